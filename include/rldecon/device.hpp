@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace rldecon {
+
+enum class DeviceKind { automatic, cpu, cuda };
+
+struct Device {
+  DeviceKind kind = DeviceKind::automatic;
+  /// Which card, for DeviceKind::cuda.
+  int index = 0;
+  bool operator==(const Device&) const = default;
+};
+
+/// Reads "auto", "cpu", "cuda" or "cuda:I". Throws InputError.
+Device parse_device(std::string_view text);
+std::string to_string(const Device& device);
+
+struct DeviceChoice {
+  /// Never automatic.
+  Device device;
+  /// The processor's or the card's own name.
+  std::string name;
+  /// Why this one: "requested", "no CUDA driver is installed".
+  std::string reason;
+};
+
+/// Settles `automatic` on the first usable card, or else the CPU.
+/// Throws DeviceError if a card was asked for and cannot be had.
+DeviceChoice choose_device(Device requested);
+
+}  // namespace rldecon

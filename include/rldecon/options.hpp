@@ -1,0 +1,124 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "rldecon/device.hpp"
+#include "rldecon/stack.hpp"
+
+namespace rldecon {
+
+/// How the volume becomes the measurement.
+enum class Model {
+  light_field,  ///< one 2D frame, the sum over depths of each plane convolved with its own PSF
+  volume,       ///< a z-stack, the volume convolved with one 3D PSF
+};
+
+/// `tf` and `flfm` reproduce other programs' numbers, and refuse options that those lack.
+enum class Convention { centered, tf, flfm };
+
+enum class Normalize {
+  automatic,  ///< `plane` for the centered convention, `none` for the others
+  plane,      ///< each PSF plane (a 3D PSF as a whole) sums to 1: the volume is in camera counts
+  stack,      ///< one factor for all planes, so that their sums average 1
+  none,
+};
+
+enum class Boundary {
+  automatic,  ///< `wrap` when the PSF has the frame's size, else `pad`
+  wrap,
+  pad,
+};
+
+/// The CPU engine's instruction set. `automatic` is the widest that the processor has.
+enum class Simd { automatic, portable, avx2, avx512 };
+
+/// `automatic` is `fused` where it agrees with cuFFT on this card and is faster.
+enum class CudaEngine { automatic, cufft, fused };
+
+/// Asks for a value to be estimated from the data.
+struct Automatic {
+  bool operator==(const Automatic&) const = default;
+};
+
+/// The pixels within `radius` of (y, x), rim included.
+struct Disc {
+  double y = 0;
+  double x = 0;
+  double radius = 0;
+};
+
+/// Everything that decides the PSF's spectrum, but for the grid.
+struct PsfOptions {
+  Model model = Model::light_field;
+  Convention convention = Convention::centered;
+  Normalize normalize = Normalize::automatic;
+  /// The camera offset to take off a measured PSF, together with the noise around it.
+  std::variant<std::monostate, float, Automatic> background;
+  /// The PSF pixel that a point source maps to. Unset, it is the convention's.
+  std::variant<std::monostate, Point, Automatic> origin;
+  /// The depths of a light-field PSF to use, in the order given. Empty means all.
+  std::vector<Index> planes;
+
+  bool operator==(const PsfOptions&) const = default;
+};
+
+/// What a plan is made for. Views are read only while the plan is being made. Each has the
+/// frame's shape, or depth 1 to apply to every slice of a z-stack.
+struct Options {
+  PsfOptions psf;
+  Boundary boundary = Boundary::automatic;
+
+  /// b in the model A x + b. Automatic estimates one level from each frame.
+  std::variant<float, Automatic, StackView> background = 0.0F;
+  /// Pixels where this is 0 are left out of the fit.
+  std::optional<StackView> mask;
+  /// Pixels at or above this level are left out of the fit, frame by frame.
+  std::optional<float> saturation;
+  /// Confines the volume to a disc, or to a mask's non-zero pixels, and the output to their
+  /// bounding box.
+  std::variant<std::monostate, Disc, StackView> support;
+  /// Trims the output, in the frame's coordinates. For a light field, z and depth are 0 and 1.
+  std::optional<Box> crop;
+
+  /// Momentum, at the cost of one more volume of memory.
+  bool accelerate = false;
+  /// The weight of total-variation regularisation, at the cost of one more volume of memory.
+  float tv_weight = 0;
+  /// Measures the I-divergence at every iteration. Always on with `accelerate`.
+  bool track_divergence = false;
+
+  Device device;
+  /// CPU threads; 0 is every core that the process may use.
+  int threads = 0;
+  Simd simd = Simd::automatic;
+  CudaEngine cuda_engine = CudaEngine::automatic;
+  /// Keeps one more volume on a card, so that Plan::read_volume_async overlaps the next frame.
+  bool overlap_transfers = false;
+
+  /// Receives warnings, one sentence each. Unset, they are dropped.
+  std::function<void(const std::string&)> warn;
+};
+
+/// Starts from the volume that the plan's last frame ended on, or as usual if there was none.
+struct WarmStart {};
+
+/// The first estimate: the convention's own, one value, a volume of Plan::volume_shape(), or the
+/// last result.
+using Start = std::variant<std::monostate, float, PlaneSource, WarmStart>;
+
+/// What may change from one frame to the next.
+struct RunOptions {
+  int iterations = 20;
+  Start start;
+  /// If positive, stops early once an iteration lowers the I-divergence by less than this
+  /// fraction. Needs Options::track_divergence.
+  double stop_tolerance = 0;
+  /// Told how many iterations are done. Returning false makes the run throw Cancelled.
+  std::function<bool(int done, int total)> progress;
+};
+
+}  // namespace rldecon

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <complex>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "rldecon/stack.hpp"
+
+namespace rldecon {
+
+/// A prepared PSF in frequency space, delivered a kernel at a time. A kernel is one plane of a
+/// light-field PSF, or the whole of a 3D one.
+struct SpectrumSource {
+  /// As asked for, but that `normalize` is never automatic.
+  PsfOptions options;
+  /// The shape of the PSF that it was made from, before `options.planes` picked from it.
+  Shape psf_shape;
+  /// The PSF pixel that was moved to the grid's corner.
+  Point origin;
+  /// The size of the transform. Its depth is 1 for a light field.
+  Shape grid;
+  /// Each kernel's sum after normalising.
+  std::vector<double> kernel_sums;
+  /// Writes NumPy's rfftn of one normalised kernel: [grid.depth, grid.height, grid.width / 2 + 1].
+  /// Called from one thread at a time.
+  std::function<void(Index kernel, std::span<std::complex<float>> bins)> read;
+  /// What error messages call it: a file name, say.
+  std::string name;
+
+  [[nodiscard]] Index kernel_count() const { return static_cast<Index>(kernel_sums.size()); }
+  [[nodiscard]] Shape bins_shape() const { return {grid.depth, grid.height, grid.width / 2 + 1}; }
+};
+
+/// Prepares and transforms `psf` on the CPU, a kernel for each call of the result's `read`. The
+/// grid is the one that a plan with `options` uses for `frame`, or without one the PSF's own size.
+SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
+                             std::optional<Shape> frame = std::nullopt);
+
+}  // namespace rldecon

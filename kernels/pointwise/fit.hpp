@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/pointwise/frame.hpp"
+#include "kernels/portable.hpp"
+
+// Operations that compare the model with the frame. Their extent is the frame.
+namespace rldecon::kernels {
+
+/// Of the model's maximum. The rounding noise of a float32 transform lies just below.
+constexpr float kModelFloor = 1e-6F;
+
+/// How many divergences a device holds before the host must collect them.
+constexpr int kFitHistory = 1024;
+
+/// The scalars of a run. They live on the device, so that an iteration need not wait for the host.
+struct FitState {
+  double model_maximum;
+  double divergence;
+  /// Iterations recorded so far, and since momentum last restarted.
+  int recorded;
+  int streak;
+  float momentum;
+  /// Element i % kFitHistory is the divergence that iteration i started from.
+  double history[kFitHistory];
+};
+
+[[nodiscard]] RLDECON_KERNEL_INLINE float model_floor(const FitState& fit) {
+  return at_least(kModelFloor * static_cast<float>(fit.model_maximum), FLT_MIN);
+}
+
+/// model = frame / max(model, floor). Unseen pixels of `frame` are already 0.
+struct GuardedRatio {
+  const float* frame;
+  const FitState* fit;
+  float* model;
+  int width;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    model[pixel] = frame[pixel] / at_least(model[pixel], model_floor(*fit));
+  }
+};
+
+/// model = frame / model, as TensorFlow has it.
+struct PlainRatio {
+  const float* frame;
+  float* model;
+  int width;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    model[pixel] = frame[pixel] / model[pixel];
+  }
+};
+
+/// One pixel's term of Csiszar's I-divergence, y log(y / m) - y + m.
+struct Divergence {
+  const float* frame;
+  const float* model;
+  ImageOrLevel seen;
+  const FitState* fit;
+  int width;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    const float y = frame[pixel];
+    const float m = at_least(model[pixel], model_floor(*fit));
+    const float term = y > 0 ? y * logf(at_least(y / m, FLT_MIN)) + (m - y) : m;
+    return seen.at(pixel) * term;
+  }
+};
+
+/// Files the divergence, and sets Nesterov's momentum for this iteration, from zero again if the
+/// fit has worsened (O'Donoghue and Candes). Extent: 1 x 1.
+struct RecordFit {
+  FitState* fit;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t /*row*/, int /*column*/) const {
+    const int i = fit->recorded++;
+    const bool improved = i > 0 && fit->divergence <= fit->history[(i - 1) % kFitHistory];
+    fit->history[i % kFitHistory] = fit->divergence;
+    fit->streak = improved ? fit->streak + 1 : 0;
+    fit->momentum = static_cast<float>(fit->streak) / static_cast<float>(fit->streak + 3);
+  }
+};
+
+}  // namespace rldecon::kernels

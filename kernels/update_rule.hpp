@@ -1,0 +1,43 @@
+#pragma once
+
+#include "kernels/portable.hpp"
+
+namespace rldecon::kernels {
+
+/// Momentum may shrink a voxel to this share of its plain update and no further. A voxel that
+/// reached zero could never grow again.
+constexpr float kLeastMomentumShare = 0.25F;
+
+/// What an engine does to each voxel with its back-projected ratio. All pointers are device
+/// memory, and the volumes share the engine's layout.
+struct UpdateRule {
+  float* estimate = nullptr;
+  /// 1 / sensitivity, or null where that is 1 everywhere.
+  const float* weight = nullptr;
+  /// The last update before momentum was added, or null without momentum.
+  float* previous = nullptr;
+  /// One value, read when the kernel runs. Set whenever `previous` is.
+  const float* momentum = nullptr;
+  /// The back-projection is raised to this: 0, or -infinity for the unguarded conventions.
+  float lowest_correction = 0;
+};
+
+/// Updates element `i` and returns the new estimate. T is float, or a vector of floats, in which
+/// case `i` counts vectors.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE T update_voxel(const UpdateRule& rule, Offset i, T back_projection) {
+  T* estimate = reinterpret_cast<T*>(rule.estimate) + i;
+  T correction = at_least(back_projection, T{} + rule.lowest_correction);
+  if (rule.weight != nullptr) correction *= reinterpret_cast<const T*>(rule.weight)[i];
+  T next = *estimate * correction;
+  if (rule.previous != nullptr) {
+    T* previous = reinterpret_cast<T*>(rule.previous) + i;
+    const T step = next - *previous;
+    *previous = next;
+    next = at_least(next + *rule.momentum * step, kLeastMomentumShare * next);
+  }
+  *estimate = next;
+  return next;
+}
+
+}  // namespace rldecon::kernels

@@ -1,0 +1,72 @@
+#include "rldecon/device.hpp"
+
+#include <charconv>
+#include <fstream>
+
+#include "rldecon/error.hpp"
+#include "src/cuda/backend.hpp"
+
+namespace rldecon {
+namespace {
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const auto colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown processor";
+}
+
+DeviceChoice the_cpu(std::string reason) {
+  return {{DeviceKind::cpu, 0}, processor_name(), std::move(reason)};
+}
+
+DeviceChoice first_usable_device(const cuda::Survey& survey) {
+  for (int index = 0; index < std::ssize(survey.cards); ++index) {
+    const cuda::Card& card = survey.cards[static_cast<std::size_t>(index)];
+    if (card.obstacle.empty()) return {{DeviceKind::cuda, index}, card.name, "first usable card"};
+  }
+  return the_cpu(survey.cards.empty() ? survey.why_none : survey.cards.front().obstacle);
+}
+
+}  // namespace
+
+Device parse_device(std::string_view text) {
+  if (text == "auto") return {};
+  if (text == "cpu") return {DeviceKind::cpu, 0};
+  if (text == "cuda") return {DeviceKind::cuda, 0};
+  constexpr std::string_view kCardPrefix = "cuda:";
+  if (text.starts_with(kCardPrefix)) {
+    int index = -1;
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data() + kCardPrefix.size(), end, index);
+    if (parsed.ptr == end && index >= 0) return {DeviceKind::cuda, index};
+  }
+  throw InputError("'" + std::string(text) + "' is not a device: use auto, cpu, cuda or cuda:I");
+}
+
+std::string to_string(const Device& device) {
+  if (device.kind == DeviceKind::cuda) return "cuda:" + std::to_string(device.index);
+  return device.kind == DeviceKind::cpu ? "cpu" : "auto";
+}
+
+DeviceChoice choose_device(Device requested) {
+  if (requested.kind == DeviceKind::cpu) return the_cpu("requested");
+  const cuda::Survey survey = cuda::survey();
+  if (requested.kind == DeviceKind::automatic) return first_usable_device(survey);
+
+  const auto unavailable = [&](const std::string& why) {
+    return DeviceError("cannot use " + to_string(requested) + ": " + why +
+                       ". Use --device cpu to run without it.");
+  };
+  if (survey.cards.empty()) throw unavailable(survey.why_none);
+  if (requested.index < 0 || requested.index >= std::ssize(survey.cards)) {
+    throw unavailable("the last card is cuda:" + std::to_string(survey.cards.size() - 1));
+  }
+  const cuda::Card& card = survey.cards[static_cast<std::size_t>(requested.index)];
+  if (!card.obstacle.empty()) throw unavailable(card.obstacle);
+  return {requested, card.name, "requested"};
+}
+
+}  // namespace rldecon

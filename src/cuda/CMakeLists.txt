@@ -1,0 +1,1 @@
+target_sources(rldecon_core PRIVATE absent.cpp)
