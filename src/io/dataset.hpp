@@ -1,0 +1,99 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rldecon/stack.hpp"
+#include "src/io/metadata.hpp"
+#include "src/io/sample_type.hpp"
+
+namespace rldecon::io {
+
+struct Axis {
+  /// tifffile's letters: T time, C channel, S colour sample, Z depth, R stage position, Y, X, and
+  /// I (a run of pages) or Q where the file does not say.
+  char name = 'Q';
+  Index size = 1;
+  bool operator==(const Axis&) const = default;
+};
+
+/// What a file's header says.
+struct DatasetInfo {
+  /// The input as the user named it.
+  std::string name;
+  /// "tiff", "imagej", "ome-tiff", "hdf5", "npy", "mat", "folder" and so on.
+  std::string format;
+  /// Slowest first, without axes of size 1. There is always one Y and, right after it, one X.
+  std::vector<Axis> axes;
+  SampleType type;
+  /// The camera's bit depth where the file states one, else 0.
+  int significant_bits = 0;
+  VoxelSize voxel_size;
+  /// Choices that were made in reading and that the user should be told of, a line each.
+  std::vector<std::string> notes;
+  /// Present if rldecon wrote the file.
+  std::optional<Provenance> provenance;
+
+  /// "TZYX".
+  [[nodiscard]] std::string axis_names() const;
+  /// "[3, 41, 2048, 2048] (TZYX)".
+  [[nodiscard]] std::string describe_axes() const;
+  /// The size of the axis `axis_name`, or 1 if there is none.
+  [[nodiscard]] Index size_of(char axis_name) const;
+  [[nodiscard]] bool has_axis(char axis_name) const { return size_of(axis_name) > 1; }
+  /// The product of all axes but Y and X.
+  [[nodiscard]] Index plane_count() const;
+};
+
+/// A rectangle within a plane.
+struct Window {
+  Index top = 0;
+  Index left = 0;
+  Index height = 0;
+  Index width = 0;
+};
+
+class PlaneReader;
+
+/// An open input, read a plane at a time. Any thread may read; calls take turns.
+class Dataset {
+ public:
+  Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader);
+  ~Dataset();
+
+  [[nodiscard]] const DatasetInfo& info() const { return info_; }
+
+  /// Gives the stored numbers, unscaled. Planes are counted in row-major order over all axes but
+  /// Y and X. Throws InputError if the file is damaged there.
+  void read(Index plane, Window window, std::span<float> samples) const;
+  void read(Index plane, Window window, std::span<double> samples) const;
+  [[nodiscard]] Window whole_plane() const;
+
+ private:
+  template <class Sample>
+  void read_as(Index plane, Window window, std::span<Sample> samples) const;
+
+  DatasetInfo info_;
+  std::unique_ptr<PlaneReader> reader_;
+  mutable std::mutex turn_;
+};
+
+/// Opens a TIFF, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable` or a folder of
+/// planes, and checks its header against its length. Throws InputError.
+std::shared_ptr<Dataset> open_dataset(const std::string& input);
+
+/// An input split into its file and what follows the colon.
+struct InputPath {
+  std::filesystem::path file;
+  std::string member;
+};
+
+/// A name that exists as it stands is never split.
+InputPath split_input(const std::string& input);
+
+}  // namespace rldecon::io

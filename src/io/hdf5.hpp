@@ -1,0 +1,92 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+// Thin helpers over the HDF5 C library, for source files that speak it.
+namespace rldecon::io::hdf5 {
+
+/// Hold one around every use of HDF5 or matio: the library may be built without thread safety. It
+/// may be nested, and it stops HDF5 from printing errors on this thread.
+class Lock {
+ public:
+  Lock();
+
+ private:
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+/// Owns an identifier of any kind. Closing takes the lock by itself.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle();
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+/// An open HDF5 file that turns the library's failures into errors naming it: InputError if it is
+/// read, StorageError if it is written. Hold a Lock while calling it.
+class File {
+ public:
+  static File open(const std::filesystem::path& path);
+  /// Empties `path`, which errors call `name`: an AtomicFile's temporary path and its target.
+  static File create(const std::filesystem::path& path, std::string name);
+
+  operator hid_t() const { return handle_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// Throws if `status`, the result of an HDF5 call, is negative.
+  void check(std::int64_t status) const;
+  /// Checks a new identifier and takes it over.
+  [[nodiscard]] Handle own(hid_t id) const;
+  /// Writes out what is buffered and closes, throwing if that fails. Drop other handles first.
+  void close();
+
+  void write_attribute(hid_t object, const char* key, const std::string& text) const;
+  /// Stored as float64 or int64.
+  void write_attribute(hid_t object, const char* key, double number) const;
+  void write_attribute(hid_t object, const char* key, std::int64_t number) const;
+  void write_attribute(hid_t object, const char* key, const std::vector<double>& numbers) const;
+  void write_attribute(hid_t object, const char* key,
+                       const std::vector<std::int64_t>& numbers) const;
+
+  /// Nothing if the attribute is absent or of another kind. A scalar is one number.
+  [[nodiscard]] std::optional<std::string> text_attribute(hid_t object, const char* key) const;
+  [[nodiscard]] std::optional<std::vector<double>> number_attribute(hid_t object,
+                                                                    const char* key) const;
+
+  [[nodiscard]] std::vector<hsize_t> shape_of(hid_t dataset) const;
+  /// Reads or writes the block of size `count` at `start`, held contiguously as `memory_type`.
+  void read_block(hid_t dataset, const std::vector<hsize_t>& start,
+                  const std::vector<hsize_t>& count, hid_t memory_type, void* data) const;
+  void write_block(hid_t dataset, const std::vector<hsize_t>& start,
+                   const std::vector<hsize_t>& count, hid_t memory_type, const void* data) const;
+
+ private:
+  File(std::string name, bool writing) : name_(std::move(name)), writing_(writing) {}
+
+  std::string name_;
+  bool writing_;
+  Handle handle_;
+};
+
+/// Whether `path` is a readable HDF5 file, by its content.
+bool is_hdf5(const std::filesystem::path& path);
+
+}  // namespace rldecon::io::hdf5
