@@ -1,0 +1,63 @@
+"""Fixtures for the end-to-end tests, which run the program that $RLDECON names."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Program:
+    """Runs rldecon in one folder. Arguments may be paths or numbers."""
+
+    def __init__(self, binary, folder):
+        self.binary = binary
+        self.folder = folder
+
+    def command(self, *arguments):
+        return [str(self.binary), *map(str, arguments)]
+
+    def __call__(self, *arguments, status=0, **options):
+        """Runs it to the end, and checks its exit status unless `status` is None."""
+        result = subprocess.run(
+            self.command(*arguments),
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            check=False,
+            **{"cwd": self.folder, "timeout": 300, **options},
+        )
+        assert status in (None, result.returncode), f"{result.returncode}: {result.stderr}"
+        return result
+
+    def json(self, *arguments, **options):
+        """What it prints with --json."""
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def start(self, *arguments, **options):
+        defaults = {"cwd": self.folder, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(self.command(*arguments), **{**defaults, **options})
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = Path(os.environ.get("RLDECON", ROOT / "build/release/bin/rldecon")).resolve()
+    assert path.is_file(), f"{path} does not exist: build it, or set $RLDECON"
+    return path
+
+
+@pytest.fixture
+def rldecon(binary, tmp_path):
+    """The program, run in the test's own tmp_path."""
+    return Program(binary, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of other people's data sets, which the project does not hold."""
+    if "RLDECON_TEST_DATA" not in os.environ:
+        pytest.skip("$RLDECON_TEST_DATA is not set")
+    return Path(os.environ["RLDECON_TEST_DATA"]).resolve()
