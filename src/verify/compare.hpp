@@ -1,0 +1,38 @@
+#pragma once
+
+#include "rldecon/stack.hpp"
+
+// Measures of how two stacks differ. All throw InputError if the shapes do.
+namespace rldecon::verify {
+
+struct Difference {
+  /// NaN and infinite samples on each side.
+  Index non_finite_actual = 0;
+  Index non_finite_expected = 0;
+  /// |actual - expected| / |expected|. Infinite if any sample is not finite, or if only `expected`
+  /// is all zeros, so that `relative_l2 < tolerance` never passes by accident.
+  double relative_l2 = 0;
+  /// The rest is over the samples that are finite on both sides.
+  double largest_error = 0;
+  Point largest_error_at;
+  /// The plane whose error is largest against its own norm.
+  Index worst_plane = 0;
+  double worst_plane_relative_l2 = 0;
+};
+
+Difference compare(StackView actual, StackView expected);
+
+inline double relative_l2(StackView actual, StackView expected) {
+  return compare(actual, expected).relative_l2;
+}
+
+/// Pearson's coefficient. NaN if either side is constant or not finite.
+double correlation(StackView a, StackView b);
+
+/// Sums in float64.
+double total(StackView stack);
+double inner_product(StackView a, StackView b);
+
+bool same_bits(StackView a, StackView b);
+
+}  // namespace rldecon::verify

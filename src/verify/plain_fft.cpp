@@ -1,0 +1,175 @@
+#include "src/verify/plain_fft.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numbers>
+
+namespace rldecon::verify {
+namespace {
+
+/// A factor p costs p products a sample; beyond this, two padded transforms cost less.
+constexpr Index kLargestDirectFactor = 61;
+/// Lines that go together: enough to fill cache lines, few enough to stay in cache.
+constexpr Index kLinesAtOnce = 8;
+/// Below this many samples, waking threads costs more than it saves.
+constexpr Index kSamplesWorthThreads = Index{1} << 16;
+
+std::vector<Index> prime_factors(Index number) {
+  std::vector<Index> factors;
+  for (Index factor = 2; number > 1; ++factor) {
+    for (; number % factor == 0; number /= factor) factors.push_back(factor);
+  }
+  return factors;
+}
+
+std::complex<double> root_of_unity(Index power, Index order) {
+  const double turns = static_cast<double>(power % order) / static_cast<double>(order);
+  return std::polar(1.0, -2 * std::numbers::pi * turns);
+}
+
+/// Transforms `count` lines, read by load(line, i), and gives the first `kept` results of each to
+/// store(line, i, value).
+template <class Load, class Store>
+void transform_lines(const LineTransform& transform, Index length, Index kept, Index count,
+                     Load load, Store store) {
+#pragma omp parallel if (count * length >= kSamplesWorthThreads)
+  {
+    Bins samples;
+    Bins scratch;
+#pragma omp for
+    for (Index first = 0; first < count; first += kLinesAtOnce) {
+      const Index lines = std::min(kLinesAtOnce, count - first);
+      samples.resize(length * lines);
+      for (Index i = 0; i < length; ++i) {
+        for (Index l = 0; l < lines; ++l) samples[i * lines + l] = load(first + l, i);
+      }
+      transform.apply(samples, scratch);
+      for (Index i = 0; i < kept; ++i) {
+        for (Index l = 0; l < lines; ++l) store(first + l, i, samples[i * lines + l]);
+      }
+    }
+  }
+}
+
+/// Transforms in place along the axis whose samples lie `stride` apart.
+void transform_axis(const LineTransform& transform, Index length, Index stride, Bins& bins) {
+  if (length == 1) return;
+  for (Index block = 0; block < std::ssize(bins); block += length * stride) {
+    std::complex<double>* first = &bins[block];
+    transform_lines(
+        transform, length, length, stride,
+        [=](Index line, Index i) { return first[i * stride + line]; },
+        [=](Index line, Index i, std::complex<double> value) { first[i * stride + line] = value; });
+  }
+}
+
+}  // namespace
+
+LineTransform::LineTransform(Index length) : length_(length), factors_(prime_factors(length)) {
+  if (factors_.empty() || factors_.back() <= kLargestDirectFactor) {
+    for (Index i = 0; i < length; ++i) roots_.push_back(root_of_unity(i, length));
+    return;
+  }
+  const auto padded = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(2 * length - 1)));
+  padded_ = std::make_unique<LineTransform>(padded);
+  chirp_spectrum_.resize(padded);
+  for (Index i = 0; i < length; ++i) {
+    chirp_.push_back(root_of_unity(i * i, 2 * length));
+    chirp_spectrum_[i] = std::conj(chirp_[i]) / static_cast<double>(padded);
+    chirp_spectrum_[(padded - i) % padded] = chirp_spectrum_[i];
+  }
+  Bins scratch;
+  padded_->by_factors(chirp_spectrum_, scratch);
+}
+
+void LineTransform::apply(Bins& samples, Bins& scratch) const {
+  if (padded_) {
+    by_chirp(samples, scratch);
+  } else {
+    by_factors(samples, scratch);
+  }
+}
+
+// Stockham's algorithm: each pass splits every one of `done` transforms into `radix` shorter ones.
+void LineTransform::by_factors(Bins& samples, Bins& scratch) const {
+  const Index lines = std::ssize(samples) / length_;
+  scratch.resize(samples.size());
+  Index done = 1;
+  for (const Index radix : factors_) {
+    const Index shorter = length_ / done / radix;
+    const Index run = done * lines;
+    std::ranges::fill(scratch, std::complex<double>{});
+    for (Index j = 0; j < shorter; ++j) {
+      for (Index k = 0; k < radix; ++k) {
+        std::complex<double>* target = &scratch[(j * radix + k) * run];
+        for (Index i = j; i < shorter * radix; i += shorter) {
+          const std::complex<double> root = roots_[done * i * k % length_];
+          const std::complex<double>* source = &samples[i * run];
+          for (Index q = 0; q < run; ++q) target[q] += times(root, source[q]);
+        }
+      }
+    }
+    samples.swap(scratch);
+    done *= radix;
+  }
+}
+
+// The transform as a convolution with a chirp, whose inverse transform is conj(FFT(conj(.))).
+void LineTransform::by_chirp(Bins& samples, Bins& scratch) const {
+  const std::size_t lines = samples.size() / chirp_.size();
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = times(samples[i], chirp_[i / lines]);
+  }
+  samples.resize(chirp_spectrum_.size() * lines);
+  padded_->by_factors(samples, scratch);
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = std::conj(times(samples[i], chirp_spectrum_[i / lines]));
+  }
+  padded_->by_factors(samples, scratch);
+  samples.resize(chirp_.size() * lines);
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = times(std::conj(samples[i]), chirp_[i / lines]);
+  }
+}
+
+PlainFft::PlainFft(Shape grid)
+    : grid_(grid),
+      half_width_(grid.width / 2 + 1),
+      along_z_(grid.depth),
+      along_y_(grid.height),
+      along_x_(grid.width) {}
+
+void PlainFft::transform_columns_and_depth(Bins& bins) const {
+  transform_axis(along_y_, grid_.height, half_width_, bins);
+  transform_axis(along_z_, grid_.depth, grid_.height * half_width_, bins);
+}
+
+Bins PlainFft::forward(std::span<const double> samples) const {
+  const Index rows = grid_.depth * grid_.height;
+  Bins bins(rows * half_width_);
+  transform_lines(
+      along_x_, grid_.width, half_width_, rows,
+      [&](Index row, Index x) { return samples[row * grid_.width + x]; },
+      [&](Index row, Index x, std::complex<double> value) { bins[row * half_width_ + x] = value; });
+  transform_columns_and_depth(bins);
+  return bins;
+}
+
+// A real result is the forward transform of the conjugated bins, over their number.
+std::vector<double> PlainFft::inverse(Bins bins) const {
+  for (std::complex<double>& bin : bins) bin = std::conj(bin);
+  transform_columns_and_depth(bins);
+  std::vector<double> samples(grid_.size());
+  transform_lines(
+      along_x_, grid_.width, grid_.width, grid_.depth * grid_.height,
+      [&](Index row, Index x) {
+        return x < half_width_ ? bins[row * half_width_ + x]
+                               : std::conj(bins[row * half_width_ + grid_.width - x]);
+      },
+      [&](Index row, Index x, std::complex<double> value) {
+        samples[row * grid_.width + x] = value.real() / static_cast<double>(grid_.size());
+      });
+  return samples;
+}
+
+}  // namespace rldecon::verify

@@ -1,0 +1,310 @@
+#include "src/verify/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "rldecon/error.hpp"
+#include "src/verify/positions.hpp"
+
+namespace rldecon::verify {
+namespace {
+
+// The method's constants, stated again so that a slip in the solver's shows as a difference.
+constexpr double kLeastModel = 1e-6;        // of the model's maximum
+constexpr double kLeastReach = 1e-3;        // of the brightest pixel that the support lights
+constexpr double kLeastSensitivity = 1e-2;  // of the kernel's sum
+constexpr double kLeastLight = 1e-2;        // of the frame's light, background included
+constexpr double kForeignStart = 0.5;       // where tf and flfm begin
+
+Options checked_for_reference(Options options) {
+  if (options.accelerate || options.tv_weight != 0 || options.psf.background.index() != 0 ||
+      std::holds_alternative<Automatic>(options.psf.origin) ||
+      std::holds_alternative<Automatic>(options.background)) {
+    throw InputError(
+        "the float64 reference has no acceleration, total variation, PSF background or estimated "
+        "values");
+  }
+  return options;
+}
+
+Shape kernel_shape_of(Shape psf, Model model) {
+  return {model == Model::volume ? psf.depth : 1, psf.height, psf.width};
+}
+
+Shape reference_grid(Shape psf, Shape frame, const Options& options) {
+  const Shape kernel = kernel_shape_of(psf, options.psf.model);
+  const bool pad =
+      options.boundary == Boundary::automatic ? kernel != frame : options.boundary == Boundary::pad;
+  if (!pad) return frame;
+  return {frame.depth + kernel.depth - 1, frame.height + kernel.height - 1,
+          frame.width + kernel.width - 1};
+}
+
+double sum_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+/// `image`, of the given shape, on `grid` and rolled by `shift`.
+std::vector<double> rolled_onto(const std::vector<double>& image, Shape shape, Shape grid,
+                                Point shift) {
+  std::vector<double> result(grid.size());
+  for_each_point(shape, [&](Point at) {
+    result[index_in(grid, wrapped(moved(at, shift), grid))] += image[index_in(shape, at)];
+  });
+  return result;
+}
+
+void scale_bins(Bins& bins, double factor) {
+  for (std::complex<double>& bin : bins) bin *= factor;
+}
+
+}  // namespace
+
+Reference::Reference(const PlaneSource& psf, Shape frame, Options options)
+    : options_(checked_for_reference(std::move(options))),
+      frame_(frame),
+      grid_(reference_grid(psf.shape, frame, options_)),
+      fft_(grid_),
+      output_{{}, frame} {
+  prepare_kernels(psf);
+  prepare_support();
+  if (options_.crop) output_ = *options_.crop;
+}
+
+void Reference::prepare_kernels(const PlaneSource& psf) {
+  const Shape shape = kernel_shape_of(psf.shape, options_.psf.model);
+  std::vector<Index> first_planes = options_.psf.planes;
+  if (first_planes.empty()) {
+    first_planes.resize(psf.shape.depth / shape.depth);
+    std::iota(first_planes.begin(), first_planes.end(), 0);
+  }
+  Point origin = centered() ? middle_of(shape) : Point{};
+  if (const auto* given = std::get_if<Point>(&options_.psf.origin)) origin = *given;
+
+  Stack stored(shape);
+  for (const Index first : first_planes) {
+    for (Index z = 0; z < shape.depth; ++z) psf.read(first + z, stored.mutable_view().plane(z));
+    Image kernel(stored.view().samples().begin(), stored.view().samples().end());
+    if (centered()) {
+      for (double& value : kernel) value = std::max(value, 0.0);
+    }
+    kernel_sums_.push_back(sum_of(kernel));
+    spectra_.push_back(fft_.forward(rolled_onto(kernel, shape, grid_, negated(origin))));
+    if (centered()) continue;
+    std::ranges::reverse(kernel);
+    reversed_spectra_.push_back(fft_.forward(kernel));
+  }
+
+  Normalize normalize = options_.psf.normalize;
+  if (normalize == Normalize::automatic && centered()) normalize = Normalize::plane;
+  if (normalize != Normalize::plane && normalize != Normalize::stack) return;
+  const double mean_sum = sum_of(kernel_sums_) / static_cast<double>(kernel_sums_.size());
+  for (std::size_t k = 0; k < spectra_.size(); ++k) {
+    if (kernel_sums_[k] == 0) continue;
+    const double factor = 1 / (normalize == Normalize::plane ? kernel_sums_[k] : mean_sum);
+    kernel_sums_[k] *= factor;
+    scale_bins(spectra_[k], factor);
+    if (!centered()) scale_bins(reversed_spectra_[k], factor);
+  }
+}
+
+void Reference::prepare_support() {
+  if (const auto* mask = std::get_if<StackView>(&options_.support)) {
+    support_ = on_grid(*mask);
+  } else if (const auto* disc = std::get_if<Disc>(&options_.support)) {
+    support_.resize(grid_.size());
+    for_each_point(frame_, [&](Point at) {
+      const double dy = static_cast<double>(at.y) - disc->y;
+      const double dx = static_cast<double>(at.x) - disc->x;
+      support_[index_in(grid_, at)] = dy * dy + dx * dx <= disc->radius * disc->radius ? 1 : 0;
+    });
+  } else {
+    return;
+  }
+  Point low{frame_.depth, frame_.height, frame_.width};
+  Point high;
+  for_each_point(frame_, [&](Point at) {
+    double& inside = support_[index_in(grid_, at)];
+    if (inside == 0) return;
+    inside = 1;
+    low = {std::min(low.z, at.z), std::min(low.y, at.y), std::min(low.x, at.x)};
+    high = {std::max(high.z, at.z), std::max(high.y, at.y), std::max(high.x, at.x)};
+  });
+  output_ = {low, {high.z - low.z + 1, high.y - low.y + 1, high.x - low.x + 1}};
+}
+
+void Reference::prepare_weights(StackView frame) {
+  seen_ = options_.mask ? on_grid(*options_.mask) : on_grid(1.0);
+  for_each_point(frame_, [&](Point at) {
+    double& seen = seen_[index_in(grid_, at)];
+    const bool saturated = options_.saturation && frame(at.z, at.y, at.x) >= *options_.saturation;
+    seen = seen != 0 && !saturated ? 1 : 0;
+  });
+  weights_.assign(spectra_.size(), support_.empty() ? Image(grid_.size(), 1.0) : support_);
+  if (!support_.empty()) {
+    const Image reach = project(weights_);
+    const double least = kLeastReach * std::ranges::max(reach);
+    for (std::size_t i = 0; i < reach.size(); ++i) seen_[i] *= reach[i] > least ? 1 : 0;
+  }
+  const Bins seen_bins = fft_.forward(seen_);
+  for (std::size_t k = 0; k < weights_.size(); ++k) {
+    const Image sensitivity = back_project(seen_bins, k);
+    for (std::size_t i = 0; i < sensitivity.size(); ++i) {
+      const bool observed = sensitivity[i] > kLeastSensitivity * kernel_sums_[k];
+      weights_[k][i] *= observed ? 1 / sensitivity[i] : 0;
+    }
+  }
+}
+
+void Reference::start(StackView frame, const Start& start) {
+  if (std::holds_alternative<WarmStart>(start)) {
+    throw InputError("the float64 reference has no warm start");
+  }
+  measured_ = on_grid(frame);
+  const auto* background = std::get_if<StackView>(&options_.background);
+  background_ = background != nullptr ? on_grid(*background)
+                                      : Image(grid_.size(), std::get<float>(options_.background));
+  estimate_.assign(spectra_.size(), Image(grid_.size(), 1.0));
+  const auto confine = [&] {
+    for (std::size_t k = 0; k < weights_.size(); ++k) {
+      for (Index i = 0; i < grid_.size(); ++i) estimate_[k][i] *= weights_[k][i] > 0 ? 1 : 0;
+    }
+  };
+
+  double level = kForeignStart;
+  if (centered()) {
+    prepare_weights(frame);
+    confine();
+    for (Index i = 0; i < grid_.size(); ++i) measured_[i] = std::max(measured_[i], 0.0) * seen_[i];
+    const double total = sum_of(measured_);
+    const double light = std::max(total - dot(background_, seen_), kLeastLight * total);
+    const double unit_light = dot(project(estimate_), seen_);
+    level = unit_light > 0 ? light / unit_light : 0;
+  } else {
+    seen_ = on_grid(1.0);
+  }
+  if (const auto* value = std::get_if<float>(&start)) level = *value;
+  for (Image& image : estimate_) std::ranges::fill(image, level);
+  if (const auto* given = std::get_if<PlaneSource>(&start)) load_estimate(*given);
+  confine();
+}
+
+void Reference::iterate(int count) {
+  for (int iteration = 0; iteration < count; ++iteration) {
+    Image ratio = model();
+    for (Index i = 0; i < grid_.size(); ++i) {
+      ratio[i] = centered() && ratio[i] == 0 ? 0 : measured_[i] / ratio[i];
+    }
+    const Bins ratio_bins = fft_.forward(ratio);
+    for (std::size_t k = 0; k < estimate_.size(); ++k) {
+      const Image factor = back_project(ratio_bins, k);
+      for (Index i = 0; i < grid_.size(); ++i) {
+        estimate_[k][i] *= centered() ? std::max(factor[i], 0.0) * weights_[k][i] : factor[i];
+      }
+    }
+  }
+}
+
+Reference::Image Reference::model() const {
+  Image model = project(estimate_);
+  if (!centered()) return model;
+  for (Index i = 0; i < grid_.size(); ++i) model[i] += background_[i];
+  const double least = kLeastModel * std::ranges::max(model);
+  for (double& value : model) value = std::max(value, least);
+  return model;
+}
+
+double Reference::divergence() const {
+  const Image fitted = model();
+  double total = 0;
+  for (Index i = 0; i < grid_.size(); ++i) {
+    const double y = measured_[i];
+    total += seen_[i] * (fitted[i] - y) + (y > 0 ? y * std::log(y / fitted[i]) : 0);
+  }
+  return total;
+}
+
+Reference::Image Reference::project(const Volume& volume) const {
+  Bins sum(spectra_.front().size());
+  for (std::size_t k = 0; k < volume.size(); ++k) {
+    const Bins bins = fft_.forward(volume[k]);
+    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += times(spectra_[k][i], bins[i]);
+  }
+  return fft_.inverse(std::move(sum));
+}
+
+Reference::Image Reference::back_project(const Bins& image, std::size_t kernel) const {
+  Bins product(image.size());
+  for (std::size_t i = 0; i < image.size(); ++i) {
+    product[i] =
+        times(image[i], centered() ? std::conj(spectra_[kernel][i]) : reversed_spectra_[kernel][i]);
+  }
+  Image result = fft_.inverse(std::move(product));
+  if (options_.psf.convention != Convention::flfm) return result;
+  return rolled_onto(result, grid_, grid_, middle_of(grid_));  // NumPy's fftshift
+}
+
+/// An image of depth 1 serves every slice of the frame. Beyond the frame, the grid is 0.
+Reference::Image Reference::on_grid(StackView image) const {
+  Image result(grid_.size());
+  for_each_point(frame_, [&](Point at) {
+    result[index_in(grid_, at)] = image(at.z % image.shape.depth, at.y, at.x);
+  });
+  return result;
+}
+
+Reference::Image Reference::on_grid(double level) const {
+  Image result(grid_.size());
+  for_each_point(frame_, [&](Point at) { result[index_in(grid_, at)] = level; });
+  return result;
+}
+
+Shape Reference::volume_shape() const {
+  return {std::ssize(spectra_) * output_.shape.depth, output_.shape.height, output_.shape.width};
+}
+
+template <class Visit>
+void Reference::for_each_output_voxel(Visit visit) const {
+  Index voxel = 0;
+  for (std::size_t k = 0; k < spectra_.size(); ++k) {
+    for_each_point(output_.shape, [&](Point at) {
+      visit(k, index_in(grid_, moved(at, output_.corner)), voxel++);
+    });
+  }
+}
+
+void Reference::load_estimate(const PlaneSource& start) {
+  if (start.shape != volume_shape()) {
+    throw InputError("the starting volume is " + to_string(start.shape) + ", not " +
+                     to_string(volume_shape()));
+  }
+  const Stack given = read_all(start);
+  for_each_output_voxel([&](std::size_t k, Index on_grid, Index voxel) {
+    const double value = given.view().data[voxel];
+    estimate_[k][on_grid] = centered() ? std::max(value, 0.0) : value;
+  });
+}
+
+Stack Reference::volume() const {
+  Stack result(volume_shape());
+  float* voxels = result.mutable_view().data;
+  for_each_output_voxel([&](std::size_t k, Index on_grid, Index voxel) {
+    voxels[voxel] = static_cast<float>(estimate_[k][on_grid]);
+  });
+  return result;
+}
+
+Stack reference_deconvolve(StackView frame, StackView psf, const Options& options,
+                           const RunOptions& run) {
+  Reference reference(planes_of(psf), frame.shape, options);
+  reference.start(frame, run.start);
+  reference.iterate(run.iterations);
+  return reference.volume();
+}
+
+}  // namespace rldecon::verify

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "rldecon/stack.hpp"
+#include "src/verify/plain_fft.hpp"
+
+namespace rldecon::verify {
+
+/// Richardson-Lucy as the method defines it: float64, slow, and sharing no logic with Plan, whose
+/// calls it mirrors. It holds three float64 volumes on the unrounded grid.
+///
+/// It trusts its inputs. It throws InputError for the options that have no single right answer:
+/// acceleration, total variation, warm starts, a PSF background and anything Automatic.
+class Reference {
+ public:
+  /// The views in `options` must outlive it.
+  Reference(const PlaneSource& psf, Shape frame, Options options = {});
+
+  /// Voxels outside a starting volume, which padding or a crop leaves, start as they do by default.
+  void start(StackView frame, const Start& start = {});
+  void iterate(int count = 1);
+  /// The estimate, rounded to float32.
+  [[nodiscard]] Stack volume() const;
+  /// The I-divergence between the frame and the estimate's model, over the pixels in the fit.
+  [[nodiscard]] double divergence() const;
+
+ private:
+  /// Row-major on the grid.
+  using Image = std::vector<double>;
+  /// One image for each kernel.
+  using Volume = std::vector<Image>;
+
+  [[nodiscard]] bool centered() const { return options_.psf.convention == Convention::centered; }
+  void prepare_kernels(const PlaneSource& psf);
+  void prepare_support();
+  void prepare_weights(StackView frame);
+  void load_estimate(const PlaneSource& start);
+  [[nodiscard]] Image on_grid(StackView image) const;
+  [[nodiscard]] Image on_grid(double level) const;
+  [[nodiscard]] Image project(const Volume& volume) const;
+  [[nodiscard]] Image back_project(const Bins& image, std::size_t kernel) const;
+  [[nodiscard]] Image model() const;
+  [[nodiscard]] Shape volume_shape() const;
+  /// Calls visit(kernel, index on the grid, index in the output) for each voxel of the output.
+  template <class Visit>
+  void for_each_output_voxel(Visit visit) const;
+
+  Options options_;
+  Shape frame_;
+  Shape grid_;
+  PlainFft fft_;
+  Box output_;
+  std::vector<Bins> spectra_;
+  /// Of the kernels reversed in both axes, for the conventions that back-project with those.
+  std::vector<Bins> reversed_spectra_;
+  std::vector<double> kernel_sums_;
+  Image support_;
+  Image seen_;
+  Image measured_;
+  Image background_;
+  /// 1 / sensitivity, or 0 for a voxel that stays 0.
+  Volume weights_;
+  Volume estimate_;
+};
+
+/// What rldecon::deconvolve should return.
+Stack reference_deconvolve(StackView frame, StackView psf, const Options& options = {},
+                           const RunOptions& run = {});
+
+}  // namespace rldecon::verify

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "rldecon/stack.hpp"
+
+namespace rldecon::verify {
+
+/// What to simulate. The same scene gives the same bits on every machine.
+struct Scene {
+  /// The specimen's shape. A light-field frame is one plane of it, a z-stack the whole.
+  Shape volume{11, 128, 128};
+  Model model = Model::light_field;
+  /// Unset, it is `volume`, and light wraps around the frame's edges; with any other shape, light
+  /// that leaves the frame is lost. A light-field PSF has the volume's depth.
+  std::optional<Shape> psf_shape;
+  std::uint64_t seed = 1;
+  /// Along each side of a square array.
+  int lenslets = 3;
+  /// 0 picks a number to suit the size.
+  int beads = 0;
+  /// A bead's Gaussian width, in pixels.
+  double bead_sigma = 1;
+  /// Scatters the beads up to the frame's edges, not just behind one lenslet. A z-stack always
+  /// does.
+  bool fill_frame = false;
+  /// The light of the brightest bead, in camera counts.
+  double photons = 2e5;
+  /// Counts added to every pixel before the noise.
+  double background = 10;
+  /// Poisson noise.
+  bool noise = true;
+  /// With more than 1, the beads are cells that flash, and every third is dark until it does.
+  int frames = 1;
+};
+
+/// How a camera records a PSF from a bead.
+struct PsfRecording {
+  double offset = 100;
+  double read_noise = 2.5;
+  /// The brightest pixel of the stack, above the offset.
+  double peak = 2200;
+};
+
+struct Bead {
+  Point centre;
+  /// At full activity.
+  double photons = 0;
+  /// The first frame of a recording in which it is sure to fire.
+  int sure_firing = 0;
+  bool dark_at_rest = false;
+};
+
+/// A PSF, a specimen and the frames that they make, by direct convolution: no transform is
+/// involved. Planes are made on demand. A PlaneSource holds its own copy of the simulation.
+class Simulation {
+ public:
+  /// Throws InputError.
+  explicit Simulation(const Scene& scene);
+
+  [[nodiscard]] Shape frame_shape() const;
+  /// Sparse and asymmetric, with its origin in the middle. Each kernel sums to 1.
+  [[nodiscard]] PlaneSource psf() const;
+  /// The same in whole counts, with an offset, shot noise and read noise.
+  [[nodiscard]] PlaneSource raw_psf(const PsfRecording& recording = {}) const;
+  /// The truth, in camera counts.
+  [[nodiscard]] PlaneSource specimen(int time = 0) const;
+  [[nodiscard]] Stack frame(int time = 0) const;
+
+  /// Holds all of the specimen, unless it fills the frame.
+  [[nodiscard]] Disc disc() const;
+  [[nodiscard]] const std::vector<Bead>& beads() const { return beads_; }
+  /// The fraction of its photons that a bead gives off in a frame.
+  [[nodiscard]] double activity(std::size_t bead, int time) const;
+
+ private:
+  /// One non-zero pixel of a plane.
+  struct Tap {
+    Index y;
+    Index x;
+    double value;
+  };
+  static void add_spot(std::vector<Tap>& taps, double y, double x, double sigma, double light);
+  void place_beads();
+  [[nodiscard]] std::vector<Tap> lenslet_spots(Index z) const;
+  [[nodiscard]] std::vector<Tap> defocused_spot(Index z) const;
+  [[nodiscard]] std::vector<Tap> psf_taps(Index z) const;
+  [[nodiscard]] std::vector<Tap> specimen_taps(Index z, int time) const;
+
+  Scene scene_;
+  Shape psf_shape_;
+  std::vector<Bead> beads_;
+};
+
+}  // namespace rldecon::verify
