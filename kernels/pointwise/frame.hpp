@@ -31,8 +31,20 @@ struct Fill {
   }
 };
 
-/// model = background + the grid pixels that land on each frame pixel: one, or with a folded
-/// convolution up to 2 columns of up to `row_folds` rows. Extent: the frame.
+/// model += background, where the engine's image is the frame already. Returns the sum.
+struct AddBackground {
+  ImageOrLevel background;
+  float* model;
+  int width;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    return model[pixel] += background.at(pixel);
+  }
+};
+
+/// model = background + the pixels of a folded convolution that land on each frame pixel:
+/// up to 2 columns of up to `row_folds` rows. Extent: the frame.
 struct GatherModel {
   const float* grid;
   int grid_width;

@@ -27,6 +27,6 @@ using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, M
 using Sum = std::variant<Divergence>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
-using Maximum = std::variant<GatherModel>;
+using Maximum = std::variant<AddBackground, GatherModel>;
 
 }  // namespace rldecon::kernels

@@ -22,6 +22,8 @@ struct Workload {
   Shape grid;
   /// Each kernel's volume fills this box at the grid's corner, and is zero elsewhere.
   Shape box;
+  /// The same for an image: zero outside this box going in, and cropped to it coming out.
+  Shape image;
   /// What the solver will allocate on top of the engine's own memory.
   int solver_volumes = 1;
   std::size_t solver_bytes = 0;
@@ -33,7 +35,8 @@ using DeviceMemory = std::unique_ptr<void, std::function<void(void*)>>;
 /// A device that convolves and runs pointwise operations.
 ///
 /// Work happens in the order of the calls, but may be only queued when they return. Pointers are
-/// device memory unless named `host`. An image is row-major on the grid; a volume is in layout().
+/// device memory unless named `host`. An image is row-major, of shape Workload::image; a volume
+/// is in layout().
 /// Calls come from one thread at a time, though not always the same one.
 class Engine {
  public:
@@ -77,9 +80,9 @@ class Engine {
 
   // The kernels h[k]. Each is set once, one way or the other, before any convolution.
 
-  /// h[kernel] = scale * image. May overwrite `image`.
-  virtual void set_kernel(Index kernel, float* image, float scale) = 0;
-  /// The same from NumPy's rfftn of the image.
+  /// h[kernel] = scale * host, which is row-major on the whole grid and free for reuse on return.
+  virtual void set_kernel(Index kernel, std::span<const float> host, float scale) = 0;
+  /// The same from NumPy's rfftn of it.
   virtual void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
                                    float scale) = 0;
 
