@@ -1,0 +1,89 @@
+#include "src/verify/benchmark.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <iomanip>
+#include <sstream>
+
+#include "rldecon/error.hpp"
+#include "src/verify/simulation.hpp"
+
+namespace rldecon::verify {
+namespace {
+
+std::size_t least_traffic(const PlanOutline& outline, Model model) {
+  const Index kernels = model == Model::volume ? 1 : outline.volume.depth;
+  const Shape grid = outline.grid;
+  const Index bins = kernels * grid.depth * grid.height * (grid.width / 2 + 1);
+  return 2 * sizeof(float) * outline.volume.size() + sizeof(std::complex<float>) * bins;
+}
+
+// Every plane feeds the one model image, so a NaN anywhere soon reaches this one.
+void require_finite_estimate(Plan& plan) {
+  std::vector<float> plane(plan.volume_shape().plane_size());
+  plan.read_plane(plan.volume_shape().depth / 2, plane);
+  if (!std::ranges::all_of(plane, [](float value) { return std::isfinite(value); })) {
+    throw Error("the estimate is no longer finite, so these times would mean nothing");
+  }
+}
+
+}  // namespace
+
+BenchmarkResult benchmark(const BenchmarkJob& job) {
+  if (job.warm_iterations < 1) throw InputError("a benchmark needs at least one warm iteration");
+  const Model model = job.options.psf.model;
+  const Simulation simulation({.volume = job.volume, .model = model, .psf_shape = job.psf_shape});
+  const PlaneSource psf = simulation.psf();
+  BenchmarkResult result{.psf = psf.shape, .frame = simulation.frame_shape()};
+
+  std::optional<Plan> made;
+  result.plan_seconds =
+      seconds_taken([&] { made.emplace(psf, result.frame, job.options).synchronize(); });
+  Plan& plan = made.value();
+  const Stack frame = simulation.frame();
+  result.start_seconds = seconds_taken([&] {
+    plan.start(frame);
+    plan.synchronize();
+  });
+  const auto one_iteration = [&] {
+    plan.iterate();
+    plan.synchronize();
+  };
+  result.first_iteration_seconds = seconds_taken(one_iteration);
+  result.warm_seconds.resize(job.warm_iterations);
+  for (double& seconds : result.warm_seconds) seconds = seconds_taken(one_iteration);
+  require_finite_estimate(plan);
+
+  result.outline = plan.outline();
+  result.engine = plan.engine();
+  result.warm = summarize(result.warm_seconds);
+  result.least_traffic_bytes = least_traffic(result.outline, model);
+  result.peak_resident_bytes = peak_resident_bytes();
+  return result;
+}
+
+std::string to_string(const BenchmarkResult& result) {
+  constexpr double kMilli = 1e3;
+  constexpr double kGiga = 1e9;
+  const auto gigabytes = [](std::size_t bytes) { return static_cast<double>(bytes) / kGiga; };
+  const Summary& warm = result.warm;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(3)  //
+       << "job              PSF " << to_string(result.psf) << ", frame " << to_string(result.frame)
+       << ", grid " << to_string(result.outline.grid) << "\n"
+       << "engine           " << result.engine.name << " on " << result.engine.device.name << "\n"
+       << "set-up           " << result.plan_seconds * kMilli << " ms for the plan, "
+       << result.start_seconds * kMilli << " ms for a frame\n"
+       << "first iteration  " << result.first_iteration_seconds * kMilli << " ms\n"
+       << "warm iterations  " << warm.median * kMilli << " ms (median of " << warm.count
+       << "; mean " << warm.mean * kMilli << ", deviation " << warm.deviation * kMilli
+       << ", minimum " << warm.minimum * kMilli << ", maximum " << warm.maximum * kMilli << ")\n"
+       << "bandwidth        " << result.bytes_per_second() / kGiga << " GB/s, counting only the "
+       << gigabytes(result.least_traffic_bytes) << " GB that an iteration must move\n"
+       << "peak memory      " << gigabytes(result.peak_resident_bytes) << " GB for the process; "
+       << "the plan holds " << gigabytes(result.engine.bytes) << " GB on its device\n";
+  return text.str();
+}
+
+}  // namespace rldecon::verify

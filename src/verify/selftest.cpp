@@ -1,0 +1,181 @@
+#include "src/verify/selftest.hpp"
+
+#include <bit>
+#include <cmath>
+#include <iomanip>
+#include <limits>
+#include <sstream>
+
+#include "rldecon/names.hpp"
+#include "rldecon/plan.hpp"
+#include "src/verify/compare.hpp"
+#include "src/verify/reference.hpp"
+#include "src/verify/simulation.hpp"
+
+namespace rldecon::verify {
+namespace {
+
+/// Honest float32 stays near 1e-6 here, and a misplaced pixel gives more than 1e-2.
+constexpr double kRoundingTolerance = 1e-5;
+/// Momentum and the total-variation quotient amplify rounding, and both sides are float32.
+constexpr double kAmplifiedTolerance = 1e-3;
+/// Enough for every buffer to be reused, and for momentum to set in.
+constexpr int kCheckedIterations = 4;
+
+/// What a measure is given.
+struct Trial {
+  Plan& plan;
+  const Options& options;
+  const Simulation& simulation;
+  StackView frame;
+
+  [[nodiscard]] Stack result() const {
+    plan.run(frame, {.iterations = kCheckedIterations});
+    return plan.volume();
+  }
+};
+
+double against_float64(const Trial& trial) {
+  Reference reference(trial.simulation.psf(), trial.frame.shape, trial.options);
+  reference.start(trial.frame);
+  reference.iterate(kCheckedIterations);
+  return relative_l2(trial.result(), reference.volume());
+}
+
+double against_portable_cpu(const Trial& trial) {
+  Options options = trial.options;
+  options.device = {DeviceKind::cpu};
+  options.simd = Simd::portable;
+  options.cuda_engine = CudaEngine::automatic;
+  Plan plan(trial.simulation.psf(), trial.frame.shape, options);
+  return relative_l2(trial.result(), Trial{plan, options, trial.simulation, trial.frame}.result());
+}
+
+double adjoint_gap(const Trial& trial) {
+  const Stack specimen = read_all(trial.simulation.specimen());
+  const double forward = inner_product(trial.plan.project(specimen), trial.frame);
+  return std::abs(inner_product(specimen, trial.plan.back_project(trial.frame)) / forward - 1);
+}
+
+double lost_light(const Trial& trial) {
+  return std::abs(total(trial.result()) / total(trial.frame) - 1);
+}
+
+double against_itself(const Trial& trial) { return relative_l2(trial.result(), trial.result()); }
+
+struct Case {
+  std::string name;
+  Scene scene;
+  Options options;
+  double (*measure)(const Trial&) = against_float64;
+  double tolerance = kRoundingTolerance;
+};
+
+std::vector<Case> selftest_cases(SelftestScope scope) {
+  const Scene prime{.volume = {3, 61, 97}};
+  const Scene square{.volume = {3, 256, 256}};
+  const Scene small_psf{.volume = prime.volume, .psf_shape = Shape{3, 20, 31}, .fill_frame = true};
+  const Scene stack{.volume = {12, 30, 41}, .model = Model::volume};
+  const Scene small_3d_psf{
+      .volume = stack.volume, .model = Model::volume, .psf_shape = Shape{7, 12, 13}};
+  const auto background = static_cast<float>(prime.background);
+
+  std::vector<Case> cases;
+  for (const Scene& scene : {prime, square}) {
+    for (const auto& [name, convention] : names_of(Convention{})) {
+      cases.push_back({std::string(name), scene, {.psf = {.convention = convention}}});
+    }
+    cases.push_back({"background and support",
+                     scene,
+                     {.background = background, .support = Simulation(scene).disc()}});
+    cases.push_back({"adjoint identity", scene, {}, adjoint_gap});
+    cases.push_back({"light is conserved", scene, {}, lost_light});
+    cases.push_back({"a second run is the same", scene, {}, against_itself, 0});
+    cases.push_back({"momentum and TV, against the CPU",
+                     scene,
+                     {.accelerate = true, .tv_weight = 0.002F},
+                     against_portable_cpu,
+                     kAmplifiedTolerance});
+  }
+  cases.push_back({"one pixel", {.volume = {1, 1, 1}}, {}});
+  cases.push_back({"padded", small_psf, {}});
+  cases.push_back({"smaller PSF, wrapped", small_psf, {.boundary = Boundary::wrap}});
+  cases.push_back({"z-stack, wrapped", stack, {.psf = {.model = Model::volume}}});
+  cases.push_back({"z-stack, padded", small_3d_psf, {.psf = {.model = Model::volume}}});
+  if (scope == SelftestScope::quick) return cases;
+
+  // Each length of transform is code of its own.
+  for (const Shape shape :
+       {Shape{2, 9, 2049}, Shape{5, 540, 640}, Shape{2, 512, 1024}, Shape{2, 1024, 512},
+        Shape{2, 256, 4096}, Shape{2, 4096, 256}, Shape{3, 2048, 2048}}) {
+    cases.push_back({"centered", {.volume = shape}, {}});
+  }
+  return cases;
+}
+
+bool suits_fused_engine(const Scene& scene) {
+  const auto suits = [](Index side) {
+    constexpr Index kShortestFusedSide = 256;
+    return side >= kShortestFusedSide && std::has_single_bit(static_cast<std::size_t>(side));
+  };
+  return suits(scene.volume.height) && suits(scene.volume.width);
+}
+
+std::vector<CudaEngine> engines_to_check(Device device, CudaEngine wanted, const Scene& scene) {
+  if (device.kind == DeviceKind::cpu) return {wanted};
+  std::vector<CudaEngine> engines;
+  if (wanted != CudaEngine::fused) engines.push_back(CudaEngine::cufft);
+  if (wanted != CudaEngine::cufft && suits_fused_engine(scene)) {
+    engines.push_back(CudaEngine::fused);
+  }
+  return engines;
+}
+
+Check run_case(const Case& test) {
+  Check check{.name = test.name + " " + to_string(test.scene.volume),
+              .error = std::numeric_limits<double>::infinity(),
+              .tolerance = test.tolerance};
+  try {
+    const Simulation simulation(test.scene);
+    const Stack frame = simulation.frame();
+    Plan plan(simulation.psf(), frame.shape(), test.options);
+    check.engine = plan.engine().name;
+    check.error = test.measure({plan, test.options, simulation, frame});
+  } catch (const Error& error) {
+    check.failure = error.what();
+  }
+  return check;
+}
+
+}  // namespace
+
+std::vector<Check> selftest(const Options& hardware, SelftestScope scope,
+                            const std::function<void(const Check&)>& on_check) {
+  const Device device = choose_device(hardware.device).device;
+  std::vector<Check> checks;
+  for (Case& test : selftest_cases(scope)) {
+    test.options.device = device;
+    test.options.threads = hardware.threads;
+    test.options.simd = hardware.simd;
+    for (const CudaEngine engine : engines_to_check(device, hardware.cuda_engine, test.scene)) {
+      test.options.cuda_engine = engine;
+      checks.push_back(run_case(test));
+      if (on_check) on_check(checks.back());
+    }
+  }
+  return checks;
+}
+
+std::string to_string(const Check& check) {
+  constexpr int kEngineColumn = 10;
+  constexpr int kNameColumn = 48;
+  std::ostringstream text;
+  text << (check.passed() ? "ok    " : "FAIL  ") << std::left << std::setw(kEngineColumn)
+       << check.engine << std::setw(kNameColumn) << check.name;
+  if (!check.failure.empty()) return text.str() + check.failure;
+  text << std::scientific << std::setprecision(1) << check.error << " (limit " << check.tolerance
+       << ")";
+  return text.str();
+}
+
+}  // namespace rldecon::verify
