@@ -11,7 +11,7 @@ namespace rldecon::kernels {
 /// engine. With band_shift 0 and no column order, that is plain row-major.
 ///
 /// A band may end in padding. Engines ignore it, as long as it holds values like its neighbours'
-/// or zeros.
+/// or zeros, and a back-projection leaves it at zero, give or take rounding.
 struct VolumeLayout {
   std::int64_t slices = 0;
   int bands_per_slice = 0;

@@ -108,7 +108,7 @@ RLDECON_KERNEL_INLINE void odd_prime_butterfly(Complex<T> (&v)[N]) {
   unrolled<kPairs>([&](auto output) RLDECON_INLINE_LAMBDA {
     constexpr int k = decltype(output)::value + 1;
     Complex<T> even = first;
-    Complex<T> odd{};
+    Complex<T> odd{T{}, T{}};
     unrolled<kPairs>([&](auto pair) RLDECON_INLINE_LAMBDA {
       constexpr int j = decltype(pair)::value;
       constexpr auto kCos = static_cast<float>(unit_root(k * (j + 1), N).re);

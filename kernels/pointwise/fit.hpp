@@ -20,6 +20,7 @@ constexpr int kFitHistory = 1024;
 struct FitState {
   double model_maximum;
   double divergence;
+  double uniform_light;
   /// Iterations recorded so far, and since momentum last restarted.
   int recorded;
   int streak;

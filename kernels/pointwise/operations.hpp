@@ -24,7 +24,7 @@ using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, M
                          ExportVolume, TotalVariationWeight>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence>;
+using Sum = std::variant<Divergence, UniformLight>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
 using Maximum = std::variant<AddBackground, GatherModel>;

@@ -46,6 +46,19 @@ struct SensitivityToWeight {
   }
 };
 
+/// The light that a voxel of 1 puts on the pixels in the fit, if it is active: its sensitivity.
+/// Extent: bands x band_size.
+struct UniformLight {
+  VolumeLayout layout;
+  const float* weight;
+  const float* gains;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t band, int column) const {
+    const float w = weight[band * layout.band_size + column];
+    return w > 0 ? gains[band / layout.bands_per_slice] / w : 0.0F;
+  }
+};
+
 /// estimate = keep * last + `flat`, on active voxels. `last` may be the estimate itself.
 /// Extent: bands x band_size.
 struct Rewarm {

@@ -1,0 +1,158 @@
+#pragma once
+
+#include "kernels/cpu/round_trip.hpp"
+#include "kernels/cpu/tiles.hpp"
+
+// The row sweep. In an iteration one task finishes a band's back-projection, multiplies it into the
+// estimate and starts the next projection: it reads and writes the band and its tiles once each.
+namespace rldecon::kernels::cpu {
+
+/// The work that a VolumeTask describes.
+template <int L>
+struct VolumeWork {
+  bool down;
+  bool up;
+  bool updates;
+  UpdateRule rule;
+  const int* slot_of_position;
+
+  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t position, Element<L>& z) const {
+    const std::ptrdiff_t slot = slot_of_position != nullptr ? slot_of_position[position] : position;
+    if (slot < 0) {
+      z = zero_element<L>();
+    } else if (updates) {
+      z = {update_voxel(rule, 2 * slot, z.re), update_voxel(rule, 2 * slot + 1, z.im)};
+    } else if (down) {
+      store(elements<L>(rule.estimate) + slot, z);
+    } else {
+      z = load(elements<L>(rule.estimate) + slot);
+    }
+  }
+};
+
+/// The same for a plain iteration on a volume as wide as the grid, with no decisions left.
+template <int L>
+struct SteadyVolumeWork {
+  static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
+  static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
+  float* estimate;
+  float lowest_correction;
+
+  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t slot, Element<L>& z) const {
+    const UpdateRule rule{.estimate = estimate, .lowest_correction = lowest_correction};
+    z = {update_voxel(rule, 2 * slot, z.re), update_voxel(rule, 2 * slot + 1, z.im)};
+  }
+};
+
+/// Meanwhile fetches the next band's tiles, and up to two more ranges.
+template <int L, class Work>
+void sweep_band(const BandTiles& band, const Work& work, Upcoming second, Upcoming third = {}) {
+  constexpr std::size_t kTileBytes = Lookahead<L>::kTileBytes;
+  const std::size_t strips = band.steps.length / 2 / L + 1;
+  const Upcoming upcoming[3] = {{band.tiles + kTileBytes / sizeof(float), strips * kTileBytes},
+                                second,
+                                third.start != nullptr ? third : Upcoming{band.line, 0}};
+  if (work.down) tiles_to_line<L>(band);
+  RoundTrip<L, Work>(band.steps, elements<L>(band.line), work, upcoming,
+                     band.strip_stride * sizeof(float))
+      .run();
+  if (work.up) line_to_tiles<L>(band);
+}
+
+template <int L>
+void sweep_volume_band(const VolumeTask& task) {
+  using Work = VolumeTask::Work;
+  const UpdateRule& rule = task.rule;
+  const std::ptrdiff_t width = task.width;
+  // Bands follow each other in memory, and half of one is far enough ahead.
+  const auto ahead = [&](const float* band) {
+    return band != nullptr ? Upcoming{band + width * L, width * sizeof(Element<L>)} : Upcoming{};
+  };
+  const float* second_volume = rule.weight != nullptr ? rule.weight : rule.previous;
+  if (task.work == Work::update_and_project && second_volume == nullptr &&
+      task.slot_of_position == nullptr) {
+    sweep_band<L>(task.band, SteadyVolumeWork<L>{rule.estimate, rule.lowest_correction},
+                  ahead(rule.estimate));
+    return;
+  }
+  const VolumeWork<L> work{task.work != Work::project,
+                           task.work == Work::project || task.work == Work::update_and_project,
+                           task.work == Work::update || task.work == Work::update_and_project, rule,
+                           task.slot_of_position};
+  sweep_band<L>(task.band, work, ahead(rule.estimate), ahead(second_volume));
+}
+
+/// Only goes one way: an image passes through the line whole, outside the turn.
+struct ImageWork {
+  bool down;
+  bool up;
+
+  template <class Unused>
+  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t /*position*/, Unused& /*z*/) const {}
+};
+
+/// The vector of the line that holds column x of a band's first or second L rows.
+template <int L>
+RLDECON_KERNEL_INLINE Vector<L>& image_column(const ImageTask& task, int half, int x) {
+  Element<L>& element = elements<L>(task.band.line)[task.position_of_column[x]];
+  return half == 0 ? element.re : element.im;
+}
+
+/// Calls block(half, x) for each whole L x L block of the band's pixels, and pixel(y, x) for the
+/// pixels that are left.
+template <int L, class Block, class Pixel>
+RLDECON_KERNEL_INLINE void for_each_block(const ImageTask& task, Block&& block, Pixel&& pixel) {
+  const int whole_halves = task.rows / L;
+  const int whole_width = task.width / L * L;
+  for (int half = 0; half < whole_halves; ++half) {
+    for (int x = 0; x < whole_width; x += L) block(half, x);
+  }
+  for (int y = 0; y < task.rows; ++y) {
+    for (int x = y < whole_halves * L ? whole_width : 0; x < task.width; ++x) pixel(y, x);
+  }
+}
+
+template <int L>
+void read_image_band(const ImageTask& shared_task, const float* rows) {
+  const ImageTask task = shared_task;
+  const std::ptrdiff_t width = task.width;
+  if (task.rows < 2 * L || task.width < task.band.steps.length) {
+    for (int i = 0; i < task.band.steps.length; ++i)
+      store(elements<L>(task.band.line) + i, zero_element<L>());
+  }
+  for_each_block<L>(
+      task,
+      [&](int half, int x) RLDECON_INLINE_LAMBDA {
+        transpose<L>(
+            [&](int i) RLDECON_INLINE_LAMBDA {
+              Vector<L> v;
+              __builtin_memcpy(&v, rows + (half * L + i) * width + x, sizeof v);
+              return v;
+            },
+            [&](int j, Vector<L> v)
+                RLDECON_INLINE_LAMBDA { image_column<L>(task, half, x + j) = v; });
+      },
+      [&](int y, int x) { image_column<L>(task, y / L, x)[y % L] = rows[y * width + x]; });
+  sweep_band<L>(task.band, ImageWork{.down = false, .up = true},
+                {rows + task.rows * width, width * sizeof(Element<L>)});
+}
+
+template <int L>
+void write_image_band(const ImageTask& shared_task, float* rows) {
+  const ImageTask task = shared_task;
+  const std::ptrdiff_t width = task.width;
+  sweep_band<L>(task.band, ImageWork{.down = true, .up = false},
+                {rows, width * sizeof(Element<L>)});
+  for_each_block<L>(
+      task,
+      [&](int half, int x) RLDECON_INLINE_LAMBDA {
+        transpose<L>([&](int j)
+                         RLDECON_INLINE_LAMBDA { return image_column<L>(task, half, x + j); },
+                     [&](int i, Vector<L> v) RLDECON_INLINE_LAMBDA {
+                       __builtin_memcpy(rows + (half * L + i) * width + x, &v, sizeof v);
+                     });
+      },
+      [&](int y, int x) { rows[y * width + x] = image_column<L>(task, y / L, x)[y % L]; });
+}
+
+}  // namespace rldecon::kernels::cpu

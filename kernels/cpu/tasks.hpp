@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/fft/butterfly.hpp"
+#include "kernels/pointwise/operations.hpp"
+#include "kernels/update_rule.hpp"
+
+// What the CPU engine asks of its vector kernels, in terms that need no instruction set.
+//
+// With L lanes, an *element* is L real parts and then L imaginary parts, and a *line* is an array
+// of elements: L transforms side by side. A real image is transformed in two sweeps.
+//   Rows:    a *band* is 2L rows, L as the real parts of a line and L as the imaginary parts.
+//   Columns: a *strip* is L neighbouring bins of the rows' spectra, with an element for each row.
+// A band and a strip meet in a *tile* of 2L elements, which is all that is ever transposed.
+namespace rldecon::kernels::cpu {
+
+/// One radix step of a line's transform, on each block of `length` elements.
+struct Pass {
+  int radix = 1;
+  int length = 1;
+  /// How many neighbouring butterflies share their twiddles: 1, but for the slow axis of two.
+  int run = 1;
+  /// radix - 1 for each run of a block.
+  const Complex<float>* twiddles = nullptr;
+};
+
+/// A line goes down its passes by decimation in frequency, which scrambles it, and comes back up
+/// them by decimation in time. At the bottom is the *turn*, a last step without twiddles whose
+/// butterflies are fused with the pointwise work.
+struct LineSteps {
+  const Pass* passes = nullptr;
+  int pass_count = 0;
+  /// 1, 2, 4 or 8.
+  int turn_radix = 1;
+  int length = 1;
+};
+
+/// The radices that a Pass may have.
+inline constexpr int kPassRadices[] = {2, 3, 4, 5, 6, 7, 8, 9};
+
+/// Memory to fetch into the cache while a task computes, because it is needed soon.
+struct Upcoming {
+  const float* start = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Which rows of the grid a strip stores: the first `height` of the first `depth` slices, each
+/// slice padded to `slice_stride` elements, a whole number of tiles.
+struct StoredRows {
+  int depth = 1;
+  int height = 1;
+  int slice_stride = 1;
+};
+
+/// Takes one strip down to frequency space, works on it, and takes it back up.
+struct ColumnTask {
+  LineSteps steps;
+  int grid_height = 1;
+  /// A whole line to work in. It may be the source or target itself, if their depth is 1.
+  float* line = nullptr;
+
+  /// Null to skip the way down.
+  const float* source = nullptr;
+  StoredRows source_rows;
+  /// Null to skip the way up, and leave the spectrum in `line`.
+  float* target = nullptr;
+  StoredRows target_rows;
+
+  // The work on the spectrum Z, in this order. Null skips a step.
+  /// sum += Z * forward_kernel (sum = ..., if `starts_sum`), or without a sum Z *= forward_kernel.
+  const float* forward_kernel = nullptr;
+  float* sum = nullptr;
+  bool starts_sum = false;
+  /// Z = ratio * conj(back_kernel), or without a ratio Z *= conj(back_kernel).
+  const float* back_kernel = nullptr;
+  const float* ratio = nullptr;
+
+  Upcoming upcoming[3];
+};
+
+/// One band of the stored strips.
+struct BandTiles {
+  LineSteps steps;
+  /// A whole line to work in.
+  float* line = nullptr;
+  /// The band's tile in the first strip, and the floats from one strip to the next.
+  float* tiles = nullptr;
+  std::size_t strip_stride = 0;
+};
+
+/// Between a band of a row-major image and its tiles.
+struct ImageTask {
+  BandTiles band;
+  /// Where each column of the grid lies in a scrambled line.
+  const int* position_of_column = nullptr;
+  int rows = 0;
+  int width = 0;
+};
+
+/// Between a band of the volume and its tiles.
+struct VolumeTask {
+  enum class Work { project, back_project, update, update_and_project };
+
+  BandTiles band;
+  Work work = Work::project;
+  /// Its pointers are to this band. The first two kinds of work use only `estimate`.
+  UpdateRule rule;
+  /// For each position of a scrambled line, its element in the band or -1. Null if they are equal.
+  const int* slot_of_position = nullptr;
+  int width = 0;
+};
+
+/// The kernels for one instruction set. Row transforms double their result going forward.
+struct KernelSet {
+  const char* name;
+  int lanes;
+  void (*sweep_column)(const ColumnTask& task);
+  void (*sweep_volume_band)(const VolumeTask& task);
+  void (*read_image_band)(const ImageTask& task, const float* rows);
+  void (*write_image_band)(const ImageTask& task, float* rows);
+  /// These run an operation on `count` rows from `first`.
+  void (*map)(const Map& operation, std::int64_t first, std::int64_t count, int columns);
+  double (*sum)(const Sum& operation, std::int64_t first, std::int64_t count, int columns);
+  double (*maximum)(const Maximum& operation, std::int64_t first, std::int64_t count, int columns);
+};
+
+extern const KernelSet kPortableKernels;
+#ifdef __x86_64__
+extern const KernelSet kAvx2Kernels;
+extern const KernelSet kAvx512Kernels;
+#endif
+
+}  // namespace rldecon::kernels::cpu

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "rldecon/stack.hpp"
+
+// Estimates of what a camera reads where no light falls.
+namespace rldecon {
+
+/// The level of a frame's darkest parts. `usable` has an entry for each pixel, or none at all.
+float frame_background(StackView frame, const std::vector<bool>& usable);
+
+/// The level of a PSF's unlit pixels, which must be more than half of them.
+float psf_offset(std::span<const float> kernel);
+
+/// True if most of the kernel's light is an even floor under a distinct peak.
+bool has_plain_offset(std::span<const float> kernel);
+
+/// Subtracts `offset`, and zeroes every pixel whose neighbourhood does not stand out of the noise.
+/// Clipping at 0 would not do: half the noise of a million dark pixels outweighs the spots.
+void remove_offset_and_noise(MutableStackView kernel, float offset);
+
+}  // namespace rldecon

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+
+#include "rldecon/options.hpp"
+
+namespace rldecon {
+
+/// How one axis of the job lies on the transform's grid. This is all there is to boundaries and
+/// conventions: engines only ever convolve circularly, with everything at the grid's corner.
+struct Axis {
+  Index frame = 1;
+  Index grid = 1;
+  /// The stored volume, and the frame coordinate of its first voxel: negative with padding.
+  Index box = 1;
+  Index box_start = 0;
+  /// The engine's image. Its pixel g belongs to the frame's pixel (g + image_start) mod frame, so
+  /// one that is longer than the frame is folded onto it.
+  Index image = 1;
+  Index image_start = 0;
+  /// Where on the grid the PSF's origin is put.
+  Index kernel_shift = 0;
+  /// How far the convention rolls the ratio before back-projecting it.
+  Index ratio_roll = 0;
+
+  /// True if the engine's image is the frame itself, in both directions.
+  [[nodiscard]] bool direct() const {
+    return image == frame && image_start == 0 && ratio_roll == 0;
+  }
+};
+
+struct Geometry {
+  /// Throws InputError if the shapes do not fit each other.
+  Geometry(Shape psf, Point origin, Shape frame, const Options& options);
+
+  [[nodiscard]] Shape shape(Index Axis::*side) const {
+    return {axes[0].*side, axes[1].*side, axes[2].*side};
+  }
+  [[nodiscard]] Point point(Index Axis::*coordinate) const {
+    return {axes[0].*coordinate, axes[1].*coordinate, axes[2].*coordinate};
+  }
+  [[nodiscard]] Shape frame() const { return shape(&Axis::frame); }
+  [[nodiscard]] Shape grid() const { return shape(&Axis::grid); }
+  [[nodiscard]] Shape box() const { return shape(&Axis::box); }
+  [[nodiscard]] Shape image() const { return shape(&Axis::image); }
+  [[nodiscard]] bool direct() const {
+    return axes[0].direct() && axes[1].direct() && axes[2].direct();
+  }
+  [[nodiscard]] Shape volume_shape() const {
+    return {kernels * output.shape.depth, output.shape.height, output.shape.width};
+  }
+
+  Index kernels;
+  /// Never automatic.
+  Boundary boundary;
+  /// z, y, x.
+  std::array<Axis, 3> axes;
+  /// What is returned of each kernel's volume, in the frame's coordinates.
+  Box output;
+};
+
+/// One plane of a light-field PSF, or all of a 3D one.
+Shape kernel_shape(Shape psf, const PsfOptions& options);
+Index kernel_count(Shape psf, const PsfOptions& options);
+/// The origin that was given, or else the convention's.
+Point stated_origin(Shape psf, const PsfOptions& options);
+
+/// True if no side has a prime factor above 7.
+bool is_smooth(Shape shape);
+/// The length to transform at when any of `least` or more will do.
+Index fast_length(Index least);
+
+/// The remainder from 0 to period - 1.
+constexpr Index wrapped(Index i, Index period) { return (i % period + period) % period; }
+
+}  // namespace rldecon

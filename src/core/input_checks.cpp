@@ -1,0 +1,163 @@
+#include "src/core/input_checks.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include "kernels/pointwise/total_variation.hpp"
+#include "rldecon/error.hpp"
+#include "rldecon/names.hpp"
+
+namespace rldecon {
+namespace {
+
+/// These keep every index along a line within 32 bits, and every size in bytes within 64.
+constexpr Index kLongestSide = Index{1} << 20;
+constexpr Index kMostRows = Index{1} << 26;
+constexpr Index kMostVoxels = Index{1} << 40;
+/// Far beyond any machine, and well short of what exhausts the system's threads.
+constexpr int kMostThreads = 4096;
+
+void require(bool condition, const std::string& complaint) {
+  if (!condition) throw InputError(complaint);
+}
+
+void check_shape(Shape shape, const std::string& what) {
+  const auto [shortest, longest] = std::minmax({shape.depth, shape.height, shape.width});
+  require(shortest > 0, what + " is empty: its shape is " + to_string(shape));
+  require(longest <= kLongestSide && shape.depth * shape.height <= kMostRows &&
+              shape.size() <= kMostVoxels,
+          what + " is too large at " + to_string(shape) +
+              ": the limits are 2^20 a side, 2^26 rows and 2^40 voxels");
+}
+
+void check_frame_image(const StackView* image, Shape frame, const std::string& what) {
+  if (image == nullptr) return;
+  require(image->shape == frame || image->shape == Shape{1, frame.height, frame.width},
+          what + " is " + to_string(image->shape) + ", but the frame is " + to_string(frame));
+  check_finite(*image, what);
+}
+
+void check_level(const float* level, const std::string& what) {
+  require(level == nullptr || (std::isfinite(*level) && *level >= 0),
+          what + " must be a finite number, 0 or more");
+}
+
+void check_psf_options(Shape psf, const PsfOptions& options) {
+  check_level(std::get_if<float>(&options.background), "the PSF background");
+  const bool light_field = options.model == Model::light_field;
+  require(light_field || options.planes.empty(),
+          "--planes picks depths of a light-field PSF. Use --crop to trim a z-stack's result.");
+  std::set<Index> picked;
+  for (const Index plane : options.planes) {
+    require(plane >= 0 && plane < psf.depth, "there is no PSF plane " + std::to_string(plane) +
+                                                 ": they run from 0 to " +
+                                                 std::to_string(psf.depth - 1));
+    require(picked.insert(plane).second, "PSF plane " + std::to_string(plane) + " is picked twice");
+  }
+  if (const auto* origin = std::get_if<Point>(&options.origin)) {
+    const Shape kernel{light_field ? 1 : psf.depth, psf.height, psf.width};
+    require(std::min({origin->z, origin->y, origin->x}) >= 0 && origin->z < kernel.depth &&
+                origin->y < kernel.height && origin->x < kernel.width,
+            "the PSF origin " + to_string(Shape{origin->z, origin->y, origin->x}) +
+                " lies outside a kernel of " + to_string(kernel));
+  }
+}
+
+void require_centered(bool used, const std::string& option, Convention convention) {
+  require(!used || convention == Convention::centered,
+          "the " + to_string(convention) + " convention reproduces another program, which has no " +
+              option + ". Use --convention centered.");
+}
+
+void check_convention(Shape psf, Shape frame, const Options& options) {
+  const PsfOptions& kernels = options.psf;
+  const auto* level = std::get_if<float>(&options.background);
+  const std::pair<bool, const char*> extras[] = {
+      {kernels.model == Model::volume, "--model volume"},
+      {kernels.normalize == Normalize::plane || kernels.normalize == Normalize::stack,
+       "--normalize"},
+      {kernels.background.index() != 0, "--psf-background"},
+      {kernels.origin.index() != 0, "--psf-origin"},
+      {options.boundary == Boundary::pad, "--boundary pad"},
+      {level == nullptr || *level != 0, "--background"},
+      {options.mask.has_value(), "--mask"},
+      {options.saturation.has_value(), "--saturation"},
+      {options.support.index() != 0, "--support"},
+      {options.accelerate, "--accelerate"},
+      {options.tv_weight != 0, "--tv"}};
+  for (const auto& [used, option] : extras) require_centered(used, option, kernels.convention);
+  require_centered(psf.height != frame.height || psf.width != frame.width,
+                   "way to use a PSF of " + to_string(psf) + " with a frame of " + to_string(frame),
+                   kernels.convention);
+}
+
+}  // namespace
+
+void check_options(Shape psf, Shape frame, const Options& options) {
+  check_shape(psf, "the PSF");
+  check_shape(frame, "the frame");
+  if (options.psf.model == Model::light_field) {
+    require(frame.depth == 1, "a light-field frame is one image, but this is " + to_string(frame) +
+                                  ". For a z-stack, use --model volume.");
+    check_shape({psf.depth, frame.height, frame.width}, "the volume");
+  }
+  check_psf_options(psf, options.psf);
+  check_convention(psf, frame, options);
+
+  check_level(std::get_if<float>(&options.background), "the background");
+  check_frame_image(std::get_if<StackView>(&options.background), frame, "the background");
+  check_frame_image(options.mask ? &*options.mask : nullptr, frame, "the mask");
+  require(
+      !options.mask || std::ranges::any_of(options.mask->samples(), [](float v) { return v != 0; }),
+      "the mask is 0 everywhere, which leaves no pixel to fit");
+  check_frame_image(std::get_if<StackView>(&options.support), frame, "the support");
+  if (const auto* disc = std::get_if<Disc>(&options.support)) {
+    require(std::isfinite(disc->y + disc->x + disc->radius) && disc->radius >= 0,
+            "the support needs a finite centre and a radius of 0 or more");
+  }
+  require(!options.saturation || *options.saturation > 0, "the saturation level must be above 0");
+  require(options.tv_weight >= 0 && options.tv_weight <= kernels::kLargestTvWeight,
+          "the total-variation weight must be from 0 to 0.1; try 0.002");
+  require(
+      options.threads >= 0 && options.threads <= kMostThreads,
+      "the number of threads must be from 0, for every core, to " + std::to_string(kMostThreads));
+}
+
+void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks_divergence) {
+  require(run.iterations >= 0, "the number of iterations cannot be negative");
+  require(run.stop_tolerance >= 0 && run.stop_tolerance < 1,
+          "the stopping tolerance is a fraction from 0 up to 1; try 0.001");
+  require(run.stop_tolerance == 0 || tracks_divergence,
+          "stopping early needs a plan made with track_divergence");
+  require_centered(std::holds_alternative<WarmStart>(run.start), "--warm-start", psf.convention);
+  const auto* value = std::get_if<float>(&run.start);
+  require(value == nullptr || (std::isfinite(*value) && *value > 0),
+          "the starting value must be finite and above 0: a voxel at 0 stays there");
+}
+
+void check_finite(StackView stack, const std::string& what, Index first_plane) {
+  const std::span<const float> samples = stack.samples();
+  // This loop vectorises, and a search does not.
+  constexpr std::uint32_t kExponent = 0x7F800000;
+  std::uint32_t any_bad = 0;
+  for (const float value : samples) {
+    any_bad |= (std::bit_cast<std::uint32_t>(value) & kExponent) == kExponent ? 1U : 0U;
+  }
+  if (any_bad == 0) return;
+
+  const auto bad = std::ranges::find_if(samples, [](float v) { return !std::isfinite(v); });
+  const Index i = bad - samples.begin();
+  const Shape& shape = stack.shape;
+  throw InputError(what + " has " + (std::isnan(*bad) ? "NaN" : "Inf") + " at plane " +
+                   std::to_string(first_plane + i / shape.plane_size()) + ", row " +
+                   std::to_string(i / shape.width % shape.height) + ", column " +
+                   std::to_string(i % shape.width) + ". Replace it with a finite value.");
+}
+
+std::string named(const std::string& name, const std::string& what) {
+  return name.empty() ? what : name + ": " + what;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "rldecon/options.hpp"
+
+// Each throws InputError, or returns if all is well.
+namespace rldecon {
+
+/// Whatever can be told from the shapes and options alone, short of the geometry.
+void check_options(Shape psf, Shape frame, const Options& options);
+void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks_divergence);
+
+/// Names the first NaN or infinity in `stack`, whose planes are numbered from `first_plane`.
+void check_finite(StackView stack, const std::string& what, Index first_plane = 0);
+
+/// "psf.tif: the PSF", or "the PSF" for one without a name.
+std::string named(const std::string& name, const std::string& what);
+
+}  // namespace rldecon

@@ -1,0 +1,185 @@
+#include "rldecon/plan.hpp"
+
+#include "rldecon/error.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/core/kernel_loading.hpp"
+#include "src/core/run_loop.hpp"
+#include "src/core/solver.hpp"
+#include "src/cpu/backend.hpp"
+#include "src/cuda/backend.hpp"
+
+namespace rldecon {
+namespace {
+
+PlanOutline outline_of(const Geometry& geometry, const Options& options, Device device) {
+  const bool on_host = device.kind == DeviceKind::cpu;
+  const Workload workload = Solver::workload(geometry, options, on_host);
+  return {geometry.volume_shape(), geometry.output.corner, geometry.grid(), geometry.boundary,
+          on_host ? cpu::least_bytes(workload, cpu::kernel_set_for(options.simd), options.threads)
+                  : cuda::least_bytes(workload)};
+}
+
+std::unique_ptr<Engine> engine_for(const Geometry& geometry, const Options& options,
+                                   Device device) {
+  const bool on_host = device.kind == DeviceKind::cpu;
+  const Workload workload = Solver::workload(geometry, options, on_host);
+  return on_host ? cpu::make_engine(workload, cpu::kernel_set_for(options.simd), options.threads)
+                 : cuda::make_engine(workload, device.index, options.cuda_engine);
+}
+
+/// Naming a CUDA engine asks for a card, so that the CPU never runs in its place.
+DeviceChoice device_for(const Options& options) {
+  if (options.cuda_engine == CudaEngine::automatic) return choose_device(options.device);
+  if (options.device.kind == DeviceKind::cpu) {
+    throw InputError("--engine chooses among the CUDA engines, but the device is the CPU");
+  }
+  return choose_device({DeviceKind::cuda, options.device.index});
+}
+
+void require_shape(Shape given, Shape wanted, const std::string& what) {
+  if (given != wanted) {
+    throw InputError(what + " is " + to_string(given) + ", but the plan's is " + to_string(wanted));
+  }
+}
+
+}  // namespace
+
+PlanOutline outline_plan(Shape psf, Shape frame, const Options& options) {
+  check_options(psf, frame, options);
+  return outline_of(Geometry(psf, stated_origin(psf, options.psf), frame, options), options,
+                    device_for(options).device);
+}
+
+struct Plan::State {
+  State(Shape psf_shape, Point psf_origin, Shape frame, const Options& options)
+      : psf(options.psf),
+        origin(psf_origin),
+        geometry(psf_shape, origin, frame, options),
+        device(device_for(options)),
+        outline(outline_of(geometry, options, device.device)),
+        engine(engine_for(geometry, options, device.device)) {}
+
+  Solver& started_solver() {
+    if (!solver->started()) throw InputError("the plan has no estimate: run or start it first");
+    return *solver;
+  }
+
+  PsfOptions psf;
+  Point origin;
+  Geometry geometry;
+  DeviceChoice device;
+  PlanOutline outline;
+  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Solver> solver;
+};
+
+Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
+  check_options(psf.shape, frame, options);
+  std::vector<double> gains;
+  {
+    PsfKernels kernels(psf, options);
+    state_ = std::make_unique<State>(psf.shape, kernels.origin(), frame, options);
+    gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin,
+                         options.psf.convention);
+  }
+  state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, options, gains);
+}
+
+Plan::Plan(StackView psf, Shape frame, const Options& options)
+    : Plan(planes_of(psf), frame, options) {}
+
+Plan::Plan(const SpectrumSource& spectrum, Shape frame, const Options& options) {
+  Options settled = options;
+  settled.psf = spectrum.options;
+  check_options(spectrum.psf_shape, frame, settled);
+  check_spectrum(spectrum);
+  state_ = std::make_unique<State>(spectrum.psf_shape, spectrum.origin, frame, settled);
+  const auto gains = load_kernels(*state_->engine, state_->geometry, spectrum, options.threads);
+  state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, settled, gains);
+}
+
+Plan::Plan(Plan&& other) noexcept = default;
+Plan& Plan::operator=(Plan&& other) noexcept = default;
+Plan::~Plan() = default;
+
+const PlanOutline& Plan::outline() const { return state_->outline; }
+
+Point Plan::psf_origin() const { return state_->origin; }
+
+EngineInfo Plan::engine() const {
+  const Engine::Description engine = state_->engine->describe();
+  return {state_->device, engine.name, engine.reason, engine.threads, engine.bytes};
+}
+
+RunResult Plan::run(StackView frame, const RunOptions& options) {
+  Solver& solver = *state_->solver;
+  check_run_options(options, state_->psf, solver.tracks_divergence());
+  solver.start(frame, options.start);
+  return run_to_end(*state_->engine, solver, options);
+}
+
+void Plan::start(StackView frame, const Start& start) {
+  check_run_options({.start = start}, state_->psf, state_->solver->tracks_divergence());
+  state_->solver->start(frame, start);
+  state_->solver->ensure_projected();
+}
+
+void Plan::iterate(int count) {
+  Solver& solver = state_->started_solver();
+  if (!solver.nothing_to_fit()) solver.iterate(count, /*last=*/false);
+}
+
+void Plan::synchronize() { state_->engine->synchronize(); }
+
+void Plan::read_plane(Index z, std::span<float> plane) {
+  const Shape shape = volume_shape();
+  if (z < 0 || z >= shape.depth || std::ssize(plane) != shape.plane_size()) {
+    throw InputError("a volume of " + to_string(shape) + " has no plane " + std::to_string(z) +
+                     " of " + std::to_string(plane.size()) + " samples");
+  }
+  state_->started_solver().read_planes(z, 1, plane.data());
+}
+
+void Plan::read_volume(MutableStackView volume) {
+  require_shape(volume.shape, volume_shape(), "the volume");
+  state_->started_solver().read_planes(0, volume.shape.depth, volume.data);
+}
+
+Stack Plan::volume() {
+  Stack volume(volume_shape());
+  read_volume(volume.mutable_view());
+  return volume;
+}
+
+PlaneSource Plan::volume_planes() {
+  return {volume_shape(), [this](Index z, std::span<float> plane) { read_plane(z, plane); }};
+}
+
+std::function<void()> Plan::read_volume_async(MutableStackView volume) {
+  require_shape(volume.shape, volume_shape(), "the volume");
+  return state_->started_solver().read_async(volume.data);
+}
+
+Stack Plan::host_stack(Shape shape) {
+  return {shape, state_->engine->allocate_host(static_cast<std::size_t>(shape.size()))};
+}
+
+Stack Plan::project(StackView volume) {
+  require_shape(volume.shape, volume_shape(), "the volume");
+  check_finite(volume, "the volume");
+  return state_->solver->project(volume);
+}
+
+Stack Plan::back_project(StackView frame) {
+  require_shape(frame.shape, state_->geometry.frame(), "the frame");
+  check_finite(frame, "the frame");
+  return state_->solver->back_project(frame);
+}
+
+Stack deconvolve(StackView frame, StackView psf, const Options& options, const RunOptions& run) {
+  Plan plan(psf, frame.shape, options);
+  plan.run(frame, run);
+  return plan.volume();
+}
+
+}  // namespace rldecon

@@ -1,0 +1,179 @@
+#include "src/core/psf_kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "rldecon/error.hpp"
+#include "src/core/dark_level.hpp"
+#include "src/core/geometry.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/core/support.hpp"
+
+namespace rldecon {
+namespace {
+
+/// The centre of the light in the pixels above `floor`, to the nearest pixel.
+Point centroid_above(StackView image, float floor) {
+  double light = 0;
+  double z = 0;
+  double y = 0;
+  double x = 0;
+  for_each_point({{}, image.shape}, [&](Point at) {
+    const double value = image(at.z, at.y, at.x);
+    if (value <= floor) return;
+    light += value;
+    z += value * static_cast<double>(at.z);
+    y += value * static_cast<double>(at.y);
+    x += value * static_cast<double>(at.x);
+  });
+  if (light == 0) return {};
+  return {std::llround(z / light), std::llround(y / light), std::llround(x / light)};
+}
+
+Point peak_of(StackView image) {
+  return centroid_above(image, std::ranges::max(image.samples()) / 2);
+}
+
+bool far_apart(Index a, Index b, Index side) {
+  return std::abs(a - b) > std::max<Index>(2, side / 8);
+}
+
+}  // namespace
+
+PsfKernels::PsfKernels(PlaneSource psf, const Options& options)
+    : psf_(std::move(psf)),
+      options_(options.psf),
+      warn_([warn = options.warn, name = psf_.name](const std::string& text) {
+        if (warn) warn(named(name, text));
+      }),
+      kernel_(kernel_shape(psf_.shape, options_)),
+      dark_(count()) {}
+
+Index PsfKernels::count() const { return kernel_count(psf_.shape, options_); }
+
+PsfKernels::Kernel PsfKernels::read(Index kernel) {
+  const MutableStackView view = kernel_.mutable_view();
+  const Index first_plane = options_.planes.empty() ? kernel : options_.planes[kernel];
+  for (Index z = 0; z < view.shape.depth; ++z) psf_.read(first_plane + z, view.plane(z));
+  check_finite(view, named(psf_.name, "the PSF"), first_plane);
+
+  if (const auto* offset = std::get_if<float>(&options_.background)) {
+    remove_offset_and_noise(view, *offset);
+  } else if (std::holds_alternative<Automatic>(options_.background)) {
+    remove_offset_and_noise(view, psf_offset(view.samples()));
+  }
+
+  const bool centered = options_.convention == Convention::centered;
+  const float lowest = centered ? 0 : -INFINITY;
+  const Index size = view.shape.size();
+  double sum = 0;
+  double magnitude = 0;
+#pragma omp simd reduction(+ : sum, magnitude)
+  for (Index i = 0; i < size; ++i) {
+    const float value = view.data[i] = kernels::at_least(view.data[i], lowest);
+    sum += value;
+    magnitude += std::abs(value);
+  }
+  dark_[kernel] = magnitude == 0;
+  if (centered && magnitude > 0) warn_once(view);
+  return {view, sum};
+}
+
+void PsfKernels::warn_once(StackView kernel) {
+  if (std::exchange(inspected_, true)) return;
+  if (options_.background.index() == 0 && has_plain_offset(kernel.samples())) {
+    warn_("the PSF seems to hold a camera offset of about " +
+          std::to_string(std::llround(psf_offset(kernel.samples()))) +
+          ", which ruins the result. Use --psf-background auto.");
+  }
+  if (options_.model == Model::volume && options_.origin.index() == 0) {
+    const Point peak = peak_of(kernel);
+    const Point centre = stated_origin(psf_.shape, options_);
+    const Shape& shape = kernel.shape;
+    if (far_apart(peak.z, centre.z, shape.depth) || far_apart(peak.y, centre.y, shape.height) ||
+        far_apart(peak.x, centre.x, shape.width)) {
+      warn_("the PSF's peak is at " + to_string(Shape{peak.z, peak.y, peak.x}) +
+            ", far off its centre " + to_string(Shape{centre.z, centre.y, centre.x}) +
+            ", so the result will be shifted. Use --psf-origin auto.");
+    }
+  }
+}
+
+Point PsfKernels::origin() {
+  return std::holds_alternative<Automatic>(options_.origin) ? find_origin()
+                                                            : stated_origin(psf_.shape, options_);
+}
+
+/// The spot of the lenslet on the optical axis is the one that stays put through all depths. An
+/// array without such a lenslet has its spots around the axis, at the centre of their light.
+Point PsfKernels::find_origin() {
+  Stack total(kernel_.shape());
+  Stack steady(kernel_.shape());
+  const std::span<float> totals = total.mutable_view().samples();
+  const std::span<float> steadies = steady.mutable_view().samples();
+  std::ranges::fill(steadies, 1.0F);
+  for (Index k = 0; k < count(); ++k) {
+    const std::span<const float> kernel = read(k).samples.samples();
+    const float peak = std::ranges::max(kernel);
+    if (peak == 0) continue;
+    for (std::size_t i = 0; i < kernel.size(); ++i) {
+      totals[i] += kernel[i] / peak;
+      steadies[i] = std::min(steadies[i], kernel[i] / peak);
+    }
+  }
+  // Against each plane's brightest spot; a moving spot leaves only its skirts behind.
+  constexpr float kSteadySpot = 0.25F;
+  return std::ranges::max(steadies) > kSteadySpot ? peak_of(steady) : centroid_above(total, 0);
+}
+
+std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const {
+  if (std::ranges::count(dark_, false) == 0) {
+    throw InputError(named(psf_.name, "the PSF is all zero") +
+                     (options_.background.index() != 0 ? " once its background is removed" : "") +
+                     ": it has no pixel above 0");
+  }
+  std::string dark_planes;
+  for (Index k = 0; k < count(); ++k) {
+    if (!dark_[k]) continue;
+    dark_planes += (dark_planes.empty() ? "" : ", ") +
+                   std::to_string(options_.planes.empty() ? k : options_.planes[k]);
+  }
+  if (!dark_planes.empty()) {
+    warn_("PSF plane " + dark_planes + " is all zero, so the volume is zero at that depth.");
+  }
+
+  const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count());
+  const Normalize normalize = settled_normalize(options_);
+  for (double& sum : sums) {
+    if (normalize == Normalize::plane && sum > 0) sum = 1;
+    if (normalize == Normalize::stack) sum /= mean;
+  }
+  return sums;
+}
+
+Normalize settled_normalize(const PsfOptions& options) {
+  if (options.normalize != Normalize::automatic) return options.normalize;
+  return options.convention == Convention::centered ? Normalize::plane : Normalize::none;
+}
+
+float engine_scale(double sum, Convention convention) {
+  if (convention != Convention::centered) return 1;
+  return sum > 0 ? static_cast<float>(1 / sum) : 0;
+}
+
+void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid) {
+  const Shape& shape = kernel.shape;
+  const Index left = wrapped(target.x - origin.x, grid.shape.width);
+  const Index before_edge = std::min(shape.width, grid.shape.width - left);
+  for_each_point({{}, {shape.depth, shape.height, 1}}, [&](Point at) {
+    const float* from = &kernel(at.z, at.y, 0);
+    float* to = &grid(wrapped(at.z + target.z - origin.z, grid.shape.depth),
+                      wrapped(at.y + target.y - origin.y, grid.shape.height), 0);
+    std::copy(from, from + before_edge, to + left);
+    std::copy(from + before_edge, from + shape.width, to);
+  });
+}
+
+}  // namespace rldecon

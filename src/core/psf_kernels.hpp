@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "src/core/engine.hpp"
+
+namespace rldecon {
+
+/// Reads a PSF a kernel at a time, checked and cleaned as its options ask.
+class PsfKernels {
+ public:
+  PsfKernels(PlaneSource psf, const Options& options);
+
+  struct Kernel {
+    /// Valid until the next read.
+    StackView samples;
+    double sum;
+  };
+  /// Throws InputError.
+  Kernel read(Index kernel);
+
+  [[nodiscard]] Index count() const;
+  /// Reads the whole PSF if the origin is to be found.
+  Point origin();
+  /// Turns each kernel's sum into what it is after normalising. Warns of dark kernels, and throws
+  /// InputError if all are.
+  [[nodiscard]] std::vector<double> normalized_sums(std::vector<double> sums) const;
+
+ private:
+  Point find_origin();
+  void warn_once(StackView kernel);
+
+  PlaneSource psf_;
+  PsfOptions options_;
+  std::function<void(const std::string&)> warn_;
+  Stack kernel_;
+  std::vector<bool> dark_;
+  bool inspected_ = false;
+};
+
+/// Never automatic.
+Normalize settled_normalize(const PsfOptions& options);
+
+/// What an engine's kernel is multiplied by. In the centered convention it then sums to 1, and
+/// the solver carries its real sum as a gain on the volume.
+float engine_scale(double sum, Convention convention);
+
+/// Copies `kernel` onto `grid` with `origin` at `target`, wrapping around. The other pixels are
+/// left as they are.
+void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid);
+
+}  // namespace rldecon

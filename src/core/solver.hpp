@@ -1,0 +1,107 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "src/core/device_array.hpp"
+#include "src/core/geometry.hpp"
+#include "src/core/measurement.hpp"
+#include "src/core/model_image.hpp"
+#include "src/core/volume_port.hpp"
+
+namespace rldecon {
+
+/// Richardson-Lucy on any engine. solver.cpp has the iteration, solver_start.cpp what precedes it,
+/// and solver_access.cpp what callers read and apply.
+class Solver {
+ public:
+  /// The engine already has its kernels, whose gains are given.
+  Solver(Engine& engine, const Geometry& geometry, const Options& options,
+         const std::vector<double>& gains);
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+
+  static Workload workload(const Geometry& geometry, const Options& options, bool on_host);
+
+  /// Takes a frame and sets the first estimate. Throws InputError.
+  void start(StackView frame, const Start& start);
+  /// Queues the projection that the next iteration starts from, if it is still to do.
+  void ensure_projected();
+  /// Queues `count` iterations. With `last`, spares the projection that only another would use.
+  void iterate(int count, bool last);
+  /// Throws InputError if the estimate is not finite.
+  void check_result();
+
+  [[nodiscard]] bool started() const { return started_; }
+  /// True if the estimate is zero because the frame is.
+  [[nodiscard]] bool nothing_to_fit() const { return nothing_to_fit_; }
+  [[nodiscard]] bool tracks_divergence() const { return tracks_divergence_; }
+  [[nodiscard]] const Measurement& measurement() const { return measurement_; }
+  /// Appends the divergences that the iterations since the last call started from. There may have
+  /// been at most kernels::kFitHistory.
+  void collect_divergences(std::vector<double>& history);
+  /// The divergence of the result as it stands.
+  double result_divergence();
+
+  void read_planes(Index z, Index count, float* host);
+  std::function<void()> read_async(float* host);
+  Stack project(StackView volume);
+  Stack back_project(StackView frame);
+
+ private:
+  void step(bool reproject);
+  void measure_fit();
+
+  void confine_to_support(const Geometry& geometry, const Options& options);
+  void weigh_voxels();
+  void import_start(const PlaneSource& volume);
+  [[nodiscard]] kernels::FillActive flat(double level) const;
+  void clear(float* volume);
+
+  /// With momentum, the estimate is a step ahead of the last true update.
+  [[nodiscard]] float* result() const {
+    return previous_ && iterations_ > 0 ? previous_.data() : estimate_.data();
+  }
+  [[nodiscard]] kernels::Extent stored_extent() const {
+    return {layout_.bands(), layout_.band_size};
+  }
+
+  Engine& engine_;
+  Shape frame_;
+  Shape box_;
+  Shape volume_shape_;
+  kernels::VolumeLayout layout_;
+  Convention convention_;
+  bool guarded_;
+  float tv_weight_;
+  bool tracks_divergence_;
+
+  Measurement measurement_;
+  ModelImage model_;
+  VolumePort port_;
+  DeviceArray<float> gains_;
+  DeviceArray<float> inverse_gains_;
+  DeviceArray<kernels::FitState> fit_;
+  DeviceArray<float> estimate_;
+  /// The rest are empty unless an option needs them.
+  DeviceArray<float> weight_;
+  DeviceArray<float> regularised_weight_;
+  DeviceArray<float> previous_;
+  DeviceArray<float> support_;
+  std::function<void()> recorded_step_;
+
+  /// The light that active voxels of 1 put on the pixels in the fit.
+  double uniform_light_ = 0;
+  /// True if the weights are for a frame without saturated pixels.
+  bool weights_reusable_ = false;
+  /// The light that the current estimate was fitted to, or 0 if there is none to carry on from.
+  double fitted_light_ = 0;
+  int iterations_ = 0;
+  bool started_ = false;
+  bool nothing_to_fit_ = false;
+  /// True while the engine's image holds the estimate's projection.
+  bool projected_ = false;
+};
+
+}  // namespace rldecon

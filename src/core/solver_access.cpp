@@ -1,0 +1,45 @@
+#include <cmath>
+
+#include "src/core/solver.hpp"
+
+namespace rldecon {
+
+void Solver::read_planes(Index z, Index count, float* host) {
+  port_.read_planes(result(), inverse_gains_.data(), z, count, host);
+}
+
+std::function<void()> Solver::read_async(float* host) {
+  return port_.read_async(result(), inverse_gains_.data(), host);
+}
+
+Stack Solver::project(StackView volume) {
+  started_ = false;
+  fitted_light_ = 0;
+  clear(estimate_.data());
+  for (Index z = 0; z < volume_shape_.depth; ++z) {
+    port_.write_plane({.window = port_.output(),
+                       .lowest = -INFINITY,
+                       .gains = gains_.data(),
+                       .volume = estimate_.data()},
+                      z, volume.plane(z).data());
+  }
+  engine_.project(estimate_.data(), model_.for_engine());
+  model_.from_engine({}, &fit_.data()->model_maximum);
+  Stack frame(frame_);
+  engine_.download(frame.mutable_view().data, model_.on_frame(), float_bytes(frame_.size()));
+  return frame;
+}
+
+Stack Solver::back_project(StackView frame) {
+  started_ = false;
+  fitted_light_ = 0;
+  engine_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
+  model_.to_engine();
+  engine_.back_project(model_.for_engine(), estimate_.data());
+  Stack volume(volume_shape_);
+  port_.read_planes(estimate_.data(), gains_.data(), 0, volume_shape_.depth,
+                    volume.mutable_view().data);
+  return volume;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <utility>
+
+#include "rldecon/error.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/core/solver.hpp"
+#include "src/core/support.hpp"
+
+namespace rldecon {
+namespace {
+
+/// The start of the tf and flfm conventions.
+constexpr double kUnguardedStart = 0.5;
+
+/// The share of a warm start's light that is spread evenly, so that a voxel that the last frame
+/// drove to zero can light up.
+constexpr double kWarmStartFlatShare = 0.1;
+
+/// No engine pads a volume's height or width by more.
+constexpr Index kLargestPadding = 32;
+
+bool has_support(const Options& options) { return options.support.index() != 0; }
+
+/// Otherwise every voxel's light lands on pixels in the fit, and A'M is 1.
+bool needs_weights(const Geometry& geometry, const Options& options) {
+  return geometry.boundary == Boundary::pad || options.mask || options.saturation ||
+         has_support(options);
+}
+
+std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth, bool inverse) {
+  std::vector<float> factors;
+  for (const double gain : gains) {
+    factors.insert(factors.end(), depth, static_cast<float>(inverse && gain > 0 ? 1 / gain : gain));
+  }
+  return factors;
+}
+
+}  // namespace
+
+Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
+               const std::vector<double>& gains)
+    : engine_(engine),
+      frame_(geometry.frame()),
+      box_(geometry.box()),
+      volume_shape_(geometry.volume_shape()),
+      layout_(engine.layout()),
+      convention_(options.psf.convention),
+      guarded_(convention_ == Convention::centered),
+      tv_weight_(options.tv_weight),
+      tracks_divergence_(options.track_divergence || options.accelerate),
+      measurement_(engine, frame_, options),
+      model_(engine, geometry),
+      port_(engine, geometry, options.overlap_transfers),
+      gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/false)),
+      inverse_gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/true)),
+      fit_(engine, 1),
+      estimate_(engine, layout_.size()),
+      weight_(engine, needs_weights(geometry, options) ? layout_.size() : 0),
+      regularised_weight_(engine, tv_weight_ > 0 ? layout_.size() : 0),
+      previous_(engine, options.accelerate ? layout_.size() : 0),
+      recorded_step_(engine.record([this] { step(/*reproject=*/true); })),
+      uniform_light_(std::accumulate(gains.begin(), gains.end(), 0.0) *
+                     static_cast<double>(box_.size())) {
+  if (has_support(options)) confine_to_support(geometry, options);
+  // With a saturation level, the mask is not known until there is a frame.
+  if (weight_ && !options.saturation) weigh_voxels();
+}
+
+Workload Solver::workload(const Geometry& geometry, const Options& options, bool on_host) {
+  const Shape box = geometry.box();
+  const Shape padded{box.depth, box.height + kLargestPadding, box.width + kLargestPadding};
+  return {
+      .kernels = geometry.kernels,
+      .grid = geometry.grid(),
+      .box = box,
+      .image = geometry.image(),
+      .solver_volumes = 1 + int{needs_weights(geometry, options)} + int{options.accelerate} +
+                        int{options.tv_weight > 0},
+      .solver_bytes = Measurement::bytes(geometry.frame(), options) + ModelImage::bytes(geometry) +
+                      (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
+                      (has_support(options) ? float_bytes(padded.size()) : 0) +
+                      float_bytes(2 * geometry.kernels * box.depth) + sizeof(kernels::FitState)};
+}
+
+void Solver::confine_to_support(const Geometry& geometry, const Options& options) {
+  const Index support_bands = box_.depth * layout_.bands_per_slice;
+  support_ = {engine_, support_bands * layout_.band_size};
+  const Point corner = geometry.point(&Axis::box_start);
+  std::vector<float> plane;
+  for (Index z = 0; z < box_.depth; ++z) {
+    plane.clear();
+    for_each_point({{corner.z + z, corner.y, corner.x}, {1, box_.height, box_.width}},
+                   [&](Point at) { plane.push_back(in_support(options, at) ? 1 : 0); });
+    port_.write_plane({.window = port_.whole(), .volume = support_.data()}, z, plane.data());
+  }
+
+  engine_.map(kernels::Fill{weight_.data(), layout_.band_size, 1}, stored_extent());
+  engine_.map(kernels::SensitivityToWeight{layout_, support_.data(), support_bands, weight_.data()},
+              stored_extent());
+  engine_.map(flat(1), stored_extent());
+  engine_.project(estimate_.data(), model_.for_engine());
+  model_.from_engine({}, &fit_.data()->model_maximum);
+  measurement_.drop_unlit(model_.on_frame(), &fit_.data()->model_maximum);
+}
+
+/// weight = 1 / A'M.
+void Solver::weigh_voxels() {
+  measurement_.keep_seen({.level = 1}, model_.on_frame());
+  model_.to_engine();
+  engine_.back_project(model_.for_engine(), weight_.data());
+  engine_.map(kernels::SensitivityToWeight{layout_, support_.data(),
+                                           box_.depth * layout_.bands_per_slice, weight_.data()},
+              stored_extent());
+  engine_.reduce(kernels::UniformLight{layout_, weight_.data(), gains_.data()}, stored_extent(),
+                 &fit_.data()->uniform_light);
+  engine_.download(&uniform_light_, &fit_.data()->uniform_light, sizeof uniform_light_);
+  weights_reusable_ = measurement_.saturated_pixels() == 0;
+}
+
+kernels::FillActive Solver::flat(double level) const {
+  return {layout_, weight_.data(), gains_.data(), static_cast<float>(level), estimate_.data()};
+}
+
+void Solver::clear(float* volume) {
+  engine_.map(kernels::Fill{volume, layout_.band_size, 0}, stored_extent());
+}
+
+void Solver::start(StackView frame, const Start& start) {
+  projected_ = false;
+  const double light = measurement_.load(frame, model_.on_frame());
+  started_ = false;
+  if (weight_ && (!weights_reusable_ || measurement_.saturated_pixels() > 0)) weigh_voxels();
+
+  const double level = !guarded_            ? kUnguardedStart
+                       : uniform_light_ > 0 ? light / uniform_light_
+                                            : 0;
+  const double last_light = std::exchange(fitted_light_, 0);
+  nothing_to_fit_ = false;
+  if (const auto* value = std::get_if<float>(&start)) {
+    engine_.map(flat(*value), stored_extent());
+  } else if (const auto* volume = std::get_if<PlaneSource>(&start)) {
+    engine_.map(flat(level), stored_extent());
+    import_start(*volume);
+  } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
+    const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
+    engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), result(), keep},
+                stored_extent());
+  } else {
+    engine_.map(flat(level), stored_extent());
+    nothing_to_fit_ = level == 0;
+  }
+  // With no voxel to explain the frame, the ratio would overflow.
+  if (guarded_ && uniform_light_ == 0) nothing_to_fit_ = true;
+
+  if (previous_) clear(previous_.data());
+  const kernels::FitState fresh{};
+  engine_.upload(fit_.data(), &fresh, offsetof(kernels::FitState, history));
+  iterations_ = 0;
+  fitted_light_ = nothing_to_fit_ ? 0 : light;
+  started_ = true;
+}
+
+void Solver::import_start(const PlaneSource& volume) {
+  const std::string what = named(volume.name, "the starting volume");
+  if (volume.shape != volume_shape_) {
+    throw InputError(what + " is " + to_string(volume.shape) + ", but the result will be " +
+                     to_string(volume_shape_));
+  }
+  Stack plane({1, volume_shape_.height, volume_shape_.width});
+  bool any_light = false;
+  for (Index z = 0; z < volume_shape_.depth; ++z) {
+    volume.read(z, plane.mutable_view().samples());
+    check_finite(plane, what, z);
+    any_light = any_light || std::ranges::max(plane.view().samples()) > 0;
+    port_.write_plane({.window = port_.output(),
+                       .lowest = guarded_ ? 0 : -INFINITY,
+                       .gains = gains_.data(),
+                       .weight = weight_.data(),
+                       .volume = estimate_.data()},
+                      z, plane.view().data);
+  }
+  if (!any_light) throw InputError(what + " has no voxel above 0, and a voxel at 0 stays there");
+}
+
+}  // namespace rldecon

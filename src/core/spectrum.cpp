@@ -1,0 +1,38 @@
+#include "rldecon/spectrum.hpp"
+
+#include "src/core/geometry.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/core/psf_kernels.hpp"
+#include "src/cpu/any_size_transform.hpp"
+
+namespace rldecon {
+
+SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
+                             std::optional<Shape> frame) {
+  const Shape own_size = kernel_shape(psf.shape, options.psf);
+  check_options(psf.shape, frame.value_or(own_size), frame ? options : Options{.psf = options.psf});
+  const auto kernels = std::make_shared<PsfKernels>(psf, options);
+
+  SpectrumSource spectrum{.options = options.psf,
+                          .psf_shape = psf.shape,
+                          .origin = kernels->origin(),
+                          .name = psf.name};
+  spectrum.options.normalize = settled_normalize(options.psf);
+  spectrum.grid = frame ? Geometry(psf.shape, spectrum.origin, *frame, options).grid() : own_size;
+
+  std::vector<double> sums(kernels->count());
+  for (Index k = 0; k < kernels->count(); ++k) sums[k] = kernels->read(k).sum;
+  spectrum.kernel_sums = kernels->normalized_sums(sums);
+
+  const auto grid = std::make_shared<Stack>(spectrum.grid);
+  const auto transform = std::make_shared<cpu::ForwardTransform>(spectrum.grid, options.threads);
+  spectrum.read = [kernels, grid, transform, origin = spectrum.origin,
+                   wanted = spectrum.kernel_sums](Index k, std::span<std::complex<float>> bins) {
+    const PsfKernels::Kernel kernel = kernels->read(k);
+    place_kernel(kernel.samples, origin, {}, grid->mutable_view());
+    transform->apply(*grid, kernel.sum != 0 ? static_cast<float>(wanted[k] / kernel.sum) : 1, bins);
+  };
+  return spectrum;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "rldecon/options.hpp"
+
+namespace rldecon {
+
+/// Whether the volume may be non-zero at `at`, in the frame's coordinates.
+bool in_support(const Options& options, Point at);
+
+/// The support's bounding box within the frame, if there is a support. Throws InputError if it
+/// holds no pixel.
+std::optional<Box> support_box(const Options& options, Shape frame);
+
+/// `image` at a point of the frame. An image of depth 1 serves every slice.
+inline float sample_at(StackView image, Point at) {
+  return image(image.shape.depth == 1 ? 0 : at.z, at.y, at.x);
+}
+
+/// Calls visit(point) for each point of `box`, in row-major order.
+template <class Visit>
+void for_each_point(const Box& box, const Visit& visit) {
+  for (Index z = box.corner.z; z < box.corner.z + box.shape.depth; ++z) {
+    for (Index y = box.corner.y; y < box.corner.y + box.shape.height; ++y) {
+      for (Index x = box.corner.x; x < box.corner.x + box.shape.width; ++x) visit(Point{z, y, x});
+    }
+  }
+}
+
+}  // namespace rldecon

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "rldecon/stack.hpp"
+
+namespace rldecon {
+
+/// Treats denormal numbers as zero on this thread while it lives. Most voxels decay towards zero,
+/// and arithmetic on denormals is up to a hundred times slower.
+class FlushDenormals {
+ public:
+  FlushDenormals() : callers_mode_(mode()) { set_mode(callers_mode_ | kFlushBits); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals() { set_mode(callers_mode_); }
+
+ private:
+#if defined(__x86_64__)
+  static constexpr std::uint64_t kFlushBits = 0x8040;  // flush to zero, denormals are zero
+  static std::uint64_t mode() { return _mm_getcsr(); }
+  static void set_mode(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+#elif defined(__aarch64__)
+  static constexpr std::uint64_t kFlushBits = 1 << 24;  // FPCR.FZ
+  static std::uint64_t mode() {
+    std::uint64_t bits = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
+  }
+  static void set_mode(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
+#else
+  static constexpr std::uint64_t kFlushBits = 0;
+  static std::uint64_t mode() { return 0; }
+  static void set_mode(std::uint64_t /*bits*/) {}
+#endif
+
+  std::uint64_t callers_mode_;
+};
+
+/// A number of threads to spread loops over.
+class Team {
+ public:
+  /// 0 is every core that the process may use.
+  explicit Team(int threads) : threads_(threads > 0 ? threads : omp_get_max_threads()) {}
+
+  [[nodiscard]] int threads() const { return threads_; }
+
+  /// Calls body(task, thread) for each task, with denormals flushed. Which thread gets which task
+  /// varies, so no result may depend on it. `body` must not throw.
+  template <class Body>
+  void for_each(Index tasks, const Body& body) const {
+    // Neighbouring tasks stay together, since each prefetches for the next; the runs are short
+    // enough to even out a core that something else is using.
+    constexpr Index kRunsPerThread = 8;
+    const Index run = std::max<Index>(1, tasks / (threads_ * kRunsPerThread));
+#pragma omp parallel num_threads(threads_) if (tasks > 1)
+    {
+      const FlushDenormals flush;
+      const int thread = omp_get_thread_num();
+#pragma omp for schedule(dynamic, run) nowait
+      for (Index task = 0; task < tasks; ++task) body(task, thread);
+    }
+  }
+
+ private:
+  int threads_;
+};
+
+constexpr Index divide_rounding_up(Index count, Index divisor) {
+  return (count + divisor - 1) / divisor;
+}
+
+}  // namespace rldecon
