@@ -1,0 +1,1 @@
+rldecon_add_tests(verify_tests rldecon_verify)
