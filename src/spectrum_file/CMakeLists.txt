@@ -1,0 +1,9 @@
+# PSF spectra on disk: the HDF5 format, and the cache made of it.
+if(NOT TARGET rldecon_io)
+  return()
+endif()
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+rldecon_sources_here(sources)
+add_library(rldecon_spectrum_file STATIC ${sources})
+target_include_directories(rldecon_spectrum_file SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(rldecon_spectrum_file PUBLIC rldecon_io)

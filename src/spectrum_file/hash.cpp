@@ -1,0 +1,46 @@
+#include "src/spectrum_file/hash.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <vector>
+
+#include "rldecon/error.hpp"
+
+namespace rldecon::spectrum_file {
+
+std::uint64_t hash64(std::span<const std::byte> bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+std::string hash128(std::span<const std::byte> bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  XXH128_canonical_t canonical;
+  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
+  std::string text;
+  for (const unsigned char byte : canonical.digest) {
+    text += kDigits[byte / kDigits.size()];
+    text += kDigits[byte % kDigits.size()];
+  }
+  return text;
+}
+
+HashedPsf hashed(const PlaneSource& psf) {
+  std::vector<std::string> plane_hashes;
+  std::string all = to_string(psf.shape);
+  std::vector<float> scratch(psf.shape.plane_size());
+  for (Index z = 0; z < psf.shape.depth; ++z) {
+    psf.read(z, scratch);
+    all += plane_hashes.emplace_back(hash128(std::as_bytes(std::span(scratch))));
+  }
+  // Otherwise a PSF rewritten meanwhile would leave its spectrum filed under the old one's hash.
+  const auto read_unchanged = [psf, plane_hashes](Index z, std::span<float> plane) {
+    psf.read(z, plane);
+    if (hash128(std::as_bytes(plane)) != plane_hashes[z]) {
+      throw InputError(psf.name + ": changed while it was being read. Run again.");
+    }
+  };
+  return {hash128(all), {psf.shape, read_unchanged, psf.name}};
+}
+
+}  // namespace rldecon::spectrum_file
