@@ -14,7 +14,7 @@ namespace rldecon::io {
 class AtomicFile {
  public:
   /// Throws InputError if `target` cannot be written, or exists and `overwrite` is false.
-  AtomicFile(std::filesystem::path target, bool overwrite);
+  AtomicFile(const std::filesystem::path& target, bool overwrite);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -33,6 +33,14 @@ class AtomicFile {
   bool overwrite_;
   File file_;
 };
+
+/// Where a write to `target` lands, following a symbolic link. Throws InputError if something is
+/// there that may not be replaced.
+std::filesystem::path resolve_target(const std::filesystem::path& target, bool overwrite);
+
+/// Renames in one step. Throws InputError if `target` exists and `overwrite` is false.
+void move_into_place(const std::filesystem::path& source, const std::filesystem::path& target,
+                     bool overwrite);
 
 /// Writes a small file in one call.
 void write_file(const std::filesystem::path& target, std::string_view bytes, bool overwrite);

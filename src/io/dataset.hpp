@@ -34,10 +34,16 @@ struct DatasetInfo {
   /// The camera's bit depth where the file states one, else 0.
   int significant_bits = 0;
   VoxelSize voxel_size;
-  /// Choices that were made in reading and that the user should be told of, a line each.
+  /// Choices that were made in reading and that the user should be told of: a line each, starting
+  /// with the name.
   std::vector<std::string> notes;
   /// Present if rldecon wrote the file.
   std::optional<Provenance> provenance;
+  /// Every file that it is read from. An OME-TIFF or Micro-Manager set is one dataset whichever of
+  /// its files is named.
+  std::vector<std::filesystem::path> files;
+  /// tifffile stores an array of 3 or 4 planes as colours unless told otherwise.
+  bool colours_may_be_planes = false;
 
   /// "TZYX".
   [[nodiscard]] std::string axis_names() const;
@@ -59,10 +65,12 @@ struct Window {
 };
 
 class PlaneReader;
+class Samples;
 
 /// An open input, read a plane at a time. Any thread may read; calls take turns.
 class Dataset {
  public:
+  /// Drops axes of size 1, and throws InputError if the rest exceed the limits.
   Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader);
   ~Dataset();
 
@@ -75,8 +83,7 @@ class Dataset {
   [[nodiscard]] Window whole_plane() const;
 
  private:
-  template <class Sample>
-  void read_as(Index plane, Window window, std::span<Sample> samples) const;
+  void read_into(Index plane, Window window, const Samples& samples) const;
 
   DatasetInfo info_;
   std::unique_ptr<PlaneReader> reader_;

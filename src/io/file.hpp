@@ -3,9 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "src/core/host_memory.hpp"
 
 namespace rldecon::io {
 
@@ -13,6 +17,10 @@ namespace rldecon::io {
 /// StorageError for writing.
 class File {
  public:
+  /// write_through bypasses the cache for at least this many bytes, at offsets of this alignment.
+  static constexpr std::size_t kLeastDirectBytes = 1 << 20;
+  static constexpr std::size_t kDirectAlignment = 4096;
+
   File() = default;
   /// Takes over `descriptor`. `name` is what errors call the file.
   File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
@@ -22,6 +30,9 @@ class File {
 
   /// Opens a regular file for reading.
   static File open(const std::filesystem::path& path);
+  /// Opens or creates a file for writing and keeps other callers off it until it is closed. Gives
+  /// nothing if another has it. Errors call it `name`.
+  static std::optional<File> claim(const std::filesystem::path& path, const std::string& name);
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -35,13 +46,20 @@ class File {
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void write(std::uint64_t offset, std::string_view text) const;
   void resize(std::uint64_t bytes) const;
-  /// Lets the disk start on a range that is final, so that sync() has less to wait for.
-  void start_sync(std::uint64_t offset, std::uint64_t count) const;
+  /// Like write, for bulk data that are final. Where it can, it bypasses the page cache, which
+  /// takes a fraction of the processor's time; otherwise it sets the disk to work at once. No other
+  /// thread may use the file meanwhile.
+  void write_through(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void sync() const;
 
  private:
+  /// Returns how many of the bytes it wrote.
+  [[nodiscard]] std::size_t write_direct(std::uint64_t offset,
+                                         std::span<const std::byte> bytes) const;
+
   int descriptor_ = -1;
   std::string name_;
+  mutable HostMemory<std::byte> buffer_;
 };
 
 /// Throws for a failed write to `name`, given its errno: InputError if the path is at fault (no

@@ -2,7 +2,9 @@
 
 #include <hdf5.h>
 
+#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -35,6 +37,7 @@ class Handle {
   ~Handle();
 
   operator hid_t() const { return id_; }
+  [[nodiscard]] hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
 
  private:
   hid_t id_ = H5I_INVALID_HID;
@@ -46,7 +49,11 @@ class File {
  public:
   static File open(const std::filesystem::path& path);
   /// Empties `path`, which errors call `name`: an AtomicFile's temporary path and its target.
-  static File create(const std::filesystem::path& path, std::string name);
+  /// `access` may adjust the file access properties.
+  static File create(const std::filesystem::path& path, std::string name,
+                     const std::function<void(hid_t)>& access = {});
+  /// Opens `path` to add to it.
+  static File extend(const std::filesystem::path& path, std::string name);
 
   operator hid_t() const { return handle_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -66,7 +73,8 @@ class File {
   void write_attribute(hid_t object, const char* key,
                        const std::vector<std::int64_t>& numbers) const;
 
-  /// Nothing if the attribute is absent or of another kind. A scalar is one number.
+  /// Nothing if the attribute is absent or of another kind. An array of strings is joined, and a
+  /// scalar is one number.
   [[nodiscard]] std::optional<std::string> text_attribute(hid_t object, const char* key) const;
   [[nodiscard]] std::optional<std::vector<double>> number_attribute(hid_t object,
                                                                     const char* key) const;
@@ -80,6 +88,14 @@ class File {
 
  private:
   File(std::string name, bool writing) : name_(std::move(name)), writing_(writing) {}
+
+  [[nodiscard]] Handle writing_access() const;
+  void store_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
+                       const void* data) const;
+  /// The selections in memory and in the file.
+  [[nodiscard]] std::pair<Handle, Handle> select_block(hid_t dataset,
+                                                       const std::vector<hsize_t>& start,
+                                                       const std::vector<hsize_t>& count) const;
 
   std::string name_;
   bool writing_;

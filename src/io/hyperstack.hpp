@@ -42,7 +42,7 @@ class Hyperstack {
   Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
              const Selection& selection = {});
 
-  [[nodiscard]] const DatasetInfo& info() const { return dataset_->info(); }
+  [[nodiscard]] const DatasetInfo& info() const { return info_; }
   /// After the selection: one channel if one was picked.
   [[nodiscard]] const Extent& extent() const { return extent_; }
 
@@ -56,6 +56,8 @@ class Hyperstack {
   [[nodiscard]] Index plane_index(Slot slot, Index z) const;
 
   std::shared_ptr<const Dataset> dataset_;
+  /// The dataset's, with notes on how it was interpreted.
+  DatasetInfo info_;
   /// The dataset's axes but Y and X, each renamed T, C or Z.
   std::vector<Axis> roles_;
   Index first_channel_ = 0;

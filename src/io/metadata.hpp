@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rldecon/stack.hpp"
@@ -20,6 +21,8 @@ struct Extent {
   Index frames = 1;
   Index channels = 1;
   Shape volume;
+
+  [[nodiscard]] Index volume_count() const { return frames * channels; }
   bool operator==(const Extent&) const = default;
 };
 
@@ -36,10 +39,18 @@ struct Provenance {
   /// The text of a JSON object.
   std::string parameters;
   std::string fingerprint;
+  /// "TZYX". This and the voxel size are here too, for formats that have no place for them.
+  std::string axes;
+  VoxelSize voxel_size;
   /// A stored number is the computed one times this.
   double scale = 1;
   /// Volumes that were never written and hold zeros.
   std::vector<Slot> missing;
 };
+
+/// One line of ASCII JSON without '=', '<', '>' or '&', so that it fits any format's description.
+std::string to_json(const Provenance& provenance);
+/// Nothing if `text` is anything but what to_json writes.
+std::optional<Provenance> parse_provenance(std::string_view text);
 
 }  // namespace rldecon::io

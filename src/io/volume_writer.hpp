@@ -35,6 +35,8 @@ struct WriteOptions {
   /// Samples are multiplied by this as they are stored. Only for uint16.
   double scale = 1;
   Compression compression = Compression::none;
+  /// For compressing; 0 uses every core.
+  int threads = 0;
   VoxelSize voxel_size;
   /// The text of a JSON object, recorded in the file beside the version.
   std::string parameters = "{}";
@@ -75,7 +77,8 @@ class VolumeWriter {
   Index write_box(Slot slot, Point corner, StackView box);
 
   /// Gives the file its name. Volumes of a recording that were never finished hold zeros and are
-  /// listed in its provenance, so that `resume` can supply them. Do not call it after an interrupt.
+  /// listed in its provenance, so that `resume` can supply them. With no finished volume at all,
+  /// nothing appears. Do not call it after an interrupt.
   void publish();
 
  private:

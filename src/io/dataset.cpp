@@ -1,0 +1,120 @@
+#include "src/io/dataset.hpp"
+
+#include <algorithm>
+
+#include "src/io/folder.hpp"
+#include "src/io/hdf5.hpp"
+#include "src/io/limits.hpp"
+#include "src/io/plane_reader.hpp"
+
+namespace rldecon::io {
+namespace {
+
+bool is_outer(const Axis& axis) { return axis.name != 'Y' && axis.name != 'X'; }
+
+/// By content, since extensions are often wrong or absent.
+OpenedInput open_by_content(const InputPath& input) {
+  const File file = File::open(input.file);
+  if (file.size() == 0) throw Malformed("the file is empty");
+  const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 8));
+  if (start.starts_with("II") || start.starts_with("MM")) return open_tiff(input);
+  if (start.starts_with("\x93NUMPY")) return open_npy(input);
+  if (start.starts_with("MATLAB")) return open_mat(input);
+  if (hdf5::is_hdf5(input.file)) return open_hdf5(input);
+  if (lower_case_extension(input.file) == ".partial") {
+    throw Malformed("this recording is unfinished; run its command again with --resume");
+  }
+  throw Malformed("not a TIFF, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
+}
+
+}  // namespace
+
+std::string DatasetInfo::axis_names() const {
+  std::string names;
+  for (const Axis& axis : axes) names += axis.name;
+  return names;
+}
+
+std::string DatasetInfo::describe_axes() const {
+  std::string sizes;
+  for (const Axis& axis : axes) sizes += (sizes.empty() ? "" : ", ") + std::to_string(axis.size);
+  return "[" + sizes + "] (" + axis_names() + ")";
+}
+
+Index DatasetInfo::size_of(char axis_name) const {
+  const auto axis = std::ranges::find(axes, axis_name, &Axis::name);
+  return axis == axes.end() ? 1 : axis->size;
+}
+
+Index DatasetInfo::plane_count() const {
+  std::vector<Index> sizes;
+  for (const Axis& axis : axes) {
+    if (is_outer(axis)) sizes.push_back(axis.size);
+  }
+  return count_planes(sizes);
+}
+
+Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
+    : info_(std::move(info)), reader_(std::move(reader)) {
+  std::erase_if(info_.axes, [](const Axis& axis) { return axis.size == 1 && is_outer(axis); });
+  naming_errors(info_.name, [&] {
+    check_plane_size(info_.size_of('Y'), info_.size_of('X'));
+    return info_.plane_count();
+  });
+}
+
+Dataset::~Dataset() = default;
+
+Window Dataset::whole_plane() const { return {0, 0, info_.size_of('Y'), info_.size_of('X')}; }
+
+void Dataset::read(Index plane, Window window, std::span<float> samples) const {
+  read_into(plane, window, samples);
+}
+
+void Dataset::read(Index plane, Window window, std::span<double> samples) const {
+  read_into(plane, window, samples);
+}
+
+void Dataset::read_into(Index plane, Window window, const Samples& samples) const {
+  const Window whole = whole_plane();
+  const Index room = samples.visit([](auto span) { return std::ssize(span); });
+  if (std::min({plane, window.top, window.left}) < 0 || std::min(window.height, window.width) < 1 ||
+      plane >= info_.plane_count() || window.height > whole.height - window.top ||
+      window.width > whole.width - window.left || room != window.height * window.width) {
+    throw InputError(info_.name + ": a read lies outside " + info_.describe_axes());
+  }
+  const std::lock_guard lock(turn_);
+  naming_errors(info_.name, [&] { reader_->read(plane, window, samples); });
+}
+
+InputPath split_input(const std::string& input) {
+  std::error_code ignored;
+  if (std::filesystem::exists(input, ignored)) return {input, {}};
+  for (auto colon = input.find(':'); colon != std::string::npos;
+       colon = input.find(':', colon + 1)) {
+    if (std::filesystem::is_regular_file(input.substr(0, colon), ignored)) {
+      return {input.substr(0, colon), input.substr(colon + 1)};
+    }
+  }
+  return {input, {}};
+}
+
+std::shared_ptr<Dataset> open_dataset(const std::string& input) {
+  const InputPath path = split_input(input);
+  std::error_code ignored;
+  OpenedInput opened = naming_errors(input, [&] {
+    return std::filesystem::is_directory(path.file, ignored) ? open_folder(path.file)
+                                                             : open_by_content(path);
+  });
+  DatasetInfo& info = opened.info;
+  info.name = input;
+  if (info.files.empty()) info.files = {path.file};
+  if (info.provenance && !info.provenance->missing.empty()) {
+    info.notes.push_back(std::to_string(info.provenance->missing.size()) +
+                         " of its volumes were never computed and hold zeros");
+  }
+  for (std::string& note : info.notes) note.insert(0, input + ": ");
+  return std::make_shared<Dataset>(std::move(info), std::move(opened.reader));
+}
+
+}  // namespace rldecon::io

@@ -1,0 +1,191 @@
+#include "src/io/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include "rldecon/error.hpp"
+
+namespace rldecon::io {
+namespace {
+
+std::string describe_errno(int error) { return std::generic_category().message(error); }
+
+}  // namespace
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::open(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) {
+    const std::string cause = describe_errno(errno);
+    throw InputError(path.string() + ": cannot open it: " + cause);
+  }
+  File file(descriptor, path);
+  struct stat status {};
+  if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw InputError(path.string() + ": not a regular file; save the data to one first");
+  }
+  return file;
+}
+
+std::optional<File> File::claim(const std::filesystem::path& path, const std::string& name) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (descriptor < 0) throw_write_error(name, errno);
+  File file(descriptor, name);
+
+  // This kind of lock belongs to the descriptor, so it keeps threads apart too, and it dies with
+  // the process. On a file system without locks, the claim succeeds.
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  if (::fcntl(descriptor, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
+    return std::nullopt;
+  }
+  // The last holder may have renamed or removed the file between our opening and locking it.
+  struct stat held {};
+  struct stat named {};
+  if (::fstat(descriptor, &held) != 0 || ::stat(path.c_str(), &named) != 0 ||
+      held.st_ino != named.st_ino) {
+    return std::nullopt;
+  }
+  return file;
+}
+
+std::uint64_t File::size() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) {
+    throw InputError(name_ + ": cannot read it: " + describe_errno(errno));
+  }
+  return status.st_size;
+}
+
+void File::require(std::uint64_t offset, std::uint64_t count) const {
+  const std::uint64_t length = size();
+  if (offset > length || count > length - offset) {
+    throw InputError(name_ + ": the file is truncated or damaged: it has " +
+                     std::to_string(length) + " bytes, but its header claims " +
+                     std::to_string(count) + " at offset " + std::to_string(offset) +
+                     "; copy or save it again");
+  }
+}
+
+void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = ::pread(descriptor_, bytes.data() + done, bytes.size() - done,
+                                  static_cast<off_t>(offset + done));
+    if (count > 0) {
+      done += count;
+    } else if (const int error = count == 0 ? EIO : errno; error != EINTR) {
+      require(offset, bytes.size());
+      throw InputError(name_ + ": cannot read it: " + describe_errno(error));
+    }
+  }
+}
+
+std::string File::read_text(std::uint64_t offset, std::uint64_t count) const {
+  require(offset, count);
+  std::string text(count, '\0');
+  read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
+                                   static_cast<off_t>(offset + done));
+    if (count > 0) {
+      done += count;
+    } else if (const int error = count == 0 ? ENOSPC : errno; error != EINTR) {
+      throw_write_error(name_, error);
+    }
+  }
+}
+
+void File::write(std::uint64_t offset, std::string_view text) const {
+  write(offset, std::as_bytes(std::span(text)));
+}
+
+void File::resize(std::uint64_t bytes) const {
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) throw_write_error(name_, errno);
+}
+
+void File::write_through(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  if (bytes.size() < kLeastDirectBytes) return write(offset, bytes);
+  const std::size_t lead = -offset % kDirectAlignment;
+  const std::size_t whole_pages = (bytes.size() - lead) / kDirectAlignment * kDirectAlignment;
+  write(offset, bytes.first(lead));
+  const std::size_t direct = write_direct(offset + lead, bytes.subspan(lead, whole_pages));
+  write(offset + lead + direct, bytes.subspan(lead + direct));
+  if (direct == whole_pages) return;
+  // Only a hint: sync() reports what goes wrong.
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset), std::ssize(bytes),
+                    SYNC_FILE_RANGE_WRITE);
+}
+
+std::size_t File::write_direct(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  const int flags = ::fcntl(descriptor_, F_GETFL);
+  // Memory that is not aligned goes through a buffer that is.
+  constexpr std::size_t kBufferBytes = 4 << 20;
+  const bool aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % kDirectAlignment == 0;
+  if (!aligned && !buffer_) buffer_ = allocate_zeroed<std::byte>(kBufferBytes);
+  if (::fcntl(descriptor_, F_SETFL, flags | O_DIRECT) != 0) return 0;
+
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const std::size_t length =
+        aligned ? bytes.size() - done : std::min(kBufferBytes, bytes.size() - done);
+    const void* source = aligned ? &bytes[done] : std::memcpy(buffer_.get(), &bytes[done], length);
+    // After any failure the caller writes the rest in the ordinary way, which reports a real one.
+    const ssize_t count = ::pwrite(descriptor_, source, length, static_cast<off_t>(offset + done));
+    if (count <= 0) break;
+    done += count;
+  }
+  ::fcntl(descriptor_, F_SETFL, flags);
+  return done;
+}
+
+void File::sync() const {
+  // EINVAL means that the file system has no such call.
+  if (::fdatasync(descriptor_) != 0 && errno != EINVAL) throw_write_error(name_, errno);
+}
+
+void throw_write_error(const std::string& name, int error) {
+  const std::string message = name + ": cannot write it: " + describe_errno(error);
+  switch (error) {
+    case ENOENT:
+      throw InputError(message + "; create its folder first");
+    case EACCES:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOTDIR:
+    case EPERM:
+    case EROFS:
+      throw InputError(message + "; choose another output");
+    case EDQUOT:
+    case EFBIG:
+    case ENOSPC:
+      throw StorageError(message + "; free some space or write to another disk");
+    default:
+      throw StorageError(message);
+  }
+}
+
+}  // namespace rldecon::io

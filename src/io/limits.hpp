@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "rldecon/error.hpp"
+#include "rldecon/stack.hpp"
+
+// What an input may claim. Each is far above real use, and low enough that no product of them
+// overflows. docs/files.md lists them.
+namespace rldecon::io {
+
+inline constexpr Index kMaxSide = Index{1} << 20;
+inline constexpr Index kMaxPlaneSize = Index{1} << 30;
+inline constexpr Index kMaxPlanes = Index{1} << 24;
+inline constexpr std::size_t kMaxAxes = 8;
+/// OME-XML takes about 400 bytes a plane.
+inline constexpr std::uint64_t kMaxDescriptionBytes = std::uint64_t{1} << 28;
+/// Deflate cannot do better: a run of 258 bytes takes two bits.
+inline constexpr std::uint64_t kMaxDeflateRatio = 1032;
+/// Zstandard's best, a block of 128 KiB in 4 bytes, is the best of any general-purpose codec.
+inline constexpr std::uint64_t kMaxCodecRatio = 32768;
+
+/// A fault in a file's content. The message lacks the file's name, which naming_errors adds.
+class Malformed : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+template <class Action>
+auto naming_errors(const std::string& name, const Action& action) {
+  try {
+    return action();
+  } catch (const Malformed& error) {
+    throw InputError(name + ": " + error.what());
+  }
+}
+
+/// Throws Malformed if a plane of this size is empty or over the limits.
+void check_plane_size(Index height, Index width);
+
+/// The product of `sizes`. Throws Malformed if one is under 1, or the product over kMaxPlanes.
+Index count_planes(std::span<const Index> sizes);
+
+}  // namespace rldecon::io

@@ -1,0 +1,95 @@
+#include "src/io/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+namespace rldecon::io {
+namespace {
+
+/// `text` with the 26 letters that start at `from` replaced by those that start at `to`.
+std::string change_case(std::string_view text, char from, char to) {
+  std::string changed(text);
+  for (char& letter : changed) {
+    if (letter >= from && letter < from + 26) letter = static_cast<char>(letter - from + to);
+  }
+  return changed;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks(" \t\r\n\0", 5);
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::string lower_case(std::string_view text) { return change_case(text, 'A', 'a'); }
+std::string upper_case(std::string_view text) { return change_case(text, 'a', 'A'); }
+
+std::string format_number(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key) {
+  std::optional<std::string_view> value;
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find_first_of("\r\n"));
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+    const std::size_t equals = line.find('=');
+    if (equals != std::string_view::npos && trim(line.substr(0, equals)) == key) {
+      value = trim(line.substr(equals + 1));
+    }
+  }
+  return value;
+}
+
+std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
+  // The micro sign comes as UTF-8, Latin-1, a Greek mu and a Java escape.
+  static constexpr std::array<std::pair<std::string_view, double>, 17> kUnits{{{"um", 1},
+                                                                               {"\xC2\xB5m", 1},
+                                                                               {"\xB5m", 1},
+                                                                               {"\xCE\xBCm", 1},
+                                                                               {"\\u00b5m", 1},
+                                                                               {"micron", 1},
+                                                                               {"microns", 1},
+                                                                               {"micrometer", 1},
+                                                                               {"micrometre", 1},
+                                                                               {"pm", 1e-6},
+                                                                               {"\xC3\x85", 1e-4},
+                                                                               {"nm", 1e-3},
+                                                                               {"mm", 1e3},
+                                                                               {"cm", 1e4},
+                                                                               {"m", 1e6},
+                                                                               {"in", 25400},
+                                                                               {"inch", 25400}}};
+  if (!length) return std::nullopt;
+  const std::string wanted = lower_case(trim(unit));
+  for (const auto& [name, factor] : kUnits) {
+    const double converted = *length * factor;
+    if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
+  }
+  return std::nullopt;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 80;
+  std::string shown(text.substr(0, kLongest));
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
+  return "'" + shown + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string list_some(const std::vector<std::string>& items) {
+  constexpr std::size_t kMost = 8;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(items.size(), kMost); ++i) {
+    list += (i == 0 ? "" : ", ") + items[i];
+  }
+  if (items.size() > kMost) list += " and " + std::to_string(items.size() - kMost) + " more";
+  return list;
+}
+
+}  // namespace rldecon::io

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Small pieces of the text formats inside image files. None depends on the locale.
+namespace rldecon::io {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
+
+/// Nothing unless all of `text`, blanks aside, is a number that fits.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  text = trim(text);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+/// The shortest text that reads back as `number`.
+std::string format_number(double number);
+
+/// The value on the last line of the form "key = value".
+std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key);
+
+/// Nothing unless `length` is positive and finite and `unit` is a unit of length.
+std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit = "um");
+
+/// A piece of a file's text in quotes, made short and printable for a message.
+std::string excerpt(std::string_view text);
+
+/// "a, b, c", cut short if there are many.
+std::string list_some(const std::vector<std::string>& items);
+
+}  // namespace rldecon::io

@@ -1,0 +1,78 @@
+#include "src/io/tiff/imagej_description.hpp"
+
+#include <algorithm>
+
+#include "src/io/limits.hpp"
+#include "src/io/text.hpp"
+
+namespace rldecon::io::tiff {
+namespace {
+
+std::optional<Index> imagej_count(std::string_view text, std::string_view key) {
+  const std::optional<std::string_view> value = find_setting(text, key);
+  if (!value) return std::nullopt;
+  const std::optional<Index> count = parse_number<Index>(*value);
+  if (!count || *count < 1 || *count > kMaxPlanes) {
+    throw Malformed("its ImageJ description claims " + excerpt(*value) + " " + std::string(key) +
+                    ", but the limits are 1 and " + std::to_string(kMaxPlanes));
+  }
+  return count;
+}
+
+}  // namespace
+
+std::optional<ImagejDescription> parse_imagej_description(std::string_view text) {
+  if (!text.starts_with("ImageJ=") && !text.starts_with("SCIFIO=")) return std::nullopt;
+  ImagejDescription description{.images = imagej_count(text, "images"),
+                                .unit = std::string(find_setting(text, "unit").value_or(""))};
+
+  // Fastest first, unlike everything else here.
+  std::string order = upper_case(find_setting(text, "order").value_or("czt"));
+  if (order.starts_with("XY")) order.erase(0, 2);
+  if (order == "DEFAULT") order = "CZT";
+  if (!std::ranges::is_permutation(order, std::string_view("CZT"))) {
+    throw Malformed("its ImageJ description has the unknown order " + excerpt(order));
+  }
+  std::vector<Index> sizes;
+  for (auto name = order.rbegin(); name != order.rend(); ++name) {
+    const char* key = *name == 'C' ? "channels" : *name == 'Z' ? "slices" : "frames";
+    sizes.push_back(imagej_count(text, key).value_or(1));
+    description.axes.push_back({*name, sizes.back()});
+  }
+  count_planes(sizes);
+
+  // ImageJ leaves out a spacing of 1, but so do writers that know none.
+  description.spacing =
+      to_micrometres(parse_number<double>(find_setting(text, "spacing").value_or("")),
+                     find_setting(text, "zunit").value_or(description.unit));
+  if (const auto record = find_setting(text, "rldecon"))
+    description.provenance = parse_provenance(*record);
+  return description;
+}
+
+std::string format_imagej_description(const Extent& extent, const Provenance& provenance) {
+  const VoxelSize& voxel_size = provenance.voxel_size;
+  // ImageJ treats a file as its own only if it names a version.
+  std::string text = "ImageJ=1.53t\n";
+  const auto add = [&](const std::string& key, const std::string& value) {
+    text += key + "=" + value + "\n";
+  };
+  add("images", std::to_string(extent.volume_count() * extent.volume.depth));
+  if (extent.channels > 1) add("channels", std::to_string(extent.channels));
+  add("slices", std::to_string(extent.volume.depth));
+  if (extent.frames > 1) add("frames", std::to_string(extent.frames));
+  if (extent.volume_count() > 1) add("hyperstack", "true");
+  if (extent.channels > 1) add("mode", "grayscale");
+  if (voxel_size.x) {
+    add("unit", "micron");
+  } else if (voxel_size.z) {
+    add("unit", "pixel");
+    add("zunit", "micron");
+  }
+  if (voxel_size.z) add("spacing", format_number(*voxel_size.z));
+  add("loop", "false");
+  add("rldecon", to_json(provenance));
+  return text;
+}
+
+}  // namespace rldecon::io::tiff

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/io/dataset.hpp"
+
+namespace rldecon::io::tiff {
+
+/// The "key=value" lines that ImageJ puts in a TIFF's first description.
+struct ImagejDescription {
+  /// The number of planes, which some writers leave out.
+  std::optional<Index> images;
+  /// T, Z and C, slowest first.
+  std::vector<Axis> axes;
+  /// The unit of the resolution tags.
+  std::string unit;
+  /// In micrometres.
+  std::optional<double> spacing;
+  std::optional<Provenance> provenance;
+};
+
+/// Nothing if ImageJ would not take `text` for its own. Throws Malformed.
+std::optional<ImagejDescription> parse_imagej_description(std::string_view text);
+
+std::string format_imagej_description(const Extent& extent, const Provenance& provenance);
+
+}  // namespace rldecon::io::tiff

@@ -1,0 +1,151 @@
+#include "src/io/tiff/ome_xml.hpp"
+
+#include <algorithm>
+#include <pugixml.hpp>
+
+#include "src/io/limits.hpp"
+#include "src/io/text.hpp"
+
+namespace rldecon::io::tiff {
+namespace {
+
+/// Writers put the elements under any namespace prefix, or none.
+std::string_view local_name(const pugi::xml_node& node) {
+  const std::string_view name = node.name();
+  return name.substr(name.rfind(':') + 1);
+}
+
+pugi::xml_node ome_child(const pugi::xml_node& parent, std::string_view name) {
+  return parent.find_child([&](const pugi::xml_node& node) { return local_name(node) == name; });
+}
+
+std::optional<Index> ome_integer(const pugi::xml_node& node, const std::string& key, Index end) {
+  const pugi::xml_attribute attribute = node.attribute(key.c_str());
+  if (attribute.empty()) return std::nullopt;
+  const std::optional<Index> number = parse_number<Index>(attribute.value());
+  if (!number || *number < 0 || *number >= end) {
+    throw Malformed("its OME description claims " + key + " " + excerpt(attribute.value()) +
+                    ", but the limits are 0 and " + std::to_string(end - 1));
+  }
+  return number;
+}
+
+std::optional<double> ome_length(const pugi::xml_node& pixels, const std::string& key) {
+  return to_micrometres(parse_number<double>(pixels.attribute(key.c_str()).value()),
+                        pixels.attribute((key + "Unit").c_str()).as_string("um"));
+}
+
+std::vector<Axis> ome_axes(const pugi::xml_node& pixels) {
+  const std::string_view order = pixels.attribute("DimensionOrder").value();
+  if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT"))) {
+    throw Malformed("its OME description has the unknown DimensionOrder " + excerpt(order));
+  }
+  const Index samples = std::max<Index>(
+      1, ome_integer(ome_child(pixels, "Channel"), "SamplesPerPixel", kMaxPlanes).value_or(1));
+  std::vector<Axis> axes;
+  std::vector<Index> sizes;
+  for (const char name : {order[4], order[3], order[2]}) {
+    Index size = ome_integer(pixels, std::string("Size") + name, kMaxPlanes + 1).value_or(1);
+    if (name == 'C' && size % samples == 0) size /= samples;
+    axes.push_back({name, size});
+    sizes.push_back(size);
+  }
+  count_planes(sizes);
+  return axes;
+}
+
+OmeRun ome_run(const pugi::xml_node& data, const std::vector<Axis>& axes) {
+  const std::optional<Index> page = ome_integer(data, "IFD", kMaxPlanes);
+  const pugi::xml_node uuid = ome_child(data, "UUID");
+  OmeRun run{.first_page = page.value_or(0),
+             .count = ome_integer(data, "PlaneCount", kMaxPlanes + 1),
+             .file_name = uuid.attribute("FileName").value(),
+             .uuid = std::string(trim(uuid.child_value()))};
+  if (!run.count) run.count = ome_integer(data, "NumPlanes", kMaxPlanes + 1);  // Before 2009
+  if (!run.count && page) run.count = 1;
+  for (const Axis& axis : axes) {
+    run.first_plane = run.first_plane * axis.size +
+                      ome_integer(data, std::string("First") + axis.name, axis.size).value_or(0);
+  }
+  return run;
+}
+
+OmeImage ome_image(const pugi::xml_node& node) {
+  const pugi::xml_node pixels = ome_child(node, "Pixels");
+  OmeImage image{
+      .axes = ome_axes(pixels),
+      .height = ome_integer(pixels, "SizeY", kMaxSide + 1).value_or(0),
+      .width = ome_integer(pixels, "SizeX", kMaxSide + 1).value_or(0),
+      .significant_bits = static_cast<int>(ome_integer(pixels, "SignificantBits", 129).value_or(0)),
+      .voxel_size = {ome_length(pixels, "PhysicalSizeZ"), ome_length(pixels, "PhysicalSizeY"),
+                     ome_length(pixels, "PhysicalSizeX")},
+      .provenance = parse_provenance(ome_child(node, "Description").child_value())};
+  for (const pugi::xml_node& child : pixels.children()) {
+    if (local_name(child) == "TiffData") image.runs.push_back(ome_run(child, image.axes));
+  }
+  return image;
+}
+
+}  // namespace
+
+std::optional<OmeDocument> parse_ome_xml(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = trim(text);
+  if (!text.starts_with('<') || (text.find("<OME") == std::string_view::npos &&
+                                 text.find(":OME") == std::string_view::npos)) {
+    return std::nullopt;
+  }
+  // pugixml expands no entities of the document's own and opens no files.
+  pugi::xml_document xml;
+  const pugi::xml_parse_result parsed =
+      xml.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+  if (!parsed)
+    throw Malformed(std::string("its OME description is damaged: ") + parsed.description());
+  const pugi::xml_node root = ome_child(xml, "OME");
+  if (root.empty()) return std::nullopt;
+
+  OmeDocument document{
+      .uuid = root.attribute("UUID").value(),
+      .metadata_file = ome_child(root, "BinaryOnly").attribute("MetadataFile").value()};
+  for (const pugi::xml_node& child : root.children()) {
+    if (local_name(child) == "Image") document.images.push_back(ome_image(child));
+  }
+  return document;
+}
+
+std::string format_ome_xml(const Extent& extent, SampleType type, const Provenance& provenance) {
+  const VoxelSize& voxel_size = provenance.voxel_size;
+  const auto attribute = [](const std::string& key, const std::string& value) {
+    return " " + key + "=\"" + value + "\"";
+  };
+  const auto count = [&](const std::string& key, Index value) {
+    return attribute(key, std::to_string(value));
+  };
+  // Micrometres are the default unit.
+  const auto length = [&](const std::string& key, std::optional<double> value) {
+    return value ? attribute(key, format_number(*value)) : "";
+  };
+  const std::string schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
+
+  std::string xml = R"(<?xml version="1.0" encoding="UTF-8"?><OME)" + attribute("xmlns", schema) +
+                    attribute("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance") +
+                    attribute("xsi:schemaLocation", schema + " " + schema + "/ome.xsd") +
+                    attribute("Creator", "rldecon " + provenance.version) + ">";
+  xml +=
+      R"(<Image ID="Image:0" Name="volume"><Description>)" + to_json(provenance) + "</Description>";
+  xml += R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" BigEndian="false")" +
+         attribute("Type", type.kind == SampleType::Kind::floating ? "float" : to_string(type)) +
+         count("SizeX", extent.volume.width) + count("SizeY", extent.volume.height) +
+         count("SizeZ", extent.volume.depth) + count("SizeC", extent.channels) +
+         count("SizeT", extent.frames) + length("PhysicalSizeX", voxel_size.x) +
+         length("PhysicalSizeY", voxel_size.y) + length("PhysicalSizeZ", voxel_size.z) + ">";
+  for (Index channel = 0; channel < extent.channels; ++channel) {
+    xml += "<Channel" + attribute("ID", "Channel:0:" + std::to_string(channel)) +
+           count("SamplesPerPixel", 1) + "/>";
+  }
+  return xml + "<TiffData" + count("IFD", 0) +
+         count("PlaneCount", extent.volume_count() * extent.volume.depth) +
+         "/></Pixels></Image></OME>";
+}
+
+}  // namespace rldecon::io::tiff

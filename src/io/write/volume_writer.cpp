@@ -1,0 +1,182 @@
+#include "src/io/volume_writer.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "rldecon/error.hpp"
+#include "rldecon/version.hpp"
+#include "src/io/write/sample_store.hpp"
+#include "src/io/write/workspace.hpp"
+
+namespace rldecon::io {
+
+struct VolumeWriter::State {
+  State(const std::filesystem::path& path, const Extent& extent, WriteOptions write_options)
+      : options(std::move(write_options)),
+        layout(path, extent, options),
+        workspace(path, layout, options),
+        store(layout, workspace.file(), workspace.target(), workspace.state().head.bytes,
+              std::ranges::max(workspace.state().receipts), options.threads),
+        finished(extent.volume_count()) {
+    std::copy(workspace.earlier().finished.begin(), workspace.earlier().finished.end(),
+              finished.begin());
+  }
+
+  void require(bool condition, const char* problem) const {
+    if (!condition) throw InputError(workspace.target().string() + ": " + problem);
+  }
+
+  [[nodiscard]] Index index_of(Slot slot) const {
+    require(slot.frame >= 0 && slot.frame < layout.extent.frames && slot.channel >= 0 &&
+                slot.channel < layout.extent.channels,
+            "it has no such frame or channel");
+    return layout.volume_index(slot);
+  }
+
+  void check_box(Slot slot, const Box& box) const {
+    const Shape& volume = layout.extent.volume;
+    const auto fits = [](Index start, Index size, Index whole) {
+      return start >= 0 && size >= 1 && size <= whole - start;
+    };
+    require(!closed, "it has been published already");
+    require(!finished[index_of(slot)], "that volume has been written already");
+    require(fits(box.corner.z, box.shape.depth, volume.depth) &&
+                fits(box.corner.y, box.shape.height, volume.height) &&
+                fits(box.corner.x, box.shape.width, volume.width),
+            "a box lies outside its volume");
+  }
+
+  /// Replaces whatever part of the volume has been stored, and returns the store's receipt.
+  std::uint64_t store_planes(Slot slot, const PlaneSource& volume, double scale, Index& clipped) {
+    store.abandon(slot);
+    Stack plane(Shape{1, volume.shape.height, volume.shape.width});
+    for (Index z = 0; z < volume.shape.depth; ++z) {
+      volume.read(z, plane.mutable_view().samples());
+      clipped += store.write_box(slot, {z, 0, 0}, plane, scale);
+    }
+    return store.finish(slot);
+  }
+
+  void record(Slot slot, std::uint64_t receipt) {
+    workspace.record(index_of(slot), receipt);
+    finished[index_of(slot)] = true;
+  }
+
+  /// Stores the volumes that the workspace lacks: from the published file, or else as zeros.
+  std::vector<std::uint64_t> fill_gaps(std::vector<Slot>& missing) {
+    const PlaneSource zeros{layout.extent.volume, [](Index /*z*/, std::span<float> plane) {
+                              std::ranges::fill(plane, 0.0F);
+                            }};
+    const std::optional<Hyperstack>& published = workspace.earlier().published;
+    std::vector<std::uint64_t> receipts = workspace.state().receipts;
+    for (Index volume = 0; volume < std::ssize(receipts); ++volume) {
+      if (receipts[volume] != 0) continue;
+      const Slot slot = layout.slot_of(volume);
+      const bool inherited = published && finished[volume];
+      if (!inherited) missing.push_back(slot);
+      Index clipped = 0;
+      receipts[volume] =
+          store_planes(slot, inherited ? published->planes(slot) : zeros, 1, clipped);
+    }
+    return receipts;
+  }
+
+  WriteOptions options;
+  OutputLayout layout;
+  Workspace workspace;
+  SampleStore store;
+  /// Read without the lock, so that asking never waits for a write.
+  std::vector<std::atomic<bool>> finished;
+  bool closed = false;
+  std::mutex turn;
+};
+
+VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Extent& extent,
+                           const WriteOptions& options)
+    : state_(std::make_unique<State>(path, extent, options)) {}
+
+VolumeWriter::~VolumeWriter() = default;
+
+bool VolumeWriter::has(Slot slot) const { return state_->finished[state_->index_of(slot)]; }
+
+Index VolumeWriter::write_volume(Slot slot, const PlaneSource& volume) {
+  const std::lock_guard lock(state_->turn);
+  state_->require(volume.shape == state_->layout.extent.volume,
+                  "a volume has another shape than it");
+  state_->check_box(slot, {{}, volume.shape});
+  Index clipped = 0;
+  state_->record(slot, state_->store_planes(slot, volume, state_->options.scale, clipped));
+  return clipped;
+}
+
+Index VolumeWriter::write_volume(Slot slot, StackView volume) {
+  state_->require(volume.shape == state_->layout.extent.volume,
+                  "a volume has another shape than it");
+  return write_box(slot, {}, volume);
+}
+
+Index VolumeWriter::write_box(Slot slot, Point corner, StackView box) {
+  const std::lock_guard lock(state_->turn);
+  state_->check_box(slot, {corner, box.shape});
+  SampleStore& store = state_->store;
+  const Index clipped = store.write_box(slot, corner, box, state_->options.scale);
+  if (store.is_covered(slot)) state_->record(slot, store.finish(slot));
+  return clipped;
+}
+
+void VolumeWriter::publish() {
+  const std::lock_guard lock(state_->turn);
+  Workspace& workspace = state_->workspace;
+  if (std::exchange(state_->closed, true)) return;
+  if (!workspace.state().has_finished_volume()) return workspace.discard();
+
+  const OutputLayout& layout = state_->layout;
+  const WriteOptions& options = state_->options;
+  Provenance provenance{.version = std::string(version()),
+                        .parameters = options.parameters,
+                        .fingerprint = options.fingerprint,
+                        .axes = layout.axes,
+                        .voxel_size = options.voxel_size,
+                        .scale = options.scale};
+  const std::vector<std::uint64_t> receipts = state_->fill_gaps(provenance.missing);
+  const FilledFile filled{.file = workspace.file(),
+                          .path = workspace.path(),
+                          .head = workspace.state().head,
+                          .end = state_->store.end(),
+                          .strips =
+                              [&](Slot slot) {
+                                return state_->store.strips(slot,
+                                                            receipts[layout.volume_index(slot)]);
+                              },
+                          .provenance = std::move(provenance)};
+  // This drops what a killed run left of a volume or of the structure.
+  if (filled.file.size() != filled.end) filled.file.resize(filled.end);
+
+  if (layout.format == OutputFormat::hdf5 && layout.compressed) {
+    AtomicFile output(workspace.target(), workspace.state().replaces);
+    assemble_hdf5(layout, filled, output.temporary_path());
+    output.commit();
+    return workspace.discard();
+  }
+  const auto finish = layout.format == OutputFormat::hdf5  ? finish_hdf5
+                      : layout.format == OutputFormat::npy ? finish_npy
+                                                           : finish_tiff;
+  finish(layout, filled);
+  workspace.commit();
+}
+
+Index write_stack(const std::filesystem::path& path, const PlaneSource& volume,
+                  const WriteOptions& options) {
+  VolumeWriter writer(path, {.volume = volume.shape}, options);
+  const Index clipped = writer.write_volume({}, volume);
+  writer.publish();
+  return clipped;
+}
+
+Index write_stack(const std::filesystem::path& path, StackView volume,
+                  const WriteOptions& options) {
+  return write_stack(path, planes_of(volume), options);
+}
+
+}  // namespace rldecon::io
