@@ -1,0 +1,1 @@
+rldecon_add_tests(picture_tests rldecon_picture)
