@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "src/batch/lane.hpp"
+#include "src/core/dark_level.hpp"
+#include "src/core/input_checks.hpp"
+
+namespace rldecon::batch {
+namespace {
+
+/// What tiles need to know of the whole stack's pixels, but for those left out of the fit.
+struct StackSurvey {
+  double light = 0;
+  double background_light = 0;
+  double pixels = 0;
+  Index saturated = 0;
+  std::vector<float> dark_levels;
+
+  /// `mask` and `background` may be empty.
+  void add(StackView plane, const Stack& mask, const Stack& background,
+           std::optional<float> saturation) {
+    const std::span<const float> samples = plane.samples();
+    std::vector<bool> usable(samples.size());
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (mask.shape().size() > 0 && mask.view().data[i] == 0) continue;
+      if (saturation && samples[i] >= *saturation) {
+        ++saturated;
+        continue;
+      }
+      usable[i] = true;
+      light += std::max(samples[i], 0.0F);
+      if (background.shape().size() > 0) background_light += background.view().data[i];
+      ++pixels;
+    }
+    dark_levels.push_back(frame_background(plane, usable));
+  }
+};
+
+bool is_all_zero(const Stack& stack) {
+  return std::ranges::all_of(stack.view().samples(), [](float value) { return value == 0; });
+}
+
+Point operator-(Point left, Point right) {
+  return {left.z - right.z, left.y - right.y, left.x - right.x};
+}
+
+void add_tile_result(RunResult& whole, const RunResult& tile) {
+  whole.iterations = std::max(whole.iterations, tile.iterations);
+  whole.divergence.resize(std::max(whole.divergence.size(), tile.divergence.size()));
+  std::transform(tile.divergence.begin(), tile.divergence.end(), whole.divergence.begin(),
+                 whole.divergence.begin(), std::plus{});
+}
+
+}  // namespace
+
+/// Settles for the whole stack what a plan would take from its own tile, which would show as seams:
+/// the background level and the flat start.
+RunOptions Lane::prepare_tiles(Work& work, Index channel) {
+  StackSurvey stack;
+  Stack plane({1, schedule_.frame.height, schedule_.frame.width});
+  for (Index z = 0; z < schedule_.frame.depth; ++z) {
+    if (stopping()) throw Cancelled();
+    const auto side_plane = [&](const std::optional<SideImage>& image) {
+      return image ? image->read(channel, {{z, 0, 0}, plane.shape()}) : Stack();
+    };
+    read(work, channel, {z, 0, 0}, plane.mutable_view());
+    check_finite(plane, "the stack", z);
+    stack.add(plane, side_plane(recipe_.mask), side_plane(recipe_.background),
+              recipe_.options.saturation);
+  }
+  if (std::holds_alternative<Automatic>(job_->recipe.options.background)) {
+    recipe_.options.background =
+        frame_background({stack.dark_levels.data(), {std::ssize(stack.dark_levels), 1, 1}}, {});
+    plans_[static_cast<std::size_t>(channel)].reset();
+  }
+  const double pixels = std::max(stack.pixels, 1.0);
+  const double mean = stack.light / pixels;
+  const double background = recipe_.background ? stack.background_light / pixels
+                                               : std::get<float>(recipe_.options.background);
+  work.record.results.push_back({.background = background, .saturated_pixels = stack.saturated});
+
+  RunOptions options = recipe_.run;
+  // Without a background, the first iteration forgets the start's level.
+  if (background > 0 && mean > 0 && std::holds_alternative<std::monostate>(options.start) &&
+      recipe_.psfs[static_cast<std::size_t>(channel)].options.normalize != Normalize::none) {
+    constexpr double kLeastShareOfLight = 0.01;
+    options.start = static_cast<float>(std::max(mean - background, kLeastShareOfLight * mean));
+  }
+  return options;
+}
+
+/// No plan can be made for such a tile, and its voxels would all stay 0.
+bool Lane::is_masked_out(Index channel, const Tile& tile) const {
+  return recipe_.mask && is_all_zero(recipe_.mask->read(channel, tile.region));
+}
+
+void Lane::run_tiled(Work& work, MutableStackView region) {
+  FrameOutput output = job_->outputs.open(work.record, schedule_.outline.volume);
+  const double share = 1.0 / static_cast<double>(recipe_.channels() * std::ssize(schedule_.tiles));
+  for (Index channel = 0; channel < recipe_.channels(); ++channel) {
+    const RunOptions options = prepare_tiles(work, channel);
+    for (const Tile& tile : schedule_.tiles) {
+      const Point target = tile.core.corner - schedule_.outline.corner;
+      if (is_masked_out(channel, tile)) {
+        write(work, output, channel, target, Stack(tile.core.shape));
+        continue;
+      }
+      Plan& plan = plan_for(channel, tile.region);
+      read(work, channel, tile.region.corner, region);
+      add_tile_result(work.record.results.back(), compute(work, plan, region, options, share));
+      write_from_plan(work, output, channel, plan,
+                      {tile.core.corner - tile.region.corner, tile.core.shape}, target);
+    }
+  }
+  finish(work, output);
+}
+
+}  // namespace rldecon::batch

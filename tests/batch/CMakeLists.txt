@@ -1,0 +1,1 @@
+rldecon_add_tests(batch_tests rldecon_batch rldecon_verify)
