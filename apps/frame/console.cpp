@@ -7,6 +7,7 @@
 #include <iomanip>
 #include <iostream>
 #include <mutex>
+#include <set>
 #include <sstream>
 
 #include "rldecon/error.hpp"
@@ -19,6 +20,7 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 struct Terminal {
   std::mutex mutex;
   std::string status;
+  std::set<std::string> warnings;
 };
 
 Terminal& terminal() {
@@ -65,11 +67,27 @@ void note(std::string_view line) { say("note: " + std::string(line)); }
 void warn(std::string_view line) { say("warning: " + std::string(line)); }
 void print_error(std::string_view line) { say("error: " + std::string(line)); }
 
+void warn_once(const std::string& line) {
+  std::unique_lock lock(terminal().mutex);
+  const bool is_new = terminal().warnings.insert(line).second;
+  lock.unlock();
+  if (is_new) warn(line);
+}
+
+bool on_terminal() {
+  static const bool kIsTerminal = isatty(STDERR_FILENO) != 0;
+  return kIsTerminal;
+}
+
 void show_status(std::string_view line) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!on_terminal()) return;
   const std::scoped_lock lock(terminal().mutex);
   terminal().status = cut_to_terminal(line);
   std::cerr << std::string(kEraseLine) + terminal().status;
+}
+
+std::string counted(std::int64_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
 std::string fixed(double number, int decimals) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -15,8 +16,17 @@ void note(std::string_view line);
 void warn(std::string_view line);
 void print_error(std::string_view line);
 
+/// Leaves out a warning that has been given before.
+void warn_once(const std::string& line);
+
+/// Whether stderr is a terminal.
+bool on_terminal();
+
 /// On a terminal, keeps `line` below the messages until it is replaced. Empty removes it.
 void show_status(std::string_view line);
+
+/// "1 frame", "2 frames".
+std::string counted(std::int64_t count, const std::string& noun);
 
 /// `number` with `decimals` digits after the point.
 std::string fixed(double number, int decimals);

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "apps/frame/config_file.hpp"
 #include "apps/frame/console.hpp"
 
 namespace rldecon::app {
@@ -37,6 +38,58 @@ void add_flag(CLI::App& parser, const Flag& flag) {
   }
 }
 
+/// Hands CLI11 the entries of a TOML file, each checked against the flags.
+class TomlOptions : public CLI::ConfigTOML {
+ public:
+  TomlOptions(const Flags& flags, std::string_view table, const CLI::Option& file_flag)
+      : flags_(&flags), table_(table), file_flag_(&file_flag) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    // Room for the names of many thousands of frames.
+    constexpr std::streamsize kMostBytes = 1 << 24;
+    try {
+      std::string bytes;
+      for (char byte = 0; input.get(byte); bytes += byte) {
+        if (std::ssize(bytes) == kMostBytes) throw InputError("it is too large to hold options");
+      }
+      std::vector<CLI::ConfigItem> found;
+      for (const ConfigEntry& entry : read_config(bytes, table_)) found.push_back(item_of(entry));
+      return found;
+    } catch (const InputError& error) {
+      throw InputError(file_flag_->results().back() + ": " + error.what());
+    }
+  }
+
+ private:
+  [[nodiscard]] CLI::ConfigItem item_of(const ConfigEntry& entry) const {
+    const auto refusal = [&](const std::string& cause) {
+      return InputError("line " + std::to_string(entry.line) + ": '" + entry.key + "' " + cause);
+    };
+    const auto flag = std::ranges::find_if(flags_->all(), [&](const Flag& candidate) {
+      const std::string name = CLI::detail::to_lower(long_name(candidate));
+      return name == entry.key || name == "--" + entry.key;
+    });
+    if (flag == flags_->all().end()) throw refusal("is not an option; use a flag's long name");
+    if (entry.values.empty()) throw refusal("has no value");
+
+    CLI::ConfigItem item;
+    item.name = long_name(*flag).substr(long_name(*flag).find_first_not_of('-'));
+    item.inputs = entry.values;
+    if (flag->kind != Flag::Kind::many_values) item.inputs = {CLI::detail::join(entry.values)};
+    if (flag->kind == Flag::Kind::toggle) {
+      item.inputs = {CLI::detail::to_lower(item.inputs.front())};
+      if (item.inputs.front() != "true" && item.inputs.front() != "false") {
+        throw refusal("must be true or false");
+      }
+    }
+    return item;
+  }
+
+  const Flags* flags_;
+  std::string_view table_;
+  const CLI::Option* file_flag_;
+};
+
 }  // namespace
 
 bool parse_arguments(const CommandEntry& entry, const Flags& flags,
@@ -45,6 +98,12 @@ bool parse_arguments(const CommandEntry& entry, const Flags& flags,
   CLI::App parser(std::string(entry.summary()), program);
   parser.footer(flags.footer());
   for (const Flag& flag : flags.all()) add_flag(parser, flag);
+  if (flags.config_file_allowed()) {
+    CLI::Option* file_flag = parser.set_config(
+        "--config", "", "Read options from a TOML file; those on the command line win");
+    file_flag->type_name("FILE");
+    parser.config_formatter(std::make_shared<TomlOptions>(flags, entry.name(), *file_flag));
+  }
   try {
     parser.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {

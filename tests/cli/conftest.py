@@ -61,3 +61,10 @@ def public_data():
     if "RLDECON_TEST_DATA" not in os.environ:
         pytest.skip("$RLDECON_TEST_DATA is not set")
     return Path(os.environ["RLDECON_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def plain_build(binary):
+    """Skips a test of memory use under AddressSanitizer, which holds on to what is freed."""
+    if b"__asan_init" in binary.read_bytes():
+        pytest.skip("the program was built with AddressSanitizer")

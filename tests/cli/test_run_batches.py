@@ -1,0 +1,276 @@
+"""`run` on recordings: names, bad frames, shards, reports, and surviving a kill."""
+
+import json
+import os
+import random
+import resource
+import signal
+import time
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from run_scenes import light_field_frame, relative_error, richardson_lucy, save, spotted_psf
+
+PSF = spotted_psf((3, 32, 48))
+MOVIE = np.stack([light_field_frame(PSF, seed) for seed in range(12)])
+OUTPUTS = ["out/", "out.h5", "out.ome.tif"]
+
+
+def read_volumes(path):
+    """T, Z, Y, X from a folder or a single file."""
+    if path.is_dir():
+        return np.stack([tifffile.imread(file) for file in sorted(path.glob("[!.]*.tif"))])
+    if path.suffix == ".h5":
+        with h5py.File(path) as file:
+            (dataset,) = file.values()
+            return dataset[...]
+    return np.load(path) if path.suffix == ".npy" else tifffile.imread(path)
+
+
+def statuses(report):
+    return [frame["status"] for frame in report["frames"]]
+
+
+@pytest.fixture
+def run(rldecon, tmp_path):
+    """Runs with these arguments, and returns the report or, for a refusal, the error."""
+    save(tmp_path / "psf.tif", PSF)
+    save(tmp_path / "movie.tif", MOVIE)
+    for number, frame in enumerate(MOVIE):
+        save(tmp_path / "raw" / f"f{number}.tif", frame)
+
+    def run(*arguments, status=0, **options):
+        result = rldecon("run", "--psf", "psf.tif", "--json", *arguments, status=status, **options)
+        return json.loads(result.stdout) if status < 2 else result.stderr
+
+    return run
+
+
+@pytest.fixture
+def unbroken(run, tmp_path):
+    run("movie.tif", "-o", "unbroken.npy")
+    return np.load(tmp_path / "unbroken.npy")
+
+
+def test_a_folder_gives_a_volume_a_frame_under_its_name(run, tmp_path):
+    save(tmp_path / "raw" / "psf.tif", PSF)
+    (tmp_path / "psf.tif").unlink()
+    (tmp_path / "psf.tif").symlink_to("raw/psf.tif")
+    report = run("raw", "-o", "deep/out/", "-n", 5)
+    names = [f"f{number}.tif" for number in range(12)]
+    assert [frame["output"] for frame in report["frames"]] == [f"deep/out/{n}" for n in names]
+    assert sorted(os.listdir(tmp_path / "deep/out")) == sorted(names)
+    for name, frame in zip(names, MOVIE, strict=True):
+        volume = tifffile.imread(tmp_path / "deep/out" / name)
+        assert relative_error(volume, richardson_lucy(frame, PSF, 5)) < 1e-5
+
+
+@pytest.mark.parametrize("output", [*OUTPUTS, "out.tif"])
+def test_every_kind_of_output_holds_the_same_volumes(run, unbroken, tmp_path, output):
+    assert unbroken.shape == (12, 3, 32, 48)
+    run("movie.tif", "-o", output)
+    assert np.array_equal(read_volumes(tmp_path / output), unbroken)
+    if output.endswith(".tif"):
+        with tifffile.TiffFile(tmp_path / output) as file:
+            assert file.series[0].axes == "TZYX"
+
+
+def test_frames_count_through_all_inputs(run, unbroken, tmp_path):
+    run("raw/f5.tif", "movie.tif", "--frames", "0,9::2", "-o", "out/", "--format", "npy")
+    assert sorted(os.listdir(tmp_path / "out")) == ["f5.npy", "movie_0008.npy", "movie_0010.npy"]
+    assert np.array_equal(np.load(tmp_path / "out/movie_0008.npy"), unbroken[8])
+
+
+def test_inputs_that_would_share_a_name_are_refused_up_front(run, tmp_path):
+    save(tmp_path / "other" / "f3.tif", MOVIE[0])
+    error = run("raw", "other", "-o", "out/", "--shard", "0/13", status=2)
+    assert "raw/f3.tif and other/f3.tif" in error
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_bad_frames_fail_alone_and_resume_supplies_them(run, unbroken, tmp_path, output):
+    save(tmp_path / "raw/f0.tif", MOVIE[0, :20])
+    os.truncate(tmp_path / "raw/f4.tif", 1000)
+    save(tmp_path / "raw/f7.tif", np.full(MOVIE[0].shape, np.nan, np.float32))
+    report = run("raw", "-o", output, status=1)
+    failed = {frame["frame"]: frame["error"] for frame in report["frames"] if "error" in frame}
+    assert list(failed) == [0, 4, 7]
+    assert all(f"f{number}.tif" in error for number, error in failed.items())
+    assert report["counts"] == {"done": 9, "skipped": 0, "failed": 3, "pending": 0}
+
+    for number in failed:
+        save(tmp_path / f"raw/f{number}.tif", MOVIE[number])
+    again = run("raw", "-o", output, "--resume")
+    assert statuses(again) == ["done" if n in failed else "skipped" for n in range(12)]
+    order = sorted(range(12), key=str) if output == "out/" else range(12)
+    assert np.array_equal(read_volumes(tmp_path / output), unbroken[list(order)])
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_resume_refuses_another_psf_or_parameters(run, tmp_path, output):
+    run("movie.tif", "-o", output)
+    assert "--overwrite" in run("movie.tif", "-o", output, status=2)
+    resume = ("movie.tif", "-o", output, "--resume")
+    assert set(statuses(run(*resume, "--threads", 1))) == {"skipped"}
+    assert "--iterations was 20 and is now 5" in run(*resume, "-n", 5, status=2)
+    before = (tmp_path / "psf.tif").stat()
+    save(tmp_path / "psf.tif", PSF[::-1])
+    os.utime(tmp_path / "psf.tif", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "PSF has changed" in run(*resume, status=2)
+
+
+def test_shards_share_out_the_frames_exactly_once(run, unbroken, tmp_path):
+    reports = [run("movie.tif", "-o", "out/", "--shard", f"{i}/5") for i in range(5)]
+    assert [frame["frame"] for r in reports for frame in r["frames"]] == list(range(12))
+    assert np.array_equal(read_volumes(tmp_path / "out"), unbroken)
+    assert run("movie.tif", "-o", "none/", "--shard", "0/13")["frames"] == []
+    run("movie.tif", "-o", "part.h5", "--shard", "1/2")
+    assert np.array_equal(read_volumes(tmp_path / "part.h5"), unbroken[6:])
+
+
+def test_a_dry_run_predicts_and_writes_nothing(rldecon, run, tmp_path):
+    before = sorted(os.listdir(tmp_path))
+    arguments = ("raw", "-o", "out/", "--report", "out/r.json", "--cache", "cache")
+    text = rldecon("run", "--psf", "psf.tif", *arguments, "--dry-run").stdout
+    assert all(words in text for words in ["raw/f7.tif -> out/f7.tif", "memory: ", "disk: "])
+    predicted = run(*arguments, "--dry-run")
+    assert sorted(os.listdir(tmp_path)) == before
+    run(*arguments)
+    written = sum(file.stat().st_size for file in (tmp_path / "out").glob("*.tif"))
+    # Headers are a large part of files this small.
+    assert predicted["disk_bytes"] == pytest.approx(written, rel=0.25)
+
+
+def test_the_report_sums_up_each_stage(run, tmp_path):
+    printed = run("movie.tif", "-o", "out/", "--report", "r.json")
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert report["frames"] == printed["frames"]
+    for stage in ["read", "compute", "write"]:
+        times = np.array([frame["seconds"][stage] for frame in report["frames"]])
+        expected = [np.median(times), times.mean(), times.std(ddof=1), times.min(), times.max()]
+        keys = ["median", "mean", "deviation", "minimum", "maximum"]
+        assert [report["seconds"][stage][key] for key in keys] == pytest.approx(expected)
+
+
+def test_a_warm_start_carries_on_across_shards(run, tmp_path):
+    save(tmp_path / "still.tif", np.stack([MOVIE[0]] * 12))
+    flags = ("still.tif", "--warm-start", "-n", 10)
+    whole = run(*flags, "-o", "whole/")["frames"]
+    assert [frame["warm_started"] for frame in whole] == [False] + [True] * 11
+    fits = [frame["channels"][0]["divergence"][-1] for frame in whole]
+    assert fits[3] < 0.8 * fits[0]
+    # The second shard leads in with three frames, so it stands where frame 3 did.
+    shard = run(*flags, "-o", "shard/", "--shard", "1/2")["frames"]
+    assert shard[0]["warm_started"]
+    assert np.array_equal(read_volumes(tmp_path / "shard")[0], read_volumes(tmp_path / "whole")[3])
+
+
+def test_a_tight_memory_limit_gives_up_overlap_and_nothing_else(run, unbroken, tmp_path):
+    needed = run("movie.tif", "-o", "out.npy", "--dry-run")["host_bytes"]
+    report = run("movie.tif", "-o", "out.npy", "--memory", needed - 1)
+    assert not report["plans"][0]["overlapped"]
+    assert np.array_equal(np.load(tmp_path / "out.npy"), unbroken)
+
+
+def test_a_thousand_frames_take_no_more_memory_than_a_hundred(run, tmp_path, plain_build):
+    for number in range(1000):
+        os.link(tmp_path / "raw/f0.tif", tmp_path / "raw" / f"g{number}.tif")
+
+    def peak(frames):
+        names = [f"raw/g{number}.tif" for number in range(frames)]
+        return run(*names, "-o", f"{frames}/", "-n", 2, "--device", "cpu")["peak_host_bytes"]
+
+    assert peak(1000) < 1.1 * peak(100)
+
+
+def test_a_full_disk_loses_no_finished_frame(run, unbroken, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (unbroken.nbytes // 2,) * 2)
+
+    for output in OUTPUTS[1:]:
+        error = run("movie.tif", "-o", output, status=3, preexec_fn=limit_file_size)
+        assert output in error
+        assert not (tmp_path / output).exists()
+        assert statuses(run("movie.tif", "-o", output, "--resume"))[0] == "skipped"
+        assert np.array_equal(read_volumes(tmp_path / output), unbroken)
+
+
+class LongRun:
+    """A recording that lasts long enough to be stopped at chosen moments."""
+
+    FRAMES = 240
+
+    def __init__(self, rldecon, output):
+        save(rldecon.folder / "long.tif", np.tile(MOVIE, (self.FRAMES // len(MOVIE), 1, 1)))
+        self.rldecon = rldecon
+        self.output = rldecon.folder / output
+        self.arguments = ("run", "long.tif", "--psf", "psf.tif", "-o", output, "--resume")
+
+    def written(self):
+        """Grows with every frame: a folder's files, or the journal of a single file."""
+        if self.output.is_dir():
+            return len(list(self.output.glob("[!.]*")))
+        try:
+            return sum(f.stat().st_size for f in self.output.parent.glob(f"*{self.output.name}*"))
+        except FileNotFoundError:
+            return 0
+
+    def start(self, *flags):
+        """Returns once the run is under way."""
+        process = self.rldecon.start(*self.arguments, *flags)
+        assert "device: " in process.stderr.readline()
+        return process
+
+    def await_progress(self, process):
+        before = self.written()
+        while self.written() == before and process.poll() is None:
+            time.sleep(0.0005)
+
+    def finished(self):
+        return self.rldecon.json(*self.arguments, "--dry-run")["counts"]["skipped"]
+
+    def check_end(self, unbroken):
+        self.rldecon(*self.arguments)
+        expected = np.tile(unbroken, (self.FRAMES // len(MOVIE), 1, 1, 1))
+        assert np.array_equal(read_volumes(self.output), expected)
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_twenty_kills_end_with_an_unbroken_runs_volumes(rldecon, unbroken, tmp_path, output):
+    batch = LongRun(rldecon, output)
+    moments = random.Random(output)
+    finished = [0]
+    for kill in range(20):
+        if finished[-1] == batch.FRAMES:
+            break
+        with batch.start() as process:
+            if kill % 2:
+                batch.await_progress(process)
+            time.sleep(moments.uniform(0, 0.004))
+            process.kill()
+        finished.append(batch.finished())
+        assert finished[-1] >= finished[-2]
+        assert finished[-1] == batch.FRAMES or not batch.output.is_file()
+    assert any(0 < count < batch.FRAMES for count in finished)
+    batch.check_end(unbroken)
+    assert not [f for f in tmp_path.rglob("*") if f.name[0] == "." or "partial" in f.name]
+
+
+@pytest.mark.parametrize(
+    ("output", "number"), [("out/", signal.SIGINT), ("out.h5", signal.SIGTERM)]
+)
+def test_an_interrupt_stops_cleanly_and_reports(rldecon, unbroken, tmp_path, output, number):
+    batch = LongRun(rldecon, output)
+    with batch.start("--report", "r.json") as process:
+        batch.await_progress(process)
+        process.send_signal(number)
+        assert "left for --resume" in process.stderr.read()
+    assert process.returncode == -number
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert report["status"] == "interrupted"
+    assert report["counts"]["done"] == batch.finished()
+    assert not list(tmp_path.rglob(".*"))
+    batch.check_end(unbroken)
