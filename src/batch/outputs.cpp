@@ -76,9 +76,11 @@ void Outputs::name_files(const Recording& recording) {
 }
 
 void Outputs::check_file(FrameRecord& record) const {
-  if (!is_present(record.output)) return;
+  const bool present = is_present(record.output);
+  // A folder may not have been made yet.
+  if (!present && request_.kind == OutputKind::folder) return;
   const io::WriteOptions options = request_.options(record);
-  if (options.resume) {
+  if (present && options.resume) {
     require_same_run(record.output, options);
     record.status = FrameStatus::skipped;
   } else if (!options.overwrite && request_.kind == OutputKind::folder) {

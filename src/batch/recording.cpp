@@ -61,8 +61,8 @@ void Recording::add_folder(const std::string& folder) {
 }
 
 void Recording::add_input(const std::string& name) {
-  const std::filesystem::path file = io::split_input(name).file;
-  if (series_parts_.contains(file)) return;
+  const auto [file, member] = io::split_input(name);
+  if (member.empty() && series_parts_.contains(file)) return;
   files_.insert(file);
   Input input{.name = name};
   try {

@@ -54,14 +54,18 @@ class MemoryModel {
   }
 
  private:
-  /// What is on the host while a plan is made: a kernel, bare and on the grid, and each
-  /// side image, as read and as spread over the frame.
+  /// What making a plan takes on the host, beyond the finished plan.
   [[nodiscard]] Index planning_samples(Shape region, const PlanOutline& plan) const {
     const Psf& psf = recipe_->psfs.front();
     Index samples = plan.grid.size() + kernel_shape(psf.shape, psf.options).size();
     // A spectrum is read whole, and on another grid is also transformed back.
     if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
     if (!recipe_->cache.empty()) samples += 3 * plan.grid.size();
+    // The kernels are loaded before the plan takes the room for its frame and its estimate.
+    if (resources_->devices.front().kind == DeviceKind::cpu) {
+      samples = std::max<Index>(0, samples - region.size() - plan.volume.size());
+    }
+    // Each of these is held as read, and once more spread over the frame.
     for (const auto* image : {&recipe_->background, &recipe_->mask, &recipe_->support}) {
       if (*image) samples += (*image)->shape_within(region).size() + region.size();
     }

@@ -154,7 +154,7 @@ def test_outputs_record_voxel_size_and_parameters(run, tmp_path):
     run("-n", 7, "--tv", 0.1, output="out.h5")
     with h5py.File(tmp_path / "out.h5") as file:
         (dataset,) = file.values()
-        parameters = json.loads(dataset.attrs["parameters"])
+        parameters = json.loads(dataset.attrs["rldecon"])["parameters"]
     assert (parameters["iterations"], parameters["tv"]) == (7, 0.1)
     assert parameters["files"] == {"psf": ["psf.tif"], "image": "frame.tif"}
 

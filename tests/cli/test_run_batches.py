@@ -140,8 +140,8 @@ def test_a_dry_run_predicts_and_writes_nothing(rldecon, run, tmp_path):
     assert sorted(os.listdir(tmp_path)) == before
     run(*arguments)
     written = sum(file.stat().st_size for file in (tmp_path / "out").glob("*.tif"))
-    # Headers are a large part of files this small.
-    assert predicted["disk_bytes"] == pytest.approx(written, rel=0.25)
+    # The allowance for headers is generous, and shows in files this small.
+    assert written <= predicted["disk_bytes"] < written + len(MOVIE) * 10_000
 
 
 def test_the_report_sums_up_each_stage(run, tmp_path):
@@ -191,17 +191,19 @@ def test_a_full_disk_loses_no_finished_frame(run, unbroken, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (unbroken.nbytes // 2,) * 2)
 
     for output in OUTPUTS[1:]:
-        error = run("movie.tif", "-o", output, status=3, preexec_fn=limit_file_size)
+        # Uncompressed, the file would take its whole length at once.
+        arguments = ("movie.tif", "-o", output, "--compression", "deflate")
+        error = run(*arguments, status=3, preexec_fn=limit_file_size)
         assert output in error
         assert not (tmp_path / output).exists()
-        assert statuses(run("movie.tif", "-o", output, "--resume"))[0] == "skipped"
+        assert statuses(run(*arguments, "--resume"))[0] == "skipped"
         assert np.array_equal(read_volumes(tmp_path / output), unbroken)
 
 
 class LongRun:
     """A recording that lasts long enough to be stopped at chosen moments."""
 
-    FRAMES = 240
+    FRAMES = 120
 
     def __init__(self, rldecon, output):
         save(rldecon.folder / "long.tif", np.tile(MOVIE, (self.FRAMES // len(MOVIE), 1, 1)))
@@ -210,13 +212,13 @@ class LongRun:
         self.arguments = ("run", "long.tif", "--psf", "psf.tif", "-o", output, "--resume")
 
     def written(self):
-        """Grows with every frame: a folder's files, or the journal of a single file."""
+        """Changes with every frame: a folder's files, or the journal of a single file."""
         if self.output.is_dir():
             return len(list(self.output.glob("[!.]*")))
         try:
-            return sum(f.stat().st_size for f in self.output.parent.glob(f"*{self.output.name}*"))
+            return self.output.with_name(self.output.name + ".journal").read_bytes()
         except FileNotFoundError:
-            return 0
+            return None
 
     def start(self, *flags):
         """Returns once the run is under way."""

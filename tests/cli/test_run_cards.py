@@ -17,6 +17,8 @@ from run_scenes import (
 
 PSF = spotted_psf((3, 16, 24))
 MOVIE = np.stack([light_field_frame(PSF, seed) for seed in range(10)]).astype(np.float32)
+# What the engine leaves free on a card.
+RESERVE = 48 << 20
 
 
 @pytest.fixture
@@ -79,6 +81,6 @@ def test_a_stack_that_does_not_fit_the_card_is_tiled(run, tmp_path):
     save(tmp_path / "image.tif", blurred_stack(20 * beads((8, 60, 64), one_in=300), psf))
     report, whole = run("cuda", "--model", "volume")
     held = report["plans"][0]["devices"][0]["bytes"]
-    report, tiled = run("cuda", "--model", "volume", memory=held * 2 // 3)
+    report, tiled = run("cuda", "--model", "volume", memory=RESERVE + held * 2 // 3)
     assert report["plans"][0]["tiles"] > 1
     assert relative_error(tiled, whole) < 0.01

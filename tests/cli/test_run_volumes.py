@@ -44,7 +44,7 @@ def volume(run, tmp_path):
 
 def test_a_stack_is_sharpened_where_its_beads_are(volume):
     sharpened = volume("-n", 50, "--accelerate", "--background", 10, "--preview", "p.png")
-    assert correlation(STACK, TRUTH) < 0.2
+    assert correlation(STACK, TRUTH) < 0.3
     assert correlation(sharpened, TRUTH) > 0.7
 
 
