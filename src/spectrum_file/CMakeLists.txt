@@ -1,7 +1,4 @@
 # PSF spectra on disk: the HDF5 format, and the cache made of it.
-if(NOT TARGET rldecon_io)
-  return()
-endif()
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 rldecon_sources_here(sources)
 add_library(rldecon_spectrum_file STATIC ${sources})

@@ -8,8 +8,7 @@
 #include "src/spectrum_file/header.hpp"
 
 // An entry is a spectrum file followed by a seal: a hash of its key and of every byte before. The
-// seal is checked first, because the HDF5 library can crash on damaged structure, and because a
-// plan that meets a bad kernel half way cannot start again.
+// seal is checked first, because a plan that meets a bad kernel half way cannot start again.
 namespace rldecon::spectrum_file {
 namespace {
 

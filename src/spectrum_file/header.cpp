@@ -128,6 +128,18 @@ Header header_of(const Fields& fields, const std::string& name) {
   return {stored, fields.checksums};
 }
 
+/// Of fixed length. Variable-length text lives in a heap that HDF5 does not checksum, and damage
+/// there can crash it.
+void write_fixed_text(const hdf5::File& file, const char* key, const std::string& text) {
+  const hdf5::Handle type = file.own(H5Tcopy(H5T_C_S1));
+  file.check(H5Tset_size(type, text.size() + 1));
+  file.check(H5Tset_cset(type, H5T_CSET_UTF8));
+  const hdf5::Handle space = file.own(H5Screate(H5S_SCALAR));
+  const hdf5::Handle attribute =
+      file.own(H5Acreate2(file, key, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  file.check(H5Awrite(attribute, type, text.c_str()));
+}
+
 template <class Number>
 void write_list(const hdf5::File& file, const char* key, hid_t type,
                 const std::vector<Number>& list) {
@@ -194,15 +206,15 @@ std::string spell_out(const PsfOptions& options) {
 
 void write_header(const hdf5::File& file, const Header& header) {
   const Fields fields = fields_of(header);
-  file.write_attribute(file, "format", std::string(kFormatMark));
+  write_fixed_text(file, "format", kFormatMark);
   file.write_attribute(file, "format_version", kFormatVersion);
-  for (const auto& [key, text] : fields.texts) file.write_attribute(file, key.c_str(), text);
+  for (const auto& [key, text] : fields.texts) write_fixed_text(file, key.c_str(), text);
   for (const auto& [key, triple] : fields.triples) file.write_attribute(file, key.c_str(), triple);
   file.write_attribute(file, "voxel_size_um", fields.voxel_size);
   write_list(file, "checksums", H5T_NATIVE_UINT64, fields.checksums);
   write_list(file, "kernel_sums", H5T_NATIVE_DOUBLE, fields.kernel_sums);
   write_list(file, "planes", H5T_NATIVE_INT64, fields.planes);
-  file.write_attribute(file, "header_checksum", fields.checksum());
+  write_fixed_text(file, "header_checksum", fields.checksum());
 }
 
 Header read_header(const hdf5::File& file) {

@@ -103,7 +103,11 @@ void write_spectrum(const io::AtomicFile& target, const std::filesystem::path& n
   const SpectrumSource& source = spectrum.source;
   io::check_free_space(name, sizeof(Bin) * source.kernel_count() * source.bins_shape().size());
   const io::hdf5::Lock lock;
-  io::hdf5::File file = io::hdf5::File::create(target.temporary_path(), name.string());
+  // From its version 1.8 on, HDF5 checksums its own structure.
+  const auto checksummed = [](hid_t access) {
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+  };
+  io::hdf5::File file = io::hdf5::File::create(target.temporary_path(), name.string(), checksummed);
   write_header(file, {spectrum, write_bins(file, source)});
   file.close();
 }

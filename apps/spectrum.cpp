@@ -1,0 +1,107 @@
+#include "apps/frame/command.hpp"
+#include "apps/frame/interrupt.hpp"
+#include "apps/frame/json.hpp"
+#include "apps/frame/shared_flags.hpp"
+#include "src/batch/outputs.hpp"
+#include "src/io/hyperstack.hpp"
+#include "src/io/volume_writer.hpp"
+#include "src/spectrum_file/spectrum_file.hpp"
+
+namespace rldecon::app {
+namespace {
+
+class SpectrumCommand : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.text("psf", "PSF", "The PSF to transform", psf_).required();
+    flags.text("-o,--output", "FILE.h5", "The spectrum file, for 'rldecon run --psf'", output_)
+        .required();
+    flags.text("--like", "FRAME", "Use the grid that this frame needs, not the PSF's size", like_);
+    add_boundary_flag(flags, options_.boundary);
+    flags.toggle("--overwrite", "Replace the output if it exists", overwrite_);
+    flags.toggle("--json", "Print what was written as JSON", json_);
+    flags.group("The PSF, as in 'rldecon run'");
+    psf_flags_.declare(flags);
+    flags.value("--psf-channel", "N", "Its channel, from 0", [this](const std::string& text) {
+      psf_selection_.channel = parse_number<Index>(text, 0);
+    });
+    flags.text("--psf-axes", "LETTERS", "Its axes, in place of the file's: ZYX, say",
+               psf_selection_.axes);
+    flags.text("--axes", "LETTERS", "The same for the frame of --like", like_selection_.axes);
+    options_.warn = warn;
+  }
+
+  ExitStatus run() override {
+    check_request();
+    const io::Hyperstack psf = io::open_hyperstack(psf_, io::Reading::stack, psf_selection_);
+    for (const std::string& line : psf.info().notes) note(line);
+    options_.psf = psf_flags_.options(psf.extent().volume.depth);
+    const std::optional<Shape> frame = frame_shape();
+    io::AtomicFile target(output_, overwrite_);
+
+    catch_interrupts();
+    PlaneSource planes = psf.planes();
+    planes.read = [read = planes.read](Index z, std::span<float> plane) {
+      if (interrupted()) throw Cancelled();
+      read(z, plane);
+    };
+    spectrum_file::StoredSpectrum spectrum =
+        spectrum_file::prepare_spectrum(spectrum_file::hashed(planes), options_, frame);
+    spectrum.voxel_size = psf.info().voxel_size;
+    spectrum_file::write_spectrum(target, output_, spectrum);
+    target.commit();
+
+    const SpectrumSource& source = spectrum.source;
+    say("wrote " + output_ + ": " + std::to_string(source.kernel_count()) +
+        (source.kernel_count() == 1 ? " kernel" : " kernels") + " on the grid " +
+        to_string(source.grid));
+    if (json_) {
+      print_json({{"output", output_},
+                  {"kernels", source.kernel_count()},
+                  {"grid", json_of(source.grid)},
+                  {"origin", json_of(source.origin)},
+                  {"psf_hash", spectrum.psf_hash}});
+    }
+    return ExitStatus::done;
+  }
+
+ private:
+  void check_request() const {
+    if (spectrum_file::is_spectrum_file(psf_)) {
+      throw InputError(psf_ + ": is a spectrum file already. Give the PSF that it was made from.");
+    }
+    if (like_.empty() && options_.boundary == Boundary::pad) {
+      throw InputError("--boundary pad needs --like FRAME: the padded grid depends on its size");
+    }
+    if (io::output_format(output_) != io::OutputFormat::hdf5) {
+      throw InputError(output_ + ": a spectrum file is HDF5. Give it a name that ends in .h5.");
+    }
+    batch::FileSet inputs;
+    inputs.insert(io::split_input(psf_).file);
+    if (!like_.empty()) inputs.insert(io::split_input(like_).file);
+    batch::refuse_input_as_output(output_, inputs);
+  }
+
+  [[nodiscard]] std::optional<Shape> frame_shape() const {
+    if (like_.empty()) return std::nullopt;
+    const auto reading =
+        options_.psf.model == Model::volume ? io::Reading::volumes : io::Reading::frames;
+    return io::open_hyperstack(like_, reading, like_selection_).extent().volume;
+  }
+
+  std::string psf_;
+  std::string output_;
+  std::string like_;
+  io::Selection psf_selection_{.channel_flag = "--psf-channel", .axes_flag = "--psf-axes"};
+  io::Selection like_selection_{.all_channels = true};
+  PsfFlags psf_flags_;
+  Options options_;
+  bool overwrite_ = false;
+  bool json_ = false;
+};
+
+const CommandEntry kSpectrumEntry("spectrum", "Prepare and transform a PSF once, for many runs",
+                                  make_command<SpectrumCommand>);
+
+}  // namespace
+}  // namespace rldecon::app
