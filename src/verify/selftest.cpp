@@ -18,7 +18,7 @@ namespace {
 /// Honest float32 stays near 1e-6 here, and a misplaced pixel gives more than 1e-2.
 constexpr double kRoundingTolerance = 1e-5;
 /// Momentum and the total-variation quotient amplify rounding, and both sides are float32.
-constexpr double kAmplifiedTolerance = 1e-3;
+constexpr double kAmplifiedTolerance = 1e-4;
 /// Enough for every buffer to be reused, and for momentum to set in.
 constexpr int kCheckedIterations = 4;
 

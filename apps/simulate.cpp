@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "apps/frame/command.hpp"
+#include "apps/frame/interrupt.hpp"
+#include "apps/frame/json.hpp"
+#include "src/io/atomic_file.hpp"
+#include "src/io/volume_writer.hpp"
+#include "src/verify/simulation.hpp"
+
+namespace rldecon::app {
+namespace {
+
+class SimulateCommand : public Command {
+ public:
+  void declare(Flags& flags) override {
+    // Far above any microscope, and low enough that direct convolution ends.
+    constexpr int kMostLenslets = 64;
+    constexpr int kMostBeads = 1'000'000;
+    constexpr double kWidestBead = 50;
+    constexpr double kMostCounts = 1e12;
+    flags.text("-o,--output", "DIR", "The folder for psf.tif, specimen.tif and frame.tif", folder_)
+        .required();
+    flags.value("--shape", "K,H,W", "The specimen's size (default 11,128,128)",
+                [this](const std::string& text) { scene_.volume = parse_shape(text); });
+    flags.number("--seed", "N", "The same seed gives the same samples (default 1)", scene_.seed, 0);
+    flags.choice("--model", "A 2D frame, or a z-stack with a 3D PSF", scene_.model);
+    flags.choice("--compression", "Of the files", writing_.compression);
+    flags.toggle("--overwrite", "Replace files that exist", writing_.overwrite);
+    flags.toggle("--json", "Print the files and the scene as JSON", json_);
+
+    flags.group("The PSF");
+    flags.value("--psf-shape", "K,H,W", "Its size (default: the specimen's, and light wraps)",
+                [this](const std::string& text) { scene_.psf_shape = parse_shape(text); });
+    flags.number("--lenslets", "N", "Along each side of the array (default 3)", scene_.lenslets, 1,
+                 kMostLenslets);
+    flags.toggle("--raw-psf", "Also write raw-psf.tif: offset 100, read noise 2.5, peak 2200",
+                 raw_psf_);
+
+    flags.group("The specimen and the camera");
+    flags.number("--beads", "N", "How many (default: to suit the size)", scene_.beads, 1,
+                 kMostBeads);
+    flags.number("--bead-sigma", "PIXELS", "Their Gaussian width (default 1)", scene_.bead_sigma,
+                 0.1, kWidestBead);
+    flags.toggle("--fill-frame", "Scatter them over the frame, not one lenslet", scene_.fill_frame);
+    flags.number("--photons", "COUNTS", "The light of the brightest (default 200000)",
+                 scene_.photons, 0, kMostCounts);
+    flags.number("--background", "COUNTS", "Added to every pixel (default 10)", scene_.background,
+                 0, kMostCounts);
+    flags.toggle("--no-noise", "Leave out the Poisson noise", noiseless_);
+    flags.number("--frames", "N", "Make a recording in which they flash (default 1)", scene_.frames,
+                 1);
+  }
+
+  ExitStatus run() override {
+    scene_.noise = !noiseless_;
+    const verify::Simulation simulation(scene_);
+    const Json scene = json_of_scene(simulation);
+    writing_.parameters = json_text(scene, -1);
+
+    std::vector<Output> outputs = {
+        {"psf", simulation.psf().shape, 1, [&](int) { return simulation.psf(); }},
+        {"specimen", scene_.volume, scene_.frames, [&](int t) { return simulation.specimen(t); }},
+        {"frame", simulation.frame_shape(), scene_.frames,
+         [&](int t) { return planes_of(frame_ = simulation.frame(t)); }}};
+    if (raw_psf_) {
+      outputs.push_back(
+          {"raw-psf", simulation.psf().shape, 1, [&](int) { return simulation.raw_psf(); }});
+    }
+    std::filesystem::create_directories(folder_);
+    std::uint64_t bytes = 0;
+    for (const Output& output : outputs) {
+      io::check_writable(path_of(output), writing_.overwrite);
+      bytes += io::output_bytes(extent_of(output), writing_);
+    }
+    if (writing_.compression == io::Compression::none) {
+      io::check_free_space(path_of(outputs.front()), bytes);
+    }
+
+    catch_interrupts();
+    Json files;
+    for (const Output& output : outputs) {
+      write(output);
+      say("wrote " + path_of(output).string() + " " + to_string(output.shape));
+      files[output.name] = path_of(output).string();
+    }
+    if (json_) print_json({{"files", files}, {"scene", scene}});
+    return ExitStatus::done;
+  }
+
+ private:
+  struct Output {
+    std::string name;
+    Shape shape;
+    int frames;
+    std::function<PlaneSource(int time)> make;
+  };
+
+  [[nodiscard]] std::filesystem::path path_of(const Output& output) const {
+    return std::filesystem::path(folder_) / (output.name + ".tif");
+  }
+
+  static io::Extent extent_of(const Output& output) {
+    return {.frames = output.frames, .volume = output.shape};
+  }
+
+  void write(const Output& output) const {
+    io::VolumeWriter writer(path_of(output), extent_of(output), writing_);
+    for (int time = 0; time < output.frames; ++time) {
+      writer.write_volume({.frame = time}, output.make(time));
+      if (interrupted()) throw Cancelled();
+    }
+    writer.publish();
+  }
+
+  [[nodiscard]] Json json_of_scene(const verify::Simulation& simulation) const {
+    const Disc disc = simulation.disc();
+    const bool confined = !scene_.fill_frame && scene_.model == Model::light_field;
+    Json centres = Json::array();
+    for (const verify::Bead& bead : simulation.beads()) centres.push_back(json_of(bead.centre));
+    return {{"shape", json_of(scene_.volume)},
+            {"psf_shape", json_of(simulation.psf().shape)},
+            {"model", to_string(scene_.model)},
+            {"seed", scene_.seed},
+            {"lenslets", scene_.lenslets},
+            {"bead_sigma", scene_.bead_sigma},
+            {"photons", scene_.photons},
+            {"background", scene_.background},
+            {"noise", scene_.noise},
+            {"frames", scene_.frames},
+            {"support", confined ? Json{disc.y, disc.x, disc.radius} : Json()},
+            {"beads", centres}};
+  }
+
+  verify::Scene scene_;
+  io::WriteOptions writing_;
+  std::string folder_;
+  bool raw_psf_ = false;
+  bool noiseless_ = false;
+  bool json_ = false;
+  /// The frame being written.
+  Stack frame_;
+};
+
+const CommandEntry kSimulateEntry("simulate", "Make a PSF, a specimen and a noisy frame",
+                                  make_command<SimulateCommand>);
+
+}  // namespace
+}  // namespace rldecon::app
