@@ -1,0 +1,28 @@
+# Everything that building and testing need, for a machine where you are not root:
+#
+#   conda env create -f environment.yml && conda activate rldecon && scripts/demo
+#
+# CUDA is used if the machine has a toolkit (module load cuda, say), or after
+# conda install cuda-nvcc cuda-cudart-dev cuda-cudart-static libcufft-dev.
+name: rldecon
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - catch2
+  - cli11
+  - cmake>=3.22
+  - gcc_linux-64=13
+  - gxx_linux-64=13
+  - hdf5
+  - libdeflate
+  - libmatio
+  - libpng
+  - libtiff
+  - ninja
+  - nlohmann_json
+  - pkg-config
+  - pugixml
+  - python=3.12
+  - xxhash
+  - zlib
