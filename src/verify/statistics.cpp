@@ -1,10 +1,10 @@
 #include "src/verify/statistics.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <numeric>
+#include <string>
 
 namespace rldecon::verify {
 
@@ -24,10 +24,14 @@ Summary summarize(std::vector<double> values) {
           .maximum = values.back()};
 }
 
+// Not getrusage, whose figure survives exec and so can be a larger parent's.
 std::size_t peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<std::size_t>(usage.ru_maxrss) * 1024;  // Linux counts in KiB
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) break;
+  }
+  return kibibytes * 1024;
 }
 
 }  // namespace rldecon::verify

@@ -27,7 +27,7 @@ double seconds_taken(Work&& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - begun).count();
 }
 
-/// The most memory that this process has had resident so far.
+/// The most memory that this process has had resident so far; 0 without /proc.
 std::size_t peak_resident_bytes();
 
 }  // namespace rldecon::verify
