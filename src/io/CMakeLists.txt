@@ -1,6 +1,7 @@
 # Reading and writing images.
 find_package(TIFF REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(ZLIB REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(MATIO_INCLUDE_DIR matio.h REQUIRED)
@@ -15,5 +16,5 @@ target_include_directories(rldecon_io SYSTEM
                            PRIVATE ${MATIO_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR})
 target_link_libraries(rldecon_io
                       PUBLIC rldecon_core ${HDF5_C_LIBRARIES}
-                      PRIVATE TIFF::TIFF pugixml::pugixml nlohmann_json::nlohmann_json
+                      PRIVATE TIFF::TIFF ZLIB::ZLIB pugixml::pugixml nlohmann_json::nlohmann_json
                               ${MATIO_LIBRARY} ${DEFLATE_LIBRARY} OpenMP::OpenMP_CXX)

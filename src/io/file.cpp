@@ -122,6 +122,11 @@ void File::write(std::uint64_t offset, std::string_view text) const {
   write(offset, std::as_bytes(std::span(text)));
 }
 
+bool File::punch_hole(std::uint64_t offset, std::uint64_t count) const {
+  return ::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     static_cast<off_t>(offset), static_cast<off_t>(count)) == 0;
+}
+
 void File::resize(std::uint64_t bytes) const {
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) throw_write_error(name_, errno);
 }

@@ -45,6 +45,8 @@ class File {
 
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void write(std::uint64_t offset, std::string_view text) const;
+  /// Makes a range read as zeros and take no space. False if the file system cannot.
+  [[nodiscard]] bool punch_hole(std::uint64_t offset, std::uint64_t count) const;
   void resize(std::uint64_t bytes) const;
   /// Like write, for bulk data that are final. Where it can, it bypasses the page cache, which
   /// takes a fraction of the processor's time; otherwise it sets the disk to work at once. No other

@@ -93,6 +93,10 @@ void File::check(std::int64_t status) const {
     throw StorageError(name_ + ": cannot write it: HDF5 reports " + excerpt(cause));
   }
   if (error == EAGAIN) throw InputError(name_ + ": another program is writing it; close it there");
+  if (cause.find("version") != std::string::npos) {
+    throw InputError(name_ + ": the file is damaged, or too new for " H5_VERS_INFO " (" +
+                     excerpt(cause) + "); save it without libver='latest'");
+  }
   throw InputError(name_ + ": the file is truncated or damaged: HDF5 reports " + excerpt(cause));
 }
 

@@ -7,6 +7,7 @@
 #include "src/core/host_memory.hpp"
 #include "src/io/hdf5_reader.hpp"
 #include "src/io/limits.hpp"
+#include "src/io/mat_v5.hpp"
 #include "src/io/plane_reader.hpp"
 #include "src/io/text.hpp"
 
@@ -40,27 +41,39 @@ struct MatioDeleter {
 using MatFile = std::unique_ptr<mat_t, MatioDeleter>;
 using MatVariable = std::unique_ptr<matvar_t, MatioDeleter>;
 
+struct MatClass {
+  std::string_view name;
+  matio_classes code;
+  SampleType type;
+};
+
+constexpr std::array<MatClass, 11> kMatClasses{{
+    {"double", MAT_C_DOUBLE, {SampleType::Kind::floating, 64}},
+    {"single", MAT_C_SINGLE, {SampleType::Kind::floating, 32}},
+    {"int8", MAT_C_INT8, {SampleType::Kind::signed_integer, 8}},
+    {"int16", MAT_C_INT16, {SampleType::Kind::signed_integer, 16}},
+    {"int32", MAT_C_INT32, {SampleType::Kind::signed_integer, 32}},
+    {"int64", MAT_C_INT64, {SampleType::Kind::signed_integer, 64}},
+    {"uint8", MAT_C_UINT8, {SampleType::Kind::unsigned_integer, 8}},
+    {"uint16", MAT_C_UINT16, {SampleType::Kind::unsigned_integer, 16}},
+    {"uint32", MAT_C_UINT32, {SampleType::Kind::unsigned_integer, 32}},
+    {"uint64", MAT_C_UINT64, {SampleType::Kind::unsigned_integer, 64}},
+    {"logical", MAT_C_UINT8, {SampleType::Kind::unsigned_integer, 8}},
+}};
+
 std::optional<SampleType> mat_sample_type(const matvar_t& variable) {
-  using Kind = SampleType::Kind;
-  if (variable.isComplex != 0) return std::nullopt;
-  const auto bits = [&] { return static_cast<int>(8 * Mat_SizeOfClass(variable.class_type)); };
-  switch (variable.class_type) {
-    case MAT_C_DOUBLE:
-    case MAT_C_SINGLE:
-      return SampleType{Kind::floating, bits()};
-    case MAT_C_INT8:
-    case MAT_C_INT16:
-    case MAT_C_INT32:
-    case MAT_C_INT64:
-      return SampleType{Kind::signed_integer, bits()};
-    case MAT_C_UINT8:
-    case MAT_C_UINT16:
-    case MAT_C_UINT32:
-    case MAT_C_UINT64:
-      return SampleType{Kind::unsigned_integer, bits()};
-    default:
-      return std::nullopt;
-  }
+  const auto* known = std::ranges::find(kMatClasses, variable.class_type, &MatClass::code);
+  if (known == kMatClasses.end() || variable.isComplex != 0) return std::nullopt;
+  return known->type;
+}
+
+/// matio 1.5.23 does not recognise the class of a v7.3 variable that was written with h5py.
+void recover_class(const hdf5::File& file, matvar_t& variable) {
+  const hdf5::Handle dataset(H5Dopen2(file, variable.name, H5P_DEFAULT));
+  if (dataset < 0 || H5Tget_class(file.own(H5Dget_type(dataset))) == H5T_COMPOUND) return;
+  const std::string name = file.text_attribute(dataset, "MATLAB_class").value_or("");
+  const auto* known = std::ranges::find(kMatClasses, name, &MatClass::name);
+  if (known != kMatClasses.end()) variable.class_type = known->code;
 }
 
 /// "63 x 63 x 31", in MATLAB's order.
@@ -71,36 +84,20 @@ std::string matlab_size(const matvar_t& variable) {
   return size;
 }
 
-/// The length of each top-level element of a v5 file, having checked that the file holds them all.
-std::vector<std::uint64_t> v5_element_lengths(const File& file) {
-  constexpr std::uint64_t kHeaderBytes = 128;
-  const std::endian order =
-      file.read_text(kHeaderBytes - 2, 2) == "IM" ? std::endian::little : std::endian::big;
-  std::vector<std::uint64_t> lengths;
-  for (std::uint64_t offset = kHeaderBytes; offset < file.size();) {
-    std::array<double, 2> type_and_length{};
-    read_raw_window(file, {offset, 2, {SampleType::Kind::unsigned_integer, 32}, order},
-                    {0, 0, 1, 2}, std::span<double>(type_and_length));
-    if (type_and_length[0] == 0) break;  // Padding
-    lengths.push_back(static_cast<std::uint64_t>(type_and_length[1]));
-    file.require(offset + 8, lengths.back());
-    offset += 8 + lengths.back();
-  }
-  return lengths;
-}
-
 struct ChosenVariable {
   MatVariable variable;
   /// Its place among all of the file's variables.
   std::size_t position = 0;
 };
 
-ChosenVariable choose_variable(mat_t* file, const InputPath& input) {
+ChosenVariable choose_variable(mat_t* file, const std::optional<hdf5::File>& v73,
+                               const InputPath& input) {
   const std::string wanted = input.member.substr(input.member.starts_with('/') ? 1 : 0);
   std::vector<std::string> images;
   ChosenVariable first;
   for (std::size_t position = 0; MatVariable variable{Mat_VarReadNextInfo(file)}; ++position) {
     if (variable->name == nullptr || *variable->name == '\0') continue;
+    if (v73 && variable->class_type == MAT_C_EMPTY) recover_class(*v73, *variable);
     const bool numeric =
         mat_sample_type(*variable) && variable->rank >= 2 && variable->dims != nullptr;
     if (variable->name == wanted) {
@@ -214,15 +211,15 @@ OpenedInput open_mat(const InputPath& input) {
 
   // matio is lenient with damaged files, so their structure is checked first.
   std::optional<hdf5::File> v73;
-  std::vector<std::uint64_t> lengths;
+  std::optional<MatV5Outline> v5;
   if (hdf5::is_hdf5(input.file)) {
     v73 = hdf5::File::open(input.file);
   } else {
-    lengths = v5_element_lengths(File::open(input.file));
+    v5.emplace(input.file);
   }
   MatFile file(Mat_Open(input.file.c_str(), MAT_ACC_RDONLY));
   check_matio(file != nullptr);
-  ChosenVariable chosen = choose_variable(file.get(), input);
+  ChosenVariable chosen = choose_variable(file.get(), v73, input);
   const matvar_t& variable = *chosen.variable;
 
   std::vector<Index> shape(variable.dims, variable.dims + variable.rank);
@@ -234,14 +231,12 @@ OpenedInput open_mat(const InputPath& input) {
   if (v73) {
     check_hdf5_storage(*v73, v73->own(H5Dopen2(*v73, variable.name, H5P_DEFAULT)));
   } else {
-    // MATLAB may store a number of any class in as little as a byte.
-    const std::uint64_t count = info.plane_count() * info.size_of('Y') * info.size_of('X');
-    const std::uint64_t ratio = variable.compression == MAT_COMPRESSION_NONE ? 1 : kMaxDeflateRatio;
-    if (chosen.position >= lengths.size() || count > lengths[chosen.position] * ratio ||
-        count > std::numeric_limits<int>::max()) {
+    const Index count = info.plane_count() * info.size_of('Y') * info.size_of('X');
+    if (count > std::numeric_limits<int>::max()) {
       throw Malformed("the header claims " + matlab_size(variable) +
-                      " numbers, more than the file holds");
+                      " numbers, over the limit of a v5 file; save it with -v7.3");
     }
+    v5->check_variable(chosen.position, count);
   }
 
   info.notes.push_back("reading the MATLAB array " + excerpt(variable.name) + " (" +

@@ -66,8 +66,7 @@ Index SampleStore::write_box(Slot slot, Point corner, StackView box, double scal
     const Index z = corner.z + i;
     const std::span<const std::byte> rows = encode(box.plane(i), scale, clipped);
     if (!layout_.compressed) {
-      write_rows(file_, start_ + layout_.plane_position(slot, z) * layout_.plane_bytes(), corner,
-                 box.shape.width, rows);
+      write_rows(file_, plane_offset(slot, z), corner, box.shape.width, rows);
     } else if (rows.size() == layout_.plane_bytes()) {
       append_plane(progress, z, rows);
     } else {
@@ -85,6 +84,23 @@ bool SampleStore::is_covered(Slot slot) const {
 }
 
 void SampleStore::abandon(Slot slot) { unfinished_.erase(layout_.volume_index(slot)); }
+
+void SampleStore::write_zeros(Slot slot) {
+  abandon(slot);
+  const Shape& shape = layout_.extent.volume;
+  const Stack zeros(Shape{1, shape.height, shape.width});
+  for (Index z = 0; z < shape.depth; ++z) {
+    if (!layout_.compressed && file_.punch_hole(plane_offset(slot, z), layout_.plane_bytes())) {
+      unfinished_[layout_.volume_index(slot)].samples += shape.plane_size();
+    } else {
+      write_box(slot, {z, 0, 0}, zeros, 1);
+    }
+  }
+}
+
+std::uint64_t SampleStore::plane_offset(Slot slot, Index z) const {
+  return start_ + layout_.plane_position(slot, z) * layout_.plane_bytes();
+}
 
 std::uint64_t SampleStore::finish(Slot slot) {
   Progress progress = std::move(unfinished_.at(layout_.volume_index(slot)));
@@ -108,8 +124,7 @@ std::vector<ByteRange> SampleStore::strips(Slot slot, std::uint64_t receipt) con
     file_.read(receipt - table.size(), table);
   } else {
     for (Index z = 0; z < std::ssize(strips); ++z) {
-      strips[z] = {start_ + layout_.plane_position(slot, z) * layout_.plane_bytes(),
-                   layout_.plane_bytes()};
+      strips[z] = {plane_offset(slot, z), layout_.plane_bytes()};
     }
   }
   return strips;
@@ -122,10 +137,10 @@ std::span<const std::byte> SampleStore::encode(std::span<const float> samples, d
   return staging().first(samples.size() * sizeof(std::uint16_t));
 }
 
-void SampleStore::write_rows(const File& file, std::uint64_t plane_offset, Point corner,
-                             Index width, std::span<const std::byte> rows) const {
+void SampleStore::write_rows(const File& file, std::uint64_t plane_start, Point corner, Index width,
+                             std::span<const std::byte> rows) const {
   const std::uint64_t offset =
-      plane_offset + corner.y * layout_.row_bytes() + corner.x * layout_.type.bytes();
+      plane_start + corner.y * layout_.row_bytes() + corner.x * layout_.type.bytes();
   if (width == layout_.extent.volume.width) return file.write_through(offset, rows);
   const std::size_t run = width * layout_.type.bytes();
   for (std::size_t y = 0; y < rows.size() / run; ++y)

@@ -27,6 +27,8 @@ class SampleStore {
   [[nodiscard]] bool is_covered(Slot slot) const;
   /// Forgets the boxes of a volume that is not going to be completed by them.
   void abandon(Slot slot);
+  /// Covers a volume with zeros, in place of any boxes that have come.
+  void write_zeros(Slot slot);
   /// Completes a volume that boxes cover. The result is never 0, and finds its strips again.
   std::uint64_t finish(Slot slot);
 
@@ -43,8 +45,9 @@ class SampleStore {
     std::unique_ptr<AtomicFile> pieces;
   };
 
+  [[nodiscard]] std::uint64_t plane_offset(Slot slot, Index z) const;
   std::span<const std::byte> encode(std::span<const float> samples, double scale, Index& clipped);
-  void write_rows(const File& file, std::uint64_t plane_offset, Point corner, Index width,
+  void write_rows(const File& file, std::uint64_t plane_start, Point corner, Index width,
                   std::span<const std::byte> rows) const;
   void append_plane(Progress& progress, Index z, std::span<const std::byte> plane);
   std::span<std::byte> staging();

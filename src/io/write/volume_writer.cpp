@@ -65,19 +65,19 @@ struct VolumeWriter::State {
 
   /// Stores the volumes that the workspace lacks: from the published file, or else as zeros.
   std::vector<std::uint64_t> fill_gaps(std::vector<Slot>& missing) {
-    const PlaneSource zeros{layout.extent.volume, [](Index /*z*/, std::span<float> plane) {
-                              std::ranges::fill(plane, 0.0F);
-                            }};
     const std::optional<Hyperstack>& published = workspace.earlier().published;
     std::vector<std::uint64_t> receipts = workspace.state().receipts;
     for (Index volume = 0; volume < std::ssize(receipts); ++volume) {
       if (receipts[volume] != 0) continue;
       const Slot slot = layout.slot_of(volume);
-      const bool inherited = published && finished[volume];
-      if (!inherited) missing.push_back(slot);
-      Index clipped = 0;
-      receipts[volume] =
-          store_planes(slot, inherited ? published->planes(slot) : zeros, 1, clipped);
+      if (published && finished[volume]) {
+        Index clipped = 0;
+        receipts[volume] = store_planes(slot, published->planes(slot), 1, clipped);
+      } else {
+        missing.push_back(slot);
+        store.write_zeros(slot);
+        receipts[volume] = store.finish(slot);
+      }
     }
     return receipts;
   }
