@@ -1,0 +1,1 @@
+<OME><Image><Description>{"axes":"TZYX","fingerprint":"a\u003db","format":1,"missing":[[1,0]],"parameters":{"iterations":20,"psf":"p.tif"},"scale":2.5,"software":"rldecon","version":"0.1.0","voxel_size_um":[null,0.5,0.5]}</Description><Pixels DimensionOrder="XYZCT" SizeX="8" SizeY="6" SizeZ="3" SizeC="1" SizeT="2"><TiffData/></Pixels></Image></OME>
