@@ -7,40 +7,45 @@
 // strips.
 namespace rldecon::kernels::cpu {
 
-/// The work that a ColumnTask describes.
-template <int L>
-struct SpectrumWork {
-  bool down;
-  bool up;
+/// sum += Z * forward_kernel if it goes down, and Z = ratio * conj(back_kernel) if it goes up.
+template <int L, bool Down, bool Up>
+struct ExchangeWork {
+  static constexpr bool kLeavesLine = false;
+  static constexpr bool down = Down;  // NOLINT(readability-identifier-naming)
+  static constexpr bool up = Up;      // NOLINT(readability-identifier-naming)
+
+  explicit ExchangeWork(const ColumnTask& task)
+      : forward_kernel(elements<L>(task.forward_kernel)),
+        sum(elements<L>(task.sum)),
+        back_kernel(elements<L>(task.back_kernel)),
+        ratio(elements<L>(task.ratio)) {}
+
+  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t i, Element<L>& z) const {
+    if constexpr (Down) {
+      const Element<L> kernel = load(forward_kernel + i);
+      store(sum + i, {sum[i].re + z.re * kernel.re - z.im * kernel.im,
+                      sum[i].im + z.re * kernel.im + z.im * kernel.re});
+    }
+    if constexpr (Up) z = times_conjugate(load(ratio + i), load(back_kernel + i));
+  }
+
   const Element<L>* forward_kernel;
   Element<L>* sum;
-  bool starts_sum;
   const Element<L>* back_kernel;
   const Element<L>* ratio;
-
-  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t i, Element<L>& z) const {
-    if (forward_kernel != nullptr) {
-      z = times(z, load(forward_kernel + i));
-      if (sum != nullptr) store(sum + i, starts_sum ? z : load(sum + i) + z);
-    }
-    if (back_kernel != nullptr) {
-      z = times_conjugate(ratio != nullptr ? load(ratio + i) : z, load(back_kernel + i));
-    }
-  }
 };
 
-/// The same for the task that most of an iteration consists of, with no decisions left.
+/// Z *= kernel, or its conjugate.
 template <int L>
-struct SteadySpectrumWork {
+struct ConvolveWork {
+  static constexpr bool kLeavesLine = false;
   static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
-  SpectrumWork<L> work;
+  const Element<L>* kernel;
+  float imaginary_sign;
 
   RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t i, Element<L>& z) const {
-    const Element<L> kernel = load(work.forward_kernel + i);
-    store(work.sum + i, {work.sum[i].re + z.re * kernel.re - z.im * kernel.im,
-                         work.sum[i].im + z.re * kernel.im + z.im * kernel.re});
-    z = times_conjugate(load(work.ratio + i), load(work.back_kernel + i));
+    z = times(z, Element<L>{kernel[i].re, imaginary_sign * kernel[i].im});
   }
 };
 
@@ -52,36 +57,57 @@ RLDECON_KERNEL_INLINE void copy_and_pad(const Element<L>* from, Element<L>* to, 
   for (int i = count; i < end; ++i) store(to + i, zero_element<L>());
 }
 
-template <int L>
-void sweep_column(const ColumnTask& task) {
+/// How much of the line the first pass touches: all of it, unless the task's rows allow less.
+RLDECON_KERNEL_INLINE int rows_in_use(const ColumnTask& task) {
+  const LineSteps& steps = task.steps;
+  if (steps.length != task.grid_height || steps.pass_count == 0) return task.grid_height;
+  const int radix = steps.passes[0].radix;
+  const int narrow = steps.length / radix * kNarrowLegs;
+  const bool fits = (task.source == nullptr || task.source_rows.height <= narrow) &&
+                    (task.target == nullptr || task.target_rows.height <= narrow);
+  return radix >= kLeastNarrowRadix && fits ? narrow : task.grid_height;
+}
+
+template <int L, class Work>
+void sweep_column_with(const ColumnTask& task, const Work& work) {
   Element<L>* line = elements<L>(task.line);
   const std::ptrdiff_t height = task.grid_height;
-  if (task.source != nullptr) {
+  const int used_rows = rows_in_use(task);
+  if (work.down) {
     const StoredRows rows = task.source_rows;
     for (std::ptrdiff_t z = 0; z * height < task.steps.length; ++z) {
       const bool stored = z < rows.depth;
       copy_and_pad<L>(elements<L>(task.source) + (stored ? z * rows.slice_stride : 0),
-                      line + z * height, stored ? rows.height : 0, task.grid_height);
+                      line + z * height, stored ? rows.height : 0, used_rows);
     }
   }
 
-  const SpectrumWork<L> work{
-      task.source != nullptr, task.target != nullptr, elements<L>(task.forward_kernel),
-      elements<L>(task.sum),  task.starts_sum,        elements<L>(task.back_kernel),
-      elements<L>(task.ratio)};
-  constexpr std::size_t kContiguous = Lookahead<L>::kTileBytes;
-  if (work.sum != nullptr && work.ratio != nullptr && !work.starts_sum) {
-    RoundTrip<L, SteadySpectrumWork<L>>(task.steps, line, {work}, task.upcoming, kContiguous).run();
-  } else {
-    RoundTrip<L, SpectrumWork<L>>(task.steps, line, work, task.upcoming, kContiguous).run();
-  }
+  RoundTrip<L, Work>(task.steps, line, work, task.upcoming, Lookahead<L>::kTileBytes)
+      .run(/*narrow=*/used_rows < height);
 
-  if (task.target != nullptr) {
+  if (work.up) {
     const StoredRows rows = task.target_rows;
     for (std::ptrdiff_t z = 0; z < rows.depth; ++z) {
       copy_and_pad<L>(line + z * height, elements<L>(task.target) + z * rows.slice_stride,
                       rows.height, rows.slice_stride);
     }
+  }
+}
+
+template <int L>
+void sweep_column(const ColumnTask& task) {
+  if (task.sum != nullptr && task.ratio != nullptr) {
+    sweep_column_with<L>(task, ExchangeWork<L, true, true>(task));
+  } else if (task.sum != nullptr) {
+    sweep_column_with<L>(task, ExchangeWork<L, true, false>(task));
+  } else if (task.ratio != nullptr) {
+    sweep_column_with<L>(task, ExchangeWork<L, false, true>(task));
+  } else if (task.forward_kernel != nullptr) {
+    sweep_column_with<L>(task, ConvolveWork<L>{elements<L>(task.forward_kernel), 1});
+  } else if (task.back_kernel != nullptr) {
+    sweep_column_with<L>(task, ConvolveWork<L>{elements<L>(task.back_kernel), -1});
+  } else {
+    sweep_column_with<L>(task, NoWork{task.source != nullptr, task.target != nullptr});
   }
 }
 

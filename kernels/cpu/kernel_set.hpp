@@ -28,8 +28,15 @@ double sum_rows(const Sum& any_operation, std::int64_t first, std::int64_t count
       [=](const auto operation) {
         double total = 0;
         for (std::int64_t row = first; row < first + count; ++row) {
+          // The terms are computed apart from their sum, as only then does either loop vectorise.
+          constexpr int kTerms = 256;
+          float terms[kTerms];
+          for (int start = 0; start < columns; start += kTerms) {
+            const int length = columns - start < kTerms ? columns - start : kTerms;
+            for (int i = 0; i < length; ++i) terms[i] = operation(row, start + i);
 #pragma omp simd reduction(+ : total)
-          for (int column = 0; column < columns; ++column) total += operation(row, column);
+            for (int i = 0; i < length; ++i) total += terms[i];
+          }
         }
         return total;
       },

@@ -8,42 +8,51 @@
 
 namespace rldecon::kernels::cpu {
 
-/// Fetches upcoming data a cache line or two for each butterfly. A sweep spends about as long on
-/// memory as on arithmetic, in separate bursts; this makes the two overlap.
-/// Addresses are integers, since they may run past the end of an array.
+/// Fetches upcoming data a little for each butterfly. A sweep spends about as long on memory as on
+/// arithmetic, in separate bursts; this makes the two overlap. A trip down and up a line has about
+/// as many butterflies as elements, so each fetches one element of each range.
+///
+/// Loops work on a copy, which stays in registers. Addresses are integers, since they may run past
+/// the end of an array.
 template <int L>
 class Lookahead {
  public:
   static constexpr std::size_t kTileBytes = sizeof(Element<L>) * 2 * L;
 
-  /// Spreads three ranges over `element_steps`, the elements of a line times the steps it takes.
-  /// The first range is in tiles, `tile_stride` bytes apart.
-  Lookahead(const Upcoming (&ranges)[3], std::size_t tile_stride, std::size_t element_steps)
-      : tiles_(reinterpret_cast<std::uintptr_t>(ranges[0].start)), tile_stride_(tile_stride) {
-    for (int i = 0; i < 3; ++i) {
-      cursors_[i] = i == 0 ? 0 : reinterpret_cast<std::uintptr_t>(ranges[i].start) << kFraction;
-      rates_[i] = (ranges[i].bytes << kFraction) / element_steps;
-    }
+  /// The strips' share is in tiles, `tile_stride` bytes apart.
+  Lookahead(const UpcomingData& data, std::size_t tile_stride, std::size_t butterflies)
+      : tiles_(address_of(data.strips.start)),
+        tile_gap_(tile_stride - kTileBytes),
+        tile_step_((data.strips.bytes + butterflies / 2) / butterflies),
+        first_(data.arrays[0] != nullptr ? address_of(data.arrays[0]) : tiles_),
+        array_step_(data.arrays[0] != nullptr ? (data.array_bytes + butterflies / 2) / butterflies
+                                              : 0),
+        // A lone array is fetched at twice the rate, which a trip that goes one way needs.
+        to_second_(data.arrays[1] != nullptr ? address_of(data.arrays[1]) - first_
+                                             : sizeof(Element<L>)) {}
+
+  RLDECON_KERNEL_INLINE void advance() {
+    fetch(tiles_ + tile_offset_ + tile_offset_ / kTileBytes * tile_gap_);
+    fetch(first_);
+    fetch(first_ + to_second_);
+    tile_offset_ += tile_step_;
+    first_ += array_step_;
   }
 
-  /// To be called once for each butterfly of R elements.
-  template <int R>
-  RLDECON_KERNEL_INLINE void advance() {
-    const std::uintptr_t offset = cursors_[0] >> kFraction;
-    fetch<R>(tiles_ + offset / kTileBytes * tile_stride_ + offset % kTileBytes);
-    fetch<R>(cursors_[1] >> kFraction);
-    fetch<R>(cursors_[2] >> kFraction);
-    unrolled<3>([&](auto i) RLDECON_INLINE_LAMBDA { cursors_[i.value] += R * rates_[i.value]; });
+  RLDECON_KERNEL_INLINE void catch_up_with(const Lookahead& copy) {
+    tile_offset_ = copy.tile_offset_;
+    first_ = copy.first_;
   }
 
  private:
-  static constexpr int kFraction = 6;
   static constexpr int kCacheLine = 64;
-  static constexpr int kUsualSteps = 7;
 
-  template <int R>
+  static std::uintptr_t address_of(const float* data) {
+    return reinterpret_cast<std::uintptr_t>(data);
+  }
+
   static RLDECON_KERNEL_INLINE void fetch(std::uintptr_t address) {
-    constexpr int kLines = (R * sizeof(Element<L>) / kUsualSteps + kCacheLine - 1) / kCacheLine;
+    constexpr int kLines = (sizeof(Element<L>) + kCacheLine - 1) / kCacheLine;
     unrolled<kLines>([&](auto line) RLDECON_INLINE_LAMBDA {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       __builtin_prefetch(reinterpret_cast<const void*>(address + line.value * kCacheLine), 0, 2);
@@ -51,9 +60,12 @@ class Lookahead {
   }
 
   std::uintptr_t tiles_;
-  std::size_t tile_stride_;
-  std::uintptr_t cursors_[3];
-  std::size_t rates_[3];
+  std::size_t tile_gap_;
+  std::size_t tile_step_;
+  std::size_t tile_offset_ = 0;
+  std::uintptr_t first_;
+  std::size_t array_step_;
+  std::uintptr_t to_second_;
 };
 
 }  // namespace rldecon::kernels::cpu

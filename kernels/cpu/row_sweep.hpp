@@ -10,6 +10,7 @@ namespace rldecon::kernels::cpu {
 /// The work that a VolumeTask describes.
 template <int L>
 struct VolumeWork {
+  static constexpr bool kLeavesLine = false;
   bool down;
   bool up;
   bool updates;
@@ -33,6 +34,7 @@ struct VolumeWork {
 /// The same for a plain iteration on a volume as wide as the grid, with no decisions left.
 template <int L>
 struct SteadyVolumeWork {
+  static constexpr bool kLeavesLine = false;
   static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
   float* estimate;
@@ -44,14 +46,16 @@ struct SteadyVolumeWork {
   }
 };
 
-/// Meanwhile fetches the next band's tiles, and up to two more ranges.
+/// Meanwhile fetches the next band's tiles, and `width` elements of up to two arrays.
 template <int L, class Work>
-void sweep_band(const BandTiles& band, const Work& work, Upcoming second, Upcoming third = {}) {
+void sweep_band(const BandTiles& band, const Work& work, std::size_t width,
+                const float* first_array, const float* second_array = nullptr) {
   constexpr std::size_t kTileBytes = Lookahead<L>::kTileBytes;
-  const std::size_t strips = band.steps.length / 2 / L + 1;
-  const Upcoming upcoming[3] = {{band.tiles + kTileBytes / sizeof(float), strips * kTileBytes},
-                                second,
-                                third.start != nullptr ? third : Upcoming{band.line, 0}};
+  const std::size_t length = band.steps.length;
+  const UpcomingData upcoming{
+      {band.tiles + kTileBytes / sizeof(float), (length / 2 / L + 1) * kTileBytes},
+      {first_array, second_array},
+      width * sizeof(Element<L>)};
   if (work.down) tiles_to_line<L>(band);
   RoundTrip<L, Work>(band.steps, elements<L>(band.line), work, upcoming,
                      band.strip_stride * sizeof(float))
@@ -66,12 +70,12 @@ void sweep_volume_band(const VolumeTask& task) {
   const std::ptrdiff_t width = task.width;
   // Bands follow each other in memory, and half of one is far enough ahead.
   const auto ahead = [&](const float* band) {
-    return band != nullptr ? Upcoming{band + width * L, width * sizeof(Element<L>)} : Upcoming{};
+    return band != nullptr ? band + width * L : nullptr;
   };
   const float* second_volume = rule.weight != nullptr ? rule.weight : rule.previous;
   if (task.work == Work::update_and_project && second_volume == nullptr &&
       task.slot_of_position == nullptr) {
-    sweep_band<L>(task.band, SteadyVolumeWork<L>{rule.estimate, rule.lowest_correction},
+    sweep_band<L>(task.band, SteadyVolumeWork<L>{rule.estimate, rule.lowest_correction}, width,
                   ahead(rule.estimate));
     return;
   }
@@ -79,17 +83,8 @@ void sweep_volume_band(const VolumeTask& task) {
                            task.work == Work::project || task.work == Work::update_and_project,
                            task.work == Work::update || task.work == Work::update_and_project, rule,
                            task.slot_of_position};
-  sweep_band<L>(task.band, work, ahead(rule.estimate), ahead(second_volume));
+  sweep_band<L>(task.band, work, width, ahead(rule.estimate), ahead(second_volume));
 }
-
-/// Only goes one way: an image passes through the line whole, outside the turn.
-struct ImageWork {
-  bool down;
-  bool up;
-
-  template <class Unused>
-  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t /*position*/, Unused& /*z*/) const {}
-};
 
 /// The vector of the line that holds column x of a band's first or second L rows.
 template <int L>
@@ -133,16 +128,14 @@ void read_image_band(const ImageTask& shared_task, const float* rows) {
                 RLDECON_INLINE_LAMBDA { image_column<L>(task, half, x + j) = v; });
       },
       [&](int y, int x) { image_column<L>(task, y / L, x)[y % L] = rows[y * width + x]; });
-  sweep_band<L>(task.band, ImageWork{.down = false, .up = true},
-                {rows + task.rows * width, width * sizeof(Element<L>)});
+  sweep_band<L>(task.band, NoWork{.down = false, .up = true}, width, rows + task.rows * width);
 }
 
 template <int L>
 void write_image_band(const ImageTask& shared_task, float* rows) {
   const ImageTask task = shared_task;
   const std::ptrdiff_t width = task.width;
-  sweep_band<L>(task.band, ImageWork{.down = true, .up = false},
-                {rows, width * sizeof(Element<L>)});
+  sweep_band<L>(task.band, NoWork{.down = true, .up = false}, width, rows);
   for_each_block<L>(
       task,
       [&](int half, int x) RLDECON_INLINE_LAMBDA {

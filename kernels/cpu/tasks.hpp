@@ -32,18 +32,25 @@ struct Pass {
 struct LineSteps {
   const Pass* passes = nullptr;
   int pass_count = 0;
-  /// 1, 2, 4 or 8.
   int turn_radix = 1;
   int length = 1;
 };
 
 /// The radices that a Pass may have.
 inline constexpr int kPassRadices[] = {2, 3, 4, 5, 6, 7, 8, 9};
+/// Those of the turn, best first. Larger ones leave no registers for the pointwise work.
+inline constexpr int kTurnRadices[] = {4, 6, 2, 1};
 
 /// Memory to fetch into the cache while a task computes, because it is needed soon.
-struct Upcoming {
-  const float* start = nullptr;
-  std::size_t bytes = 0;
+struct UpcomingData {
+  /// The next task's share of the strips. Never null.
+  struct Strips {
+    const float* start = nullptr;
+    std::size_t bytes = 0;
+  } strips;
+  /// Up to two more arrays of one length; the first is set first.
+  const float* arrays[2] = {};
+  std::size_t array_bytes = 0;
 };
 
 /// Which rows of the grid a strip stores: the first `height` of the first `depth` slices, each
@@ -68,16 +75,15 @@ struct ColumnTask {
   float* target = nullptr;
   StoredRows target_rows;
 
-  // The work on the spectrum Z, in this order. Null skips a step.
-  /// sum += Z * forward_kernel (sum = ..., if `starts_sum`), or without a sum Z *= forward_kernel.
+  // The work on the spectrum Z. With a sum, a ratio or both, two planes are exchanged:
+  // sum += Z * forward_kernel, then Z = ratio * conj(back_kernel). With neither, Z is multiplied by
+  // forward_kernel or conj(back_kernel), if one is set.
   const float* forward_kernel = nullptr;
   float* sum = nullptr;
-  bool starts_sum = false;
-  /// Z = ratio * conj(back_kernel), or without a ratio Z *= conj(back_kernel).
   const float* back_kernel = nullptr;
   const float* ratio = nullptr;
 
-  Upcoming upcoming[3];
+  UpcomingData upcoming;
 };
 
 /// One band of the stored strips.

@@ -133,42 +133,50 @@ RLDECON_KERNEL_INLINE constexpr int first_factor(int n) {
 
 }  // namespace detail
 
+/// The N-point transform of get(Constant<j>), handed to put(Constant<k>, value). All inputs are got
+/// before any output is put, each as late and as early as it can be, which saves registers.
+template <Direction Way, int N, class T, class Get, class Put>
+RLDECON_KERNEL_INLINE void streamed_butterfly(Get&& get, Put&& put) {
+  constexpr int P = N > 1 ? detail::first_factor(N) : 1;
+  constexpr int Q = N / P;
+  if constexpr (Q == 1) {
+    Complex<T> v[N];
+    unrolled<N>([&](auto j) RLDECON_INLINE_LAMBDA { v[decltype(j)::value] = get(j); });
+    if constexpr (N == 2) {
+      put(Constant<0>{}, v[0] + v[1]);
+      put(Constant<1>{}, v[0] - v[1]);
+    } else {
+      if constexpr (N > 2) detail::odd_prime_butterfly<N, Way>(v);
+      unrolled<N>([&](auto k) RLDECON_INLINE_LAMBDA { put(k, v[decltype(k)::value]); });
+    }
+  } else {
+    // Cooley and Tukey: Q transforms of P points, twiddles, then P transforms of Q points.
+    Complex<T> halfway[P][Q];
+    unrolled<Q>([&](auto column) RLDECON_INLINE_LAMBDA {
+      constexpr int q = decltype(column)::value;
+      streamed_butterfly<Way, P, T>(
+          [&](auto p) RLDECON_INLINE_LAMBDA { return get(Constant<decltype(p)::value * Q + q>{}); },
+          [&](auto p, Complex<T> value)
+              RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
+    });
+    unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
+      constexpr int p = decltype(row)::value;
+      streamed_butterfly<Way, Q, T>(
+          [&](auto q) RLDECON_INLINE_LAMBDA {
+            return detail::rotated<p* decltype(q)::value, N, Way>(halfway[p][decltype(q)::value]);
+          },
+          [&](auto q, Complex<T> value)
+              RLDECON_INLINE_LAMBDA { put(Constant<decltype(q)::value * P + p>{}, value); });
+    });
+  }
+}
+
 /// Replaces v with its N-point transform, in natural order.
 template <Direction Way, int N, class T>
 RLDECON_KERNEL_INLINE void butterfly(Complex<T> (&v)[N]) {
-  if constexpr (N == 2) {
-    const Complex<T> first = v[0];
-    v[0] = first + v[1];
-    v[1] = first - v[1];
-  } else if constexpr (N > 2) {
-    constexpr int P = detail::first_factor(N);
-    constexpr int Q = N / P;
-    if constexpr (Q == 1) {
-      detail::odd_prime_butterfly<N, Way>(v);
-    } else {
-      // Cooley and Tukey: Q transforms of P points, twiddles, then P transforms of Q points.
-      Complex<T> halfway[P][Q];
-      unrolled<Q>([&](auto column) RLDECON_INLINE_LAMBDA {
-        constexpr int q = decltype(column)::value;
-        Complex<T> part[P];
-        unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
-          part[decltype(row)::value] = v[decltype(row)::value * Q + q];
-        });
-        butterfly<Way>(part);
-        unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
-          constexpr int p = decltype(row)::value;
-          halfway[p][q] = detail::rotated<p * q, N, Way>(part[p]);
-        });
-      });
-      unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
-        constexpr int p = decltype(row)::value;
-        butterfly<Way>(halfway[p]);
-        unrolled<Q>([&](auto column) RLDECON_INLINE_LAMBDA {
-          v[decltype(column)::value * P + p] = halfway[p][decltype(column)::value];
-        });
-      });
-    }
-  }
+  streamed_butterfly<Way, N, T>([&](auto j) RLDECON_INLINE_LAMBDA { return v[decltype(j)::value]; },
+                                [&](auto k, Complex<T> value)
+                                    RLDECON_INLINE_LAMBDA { v[decltype(k)::value] = value; });
 }
 
 }  // namespace rldecon::kernels

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #include "kernels/pointwise/frame.hpp"
 #include "kernels/portable.hpp"
@@ -58,6 +59,24 @@ struct PlainRatio {
   }
 };
 
+/// log(x) for a normal x above 0, to float precision. Unlike the library's, it vectorises.
+[[nodiscard]] RLDECON_KERNEL_INLINE float plain_log(float x) {
+  // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
+  constexpr std::int32_t kRootHalfBits = 0x3F3504F3;
+  constexpr int kMantissaBits = 23;
+  std::int32_t bits = 0;
+  memcpy(&bits, &x, sizeof bits);
+  const std::int32_t exponent = (bits - kRootHalfBits) >> kMantissaBits;
+  bits -= exponent * (1 << kMantissaBits);
+  float m = 0;
+  memcpy(&m, &bits, sizeof m);
+  // log(m) = 2 atanh(s), whose next term is below 1e-9.
+  const float s = (m - 1) / (m + 1);
+  const float s2 = s * s;
+  const float series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
+  return 0.69314718F * static_cast<float>(exponent) + 2 * s * series;
+}
+
 /// One pixel's term of Csiszar's I-divergence, y log(y / m) - y + m.
 struct Divergence {
   const float* frame;
@@ -68,9 +87,9 @@ struct Divergence {
 
   RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    const float y = frame[pixel];
+    const float y = at_least(frame[pixel], 0.0F);
     const float m = at_least(model[pixel], model_floor(*fit));
-    const float term = y > 0 ? y * logf(at_least(y / m, FLT_MIN)) + (m - y) : m;
+    const float term = y * plain_log(at_least(y / m, FLT_MIN)) + (m - y);
     return seen.at(pixel) * term;
   }
 };

@@ -78,14 +78,11 @@ class SummedArea {
 
 }  // namespace
 
-float frame_background(StackView frame, const std::vector<bool>& usable) {
-  // A tile's mean has a sixteenth of a pixel's noise, so a low quantile of them is barely biased,
-  // and it is right as long as a fifth of the frame is dark.
+void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vector<float>& means) {
+  // A tile's mean has a sixteenth of a pixel's noise, so a low quantile of them is barely biased.
   constexpr Index kLargestTile = 16;
-  constexpr double kDarkQuantile = 0.1;
   const Shape& shape = frame.shape;
   const Index tile = std::clamp<Index>(std::min(shape.height, shape.width) / 8, 1, kLargestTile);
-  std::vector<float> means;
   for_each_point({{}, {shape.depth, shape.height / tile, shape.width / tile}}, [&](Point place) {
     double total = 0;
     double pixels = 0;
@@ -97,7 +94,18 @@ float frame_background(StackView frame, const std::vector<bool>& usable) {
     });
     if (pixels > 0) means.push_back(static_cast<float>(total / pixels));
   });
+}
+
+float darkest_level(std::vector<float> means) {
+  // Right as long as a fifth of the frame is dark.
+  constexpr double kDarkQuantile = 0.1;
   return means.empty() ? 0 : std::max(quantile(means, kDarkQuantile), 0.0F);
+}
+
+float frame_background(StackView frame, const std::vector<bool>& usable) {
+  std::vector<float> means;
+  add_tile_means(frame, usable, means);
+  return darkest_level(std::move(means));
 }
 
 float psf_offset(std::span<const float> kernel) {

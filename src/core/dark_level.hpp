@@ -10,6 +10,9 @@ namespace rldecon {
 
 /// The level of a frame's darkest parts. `usable` has an entry for each pixel, or none at all.
 float frame_background(StackView frame, const std::vector<bool>& usable);
+/// The same in two steps, for a stack that comes a plane at a time.
+void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vector<float>& means);
+float darkest_level(std::vector<float> means);
 
 /// The level of a PSF's unlit pixels, which must be more than half of them.
 float psf_offset(std::span<const float> kernel);

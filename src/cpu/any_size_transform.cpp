@@ -79,7 +79,7 @@ class ChirpTransform {
             .source = line,
             .source_rows = whole,
             .target_rows = whole,
-            .upcoming = {{line, 0}, {line, 0}, {line, 0}}};
+            .upcoming = {.strips = {line}}};
   }
 
   const kernels::cpu::KernelSet& kernel_set_;

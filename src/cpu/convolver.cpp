@@ -6,7 +6,7 @@ namespace rldecon::cpu {
 namespace {
 
 using kernels::cpu::ColumnTask;
-using kernels::cpu::Upcoming;
+using Upcoming = kernels::cpu::UpcomingData::Strips;
 using Work = kernels::cpu::VolumeTask::Work;
 
 /// For a batch that does not exist.
@@ -190,7 +190,7 @@ ColumnTask Convolver::column_task(float* line) const {
   return {.steps = column_plan_.steps(),
           .grid_height = static_cast<int>(layout_.workload.grid.height),
           .line = line,
-          .upcoming = {{line, 0}, {line, 0}, {line, 0}}};
+          .upcoming = {.strips = {line}, .array_bytes = layout_.line * sizeof(float)}};
 }
 
 Upcoming Convolver::next_strip(Strips strips, Index strip, Index floats) const {
@@ -199,8 +199,11 @@ Upcoming Convolver::next_strip(Strips strips, Index strip, Index floats) const {
 
 /// A kernel's strip is followed by the next kernel's. Fetching a little ahead of where this task
 /// reads keeps less waiting in the cache than fetching for the next task would.
-Upcoming Convolver::upcoming_kernel(const float* strip) const {
-  return upcoming_floats(strip + layout_.line / 4, layout_.line);
+void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
+  const float** next = task.upcoming.arrays;
+  for (const float* strip : {task.forward_kernel, task.back_kernel}) {
+    if (strip != nullptr) *next++ = strip + layout_.line / 4;
+  }
 }
 
 void Convolver::transform_columns(Strips source, Shape box, Strips spectrum) {
@@ -208,7 +211,7 @@ void Convolver::transform_columns(Strips source, Shape box, Strips spectrum) {
     ColumnTask task = column_task(spectrum[strip]);
     task.source = source[strip];
     task.source_rows = layout_.stored_rows(box);
-    task.upcoming[0] = next_strip(source, strip, layout_.stored_size(box));
+    task.upcoming.strips = next_strip(source, strip, layout_.stored_size(box));
     kernel_set_.sweep_column(task);
   });
 }
@@ -223,8 +226,8 @@ void Convolver::convolve_columns(bool forward) {
     task.source_rows = layout_.stored_rows(from);
     task.target_rows = layout_.stored_rows(forward ? job.image : job.box);
     (forward ? task.forward_kernel : task.back_kernel) = kernel_strips(0)[strip];
-    task.upcoming[0] = next_strip(scratch(), strip, layout_.stored_size(from));
-    task.upcoming[1] = upcoming_kernel(kernel_strips(0)[strip]);
+    task.upcoming.strips = next_strip(scratch(), strip, layout_.stored_size(from));
+    fetch_kernels_ahead(task);
     kernel_set_.sweep_column(task);
   });
 }
@@ -248,22 +251,21 @@ void Convolver::exchange_batch(Index finished, Index started) {
       float* rows = scratch()[strip] + slot * layout_.slot;
       ColumnTask task = column_task(in_place ? rows : work_line(thread));
       task.source_rows = task.target_rows = layout_.stored_rows(job.box);
-      task.upcoming[0] = slot + 1 < layout_.batch
-                             ? upcoming_floats(rows + layout_.slot, layout_.slot)
-                             : next_strip(scratch(), strip, layout_.slot);
+      task.upcoming.strips = slot + 1 < layout_.batch
+                                 ? upcoming_floats(rows + layout_.slot, layout_.slot)
+                                 : next_strip(scratch(), strip, layout_.slot);
       if (holds(finished, slot)) {
         task.source = rows;
         task.forward_kernel = kernel_strips(finished + slot)[strip];
         task.sum = sum(group)[strip];
-        task.starts_sum = finished == 0 && slot == first_slot;
-        task.upcoming[1] = upcoming_kernel(task.forward_kernel);
+        if (finished == 0 && slot == first_slot) std::fill_n(task.sum, layout_.line, 0.0F);
       }
       if (holds(started, slot)) {
         task.target = rows;
         task.back_kernel = kernel_strips(started + slot)[strip];
         task.ratio = ratio()[strip];
-        task.upcoming[2] = upcoming_kernel(task.back_kernel);
       }
+      fetch_kernels_ahead(task);
       kernel_set_.sweep_column(task);
     }
   });
@@ -280,7 +282,7 @@ void Convolver::invert_sum() {
     ColumnTask task = column_task(total);
     task.target = total;
     task.target_rows = layout_.stored_rows(layout_.workload.image);
-    task.upcoming[0] = next_strip(sum(0), strip, layout_.line);
+    task.upcoming.strips = next_strip(sum(0), strip, layout_.line);
     kernel_set_.sweep_column(task);
   });
 }

@@ -59,8 +59,9 @@ class Convolver {
                          Index first_kernel);
 
   [[nodiscard]] kernels::cpu::ColumnTask column_task(float* line) const;
-  [[nodiscard]] kernels::cpu::Upcoming next_strip(Strips strips, Index strip, Index floats) const;
-  [[nodiscard]] kernels::cpu::Upcoming upcoming_kernel(const float* strip) const;
+  [[nodiscard]] kernels::cpu::UpcomingData::Strips next_strip(Strips strips, Index strip,
+                                                              Index floats) const;
+  void fetch_kernels_ahead(kernels::cpu::ColumnTask& task) const;
   void transform_columns(Strips source, Shape box, Strips spectrum);
   void convolve_columns(bool forward);
   void exchange_batch(Index finished, Index started);

@@ -1,6 +1,8 @@
 #include "src/cpu/line_plan.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <optional>
 
@@ -30,13 +32,11 @@ std::vector<int> pass_radices(int length) {
   return *radices;
 }
 
-/// 4 fits the registers beside the pointwise work, so 8 must save a whole pass to be worth it.
+/// The best of those that leave the fewest passes.
 int best_turn_radix(int length) {
-  if (length % 8 == 0 && pass_radices(length / 8).size() < pass_radices(length / 4).size()) {
-    return 8;
-  }
-  if (length % 4 == 0) return 4;
-  return length % 2 == 0 ? 2 : 1;
+  return std::ranges::min(kernels::cpu::kTurnRadices, {}, [length](int radix) {
+    return length % radix == 0 ? pass_radices(length / radix).size() : SIZE_MAX;
+  });
 }
 
 /// The index that `position` holds after decimating in frequency by `radices`.
@@ -58,6 +58,10 @@ LinePlan::LinePlan(int slow, int fast) {
   const int turn_radix = best_turn_radix(fast);
   const std::vector<int> slow_radices = pass_radices(slow);
   std::vector<int> fast_radices = pass_radices(fast / turn_radix);
+  // The last pass is fastest at radix 8.
+  if (const auto eight = std::ranges::find(fast_radices, 8); eight != fast_radices.end()) {
+    std::rotate(eight, eight + 1, fast_radices.end());
+  }
   add_passes(slow_radices, slow, fast);
   add_passes(fast_radices, fast, 1);
   steps_ = {passes_.data(), static_cast<int>(passes_.size()), turn_radix, slow * fast};
