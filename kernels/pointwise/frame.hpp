@@ -39,6 +39,7 @@ struct AddBackground {
 
   RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
+    if (background.image == nullptr && background.level == 0) return model[pixel];
     return model[pixel] += background.at(pixel);
   }
 };

@@ -33,6 +33,8 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
     background_level_ = static_cast<float>(engine.sum(background_image_.data(), frame.size()) /
                                            static_cast<double>(frame.size()));
   }
+  // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
+  if (estimates_background_) background_image_ = {engine, frame.size()};
   if (drops_pixels(options)) {
     usable_ = upload_image([&](Point at) {
       const bool usable = !options.mask || sample_at(*options.mask, at) != 0;
@@ -44,7 +46,7 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
 
 std::size_t Measurement::bytes(Shape frame, const Options& options) {
   const int images = 1 + int{options.saturation.has_value()} + int{drops_pixels(options)} +
-                     int{std::holds_alternative<StackView>(options.background)};
+                     int{!std::holds_alternative<float>(options.background)};
   return images * float_bytes(frame.size());
 }
 
@@ -71,9 +73,12 @@ double Measurement::load(StackView frame, float* scratch) {
   if (!std::isfinite(total)) check_finite(frame, "the frame");
   if (!guarded_) return total;
 
-  if (estimates_background_) background_level_ = frame_background(frame, usable_on_host_);
+  const kernels::Extent extent = extent_of(shape_);
+  if (estimates_background_) {
+    background_level_ = frame_background(frame, usable_on_host_);
+    engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
+  }
   if (saturation_) {
-    const kernels::Extent extent = extent_of(shape_);
     engine_.map(
         kernels::MarkSeen{
             frame_.data(), {usable_.data(), 1}, *saturation_, seen_.data(), extent.columns},

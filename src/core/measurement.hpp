@@ -24,7 +24,7 @@ class Measurement {
   /// M y, with negative pixels at 0 unless the convention keeps them.
   [[nodiscard]] const float* frame() const { return frame_.data(); }
   [[nodiscard]] kernels::ImageOrLevel background() const {
-    return {background_image_.data(), background_level_};
+    return {background_image_.data(), background_image_ ? 0 : background_level_};
   }
   [[nodiscard]] kernels::ImageOrLevel seen() const {
     return {seen_ ? seen_.data() : usable_.data(), 1};
