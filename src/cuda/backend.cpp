@@ -1,0 +1,105 @@
+#include "src/cuda/backend.hpp"
+
+#include <algorithm>
+
+#include "rldecon/error.hpp"
+#include "src/cuda/cufft_library.hpp"
+#include "src/cuda/engine_trial.hpp"
+#include "src/cuda/engines.hpp"
+
+namespace rldecon::cuda {
+namespace {
+
+constexpr const char* kFusedCoverage = "2D grids whose sides are powers of two from 256 to 4096";
+
+std::string version_text(int major, int minor) {
+  return std::to_string(major) + "." + std::to_string(minor);
+}
+
+std::string why_no_cards(cudaError_t status) {
+  cudaGetLastError();
+  if (status == cudaSuccess || status == cudaErrorNoDevice) return "no CUDA card was found";
+  if (status != cudaErrorInsufficientDriver) {
+    return std::string("CUDA could not start: ") + cudaGetErrorString(status);
+  }
+  // A missing driver and an old one share a status.
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    return "no CUDA driver is installed";
+  }
+  return "the driver supports CUDA " + version_text(driver / 1000, driver % 1000 / 10) +
+         ", and this build needs " + std::to_string(CUDART_VERSION / 1000);
+}
+
+Card examine_card(int index) {
+  Card card{"cuda:" + std::to_string(index), {}};
+  try {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, index), "asking about the card");
+    card.name = properties.name;
+    if (10 * properties.major + properties.minor < RLDECON_OLDEST_ARCHITECTURE) {
+      card.obstacle =
+          card.name + " has compute capability " +
+          version_text(properties.major, properties.minor) + ", and this build needs " +
+          version_text(RLDECON_OLDEST_ARCHITECTURE / 10, RLDECON_OLDEST_ARCHITECTURE % 10);
+    } else if (card_attribute(cudaDevAttrComputeMode, index) == cudaComputeModeProhibited) {
+      card.obstacle = card.name + " is set to refuse computing";
+    } else {
+      cufft_library();
+    }
+  } catch (const DeviceError& error) {
+    card.obstacle = error.what();
+  }
+  return card;
+}
+
+std::unique_ptr<Engine> because(std::unique_ptr<CardEngine> engine, std::string reason) {
+  engine->set_reason(std::move(reason));
+  return engine;
+}
+
+std::unique_ptr<Engine> make_better_engine(const Workload& workload, int card) {
+  const TrialVerdict verdict = try_engines(workload, card);
+  if (!verdict.fused_agrees) return because(make_cufft_engine(workload, card), verdict.summary);
+  const auto faster = verdict.fused_is_faster ? make_fused_engine : make_cufft_engine;
+  const auto slower = verdict.fused_is_faster ? make_cufft_engine : make_fused_engine;
+  try {
+    return because(faster(workload, card), verdict.summary);
+  } catch (const OutOfMemory& first) {
+    try {
+      return because(slower(workload, card), "the faster engine does not fit the card's memory");
+    } catch (const OutOfMemory& second) {
+      throw second.bytes_needed() < first.bytes_needed() ? second : first;
+    }
+  }
+}
+
+}  // namespace
+
+Survey survey() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) return {{}, why_no_cards(status)};
+  Survey found;
+  for (int index = 0; index < count; ++index) found.cards.push_back(examine_card(index));
+  return found;
+}
+
+std::size_t least_bytes(const Workload& workload) {
+  const std::size_t bytes = cufft_engine_bytes(workload);
+  return fused_engine_covers(workload.grid) ? std::min(bytes, fused_engine_bytes(workload)) : bytes;
+}
+
+std::unique_ptr<Engine> make_engine(const Workload& workload, int card, CudaEngine kind) {
+  if (kind == CudaEngine::cufft) return because(make_cufft_engine(workload, card), "requested");
+  const std::string limit = std::string("the fused engine covers only ") + kFusedCoverage;
+  if (!fused_engine_covers(workload.grid)) {
+    if (kind == CudaEngine::automatic) return because(make_cufft_engine(workload, card), limit);
+    throw InputError(limit + ", and this job's grid is " + to_string(workload.grid) +
+                     ". Use --engine auto or cufft.");
+  }
+  if (kind == CudaEngine::fused) return because(make_fused_engine(workload, card), "requested");
+  return make_better_engine(workload, card);
+}
+
+}  // namespace rldecon::cuda

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "src/core/engine.hpp"
+
+namespace rldecon::cuda {
+
+struct TrialVerdict {
+  bool fused_agrees = false;
+  bool fused_is_faster = false;
+  /// What was found, for the report.
+  std::string summary;
+};
+
+/// Runs both engines on `card`, on a few kernels of the workload's grid and box. The fused engine
+/// must cover that grid. Throws DeviceError.
+TrialVerdict try_engines(const Workload& workload, int card);
+
+}  // namespace rldecon::cuda

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string_view>
+#include <type_traits>
+
+// CUDA's status codes as exceptions, and its handles as owners.
+namespace rldecon::cuda {
+
+/// Throws DeviceError unless `status` is success. `action` completes "CUDA failed while ...".
+void check(cudaError_t status, std::string_view action);
+
+/// Destructors cannot report failure, and a card that has failed says so at the next call anyway.
+template <auto Destroy>
+struct HandleDeleter {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    if (Destroy(handle) != cudaSuccess) cudaGetLastError();
+  }
+};
+
+template <class Handle, auto Destroy>
+using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, HandleDeleter<Destroy>>;
+
+using Stream = Owner<cudaStream_t, cudaStreamDestroy>;
+using Event = Owner<cudaEvent_t, cudaEventDestroy>;
+using Graph = Owner<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Owner<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+/// Makes `card` the calling thread's device.
+void select_card(int card);
+
+int card_attribute(cudaDeviceAttr attribute, int card);
+
+/// A stream on `card` that the default stream does not hold up.
+Stream make_stream(int card);
+
+/// An event that happens once the work now in `stream` is done.
+Event mark(cudaStream_t stream, unsigned flags = cudaEventDisableTiming);
+
+/// Makes later work in `stream` wait for `event`. The host does not wait.
+void queue_behind(cudaStream_t stream, const Event& event);
+
+}  // namespace rldecon::cuda

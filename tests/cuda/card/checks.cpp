@@ -1,0 +1,23 @@
+#include "tests/cuda/card/checks.hpp"
+
+#include <limits>
+
+#include "rldecon/error.hpp"
+#include "rldecon/names.hpp"
+
+namespace rldecon::card_checks {
+
+verify::Check run(const CardCheck& check) {
+  verify::Check result{.name = check.name,
+                       .engine = to_string(check.engine),
+                       .error = std::numeric_limits<double>::infinity(),
+                       .tolerance = check.tolerance};
+  try {
+    result.error = check.measure();
+  } catch (const Error& error) {
+    result.failure = error.what();
+  }
+  return result;
+}
+
+}  // namespace rldecon::card_checks

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "src/verify/selftest.hpp"
+
+// What a CUDA device must pass besides the selftest. All of it runs on cuda:0.
+namespace rldecon::card_checks {
+
+/// The accuracy that the project promises. Sound engines stay near 1e-6, and one misplaced pixel
+/// gives more than 1e-2.
+constexpr double kPromisedAccuracy = 1e-5;
+
+struct CardCheck {
+  std::string name;
+  CudaEngine engine;
+  /// A relative error, or for a yes-or-no question 0 or 1.
+  std::function<double()> measure;
+  double tolerance = kPromisedAccuracy;
+};
+
+using CardChecks = std::vector<CardCheck>;
+
+/// Each convolution of the Engine interface, against direct sums in float64.
+CardChecks convolution_checks(CudaEngine engine);
+/// Pointwise operations, reductions, graphs and overlapped copies.
+CardChecks plumbing_checks();
+/// Each convention on awkward shapes, against float64.
+CardChecks awkward_shape_checks();
+/// Each of the solver's options, against float64 where that defines it and else the CPU engine.
+CardChecks option_checks(CudaEngine engine);
+
+/// Turns what the library throws into a failure.
+verify::Check run(const CardCheck& check);
+
+}  // namespace rldecon::card_checks

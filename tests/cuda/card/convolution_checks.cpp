@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <limits>
+
+#include "src/verify/compare.hpp"
+#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/card/engine_rig.hpp"
+
+namespace rldecon::card_checks {
+namespace {
+
+using verify::relative_l2;
+
+float* samples_of(Stack& stack) { return stack.mutable_view().data; }
+
+void update_on_host(const kernels::UpdateRule& rule, StackView back_projection) {
+  for (Index i = 0; i < back_projection.shape.size(); ++i) {
+    kernels::update_voxel(rule, i, back_projection.data[i]);
+  }
+}
+
+/// Every launch of an iteration once, at the least cost.
+double plain_update_error(const Workload& workload, CudaEngine kind) {
+  EngineRig rig(workload, kind);
+  const Stack ratio = random_stack(workload.image, 1);
+  Stack estimate = random_stack(rig.volume_shape(), 2);
+  float* image = rig.put(ratio);
+  float* volume = rig.put_volume(estimate);
+  rig.engine().update(image, {volume}, true);
+  update_on_host({samples_of(estimate)}, rig.expected_back_projection(ratio));
+  return std::max(relative_l2(rig.get_volume(volume), estimate),
+                  relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate)));
+}
+
+std::string describe_workload(const Workload& job) {
+  const bool whole = job.box == job.grid && job.image == job.grid;
+  return std::to_string(job.kernels) + " x " + to_string(job.grid) + (whole ? "" : ", in part");
+}
+
+Workload whole_grid(Index kernels, Shape grid) { return {kernels, grid, grid, grid}; }
+
+}  // namespace
+
+double convolution_error(const Workload& workload, CudaEngine kind) {
+  EngineRig rig(workload, kind);
+  Engine& engine = rig.engine();
+  const Shape shape = rig.volume_shape();
+  // Partly negative, so that the rule's floor has work to do.
+  const Stack ratio = random_stack(workload.image, 1, -0.5, 1.5);
+  const Stack correction = rig.expected_back_projection(ratio);
+  Stack estimate = random_stack(shape, 2);
+  Stack weight = random_stack(shape, 3);
+  Stack previous = random_stack(shape, 4);
+  Stack momentum = random_stack({}, 5);
+
+  float* volume = rig.put_volume(estimate);
+  float* image = rig.put(ratio);
+  engine.project(volume, image);
+  double worst = relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate));
+  const auto expect = [&](StackView actual, StackView expected) {
+    worst = std::max(worst, relative_l2(actual, expected));
+  };
+
+  float* other = rig.put_volume(weight);
+  engine.back_project(rig.put(ratio), other);
+  expect(rig.get_volume(other), correction);
+
+  const kernels::UpdateRule rule{volume, rig.put_volume(weight), rig.put_volume(previous),
+                                 rig.put(momentum)};
+  image = rig.put(ratio);
+  engine.update(image, rule, true);
+  update_on_host(
+      {samples_of(estimate), samples_of(weight), samples_of(previous), samples_of(momentum)},
+      correction);
+  expect(rig.get_volume(rule.previous), previous);
+  expect(rig.get(image, workload.image), rig.expected_projection(estimate));
+
+  constexpr float kNoFloor = -std::numeric_limits<float>::infinity();
+  engine.update(rig.put(ratio), {.estimate = volume, .lowest_correction = kNoFloor}, false);
+  update_on_host({.estimate = samples_of(estimate), .lowest_correction = kNoFloor}, correction);
+  expect(rig.get_volume(volume), estimate);
+  return worst;
+}
+
+CardChecks convolution_checks(CudaEngine engine) {
+  CardChecks checks;
+  const auto add = [&](const Workload& job, double (*measure)(const Workload&, CudaEngine)) {
+    checks.push_back(
+        {"convolving " + describe_workload(job), engine, [=] { return measure(job, engine); }});
+  };
+  if (engine == CudaEngine::cufft) {
+    for (const Shape grid : {Shape{1, 48, 70}, Shape{1, 63, 105}, Shape{1, 1, 1}, Shape{1, 1, 30},
+                             Shape{1, 18, 1}, Shape{5, 6, 1}, Shape{6, 1, 9}, Shape{6, 10, 15}}) {
+      add(whole_grid(5, grid), convolution_error);
+    }
+    add({3, {1, 64, 90}, {1, 21, 33}, {1, 50, 77}}, convolution_error);
+    add({1, {12, 20, 27}, {9, 20, 11}, {5, 13, 27}}, convolution_error);
+    return checks;
+  }
+  add(whole_grid(3, {1, 256, 256}), convolution_error);
+  add({4, {1, 256, 512}, {1, 37, 251}, {1, 201, 475}}, convolution_error);
+  // Each length is a kernel of its own. Few rows keep the long rows cheap; long columns need all.
+  for (const Index length : {1024, 2048, 4096}) {
+    add({2, {1, 256, length}, {1, 6, length - 1}, {1, 9, length}}, plain_update_error);
+  }
+  for (const Index length : {512, 1024, 2048, 4096}) {
+    add({1, {1, length, 256}, {1, length, 20}, {1, length, 30}}, plain_update_error);
+  }
+  return checks;
+}
+
+}  // namespace rldecon::card_checks

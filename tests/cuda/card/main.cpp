@@ -1,0 +1,72 @@
+// The program behind scripts/gpu-check. It links only the core.
+#include <iostream>
+#include <string>
+
+#include "rldecon/rldecon.hpp"
+#include "src/verify/benchmark.hpp"
+#include "tests/cuda/card/checks.hpp"
+
+namespace {
+
+using rldecon::CudaEngine;
+namespace card_checks = rldecon::card_checks;
+namespace verify = rldecon::verify;
+
+constexpr rldecon::Device kFirstCard{rldecon::DeviceKind::cuda};
+
+int run_checks(verify::SelftestScope scope) {
+  int count = 0;
+  int failures = 0;
+  const auto show = [&](const verify::Check& check) {
+    ++count;
+    failures += check.passed() ? 0 : 1;
+    std::cout << to_string(check) << '\n' << std::flush;
+  };
+  std::vector groups{card_checks::plumbing_checks(),
+                     card_checks::convolution_checks(CudaEngine::cufft),
+                     card_checks::convolution_checks(CudaEngine::fused),
+                     card_checks::option_checks(CudaEngine::fused)};
+  if (scope == verify::SelftestScope::full) {
+    groups.push_back(card_checks::option_checks(CudaEngine::cufft));
+    groups.push_back(card_checks::awkward_shape_checks());
+  }
+  for (const auto& group : groups) {
+    for (const auto& check : group) show(card_checks::run(check));
+  }
+  if (scope == verify::SelftestScope::full) verify::selftest({.device = kFirstCard}, scope, show);
+  std::cout << count - failures << " of " << count << " checks passed\n";
+  return failures == 0 ? 0 : 1;
+}
+
+/// The tables go to stderr. The automatic engine's warm median, in seconds, goes to stdout.
+int run_benchmarks() {
+  for (const CudaEngine engine : {CudaEngine::cufft, CudaEngine::fused, CudaEngine::automatic}) {
+    const verify::BenchmarkResult result = verify::benchmark(
+        {.options = {.device = kFirstCard, .cuda_engine = engine}, .warm_iterations = 50});
+    std::cerr << "--engine " << to_string(engine) << ": " << result.engine.name << " ("
+              << result.engine.reason << ")\n"
+              << to_string(result) << '\n';
+    if (engine == CudaEngine::automatic) std::cout << result.warm.median << '\n';
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string task = argc == 2 ? argv[1] : "";
+  if (task != "card" && task != "checks" && task != "kernel-checks" && task != "bench") {
+    std::cerr << "usage: rldecon_gpu_check card|checks|kernel-checks|bench\n";
+    return 2;
+  }
+  const std::string card = rldecon::choose_device(kFirstCard).name;
+  if (task == "card") {
+    std::cout << card << '\n';
+    return 0;
+  }
+  if (task == "bench") return run_benchmarks();
+  return run_checks(task == "checks" ? verify::SelftestScope::full : verify::SelftestScope::quick);
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 3;
+}

@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <complex>
+
+#include "rldecon/rldecon.hpp"
+#include "src/verify/compare.hpp"
+#include "src/verify/reference.hpp"
+#include "src/verify/simulation.hpp"
+#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/card/engine_rig.hpp"
+
+namespace rldecon::card_checks {
+namespace {
+
+/// What the project promises once a background, a support or padding is involved.
+constexpr double kPromisedWithOptions = 1e-4;
+/// Momentum and the total-variation quotient amplify rounding, and both sides are float32.
+constexpr double kAmplifiedRounding = 1e-3;
+
+/// A simulated frame and everything needed to run it.
+struct Job {
+  verify::Simulation simulation;
+  Stack psf = read_all(simulation.psf());
+  Stack frame = simulation.frame();
+  Options options;
+  RunOptions run;
+
+  [[nodiscard]] Options on_card(CudaEngine engine) const {
+    Options chosen = options;
+    chosen.device = {DeviceKind::cuda};
+    chosen.cuda_engine = engine;
+    return chosen;
+  }
+  [[nodiscard]] Options on_cpu() const {
+    Options chosen = options;
+    chosen.device = {DeviceKind::cpu};
+    return chosen;
+  }
+};
+
+double against_reference(const Job& job, CudaEngine engine) {
+  return verify::relative_l2(
+      deconvolve(job.frame, job.psf, job.on_card(engine), job.run),
+      verify::reference_deconvolve(job.frame, job.psf, job.options, job.run));
+}
+
+/// Two frames in a row, so that what a plan carries over counts too.
+double against_cpu(const Job& job, CudaEngine engine) {
+  Plan card(job.psf, job.frame.shape(), job.on_card(engine));
+  Plan cpu(job.psf, job.frame.shape(), job.on_cpu());
+  double worst = 0;
+  for (int frame = 0; frame < (std::holds_alternative<WarmStart>(job.run.start) ? 2 : 1); ++frame) {
+    const RunResult actual = card.run(job.frame, job.run);
+    const RunResult expected = cpu.run(job.frame, job.run);
+    if (actual.iterations != expected.iterations ||
+        actual.divergence.size() != expected.divergence.size()) {
+      return 1;
+    }
+    for (std::size_t i = 0; i < actual.divergence.size(); ++i) {
+      worst = std::max(worst, std::abs(actual.divergence[i] / expected.divergence[i] - 1));
+    }
+  }
+  return std::max(worst, verify::relative_l2(card.volume(), cpu.volume()));
+}
+
+double from_spectrum(const Job& job, CudaEngine engine) {
+  Plan plan(transform_psf(planes_of(job.psf), job.options, job.frame.shape()), job.frame.shape(),
+            job.on_card(engine));
+  plan.run(job.frame, job.run);
+  return verify::relative_l2(
+      plan.volume(), verify::reference_deconvolve(job.frame, job.psf, job.options, job.run));
+}
+
+/// The first volume is still on its way while the plan works on a second frame.
+double overlapped_read_differs(const Job& job, CudaEngine engine) {
+  Options options = job.on_card(engine);
+  options.overlap_transfers = true;
+  Plan plan(job.psf, job.frame.shape(), options);
+  plan.run(job.frame, job.run);
+  const Stack expected = plan.volume();
+  Stack first = plan.host_stack(plan.volume_shape());
+  Stack second = plan.host_stack(plan.volume_shape());
+  const auto wait_for_first = plan.read_volume_async(first.mutable_view());
+  plan.run(job.frame, {.iterations = 1});
+  const auto wait_for_second = plan.read_volume_async(second.mutable_view());
+  plan.synchronize();
+  wait_for_first();
+  wait_for_second();
+  return verify::same_bits(first, expected) && verify::same_bits(second, plan.volume()) ? 0 : 1;
+}
+
+}  // namespace
+
+CardChecks awkward_shape_checks() {
+  CardChecks checks;
+  for (const Shape shape : {Shape{3, 61, 97}, Shape{2, 9, 2049}, Shape{2, 540, 640}}) {
+    for (const auto& [name, convention] : names_of(Convention{})) {
+      checks.push_back({std::string(name) + " " + to_string(shape), CudaEngine::cufft,
+                        [shape, chosen = convention] {
+                          Job job{verify::Simulation({.volume = shape})};
+                          job.options.psf.convention = chosen;
+                          job.run.iterations = 3;
+                          return against_reference(job, CudaEngine::cufft);
+                        }});
+    }
+  }
+  return checks;
+}
+
+CardChecks option_checks(CudaEngine engine) {
+  // The fused engine's smallest grid is slow on the double, so it gets fewer iterations.
+  const bool fused = engine == CudaEngine::fused;
+  const int iterations = fused ? 3 : 20;
+  const verify::Scene wrapped{.volume = fused ? Shape{2, 256, 256} : Shape{3, 44, 60}};
+  const verify::Scene padded{.volume = fused ? Shape{2, 226, 236} : wrapped.volume,
+                             .psf_shape = Shape{wrapped.volume.depth, 31, 21},
+                             .fill_frame = true};
+  const auto level = static_cast<float>(wrapped.background);
+
+  CardChecks checks;
+  const auto add = [&](const std::string& name, const verify::Scene& scene,
+                       double (*measure)(const Job&, CudaEngine), double tolerance,
+                       std::function<void(Job&, const Stack& image)> choose) {
+    const auto run_job = [=] {
+      Job job{verify::Simulation(scene)};
+      job.options.psf.model = scene.model;
+      job.run.iterations = iterations;
+      Stack image = random_stack(job.frame.shape(), 1, -level, 2 * level);
+      for (float& value : image.mutable_view().samples()) value = std::max(value, 0.0F);
+      if (choose) choose(job, image);
+      return measure(job, engine);
+    };
+    checks.push_back({name, engine, run_job, tolerance});
+  };
+
+  add("padding and a background", padded, against_reference, kPromisedWithOptions,
+      [=](Job& job, const Stack&) { job.options.background = level; });
+  add("support and crop", wrapped, against_reference, kPromisedWithOptions,
+      [](Job& job, const Stack&) {
+        const Disc disc = job.simulation.disc();
+        job.options.support = disc;
+        job.options.crop =
+            Box{{0, static_cast<Index>(disc.y) - 5, static_cast<Index>(disc.x) - 3}, {1, 9, 8}};
+      });
+  add("background image, mask and saturation", wrapped, against_reference, kPromisedWithOptions,
+      [](Job& job, const Stack& image) {
+        job.options.background = image.view();
+        job.options.mask = image.view();
+        job.options.saturation = std::ranges::max(job.frame.view().samples()) / 2;
+      });
+  add("a stored spectrum", wrapped, from_spectrum, kPromisedAccuracy, {});
+  add("momentum and TV", padded, against_cpu, kAmplifiedRounding, [=](Job& job, const Stack&) {
+    job.options.background = level;
+    job.options.accelerate = true;
+    job.options.tv_weight = 0.002F;
+  });
+  if (fused) return checks;
+
+  // The rest happens above the convolutions, so one engine stands for both.
+  add("support mask, planes and origin", wrapped, against_reference, kPromisedWithOptions,
+      [](Job& job, const Stack& image) {
+        job.options.support = image.view();
+        job.options.psf.planes = {2, 0};
+        job.options.psf.origin = Point{0, 20, 33};
+      });
+  add("automatic backgrounds and origin", wrapped, against_cpu, kPromisedWithOptions,
+      [](Job& job, const Stack&) {
+        job.psf = read_all(job.simulation.raw_psf());
+        job.options.psf.background = Automatic{};
+        job.options.psf.origin = Automatic{};
+        job.options.background = Automatic{};
+      });
+  add("stopping early", wrapped, against_cpu, kPromisedWithOptions, [](Job& job, const Stack&) {
+    job.options.track_divergence = true;
+    job.run = {.iterations = 200, .stop_tolerance = 0.02};
+  });
+  add("a warm start", wrapped, against_cpu, kPromisedWithOptions,
+      [](Job& job, const Stack&) { job.run.start = WarmStart{}; });
+  add("reading while computing", wrapped, overlapped_read_differs, 0, {});
+
+  verify::Scene stack{.volume = {11, 23, 30}, .model = Model::volume};
+  const auto ten_iterations = [](Job& job, const Stack&) { job.run.iterations = 10; };
+  add("a z-stack, wrapped", stack, against_reference, kPromisedWithOptions, ten_iterations);
+  stack.psf_shape = Shape{6, 9, 12};
+  add("a z-stack, padded", stack, against_reference, kPromisedWithOptions, ten_iterations);
+  return checks;
+}
+
+}  // namespace rldecon::card_checks

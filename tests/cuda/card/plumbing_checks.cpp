@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "src/verify/compare.hpp"
+#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/card/engine_rig.hpp"
+
+namespace rldecon::card_checks {
+namespace {
+
+constexpr Shape kSmallGrid{1, 30, 42};
+
+EngineRig small_rig() { return {{3, kSmallGrid, kSmallGrid, kSmallGrid}, CudaEngine::cufft}; }
+
+kernels::Extent extent_of(Shape shape) { return {shape.height, static_cast<int>(shape.width)}; }
+
+/// AddBackground changes each pixel by each call, so a pixel visited twice or never shows.
+double reduction_error(Shape shape) {
+  EngineRig rig = small_rig();
+  Stack expected = random_stack(shape, 1);
+  float* image = rig.put(expected);
+  const DeviceMemory result = rig.engine().allocate(sizeof(double));
+  rig.engine().reduce(kernels::AddBackground{{nullptr, 1}, image, static_cast<int>(shape.width)},
+                      extent_of(shape), static_cast<double*>(result.get()));
+  for (float& value : expected.mutable_view().samples()) value += 1;
+
+  double largest = 0;
+  rig.engine().download(&largest, result.get(), sizeof(largest));
+  return std::max({verify::relative_l2(rig.get(image, shape), expected),
+                   std::abs(largest / std::ranges::max(expected.view().samples()) - 1),
+                   std::abs(rig.engine().sum(image, shape.size()) / verify::total(expected) - 1)});
+}
+
+double replay_differs() {
+  EngineRig rig = small_rig();
+  const Stack start = random_stack(rig.volume_shape(), 1);
+  const auto iteration_on = [&](float* volume) {
+    float* image = rig.put(random_stack(kSmallGrid, 2));
+    return [&rig, volume, image] { rig.engine().update(image, {volume}, true); };
+  };
+  float* direct = rig.put_volume(start);
+  float* replayed = rig.put_volume(start);
+  const auto step = iteration_on(direct);
+  const auto recorded = rig.engine().record(iteration_on(replayed));
+  const auto twice = rig.engine().record([&] {
+    recorded();
+    recorded();
+  });
+  for (int i = 0; i < 3; ++i) step();
+  recorded();
+  twice();
+  return verify::same_bits(rig.get_volume(replayed), rig.get_volume(direct)) ? 0 : 1;
+}
+
+/// Each copy must see the fill before it and not the one after.
+double overlapped_copy_differs() {
+  constexpr Shape kShape{1, 300, 1000};
+  constexpr int kCopies = 3;
+  EngineRig rig = small_rig();
+  Engine& engine = rig.engine();
+  float* image = rig.put(Stack(kShape));
+  std::vector<Stack::Storage> copies;
+  std::vector<std::function<void()>> waits;
+  for (int i = 0; i <= kCopies; ++i) {
+    engine.await_downloads();
+    engine.map(kernels::Fill{image, kShape.width, static_cast<float>(i + 1)}, extent_of(kShape));
+    if (i == kCopies) break;
+    copies.push_back(engine.allocate_host(kShape.size()));
+    waits.push_back(engine.download_async(copies[i].get(), image, kShape.size() * sizeof(float)));
+  }
+  // The first is awaited before the computing is, the others after.
+  std::thread(waits[0]).join();
+  engine.synchronize();
+  Index right = 0;
+  for (int i = 0; i < kCopies; ++i) {
+    waits[i]();
+    right +=
+        std::count(copies[i].get(), copies[i].get() + kShape.size(), static_cast<float>(i + 1));
+  }
+  return right == kCopies * kShape.size() ? 0 : 1;
+}
+
+double reused_upload_differs() {
+  EngineRig rig = small_rig();
+  float* image = rig.put(Stack(kSmallGrid));
+  Stack pinned(kSmallGrid, rig.engine().allocate_host(kSmallGrid.size()));
+  const std::span<float> samples = pinned.mutable_view().samples();
+  std::ranges::fill(samples, 1.0F);
+  rig.engine().upload(image, samples.data(), samples.size_bytes());
+  std::ranges::fill(samples, 2.0F);
+  return rig.engine().sum(image, kSmallGrid.size()) == kSmallGrid.size() ? 0 : 1;
+}
+
+}  // namespace
+
+CardChecks plumbing_checks() {
+  constexpr CudaEngine kEither = CudaEngine::cufft;
+  constexpr double kDoubleRounding = 1e-12;
+  CardChecks checks{{"a graph replays the same bits", kEither, replay_differs, 0},
+                    {"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
+                    {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
+  // Among them more rows than a reduction has blocks, and a row that takes many blocks.
+  for (const Shape shape :
+       {Shape{}, Shape{1, 61, 97}, Shape{1, 700, 3}, Shape{1, 1100, 130}, Shape{1, 1, 70001}}) {
+    checks.push_back({"reducing " + to_string(shape), kEither,
+                      [shape] { return reduction_error(shape); }, kDoubleRounding});
+  }
+  return checks;
+}
+
+}  // namespace rldecon::card_checks

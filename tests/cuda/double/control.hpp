@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// How tests set up the CUDA test double and see what it saw. docs/cuda.md lists what it enforces.
+namespace cuda_double {
+
+struct Settings {
+  // The first three come from RLDECON_DOUBLE_CARDS, _MEMORY (bytes) and _MODEL ("sm_90") where
+  // those are set, so that tests of the command line can choose them too.
+  int cards = 1;
+  std::size_t memory = std::size_t{4} << 30;
+  /// Compute capability times ten. It decides the limit on shared memory.
+  int architecture = 75;
+  /// As cudaDriverGetVersion gives it; 0 is no driver.
+  int driver_version = 99000;
+  bool cufft_installed = true;
+
+  /// A plan's work area, against the size of its spectra.
+  double work_area_share = 1;
+  /// Added to every transform, against its root mean square.
+  double transform_noise = 3e-7;
+  /// The allocation of device memory that fails, counting from 1; 0 is none.
+  std::int64_t failing_allocation = 0;
+
+  /// The double has no speed. Its clock advances by one for a launch, and this for a transform.
+  float transform_ticks = 1;
+
+  /// Fills the traffic counters, which slows kernels down several times.
+  bool count_traffic = false;
+  /// Above 1, results are garbage, but a full-size job can be planned and counted in seconds: only
+  /// one block in this many runs, the counts are scaled up, and nothing else touches memory.
+  unsigned block_sampling = 1;
+};
+
+struct Counters {
+  std::int64_t allocations = 0;
+  /// Calls that made the host wait.
+  std::int64_t synchronizations = 0;
+  /// Kernels and transforms that ran, from a graph or not.
+  std::int64_t kernels = 0;
+  std::int64_t transforms = 0;
+  std::int64_t graph_launches = 0;
+
+  /// What warps asked of global memory through load and store, in whole 32-byte sectors. There is
+  /// no model of the caches, and no sight of the solver's pointwise operations or of cuFFT.
+  std::int64_t global_bytes = 0;
+  /// Warp accesses that took more sectors than their bytes need, allowing one for misalignment.
+  std::int64_t uncoalesced = 0;
+  /// Extra passes that warps needed because threads met in a bank of shared memory.
+  std::int64_t bank_conflicts = 0;
+};
+
+Settings default_settings();
+
+/// Drops queued work, faults and counts. Handles that are still open stay valid.
+void reset(const Settings& settings = default_settings());
+/// Changes settings and nothing else.
+void configure(const Settings& settings);
+Counters counters();
+
+/// Allocations, streams, events, graphs and plans that have not been released.
+std::int64_t open_handles();
+/// The first rule that was broken since reset, or empty.
+std::string violation();
+
+}  // namespace cuda_double

@@ -1,0 +1,171 @@
+// The cards, and how errors are reported.
+#include "tests/cuda/double/machine.hpp"
+
+#include <cstdlib>
+#include <stdexcept>
+#include <utility>
+
+namespace cuda_double {
+namespace {
+
+thread_local int selected_card = 0;
+thread_local cudaError_t last_error = cudaSuccess;
+
+std::recursive_mutex& machine_mutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
+template <class Number>
+void read_environment(const char* name, const std::string& prefix, Number& value) {
+  const char* text = std::getenv(name);
+  if (text == nullptr) return;
+  const std::string given = text;
+  if (!given.starts_with(prefix) || given.size() == prefix.size() ||
+      given.find_first_not_of("0123456789", prefix.size()) != std::string::npos) {
+    throw std::invalid_argument(std::string(name) + " must be " + prefix + "NUMBER");
+  }
+  value = static_cast<Number>(std::stoull(given.substr(prefix.size())));
+}
+
+bool card_exists(int card) { return card >= 0 && card < machine().settings.cards; }
+
+}  // namespace
+
+Call::Call() : lock_(machine_mutex()) {}
+
+Machine& machine() {
+  static Machine state;
+  return state;
+}
+
+Settings default_settings() {
+  Settings settings;
+  read_environment("RLDECON_DOUBLE_CARDS", "", settings.cards);
+  read_environment("RLDECON_DOUBLE_MEMORY", "", settings.memory);
+  read_environment("RLDECON_DOUBLE_MODEL", "sm_", settings.architecture);
+  return settings;
+}
+
+void reset(const Settings& settings) {
+  const Call call;
+  drop_queued_work();
+  machine() = {.settings = settings, .open_handles = machine().open_handles};
+  selected_card = 0;
+  last_error = cudaSuccess;
+}
+
+void configure(const Settings& settings) {
+  const Call call;
+  machine().settings = settings;
+}
+
+Counters counters() {
+  const Call call;
+  return machine().counters;
+}
+
+std::int64_t open_handles() {
+  const Call call;
+  return machine().open_handles;
+}
+
+std::string violation() {
+  const Call call;
+  return machine().violation;
+}
+
+int current_card() { return selected_card; }
+
+cudaError_t report(cudaError_t status) {
+  if (status != cudaSuccess) last_error = status;
+  return status;
+}
+
+cudaError_t refuse(cudaError_t status, const std::string& rule) {
+  if (machine().violation.empty()) machine().violation = rule;
+  return report(status);
+}
+
+void fault(cudaError_t status, const std::string& what) {
+  if (machine().sticky != cudaSuccess) return;
+  machine().sticky = status;
+  if (machine().violation.empty()) machine().violation = what;
+}
+
+int shared_memory_limit() {
+  constexpr int kKilobyte = 1024;
+  const int architecture = machine().settings.architecture;
+  if (architecture < 75) return 96 * kKilobyte;
+  if (architecture == 75) return 64 * kKilobyte;
+  if (architecture == 80) return 163 * kKilobyte;
+  return (architecture >= 90 && architecture < 120 ? 227 : 99) * kKilobyte;
+}
+
+}  // namespace cuda_double
+
+using cuda_double::Call;
+using cuda_double::machine;
+using cuda_double::report;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+cudaError_t cudaGetDeviceCount(int* count) {
+  const Call call;
+  const cuda_double::Settings& settings = machine().settings;
+  if (settings.driver_version / 1000 < CUDART_VERSION / 1000) {
+    return report(cudaErrorInsufficientDriver);
+  }
+  if (settings.cards == 0) return report(cudaErrorNoDevice);
+  *count = settings.cards;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  const Call call;
+  *version = machine().settings.driver_version;
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int card) {
+  const Call call;
+  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  cuda_double::selected_card = card;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int card) {
+  const Call call;
+  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  const int architecture = machine().settings.architecture;
+  *properties = {};
+  ("CUDA test double (sm_" + std::to_string(architecture) + ")")
+      .copy(properties->name, sizeof(properties->name) - 1);
+  properties->major = architecture / 10;
+  properties->minor = architecture % 10;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int card) {
+  const Call call;
+  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  if (attribute != cudaDevAttrComputeMode) {
+    return cuda_double::refuse(cudaErrorNotSupported, "this attribute is not modelled");
+  }
+  *value = cudaComputeModeDefault;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetLastError() {
+  const Call call;
+  const cudaError_t last = std::exchange(cuda_double::last_error, cudaSuccess);
+  return machine().sticky != cudaSuccess ? machine().sticky : last;
+}
+
+const char* cudaGetErrorString(cudaError_t status) {
+  const Call call;
+  thread_local std::string text;
+  text = "error " + std::to_string(status) + " on the test double";
+  if (!machine().violation.empty()) text += " (" + machine().violation + ")";
+  return text.c_str();
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include "tests/cuda/double/control.hpp"
+#include "tests/cuda/double/dialect.hpp"
+
+// What the parts of the double share. Everything here is used under the lock of a Call.
+namespace cuda_double {
+
+struct Machine {
+  Settings settings = default_settings();
+  Counters counters;
+  std::int64_t open_handles = 0;
+  std::string violation;
+  /// Once a kernel has faulted, every later call returns this.
+  cudaError_t sticky = cudaSuccess;
+  float clock = 0;
+
+  [[nodiscard]] bool computes() const { return settings.block_sampling == 1; }
+};
+
+Machine& machine();
+
+/// Held for the length of an API call, so calls from different threads take turns.
+class Call {
+ public:
+  Call();
+
+ private:
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+// machine.cpp
+int current_card();
+/// Returns `status`, and keeps it for cudaGetLastError if it is one.
+cudaError_t report(cudaError_t status);
+/// The same for a broken rule, which violation() then names.
+cudaError_t refuse(cudaError_t status, const std::string& rule);
+/// Something went wrong on the card. The host hears of it at its next call.
+void fault(cudaError_t status, const std::string& what);
+int shared_memory_limit();
+
+// memory.cpp
+/// The allocation on `card` that holds `pointer`, or an empty range.
+Range device_range(const void* pointer, int card);
+bool on_card(const void* pointer, std::size_t bytes, int card);
+/// Whether `pointer` is in memory of the host or of another card.
+bool out_of_reach(const void* pointer, int card);
+/// Counts an allocation, and says whether the current card has room for it.
+bool admit_allocation(std::size_t bytes);
+/// Makes a card's memory accessible, which it is only while that card works.
+void open_card(int card);
+void close_cards();
+/// Fills with bytes that read as NaN.
+void spoil(void* memory, std::size_t bytes);
+
+// streams.cpp
+/// Queues `work`, or records it if the stream is being captured.
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+/// Fails, and spoils the capture, if one is under way that forbids `action`.
+cudaError_t outside_capture(const std::string& action);
+void finish_all_streams();
+void drop_queued_work();
+
+}  // namespace cuda_double

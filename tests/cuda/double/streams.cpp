@@ -1,0 +1,260 @@
+// Streams, events and graphs. Work runs only when the host waits for it, and then only the work
+// that the wait covers, so a missing wait gives a wrong answer every time.
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "tests/cuda/double/machine.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming): the runtime's headers name these handles.
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+};
+
+struct CUgraphExec_st {
+  std::shared_ptr<const CUgraph_st> graph;
+};
+
+struct CUstream_st {
+  int card = 0;
+  std::deque<std::function<void()>> waiting;
+  std::uint64_t finished = 0;
+
+  std::unique_ptr<CUgraph_st> capture;
+  cudaStreamCaptureMode capture_mode{};
+  std::thread::id capturing_thread;
+  bool capture_spoiled = false;
+};
+
+struct CUevent_st {
+  bool timed = false;
+  /// It happens when this stream has finished `position` pieces of work.
+  std::shared_ptr<CUstream_st> stream;
+  std::uint64_t position = 0;
+  std::shared_ptr<float> time;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace cuda_double {
+namespace {
+
+/// In order of creation.
+std::vector<std::shared_ptr<CUstream_st>> streams;
+std::map<int, cudaStream_t> default_streams;
+
+cudaStream_t new_stream() {
+  streams.push_back(std::make_shared<CUstream_st>());
+  streams.back()->card = current_card();
+  return streams.back().get();
+}
+
+std::shared_ptr<CUstream_st> find_stream(cudaStream_t handle) {
+  if (handle == nullptr) {
+    if (!default_streams.contains(current_card())) default_streams[current_card()] = new_stream();
+    handle = default_streams[current_card()];
+  }
+  const auto found = std::find_if(streams.begin(), streams.end(),
+                                  [&](const auto& stream) { return stream.get() == handle; });
+  if (found != streams.end()) return *found;
+  refuse(cudaErrorInvalidResourceHandle, "a stream was used after it was destroyed");
+  return nullptr;
+}
+
+void run_until(CUstream_st& stream, std::uint64_t position) {
+  while (stream.finished < position && !stream.waiting.empty()) {
+    const std::function<void()> work = std::move(stream.waiting.front());
+    stream.waiting.pop_front();
+    ++stream.finished;
+    open_card(stream.card);
+    if (machine().sticky == cudaSuccess) work();
+  }
+}
+
+cudaError_t host_waits(CUstream_st& stream, std::uint64_t position) {
+  if (const cudaError_t status = outside_capture("synchronising")) return status;
+  ++machine().counters.synchronizations;
+  run_until(stream, position);
+  close_cards();
+  return report(machine().sticky);
+}
+
+template <class Handle>
+cudaError_t open_handle(Handle** handle, Handle value) {
+  const Call call;
+  *handle = new Handle(std::move(value));
+  ++machine().open_handles;
+  return cudaSuccess;
+}
+
+template <class Handle>
+cudaError_t close_handle(Handle* handle) {
+  const Call call;
+  delete handle;
+  --machine().open_handles;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+  if (machine().sticky != cudaSuccess) return report(machine().sticky);
+  if (stream == nullptr) {
+    if (const cudaError_t status = outside_capture("using the default stream")) return status;
+  }
+  const auto queue = find_stream(stream);
+  if (!queue) return cudaErrorInvalidResourceHandle;
+  if (queue->card != current_card()) {
+    return refuse(cudaErrorInvalidResourceHandle, "a stream was used with another card selected");
+  }
+  if (queue->capture) {
+    queue->capture->nodes.push_back(std::move(work));
+  } else {
+    queue->waiting.push_back(std::move(work));
+  }
+  return cudaSuccess;
+}
+
+cudaError_t outside_capture(const std::string& action) {
+  for (const auto& stream : streams) {
+    if (stream->capture && (stream->capture_mode == cudaStreamCaptureModeGlobal ||
+                            stream->capturing_thread == std::this_thread::get_id())) {
+      stream->capture_spoiled = true;
+      return refuse(cudaErrorStreamCaptureUnsupported, action + " during a graph capture");
+    }
+  }
+  return cudaSuccess;
+}
+
+void finish_all_streams() {
+  // Any order is legal. The newest first is the least likely to be the one that code assumed.
+  for (auto stream = streams.rbegin(); stream != streams.rend(); ++stream) {
+    run_until(**stream, UINT64_MAX);
+  }
+  close_cards();
+}
+
+void drop_queued_work() {
+  for (const auto& stream : streams) {
+    stream->finished += stream->waiting.size();
+    stream->waiting.clear();
+  }
+}
+
+}  // namespace cuda_double
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  const cuda_double::Call call;
+  if (flags != cudaStreamNonBlocking) {
+    return cuda_double::refuse(cudaErrorNotSupported, "blocking streams are not modelled");
+  }
+  *stream = cuda_double::new_stream();
+  ++cuda_double::machine().open_handles;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const cuda_double::Call call;
+  const auto queue = cuda_double::find_stream(stream);
+  if (!queue) return cudaErrorInvalidResourceHandle;
+  cuda_double::run_until(*queue, UINT64_MAX);
+  cuda_double::close_cards();
+  std::erase(cuda_double::streams, queue);
+  --cuda_double::machine().open_handles;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const cuda_double::Call call;
+  const auto queue = cuda_double::find_stream(stream);
+  return queue ? cuda_double::host_waits(*queue, UINT64_MAX) : cudaErrorInvalidResourceHandle;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return cuda_double::open_handle(event, {.timed = (flags & cudaEventDisableTiming) == 0});
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return cuda_double::close_handle(event); }
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const cuda_double::Call call;
+  if (const cudaError_t status = cuda_double::outside_capture("recording an event")) return status;
+  const auto time = std::make_shared<float>();
+  const cudaError_t status =
+      cuda_double::enqueue(stream, [time] { *time = cuda_double::machine().clock; });
+  if (status != cudaSuccess) return status;
+  const auto queue = cuda_double::find_stream(stream);
+  *event = {event->timed, queue, queue->finished + queue->waiting.size(), time};
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  const cuda_double::Call call;
+  if (const cudaError_t status = cuda_double::outside_capture("waiting for an event"))
+    return status;
+  return cuda_double::enqueue(stream, [awaited = *event] {
+    if (awaited.stream) cuda_double::run_until(*awaited.stream, awaited.position);
+  });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const cuda_double::Call call;
+  return event->stream ? cuda_double::host_waits(*event->stream, event->position) : cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  const cuda_double::Call call;
+  for (const CUevent_st* event : {start, end}) {
+    if (!event->timed || !event->stream) return cuda_double::report(cudaErrorInvalidResourceHandle);
+    if (event->stream->finished < event->position) return cudaErrorNotReady;
+  }
+  *milliseconds = *end->time - *start->time;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  const cuda_double::Call call;
+  if (stream == nullptr || stream->capture) {
+    return cuda_double::refuse(cudaErrorStreamCaptureUnsupported,
+                               "capturing the default stream, or a stream twice");
+  }
+  stream->capture = std::make_unique<CUgraph_st>();
+  stream->capture_mode = mode;
+  stream->capturing_thread = std::this_thread::get_id();
+  stream->capture_spoiled = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  const cuda_double::Call call;
+  *graph = nullptr;
+  const std::unique_ptr<CUgraph_st> captured = std::move(stream->capture);
+  if (!captured) return cuda_double::refuse(cudaErrorIllegalState, "ending a capture never begun");
+  if (stream->capture_spoiled) return cuda_double::report(cudaErrorStreamCaptureInvalidated);
+  return cuda_double::open_handle(graph, std::move(*captured));
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* replay, cudaGraph_t graph,
+                                          unsigned long long /*flags*/) {
+  return cuda_double::open_handle(replay, {std::make_shared<const CUgraph_st>(*graph)});
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t replay, cudaStream_t stream) {
+  const cuda_double::Call call;
+  if (const cudaError_t status = cuda_double::outside_capture("launching a graph")) return status;
+  ++cuda_double::machine().counters.graph_launches;
+  return cuda_double::enqueue(stream, [graph = replay->graph] {
+    for (const auto& node : graph->nodes) {
+      if (cuda_double::machine().sticky == cudaSuccess) node();
+    }
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return cuda_double::close_handle(graph); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t replay) {
+  return cuda_double::close_handle(replay);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
