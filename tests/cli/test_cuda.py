@@ -1,0 +1,45 @@
+"""The command line on the CUDA test double, whose environment variables choose the cards."""
+
+import os
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def run_on_double(binary, rldecon, tmp_path):
+    if b"RLDECON_DOUBLE_CARDS" not in binary.read_bytes():
+        pytest.skip("the program was not built on the CUDA test double")
+    random = np.random.default_rng(1)
+    np.save(tmp_path / "frame.npy", random.uniform(1, 100, (256, 256)).astype(np.float32))
+    np.save(tmp_path / "psf.npy", (random.random((2, 256, 256)) < 1e-4).astype(np.float32))
+
+    def run(output, *arguments, status=0, **double):
+        settings = {f"RLDECON_DOUBLE_{name.upper()}": str(value) for name, value in double.items()}
+        job = ["run", "frame.npy", "--psf", "psf.npy", "-n", 2, "-o", output]
+        return rldecon(*job, *arguments, status=status, env={**os.environ, **settings})
+
+    return run
+
+
+def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
+    said = run_on_double("card.npy", cards=1).stderr
+    assert "cuda:0" in said
+    assert "fused" in said
+    assert "no CUDA card was found" in run_on_double("cpu.npy", cards=0).stderr
+    card, cpu = np.load(tmp_path / "card.npy"), np.load(tmp_path / "cpu.npy")
+    assert np.linalg.norm(card - cpu) < 1e-5 * np.linalg.norm(cpu)
+
+
+@pytest.mark.parametrize(
+    ("device", "double", "cause"),
+    [
+        ("cuda", {"cards": 0}, "no CUDA card"),
+        ("cuda:2", {"cards": 2}, "the last card is cuda:1"),
+        ("cuda", {"model": "sm_61"}, "compute capability 6.1"),
+        ("cuda", {"memory": 1_000_000}, "bytes) of GPU memory"),
+    ],
+)
+def test_a_card_that_cannot_do_the_job_is_status_3(run_on_double, tmp_path, device, double, cause):
+    assert cause in run_on_double("volume.npy", "--device", device, status=3, **double).stderr
+    assert not (tmp_path / "volume.npy").exists()

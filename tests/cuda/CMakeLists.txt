@@ -1,0 +1,15 @@
+get_property(build GLOBAL PROPERTY RLDECON_CUDA_BUILD)
+
+# These run on the double or on a card, and are skipped where there is neither.
+rldecon_add_tests(cuda_tests rldecon_card_checks)
+
+if(build STREQUAL "DOUBLE")
+  add_subdirectory(on_double)
+elseif(RLDECON_CUDA STREQUAL "DOUBLE")
+  add_test(NAME "the CUDA test double" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: no CUDA headers or FFTW")
+  set_tests_properties("the CUDA test double" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endif()
+
+if(build STREQUAL "CARD")
+  add_subdirectory(real_runtime)
+endif()

@@ -1,0 +1,48 @@
+#include "src/cuda/backend.hpp"
+#include "tests/cuda/card/checks.hpp"
+#include "tests/support/catch.hpp"
+
+namespace rldecon::card_checks {
+namespace {
+
+std::string why_no_card() {
+  const cuda::Survey survey = cuda::survey();
+  return survey.cards.empty() ? survey.why_none : survey.cards.front().obstacle;
+}
+
+void expect_pass(const verify::Check& check) {
+  INFO(to_string(check));
+  CHECK(check.passed());
+}
+
+void expect_all_pass(const CardChecks& checks) {
+  if (const std::string why = why_no_card(); !why.empty()) SKIP(why);
+  REQUIRE_FALSE(checks.empty());
+  for (const CardCheck& check : checks) expect_pass(run(check));
+}
+
+void expect_selftest_passes(CudaEngine engine) {
+  if (const std::string why = why_no_card(); !why.empty()) SKIP(why);
+  const Options hardware{.device = {DeviceKind::cuda}, .cuda_engine = engine};
+  REQUIRE_FALSE(verify::selftest(hardware, verify::SelftestScope::quick, expect_pass).empty());
+}
+
+TEST_CASE("CUDA reduces and replays and copies in order") { expect_all_pass(plumbing_checks()); }
+
+TEST_CASE("The cuFFT engine convolves") { expect_all_pass(convolution_checks(CudaEngine::cufft)); }
+TEST_CASE("The fused engine convolves") { expect_all_pass(convolution_checks(CudaEngine::fused)); }
+
+TEST_CASE("The cuFFT engine passes the selftest") { expect_selftest_passes(CudaEngine::cufft); }
+TEST_CASE("The fused engine passes the selftest") { expect_selftest_passes(CudaEngine::fused); }
+
+TEST_CASE("CUDA matches float64 on awkward shapes") { expect_all_pass(awkward_shape_checks()); }
+
+TEST_CASE("The cuFFT engine takes every option") {
+  expect_all_pass(option_checks(CudaEngine::cufft));
+}
+TEST_CASE("The fused engine takes every option") {
+  expect_all_pass(option_checks(CudaEngine::fused));
+}
+
+}  // namespace
+}  // namespace rldecon::card_checks
