@@ -49,6 +49,7 @@ class CrosscheckCommand : public Command {
     flags.text("--save-inputs", "DIR", "Write data.tif, image.tif and psf.tif, to run elsewhere",
                saved_inputs_);
     flags.toggle("--overwrite", "Replace those files if they exist", overwrite_);
+    flags.group("The native engine");
     add_device_flags(flags, options_);
     flags.footer(
         "Loading a SavedModel runs its code, with your rights. Check only models that you trust.\n"

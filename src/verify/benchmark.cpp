@@ -65,8 +65,9 @@ BenchmarkResult benchmark(const BenchmarkJob& job) {
 
 std::string to_string(const BenchmarkResult& result) {
   constexpr double kMilli = 1e3;
+  constexpr double kMega = 1e6;
   constexpr double kGiga = 1e9;
-  const auto gigabytes = [](std::size_t bytes) { return static_cast<double>(bytes) / kGiga; };
+  const auto megabytes = [](std::size_t bytes) { return static_cast<double>(bytes) / kMega; };
   const Summary& warm = result.warm;
   std::ostringstream text;
   text << std::fixed << std::setprecision(3)  //
@@ -79,10 +80,11 @@ std::string to_string(const BenchmarkResult& result) {
        << "warm iterations  " << warm.median * kMilli << " ms (median of " << warm.count
        << "; mean " << warm.mean * kMilli << ", deviation " << warm.deviation * kMilli
        << ", minimum " << warm.minimum * kMilli << ", maximum " << warm.maximum * kMilli << ")\n"
-       << "bandwidth        " << result.bytes_per_second() / kGiga << " GB/s, counting only the "
-       << gigabytes(result.least_traffic_bytes) << " GB that an iteration must move\n"
-       << "peak memory      " << gigabytes(result.peak_resident_bytes) << " GB for the process; "
-       << "the plan holds " << gigabytes(result.engine.bytes) << " GB on its device\n";
+       << std::setprecision(1) << "bandwidth        " << result.bytes_per_second() / kGiga
+       << " GB/s, counting only the " << megabytes(result.least_traffic_bytes)
+       << " MB that an iteration must move\n"
+       << "peak memory      " << megabytes(result.peak_resident_bytes) << " MB for the process; "
+       << "the plan holds " << megabytes(result.engine.bytes) << " MB on its device\n";
   return text.str();
 }
 
