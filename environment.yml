@@ -12,6 +12,7 @@ dependencies:
   - catch2
   - cli11
   - cmake>=3.22
+  - fftw
   - gcc_linux-64=13
   - gxx_linux-64=13
   - hdf5
