@@ -3,20 +3,29 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
 namespace rldecon::app {
 namespace {
 
 std::atomic<int> caught_signal{0};
+std::atomic<std::time_t> caught_at{0};
 
-void remember_signal(int number) { caught_signal = number; }
+/// `timeout` and batch schedulers send one request twice, to the process and to its group, so only
+/// a signal that comes seconds later counts as a second request.
+void remember_signal(int number) {
+  const std::time_t now = std::time(nullptr);
+  if (caught_signal == 0) caught_at = now;
+  caught_signal = number;
+  if (now > caught_at + 1) end_by_interrupt();
+}
 
 }  // namespace
 
 void catch_interrupts() {
   struct sigaction action {};
   action.sa_handler = remember_signal;
-  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  action.sa_flags = SA_RESTART | SA_NODEFER;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 

@@ -3,7 +3,7 @@
 namespace rldecon::app {
 
 /// From here on, Ctrl-C and SIGTERM only make interrupted() true; the command then cleans up and
-/// throws Cancelled. The same signal a second time ends the process at once.
+/// throws Cancelled. Another, two seconds or more later, ends the process at once.
 void catch_interrupts();
 bool interrupted();
 

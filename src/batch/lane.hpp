@@ -68,6 +68,7 @@ class Lane {
 
   // lane_tiled.cpp.
   void run_tiled(Work& work, MutableStackView region);
+  void settle_iterations(Work& work, Index channel, MutableStackView region, RunOptions& options);
   [[nodiscard]] bool is_masked_out(Index channel, const Tile& tile) const;
   [[nodiscard]] RunOptions prepare_tiles(Work& work, Index channel);
 

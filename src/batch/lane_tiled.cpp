@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "src/batch/lane.hpp"
 #include "src/core/dark_level.hpp"
@@ -9,11 +10,12 @@ namespace {
 
 /// What tiles need to know of the whole stack's pixels, but for those left out of the fit.
 struct StackSurvey {
+  bool estimates_background = false;
   double light = 0;
   double background_light = 0;
   double pixels = 0;
   Index saturated = 0;
-  std::vector<float> dark_levels;
+  std::vector<float> tile_means;
 
   /// `mask` and `background` may be empty.
   void add(StackView plane, const Stack& mask, const Stack& background,
@@ -22,16 +24,16 @@ struct StackSurvey {
     std::vector<bool> usable(samples.size());
     for (std::size_t i = 0; i < samples.size(); ++i) {
       if (mask.shape().size() > 0 && mask.view().data[i] == 0) continue;
+      usable[i] = true;
       if (saturation && samples[i] >= *saturation) {
         ++saturated;
         continue;
       }
-      usable[i] = true;
       light += std::max(samples[i], 0.0F);
       if (background.shape().size() > 0) background_light += background.view().data[i];
       ++pixels;
     }
-    dark_levels.push_back(frame_background(plane, usable));
+    if (estimates_background) add_tile_means(plane, usable, tile_means);
   }
 };
 
@@ -55,7 +57,7 @@ void add_tile_result(RunResult& whole, const RunResult& tile) {
 /// Settles for the whole stack what a plan would take from its own tile, which would show as seams:
 /// the background level and the flat start.
 RunOptions Lane::prepare_tiles(Work& work, Index channel) {
-  StackSurvey stack;
+  StackSurvey stack{std::holds_alternative<Automatic>(job_->recipe.options.background)};
   Stack plane({1, schedule_.frame.height, schedule_.frame.width});
   for (Index z = 0; z < schedule_.frame.depth; ++z) {
     if (stopping()) throw Cancelled();
@@ -67,9 +69,8 @@ RunOptions Lane::prepare_tiles(Work& work, Index channel) {
     stack.add(plane, side_plane(recipe_.mask), side_plane(recipe_.background),
               recipe_.options.saturation);
   }
-  if (std::holds_alternative<Automatic>(job_->recipe.options.background)) {
-    recipe_.options.background =
-        frame_background({stack.dark_levels.data(), {std::ssize(stack.dark_levels), 1, 1}}, {});
+  if (stack.estimates_background) {
+    recipe_.options.background = darkest_level(std::move(stack.tile_means));
     plans_[static_cast<std::size_t>(channel)].reset();
   }
   const double pixels = std::max(stack.pixels, 1.0);
@@ -93,11 +94,31 @@ bool Lane::is_masked_out(Index channel, const Tile& tile) const {
   return recipe_.mask && is_all_zero(recipe_.mask->read(channel, tile.region));
 }
 
+/// Tiles that each stopped by their own fit would meet at different sharpness. So the brightest
+/// one is tried first, and all take as many iterations as it did.
+void Lane::settle_iterations(Work& work, Index channel, MutableStackView region,
+                             RunOptions& options) {
+  Box brightest = first_region();
+  double most_light = 0;
+  for (const Tile& tile : schedule_.tiles) {
+    if (is_masked_out(channel, tile)) continue;
+    read(work, channel, tile.region.corner, region);
+    const double light = std::accumulate(region.samples().begin(), region.samples().end(), 0.0);
+    if (light <= most_light) continue;
+    most_light = light;
+    brightest = tile.region;
+  }
+  read(work, channel, brightest.corner, region);
+  options.iterations = compute(work, plan_for(channel, brightest), region, options, 0).iterations;
+  options.stop_tolerance = 0;
+}
+
 void Lane::run_tiled(Work& work, MutableStackView region) {
   FrameOutput output = job_->outputs.open(work.record, schedule_.outline.volume);
   const double share = 1.0 / static_cast<double>(recipe_.channels() * std::ssize(schedule_.tiles));
   for (Index channel = 0; channel < recipe_.channels(); ++channel) {
-    const RunOptions options = prepare_tiles(work, channel);
+    RunOptions options = prepare_tiles(work, channel);
+    if (options.stop_tolerance > 0) settle_iterations(work, channel, region, options);
     for (const Tile& tile : schedule_.tiles) {
       const Point target = tile.core.corner - schedule_.outline.corner;
       if (is_masked_out(channel, tile)) {

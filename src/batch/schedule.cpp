@@ -38,6 +38,10 @@ class MemoryModel {
       buffers += float_bytes(region.size());
     }
     buffers += float_bytes(planning_samples(region, plan));
+    if (std::holds_alternative<Automatic>(recipe_->options.background)) {
+      // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.
+      buffers += float_bytes(3 * schedule.frame.size() / 256);
+    }
 
     const std::size_t host =
         kProgramBytes + resources_->reserved_bytes + buffers * resources_->devices.size();
@@ -82,7 +86,6 @@ std::string obstacle_to_tiles(const Recipe& recipe, const PlanOutline& whole) {
   if (recipe.support || !std::holds_alternative<std::monostate>(recipe.options.support)) {
     return "--support (use --crop)";
   }
-  if (recipe.run.stop_tolerance > 0) return "--stop, which would end each tile at another point";
   if (recipe.warm_start) return "--warm-start";
   return recipe.start ? "a volume for --init" : "";
 }

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import signal
 
 import h5py
 import numpy as np
@@ -215,6 +216,16 @@ def test_a_terminal_gets_a_progress_bar_and_a_log_does_not(rldecon, run):
     os.close(ours)
     os.close(theirs)
     assert re.search(r"\[[#.]+\] \d+%, \d+ s left", shown)
+
+
+def test_ctrl_c_leaves_nothing_behind(rldecon, run, tmp_path):
+    arguments = ("frame.tif", "--psf", "psf.tif", "-o", "out.tif", "-n", 2_000_000_000)
+    with rldecon.start("run", *arguments) as process:
+        assert "device: " in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == "interrupted\n"
+    assert process.returncode == -signal.SIGINT
+    assert sorted(os.listdir(tmp_path)) == ["frame.tif", "psf.tif"]
 
 
 def with_value(array, value):

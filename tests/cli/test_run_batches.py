@@ -269,6 +269,7 @@ def test_an_interrupt_stops_cleanly_and_reports(rldecon, unbroken, tmp_path, out
     with batch.start("--report", "r.json") as process:
         batch.await_progress(process)
         process.send_signal(number)
+        process.send_signal(number)
         assert "left for --resume" in process.stderr.read()
     assert process.returncode == -number
     report = json.loads((tmp_path / "r.json").read_text())

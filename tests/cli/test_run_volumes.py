@@ -163,7 +163,21 @@ class TestTiles:
         assert not (tmp_path / "out.tif").exists()
 
     def test_what_tiles_cannot_do_is_named(self, run, tight):
-        assert "--stop" in run(*tight(), "--stop", 0.01, status=3).stderr
+        assert "--warm-start" in run(*tight(), "--warm-start", status=3).stderr
+
+    def test_all_tiles_stop_at_the_same_iteration(self, run, volume, tight, tmp_path):
+        report = json.loads(run(*tight(), "--stop", 0.02, "-n", 500, "--json").stdout)
+        iterations = report["frames"][0]["channels"][0]["iterations"]
+        assert 1 < iterations < 500
+        tiled = tifffile.imread(tmp_path / "out.tif")
+        assert relative_error(tiled, volume("-n", iterations)) < 0.01
+
+    def test_tiles_that_are_wholly_masked_out_stay_dark(self, volume, tight, tmp_path):
+        mask = np.zeros(self.TRUTH.shape[1:], np.uint8)
+        mask[-20:, -20:] = 1
+        save(tmp_path / "mask.tif", mask)
+        flags = ("--mask", "mask.tif", "-n", 5)
+        assert relative_error(volume(*tight(*flags)), volume(*flags)) < 0.01
 
     def test_the_process_stays_under_its_limit(self, run, tmp_path, plain_build):
         save(tmp_path / "stack.tif", np.tile(STACK, (8, 12, 12)))
