@@ -49,7 +49,7 @@ Box parse_box(const std::string& text) {
 }
 
 std::string parse_extension(const std::string& text) {
-  const std::string extension = text.starts_with('.') ? text : "." + text;
+  std::string extension = text.starts_with('.') ? text : "." + text;
   if (text.find('/') != std::string::npos) throw InputError("'" + text + "' is not an extension");
   (void)io::output_format("NAME" + extension);
   return extension;

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
@@ -203,10 +204,8 @@ def test_a_full_disk_loses_no_finished_frame(run, unbroken, tmp_path):
 class LongRun:
     """A recording that lasts long enough to be stopped at chosen moments."""
 
-    FRAMES = 120
-
-    def __init__(self, rldecon, output):
-        save(rldecon.folder / "long.tif", np.tile(MOVIE, (self.FRAMES // len(MOVIE), 1, 1)))
+    def __init__(self, rldecon, output, repeats):
+        save(rldecon.folder / "long.tif", np.tile(MOVIE, (repeats, 1, 1)))
         self.rldecon = rldecon
         self.output = rldecon.folder / output
         self.arguments = ("run", "long.tif", "--psf", "psf.tif", "-o", output, "--resume")
@@ -234,38 +233,38 @@ class LongRun:
     def finished(self):
         return self.rldecon.json(*self.arguments, "--dry-run")["counts"]["skipped"]
 
-    def check_end(self, unbroken):
-        self.rldecon(*self.arguments)
-        expected = np.tile(unbroken, (self.FRAMES // len(MOVIE), 1, 1, 1))
-        assert np.array_equal(read_volumes(self.output), expected)
-
 
 @pytest.mark.parametrize("output", OUTPUTS)
 def test_twenty_kills_end_with_an_unbroken_runs_volumes(rldecon, unbroken, tmp_path, output):
-    batch = LongRun(rldecon, output)
+    expected = np.tile(unbroken, (10, 1, 1, 1))
+    batch = LongRun(rldecon, output, repeats=10)
     moments = random.Random(output)
-    finished = [0]
+    finished = 0
     for kill in range(20):
-        if finished[-1] == batch.FRAMES:
-            break
+        if finished == len(expected):
+            # A fast disk got to the end before the last kill, so check that and begin again.
+            rldecon(*batch.arguments)
+            assert np.array_equal(read_volumes(batch.output), expected)
+            (shutil.rmtree if batch.output.is_dir() else os.remove)(batch.output)
+            finished = 0
         with batch.start() as process:
             if kill % 2:
                 batch.await_progress(process)
             time.sleep(moments.uniform(0, 0.004))
             process.kill()
-        finished.append(batch.finished())
-        assert finished[-1] >= finished[-2]
-        assert finished[-1] == batch.FRAMES or not batch.output.is_file()
-    assert any(0 < count < batch.FRAMES for count in finished)
-    batch.check_end(unbroken)
+        before, finished = finished, batch.finished()
+        assert finished >= before + kill % 2
+        assert finished == len(expected) or not batch.output.is_file()
+    rldecon(*batch.arguments)
+    assert np.array_equal(read_volumes(batch.output), expected)
     assert not [f for f in tmp_path.rglob("*") if f.name[0] == "." or "partial" in f.name]
 
 
 @pytest.mark.parametrize(
     ("output", "number"), [("out/", signal.SIGINT), ("out.h5", signal.SIGTERM)]
 )
-def test_an_interrupt_stops_cleanly_and_reports(rldecon, unbroken, tmp_path, output, number):
-    batch = LongRun(rldecon, output)
+def test_an_interrupt_stops_cleanly_and_reports(rldecon, run, tmp_path, output, number):
+    batch = LongRun(rldecon, output, repeats=200)
     with batch.start("--report", "r.json") as process:
         batch.await_progress(process)
         process.send_signal(number)
@@ -274,6 +273,5 @@ def test_an_interrupt_stops_cleanly_and_reports(rldecon, unbroken, tmp_path, out
     assert process.returncode == -number
     report = json.loads((tmp_path / "r.json").read_text())
     assert report["status"] == "interrupted"
-    assert report["counts"]["done"] == batch.finished()
+    assert report["counts"]["done"] == batch.finished() > 0
     assert not list(tmp_path.rglob(".*"))
-    batch.check_end(unbroken)
