@@ -119,7 +119,7 @@ void check_options(Shape psf, Shape frame, const Options& options) {
   }
   require(!options.saturation || *options.saturation > 0, "the saturation level must be above 0");
   require(options.tv_weight >= 0 && options.tv_weight <= kernels::kLargestTvWeight,
-          "the total-variation weight must be from 0 to 0.1; try 0.002");
+          "the total-variation weight must be from 0 to 0.1; try 0.01");
   require(
       options.threads >= 0 && options.threads <= kMostThreads,
       "the number of threads must be from 0, for every core, to " + std::to_string(kMostThreads));
