@@ -1,29 +1,12 @@
 #include "apps/crosscheck/inputs.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "apps/frame/console.hpp"
 #include "rldecon/plan.hpp"
+#include "src/core/input_checks.hpp"
 #include "src/crosscheck/generated_inputs.hpp"
 #include "src/io/hyperstack.hpp"
-#include "src/verify/positions.hpp"
 
 namespace rldecon::app {
-namespace {
-
-/// Found here, a bad sample is named with its file, and before TensorFlow starts.
-void require_finite_samples(StackView stack, const std::string& name) {
-  const std::span<const float> samples = stack.samples();
-  const auto bad = std::ranges::find_if(samples, [](float value) { return !std::isfinite(value); });
-  if (bad == samples.end()) return;
-  const Point at = verify::point_in(stack.shape, bad - samples.begin());
-  throw InputError(name + ": holds " + (std::isnan(*bad) ? "NaN" : "Inf") + " at plane " +
-                   std::to_string(at.z) + ", row " + std::to_string(at.y) + ", column " +
-                   std::to_string(at.x) + ". Replace it with a number.");
-}
-
-}  // namespace
 
 void CrosscheckInputs::declare(Flags& flags) {
   flags.text("--image", "FILE", "The frame", image_name_);
@@ -46,7 +29,8 @@ Stack CrosscheckInputs::read(const std::string& input) {
 void CrosscheckInputs::read_files() {
   const auto read_input = [this](const std::string& name) {
     Stack stack = read(name);
-    require_finite_samples(stack, name);
+    // Here a bad sample is named with its file, and before TensorFlow starts.
+    check_finite(stack, named(name, "the input"));
     return stack;
   };
   if (given_shape_) constrain(*given_shape_, "--shape");

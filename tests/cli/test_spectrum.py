@@ -8,13 +8,10 @@ import numpy as np
 import pytest
 import tifffile
 import xxhash
+from run_scenes import relative_error
 
 # A stored spectrum and the engine's own differ by one float32 transform's rounding.
 TOLERANCE = 1e-5
-
-
-def distance(actual, expected):
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
 @pytest.fixture
@@ -51,7 +48,7 @@ def test_the_file_holds_numpys_rfft2(rldecon, tmp_path, shape, convention):
     with h5py.File(tmp_path / "psf.h5") as file:
         assert file["spectrum"].dtype == np.complex64
         assert list(file.attrs["grid"]) == [1, *psf.shape[1:]]
-        assert distance(file["spectrum"][:], np.fft.rfft2(psf)) < 1e-6
+        assert relative_error(file["spectrum"][:].view("f4"), np.fft.rfft2(psf).view("f8")) < 1e-6
 
 
 def test_the_checksums_are_as_documented(rldecon, tmp_path, sample):
@@ -94,18 +91,18 @@ def test_a_file_and_the_cache_give_the_psfs_result(rldecon, deconvolve, scene, p
     rldecon("simulate", "-o", ".", "--raw-psf", *scene.split())
     rldecon("spectrum", psf, "-o", "psf.h5", "--like", "frame.tif", *flags)
     expected, _ = deconvolve(psf, *flags)
-    assert distance(deconvolve("psf.h5", *flags)[0], expected) < TOLERANCE
+    assert relative_error(deconvolve("psf.h5", *flags)[0], expected) < TOLERANCE
     if "--boundary" not in flags:  # which belongs to the run, not to the file
-        assert distance(deconvolve("psf.h5")[0], expected) < TOLERANCE
+        assert relative_error(deconvolve("psf.h5")[0], expected) < TOLERANCE
     for _ in ("miss", "hit"):
-        assert distance(deconvolve(psf, "--cache", "cache", *flags)[0], expected) < TOLERANCE
+        assert relative_error(deconvolve(psf, "--cache", "cache", *flags)[0], expected) < TOLERANCE
 
 
 @pytest.mark.parametrize("scene", ["--shape 3,61,97", "--shape 3,80,90 --psf-shape 3,41,30"])
 def test_a_file_serves_a_frame_that_needs_another_grid(rldecon, deconvolve, scene):
     rldecon("simulate", "-o", ".", *scene.split())
     rldecon("spectrum", "psf.tif", "-o", "psf.h5")
-    assert distance(deconvolve("psf.h5")[0], deconvolve("psf.tif")[0]) < TOLERANCE
+    assert relative_error(deconvolve("psf.h5")[0], deconvolve("psf.tif")[0]) < TOLERANCE
 
 
 @pytest.mark.parametrize(
@@ -190,7 +187,7 @@ def test_the_cache_goes_by_content_and_options(deconvolve, tmp_path, sample):
     assert psf.stat().st_size == old.st_size
     for flags in ([], ["--convention", "tf"], ["--planes", "1:3"], ["--psf-origin", "20,31"]):
         cached, _ = deconvolve(psf, "--cache", cache, *flags)
-        assert distance(cached, deconvolve(psf, *flags)[0]) < TOLERANCE
+        assert relative_error(cached, deconvolve(psf, *flags)[0]) < TOLERANCE
     assert len(list(cache.iterdir())) == 5
 
 
@@ -208,7 +205,7 @@ def test_a_damaged_entry_is_reported_and_rebuilt(deconvolve, tmp_path, sample):
         damage()
         volume, messages = deconvolve("psf.tif", "--cache", "cache")
         assert "damaged" in messages
-        assert distance(volume, expected) < TOLERANCE
+        assert relative_error(volume, expected) < TOLERANCE
     assert "damaged" not in deconvolve("psf.tif", "--cache", "cache")[1]
 
 
@@ -222,7 +219,7 @@ def test_a_folder_that_cannot_be_written_is_only_a_warning(deconvolve, tmp_path,
     for folder, options in (("frame.tif/cache", {}), ("full", {"preexec_fn": leave_no_room})):
         volume, messages = deconvolve("psf.tif", "--crop", "0,0,8,8", "--cache", folder, **options)
         assert "not cached" in messages
-        assert distance(volume, expected) < TOLERANCE
+        assert relative_error(volume, expected) < TOLERANCE
     assert not list((tmp_path / "full").iterdir())
 
 
@@ -232,7 +229,7 @@ def test_processes_share_a_cache(rldecon, deconvolve, tmp_path, sample):
     processes = [rldecon.start(*command, "-o", f"{number}.tif") for number in range(6)]
     for number, process in enumerate(processes):
         assert "warning" not in process.communicate()[1]
-        assert distance(tifffile.imread(tmp_path / f"{number}.tif"), expected) < TOLERANCE
+        assert relative_error(tifffile.imread(tmp_path / f"{number}.tif"), expected) < TOLERANCE
     assert len(list((tmp_path / "cache").iterdir())) == 1
 
 
