@@ -1,0 +1,55 @@
+"""What scripts/gpu-check makes of each outcome, with stand-ins for the tools that need a card."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPT = Path(__file__).resolve().parents[2] / "scripts/gpu-check"
+
+
+@pytest.fixture
+def gpu_check(tmp_path):
+    def run(card="echo Some card", checks="true", sanitizer="true", seconds=0.0015):
+        tools = {
+            "cmake": "true",
+            "python3": "false",
+            "compute-sanitizer": sanitizer,
+            "rldecon_gpu_check": f"case $1 in card) {card};; bench) echo {seconds};;"
+            f" *) {checks};; esac",
+        }
+        (tmp_path / "bin").mkdir()
+        for name, body in tools.items():
+            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+            (tmp_path / "bin" / name).chmod(0o755)
+        result = subprocess.run(
+            [SCRIPT, "--build", tmp_path],
+            env={**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        return result.returncode, result.stdout + result.stderr
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("outcome", "status", "says"),
+    [
+        ({}, 0, "1.500 ms an iteration; the H100 target of 2.0 ms is met"),
+        ({"seconds": 0.0021}, 0, "is missed"),
+        ({"card": "exit 3"}, 3, "nothing was checked or timed"),
+        ({"card": "echo CUDA test double"}, 0, "skipped: the benchmark"),
+        ({"checks": "exit 1"}, 1, "FAILED: checks"),
+        ({"sanitizer": "exit 1"}, 1, "FAILED: memcheck"),
+        ({"sanitizer": "echo Device not supported; exit 1"}, 0, "skipped: memcheck"),
+        ({"sanitizer": "echo ok; exit 124"}, 0, "out of time after 1 clean checks"),
+        ({"sanitizer": "echo '========= Invalid write'; exit 124"}, 1, "FAILED: memcheck"),
+    ],
+)
+def test_the_outcome_is_reported(gpu_check, outcome, status, says):
+    returncode, output = gpu_check(**outcome)
+    assert returncode == status, output
+    assert says in output
