@@ -16,8 +16,9 @@ namespace {
 constexpr double kUnguardedStart = 0.5;
 
 /// The share of a warm start's light that is spread evenly, so that a voxel that the last frame
-/// drove to zero can light up.
-constexpr double kWarmStartFlatShare = 0.1;
+/// drove to zero can light up. On simulated cells, more than this worsens the fit and does not
+/// improve their traces.
+constexpr double kWarmStartFlatShare = 0.03;
 
 /// No engine pads a volume's height or width by more.
 constexpr Index kLargestPadding = 32;

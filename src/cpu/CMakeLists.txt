@@ -5,6 +5,10 @@ target_sources(rldecon_core PRIVATE ${sources})
 add_library(rldecon_cpu_kernel_flags INTERFACE)
 target_compile_options(rldecon_cpu_kernel_flags INTERFACE
   -ffp-contract=fast -fno-math-errno -fno-trapping-math -fopenmp-simd -Wno-psabi)
+if(RLDECON_SANITIZE)
+  # Watching the scope of every value in an unrolled butterfly takes minutes to compile.
+  target_compile_options(rldecon_cpu_kernel_flags INTERFACE -fno-sanitize-address-use-after-scope)
+endif()
 
 # Builds kernels/cpu/NAME.cpp with the flags that follow, which reach no other code.
 function(rldecon_add_cpu_kernels name)
