@@ -6,6 +6,7 @@
 #include "src/io/hdf5.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/plane_reader.hpp"
+#include "src/io/text.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -25,6 +26,21 @@ OpenedInput open_by_content(const InputPath& input) {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
   throw Malformed("not a TIFF, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
+}
+
+/// Keeps the letters that a file states only if they move Y or X, and can be followed.
+void vet_stated_axes(DatasetInfo& info) {
+  std::string stated = upper_case(std::exchange(info.stated_axes, {}));
+  const std::string names = info.axis_names();
+  if (stated.size() != names.size() || std::ranges::count(stated, 'Y') != 1 ||
+      std::ranges::count(stated, 'X') != 1 || stated.find("YX") == names.find("YX")) {
+    return;
+  }
+  std::ranges::replace(stated, 'S', 'C');
+  const bool usable = stated.find_first_not_of("TCZYX") == std::string::npos;
+  info.notes.push_back(info.name + ": it is stored as " + info.describe_axes() + " but labelled " +
+                       excerpt(stated) + (usable ? ", which a run follows" : ", which is ignored"));
+  if (usable) info.stated_axes = stated;
 }
 
 }  // namespace
@@ -57,6 +73,7 @@ Index DatasetInfo::plane_count() const {
 Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
     : info_(std::move(info)), reader_(std::move(reader)) {
   std::erase_if(info_.axes, [](const Axis& axis) { return axis.size == 1 && is_outer(axis); });
+  vet_stated_axes(info_);
   naming_errors(info_.name, [&] {
     check_plane_size(info_.size_of('Y'), info_.size_of('X'));
     return info_.plane_count();

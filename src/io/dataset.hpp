@@ -44,6 +44,8 @@ struct DatasetInfo {
   std::vector<std::filesystem::path> files;
   /// tifffile stores an array of 3 or 4 planes as colours unless told otherwise.
   bool colours_may_be_planes = false;
+  /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.
+  std::string stated_axes;
 
   /// "TZYX".
   [[nodiscard]] std::string axis_names() const;

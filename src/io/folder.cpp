@@ -126,6 +126,7 @@ OpenedInput open_folder(const std::filesystem::path& folder) {
   info.format = "folder";
   info.axes.insert(info.axes.begin(), {'I', std::ssize(files)});
   info.colours_may_be_planes = false;
+  info.stated_axes.clear();
   info.provenance.reset();
   info.files = files;
   info.notes.push_back("reading " + std::to_string(files.size()) +

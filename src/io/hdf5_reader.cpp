@@ -204,9 +204,8 @@ OpenedInput open_hdf5(const InputPath& input) {
       .voxel_size = hdf5_voxel_size(file, dataset),
       .provenance = parse_provenance(file.text_attribute(dataset, "rldecon").value_or(""))};
   check_hdf5_storage(file, dataset);
-  if (!labels.empty() && info.axis_names() != upper_case(labels)) {
-    info.notes.push_back("its axis labels " + excerpt(labels) +
-                         " are not used: the last two axes are taken as Y and X");
+  for (std::size_t i = 0; labels.size() == info.axes.size() && i < labels.size(); ++i) {
+    if (info.axes[i].size > 1 || i + 2 >= labels.size()) info.stated_axes += labels[i];
   }
   if (may_have_gaps(file, dataset)) {
     info.notes.emplace_back(

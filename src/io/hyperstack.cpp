@@ -48,8 +48,9 @@ std::shared_ptr<const Dataset> relabelled(std::shared_ptr<const Dataset> dataset
   std::unique_ptr<PlaneReader> reader = std::make_unique<DatasetReader>(std::move(dataset));
   if (!std::ranges::is_sorted(order)) {
     reader = transposed(std::move(reader), shape, order);
-    info.voxel_size = {};  // It was stated for other axes.
+    if (names != info.stated_axes) info.voxel_size = {};  // It was meant for other axes.
   }
+  info.stated_axes.clear();
   return std::make_shared<Dataset>(std::move(info), std::move(reader));
 }
 
@@ -150,8 +151,9 @@ void check_channel(Index channels, const DatasetInfo& info, const Selection& sel
 Hyperstack::Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
                        const Selection& selection)
     : dataset_(std::move(dataset)), info_(dataset_->info()) {
-  if (!selection.axes.empty()) {
-    dataset_ = relabelled(dataset_, checked_axis_names(info_, selection));
+  if (!selection.axes.empty() || !info_.stated_axes.empty()) {
+    dataset_ = relabelled(dataset_, selection.axes.empty() ? info_.stated_axes
+                                                           : checked_axis_names(info_, selection));
     info_ = dataset_->info();
   } else if (info_.colours_may_be_planes && reading == Reading::stack && !selection.channel) {
     info_.axes.front().name = 'Q';
@@ -187,11 +189,12 @@ Index Hyperstack::plane_index(Slot slot, Index z) const {
   slot.channel += first_channel_;
   Index plane = 0;
   Index stride = 1;
-  for (auto axis = roles_.rbegin(); axis != roles_.rend(); ++axis) {
-    Index& rest = axis->name == 'T' ? slot.frame : axis->name == 'C' ? slot.channel : z;
-    plane += rest % axis->size * stride;
-    rest /= axis->size;
-    stride *= axis->size;
+  for (std::size_t i = roles_.size(); i-- > 0;) {
+    const Axis& axis = roles_[i];
+    Index& rest = axis.name == 'T' ? slot.frame : axis.name == 'C' ? slot.channel : z;
+    plane += rest % axis.size * stride;
+    rest /= axis.size;
+    stride *= axis.size;
   }
   return plane;
 }

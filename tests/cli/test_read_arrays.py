@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.io
 import tifffile
-from image_files import assert_reads, pattern, pixel_size, refusal, write_mat73
+from image_files import assert_reads, pattern, pixel_size, probe, refusal, write_mat73
 
 SHAPE = (5, 19, 23)
 TYPES = ["u1", "<u2", ">u2", "<i2", ">i4", "<u4", "<i8", "<f2", "<f4", ">f4", "<f8", "?"]
@@ -56,6 +56,29 @@ def test_hdf5_chunks_labels_and_voxel_size(rldecon, tmp_path):
             dimension.label = label
     assert pixel_size(assert_reads(rldecon, "a b.H5", data, "TZYX")) == [2, 0.5, 0.25]
     assert_reads(rldecon, "a b.H5:/run 1/细胞", data, "TZYX")
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.tif"])
+def test_labels_that_put_depth_last_are_followed(rldecon, tmp_path, name):
+    data = pattern((19, 23, 5))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", data=data[None]).attrs["axes"] = "tyxz"
+    tifffile.imwrite(tmp_path / "a.tif", data, metadata={"axes": "YXZ"})
+    assert "labelled 'YXZ'" in assert_reads(rldecon, name, data, "QYX", notes=1)["notes"][0]
+    probe(rldecon, "copy", name, "b.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), np.moveaxis(data, 2, 0))
+
+
+def test_a_psf_that_tifffile_stored_as_colours(rldecon, tmp_path):
+    psf = np.zeros((3, 16, 16), "float32")
+    psf[:, 8, 8] = 1
+    tifffile.imwrite(tmp_path / "psf.tif", psf, photometric="rgb", planarconfig="separate")
+    np.save(tmp_path / "frame.npy", np.ones((16, 16)))
+    result = rldecon("run", "frame.npy", "--psf", "psf.tif", "-o", "v.npy", "-n", 1)
+    assert "3 colours as planes" in result.stderr
+    assert np.load(tmp_path / "v.npy").shape == psf.shape
+    result = rldecon("run", "psf.tif", "--psf", "psf.tif", "-o", "w.npy", status=2)
+    assert "--axes TYX" in result.stderr
 
 
 def test_hdf5_with_several_datasets_needs_a_name(rldecon, tmp_path):

@@ -154,6 +154,15 @@ def test_scanimage(rldecon, tmp_path, settings, shape, axes):
     assert_reads(rldecon, path, pages.reshape(*shape, 5, 6), axes + "YX")
 
 
+@pytest.mark.parametrize(
+    "description", ["state.acq.numberOfChannelsSave=2\r", "scanimage.SI4.channelsSave = [1 3]\n"]
+)
+def test_older_scanimage(rldecon, tmp_path, description):
+    data = pattern((5, 2, 5, 6))
+    tifffile.imwrite(tmp_path / "a.tif", data, description=description, metadata=None)
+    assert_reads(rldecon, "a.tif", data, "TCYX")
+
+
 @pytest.mark.parametrize(("z_step", "axes"), [(50, "ZYX"), (0, "TYX")])
 def test_metamorph_stk(rldecon, tmp_path, z_step, axes):
     info = assert_matches_tifffile(

@@ -24,7 +24,8 @@ struct Complaints {
 thread_local Complaints complaints;
 
 void keep_error(const char* /*module*/, const char* format, va_list arguments) {
-  std::vsnprintf(complaints.last.data(), complaints.last.size(), format, arguments);
+  static_cast<void>(
+      std::vsnprintf(complaints.last.data(), complaints.last.size(), format, arguments));
 }
 
 void keep_warning(const char* module, const char* format, va_list arguments) {

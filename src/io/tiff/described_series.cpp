@@ -17,10 +17,11 @@ std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind
   std::vector<Axis> within{{'Y', kind.height}, {'X', kind.width}};
   within.insert(kind.planar ? within.begin() : within.end(), {'S', kind.samples});
   char sample_axis = 'S';
-  for (auto axis = within.rbegin(); axis != within.rend(); ++axis) {
-    if (axis->size == 1) continue;
-    if (axes.empty() || axes.back().size != axis->size) return std::nullopt;
-    if (axis->name == 'S' &&
+  std::ranges::reverse(within);
+  for (const Axis& axis : within) {
+    if (axis.size == 1) continue;
+    if (axes.empty() || axes.back().size != axis.size) return std::nullopt;
+    if (axis.name == 'S' &&
         std::string_view("TCZ").find(axes.back().name) != std::string_view::npos) {
       sample_axis = axes.back().name;
     }
@@ -32,7 +33,7 @@ std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
-  const std::optional<ImagejDescription> description = parse_imagej_description(source.description);
+  const auto description = parse_description(source, parse_imagej_description);
   if (!description) return std::nullopt;
   Series series = page_series(source);
   DatasetInfo& info = series.info;
@@ -74,9 +75,11 @@ std::optional<Series> tifffile_series(const Source& source) {
   std::vector<Axis> axes;
   for (std::size_t i = 0; i < shape->size(); ++i) {
     if (!(*shape)[i].is_number_integer()) return std::nullopt;
-    const bool known = labels.size() == shape->size() &&
-                       std::string_view("TCZSRI").find(labels[i]) != std::string_view::npos;
-    if ((*shape)[i] != 1) axes.push_back({known ? labels[i] : 'Q', (*shape)[i].get<Index>()});
+    if ((*shape)[i] == 1) continue;
+    const char label = labels.size() == shape->size() ? labels[i] : 'Q';
+    const bool known = std::string_view("TCZSRI").find(label) != std::string_view::npos;
+    axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
+    series.info.stated_axes += label;
   }
   // A program that crops or resamples may have carried a stale description along.
   const std::optional<char> sample_axis = drop_page_axes(axes, series.kind);

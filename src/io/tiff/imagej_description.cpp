@@ -34,10 +34,10 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
     throw Malformed("its ImageJ description has the unknown order " + excerpt(order));
   }
   std::vector<Index> sizes;
-  for (auto name = order.rbegin(); name != order.rend(); ++name) {
-    const char* key = *name == 'C' ? "channels" : *name == 'Z' ? "slices" : "frames";
+  for (const char name : {order[2], order[1], order[0]}) {
+    const char* key = name == 'C' ? "channels" : name == 'Z' ? "slices" : "frames";
     sizes.push_back(imagej_count(text, key).value_or(1));
-    description.axes.push_back({*name, sizes.back()});
+    description.axes.push_back({name, sizes.back()});
   }
   count_planes(sizes);
 

@@ -146,12 +146,7 @@ class PageGatherer {
 }  // namespace
 
 std::optional<Series> ome_series(const Source& source) {
-  std::optional<OmeDocument> document;
-  try {
-    document = parse_ome_xml(source.description);
-  } catch (const Malformed& error) {
-    refuse_description(source, error.what());
-  }
+  std::optional<OmeDocument> document = parse_description(source, parse_ome_xml);
   if (!document) return std::nullopt;
   if (!document->metadata_file.empty()) document = read_companion(source, *document);
   if (document->images.empty()) refuse_description(source, "its OME description holds no image");

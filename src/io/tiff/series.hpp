@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "src/io/dataset.hpp"
+#include "src/io/limits.hpp"
 #include "src/io/tiff/page.hpp"
 
 // TIFF stores a flat run of pages. Each kind of microscope file has its own way to say which
@@ -72,6 +73,15 @@ void extend_contiguously(const Source& source, Index count, Series& series);
 
 /// Throws Malformed because a description and the pages disagree.
 [[noreturn]] void refuse_description(const Source& source, const std::string& problem);
+/// Gives `parse` the description, and calls refuse_description if it fails.
+template <class Parse>
+auto parse_description(const Source& source, const Parse& parse) {
+  try {
+    return parse(source.description);
+  } catch (const Malformed& error) {
+    refuse_description(source, error.what());
+  }
+}
 /// Calls refuse_description unless the series has as many pages as its axes ask for.
 void check_page_count(const Source& source, const Series& series);
 /// Throws Malformed unless the image that was asked for is among `count`.

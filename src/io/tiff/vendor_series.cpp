@@ -23,7 +23,7 @@ Index count_matlab_items(std::string_view literal) {
 }
 
 /// ScanImage's lines of "SI.key = value". Since 2016 they follow the TIFF header; before, they were
-/// in the description, as "scanimage.SI.key".
+/// in the description, as "scanimage.SI.key" or, in version 3, "state.key".
 class ScanImageSettings {
  public:
   explicit ScanImageSettings(const Source& source) {
@@ -35,6 +35,8 @@ class ScanImageSettings {
     } else if (source.description.find("scanimage.SI") != std::string::npos) {
       lines_ = source.description;
       prefix_ = "scanimage.";
+    } else if (source.description.starts_with("state.")) {
+      lines_ = source.description;
     } else if (source.description.starts_with("frameNumbers")) {
       lines_ = file.text(source.first, Tag::software);
     }
@@ -124,7 +126,7 @@ void unwrap_lsm_offsets(const Source& source, Series& series) {
 
 std::optional<Series> scanimage_series(const Source& source) {
   const ScanImageSettings settings(source);
-  Index channels = 0;
+  Index channels = settings.count("state.acq.numberOfChannelsSave").value_or(0);
   for (const char* key : {"SI.hChannels.channelSave", "SI5.channelsSave", "SI4.channelsSave"}) {
     channels = std::max(channels, count_matlab_items(settings.text(key)));
   }
