@@ -9,6 +9,8 @@
 namespace rldecon::io {
 namespace {
 
+constexpr Index kMostColours = 4;
+
 class DatasetReader final : public PlaneReader {
  public:
   explicit DatasetReader(std::shared_ptr<const Dataset> dataset) : dataset_(std::move(dataset)) {}
@@ -76,7 +78,6 @@ std::string checked_axis_names(const DatasetInfo& info, const Selection& selecti
 
 /// Arrays from imaging libraries often have their channels last, which nothing in the file says.
 void refuse_channels_last(const DatasetInfo& info, const Selection& selection) {
-  constexpr Index kMostColours = 4;
   const std::size_t rank = info.axes.size();
   const Index last = info.axes.back().size;
   if (rank >= 3 && info.axes[rank - 3].name == 'Q' && last <= kMostColours &&
@@ -136,11 +137,16 @@ void check_channel(Index channels, const DatasetInfo& info, const Selection& sel
     throw InputError(found + ", so there is no " + selection.channel_flag + " " +
                      std::to_string(*selection.channel) + "; channels count from 0");
   }
-  if (channels == 1 || selection.all_channels) return;
+  // Given a plain stack, tifffile stores a few planes as colours, and labels any number as channels
+  // in an ImageJ file.
+  const bool may_be_planes = (info.colours_may_be_planes && info.has_axis('S')) ||
+                             (info.axis_names() == "CYX" && channels > kMostColours &&
+                              selection.axes.empty() && !info.provenance);
+  if (channels == 1 || (selection.all_channels && !may_be_planes)) return;
   if (selection.channel_flag.empty()) throw InputError(found + "; save one channel by itself");
   const std::string or_planes =
-      info.colours_may_be_planes && !selection.axes_flag.empty()
-          ? ", or pass " + selection.axes_flag + " TYX or ZYX if they are planes"
+      may_be_planes && !selection.axes_flag.empty()
+          ? ", or pass " + selection.axes_flag + " TYX, ZYX or CYX to say what they are"
           : "";
   throw InputError(found + "; pick one with " + selection.channel_flag + " (" + range + ")" +
                    or_planes);

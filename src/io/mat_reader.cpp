@@ -204,7 +204,7 @@ class MatReader final : public PlaneReader {
 
 OpenedInput open_mat(const InputPath& input) {
   const hdf5::Lock lock;
-  Mat_LogInitFunc("rldecon", [](int level, char* message) {
+  Mat_LogInitFunc("rldecon", [](int level, auto* message) {
     if (level <= MATIO_LOG_LEVEL_CRITICAL) matio_complaint() = message;
   });
   matio_complaint().clear();

@@ -68,6 +68,15 @@ TEST_CASE("an ambiguous file is refused with what was found and the flag that se
                     ContainsSubstring("does not fit"));
 }
 
+TEST_CASE("many channels and nothing else may be mislabelled planes") {
+  CHECK(counting("CYX", {3, 4, 5}, Reading::stack, {.all_channels = true}).extent().channels == 3);
+  CHECK_THROWS_WITH(counting("CYX", {41, 4, 5}, Reading::stack, {.all_channels = true}),
+                    ContainsSubstring("--axes TYX, ZYX or CYX"));
+  CHECK(counting("CYX", {41, 4, 5}, Reading::stack, {.all_channels = true, .axes = "CYX"})
+            .extent()
+            .channels == 41);
+}
+
 TEST_CASE("named axes replace the file's, and may merge or move") {
   const Hyperstack merged = counting("TZYX", {2, 3, 4, 5}, Reading::frames, {.axes = "ttyx"});
   CHECK(merged.extent().frames == 6);

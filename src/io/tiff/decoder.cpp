@@ -40,6 +40,8 @@ void keep_warning(const char* module, const char* format, va_list arguments) {
                   excerpt(complaints.last.data()));
 }
 
+}  // namespace
+
 /// The file as libtiff sees it: with a few bytes replaced.
 struct PatchedStream {
   const File* file = nullptr;
@@ -85,8 +87,6 @@ struct PatchedStream {
         nullptr);
   }
 };
-
-}  // namespace
 
 struct Decoder::State {
   const Page* page = nullptr;
