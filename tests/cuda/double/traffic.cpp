@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "tests/cuda/double/machine.hpp"
@@ -24,15 +25,8 @@ struct Site {
   std::array<std::size_t, kWarpSize> made{};
 };
 
-struct SiteKey {
-  unsigned warp;
-  int line;
-  Space space;
-  std::size_t bytes;
-  auto operator<=>(const SiteKey&) const = default;
-};
-
-std::map<SiteKey, Site> sites;
+/// By warp, line, space and the bytes of one access.
+std::map<std::tuple<unsigned, int, Space, std::size_t>, Site> sites;
 
 /// The different pieces of `size` bytes that the lanes' addresses fall in.
 std::vector<std::uintptr_t> pieces_touched(std::span<const std::uintptr_t> lanes,
@@ -84,8 +78,9 @@ void note_access(Space space, std::uintptr_t address, std::size_t bytes, int lin
 
 void tally_accesses(std::int64_t weight) {
   for (const auto& [key, site] : sites) {
+    const auto& [warp, line, space, bytes] = key;
     for (const Request& request : site.requests) {
-      (key.space == Space::shared ? tally_shared : tally_global)(request, key.bytes, weight);
+      (space == Space::shared ? tally_shared : tally_global)(request, bytes, weight);
     }
   }
   sites.clear();

@@ -111,10 +111,10 @@ TEST_CASE("The double refuses launches that no card takes") {
 }
 
 TEST_CASE("The double limits shared memory as the card's model does") {
-  const auto nothing = [] {};
+  auto nothing = [] {};
   constexpr int kLarge = 100 * 1024;
   const FreshDouble fresh;
-  cuda::submit(nullptr, 1, PlantedKernel<decltype(nothing), 1, 49 * 1024>{});
+  cuda::submit(nullptr, 1, PlantedKernel<decltype(nothing), 1, 49 * 1024>{nothing});
   CHECK(cudaGetLastError() == cudaErrorInvalidValue);
   CHECK(run_planted<1, 64 * 1024>(nothing) == cudaSuccess);
   for (const int architecture : {75, 86, 120}) {
