@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apps/frame/console.hpp"
 #include "apps/run/inputs.hpp"
 #include "apps/run/parameters.hpp"
 #include "apps/run/preview_maker.hpp"
@@ -119,6 +120,7 @@ void Assignment::plan_outputs(batch::OutputKind kind, Shape volume) {
     recorded["files"] = file_names(recipe);
     recorded["files"]["image"] = recording.input_of(record.frame).name;
     if (!one_file) recorded["frame"] = record.frame.index;
+    recorded["input_hash"] = record.input_hash;
     if (record.tile) recorded["tile"] = json_of(*record.tile);
     io::WriteOptions write = settings.write;
     write.voxel_size = voxel_size(one_file ? selected.front() : record.frame);
@@ -134,7 +136,9 @@ void Assignment::plan_outputs(batch::OutputKind kind, Shape volume) {
           .extent = {one_file ? std::ssize(records) : 1, recipe.channels(), volume},
           .options = options,
           .explain_change =
-              [decisive](const std::string& earlier) { return explain_change(earlier, decisive); }},
+              [decisive](const std::string& earlier) { return explain_change(earlier, decisive); },
+          .input_hash = recorded_input_hash,
+          .warn = warn},
       recording, records);
 }
 

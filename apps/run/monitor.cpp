@@ -1,5 +1,8 @@
 #include "apps/run/monitor.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "apps/frame/interrupt.hpp"
 #include "src/io/atomic_file.hpp"
 
@@ -33,6 +36,21 @@ void Monitor::planned(const batch::Schedule& schedule, const std::vector<EngineI
 void Monitor::produced(const batch::FrameRecord& record, Index channel, Shape volume, Point corner,
                        StackView box) {
   if (!assignment_->settings.preview.empty()) preview_.add(record, channel, volume, corner, box);
+  const io::WriteOptions& write = assignment_->settings.write;
+  const double zero = write.type == io::OutputType::uint16 ? 0.5 / write.scale : 0;
+  if (std::ranges::all_of(box.samples(), [zero](float voxel) { return voxel <= zero; })) return;
+  const std::scoped_lock lock(lit_mutex_);
+  lit_frames_.insert(record.frame.number);
+}
+
+/// Only the first blank volume is told of: a recording may begin with the shutter closed.
+void Monitor::warn_if_blank(const batch::FrameRecord& record) {
+  const std::scoped_lock lock(lit_mutex_);
+  const bool lit = lit_frames_.erase(record.frame.number) > 0;
+  if (lit || record.status != batch::FrameStatus::done || std::exchange(told_of_blank_, true))
+    return;
+  warn(assignment_->recording.describe(record.frame) + ": its volume is 0 everywhere. Unless " +
+       "the frame is dark, check --background, --saturation, --mask and --scale.");
 }
 
 void Monitor::finished(const batch::FrameRecord& record) {
@@ -41,6 +59,7 @@ void Monitor::finished(const batch::FrameRecord& record) {
   if (record.status == batch::FrameStatus::failed && assignment_->selected.size() > 1) {
     print_error(record.error);
   }
+  warn_if_blank(record);
   const RunSettings& settings = assignment_->settings;
   if (settings.preview.empty()) return;
   const io::VoxelSize voxel = assignment_->voxel_size(record.frame);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+#include <set>
 #include <vector>
 
 #include "apps/run/assignment.hpp"
@@ -34,9 +36,15 @@ class Monitor final : public batch::Observer {
   [[nodiscard]] std::chrono::steady_clock::time_point ready() const { return ready_; }
 
  private:
+  void warn_if_blank(const batch::FrameRecord& record);
+
   const Assignment* assignment_;
   Progress progress_;
   PreviewMaker preview_;
+  /// The numbers of the frames under way that have a voxel stored as more than 0.
+  std::set<Index> lit_frames_;
+  std::mutex lit_mutex_;
+  bool told_of_blank_ = false;
   std::vector<PlanRecord> plans_;
   std::chrono::steady_clock::time_point ready_ = std::chrono::steady_clock::now();
 };

@@ -115,6 +115,11 @@ std::string explain_change(const std::string& earlier, const Json& now) {
   return "it was made with other parameters";
 }
 
+std::string recorded_input_hash(const std::string& earlier) {
+  const Json before = Json::parse(earlier, nullptr, false);
+  return before.contains("input_hash") ? plain_text(before["input_hash"]) : "";
+}
+
 std::string flag_of(std::string key) {
   std::ranges::replace(key, '_', '-');
   return "--" + key;

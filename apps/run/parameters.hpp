@@ -22,6 +22,9 @@ std::string hash_of(const Json& value);
 /// "--iterations was 10 and is now 20". `earlier` is the text of recorded parameters.
 std::string explain_change(const std::string& earlier, const Json& now);
 
+/// The hash of the frame in the text of recorded parameters, or nothing.
+std::string recorded_input_hash(const std::string& earlier);
+
 /// "--psf-origin" for "psf_origin".
 std::string flag_of(std::string key);
 

@@ -23,6 +23,8 @@ struct FrameRecord {
   /// Its place among the selected frames of all shards.
   Index position = 0;
   std::string output;
+  /// Of its samples, from when they are read until its output has recorded it.
+  std::string input_hash;
 
   FrameStatus status = FrameStatus::pending;
   std::string error;

@@ -1,7 +1,6 @@
 #include "src/batch/lane.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "src/verify/statistics.hpp"
@@ -39,7 +38,8 @@ Box Lane::first_region() const {
 Plan& Lane::plan_for(Index channel, const Box& region) {
   std::optional<Plan>& plan = plans_[static_cast<std::size_t>(channel)];
   // A plan holds its own part of these images.
-  const bool moved = (recipe_.mask || recipe_.background) && region.corner != planned_corner_;
+  const bool moved = (recipe_.mask || recipe_.background || recipe_.has_support()) &&
+                     region.corner != planned_corner_;
   if (plan && !moved) return *plan;
   if (!schedule_.keeps_plans) std::ranges::for_each(plans_, &std::optional<Plan>::reset);
   planned_corner_ = region.corner;
@@ -75,7 +75,7 @@ void Lane::run(Steps& steps) {
 void Lane::run_whole(Work& work, MutableStackView frame) {
   const Box whole{{}, schedule_.outline.volume};
   std::optional<FrameOutput> output;
-  if (work.step.record != nullptr) output = job_->outputs.open(work.record, whole.shape);
+  if (work.step.record != nullptr) output = open_unread(work);
   for (Index channel = 0; channel < recipe_.channels(); ++channel) {
     read(work, channel, {}, frame);
     compute_channel(work, channel, frame);
@@ -115,6 +115,13 @@ void Lane::read(Work& work, Index channel, Point corner, MutableStackView box) {
       verify::seconds_taken([&] { reader_.read(work.step.frame, channel, corner, box); });
 }
 
+/// The output of a frame that is read only after it is opened.
+FrameOutput Lane::open_unread(Work& work) {
+  work.record.read_seconds +=
+      verify::seconds_taken([&] { work.record.input_hash = reader_.hash(work.step.frame); });
+  return job_->outputs.open(work.record, schedule_.outline.volume);
+}
+
 /// `share` is this run's part of the frame's work.
 RunResult Lane::compute(Work& work, Plan& plan, StackView frame, RunOptions options, double share) {
   const double before = work.reported;
@@ -152,23 +159,27 @@ void Lane::write(Work& work, FrameOutput& output, Index channel, Point corner,
   work.record.clipped += output.write(channel, corner, box);
 }
 
-/// Writes `part` of the plan's volume at `target` in the output.
+/// Writes `part` of the plan's volume at `target` in the output. A support may leave the volume
+/// smaller than the part, and the rest is then 0.
 void Lane::write_from_plan(Work& work, FrameOutput& output, Index channel, Plan& plan,
                            const Box& part, Point target) const {
   work.record.write_seconds += verify::seconds_taken([&] {
     const Shape volume = plan.volume_shape();
     Stack buffer({1, volume.height, volume.width});
     const MutableStackView plane = buffer.mutable_view();
-    const StackView window{plane.data, {1, part.shape.height, part.shape.width}};
+    const bool whole = part == Box{{}, volume};
+    Stack window = whole ? Stack() : Stack({1, part.shape.height, part.shape.width});
+    const Index top = std::max<Index>(part.corner.y, 0);
+    const Index bottom = std::min(part.corner.y + part.shape.height, volume.height);
+    const Index left = std::max<Index>(part.corner.x, 0);
+    const Index width = std::min(part.corner.x + part.shape.width, volume.width) - left;
     for (Index z = 0; z < part.shape.depth; ++z) {
       plan.read_plane(part.corner.z + z, plane.samples());
-      // Packs the part's rows at the front of the plane.
-      for (Index y = 0; window.shape != plane.shape && y < window.shape.height; ++y) {
-        std::memmove(plane.data + y * window.shape.width,
-                     &plane(0, part.corner.y + y, part.corner.x),
-                     sizeof(float) * static_cast<std::size_t>(window.shape.width));
+      for (Index y = top; !whole && width > 0 && y < bottom; ++y) {
+        std::copy_n(&plane(0, y, left), width,
+                    &window.mutable_view()(0, y - part.corner.y, left - part.corner.x));
       }
-      write(work, output, channel, {target.z + z, target.y, target.x}, window);
+      write(work, output, channel, {target.z + z, target.y, target.x}, whole ? buffer : window);
     }
   });
 }
@@ -180,6 +191,8 @@ void Lane::finish(Work& work, FrameOutput& output) {
 void Lane::end(Work& work) const {
   if (work.step.record == nullptr) return;
   if (work.record.status == FrameStatus::pending) work.record.status = FrameStatus::done;
+  // Records are kept to the end, and a recording may have very many.
+  std::string().swap(work.record.input_hash);
   *work.step.record = std::move(work.record);
   job_->observer.advanced(1 - work.reported);
   job_->observer.finished(*work.step.record);

@@ -50,6 +50,7 @@ class Lane {
   [[nodiscard]] Work begin(const Step& step) const;
   void attempt(Work& work, const std::function<void()>& stage) const;
   void read(Work& work, Index channel, Point corner, MutableStackView box);
+  FrameOutput open_unread(Work& work);
   RunResult compute(Work& work, Plan& plan, StackView frame, RunOptions options, double share);
   void compute_channel(Work& work, Index channel, StackView frame);
   void write(Work& work, FrameOutput& output, Index channel, Point corner, StackView box) const;

@@ -42,6 +42,9 @@ void Lane::read_ahead(Steps& steps, Circuit& frames) {
     attempt(parcel->work, [&] {
       Index channel = 0;
       for (Stack& frame : parcel->stacks) read(parcel->work, channel++, {}, frame.mutable_view());
+      parcel->work.record.input_hash = hash_channels(channel, [&](Index each) {
+        return planes_of(parcel->stacks[static_cast<std::size_t>(each)]);
+      });
     });
     frames.full.push(std::move(*parcel));
   }

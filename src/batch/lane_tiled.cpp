@@ -17,8 +17,8 @@ struct StackSurvey {
   Index saturated = 0;
   std::vector<float> tile_means;
 
-  /// `mask` and `background` may be empty.
-  void add(StackView plane, const Stack& mask, const Stack& background,
+  /// `mask`, `background` and `support` may be empty.
+  void add(StackView plane, const Stack& mask, const Stack& background, const Stack& support,
            std::optional<float> saturation) {
     const std::span<const float> samples = plane.samples();
     std::vector<bool> usable(samples.size());
@@ -29,6 +29,7 @@ struct StackSurvey {
         ++saturated;
         continue;
       }
+      if (support.shape().size() > 0 && support.view().data[i] == 0) continue;
       light += std::max(samples[i], 0.0F);
       if (background.shape().size() > 0) background_light += background.view().data[i];
       ++pixels;
@@ -59,6 +60,8 @@ void add_tile_result(RunResult& whole, const RunResult& tile) {
 RunOptions Lane::prepare_tiles(Work& work, Index channel) {
   StackSurvey stack{std::holds_alternative<Automatic>(job_->recipe.options.background)};
   Stack plane({1, schedule_.frame.height, schedule_.frame.width});
+  const Stack support =
+      recipe_.has_support() ? recipe_.tile_support(channel, {{}, plane.shape()}) : Stack();
   for (Index z = 0; z < schedule_.frame.depth; ++z) {
     if (stopping()) throw Cancelled();
     const auto side_plane = [&](const std::optional<SideImage>& image) {
@@ -66,7 +69,7 @@ RunOptions Lane::prepare_tiles(Work& work, Index channel) {
     };
     read(work, channel, {z, 0, 0}, plane.mutable_view());
     check_finite(plane, "the stack", z);
-    stack.add(plane, side_plane(recipe_.mask), side_plane(recipe_.background),
+    stack.add(plane, side_plane(recipe_.mask), side_plane(recipe_.background), support,
               recipe_.options.saturation);
   }
   if (stack.estimates_background) {
@@ -91,7 +94,8 @@ RunOptions Lane::prepare_tiles(Work& work, Index channel) {
 
 /// No plan can be made for such a tile, and its voxels would all stay 0.
 bool Lane::is_masked_out(Index channel, const Tile& tile) const {
-  return recipe_.mask && is_all_zero(recipe_.mask->read(channel, tile.region));
+  return (recipe_.mask && is_all_zero(recipe_.mask->read(channel, tile.region))) ||
+         (recipe_.has_support() && is_all_zero(recipe_.tile_support(channel, tile.region)));
 }
 
 /// Tiles that each stopped by their own fit would meet at different sharpness. So the brightest
@@ -114,7 +118,7 @@ void Lane::settle_iterations(Work& work, Index channel, MutableStackView region,
 }
 
 void Lane::run_tiled(Work& work, MutableStackView region) {
-  FrameOutput output = job_->outputs.open(work.record, schedule_.outline.volume);
+  FrameOutput output = open_unread(work);
   const double share = 1.0 / static_cast<double>(recipe_.channels() * std::ssize(schedule_.tiles));
   for (Index channel = 0; channel < recipe_.channels(); ++channel) {
     RunOptions options = prepare_tiles(work, channel);
@@ -128,8 +132,8 @@ void Lane::run_tiled(Work& work, MutableStackView region) {
       Plan& plan = plan_for(channel, tile.region);
       read(work, channel, tile.region.corner, region);
       add_tile_result(work.record.results.back(), compute(work, plan, region, options, share));
-      write_from_plan(work, output, channel, plan,
-                      {tile.core.corner - tile.region.corner, tile.core.shape}, target);
+      const Point corner = tile.core.corner - tile.region.corner - plan.outline().corner;
+      write_from_plan(work, output, channel, plan, {corner, tile.core.shape}, target);
     }
   }
   finish(work, output);

@@ -5,6 +5,7 @@
 #include "rldecon/error.hpp"
 #include "src/batch/output_names.hpp"
 #include "src/io/atomic_file.hpp"
+#include "src/io/write/journal.hpp"
 
 namespace rldecon::batch {
 namespace {
@@ -32,7 +33,7 @@ void refuse_input_as_output(const std::filesystem::path& output, const FileSet& 
 }
 
 Outputs::Outputs(OutputRequest request, const Recording& recording, std::span<FrameRecord> records)
-    : request_(std::move(request)), records_(records) {
+    : request_(std::move(request)), inputs_(&recording), reader_(recording), records_(records) {
   if (request_.kind == OutputKind::folder) {
     name_files(recording);
   } else {
@@ -75,13 +76,13 @@ void Outputs::name_files(const Recording& recording) {
   for (FrameRecord& record : records_) record.output = file_of(record.frame).string();
 }
 
-void Outputs::check_file(FrameRecord& record) const {
+void Outputs::check_file(FrameRecord& record) {
   const bool present = is_present(record.output);
   // A folder may not have been made yet.
   if (!present && request_.kind == OutputKind::folder) return;
   const io::WriteOptions options = request_.options(record);
   if (present && options.resume) {
-    require_same_run(record.output, options);
+    require_same_input(record, require_same_run(record.output, options));
     record.status = FrameStatus::skipped;
   } else if (!options.overwrite && request_.kind == OutputKind::folder) {
     throw InputError(record.output + ": it exists. Use --resume to do only what is missing, or " +
@@ -92,22 +93,67 @@ void Outputs::check_file(FrameRecord& record) const {
 }
 
 void Outputs::check_recording() {
+  FrameRecord& opening = records_.front();
+  opening.input_hash = hash_if_readable(opening.frame);
   const io::WriteOptions options = recording_options();
   if (!options.resume) {
     io::check_writable(request_.path, options.overwrite);
     return;
   }
-  if (is_present(request_.path)) require_same_run(request_.path, options);
+  if (is_present(request_.path)) {
+    const io::Provenance earlier = require_same_run(request_.path, options);
+    if (std::ranges::count(earlier.missing, 0, &io::Slot::frame) == 0) {
+      require_same_input(opening, earlier);
+    }
+  }
   const std::vector<bool> finished = io::finished_volumes(request_.path, request_.extent, options);
   auto next = finished.begin();
   for (FrameRecord& record : records_) {
     const auto first = std::exchange(next, next + request_.extent.channels);
     if (std::find(first, next, false) == next) record.status = FrameStatus::skipped;
   }
+  warn_of_newer_input();
 }
 
-void Outputs::require_same_run(const std::filesystem::path& file,
-                               const io::WriteOptions& options) const {
+std::string Outputs::hash_if_readable(const Frame& frame) {
+  try {
+    return reader_.hash(frame);
+  } catch (const InputError&) {
+    return {};  // It is reported if the frame is still to be done.
+  }
+}
+
+void Outputs::require_same_input(const FrameRecord& record, const io::Provenance& earlier) {
+  const std::string before = request_.input_hash(earlier.parameters);
+  const std::string now = hash_if_readable(record.frame);
+  if (before.empty() || now.empty() || before == now) return;
+  throw InputError("cannot resume " + record.output + ": it was made from other data than " +
+                   inputs_->describe(record.frame) +
+                   " holds.\nWrite somewhere else, or delete that output to have it done again.");
+}
+
+/// A recording has no hash for each frame. A date proves no change, so this only warns.
+void Outputs::warn_of_newer_input() const {
+  // A file that is missing gets the earliest time there is.
+  const auto modified = [](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(file, ignored);
+  };
+  const auto written =
+      std::max(modified(request_.path), modified(io::Journal::path_for(request_.path)));
+  for (const FrameRecord& record : records_) {
+    const std::string& input = inputs_->input_of(record.frame).name;
+    if (record.status != FrameStatus::skipped || modified(io::split_input(input).file) <= written) {
+      continue;
+    }
+    request_.warn(input + " is newer than its volume in " + record.output +
+                  ", which is kept. If its data changed, use --overwrite in place of --resume.");
+    return;
+  }
+}
+
+io::Provenance Outputs::require_same_run(const std::filesystem::path& file,
+                                         const io::WriteOptions& options) const {
   const std::string advice = "\nWrite somewhere else, or use --overwrite in place of --resume.";
   std::optional<io::Provenance> earlier;
   try {
@@ -116,7 +162,7 @@ void Outputs::require_same_run(const std::filesystem::path& file,
     throw InputError(std::string("cannot resume: ") + error.what() +
                      "\nDelete that file to have it done again.");
   }
-  if (earlier && earlier->fingerprint == options.fingerprint) return;
+  if (earlier && earlier->fingerprint == options.fingerprint) return *earlier;
   const std::string change =
       earlier ? request_.explain_change(earlier->parameters) : "rldecon did not write it";
   throw InputError("cannot resume " + file.string() + ": " + change + "." + advice);
@@ -137,6 +183,9 @@ void Outputs::prepare() {
   if (request_.kind == OutputKind::folder) {
     std::error_code failure;
     std::filesystem::create_directories(request_.path, failure);
+    if (failure == std::errc::file_exists) {
+      throw InputError(request_.path.string() + ": a file has this folder's name. Choose another.");
+    }
     if (failure) io::throw_write_error(request_.path.string(), failure.value());
   }
   const auto first = std::ranges::find(records_, FrameStatus::pending, &FrameRecord::status);

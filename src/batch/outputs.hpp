@@ -32,6 +32,9 @@ struct OutputRequest {
   std::function<io::WriteOptions(const FrameRecord&)> options;
   /// Says how this run differs from the one that recorded these parameters.
   std::function<std::string(const std::string& parameters)> explain_change;
+  /// The hash of the frame that an output with these parameters holds or begins with, or nothing.
+  std::function<std::string(const std::string& parameters)> input_hash;
+  Tell warn;
 };
 
 /// Where one frame's channels go. Dropped unfinished, it leaves nothing that looks finished.
@@ -55,7 +58,7 @@ class Outputs {
  public:
   /// Names each record's output, and marks those that an earlier run finished as skipped. Changes
   /// nothing on disk. Throws InputError if two frames would share a name, or an output is an input,
-  /// exists and may not be replaced, or is to be resumed with other parameters.
+  /// exists and may not be replaced, or is to be resumed with other parameters or other samples.
   Outputs(OutputRequest request, const Recording& recording, std::span<FrameRecord> records);
 
   [[nodiscard]] const FileSet& files() const { return files_; }
@@ -69,12 +72,18 @@ class Outputs {
 
  private:
   void name_files(const Recording& recording);
-  void check_file(FrameRecord& record) const;
+  void check_file(FrameRecord& record);
   void check_recording();
-  void require_same_run(const std::filesystem::path& file, const io::WriteOptions& options) const;
+  io::Provenance require_same_run(const std::filesystem::path& file,
+                                  const io::WriteOptions& options) const;
+  void require_same_input(const FrameRecord& record, const io::Provenance& earlier);
+  [[nodiscard]] std::string hash_if_readable(const Frame& frame);
+  void warn_of_newer_input() const;
   [[nodiscard]] io::WriteOptions recording_options() const;
 
   OutputRequest request_;
+  const Recording* inputs_;
+  FrameReader reader_;
   std::span<FrameRecord> records_;
   FileSet files_;
   std::shared_ptr<io::VolumeWriter> recording_;

@@ -4,7 +4,9 @@
 #include <deque>
 
 #include "rldecon/error.hpp"
-#include "src/spectrum_file/hash.hpp"
+#include "src/batch/periodic_read.hpp"
+#include "src/core/geometry.hpp"
+#include "src/core/support.hpp"
 
 namespace rldecon::batch {
 namespace {
@@ -25,17 +27,25 @@ class LoadedOptions {
   /// for an outline, and they may be as large as a stack that does not fit in memory.
   LoadedOptions(const Recipe& recipe, Index channel, const Box& region, bool with_samples)
       : options_(recipe.options) {
+    const auto ones = [&]() -> StackView {
+      Stack& plane = images_.emplace_back(Shape{1, region.shape.height, region.shape.width});
+      std::ranges::fill(plane.mutable_view().samples(), 1.0F);
+      return plane;
+    };
     const auto view = [&](const SideImage& image, bool read) -> StackView {
-      if (read) return images_.emplace_back(image.read(channel, region));
-      Stack& ones = images_.emplace_back(Shape{1, region.shape.height, region.shape.width});
-      std::ranges::fill(ones.mutable_view().samples(), 1.0F);
-      return ones;
+      return read ? images_.emplace_back(image.read(channel, region)).view() : ones();
     };
     options_.psf = recipe.psfs[static_cast<std::size_t>(channel)].options;
     if (options_.crop && !recipe.crops_depth) options_.crop->shape.depth = region.shape.depth;
     if (recipe.background) options_.background = view(*recipe.background, with_samples);
     if (recipe.mask) options_.mask = view(*recipe.mask, with_samples);
-    if (recipe.support) options_.support = view(*recipe.support, true);
+    if (recipe.tiled_stack && recipe.has_support()) {
+      // The tile that takes most memory lies wholly within the support.
+      options_.support =
+          with_samples ? images_.emplace_back(recipe.tile_support(channel, region)).view() : ones();
+    } else if (recipe.support) {
+      options_.support = view(*recipe.support, true);
+    }
   }
 
   [[nodiscard]] const Options& options() const { return options_; }
@@ -60,11 +70,7 @@ SideImage::SideImage(const std::string& input, std::string flag,
 }
 
 std::string SideImage::hash() const {
-  std::string hashes;
-  for (Index channel = 0; channel < stack_.extent().channels; ++channel) {
-    hashes += (channel == 0 ? "" : ",") + spectrum_file::hash_psf(planes(channel));
-  }
-  return hashes;
+  return hash_channels(stack_.extent().channels, [this](Index channel) { return planes(channel); });
 }
 
 void SideImage::require_fit(Shape frame) const {
@@ -85,9 +91,20 @@ Shape SideImage::shape_within(Shape region) const {
 
 Stack SideImage::read(Index channel, const Box& region) const {
   Stack part(shape_within(region.shape));
-  const Point corner{shape().depth == 1 ? 0 : region.corner.z, region.corner.y, region.corner.x};
-  stack_.read_box(slot(channel), corner, part.mutable_view());
+  read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
   return part;
+}
+
+Stack Recipe::tile_support(Index channel, const Box& region) const {
+  if (support) return support->read(channel, region);
+  const Shape stack = tiled_stack.value_or(region.shape);
+  Stack disc({1, region.shape.height, region.shape.width});
+  for_each_point({{}, disc.shape()}, [&](Point at) {
+    const Point in_stack{0, wrapped(region.corner.y + at.y, stack.height),
+                         wrapped(region.corner.x + at.x, stack.width)};
+    disc.mutable_view()(0, at.y, at.x) = in_support(options, in_stack) ? 1 : 0;
+  });
+  return disc;
 }
 
 PlanOutline Recipe::outline(Shape frame) const {

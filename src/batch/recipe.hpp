@@ -52,9 +52,14 @@ struct Recipe {
   bool crops_depth = false;
   bool warm_start = false;
   std::filesystem::path cache;
+  /// Set if plans are for tiles of a stack of this shape.
+  std::optional<Shape> tiled_stack;
 
   [[nodiscard]] Index channels() const { return std::ssize(psfs); }
   [[nodiscard]] Model model() const { return psfs.front().options.model; }
+  [[nodiscard]] bool has_support() const { return support || options.support.index() != 0; }
+  /// The support as a mask over `region` of the tiled stack.
+  [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
 
   /// Checks every channel, and gives the outline of the one that takes most memory.
   /// Throws InputError.

@@ -5,7 +5,9 @@
 #include <tuple>
 
 #include "rldecon/error.hpp"
+#include "src/batch/periodic_read.hpp"
 #include "src/io/folder.hpp"
+#include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::batch {
 namespace {
@@ -18,14 +20,20 @@ bool holds_one_plane(const std::filesystem::path& file) {
   }
 }
 
-void require_channels(const io::Hyperstack& stack, Index psfs) {
+void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selection& selection) {
   const Index channels = stack.extent().channels;
   if (channels == psfs) return;
+  std::string advice =
+      "Give --psf once for each channel, or pick one with --channel (and with --psf-channel if "
+      "the PSF has several).";
+  if (selection.channel) {
+    advice = "With --channel, give only that channel's --psf, or pick it with --psf-channel.";
+  } else if (stack.info().colours_may_be_planes && selection.axes.empty()) {
+    advice = "If they are frames or slices, give --axes TYX or ZYX. If colours, pick a --channel.";
+  }
   throw InputError(stack.info().name + ": " + stack.info().describe_axes() + " has " +
                    (channels == 1 ? "one channel" : std::to_string(channels) + " channels") +
-                   " to do, and the PSF has " + std::to_string(psfs) +
-                   ".\nGive --psf once for each channel, or pick one with --channel (and with "
-                   "--psf-channel if the PSF has several).");
+                   " to do, and the PSF has " + std::to_string(psfs) + ".\n" + advice);
 }
 
 }  // namespace
@@ -73,7 +81,7 @@ void Recording::add_input(const std::string& name) {
     }
     tell_once(dataset->info());
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
-    require_channels(stack, request_.channels);
+    require_channels(stack, request_.channels, request_.selection);
     input.extent = stack.extent();
     input.voxel_size = stack.info().voxel_size;
   } catch (const InputError& error) {
@@ -140,12 +148,31 @@ io::Hyperstack Recording::open(const Frame& frame) const {
   return stack;
 }
 
-void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
+std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes) {
+  std::string hashes;
+  for (Index channel = 0; channel < channels; ++channel) {
+    hashes += (channel == 0 ? "" : ",") + spectrum_file::hash_psf(planes(channel));
+  }
+  return hashes;
+}
+
+const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
   if (!open_ || input_ != frame.input) {
     open_ = recording_->open(frame);
     input_ = frame.input;
   }
-  open_->read_box({frame.index, channel}, corner, box);
+  return *open_;
+}
+
+void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
+  read_periodic(stack_of(frame), {frame.index, channel}, corner, box);
+}
+
+std::string FrameReader::hash(const Frame& frame) {
+  const io::Hyperstack& stack = stack_of(frame);
+  return hash_channels(stack.extent().channels, [&](Index channel) {
+    return stack.planes({frame.index, channel});
+  });
 }
 
 }  // namespace rldecon::batch

@@ -83,6 +83,9 @@ class Recording {
   std::set<std::string> formats_told_;
 };
 
+/// The hashes of an image's channels, joined by commas.
+std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes);
+
 /// Reads frames, keeping the last input open. One for each thread.
 class FrameReader {
  public:
@@ -90,8 +93,12 @@ class FrameReader {
 
   /// Fills `box` with a channel's samples from `corner` on. Throws InputError.
   void read(const Frame& frame, Index channel, Point corner, MutableStackView box);
+  /// Of the frame's samples, whatever file holds them. Throws InputError.
+  [[nodiscard]] std::string hash(const Frame& frame);
 
  private:
+  const io::Hyperstack& stack_of(const Frame& frame);
+
   const Recording* recording_;
   std::size_t input_ = 0;
   std::optional<io::Hyperstack> open_;

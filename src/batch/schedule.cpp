@@ -1,6 +1,7 @@
 #include "src/batch/schedule.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
@@ -81,10 +82,9 @@ class MemoryModel {
 };
 
 /// What keeps `recipe` from being done in tiles, or nothing.
-std::string obstacle_to_tiles(const Recipe& recipe, const PlanOutline& whole) {
-  if (whole.boundary == Boundary::wrap) return "a wrapped boundary (use --boundary pad)";
-  if (recipe.support || !std::holds_alternative<std::monostate>(recipe.options.support)) {
-    return "--support (use --crop)";
+std::string obstacle_to_tiles(const Recipe& recipe) {
+  if (recipe.support && recipe.support->shape().depth > 1) {
+    return "a 3D mask for --support (use one plane, or --crop)";
   }
   if (recipe.warm_start) return "--warm-start";
   return recipe.start ? "a volume for --init" : "";
@@ -116,17 +116,23 @@ Schedule in_tiles(const Recipe& recipe, Schedule schedule, const Resources& reso
     throw_does_not_fit(schedule.memory, resources.limit,
                        "Use fewer depths (--planes), a --support, or more memory.");
   }
-  if (const std::string obstacle = obstacle_to_tiles(recipe, schedule.outline); !obstacle.empty()) {
+  if (const std::string obstacle = obstacle_to_tiles(recipe); !obstacle.empty()) {
     throw_does_not_fit(schedule.memory, resources.limit,
                        "Tiles would need less, but cannot be used with " + obstacle + ".");
   }
   const Box wanted{schedule.outline.corner, schedule.outline.volume};
   schedule.keeps_plans = false;
   schedule.tiles = {{{{}, schedule.frame}, wanted}};
-  const Tiling tiling =
-      plan_tiles(schedule.frame, wanted, resources.tile_margin.value_or(default_margin(recipe)),
-                 [&](Shape region) { return model.excess(model.of(schedule, region)) == 0; });
-  schedule.memory = model.of(schedule, tiling.region);
+  const Point margin = resources.tile_margin.value_or(default_margin(recipe));
+  const auto fits = [&](Shape region) { return model.excess(model.of(schedule, region)) == 0; };
+  const Tiling tiling = schedule.outline.boundary == Boundary::wrap
+                            ? plan_wrapped_tiles(wanted, margin, fits)
+                            : plan_tiles(schedule.frame, wanted, margin, fits);
+  const Memory untiled = std::exchange(schedule.memory, model.of(schedule, tiling.region));
+  if (tiling.tiles.empty() && model.excess(schedule.memory) >= model.excess(untiled)) {
+    throw_does_not_fit(untiled, resources.limit,
+                       "Tiles would need no less: crop the PSF, or allow more memory.");
+  }
   if (tiling.tiles.empty()) {
     throw_does_not_fit(schedule.memory, resources.limit,
                        "That is for the smallest tiles: crop the PSF, lower --tile-margin, or "
@@ -162,6 +168,7 @@ Recipe recipe_on(const Device& device, Recipe recipe, const Schedule& schedule) 
     // A tile may happen to have the PSF's size, and the cores already cover only the crop.
     recipe.options.boundary = Boundary::pad;
     recipe.options.crop.reset();
+    recipe.tiled_stack = schedule.frame;
   }
   return recipe;
 }

@@ -94,4 +94,18 @@ Tiling plan_tiles(Shape stack, const Box& wanted, Point margin,
   return {region, fits(region) ? tiles_of(z, y, x) : std::vector<Tile>{}};
 }
 
+Tiling plan_wrapped_tiles(const Box& wanted, Point margin, const std::function<bool(Shape)>& fits) {
+  const auto& [corner, shape] = wanted;
+  const Shape reach{shape.depth + 2 * margin.z, shape.height + 2 * margin.y,
+                    shape.width + 2 * margin.x};
+  Tiling tiling = plan_tiles(reach, {margin, shape}, margin, fits);
+  for (Tile& tile : tiling.tiles) {
+    for (Point* point : {&tile.region.corner, &tile.core.corner}) {
+      *point = {point->z + corner.z - margin.z, point->y + corner.y - margin.y,
+                point->x + corner.x - margin.x};
+    }
+  }
+  return tiling;
+}
+
 }  // namespace rldecon::batch

@@ -28,4 +28,7 @@ struct Tiling {
 Tiling plan_tiles(Shape stack, const Box& wanted, Point margin,
                   const std::function<bool(Shape)>& fits);
 
+/// The same for a stack that wraps around, where regions reach a margin past its faces too.
+Tiling plan_wrapped_tiles(const Box& wanted, Point margin, const std::function<bool(Shape)>& fits);
+
 }  // namespace rldecon::batch

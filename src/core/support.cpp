@@ -20,7 +20,10 @@ std::optional<Box> support_box(const Options& options, Shape frame) {
   if (std::holds_alternative<std::monostate>(options.support)) return std::nullopt;
   Point first{frame.depth, frame.height, frame.width};
   Point last{-1, -1, -1};
-  for_each_point({{}, frame}, [&](Point at) {
+  // A disc, or a mask of one plane, is the same on every slice.
+  const auto* mask = std::get_if<StackView>(&options.support);
+  const Index slices = mask != nullptr ? mask->shape.depth : 1;
+  for_each_point({{}, {slices, frame.height, frame.width}}, [&](Point at) {
     if (!in_support(options, at)) return;
     first = {std::min(first.z, at.z), std::min(first.y, at.y), std::min(first.x, at.x)};
     last = {std::max(last.z, at.z), std::max(last.y, at.y), std::max(last.x, at.x)};
@@ -28,6 +31,7 @@ std::optional<Box> support_box(const Options& options, Shape frame) {
   if (last.z < 0) {
     throw InputError("the support holds no pixel of a frame of " + to_string(frame));
   }
+  if (slices == 1) last.z = frame.depth - 1;
   return Box{first, {last.z - first.z + 1, last.y - first.y + 1, last.x - first.x + 1}};
 }
 

@@ -123,6 +123,55 @@ def test_resume_refuses_another_psf_or_parameters(run, tmp_path, output):
     assert "PSF has changed" in run(*resume, status=2)
 
 
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_resume_refuses_other_data_under_the_same_name(run, tmp_path, output):
+    run("raw", "-o", output)
+    save(tmp_path / "raw/f0.tif", MOVIE[0], compression="zlib")
+    assert set(statuses(run("raw", "-o", output, "--resume"))) == {"skipped"}
+    save(tmp_path / "raw/f0.tif", MOVIE[1])
+    assert "other data than raw/f0.tif" in run("raw", "-o", output, "--resume", status=2)
+
+
+def test_resume_does_not_take_one_frame_for_another(run):
+    resume = ("movie.tif", "-o", "one.tif", "--resume", "--frames")
+    run(*resume, 3)
+    assert statuses(run(*resume, 3)) == ["skipped"]
+    assert "other data" in run(*resume, 4, status=2)
+
+
+def test_resuming_a_single_output_warns_of_a_newer_input(rldecon, run, tmp_path):
+    run("raw", "-o", "all.h5")
+    resume = ("run", "raw", "--psf", "psf.tif", "-o", "all.h5", "--resume")
+    assert "newer" not in rldecon(*resume).stderr
+    later = (tmp_path / "all.h5").stat().st_mtime + 10
+    os.utime(tmp_path / "raw/f5.tif", (later, later))
+    assert "raw/f5.tif is newer" in rldecon(*resume).stderr
+
+
+@pytest.mark.parametrize("flags", ["--saturation 0.5", "--dtype uint16 --scale 1e-6"])
+def test_blank_volumes_bring_one_warning(rldecon, run, tmp_path, flags):
+    save(tmp_path / "movie.tif", MOVIE + 1)
+    arguments = ("run", "movie.tif", "--psf", "psf.tif", "-o", "out.h5", "--overwrite")
+    assert "warning" not in rldecon(*arguments).stderr
+    assert rldecon(*arguments, *flags.split()).stderr.count("0 everywhere") == 1
+
+
+def test_three_frames_saved_as_colours_point_to_axes(run, tmp_path):
+    tifffile.imwrite(tmp_path / "short.tif", MOVIE[:3], photometric="rgb", planarconfig="separate")
+    assert "--axes TYX" in run("short.tif", "-o", "out/", status=2)
+    assert statuses(run("short.tif", "-o", "out/", "--axes", "TYX")) == ["done"] * 3
+
+
+def test_a_transposed_frame_brings_a_warning(rldecon, run, tmp_path):
+    save(tmp_path / "turned.tif", MOVIE[0].T.copy())
+    assert "transposed" in rldecon("run", "turned.tif", "--psf", "psf.tif", "-o", "o.tif").stderr
+
+
+def test_a_file_cannot_be_the_output_folder(run, tmp_path):
+    (tmp_path / "taken").touch()
+    assert "a file has this folder's name" in run("raw", "-o", "taken/", status=2)
+
+
 def test_shards_share_out_the_frames_exactly_once(run, unbroken, tmp_path):
     reports = [run("movie.tif", "-o", "out/", "--shard", f"{i}/5") for i in range(5)]
     assert [frame["frame"] for r in reports for frame in r["frames"]] == list(range(12))

@@ -57,6 +57,12 @@ def test_slices_without_a_model_bring_a_note(rldecon, run, tmp_path):
     assert "note" not in run(image="slices.tif").stderr
 
 
+def test_slices_labelled_as_time_bring_a_warning(run, volume, tmp_path):
+    save_hyperstack(tmp_path / "times.tif", STACK, "TYX")
+    assert "--axes ZYX" in run("--dry-run", image="times.tif").stderr
+    assert np.array_equal(volume("--axes", "ZYX", image="times.tif"), volume())
+
+
 def test_a_psf_that_does_not_match_brings_a_warning(run, tmp_path):
     save_hyperstack(tmp_path / "stack.tif", STACK, "ZYX", pixel=0.1, z_step=0.3)
     save_hyperstack(tmp_path / "psf.tif", PSF, "ZYX", pixel=0.1, z_step=0.3)
@@ -144,11 +150,18 @@ class TestTiles:
             "--accelerate --background auto",
             "--background glow.tif --mask mask.tif --saturation 300 --tv 0.002",
             "--crop 3,5,7,30,80,90 --psf-origin 3,5,4",
+            "--boundary wrap --background glow.tif --mask mask.tif",
+            "--support 40,55,42 --background 10",
+            "--support 10,15,70 --boundary wrap --crop 2,3,70,75",
+            "--support corners.tif --background 10 --accelerate",
         ],
     )
     def test_tiles_come_within_one_percent_of_the_whole(self, run, volume, tight, tmp_path, flags):
         save(tmp_path / "glow.tif", np.tile(np.linspace(5, 9, 100, dtype=np.float32), (90, 1)))
         save(tmp_path / "mask.tif", (beads(self.TRUTH.shape) == 0).astype(np.uint8))
+        corners = np.zeros(self.TRUTH.shape[1:], np.uint8)
+        corners[3:25, 2:30] = corners[-20:, -20:] = 1
+        save(tmp_path / "corners.tif", corners)
         report = json.loads(run(*tight(*flags.split()), "--json").stdout)
         assert report["plans"][0]["tiles"] > 3
         tiled = tifffile.imread(tmp_path / "out.tif")
