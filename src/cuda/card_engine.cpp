@@ -125,6 +125,7 @@ void CardEngine::await_downloads() {
 
 void CardEngine::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
 void CardEngine::drain() const noexcept {
   cudaSetDevice(card_);
   cudaStreamSynchronize(compute_.get());

@@ -56,7 +56,7 @@ class CardEngine : public Engine {
 
  private:
   /// Waits for queued work, whether or not it fails.
-  void drain() const noexcept;
+  void drain() const noexcept;  // NOLINT(bugprone-exception-escape)
 
   std::string name_;
   std::string reason_;

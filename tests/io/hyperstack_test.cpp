@@ -13,8 +13,8 @@ class CountingReader final : public PlaneReader {
   void read(Index plane, Window window, const Samples& samples) override {
     samples.visit([&](auto span) {
       for (Index i = 0; i < std::ssize(span); ++i) {
-        span[i] = static_cast<float>(100 * plane + 10 * (window.top + i / window.width) +
-                                     window.left + i % window.width);
+        const Index y = window.top + i / window.width;
+        span[i] = static_cast<float>(100 * plane + 10 * y + window.left + i % window.width);
       }
     });
   }
