@@ -231,9 +231,12 @@ def test_a_thousand_frames_take_no_more_memory_than_a_hundred(run, tmp_path, pla
 
     def peak(frames):
         names = [f"raw/g{number}.tif" for number in range(frames)]
-        return run(*names, "-o", f"{frames}/", "-n", 2, "--device", "cpu")["peak_host_bytes"]
+        flags = ["-o", f"{frames}/", "--overwrite", "-n", 2, "--device", "cpu"]
+        return run(*names, *flags)["peak_host_bytes"]
 
-    assert peak(1000) < 1.1 * peak(100)
+    # How much of the libraries is resident varies by a megabyte with the state of the page cache.
+    few, many = np.median([(peak(100), peak(1000)) for _ in range(5)], axis=0)
+    assert many < 1.1 * few
 
 
 def test_a_full_disk_loses_no_finished_frame(run, unbroken, tmp_path):
