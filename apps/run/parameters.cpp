@@ -16,6 +16,7 @@ Json parameter_of(float number) { return parse_number<double>(format_number(numb
 // The command line gives these as files, which are recorded by their hashes.
 Json parameter_of(const StackView& /*image*/) { return nullptr; }
 Json parameter_of(const PlaneSource& /*volume*/) { return nullptr; }
+Json parameter_of(const CardStackView& /*volume*/) { return nullptr; }
 Json parameter_of(WarmStart /*tag*/) { return nullptr; }
 
 Json parameter_of(const Box& box) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rldecon {
 
@@ -30,5 +31,15 @@ struct DeviceChoice {
 /// Settles `automatic` on the first usable card, or else the CPU.
 /// Throws DeviceError if a card was asked for and cannot be had.
 DeviceChoice choose_device(Device requested);
+
+struct CardInfo {
+  int index = 0;
+  std::string name;
+  /// The same in every process, whichever cards are visible to it.
+  std::string uuid;
+};
+
+/// The cards that a plan can be made on. Without a driver there are none.
+std::vector<CardInfo> usable_cards();
 
 }  // namespace rldecon

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "rldecon/card_stack.hpp"
 #include "rldecon/device.hpp"
 #include "rldecon/stack.hpp"
 
@@ -106,9 +107,9 @@ struct Options {
 /// Starts from the volume that the plan's last frame ended on, or as usual if there was none.
 struct WarmStart {};
 
-/// The first estimate: the convention's own, one value, a volume of Plan::volume_shape(), or the
-/// last result.
-using Start = std::variant<std::monostate, float, PlaneSource, WarmStart>;
+/// The first estimate: the convention's own, one value, a volume of Plan::volume_shape() from the
+/// host or on the plan's card, or the last result.
+using Start = std::variant<std::monostate, float, PlaneSource, CardStackView, WarmStart>;
 
 /// What may change from one frame to the next.
 struct RunOptions {
@@ -117,7 +118,8 @@ struct RunOptions {
   /// If positive, stops early once an iteration lowers the I-divergence by less than this
   /// fraction. Needs Options::track_divergence.
   double stop_tolerance = 0;
-  /// Told how many iterations are done. Returning false makes the run throw Cancelled.
+  /// Told how many iterations are done, and may read the volume. Returning false makes the run
+  /// throw Cancelled.
   std::function<bool(int done, int total)> progress;
 };
 

@@ -77,15 +77,19 @@ class Plan {
   /// Deconvolves `frame` and waits for it. The result stays on the device until it is read.
   /// Throws InputError if the frame or the result is not finite; the plan stays usable.
   RunResult run(StackView frame, const RunOptions& options = {});
+  /// The same for a frame on the plan's card. Only an automatic background copies it to the host.
+  RunResult run(CardStackView frame, const RunOptions& options = {});
 
   /// `run` in steps. `iterate` only queues work on a card, and neither allocates nor checks.
   void start(StackView frame, const Start& start = {});
+  void start(CardStackView frame, const Start& start = {});
   void iterate(int count = 1);
   void synchronize();
 
   /// These wait for queued work and copy out the current estimate.
   void read_plane(Index z, std::span<float> plane);
   void read_volume(MutableStackView volume);
+  void read_volume(MutableCardStackView volume);
   [[nodiscard]] Stack volume();
   /// Serves the current estimate through read_plane. The plan must outlive the result.
   [[nodiscard]] PlaneSource volume_planes();

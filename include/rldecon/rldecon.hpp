@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rldecon/card_stack.hpp"
 #include "rldecon/device.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"

@@ -12,6 +12,9 @@
 
 namespace rldecon {
 
+/// The shape of NumPy's rfftn of a real stack of shape `grid`.
+constexpr Shape bins_of(Shape grid) { return {grid.depth, grid.height, grid.width / 2 + 1}; }
+
 /// A prepared PSF in frequency space, delivered a kernel at a time. A kernel is one plane of a
 /// light-field PSF, or the whole of a 3D one.
 struct SpectrumSource {
@@ -25,14 +28,14 @@ struct SpectrumSource {
   Shape grid;
   /// Each kernel's sum after normalising.
   std::vector<double> kernel_sums;
-  /// Writes NumPy's rfftn of one normalised kernel: [grid.depth, grid.height, grid.width / 2 + 1].
+  /// Writes NumPy's rfftn of one normalised kernel, of bins_shape().
   /// Called from one thread at a time.
   std::function<void(Index kernel, std::span<std::complex<float>> bins)> read;
   /// What error messages call it: a file name, say.
   std::string name;
 
   [[nodiscard]] Index kernel_count() const { return static_cast<Index>(kernel_sums.size()); }
-  [[nodiscard]] Shape bins_shape() const { return {grid.depth, grid.height, grid.width / 2 + 1}; }
+  [[nodiscard]] Shape bins_shape() const { return bins_of(grid); }
 };
 
 /// Prepares and transforms `psf` on the CPU, a kernel for each call of the result's `read`. The

@@ -7,6 +7,7 @@
 
 #include "rldecon/plan.hpp"
 #include "src/batch/psf.hpp"
+#include "src/core/support.hpp"
 
 namespace rldecon::batch {
 
@@ -57,7 +58,7 @@ struct Recipe {
 
   [[nodiscard]] Index channels() const { return std::ssize(psfs); }
   [[nodiscard]] Model model() const { return psfs.front().options.model; }
-  [[nodiscard]] bool has_support() const { return support || options.support.index() != 0; }
+  [[nodiscard]] bool has_support() const { return support || rldecon::has_support(options); }
   /// The support as a mask over `region` of the tiled stack.
   [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
 

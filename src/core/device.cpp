@@ -22,10 +22,18 @@ DeviceChoice the_cpu(std::string reason) {
   return {{DeviceKind::cpu, 0}, processor_name(), std::move(reason)};
 }
 
-DeviceChoice first_usable_device(const cuda::Survey& survey) {
+std::vector<CardInfo> usable_among(const cuda::Survey& survey) {
+  std::vector<CardInfo> usable;
   for (int index = 0; index < std::ssize(survey.cards); ++index) {
     const cuda::Card& card = survey.cards[static_cast<std::size_t>(index)];
-    if (card.obstacle.empty()) return {{DeviceKind::cuda, index}, card.name, "first usable card"};
+    if (card.obstacle.empty()) usable.push_back({index, card.name, card.uuid});
+  }
+  return usable;
+}
+
+DeviceChoice first_usable_device(const cuda::Survey& survey) {
+  if (const std::vector<CardInfo> usable = usable_among(survey); !usable.empty()) {
+    return {{DeviceKind::cuda, usable.front().index}, usable.front().name, "first usable card"};
   }
   return the_cpu(survey.cards.empty() ? survey.why_none : survey.cards.front().obstacle);
 }
@@ -68,5 +76,7 @@ DeviceChoice choose_device(Device requested) {
   if (!card.obstacle.empty()) throw unavailable(card.obstacle);
   return {requested, card.name, "requested"};
 }
+
+std::vector<CardInfo> usable_cards() { return usable_among(cuda::survey()); }
 
 }  // namespace rldecon

@@ -66,6 +66,9 @@ class Engine {
   [[nodiscard]] virtual Stack::Storage allocate_host(std::size_t floats) = 0;
   /// `host` is free for reuse on return.
   virtual void upload(void* target, const void* host, std::size_t bytes) = 0;
+  virtual void copy(void* target, const void* source, std::size_t bytes) = 0;
+  /// Makes later work wait for what the caller has queued on the device's default stream.
+  virtual void await_caller() = 0;
   /// Waits for the data.
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
   /// Copies, once the work queued so far is done, alongside later work. The result waits for the

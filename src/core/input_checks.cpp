@@ -8,6 +8,8 @@
 #include "kernels/pointwise/total_variation.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
+#include "src/core/support.hpp"
+#include "src/cuda/backend.hpp"
 
 namespace rldecon {
 namespace {
@@ -21,15 +23,6 @@ constexpr int kMostThreads = 4096;
 
 void require(bool condition, const std::string& complaint) {
   if (!condition) throw InputError(complaint);
-}
-
-void check_shape(Shape shape, const std::string& what) {
-  const auto [shortest, longest] = std::minmax({shape.depth, shape.height, shape.width});
-  require(shortest > 0, what + " is empty: its shape is " + to_string(shape));
-  require(longest <= kLongestSide && shape.depth * shape.height <= kMostRows &&
-              shape.size() <= kMostVoxels,
-          what + " is too large at " + to_string(shape) +
-              ": the limits are 2^20 a side, 2^26 rows and 2^40 voxels");
 }
 
 void check_frame_image(const StackView* image, Shape frame, const std::string& what) {
@@ -84,7 +77,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {level == nullptr || *level != 0, "--background"},
       {options.mask.has_value(), "--mask"},
       {options.saturation.has_value(), "--saturation"},
-      {options.support.index() != 0, "--support"},
+      {has_support(options), "--support"},
       {options.accelerate, "--accelerate"},
       {options.tv_weight != 0, "--tv"}};
   for (const auto& [used, option] : extras) require_centered(used, option, kernels.convention);
@@ -94,6 +87,15 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
 }
 
 }  // namespace
+
+void check_shape(Shape shape, const std::string& what) {
+  const auto [shortest, longest] = std::minmax({shape.depth, shape.height, shape.width});
+  require(shortest > 0, what + " is empty: its shape is " + to_string(shape));
+  require(longest <= kLongestSide && shape.depth * shape.height <= kMostRows &&
+              shape.size() <= kMostVoxels,
+          what + " is too large at " + to_string(shape) +
+              ": the limits are 2^20 a side, 2^26 rows and 2^40 voxels");
+}
 
 void check_options(Shape psf, Shape frame, const Options& options) {
   check_shape(psf, "the PSF");
@@ -154,6 +156,16 @@ void check_finite(StackView stack, const std::string& what, Index first_plane) {
                    std::to_string(first_plane + i / shape.plane_size()) + ", row " +
                    std::to_string(i / shape.width % shape.height) + ", column " +
                    std::to_string(i % shape.width) + ". Replace it with a finite value.");
+}
+
+void check_on_card(CardStackView stack, const std::string& what) {
+  check_shape(stack.shape, what);
+  const std::string card = to_string(Device{DeviceKind::cuda, stack.card});
+  require(cuda::card_holding(stack.data) == stack.card, what + " is not in the memory of " + card);
+  require(cuda::card_holding(stack.data + stack.shape.size() - 1) == stack.card,
+          what + " runs past its memory on " + card + ": its shape is " + to_string(stack.shape));
+  require(reinterpret_cast<std::uintptr_t>(stack.data) % alignof(float) == 0,
+          what + " does not start at a multiple of 4 bytes");
 }
 
 std::string named(const std::string& name, const std::string& what) {

@@ -14,7 +14,7 @@ namespace {
 /// The start holds at least this share of the frame's light, however high the background.
 constexpr double kLeastLightShare = 0.01;
 
-bool drops_pixels(const Options& options) { return options.mask || options.support.index() != 0; }
+bool drops_pixels(const Options& options) { return options.mask || has_support(options); }
 
 }  // namespace
 
@@ -62,38 +62,59 @@ void Measurement::drop_unlit(const float* reach, const double* brightest) {
   engine_.map(kernels::DropUnlit{reach, brightest, usable_.data(), extent.columns}, extent);
 }
 
-double Measurement::load(StackView frame, float* scratch) {
-  if (frame.shape != shape_) {
-    throw InputError("the frame is " + to_string(frame.shape) + ", but the plan was made for " +
+double Measurement::load(const AnyStackView& frame, float* scratch) {
+  const Shape shape = shape_of(frame);
+  if (shape != shape_) {
+    throw InputError("the frame is " + to_string(shape) + ", but the plan was made for " +
                      to_string(shape_));
   }
-  engine_.upload(frame_.data(), frame.data, float_bytes(shape_.size()));
+  const auto* on_card = std::get_if<CardStackView>(&frame);
+  if (on_card != nullptr) {
+    engine_.copy(frame_.data(), on_card->data, float_bytes(shape_.size()));
+  } else {
+    engine_.upload(frame_.data(), std::get<StackView>(frame).data, float_bytes(shape_.size()));
+  }
+  Stack downloaded;
+  const auto on_host = [&]() -> StackView {
+    if (on_card == nullptr) return std::get<StackView>(frame);
+    return downloaded = read_all(planes_of(*on_card));
+  };
   // No sum of finite floats overflows a double.
   const double total = engine_.sum(frame_.data(), shape_.size());
-  if (!std::isfinite(total)) check_finite(frame, "the frame");
+  if (!std::isfinite(total)) check_finite(on_host(), "the frame");
   if (!guarded_) return total;
 
-  const kernels::Extent extent = extent_of(shape_);
   if (estimates_background_) {
-    background_level_ = frame_background(frame, usable_on_host_);
+    const kernels::Extent extent = extent_of(shape_);
+    background_level_ = frame_background(on_host(), usable_on_host_);
     engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
   }
-  if (saturation_) {
-    engine_.map(
-        kernels::MarkSeen{
-            frame_.data(), {usable_.data(), 1}, *saturation_, seen_.data(), extent.columns},
-        extent);
-    saturated_pixels_ = std::ranges::count_if(
-        frame.samples(), [level = *saturation_](float v) { return v >= level; });
-  }
-  const double light = keep_seen({frame_.data()}, frame_.data());
-  const double background_light = background_level_ > 0 ? keep_seen(background(), scratch) : 0;
+  if (saturation_) mark_unsaturated(scratch);
+  const double light = seen_light({frame_.data()}, frame_.data());
+  const double background_light = background_level_ > 0 ? seen_light(background(), scratch) : 0;
   return std::max(light - background_light, kLeastLightShare * light);
 }
 
-double Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {
+void Measurement::mark_unsaturated(float* scratch) {
+  const kernels::Extent extent = extent_of(shape_);
+  const auto mark = [&](const float* usable, float* target) {
+    engine_.map(kernels::MarkSeen{frame_.data(), {usable, 1}, *saturation_, target, extent.columns},
+                extent);
+  };
+  mark(usable_.data(), seen_.data());
+  // The count includes pixels that are left out for another reason too.
+  if (usable_) mark(nullptr, scratch);
+  const double unsaturated = engine_.sum(usable_ ? scratch : seen_.data(), shape_.size());
+  saturated_pixels_ = shape_.size() - static_cast<Index>(unsaturated);
+}
+
+void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {
   const kernels::Extent extent = extent_of(shape_);
   engine_.map(kernels::KeepSeen{source, seen(), target, extent.columns}, extent);
+}
+
+double Measurement::seen_light(kernels::ImageOrLevel source, float* target) {
+  keep_seen(source, target);
   return engine_.sum(target, shape_.size());
 }
 

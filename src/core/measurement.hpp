@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
+#include "src/core/any_stack.hpp"
 #include "src/core/device_array.hpp"
 
 namespace rldecon {
@@ -17,9 +18,9 @@ class Measurement {
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
   void drop_unlit(const float* reach, const double* brightest);
 
-  /// Takes the next frame, and returns its light above the background. Overwrites `scratch`, an
+  /// Takes the next frame, from the host or the engine's card, and returns its light above the background. Overwrites `scratch`, an
   /// image of the frame's size. Throws InputError.
-  double load(StackView frame, float* scratch);
+  double load(const AnyStackView& frame, float* scratch);
 
   /// M y, with negative pixels at 0 unless the convention keeps them.
   [[nodiscard]] const float* frame() const { return frame_.data(); }
@@ -33,10 +34,13 @@ class Measurement {
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] Index saturated_pixels() const { return saturated_pixels_; }
 
-  /// Sets `target` to M max(source, 0), and returns its sum.
-  double keep_seen(kernels::ImageOrLevel source, float* target);
+  /// Sets `target` to M max(source, 0).
+  void keep_seen(kernels::ImageOrLevel source, float* target);
 
  private:
+  /// The same, and returns its sum.
+  double seen_light(kernels::ImageOrLevel source, float* target);
+  void mark_unsaturated(float* scratch);
   DeviceArray<float> upload_image(const std::function<float(Point)>& value);
 
   Engine& engine_;

@@ -64,6 +64,43 @@ struct Plan::State {
     return *solver;
   }
 
+  void require_idle() const {
+    if (running) throw InputError("a progress function may read its plan's volume, but not change it");
+  }
+
+  /// Readies the engine to use the caller's memory.
+  void admit(CardStackView stack, const std::string& what) {
+    const Device holder{DeviceKind::cuda, stack.card};
+    if (holder != device.device) {
+      throw InputError(what + " is on " + to_string(holder) + ", but the plan is on " +
+                       to_string(device.device) + ". Move one of them.");
+    }
+    check_on_card(stack, what);
+    engine->await_caller();
+  }
+
+  void start(const AnyStackView& frame, const RunOptions& options) {
+    require_idle();
+    check_run_options(options, psf, solver->tracks_divergence());
+    if (const auto* image = std::get_if<CardStackView>(&frame)) admit(*image, "the frame");
+    if (const auto* volume = std::get_if<CardStackView>(&options.start)) {
+      admit(*volume, "the starting volume");
+    }
+    solver->start(frame, options.start);
+  }
+
+  RunResult run(const AnyStackView& frame, const RunOptions& options) {
+    start(frame, options);
+    running = true;
+    const std::unique_ptr<bool, void (*)(bool*)> until_done(&running, [](bool* flag) { *flag = false; });
+    return run_to_end(*engine, *solver, options);
+  }
+
+  void start_stepping(const AnyStackView& frame, const Start& first_estimate) {
+    start(frame, {.start = first_estimate});
+    solver->ensure_projected();
+  }
+
   PsfOptions psf;
   Point origin;
   Geometry geometry;
@@ -71,6 +108,7 @@ struct Plan::State {
   PlanOutline outline;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<Solver> solver;
+  bool running = false;
 };
 
 Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
@@ -112,19 +150,19 @@ EngineInfo Plan::engine() const {
 }
 
 RunResult Plan::run(StackView frame, const RunOptions& options) {
-  Solver& solver = *state_->solver;
-  check_run_options(options, state_->psf, solver.tracks_divergence());
-  solver.start(frame, options.start);
-  return run_to_end(*state_->engine, solver, options);
+  return state_->run(frame, options);
 }
 
-void Plan::start(StackView frame, const Start& start) {
-  check_run_options({.start = start}, state_->psf, state_->solver->tracks_divergence());
-  state_->solver->start(frame, start);
-  state_->solver->ensure_projected();
+RunResult Plan::run(CardStackView frame, const RunOptions& options) {
+  return state_->run(frame, options);
 }
+
+void Plan::start(StackView frame, const Start& start) { state_->start_stepping(frame, start); }
+
+void Plan::start(CardStackView frame, const Start& start) { state_->start_stepping(frame, start); }
 
 void Plan::iterate(int count) {
+  state_->require_idle();
   Solver& solver = state_->started_solver();
   if (!solver.nothing_to_fit()) solver.iterate(count, /*last=*/false);
 }
@@ -143,6 +181,12 @@ void Plan::read_plane(Index z, std::span<float> plane) {
 void Plan::read_volume(MutableStackView volume) {
   require_shape(volume.shape, volume_shape(), "the volume");
   state_->started_solver().read_planes(0, volume.shape.depth, volume.data);
+}
+
+void Plan::read_volume(MutableCardStackView volume) {
+  require_shape(volume.shape, volume_shape(), "the volume");
+  state_->admit(volume, "the volume");
+  state_->started_solver().read_to_card(volume.data);
 }
 
 Stack Plan::volume() {
@@ -165,12 +209,14 @@ Stack Plan::host_stack(Shape shape) {
 }
 
 Stack Plan::project(StackView volume) {
+  state_->require_idle();
   require_shape(volume.shape, volume_shape(), "the volume");
   check_finite(volume, "the volume");
   return state_->solver->project(volume);
 }
 
 Stack Plan::back_project(StackView frame) {
+  state_->require_idle();
   require_shape(frame.shape, state_->geometry.frame(), "the frame");
   check_finite(frame, "the frame");
   return state_->solver->back_project(frame);

@@ -25,7 +25,7 @@ class Solver {
   static Workload workload(const Geometry& geometry, const Options& options, bool on_host);
 
   /// Takes a frame and sets the first estimate. Throws InputError.
-  void start(StackView frame, const Start& start);
+  void start(const AnyStackView& frame, const Start& start);
   /// Queues the projection that the next iteration starts from, if it is still to do.
   void ensure_projected();
   /// Queues `count` iterations. With `last`, spares the projection that only another would use.
@@ -45,6 +45,8 @@ class Solver {
   double result_divergence();
 
   void read_planes(Index z, Index count, float* host);
+  /// Waits.
+  void read_to_card(float* target);
   std::function<void()> read_async(float* host);
   Stack project(StackView volume);
   Stack back_project(StackView frame);
@@ -56,6 +58,9 @@ class Solver {
   void confine_to_support(const Geometry& geometry, const Options& options);
   void weigh_voxels();
   void import_start(const PlaneSource& volume);
+  void import_start(CardStackView volume);
+  [[nodiscard]] kernels::ImportVolume start_import() const;
+  [[nodiscard]] Index support_bands() const { return box_.depth * layout_.bands_per_slice; }
   [[nodiscard]] kernels::FillActive flat(double level) const;
   void clear(float* volume);
 

@@ -23,8 +23,6 @@ constexpr double kWarmStartFlatShare = 0.03;
 /// No engine pads a volume's height or width by more.
 constexpr Index kLargestPadding = 32;
 
-bool has_support(const Options& options) { return options.support.index() != 0; }
-
 /// Otherwise every voxel's light lands on pixels in the fit, and A'M is 1.
 bool needs_weights(const Geometry& geometry, const Options& options) {
   return geometry.boundary == Boundary::pad || options.mask || options.saturation ||
@@ -87,8 +85,7 @@ Workload Solver::workload(const Geometry& geometry, const Options& options, bool
 }
 
 void Solver::confine_to_support(const Geometry& geometry, const Options& options) {
-  const Index support_bands = box_.depth * layout_.bands_per_slice;
-  support_ = {engine_, support_bands * layout_.band_size};
+  support_ = {engine_, support_bands() * layout_.band_size};
   const Point corner = geometry.point(&Axis::box_start);
   std::vector<float> plane;
   for (Index z = 0; z < box_.depth; ++z) {
@@ -99,8 +96,9 @@ void Solver::confine_to_support(const Geometry& geometry, const Options& options
   }
 
   engine_.map(kernels::Fill{weight_.data(), layout_.band_size, 1}, stored_extent());
-  engine_.map(kernels::SensitivityToWeight{layout_, support_.data(), support_bands, weight_.data()},
-              stored_extent());
+  engine_.map(
+      kernels::SensitivityToWeight{layout_, support_.data(), support_bands(), weight_.data()},
+      stored_extent());
   engine_.map(flat(1), stored_extent());
   engine_.project(estimate_.data(), model_.for_engine());
   model_.from_engine({}, &fit_.data()->model_maximum);
@@ -112,9 +110,9 @@ void Solver::weigh_voxels() {
   measurement_.keep_seen({.level = 1}, model_.on_frame());
   model_.to_engine();
   engine_.back_project(model_.for_engine(), weight_.data());
-  engine_.map(kernels::SensitivityToWeight{layout_, support_.data(),
-                                           box_.depth * layout_.bands_per_slice, weight_.data()},
-              stored_extent());
+  engine_.map(
+      kernels::SensitivityToWeight{layout_, support_.data(), support_bands(), weight_.data()},
+      stored_extent());
   engine_.reduce(kernels::UniformLight{layout_, weight_.data(), gains_.data()}, stored_extent(),
                  &fit_.data()->uniform_light);
   engine_.download(&uniform_light_, &fit_.data()->uniform_light, sizeof uniform_light_);
@@ -129,7 +127,7 @@ void Solver::clear(float* volume) {
   engine_.map(kernels::Fill{volume, layout_.band_size, 0}, stored_extent());
 }
 
-void Solver::start(StackView frame, const Start& start) {
+void Solver::start(const AnyStackView& frame, const Start& start) {
   projected_ = false;
   const double light = measurement_.load(frame, model_.on_frame());
   started_ = false;
@@ -145,6 +143,9 @@ void Solver::start(StackView frame, const Start& start) {
   } else if (const auto* volume = std::get_if<PlaneSource>(&start)) {
     engine_.map(flat(level), stored_extent());
     import_start(*volume);
+  } else if (const auto* on_card = std::get_if<CardStackView>(&start)) {
+    engine_.map(flat(level), stored_extent());
+    import_start(*on_card);
   } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
     const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
     engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), result(), keep},
@@ -176,14 +177,28 @@ void Solver::import_start(const PlaneSource& volume) {
     volume.read(z, plane.mutable_view().samples());
     check_finite(plane, what, z);
     any_light = any_light || std::ranges::max(plane.view().samples()) > 0;
-    port_.write_plane({.window = port_.output(),
-                       .lowest = guarded_ ? 0 : -INFINITY,
-                       .gains = gains_.data(),
-                       .weight = weight_.data(),
-                       .volume = estimate_.data()},
-                      z, plane.view().data);
+    port_.write_plane(start_import(), z, plane.view().data);
   }
   if (!any_light) throw InputError(what + " has no voxel above 0, and a voxel at 0 stays there");
+}
+
+void Solver::import_start(CardStackView volume) {
+  const double total = engine_.sum(volume.data, volume.shape.size());
+  // Whatever may be wrong is left to the host's path, which names it.
+  if (volume.shape != volume_shape_ || !std::isfinite(total) || total <= 0) {
+    return import_start(planes_of(volume));
+  }
+  kernels::ImportVolume import = start_import();
+  import.source = volume.data;
+  engine_.map(import, extent_of(volume_shape_));
+}
+
+kernels::ImportVolume Solver::start_import() const {
+  return {.window = port_.output(),
+          .lowest = guarded_ ? 0 : -INFINITY,
+          .gains = gains_.data(),
+          .weight = weight_.data(),
+          .volume = estimate_.data()};
 }
 
 }  // namespace rldecon

@@ -6,6 +6,8 @@
 
 namespace rldecon {
 
+inline bool has_support(const Options& options) { return options.support.index() != 0; }
+
 /// Whether the volume may be non-zero at `at`, in the frame's coordinates.
 bool in_support(const Options& options, Point at);
 

@@ -9,7 +9,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "rldecon/stack.hpp"
+#include "src/core/arithmetic.hpp"
 
 namespace rldecon {
 
@@ -72,9 +72,5 @@ class Team {
  private:
   int threads_;
 };
-
-constexpr Index divide_rounding_up(Index count, Index divisor) {
-  return (count + divisor - 1) / divisor;
-}
 
 }  // namespace rldecon

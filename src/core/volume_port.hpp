@@ -26,11 +26,11 @@ class VolumePort {
   void read_planes(const float* volume, const float* factors, Index z, Index count, float* host);
   /// The same for all planes. The result waits for them.
   std::function<void()> read_async(const float* volume, const float* factors, float* host);
-
- private:
+  /// Queues what read_planes does, into memory of the engine's device.
   void export_planes(const float* volume, const float* factors, Index z, Index count,
                      float* target);
 
+ private:
   Engine& engine_;
   Shape shape_;
   kernels::VolumeWindow whole_;

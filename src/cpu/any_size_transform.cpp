@@ -3,6 +3,7 @@
 #include <numbers>
 #include <vector>
 
+#include "rldecon/spectrum.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/support.hpp"
 #include "src/cpu/backend.hpp"
@@ -99,8 +100,6 @@ void transform_every_axis(BasicStackView<Bin> data, int threads) {
   }
 }
 
-Shape half_of(Shape grid) { return {grid.depth, grid.height, grid.width / 2 + 1}; }
-
 }  // namespace
 
 ForwardTransform::ForwardTransform(Shape grid, int threads) : threads_(Team(threads).threads()) {
@@ -123,13 +122,13 @@ void ForwardTransform::apply(StackView image, float scale, std::span<Bin> bins) 
   const BasicStackView<Bin> whole{all.data(), image.shape};
   transform_every_axis(whole, threads_);
   auto next = bins.begin();
-  for_each_point({{}, half_of(image.shape)},
+  for_each_point({{}, bins_of(image.shape)},
                  [&](Point at) { *next++ = scale * whole(at.z, at.y, at.x); });
 }
 
 Stack inverse_transform(std::span<const Bin> bins, Shape grid, int threads) {
   // The forward transform of the conjugate spectrum is the same real image.
-  const BasicStackView<const Bin> half{bins.data(), half_of(grid)};
+  const BasicStackView<const Bin> half{bins.data(), bins_of(grid)};
   std::vector<Bin> all;
   all.reserve(grid.size());
   for_each_point({{}, grid}, [&](Point at) {

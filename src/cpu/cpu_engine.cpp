@@ -42,6 +42,10 @@ class CpuEngine final : public Engine {
   void upload(void* target, const void* host, std::size_t bytes) override {
     std::memcpy(target, host, bytes);
   }
+  void copy(void* target, const void* source, std::size_t bytes) override {
+    std::memcpy(target, source, bytes);
+  }
+  void await_caller() override {}
   void download(void* host, const void* source, std::size_t bytes) override {
     std::memcpy(host, source, bytes);
   }

@@ -2,14 +2,33 @@
 #include "src/cuda/backend.hpp"
 
 namespace rldecon::cuda {
+namespace {
+
+[[noreturn]] void throw_absent() { throw DeviceError(survey().why_none); }
+
+}  // namespace
 
 Survey survey() { return {{}, "this build has no CUDA support"}; }
 
-std::size_t least_bytes(const Workload& /*workload*/) { throw DeviceError(survey().why_none); }
+std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
 
 std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*card*/,
                                     CudaEngine /*kind*/) {
-  throw DeviceError(survey().why_none);
+  throw_absent();
 }
+
+std::optional<int> card_holding(const void* /*pointer*/) { return std::nullopt; }
+
+Stack::Storage allocate(int /*card*/, std::size_t /*floats*/) { throw_absent(); }
+
+void copy_to_host(int /*card*/, void* /*host*/, const void* /*source*/, std::size_t /*bytes*/) {
+  throw_absent();
+}
+
+void copy_to_card(int /*card*/, void* /*target*/, const void* /*host*/, std::size_t /*bytes*/) {
+  throw_absent();
+}
+
+std::uint64_t fingerprint(CardStackView /*stack*/) { throw_absent(); }
 
 }  // namespace rldecon::cuda

@@ -31,12 +31,20 @@ std::string why_no_cards(cudaError_t status) {
          ", and this build needs " + std::to_string(CUDART_VERSION / 1000);
 }
 
+std::string hexadecimal(const cudaUUID_t& uuid) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : uuid.bytes) text += {kDigits[byte / 16], kDigits[byte % 16]};
+  return text;
+}
+
 Card examine_card(int index) {
   Card card{"cuda:" + std::to_string(index), {}};
   try {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, index), "asking about the card");
     card.name = properties.name;
+    card.uuid = hexadecimal(properties.uuid);
     if (10 * properties.major + properties.minor < RLDECON_OLDEST_ARCHITECTURE) {
       card.obstacle =
           card.name + " has compute capability " +

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,7 @@ struct Card {
   std::string name;
   /// Why this build cannot use it, or empty if it can.
   std::string obstacle;
+  std::string uuid;
 };
 
 struct Survey {
@@ -33,5 +36,16 @@ std::size_t least_bytes(const Workload& workload);
 /// Throws DeviceError, OutOfMemory with the bytes that the whole workload needs, or InputError if
 /// `kind` cannot do this grid.
 std::unique_ptr<Engine> make_engine(const Workload& workload, int card, CudaEngine kind);
+
+// The caller's own memory. The copies and the fingerprint run on the default stream, and wait.
+
+/// Nothing for host memory, and where there is no card.
+std::optional<int> card_holding(const void* pointer);
+/// Uninitialised. Throws OutOfMemory.
+Stack::Storage allocate(int card, std::size_t floats);
+void copy_to_host(int card, void* host, const void* source, std::size_t bytes);
+void copy_to_card(int card, void* target, const void* host, std::size_t bytes);
+/// See src/core/fingerprint.hpp.
+std::uint64_t fingerprint(CardStackView stack);
 
 }  // namespace rldecon::cuda

@@ -85,17 +85,23 @@ Stack::Storage CardEngine::allocate_host(std::size_t floats) {
     return allocate_zeroed<float>(floats);
   }
   check(status, "pinning host memory");
-  return {static_cast<float*>(block), [card = card_](float* owned) {
-            // A thread that has chosen no card would open a context on the first one.
-            cudaSetDevice(card);
-            HandleDeleter<cudaFreeHost>{}(owned);
-          }};
+  return owned_by_card<cudaFreeHost>(card_, block);
 }
 
 void CardEngine::upload(void* target, const void* host, std::size_t bytes) {
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()),
         "copying to the card");
   synchronize();  // If `host` is pinned, it has not been read yet.
+}
+
+void CardEngine::copy(void* target, const void* source, std::size_t bytes) {
+  check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, stream()),
+        "copying within the card");
+}
+
+void CardEngine::await_caller() {
+  cudaStream_t queue = stream();
+  queue_behind(queue, mark(nullptr));
 }
 
 void CardEngine::download(void* host, const void* source, std::size_t bytes) {

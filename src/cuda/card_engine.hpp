@@ -26,6 +26,8 @@ class CardEngine : public Engine {
   [[nodiscard]] DeviceMemory allocate(std::size_t bytes) final;
   [[nodiscard]] Stack::Storage allocate_host(std::size_t floats) final;
   void upload(void* target, const void* host, std::size_t bytes) final;
+  void copy(void* target, const void* source, std::size_t bytes) final;
+  void await_caller() final;
   void download(void* host, const void* source, std::size_t bytes) final;
   [[nodiscard]] std::function<void()> download_async(void* host, const void* source,
                                                      std::size_t bytes) final;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/cuda/batch_operations.cuh"
+#include "rldecon/spectrum.hpp"
 #include "src/cuda/cufft_plans.hpp"
 #include "src/cuda/engines.hpp"
 #include "src/cuda/launch.cuh"
@@ -25,7 +26,6 @@ Index bin_count(Shape grid) {
 }
 
 /// With a width of 1, NumPy halves that axis and cuFFT the one before, so NumPy has more bins.
-Index numpy_bin_count(Shape grid) { return grid.depth * grid.height * (grid.width / 2 + 1); }
 
 kernels::VolumeLayout row_major_layout(const Workload& workload) {
   return {workload.kernels * workload.box.depth, static_cast<int>(workload.box.height), 0,
@@ -42,7 +42,7 @@ struct BatchedSizes {
     const Index bins = bin_count(workload.grid);
     kernels = static_cast<std::size_t>(workload.kernels * bins) * sizeof(float2);
     image_spectrum = static_cast<std::size_t>(bins) * sizeof(float2);
-    spectra = static_cast<std::size_t>(std::max(batch * bins, numpy_bin_count(workload.grid))) *
+    spectra = static_cast<std::size_t>(std::max(batch * bins, bins_of(workload.grid).size())) *
               sizeof(float2);
     grids = static_cast<std::size_t>(batch * workload.grid.size()) * sizeof(float);
   }
@@ -87,7 +87,7 @@ class CufftEngine final : public CardEngine {
   void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
                            float scale) override {
     upload(spectra_.get(), host.data(), host.size_bytes());
-    keep_kernel(stream(), kernel, numpy_bin_count(job_.grid), scale);
+    keep_kernel(stream(), kernel, bins_of(job_.grid).size(), scale);
   }
 
   void project(const float* volume, float* image) override {
@@ -140,8 +140,8 @@ class CufftEngine final : public CardEngine {
     Index most = std::clamp<Index>(kMostBatchPixels / job_.grid.size(), 1, job_.kernels);
     while (most > 1 && batched_bytes(job_, most) > free_bytes()) --most;
     for (;; most = batch_ / 2) {
-      const Index batches = (job_.kernels + most - 1) / most;
-      batch_ = (job_.kernels + batches - 1) / batches;
+      const Index batches = divide_rounding_up(job_.kernels, most);
+      batch_ = divide_rounding_up(job_.kernels, batches);
       const Index last = (job_.kernels - 1) % batch_ + 1;
       plans_.reset();
       plans_ = CufftPlans::make(job_.grid, {1, batch_, last}, stream());
@@ -220,7 +220,7 @@ class CufftEngine final : public CardEngine {
 
   [[nodiscard]] kernels::Extent bin_extent() const {
     constexpr int kRun = kernels::SpectrumBatch::kRun;
-    return {(bins_ + kRun - 1) / kRun, kRun};
+    return {divide_rounding_up(bins_, kRun), kRun};
   }
   [[nodiscard]] kernels::Extent grid_extent(int grids) const {
     return {grids * job_.grid.depth * job_.grid.height, static_cast<int>(job_.grid.width)};

@@ -22,7 +22,7 @@ using kernels::kShortestLine;
 /// what an H100 holds at once. A constant, since the order of a sum decides its bits.
 constexpr Index kWantedColumnThreads = Index{1} << 16;
 
-Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
+Index round_up(Index value, Index step) { return divide_rounding_up(value, step) * step; }
 
 /// See Strips::rows.
 int stored_rows(Shape box) { return static_cast<int>(round_up(box.height, 4)); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/cuda/pointwise.cuh"
+#include "src/core/arithmetic.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rldecon::cuda {
@@ -46,7 +47,8 @@ inline TiledGrid tile(kernels::Extent extent, std::int64_t most_blocks) {
   int shift = 0;
   while ((1 << shift) < std::min(extent.columns, kernels::kPointwiseThreads)) ++shift;
   const auto blocks_for = [](std::int64_t work, std::int64_t share, std::int64_t most) {
-    return static_cast<unsigned>(std::clamp<std::int64_t>((work + share - 1) / share, 1, most));
+    return static_cast<unsigned>(
+        std::clamp<std::int64_t>(divide_rounding_up(work, share), 1, most));
   };
   const unsigned across = blocks_for(extent.columns, kColumnsPerThread << shift,
                                      std::min(kMostColumnBlocks, most_blocks));

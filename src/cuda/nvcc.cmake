@@ -52,7 +52,7 @@ message(STATUS "Building with CUDA ${CUDAToolkit_VERSION} for ${architectures}")
 list(TRANSFORM architectures PREPEND sm_ OUTPUT_VARIABLE codes)
 list(JOIN codes "," codes)
 # Warning 554 is about StackView's conversion to itself.
-list(APPEND nvcc -O3 -DNDEBUG -lineinfo -arch=compute_${oldest} -code=${codes},compute_${oldest}
+list(APPEND nvcc -O3 -DNDEBUG -lineinfo -Xfatbin=-compress-all -arch=compute_${oldest} -code=${codes},compute_${oldest}
      -Wno-deprecated-gpu-targets -diag-suppress=554 -Xcompiler=-fPIC -Xptxas=-v
      -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include -I${RLDECON_CUFFT_INCLUDE_DIR})
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "rldecon/stack.hpp"
+
 // CUDA's status codes as exceptions, and its handles as owners.
 namespace rldecon::cuda {
 
@@ -28,6 +30,16 @@ using Stream = Owner<cudaStream_t, cudaStreamDestroy>;
 using Event = Owner<cudaEvent_t, cudaEventDestroy>;
 using Graph = Owner<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Owner<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+/// Floats that any thread may drop, at any time.
+template <auto Free>
+Stack::Storage owned_by_card(int card, void* block) {
+  return {static_cast<float*>(block), [card](float* owned) {
+            // A thread that has chosen no card would open a context on the first one.
+            cudaSetDevice(card);
+            HandleDeleter<Free>{}(owned);
+          }};
+}
 
 /// Makes `card` the calling thread's device.
 void select_card(int card);

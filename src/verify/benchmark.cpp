@@ -14,8 +14,7 @@ namespace {
 
 std::size_t least_traffic(const PlanOutline& outline, Model model) {
   const Index kernels = model == Model::volume ? 1 : outline.volume.depth;
-  const Shape grid = outline.grid;
-  const Index bins = kernels * grid.depth * grid.height * (grid.width / 2 + 1);
+  const Index bins = kernels * bins_of(outline.grid).size();
   return 2 * sizeof(float) * outline.volume.size() + sizeof(std::complex<float>) * bins;
 }
 

@@ -2,6 +2,7 @@
 #include <complex>
 
 #include "rldecon/rldecon.hpp"
+#include "src/core/fingerprint.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"
@@ -88,6 +89,27 @@ double overlapped_read_differs(const Job& job, CudaEngine engine) {
   return verify::same_bits(first, expected) && verify::same_bits(second, plan.volume()) ? 0 : 1;
 }
 
+/// The frame, the PSF, the start and the result in the caller's card memory, against the host's.
+double card_buffers_differ(const Job& job, CudaEngine engine) {
+  const auto fetched = [](const CardStack& stack) { return read_all(planes_of(stack.view())); };
+  Plan from_host(job.psf, job.frame.shape(), job.on_card(engine));
+  const Stack start = random_stack(from_host.volume_shape(), 2, 1, 5);
+  const RunResult expected = from_host.run(job.frame, {.iterations = 2, .start = planes_of(start)});
+
+  const CardStack psf(0, job.psf);
+  const CardStack frame(0, job.frame);
+  CardStack volume(0, start);
+  Plan plan(planes_of(psf.view()), job.frame.shape(), job.on_card(engine));
+  const RunResult actual = plan.run(frame, {.iterations = 2, .start = volume.view()});
+  plan.read_volume(volume.mutable_view());
+  const bool same = verify::same_bits(fetched(volume), from_host.volume()) &&
+                    verify::same_bits(fetched(frame), job.frame) &&
+                    actual.background == expected.background &&
+                    actual.saturated_pixels == expected.saturated_pixels &&
+                    fingerprint(psf.view()) == fingerprint(job.psf, 0);
+  return same ? 0 : 1;
+}
+
 }  // namespace
 
 CardChecks awkward_shape_checks() {
@@ -152,6 +174,10 @@ CardChecks option_checks(CudaEngine engine) {
     job.options.background = level;
     job.options.accelerate = true;
     job.options.tv_weight = 0.002F;
+  });
+  add("buffers on the card", padded, card_buffers_differ, 0, [](Job& job, const Stack&) {
+    job.options.background = Automatic{};
+    job.options.saturation = std::ranges::max(job.frame.view().samples()) / 2;
   });
   if (fused) return checks;
 

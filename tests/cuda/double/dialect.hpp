@@ -37,7 +37,7 @@ struct Launch {
 void launch(cudaStream_t stream, Launch kernel, std::span<const std::byte> arguments);
 
 /// Runs a Thrust algorithm as its CUDA back end would: it allocates, and it waits.
-double run_thrust(cudaStream_t stream, const std::function<double()>& algorithm);
+void run_thrust(cudaStream_t stream, const std::function<void()>& algorithm);
 
 void barrier(int line);
 

@@ -164,16 +164,16 @@ void launch(cudaStream_t stream, Launch kernel, std::span<const std::byte> argum
   }
 }
 
-double run_thrust(cudaStream_t stream, const std::function<double()>& algorithm) {
+void run_thrust(cudaStream_t stream, const std::function<void()>& algorithm) {
   const Call call;
   void* temporary = nullptr;
   if (cudaMalloc(&temporary, sizeof(double)) == cudaErrorMemoryAllocation) throw std::bad_alloc();
-  double result = std::nan("");
-  if (temporary == nullptr) return result;
-  enqueue(stream, [&] { result = machine().computes() ? algorithm() : 1; });
+  if (temporary == nullptr) return;
+  enqueue(stream, [&] {
+    if (machine().computes()) algorithm();
+  });
   cudaStreamSynchronize(stream);
   cudaFree(temporary);
-  return result;
 }
 
 void barrier(int line) {

@@ -140,6 +140,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int card) {
   *properties = {};
   ("CUDA test double (sm_" + std::to_string(architecture) + ")")
       .copy(properties->name, sizeof(properties->name) - 1);
+  properties->uuid.bytes[15] = static_cast<char>(card + 1);
   properties->major = architecture / 10;
   properties->minor = architecture % 10;
   return cudaSuccess;

@@ -185,6 +185,21 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   return cuda_double::report(cuda_double::machine().sticky);
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  namespace cd = cuda_double;
+  const cd::Call call;
+  int cards = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&cards)) return status;
+  const cd::Allocation* allocation = cd::find_allocation(pointer);
+  *attributes = {.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
+  if (allocation == nullptr) return cudaSuccess;
+  // Pinned memory names a card too, so the type is all that tells it from the card's own.
+  const bool pinned = allocation->card == cd::kPinned;
+  *attributes = {.type = pinned ? cudaMemoryTypeHost : cudaMemoryTypeDevice,
+                 .device = pinned ? 0 : allocation->card};
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t stream) {
   namespace cd = cuda_double;
   const cd::Call call;
@@ -201,14 +216,18 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
   namespace cd = cuda_double;
   const cd::Call call;
   const bool up = kind == cudaMemcpyHostToDevice;
-  if (!up && kind != cudaMemcpyDeviceToHost) {
+  const bool within = kind == cudaMemcpyDeviceToDevice;
+  if (!up && !within && kind != cudaMemcpyDeviceToHost) {
     return cd::refuse(cudaErrorNotSupported, "this kind of copy is not modelled");
   }
-  if (!cd::on_card(up ? target : source, bytes, cd::current_card())) {
+  if (!cd::on_card(up ? target : source, bytes, cd::current_card()) ||
+      (within && !cd::on_card(target, bytes, cd::current_card()))) {
     return cd::refuse(cudaErrorInvalidValue, "a copy left its allocation");
   }
+  if (!within) cd::machine().counters.bytes_across += static_cast<std::int64_t>(bytes);
   const auto copy = [=] { cd::copy_bytes(target, source, bytes); };
-  if (cd::on_card(up ? source : target, bytes, cd::kPinned)) return cd::enqueue(stream, copy);
+  if (within || cd::on_card(up ? source : target, bytes, cd::kPinned))
+    return cd::enqueue(stream, copy);
 
   if (const cudaError_t status = cd::outside_capture("copying pageable memory")) return status;
   if (!up) {
@@ -227,6 +246,7 @@ cudaError_t cudaMemcpy(void* target, const void* source, std::size_t bytes, cuda
   const cd::Call call;
   const cudaError_t status = cudaMemcpyAsync(target, source, bytes, kind, nullptr);
   const bool staged = kind == cudaMemcpyHostToDevice && !cd::on_card(source, bytes, cd::kPinned);
-  return status != cudaSuccess || staged ? status : cudaStreamSynchronize(nullptr);
+  const bool waits = !staged && kind != cudaMemcpyDeviceToDevice;
+  return status != cudaSuccess || !waits ? status : cudaStreamSynchronize(nullptr);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -94,7 +94,7 @@ TEST_CASE("The double spoils a capture that does what is forbidden") {
     CHECK(cudaMemsetAsync(buffer.data(), 0, 1, nullptr) != cudaSuccess);
   }
   SECTION("Thrust") {
-    CHECK(std::isnan(run_thrust(stream.get(), [] { return 1.0; })));
+    run_thrust(stream.get(), [] { FAIL("Thrust ran during a capture"); });
   }
   cudaGraph_t graph = nullptr;
   CHECK(cudaStreamEndCapture(stream.get(), &graph) == cudaErrorStreamCaptureInvalidated);

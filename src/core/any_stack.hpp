@@ -1,0 +1,25 @@
+#pragma once
+
+#include <variant>
+
+#include "rldecon/options.hpp"
+
+// For callers that learn only at run time where a stack lies.
+namespace rldecon {
+
+using AnyStackView = std::variant<StackView, CardStackView>;
+
+inline Shape shape_of(const AnyStackView& stack) {
+  return std::visit([](const auto& view) { return view.shape; }, stack);
+}
+
+inline PlaneSource planes_from(const AnyStackView& stack) {
+  return std::visit([](const auto& view) { return planes_of(view); }, stack);
+}
+
+inline Start start_from(const AnyStackView& volume) {
+  if (const auto* on_card = std::get_if<CardStackView>(&volume)) return *on_card;
+  return planes_from(volume);
+}
+
+}  // namespace rldecon

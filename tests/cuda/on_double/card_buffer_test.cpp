@@ -1,0 +1,93 @@
+// The caller's own card memory: its order with the caller's work, and what is refused.
+#include <cmath>
+
+#include "rldecon/rldecon.hpp"
+#include "src/verify/compare.hpp"
+#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/on_double/fresh_double.hpp"
+
+namespace rldecon {
+namespace {
+
+struct SmallJob {
+  cuda_double::FreshDouble fresh{{.cards = 2}};
+  Stack psf = card_checks::random_stack({3, 12, 20}, 1, 0, 1);
+  Stack frame = card_checks::random_stack({1, 12, 20}, 2, 1, 9);
+  Plan plan{psf, frame.shape(), {.device = {DeviceKind::cuda, 1}}};
+};
+
+TEST_CASE_METHOD(SmallJob, "A plan waits for what the caller queued on the default stream") {
+  plan.run(frame, {.iterations = 2});
+  const Stack expected = plan.volume();
+
+  CardStack on_card(1, frame.shape());
+  cudaMemcpyAsync(on_card.mutable_view().data, frame.view().data,
+                  frame.view().samples().size_bytes(), cudaMemcpyHostToDevice, nullptr);
+  plan.run(on_card, {.iterations = 2});
+
+  CardStack volume(1, plan.volume_shape());
+  cudaMemsetAsync(volume.mutable_view().data, 0, expected.view().samples().size_bytes(), nullptr);
+  plan.read_volume(volume.mutable_view());
+  CHECK(verify::same_bits(read_all(planes_of(volume.view())), expected));
+}
+
+TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the card never cross to the host") {
+  const CardStack on_card(1, frame);
+  CardStack volume(1, psf);
+  const std::int64_t before = cuda_double::counters().bytes_across;
+  plan.run(on_card, {.iterations = 3, .start = volume.view()});
+  plan.read_volume(volume.mutable_view());
+  const std::int64_t crossed = cuda_double::counters().bytes_across - before;
+  CHECK(crossed > 0);  // the fit's few scalars
+  CHECK(crossed < 100);
+}
+
+TEST_CASE_METHOD(SmallJob, "Memory that is not where its view says is refused before any kernel") {
+  const CardStack right(1, frame);
+  const CardStack other(0, frame);
+  const Stack pinned = plan.host_stack(frame.shape());
+  const Shape shape = frame.shape();
+  const auto* bytes = reinterpret_cast<const char*>(right.view().data);
+  using Case = std::pair<CardStackView, std::string>;
+  for (const auto& [view, complaint] :
+       {Case{other, "is on cuda:0, but the plan is on cuda:1"},
+        Case{{1, other.view().data, shape}, "not in the memory of cuda:1"},
+        Case{{1, frame.view().data, shape}, "not in the memory of cuda:1"},
+        Case{{1, pinned.view().data, shape}, "not in the memory of cuda:1"},
+        Case{{1, nullptr, shape}, "not in the memory of cuda:1"},
+        Case{{1, right.view().data + 1, shape}, "runs past its memory"},
+        Case{{1, reinterpret_cast<const float*>(bytes + 2), {1, 2, 2}}, "multiple of 4 bytes"},
+        Case{{1, right.view().data, {1, 6, 20}}, "the plan was made for"}}) {
+    CHECK_THROWS_WITH(plan.run(view), ContainsSubstring(complaint));
+  }
+  CHECK(plan.run(right, {.iterations = 1}).iterations == 1);
+  CHECK(cuda_double::violation().empty());
+
+  Plan on_cpu(psf, shape, {.device = {DeviceKind::cpu}});
+  CHECK_THROWS_WITH(on_cpu.run(right), ContainsSubstring("but the plan is on cpu"));
+}
+
+TEST_CASE_METHOD(SmallJob, "Bad samples on a card are named as the host's are") {
+  const CardStack good(1, frame);
+  const CardStack dark(1, Stack(psf.shape()));
+  CHECK_THROWS_WITH(plan.run(good, {.start = dark.view()}), ContainsSubstring("no voxel above 0"));
+  CHECK_THROWS_WITH(plan.run(good, {.start = good.view()}), ContainsSubstring("result will be"));
+  psf.mutable_view()(2, 3, 4) = INFINITY;
+  CHECK_THROWS_WITH(plan.run(good, {.start = CardStack(1, psf).view()}),
+                    ContainsSubstring("Inf at plane 2, row 3, column 4"));
+  frame.mutable_view()(0, 5, 7) = NAN;
+  CHECK_THROWS_WITH(plan.run(CardStack(1, frame)),
+                    ContainsSubstring("NaN at plane 0, row 5, column 7"));
+}
+
+TEST_CASE_METHOD(SmallJob, "Cards are listed with identities, and a full one says so") {
+  const std::vector<CardInfo> cards = usable_cards();
+  REQUIRE(cards.size() == 2);
+  CHECK(cards[1].index == 1);
+  CHECK(cards[0].uuid != cards[1].uuid);
+  CHECK_THROWS_AS(CardStack(0, Shape{2048, 2048, 2048}), OutOfMemory);
+  CHECK_THROWS_AS(CardStack(2, Shape{}), DeviceError);
+}
+
+}  // namespace
+}  // namespace rldecon
