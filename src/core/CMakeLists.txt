@@ -1,7 +1,6 @@
 # The library behind include/rldecon. src/cpu and src/cuda add their engines to it.
 rldecon_sources_here(sources)
 add_library(rldecon_core STATIC ${sources})
-add_library(rldecon::rldecon ALIAS rldecon_core)
 target_compile_features(rldecon_core PUBLIC cxx_std_20)
 target_include_directories(rldecon_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(rldecon_core PRIVATE RLDECON_VERSION="${PROJECT_VERSION}")

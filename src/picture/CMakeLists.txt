@@ -1,5 +1,4 @@
 # Drawing, PNG encoding and the previews made of them.
-find_package(PNG REQUIRED)
 rldecon_sources_here(sources)
 add_library(rldecon_picture STATIC ${sources})
 target_link_libraries(rldecon_picture PUBLIC rldecon_core PRIVATE PNG::PNG)

@@ -1,0 +1,1 @@
+rldecon_add_tests(c_api_tests rldecon_c_api rldecon_verify)
