@@ -10,6 +10,7 @@ channels:
   - nodefaults
 dependencies:
   - catch2
+  - ccache
   - cli11
   - cmake>=3.22
   - fftw

@@ -1,13 +1,16 @@
-"""Fixtures for the end-to-end tests, which run the program that $RLDECON names."""
+"""Fixtures for the end-to-end tests, which use the build whose program $RLDECON names."""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
+BINARY = Path(os.environ.get("RLDECON", ROOT / "build/release/bin/rldecon")).resolve()
+sys.path.insert(0, str(BINARY.parents[1] / "python"))
 
 
 class Program:
@@ -44,15 +47,20 @@ class Program:
 
 @pytest.fixture(scope="session")
 def binary():
-    path = Path(os.environ.get("RLDECON", ROOT / "build/release/bin/rldecon")).resolve()
-    assert path.is_file(), f"{path} does not exist: build it, or set $RLDECON"
-    return path
+    assert BINARY.is_file(), f"{BINARY} does not exist: build it, or set $RLDECON"
+    return BINARY
 
 
 @pytest.fixture
 def rldecon(binary, tmp_path):
     """The program, run in the test's own tmp_path."""
     return Program(binary, tmp_path)
+
+
+@pytest.fixture
+def command(rldecon):
+    """The same, for tests in which `rldecon` is the module."""
+    return rldecon
 
 
 @pytest.fixture(scope="session")

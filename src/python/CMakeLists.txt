@@ -1,0 +1,52 @@
+# The Python package: laid out in the build folder for the tests, and installed into the wheel.
+if(RLDECON_CORE_ONLY)
+  message(FATAL_ERROR "The Python package holds the command, so it needs RLDECON_CORE_ONLY=OFF")
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter
+             OPTIONAL_COMPONENTS Development.Module ${SKBUILD_SABI_COMPONENT})
+if(NOT TARGET Python::Module)
+  message(FATAL_ERROR "rldecon needs the headers of ${Python_EXECUTABLE}\n"
+                      "  On Debian or Ubuntu:  sudo apt install python3-dev\n")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/rldecon)
+set(packages_table ${PROJECT_SOURCE_DIR}/scripts/requirements/system.txt)
+
+# Makes rldecon._NAME of the folder NAME, linked with the libraries that follow.
+function(rldecon_add_python_module name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  nanobind_add_module(_${name} STABLE_ABI NB_DOMAIN rldecon NB_SUPPRESS_WARNINGS ${sources})
+  target_link_libraries(_${name} PRIVATE ${ARGN})
+  # Other extensions bring their own CUDA runtime, which must not be mixed with ours.
+  target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+                        BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+rldecon_add_python_module(core rldecon_core OpenMP::OpenMP_CXX)
+rldecon_add_python_module(files rldecon_batch rldecon_spectrum_file)
+
+get_directory_property(targets BUILDSYSTEM_TARGETS)
+set(binding_library ${targets})
+list(FILTER binding_library INCLUDE REGEX "^nanobind")
+target_compile_options(${binding_library} PRIVATE -w)
+if(RLDECON_SANITIZE)
+  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS -O0)
+endif()
+
+if(SKBUILD)
+  install(TARGETS _core _files LIBRARY DESTINATION rldecon)
+  install(TARGETS rldecon RUNTIME DESTINATION rldecon/bin)
+  install(FILES ${packages_table} DESTINATION rldecon)
+else()
+  file(GLOB sources CONFIGURE_DEPENDS rldecon/*.py* rldecon/py.typed rldecon/dask)
+  list(FILTER sources EXCLUDE REGEX "__pycache__")
+  file(MAKE_DIRECTORY ${package})
+  foreach(source IN LISTS sources packages_table)
+    cmake_path(GET source FILENAME name)
+    file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  endforeach()
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+endif()

@@ -1,0 +1,129 @@
+// A plan. rldecon/_plan.py keeps threads from using one at the same time.
+#include <nanobind/stl/variant.h>
+
+#include <chrono>
+
+#include "src/core/input_checks.hpp"
+#include "src/python/core/bindings.hpp"
+
+namespace rldecon::python {
+namespace {
+
+void make_plan(Plan* place, const Psf& psf, const Triple& frame, const Settings& settings) {
+  const nb::gil_scoped_release released;
+  if (psf.spectrum) {
+    new (place) Plan(interruptible(*psf.spectrum), shape_from(frame), settings.options);
+  } else {
+    new (place) Plan(interruptible(psf.planes), shape_from(frame), settings.options);
+  }
+}
+
+/// For a machine that only hands out the work, and so need not have the device.
+nb::object volume_shape_for(const Psf& psf, const Triple& frame, const Settings& settings) {
+  Options options = settings.options;
+  if (psf.spectrum) options.psf = psf.spectrum->options;
+  options.device = {DeviceKind::cpu};
+  options.cuda_engine = CudaEngine::automatic;
+  options.simd = Simd::automatic;
+  return tuple_of(outline_plan(psf.shape(), shape_from(frame), options).volume);
+}
+
+/// Looks for Ctrl-C, and calls `progress` unless it is None. That must outlive the result.
+std::function<bool(int, int)> watcher(nb::handle progress) {
+  using Clock = std::chrono::steady_clock;
+  // Taking the GIL from a busy thread costs 5 ms, which is many iterations of a small job.
+  static constexpr std::chrono::milliseconds kBetweenLooks{100};
+  return [progress, last_look = Clock::now()](int done, int total) mutable {
+    if (progress.is_none() && Clock::now() - last_look < kBetweenLooks) return true;
+    check_signals();
+    last_look = Clock::now();
+    if (progress.is_none()) return true;
+    const nb::gil_scoped_acquire held;
+    return nb::cast<bool>(progress(done, total));
+  };
+}
+
+/// A level, a volume, or else whether to start warm.
+using Init = std::variant<bool, float, Tensor>;
+
+RunOptions run_options_from(int iterations, const Init& init, double stop) {
+  RunOptions options{.iterations = iterations, .stop_tolerance = stop};
+  if (const auto* warm = std::get_if<bool>(&init); warm && *warm) options.start = WarmStart{};
+  if (const auto* level = std::get_if<float>(&init)) options.start = *level;
+  if (const auto* volume = std::get_if<Tensor>(&init)) options.start = start_from(volume->view());
+  return options;
+}
+
+void check_run(const Psf& psf, const Settings& settings, int iterations, const Init& init,
+               double stop) {
+  check_run_options(run_options_from(iterations, init, stop),
+                    psf.spectrum ? psf.spectrum->options : settings.options.psf, true);
+}
+
+nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init, double stop,
+               nb::handle progress) {
+  RunResult result;
+  {
+    const nb::gil_scoped_release released;
+    RunOptions options = run_options_from(iterations, init, stop);
+    options.progress = watcher(progress);
+    result = std::visit([&](const auto& view) { return plan.run(view, options); }, frame.view());
+  }
+  return nb::make_tuple(result.iterations, result.divergence, result.background,
+                        result.saturated_pixels);
+}
+
+void read_volume(Plan& plan, const Tensor& target) {
+  const Shape shape = shape_of(target.view());
+  if (target.card) {
+    plan.read_volume(MutableCardStackView{*target.card, target.samples_to_write(), shape});
+  } else {
+    plan.read_volume(MutableStackView{target.samples_to_write(), shape});
+  }
+}
+
+/// The stack that `make` returns, made without the GIL.
+template <class Make>
+nb::ndarray<nb::numpy, float> numpy_of(const Make& make) {
+  Stack stack;
+  {
+    const nb::gil_scoped_release released;
+    stack = make();
+  }
+  const auto side = [](Index length) { return static_cast<std::size_t>(length); };
+  const auto [depth, height, width] = stack.shape();
+  return array_owning<nb::numpy>(std::move(stack), {side(depth), side(height), side(width)});
+}
+
+template <Stack (Plan::*Operator)(StackView)>
+nb::ndarray<nb::numpy, float> applied(Plan& plan, const Tensor& stack) {
+  return numpy_of([&] { return (plan.*Operator)(stack.host_view()); });
+}
+
+nb::object engine_of(const Plan& plan) {
+  const EngineInfo engine = plan.engine();
+  return nb::make_tuple(to_string(engine.device.device), engine.device.name, engine.device.reason,
+                        engine.name, engine.reason, engine.threads, engine.bytes);
+}
+
+}  // namespace
+
+void bind_plan(nb::module_& module) {
+  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+  nb::class_<Plan>(module, "Plan")
+      .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a)
+      .def_prop_ro("corner", [](const Plan& plan) { return tuple_of(plan.outline().corner); })
+      .def_prop_ro("psf_origin", [](const Plan& plan) { return tuple_of(plan.psf_origin()); })
+      .def_prop_ro("engine", engine_of)
+      .def("run", run, "frame"_a, "iterations"_a, "init"_a, "stop"_a, "progress"_a.none())
+      .def("read_volume", read_volume, "target"_a, nb::call_guard<nb::gil_scoped_release>())
+      .def("project", applied<&Plan::project>, "volume"_a)
+      .def("back_project", applied<&Plan::back_project>, "frame"_a)
+      .def("host_volume", [](Plan& plan) {
+        return numpy_of([&] { return plan.host_stack(plan.volume_shape()); });
+      });
+  module.def("check_run", check_run, "psf"_a, "settings"_a, "iterations"_a, "init"_a, "stop"_a);
+  module.def("volume_shape_for", volume_shape_for, "psf"_a, "frame"_a, "settings"_a);
+}
+
+}  // namespace rldecon::python

@@ -1,0 +1,96 @@
+// Arrays coming in through DLPack, and going out.
+#include <cstring>
+
+#include "src/core/fingerprint.hpp"
+#include "src/cuda/backend.hpp"
+#include "src/python/core/bindings.hpp"
+
+namespace rldecon::python {
+namespace {
+
+std::optional<int> card_of(const nb::ndarray<nb::ro>& array) {
+  switch (array.device_type()) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value:
+      return std::nullopt;
+    case nb::device::cuda::value:
+      return array.device_id();
+    case nb::device::cuda_managed::value:
+      return cuda::card_holding(array.data()).value_or(array.device_id());
+    default:
+      throw InputError("the array is on a device of DLPack type " +
+                       std::to_string(array.device_type()) +
+                       ". Move it to the CPU or a CUDA card.");
+  }
+}
+
+std::optional<Tensor> borrow(nb::handle object, bool to_write) {
+  nb::ndarray<nb::ro> array;
+  if (nb::ndarray<> writable; to_write && nb::try_cast(object, writable, /*convert=*/false)) {
+    array = nb::ndarray<nb::ro>(writable);
+  } else if (to_write || !nb::try_cast(object, array, /*convert=*/false)) {
+    return std::nullopt;
+  }
+  return Tensor{array, card_of(array), to_write};
+}
+
+/// Copies the memory that a tensor's strides range over, from `offset` bytes past its first sample.
+void copy_span(const Tensor& tensor, std::int64_t offset,
+               const nb::ndarray<std::uint8_t, nb::c_contig, nb::device::cpu>& target) {
+  const char* first = static_cast<const char*>(tensor.array.data()) + offset;
+  if (tensor.card) {
+    choose_device({DeviceKind::cuda, *tensor.card});
+    cuda::copy_to_host(*tensor.card, target.data(), first, target.size());
+  } else {
+    std::memcpy(target.data(), first, target.size());
+  }
+}
+
+Tensor on_card(int card, const std::vector<std::size_t>& sides, const Tensor* source) {
+  const auto side = [&](std::size_t from_end) {
+    return from_end > sides.size() ? 1 : static_cast<Index>(sides[sides.size() - from_end]);
+  };
+  std::optional<CardStack> stack;
+  {
+    const nb::gil_scoped_release released;
+    stack = source != nullptr ? CardStack(card, source->host_view())
+                              : CardStack(card, Shape{side(3), side(2), side(1)});
+  }
+  return {nb::ndarray<nb::ro>(array_owning(std::move(*stack), sides, card)), card, true};
+}
+
+std::uint64_t fingerprint_of(const Tensor& tensor, int threads) {
+  const AnyStackView view = tensor.view();
+  if (const auto* host = std::get_if<StackView>(&view)) return fingerprint(*host, threads);
+  return fingerprint(std::get<CardStackView>(view));
+}
+
+std::vector<std::int64_t> along_axes(const Tensor& tensor, const std::int64_t* numbers) {
+  return {numbers, numbers + tensor.array.ndim()};
+}
+
+}  // namespace
+
+void bind_tensors(nb::module_& module) {
+  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Tensor>(module, "Tensor")
+      .def_ro("card", &Tensor::card)
+      .def_prop_ro("plain", &Tensor::plain)
+      .def_prop_ro("shape", [](const Tensor& t) { return along_axes(t, t.array.shape_ptr()); })
+      .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })
+      .def_prop_ro("dtype",
+                   [](const Tensor& tensor) {
+                     const nb::dlpack::dtype type = tensor.array.dtype();
+                     return nb::make_tuple(type.code, type.bits, type.lanes);
+                   })
+      .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), without_gil)
+      .def("fingerprint", fingerprint_of, "threads"_a, without_gil)
+      .def(
+          "exported", [](const Tensor& tensor) { return nb::ndarray<nb::array_api>(tensor.array); },
+          nb::rv_policy::reference);
+  module.def("borrow", borrow, "array"_a, "to_write"_a);
+  module.def("on_card", on_card, "card"_a, "shape"_a, "source"_a.none());
+}
+
+}  // namespace rldecon::python

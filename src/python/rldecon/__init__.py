@@ -1,0 +1,43 @@
+"""Richardson-Lucy deconvolution, on the CPU or a CUDA card.
+
+`deconvolve` does one frame, a `Plan` does many, and `rl_step` stands in for the TensorFlow step.
+`rldecon.dask` spreads a recording over a cluster.
+"""
+
+from ._arrays import CardArray
+from ._errors import (
+    Cancelled,
+    DeviceError,
+    Error,
+    InputError,
+    InputWarning,
+    OutOfMemory,
+    StorageError,
+)
+from ._native import Card, core, usable_cards
+from ._options import PlanOptions
+from ._plan import EngineInfo, Plan, RunResult, deconvolve
+from ._step import clear_step_cache, rl_step
+
+__version__: str = core.version
+del core
+
+__all__ = [
+    "Cancelled",
+    "Card",
+    "CardArray",
+    "DeviceError",
+    "EngineInfo",
+    "Error",
+    "InputError",
+    "InputWarning",
+    "OutOfMemory",
+    "Plan",
+    "PlanOptions",
+    "RunResult",
+    "StorageError",
+    "clear_step_cache",
+    "deconvolve",
+    "rl_step",
+    "usable_cards",
+]

@@ -1,0 +1,173 @@
+"""Turns whatever the caller holds into contiguous float32, where it already lies."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, TypeGuard
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._errors import InputError
+from ._native import core
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+FileName: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = ArrayLike | SupportsDLPack | FileName | core.Tensor
+Floats: TypeAlias = NDArray[np.float32]
+
+_DLPACK_CUDA = 2
+_DLPACK_BFLOAT = 4
+_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", _DLPACK_BFLOAT: "u", 5: "c", 6: "b"}
+
+
+class CardArray:
+    """float32 samples on a CUDA card. `torch.from_dlpack` and its like take one without a copy.
+
+    Results come as these when the input was on a card. `CardArray(array)` puts any array there.
+    """
+
+    def __init__(self, array: Source, card: int = 0) -> None:
+        tensor = as_tensor(array, "the array")
+        if tensor.card != card:
+            tensor = core.on_card(card, tensor.shape, on_host(tensor))
+        self._tensor = tensor
+
+    @property
+    def card(self) -> int:
+        assert self._tensor.card is not None
+        return self._tensor.card
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._tensor.shape)
+
+    def numpy(self) -> Floats:
+        """A copy on the host."""
+        return to_numpy(self._tensor)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an array on a card cannot be seen from the host without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **request: Any) -> Any:
+        return self._tensor.exported().__dlpack__(**request)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self.card
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CardArray, (self.numpy(), self.card)
+
+    def __repr__(self) -> str:
+        return f"CardArray(shape={self.shape}, card={self.card})"
+
+
+# NumPy unless the data is on a card or `out` is given, which types cannot tell.
+Volume: TypeAlias = Floats | Any
+
+
+def is_file_name(value: object) -> TypeGuard[FileName]:
+    return isinstance(value, str | os.PathLike)
+
+
+def to_numpy(tensor: core.Tensor) -> NDArray[Any]:
+    """A copy on the host, whatever the tensor's type, strides and device."""
+    code, bits, lanes = tensor.dtype
+    if code not in _DLPACK_KINDS or lanes != 1 or bits % 8:
+        raise TypeError(f"samples of DLPack type {code} and {bits} bits are not supported")
+    dtype = np.dtype(f"{_DLPACK_KINDS[code]}{bits // 8}")
+    if 0 in tensor.shape:
+        return np.empty(tensor.shape, dtype)
+    strides = [stride * dtype.itemsize for stride in tensor.strides]
+    reaches = [stride * (side - 1) for stride, side in zip(strides, tensor.shape, strict=True)]
+    first = sum(reach for reach in reaches if reach < 0)
+    span = np.empty(sum(map(abs, reaches)) + dtype.itemsize, np.uint8)
+    tensor.copy_span(first, span)
+    array: NDArray[Any] = np.ndarray(tensor.shape, dtype, span, -first, strides)
+    if code == _DLPACK_BFLOAT:  # the upper half of a float32
+        return (array.astype(np.uint32) << 16).view(np.float32)
+    return array
+
+
+def _borrowed(array: NDArray[Any]) -> core.Tensor:
+    tensor = core.borrow(array, to_write=False)
+    assert tensor is not None
+    return tensor
+
+
+def _as_floats(value: object, name: str) -> Floats:
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} is a masked array. Fill it, and give the mask as mask=.")
+    array = np.asarray(value)
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    try:
+        with np.errstate(over="raise", under="ignore", invalid="ignore"):
+            return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
+    except FloatingPointError:
+        raise InputError(f"{name} has values beyond float32's range. Rescale it.") from None
+
+
+def _foreign_tensor(value: object) -> core.Tensor | None:
+    if isinstance(value, core.Tensor):
+        return value
+    if isinstance(value, CardArray):
+        return value._tensor
+    if isinstance(value, np.ndarray):
+        return None
+    # Older TensorFlow has no __dlpack__, but the binding knows how to ask it.
+    if hasattr(value, "__dlpack__") or type(value).__module__.startswith("tensorflow"):
+        return core.borrow(value, to_write=False)
+    return None
+
+
+def as_tensor(value: object, name: str) -> core.Tensor:
+    """An image or a stack. It is copied only if its type or its order makes that necessary."""
+    if is_file_name(value):
+        from ._reading import read_stack
+
+        value = read_stack(value)
+    foreign = _foreign_tensor(value)
+    if foreign is not None and foreign.plain:
+        tensor = foreign
+    else:
+        tensor = _borrowed(_as_floats(value if foreign is None else to_numpy(foreign), name))
+    if len(tensor.shape) not in (2, 3) or 0 in tensor.shape:
+        raise InputError(f"{name} must be an image or a stack, but has shape {tuple(tensor.shape)}")
+    if foreign is not None and foreign.card is not None and tensor.card is None:
+        return core.on_card(foreign.card, tensor.shape, tensor)
+    return tensor
+
+
+def on_host(tensor: core.Tensor) -> core.Tensor:
+    return tensor if tensor.card is None else _borrowed(to_numpy(tensor))
+
+
+def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
+    """`out`, to be filled in place with a volume of `shape`."""
+    tensor = core.borrow(out, to_write=True)
+    if tensor is None or not tensor.plain:
+        raise InputError("out must be a writable, C-contiguous float32 array")
+    if three_sides(tensor.shape) != three_sides(shape) or len(tensor.shape) < 2:
+        raise InputError(f"out has shape {tuple(tensor.shape)}, but the result {tuple(shape)}")
+    return tensor
+
+
+def empty_volume(shape: Sequence[int], card: int | None) -> Volume:
+    if card is None:
+        return np.empty(shape, np.float32)
+    volume = CardArray.__new__(CardArray)
+    volume._tensor = core.on_card(card, shape, None)
+    return volume
+
+
+def three_sides(shape: Sequence[int]) -> tuple[int, ...]:
+    """An image is a stack of depth 1."""
+    return (1,) * (3 - len(shape)) + tuple(shape)

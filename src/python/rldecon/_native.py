@@ -1,0 +1,27 @@
+"""Loads the solver, and lists the cards that it can use."""
+
+import os
+from typing import NamedTuple
+
+from ._system import naming_missing_libraries
+
+with naming_missing_libraries():
+    from . import _core as core
+
+__all__ = ["Card", "core", "usable_cards"]
+
+# A child of fork has none of OpenMP's threads, and would wait for them for ever.
+os.register_at_fork(before=core.dismiss_threads)
+
+
+class Card(NamedTuple):
+    device: str
+    """As the `device` option takes it: "cuda:0"."""
+    name: str
+    uuid: str
+    """The same in every process, whichever cards are visible to it."""
+
+
+def usable_cards() -> list[Card]:
+    """The cards that a plan can be made on. Without a driver there are none."""
+    return [Card(f"cuda:{index}", name, uuid) for index, name, uuid in core.usable_cards()]

@@ -1,0 +1,192 @@
+"""Plans, and the one-line call that makes and uses one."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from ._arrays import Floats, Source, Volume, as_target, as_tensor, empty_volume, on_host
+from ._errors import InputError
+from ._job import Job, on_card
+from ._native import core
+from ._options import PlanOptions, as_number, as_whole, given_options, is_number, start_from
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Progress: TypeAlias = Callable[[int, int], bool | None]
+
+
+@dataclass(frozen=True)
+class EngineInfo:
+    """What a plan turned out to run on."""
+
+    device: str
+    """As the `device` option takes it."""
+    device_name: str
+    device_reason: str
+    name: str
+    """One of avx512, avx2, portable, cufft and fused."""
+    reason: str
+    threads: int
+    bytes: int
+    """The memory that the plan holds on its device."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    iterations: int
+    """Fewer than asked for if the run stopped early or the frame was dark."""
+    divergence: list[float]
+    """Element i is the I-divergence after i iterations. Empty unless it is tracked."""
+    background: float
+    saturated_pixels: int
+
+
+def _keeps_going(progress: Progress | None) -> Callable[[int, int], bool] | None:
+    """Only False cancels: a function that draws a bar may return None, or anything."""
+    if progress is None:
+        return None
+    if not callable(progress):
+        raise TypeError(f"progress must be a function, not {progress!r}")
+
+    def ask(done: int, total: int) -> bool:
+        answer = progress(done, total)
+        return not isinstance(answer, bool | np.bool_) or bool(answer)
+
+    return ask
+
+
+class Plan:
+    """Deconvolves any number of frames of one shape with one PSF.
+
+    It holds the PSF's spectrum and the estimate on its device, until `close` or the end of a
+    `with`. `frame_shape` is the PSF's own by default. Threads that share a plan take turns.
+    """
+
+    def __init__(
+        self, psf: Source, frame_shape: Sequence[int] | None = None, **options: Unpack[PlanOptions]
+    ) -> None:
+        job = Job(psf, frame_shape, options)
+        self.frame_shape = job.frame_shape
+        self.volume_shape = job.volume_shape()
+        native = job.make_plan()
+        self._native: core.Plan | None = native
+        self._turn = threading.RLock()
+        self.corner: tuple[int, int, int] = native.corner
+        """Where the volume's first voxel lies in the frame: not 0 with a support or a crop."""
+        self.psf_origin: tuple[int, int, int] = native.psf_origin
+        self.engine = EngineInfo(*native.engine)
+        self.warnings = job.settings.warnings
+        """What making the plan warned of."""
+        self.last_run: RunResult | None = None
+
+    def run(
+        self,
+        image: Source,
+        iterations: int = 20,
+        *,
+        init: float | Source | None = None,
+        warm_start: bool = False,
+        stop: float = 0,
+        progress: Progress | None = None,
+        out: Any = None,
+    ) -> Volume:
+        """Deconvolves one frame, and leaves the details in `last_run`.
+
+        Returns `out` if it is given; else a CardArray if `image` or `init` is on a card, and a
+        float32 NumPy array if not. `progress(done, total)` may return False to raise Cancelled.
+        """
+        frame = as_tensor(image, "the image")
+        start = start_from(init, warm_start)
+        count = as_whole(iterations, "iterations")
+        tolerance = as_number(stop, "stop")
+        card = start.card if frame.card is None and isinstance(start, core.Tensor) else frame.card
+        # A wrong `out` should fail before the work, not after it.
+        target = None if out is None else as_target(out, self.volume_shape)
+        with self._turn:
+            native = self._open()
+            self.last_run = None
+            self.last_run = RunResult(
+                *native.run(frame, count, start, tolerance, _keeps_going(progress))
+            )
+            if target is None:
+                out = empty_volume(self.volume_shape, card)
+                target = as_target(out, self.volume_shape)
+            native.read_volume(target)
+        return out
+
+    def volume(self) -> Floats:
+        """The estimate as it stands: within `progress`, or after a run was interrupted."""
+        volume = np.empty(self.volume_shape, np.float32)
+        with self._turn:
+            self._open().read_volume(as_target(volume, self.volume_shape))
+        return volume
+
+    def empty_volume(self) -> Floats:
+        """An array for `out`, in the host memory that the device fills fastest."""
+        with self._turn:
+            return self._open().host_volume().reshape(self.volume_shape)
+
+    def project(self, volume: Source) -> Floats:
+        """A x, the frame that `volume` would give without background. Overwrites the estimate."""
+        stack = on_host(as_tensor(volume, "the volume"))
+        with self._turn:
+            return self._open().project(stack).reshape(self.frame_shape)
+
+    def back_project(self, image: Source) -> Floats:
+        """The convention's back-projection, by default A's adjoint. Overwrites the estimate."""
+        frame = on_host(as_tensor(image, "the image"))
+        with self._turn:
+            return self._open().back_project(frame).reshape(self.volume_shape)
+
+    def close(self) -> None:
+        """Frees the plan's memory. Volumes that it has returned stay valid."""
+        with self._turn:
+            self._native = None
+
+    def _open(self) -> core.Plan:
+        if self._native is None:
+            raise InputError("the plan is closed")
+        return self._native
+
+    def __enter__(self) -> Plan:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a plan cannot leave its process. Make one in each, or use rldecon.dask.")
+
+    def __repr__(self) -> str:
+        return f"Plan({self.frame_shape} to {self.volume_shape}, on {self.engine.device})"
+
+
+def deconvolve(
+    image: Source,
+    psf: Source,
+    iterations: int = 20,
+    *,
+    init: float | Source | None = None,
+    stop: float = 0,
+    progress: Progress | None = None,
+    out: Any = None,
+    **options: Unpack[PlanOptions],
+) -> Volume:
+    """Deconvolves one frame: `image` [H, W] with `psf` [K, h, w] gives a volume [K, H, W].
+
+    With model="volume", `image` is a z-stack and `psf` is 3D. The arguments and the result are
+    those of Plan and Plan.run. For several frames, make the plan once.
+    """
+    frame = as_tensor(image, "the image")
+    start = init if init is None or is_number(init) else as_tensor(init, "init")
+    given = on_card(given_options(options), frame.card, getattr(start, "card", None))
+    if as_number(stop, "stop") > 0:
+        given = {**given, "track_divergence": True}
+    with Plan(psf, frame.shape, **given) as plan:
+        return plan.run(frame, iterations, init=start, stop=stop, progress=progress, out=out)

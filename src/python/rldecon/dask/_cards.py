@@ -1,0 +1,49 @@
+"""Shares a machine's cards out among the workers on it."""
+
+import fcntl
+import itertools
+import os
+import tempfile
+import threading
+from pathlib import Path
+
+from .._native import usable_cards
+
+_turn = threading.Lock()
+_claimed: dict[str, str | None] = {}
+
+
+def _take(seat: Path) -> bool:
+    """Locks `seat` for as long as this process lives, if no other worker has it."""
+    descriptor = os.open(seat, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    return True
+
+
+def _least_used_card() -> str | None:
+    cards = usable_cards()
+    if len(cards) < 2:
+        return cards[0].device if cards else None
+    folder = Path(tempfile.gettempdir())
+    return next(
+        card.device
+        for seat in itertools.count()
+        for card in cards
+        if _take(folder / f"rldecon-{os.getuid()}-{card.uuid}-{seat}.lock")
+    )
+
+
+def card_of(worker_id: str) -> str | None:
+    """The worker's own card, or None without any. Cards are shared only once each has a worker.
+
+    The system drops a dead worker's lock, so the one that replaces it gets the same card. Ranking
+    the workers by name or address would not survive that.
+    """
+    with _turn:
+        if worker_id not in _claimed:
+            _claimed[worker_id] = _least_used_card()
+        return _claimed[worker_id]

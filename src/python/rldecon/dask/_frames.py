@@ -1,0 +1,61 @@
+"""A lazy array of frames to a lazy array of volumes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+import dask.array as da
+import numpy as np
+
+from .._arrays import Floats, Source, three_sides
+from .._errors import InputError
+from .._job import OpenPsf
+from .._options import PlanOptions
+from ._worker_plan import WorkerPlan
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _deconvolve_block(block: Any, plan: WorkerPlan, block_id: tuple[int, ...] = ()) -> Floats:
+    plan.plan()  # A fault of the plan is not this frame's.
+    try:
+        volume = plan.run(block[0])
+    except InputError as error:
+        raise InputError(f"frame {block_id[0]}: {error}") from None
+    return volume.reshape(1, *three_sides(volume.shape))
+
+
+def deconvolve(
+    frames: Any,
+    psf: Source,
+    iterations: int = 20,
+    *,
+    init: float | Source | None = None,
+    stop: float = 0,
+    **options: Unpack[PlanOptions],
+) -> da.Array:
+    """Maps a plan over `frames`, [T, Y, X], to give a lazy [T, Z, Y, X] with a chunk a frame.
+
+    With model="volume", `frames` is [T, Z, Y, X]. It may be a Dask array or anything that Dask can
+    wrap. The other arguments are those of rldecon.deconvolve.
+    """
+    plan = WorkerPlan(psf, iterations, init, stop, options)
+    opened = OpenPsf(plan.psf, plan.options)
+    lazy = da.asarray(frames)
+    stacks = opened.takes_stacks and opened.ndim == 3
+    if lazy.ndim != (4 if stacks else 3) or not all(side > 0 for side in lazy.shape):
+        axes = "T, Z, Y, X" if stacks else "T, Y, X"
+        raise InputError(f"frames must be [{axes}], of a known size, but has shape {lazy.shape}")
+    shape = plan.fit(opened, lazy.shape[1:]).volume_shape()
+
+    blocks = lazy.rechunk((1, *lazy.shape[1:]))
+    volumes = da.map_blocks(
+        _deconvolve_block,
+        blocks if stacks else blocks[:, None],
+        plan.as_key("worker-plan"),
+        chunks=(1, *three_sides(shape)),
+        meta=np.empty((0, 0, 0, 0), np.float32),
+        token="deconvolve",
+    )
+    return cast(da.Array, volumes if len(shape) == 3 else volumes[:, 0])

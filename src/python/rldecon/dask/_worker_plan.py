@@ -1,0 +1,112 @@
+"""How a plan gets to every worker: as one key of the graph, which each turns into a plan."""
+
+from __future__ import annotations
+
+import copy
+import os
+import threading
+import uuid
+from collections.abc import Sequence
+from typing import Any, cast
+
+import distributed
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from .._arrays import FileName, Floats, Source, as_tensor, is_file_name, to_numpy
+from .._errors import InputError, InputWarning
+from .._job import Job, OpenPsf
+from .._options import PlanOptions, as_number, as_whole, given_options, is_image, is_number
+from .._plan import Plan
+from ._cards import card_of
+
+
+def absolute(name: FileName) -> str:
+    """For workers in another folder. It is not normalised, since `a.h5:/set` is no path."""
+    return os.path.join(os.getcwd(), name)
+
+
+def _portable(value: Any, name: str) -> Any:
+    """A name that works anywhere, or a float32 copy that the caller cannot change meanwhile."""
+    return absolute(value) if is_file_name(value) else to_numpy(as_tensor(value, name))
+
+
+class PerWorker:
+    """Holds something that each worker makes for itself, and drops when Dask drops this."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._made: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        PerWorker.__init__(self)
+        vars(self).update(state)
+
+    def as_key(self, name: str) -> Delayed:
+        """As a task's result, so that the scheduler can bring it back after a worker's death.
+
+        It is a copy, or a local scheduler would leave what was made in the caller's graph.
+        """
+        key = f"{name}-{uuid.uuid4().hex}"
+        return cast(Delayed, delayed(copy.copy)(self, dask_key_name=key))
+
+
+class WorkerPlan(PerWorker):
+    """The arguments of a plan and of its runs."""
+
+    def __init__(
+        self, psf: Source, iterations: int, init: object, stop: float, options: PlanOptions
+    ) -> None:
+        super().__init__()
+        if "warm_start" in options:
+            raise InputError("warm_start needs frames in order, and a cluster takes them in any")
+        self.psf = _portable(psf, "the PSF")
+        self.options = {
+            name: _portable(value, name) if name == "cache" or is_image(name, value) else value
+            for name, value in given_options(options).items()
+        }
+        self.iterations = as_whole(iterations, "iterations")
+        self.stop = as_number(stop, "stop")
+        if self.stop > 0:
+            self.options["track_divergence"] = True
+        self.init: Any = init
+        if init is not None:
+            self.init = (
+                as_number(init, "init") if is_number(init) else to_numpy(as_tensor(init, "init"))
+            )
+        self.frame_shape: tuple[int, ...] = ()
+
+    def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> Job:
+        """Settles the frame's shape, and checks all that can be checked without the data."""
+        job = Job(psf, frame_shape, cast(PlanOptions, self.options))
+        job.check_run(self.iterations, self.init, self.stop)
+        self.frame_shape = job.frame_shape
+        return job
+
+    def plan(self) -> Plan:
+        with self._turn:
+            if self._made is None:
+                self._made = self._make_plan()
+            return cast(Plan, self._made)
+
+    def run(self, frame: Any) -> Floats:
+        volume = self.plan().run(frame, self.iterations, init=self.init, stop=self.stop)
+        return np.asarray(volume)
+
+    def _make_plan(self) -> Plan:
+        options = dict(self.options)
+        try:
+            worker = distributed.get_worker()
+        except ValueError:  # a local scheduler, whose one plan has the whole machine
+            return Plan(self.psf, self.frame_shape, **options)
+        # Dask sets OMP_NUM_THREADS to 1 in its workers, whatever their share of the cores.
+        options.setdefault("threads", worker.state.nthreads)
+        if options.get("device", "auto") in ("auto", "cuda") and (card := card_of(worker.id)):
+            options["device"] = card
+        plan = Plan(self.psf, self.frame_shape, **options)
+        for line in plan.warnings:
+            distributed.warn(line, InputWarning)
+        return plan

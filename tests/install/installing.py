@@ -1,0 +1,13 @@
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROMISED_ACCURACY = 1e-5
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=False, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result

@@ -1,0 +1,83 @@
+"""`cmake --install` and CPack, and the C++, C and Java programs that use what they deliver."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from installing import PROMISED_ACCURACY, ROOT, run
+from run_scenes import relative_error
+
+JNA = Path(os.environ.get("JNA_JAR", "/usr/share/java/jna.jar"))
+# Java takes the encoding of file names from the locale.
+UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
+
+
+@pytest.fixture(scope="module")
+def outside(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside")
+    source = shutil.copytree(ROOT / "tests/install/outside", folder / "source")
+    run("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder)
+    return folder
+
+
+@pytest.mark.parametrize("program", ["from_cpp", "from_c"])
+def test_an_outside_project_gets_the_commands_bits_and_its_errors(prefix, outside, job, program):
+    job.run_example(outside / program)
+    assert relative_error(job.raw_volume(), job.expected) < PROMISED_ACCURACY
+    np.testing.assert_array_equal(job.raw_volume(), job.with_command(prefix / "bin/rldecon"))
+    assert "negative" in job.run_example(outside / program, iterations=-1, status=2).stderr
+
+
+@pytest.mark.skipif(not (shutil.which("javac") and JNA.exists()), reason="needs a JDK and JNA")
+def test_java_gets_the_commands_bits_and_its_callbacks(prefix, job):
+    (library,) = prefix.glob("lib*/**/librldecon_c.so")
+    example = prefix / "share/doc/rldecon/docs/examples/Deconvolve.java"
+    run("javac", "-Xlint:all,-path", "-Werror", "-cp", JNA, "-d", job.folder, example, env=UTF8)
+    java = ("java", f"-Djna.library.path={library.parent}", "-cp", f"{JNA}:.", "Deconvolve")
+    assert "20 of 20" in job.run_example(*java, env=UTF8).stderr
+    np.testing.assert_array_equal(job.raw_volume(), job.with_command(prefix / "bin/rldecon"))
+
+    job.psf[1] = 0
+    job.psf.tofile(job.folder / "psf.raw")
+    complaints = job.run_example(*java, iterations=-1, status=1, env=UTF8).stderr
+    assert re.search(r"(?s)warning: .*plane 1.*cannot be negative", complaints)
+
+
+def test_the_c_library_shows_its_header_and_needs_no_file_library(prefix):
+    (library,) = prefix.glob("lib*/**/librldecon_c.so.1")
+    shown = run("nm", "--dynamic", "--defined-only", "--just-symbols", library).stdout.split()
+    header = (prefix / "include/rldecon/rldecon.h").read_text()
+    assert sorted(shown) == sorted(re.findall(r"(rldecon_\w+)\(", header))
+    assert not re.search("hdf5|tiff|libcu", run("ldd", library).stdout)
+
+
+def test_the_tarball_runs(build, job):
+    run("cpack", "-G", "TGZ", "-B", job.folder, cwd=build)
+    run("tar", "xf", *job.folder.glob("rldecon-*.tar.gz"), cwd=job.folder)
+    (program,) = job.folder.glob("rldecon-*/bin/rldecon")
+    assert relative_error(job.with_command(program), job.expected) < PROMISED_ACCURACY
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs dpkg-dev")
+@pytest.mark.skipif("CONDA_PREFIX" in os.environ, reason="conda's libraries are in no .deb")
+def test_the_deb_runs_and_names_what_it_needs(build, job):
+    run("cpack", "-G", "DEB", "-B", job.folder, cwd=build)
+    (package,) = job.folder.glob("rldecon_*.deb")
+    needs = run("dpkg-deb", "--field", package, "Depends").stdout
+    for library in ("libgomp", "libhdf5", "libmatio", "libpng", "libpugixml", "libtiff"):
+        assert library in needs
+    assert "cuda" not in needs
+    run("dpkg-deb", "--extract", package, job.folder / "root")
+    volume = job.with_command(job.folder / "root/usr/bin/rldecon")
+    assert relative_error(volume, job.expected) < PROMISED_ACCURACY
+
+
+def test_configuring_names_every_missing_package(tmp_path):
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("HDF5", "pugixml")]
+    complaint = run("cmake", "-S", ROOT, "-B", tmp_path, *hidden, status=1).stderr
+    assert "sudo apt install libhdf5-dev libpugixml-dev\n" in complaint
+    assert "conda install -c conda-forge hdf5 pugixml\n" in complaint

@@ -1,0 +1,89 @@
+"""`pip` builds a wheel from a git URL, and a new environment far from the checkout installs it."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from installing import PROMISED_ACCURACY, ROOT, run
+from run_scenes import relative_error
+
+PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+CLEAN = {"PATH": "/usr/bin:/bin", "OMP_WAIT_POLICY": "passive"}
+
+
+@pytest.fixture(scope="module")
+def wheel(build, tmp_path_factory):
+    """Of the working tree, committed or not."""
+    folder = tmp_path_factory.mktemp("git")
+    git = ("git", f"--git-dir={folder / 'rldecon.git'}")
+    run(*git, "init", "--bare")
+    run(*git, f"--work-tree={ROOT}", "add", "--all", cwd=ROOT)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    run(*git, f"--work-tree={ROOT}", *author, "commit", "--no-gpg-sign", "-m", "A snapshot")
+
+    # With the checkout's relative paths and compiler, ccache has most of this from its build.
+    layout = f"--config-settings=build-dir={build.relative_to(build.parents[1])}"
+    environment = {**os.environ, "TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder)}
+    environment.setdefault("CXX", "c++")
+    url = f"git+file://{folder / 'rldecon.git'}"
+    run(*PIP, "wheel", "--no-deps", layout, "--wheel-dir", folder, url, env=environment)
+    (built,) = folder.glob("rldecon-*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def venv(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("an environment é")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    run(*PIP, "--python", folder / "bin/python", "install", "--no-compile", wheel)
+    return folder
+
+
+def test_the_module_and_the_command_run_the_main_job(venv, job):
+    from_command = job.with_command(venv / "bin/rldecon", env=CLEAN)
+    assert relative_error(from_command, job.expected) < PROMISED_ACCURACY
+    script = """
+import importlib.metadata, numpy, rldecon
+numpy.save("module.npy", rldecon.deconvolve("frame.tif", "psf.tif"))
+print("rldecon", rldecon.__version__)
+assert importlib.metadata.version("rldecon") == rldecon.__version__
+"""
+    version = run(venv / "bin/python", "-c", script, cwd=job.folder, env=CLEAN).stdout
+    np.testing.assert_array_equal(np.load(job.folder / "module.npy"), from_command)
+    assert run(venv / "bin/rldecon", "--version", env=CLEAN).stdout == version
+    assert "not a command" in run(venv / "bin/rldecon", "frob", env=CLEAN, status=2).stderr
+
+
+def test_the_dask_extra_is_named(venv):
+    failure = run(venv / "bin/python", "-c", "import rldecon.dask", env=CLEAN, status=1)
+    assert "pip install 'dask[array,distributed]'" in failure.stderr
+
+
+def test_a_type_checker_sees_the_keywords_and_the_result(venv, tmp_path):
+    (tmp_path / "use.py").write_text(
+        "import rldecon\n"
+        "plan = rldecon.Plan([[1.0]], background='auto', planes=slice(2))\n"
+        "print(plan.run([[1]], 5, stop=0.1).sum(), plan.engine.threads + 1)\n"
+        "rldecon.deconvolve([[1]], [[1]], boundary='reflect')\n"
+        "plan.run([[1]]).no_such_method()\n"
+    )
+    checker = (sys.executable, "-m", "mypy", "--strict", "--python-executable", venv / "bin/python")
+    findings = run(*checker, "use.py", cwd=tmp_path, status=1).stdout.splitlines()
+    assert [line.split(":")[1] for line in findings if ": error:" in line] == ["4", "5"]
+
+
+def test_a_missing_library_is_named_with_its_package(venv, job):
+    (installed,) = venv.glob("lib/*/site-packages/rldecon")
+    copy = shutil.copytree(installed, job.folder / "rldecon")
+    for binary in (copy / "bin/rldecon", *copy.glob("_files*.so")):
+        binary.write_bytes(binary.read_bytes().replace(b"libtiff.so.", b"libtiff.no."))
+
+    python, here = venv / "bin/python", {"cwd": job.folder, "env": CLEAN}
+    remedy = "sudo apt install libtiff-dev\n"
+    assert remedy in run(python, "-m", "rldecon", "--version", status=3, **here).stderr
+    script = "import rldecon; print(rldecon.deconvolve([[4]], [[1]])); rldecon.Plan('psf.tif')"
+    failure = run(python, "-c", script, status=1, **here)
+    assert failure.stdout == "[[4.]]\n"
+    assert remedy in failure.stderr

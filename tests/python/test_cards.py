@@ -1,0 +1,81 @@
+"""Arrays on a card. These run on the test double, or on real cards."""
+
+import pickle
+
+import numpy as np
+import pytest
+from cluster import note_plans, noted_plans, two_workers
+from dlpack_tensors import CUDA, UINT16, ForeignTensor, address_of
+
+import rldecon
+import rldecon.dask
+
+CARDS = rldecon.usable_cards()
+LAST = len(CARDS) - 1
+pytestmark = pytest.mark.skipif(not CARDS, reason="needs a card, or the test double")
+needs_two = pytest.mark.skipif(len(CARDS) < 2, reason="needs two cards")
+
+
+def test_data_on_a_card_stays_on_that_card(frame, psf):
+    expected = rldecon.deconvolve(frame, psf, 3, device="cuda", mask=frame > 12)
+    image = rldecon.CardArray(frame, LAST)
+    mask = rldecon.CardArray(frame > 12, LAST)
+    volume = rldecon.deconvolve(ForeignTensor(image, frame.shape), psf, 3, mask=mask)
+    assert volume.__dlpack_device__() == (CUDA, LAST)
+    np.testing.assert_array_equal(volume.numpy(), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(volume)), expected)
+    assert address_of(rldecon.CardArray(ForeignTensor(image, (2, 2)), LAST)) == address_of(image)
+
+    plan = rldecon.Plan(rldecon.CardArray(psf, LAST), mask=mask)
+    assert plan.engine.device == f"cuda:{LAST}"
+    out = rldecon.CardArray(psf, LAST)
+    assert plan.run(frame, 3, out=out) is out
+    np.testing.assert_array_equal(out, expected)
+    np.testing.assert_array_equal(plan.run(image, 3, out=plan.empty_volume()), expected)
+
+
+def test_a_card_tensor_of_another_type_and_order(frame, psf):
+    height, width = frame.shape
+    memory = rldecon.CardArray(np.ascontiguousarray(frame.T).view(np.float32))
+    volume = rldecon.deconvolve(ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2)
+    assert volume.card == 0
+    np.testing.assert_array_equal(volume, rldecon.deconvolve(frame, psf, 2, device="cuda"))
+
+
+def test_steps_on_a_card_give_the_bits_of_steps_from_the_host(frame, psf):
+    on_host = np.full_like(psf, 0.5)
+    data, image = rldecon.CardArray(on_host), rldecon.CardArray(frame)
+    for kernels in (psf, psf, psf[::-1]):
+        data = rldecon.rl_step(data, image, rldecon.CardArray(kernels))
+    for kernels in (psf, psf, psf[::-1]):
+        on_host = rldecon.rl_step(on_host, frame, kernels, device="cuda")
+    rldecon.clear_step_cache()
+    np.testing.assert_array_equal(data.numpy(), on_host)
+
+
+def test_an_array_on_the_wrong_device_is_refused(frame, psf):
+    with pytest.raises(rldecon.InputError, match="on cuda:0, but the plan is on cpu"):
+        rldecon.deconvolve(rldecon.CardArray(frame), psf, device="cpu")
+    pretender = ForeignTensor(psf, psf.shape, device=(CUDA, 0))
+    with pytest.raises(rldecon.InputError, match="not in the memory of cuda:0"):
+        rldecon.Plan(pretender)
+
+
+@needs_two
+def test_each_worker_has_a_card_and_a_replacement_takes_the_free_one(frame, psf, tmp_path):
+    def devices_used(client):
+        client.run(note_plans)
+        for worker in client.nthreads():
+            lazy = rldecon.dask.deconvolve(frame[None], psf, 2)
+            volumes = client.compute(lazy, workers=[worker]).result()
+            np.testing.assert_array_equal(volumes[0], expected)
+        return sorted(engine.device for made in client.run(noted_plans).values() for engine in made)
+
+    expected = rldecon.deconvolve(frame, psf, 2, device="cuda")
+    with two_workers(tmp_path) as client:
+        assert devices_used(client) == ["cuda:0", "cuda:1"]
+        victim = min(client.nthreads())
+        client.restart_workers([victim])
+        client.wait_for_workers(2)
+        assert victim not in client.nthreads()
+        assert devices_used(client) == ["cuda:0", "cuda:1"]
