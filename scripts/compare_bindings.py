@@ -1,4 +1,4 @@
-"""Times running and reading one frame from C++, Python and Java. scripts/compare-bindings runs it."""
+"""Times running and reading one frame from C++, Python and Java, for scripts/compare-bindings."""
 
 import argparse
 import filecmp

@@ -18,8 +18,8 @@ class Measurement {
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
   void drop_unlit(const float* reach, const double* brightest);
 
-  /// Takes the next frame, from the host or the engine's card, and returns its light above the background. Overwrites `scratch`, an
-  /// image of the frame's size. Throws InputError.
+  /// Takes the next frame, from the host or the engine's card, and returns its light above the
+  /// background. Overwrites `scratch`, an image of the frame's size. Throws InputError.
   double load(const AnyStackView& frame, float* scratch);
 
   /// M y, with negative pixels at 0 unless the convention keeps them.

@@ -42,6 +42,17 @@ void require_shape(Shape given, Shape wanted, const std::string& what) {
   }
 }
 
+class RaisedFlag {
+ public:
+  explicit RaisedFlag(bool& flag) : flag_(flag) { flag_ = true; }
+  RaisedFlag(const RaisedFlag&) = delete;
+  RaisedFlag& operator=(const RaisedFlag&) = delete;
+  ~RaisedFlag() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
 }  // namespace
 
 PlanOutline outline_plan(Shape psf, Shape frame, const Options& options) {
@@ -65,7 +76,8 @@ struct Plan::State {
   }
 
   void require_idle() const {
-    if (running) throw InputError("a progress function may read its plan's volume, but not change it");
+    if (!running) return;
+    throw InputError("a progress function may read its plan's volume, but not change it");
   }
 
   /// Readies the engine to use the caller's memory.
@@ -91,8 +103,7 @@ struct Plan::State {
 
   RunResult run(const AnyStackView& frame, const RunOptions& options) {
     start(frame, options);
-    running = true;
-    const std::unique_ptr<bool, void (*)(bool*)> until_done(&running, [](bool* flag) { *flag = false; });
+    const RaisedFlag until_done(running);
     return run_to_end(*engine, *solver, options);
   }
 
