@@ -93,18 +93,7 @@ void check_recipe(const batch::Recipe& recipe, const batch::Input& input) {
     if (*image) (*image)->require_fit(input.extent.volume);
   }
   for (const batch::Psf& psf : recipe.psfs) {
-    if (const auto mismatch = batch::voxel_size_mismatch(psf, input)) warn_once(*mismatch);
-    const Shape& frame = input.extent.volume;
-    if (frame.height != frame.width && psf.shape.height == frame.width &&
-        psf.shape.width == frame.height) {
-      warn_once(psf.name + " is " + to_string(psf.shape) + " and " + input.name + " is " +
-                to_string(frame) + ", so one may be transposed. See --psf-axes and --axes.");
-    }
-  }
-  if (recipe.model() == Model::volume && recipe.psfs.front().shape.depth > 1 &&
-      input.extent.volume.depth == 1 && input.extent.frames > 1) {
-    warn_once(input.name + " labels its planes as time points, so each is deconvolved alone with " +
-              "the 3D PSF. If they are slices, say so with --axes, as in --axes ZYX.");
+    for (const std::string& line : batch::mismatches(psf, input)) warn_once(line);
   }
 }
 

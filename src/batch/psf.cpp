@@ -8,6 +8,27 @@
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::batch {
+namespace {
+
+/// Depth counts only for a z-stack.
+std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
+  // Above the rounding of a size typed with three digits, and below any change of objective.
+  constexpr double kTolerance = 0.01;
+  std::ostringstream differences;
+  const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
+    if (!own || !other || std::abs(*own - *other) <= kTolerance * *other) return;
+    differences << (differences.tellp() > 0 ? ", " : "") << axis << " " << *own << " against "
+                << *other;
+  };
+  if (input.extent.volume.depth > 1) compare('z', psf.voxel_size.z, input.voxel_size.z);
+  compare('y', psf.voxel_size.y, input.voxel_size.y);
+  compare('x', psf.voxel_size.x, input.voxel_size.x);
+  if (differences.tellp() <= 0) return std::nullopt;
+  return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
+         differences.str() + " micrometres). The PSF is not resampled, so resample it first.";
+}
+
+}  // namespace
 
 std::vector<Psf> open_psfs(const std::string& input, const io::Selection& selection, FileSet& files,
                            const Tell& note) {
@@ -53,21 +74,22 @@ std::optional<double> depth_spacing(const Psf& psf) {
   return *psf.voxel_size.z * static_cast<double>(std::abs(step));
 }
 
-std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
-  // Above the rounding of a size typed with three digits, and below any change of objective.
-  constexpr double kTolerance = 0.01;
-  std::ostringstream differences;
-  const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
-    if (!own || !other || std::abs(*own - *other) <= kTolerance * *other) return;
-    differences << (differences.tellp() > 0 ? ", " : "") << axis << " " << *own << " against "
-                << *other;
-  };
-  if (input.extent.volume.depth > 1) compare('z', psf.voxel_size.z, input.voxel_size.z);
-  compare('y', psf.voxel_size.y, input.voxel_size.y);
-  compare('x', psf.voxel_size.x, input.voxel_size.x);
-  if (differences.tellp() <= 0) return std::nullopt;
-  return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
-         differences.str() + " micrometres). The PSF is not resampled, so resample it first.";
+std::vector<std::string> mismatches(const Psf& psf, const Input& input) {
+  std::vector<std::string> warnings;
+  if (const auto mismatch = voxel_size_mismatch(psf, input)) warnings.push_back(*mismatch);
+  const Shape& frame = input.extent.volume;
+  if (frame.height != frame.width && psf.shape.height == frame.width &&
+      psf.shape.width == frame.height) {
+    warnings.push_back(psf.name + " is " + to_string(psf.shape) + " and " + input.name + " is " +
+                       to_string(frame) + ", so one may be transposed. See --psf-axes and --axes.");
+  }
+  if (psf.options.model == Model::volume && psf.shape.depth > 1 && frame.depth == 1 &&
+      input.extent.frames > 1) {
+    warnings.push_back(input.name +
+                       " labels its planes as time points, so each is deconvolved alone with " +
+                       "the 3D PSF. If they are slices, say so with --axes, as in --axes ZYX.");
+  }
+  return warnings;
 }
 
 }  // namespace rldecon::batch

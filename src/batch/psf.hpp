@@ -37,7 +37,7 @@ Plan plan_with(const Psf& psf, Shape frame, const Options& options,
 /// The distance between the depths that a light-field plan keeps, if it is known and even.
 std::optional<double> depth_spacing(const Psf& psf);
 
-/// A warning if both know their voxel size, and the two differ. Depth counts only for a z-stack.
-std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input);
+/// A warning for each sign that the two do not belong together: their voxel sizes, their axes.
+std::vector<std::string> mismatches(const Psf& psf, const Input& input);
 
 }  // namespace rldecon::batch

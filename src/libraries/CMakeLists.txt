@@ -9,6 +9,8 @@ function(rldecon_add_shared_library name archive)
   add_library(rldecon::${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE -Wl,--whole-archive ${archive} -Wl,--no-whole-archive)
   target_link_options(${target} PRIVATE LINKER:--version-script=${symbols} LINKER:-Bsymbolic-functions)
+  # Unloading it would unload OpenMP from under its waiting threads.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${symbols}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ${ARGN})

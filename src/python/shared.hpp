@@ -15,6 +15,7 @@
 
 #include "rldecon/rldecon.hpp"
 #include "src/core/any_stack.hpp"
+#include "src/python/gil.hpp"
 
 // What _core and _files pass to each other. Python holds all of it, and _core binds it.
 namespace rldecon::python {
@@ -100,7 +101,7 @@ struct Psf {
 
 /// Raises what a signal handler raises: KeyboardInterrupt, for Ctrl-C. Call it without the GIL.
 inline void check_signals() {
-  const nb::gil_scoped_acquire held;
+  const WithGil held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 

@@ -65,6 +65,10 @@ void expect_failure(rldecon_status status, rldecon_status expected, const std::s
 }
 
 TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
+  // An offset and a shift, for the automatic options to find.
+  const std::span<float> samples = psf.mutable_view().samples();
+  for (float& value : samples) value += 1e-4F;
+  std::rotate(samples.begin(), samples.begin() + 2, samples.end());
   const Stack plain = rldecon::deconvolve(frame, psf, options, run);
   Stack image(frame.shape());
   std::ranges::fill(image.mutable_view().samples().first(500), 3.0F);
@@ -84,6 +88,7 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   SECTION("psf_background") { c_options.psf_background = &offset; options.psf.background = offset; }
   SECTION("psf_background_auto") { c_options.psf_background_auto = 1; options.psf.background = Automatic{}; }
   SECTION("psf_origin") { c_options.psf_origin = &origin; options.psf.origin = Point{0, 11, 17}; }
+  SECTION("psf_origin_auto") { c_options.psf_origin_auto = 1; options.psf.origin = Automatic{}; }
   SECTION("planes") { c_options.planes = planes; c_options.plane_count = 2; options.psf.planes = {2, 0}; }
   SECTION("background") { c_options.background = 4; options.background = 4.0F; }
   SECTION("background_auto") { c_options.background_auto = 1; options.background = Automatic{}; }
@@ -99,11 +104,6 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   SECTION("init_volume") { c_run.init_volume = &c_psf; run.start = planes_of(psf); }
   SECTION("warm_start") { c_run.warm_start = 1; run.start = WarmStart{}; }
   // clang-format on
-  SECTION("psf_origin_auto") {
-    std::ranges::rotate(psf.mutable_view().samples(), psf.mutable_view().samples().begin() + 2);
-    c_options.psf_origin_auto = 1;
-    options.psf.origin = Automatic{};
-  }
   SECTION("stop") {
     c_options.track_divergence = 1;
     options.track_divergence = true;

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,15 @@ def test_the_c_library_shows_its_header_and_needs_no_file_library(prefix):
     header = (prefix / "include/rldecon/rldecon.h").read_text()
     assert sorted(shown) == sorted(re.findall(r"(rldecon_\w+)\(", header))
     assert not re.search("hdf5|tiff|libcu", run("ldd", library).stdout)
+
+
+def test_closing_the_library_leaves_openmp_under_its_threads(prefix):
+    (library,) = prefix.glob("lib*/**/librldecon_c.so.1")
+    script = (
+        "import _ctypes, sys; _ctypes.dlclose(_ctypes.dlopen(sys.argv[1]));"
+        "print(open('/proc/self/maps').read())"
+    )
+    assert "omp." in run(sys.executable, "-c", script, library).stdout
 
 
 def test_the_tarball_runs(build, job):

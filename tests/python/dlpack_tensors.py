@@ -44,13 +44,15 @@ class ForeignTensor:
 
     def __init__(self, owner, shape, dtype=FLOAT32, strides=None, offset=0, device=None):
         self.owner = owner
+        self.streams = []
         self.device = device or owner.__dlpack_device__()
         strides = strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         numbers = ctypes.c_int64 * len(shape)
         layout = (len(shape), *dtype, 1, numbers(*shape), numbers(*strides), offset)
         self.tensor = ManagedTensor(address_of(owner), *self.device, *layout)
 
-    def __dlpack__(self, **_):
+    def __dlpack__(self, stream=None, **_):
+        self.streams.append(stream)
         return new_capsule(ctypes.addressof(self.tensor), NAME, None)
 
     def __dlpack_device__(self):

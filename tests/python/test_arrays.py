@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from dlpack_tensors import BFLOAT16, FLOAT8, PINNED, ROCM, UINT16, ForeignTensor
-from run_scenes import spotted_psf
+from run_scenes import save_hyperstack, spotted_psf
 
 import rldecon
 
@@ -116,6 +116,12 @@ def test_a_wrong_out_fails_before_the_work(frame, psf, spoil):
         rldecon.deconvolve(frame, psf, out=spoil(np.zeros_like(psf)), progress=pytest.fail)
 
 
+def test_a_recording_is_not_taken_for_a_stack(tmp_path, psf):
+    movie = save_hyperstack(tmp_path / "movie.tif", psf, "TYX")
+    with pytest.raises(rldecon.InputError, match="a recording of 3 frames"):
+        rldecon.deconvolve(movie, psf, model="volume")
+
+
 TENSORFLOW_LOOP = """
 import numpy as np, tensorflow as tf, rldecon
 from export_saved_model import rl_step
@@ -126,7 +132,11 @@ theirs = ours = tf.fill(psf.shape, 0.5)
 for _ in range(5):
     theirs = rl_step(theirs, image, psf)
     ours = rldecon.rl_step(tf.constant(ours), tf.Variable(image), psf)
-print(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+try:
+    rldecon.rl_step(theirs, image, psf, out=theirs)
+    raise SystemExit("an immutable tensor was written to")
+except rldecon.InputError:
+    print(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 """
 
 

@@ -20,7 +20,9 @@ def test_data_on_a_card_stays_on_that_card(frame, psf):
     expected = rldecon.deconvolve(frame, psf, 3, device="cuda", mask=frame > 12)
     image = rldecon.CardArray(frame, LAST)
     mask = rldecon.CardArray(frame > 12, LAST)
-    volume = rldecon.deconvolve(ForeignTensor(image, frame.shape), psf, 3, mask=mask)
+    foreign = ForeignTensor(image, frame.shape)
+    volume = rldecon.deconvolve(foreign, psf, 3, mask=mask)
+    assert 1 in foreign.streams
     assert volume.__dlpack_device__() == (CUDA, LAST)
     np.testing.assert_array_equal(volume.numpy(), expected)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(volume)), expected)
@@ -29,7 +31,7 @@ def test_data_on_a_card_stays_on_that_card(frame, psf):
     plan = rldecon.Plan(rldecon.CardArray(psf, LAST), mask=mask)
     assert plan.engine.device == f"cuda:{LAST}"
     out = rldecon.CardArray(psf, LAST)
-    assert plan.run(frame, 3, out=out) is out
+    assert rldecon.deconvolve(frame, psf, 3, mask=mask, out=out) is out
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(plan.run(image, 3, out=plan.empty_volume()), expected)
 
@@ -56,6 +58,8 @@ def test_steps_on_a_card_give_the_bits_of_steps_from_the_host(frame, psf):
 def test_an_array_on_the_wrong_device_is_refused(frame, psf):
     with pytest.raises(rldecon.InputError, match="on cuda:0, but the plan is on cpu"):
         rldecon.deconvolve(rldecon.CardArray(frame), psf, device="cpu")
+    with pytest.raises(rldecon.InputError, match="out is on cuda:0, but the plan on cpu"):
+        rldecon.Plan(psf, device="cpu").run(frame, out=rldecon.CardArray(psf), progress=pytest.fail)
     pretender = ForeignTensor(psf, psf.shape, device=(CUDA, 0))
     with pytest.raises(rldecon.InputError, match="not in the memory of cuda:0"):
         rldecon.Plan(pretender)

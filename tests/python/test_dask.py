@@ -99,13 +99,41 @@ def test_bad_frames_fail_alone_and_resume_does_what_is_missing(client, recording
         job(4, resume=True)
     save(recording / "f5.tif", FRAMES[1])
     save(recording / "f10.tif", FRAMES[2])
-    written = job(resume=True, threads=2).compute()
+    written = job(
+        resume=True, threads=2, background=0, normalize="plane", accelerate=False
+    ).compute()
     assert [number for number, frame in enumerate(written) if not frame.skipped] == [1, 2]
     save(recording / "f0.tif", FRAMES[9])
     with pytest.raises(rldecon.InputError, match="other data"):
         job(resume=True)
     with pytest.raises(rldecon.InputError, match="also an input"):
         rldecon.dask.deconvolve_files(recording, PSF, recording, overwrite=True)
+
+
+def test_what_changes_after_the_graph_is_built_is_not_lost(client, tmp_path):
+    psf = save(tmp_path / "psf.tif", PSF)
+    first, second, third = (
+        rldecon.dask.deconvolve_files(
+            save(tmp_path / name / "f.tif", frame), psf, tmp_path / "o", 1
+        )
+        for name, frame in zip("abc", FRAMES, strict=False)
+    )
+    (written,) = first.compute()
+    before = tifffile.imread(written.output)
+    assert first.compute() == [written]
+    with pytest.raises(rldecon.InputError, match="exists"):
+        second.compute()
+    save(psf, PSF[::-1])
+    with pytest.raises(rldecon.InputError, match="the PSF has changed"):
+        third.compute()
+    np.testing.assert_array_equal(tifffile.imread(written.output), before)
+
+
+def test_a_psf_of_another_pixel_size_is_warned_of(tmp_path):
+    psf = save_hyperstack(tmp_path / "psf.tif", PSF, "ZYX", pixel=0.5)
+    movie = save_hyperstack(tmp_path / "movie.tif", FRAMES, "TYX", pixel=0.25)
+    with pytest.warns(rldecon.InputWarning, match="resample"):
+        rldecon.dask.deconvolve_files(movie, psf, tmp_path / "o")
 
 
 def test_a_recording_reads_lazily_and_an_error_names_its_frame(client, recording):

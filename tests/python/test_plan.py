@@ -122,8 +122,10 @@ import os, signal, numpy as np, rldecon
 psf = np.random.default_rng(0).random((4, 256, 256), np.float32)
 run = lambda: rldecon.deconvolve(psf[0], psf, 2, device="cpu", threads=2)
 expected = run()
+rldecon._step._turn.acquire()  # as a thread in the middle of a step would
 if os.fork() == 0:
     signal.alarm(30)
+    rldecon.rl_step(psf, psf[0], psf, device="cpu")
     print(np.array_equal(run(), expected), flush=True)
     os._exit(0)
 os.wait()
@@ -132,6 +134,33 @@ os.wait()
 
 def test_a_forked_child_computes_after_its_parent_has(python):
     assert python(FORKING).communicate()[0] == "True\n"
+
+
+@pytest.mark.parametrize("arguments", ["5", "10**9", "10**9, progress=lambda *_: sum(range(9999))"])
+def test_python_exits_cleanly_while_a_daemon_thread_computes(python, arguments):
+    script = f"""
+import threading, time, numpy as np, rldecon
+psf = np.ones((2, 32, 32), np.float32)
+plan = rldecon.Plan(psf)
+def work():
+    while True:
+        plan.run(psf[0], {arguments})
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+time.slow_exit = SlowExit()
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+"""
+    assert python(script).wait(60) == 0
+
+
+def test_a_held_traceback_does_not_hold_the_plan(frame, psf):
+    with pytest.raises(rldecon.Cancelled) as raised:
+        rldecon.deconvolve(frame, psf, progress=lambda *_: False)
+    held = [value for entry in raised.traceback for value in entry.locals.values()]
+    assert any(isinstance(value, rldecon.Plan) for value in held)
+    assert not any(isinstance(value, rldecon._core.Plan) for value in held)
 
 
 def test_arrays_need_no_file_library_and_no_driver(python):

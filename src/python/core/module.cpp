@@ -33,7 +33,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 nb::list list_cards() {
   std::vector<CardInfo> cards;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     cards = usable_cards();
   }
   nb::list listed;

@@ -10,7 +10,7 @@ namespace rldecon::python {
 namespace {
 
 void make_plan(Plan* place, const Psf& psf, const Triple& frame, const Settings& settings) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   if (psf.spectrum) {
     new (place) Plan(interruptible(*psf.spectrum), shape_from(frame), settings.options);
   } else {
@@ -38,8 +38,12 @@ std::function<bool(int, int)> watcher(nb::handle progress) {
     check_signals();
     last_look = Clock::now();
     if (progress.is_none()) return true;
-    const nb::gil_scoped_acquire held;
-    return nb::cast<bool>(progress(done, total));
+    const WithGil held;
+    // nanobind's own call is noexcept, which would abort where Python ends this thread.
+    const nb::object answer = nb::steal(
+        or_sleep_at_exit([&] { return PyObject_CallFunction(progress.ptr(), "ii", done, total); }));
+    if (!answer.is_valid()) throw nb::python_error();
+    return nb::cast<bool>(answer);
   };
 }
 
@@ -64,7 +68,7 @@ nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init
                nb::handle progress) {
   RunResult result;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     RunOptions options = run_options_from(iterations, init, stop);
     options.progress = watcher(progress);
     result = std::visit([&](const auto& view) { return plan.run(view, options); }, frame.view());
@@ -87,7 +91,7 @@ template <class Make>
 nb::ndarray<nb::numpy, float> numpy_of(const Make& make) {
   Stack stack;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     stack = make();
   }
   const auto side = [](Index length) { return static_cast<std::size_t>(length); };
@@ -116,7 +120,7 @@ void bind_plan(nb::module_& module) {
       .def_prop_ro("psf_origin", [](const Plan& plan) { return tuple_of(plan.psf_origin()); })
       .def_prop_ro("engine", engine_of)
       .def("run", run, "frame"_a, "iterations"_a, "init"_a, "stop"_a, "progress"_a.none())
-      .def("read_volume", read_volume, "target"_a, nb::call_guard<nb::gil_scoped_release>())
+      .def("read_volume", read_volume, "target"_a, nb::call_guard<WithoutGil>())
       .def("project", applied<&Plan::project>, "volume"_a)
       .def("back_project", applied<&Plan::back_project>, "frame"_a)
       .def("host_volume", [](Plan& plan) {

@@ -1,4 +1,6 @@
 // Options, from values whose types rldecon/_options.py has checked.
+#include <charconv>
+
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {
@@ -52,18 +54,45 @@ Point point_from(const Triple& at) { return {at[0], at[1], at[2]}; }
 
 nb::object value_of(std::monostate /*unset*/) { return nb::none(); }
 nb::object value_of(Automatic /*tag*/) { return nb::str("auto"); }
-nb::object value_of(float level) { return nb::float_(level); }
+/// 0.1 as it was typed, and not the 0.10000000149 that widening gives.
+nb::object value_of(float level) {
+  std::array<char, 32> text{};
+  std::to_chars(text.data(), text.data() + text.size() - 1, level);
+  return nb::float_(nb::str(text.data()));
+}
+nb::object value_of(const Disc& disc) { return nb::make_tuple(disc.y, disc.x, disc.radius); }
+nb::object value_of(const StackView& /*image*/) { return nb::str("image"); }
 nb::object value_of(Point point) { return tuple_of(point); }
 
+template <class... Choices>
+nb::object value_of(const std::variant<Choices...>& choices) {
+  return std::visit([](const auto& choice) { return value_of(choice); }, choices);
+}
+
+/// By keyword, and in one form however they were given.
 nb::dict described(const PsfOptions& options) {
-  const auto chosen = [](const auto& choice) { return value_of(choice); };
   nb::dict values;
   values["model"] = to_string(options.model);
   values["convention"] = to_string(options.convention);
   values["normalize"] = to_string(options.normalize);
-  values["psf_background"] = std::visit(chosen, options.background);
-  values["psf_origin"] = std::visit(chosen, options.origin);
+  values["psf_background"] = value_of(options.background);
+  values["psf_origin"] = value_of(options.origin);
   values["planes"] = options.planes;
+  return values;
+}
+
+/// The same for the rest of what decides a volume's numbers.
+nb::dict described(const Options& options) {
+  nb::dict values;
+  values["boundary"] = to_string(options.boundary);
+  values["background"] = value_of(options.background);
+  values["mask"] = options.mask ? value_of(*options.mask) : nb::none();
+  values["saturation"] = options.saturation ? value_of(*options.saturation) : nb::none();
+  values["support"] = value_of(options.support);
+  values["crop"] =
+      options.crop ? tuple_of(options.crop->corner) + tuple_of(options.crop->shape) : nb::none();
+  values["accelerate"] = options.accelerate;
+  values["tv"] = value_of(options.tv_weight);
   return values;
 }
 
@@ -98,6 +127,7 @@ void bind_settings(nb::module_& module) {
           },
           "corner"_a, "shape"_a)
       .def_prop_ro("psf_options", [](const Settings& s) { return described(s.options.psf); })
+      .def_prop_ro("fit_options", [](const Settings& s) { return described(s.options); })
       .def_prop_ro("warnings", [](const Settings& s) { return texts_of(s.warnings); });
 
   nb::class_<Psf>(module, "Psf")

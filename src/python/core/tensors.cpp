@@ -52,7 +52,7 @@ Tensor on_card(int card, const std::vector<std::size_t>& sides, const Tensor* so
   };
   std::optional<CardStack> stack;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     stack = source != nullptr ? CardStack(card, source->host_view())
                               : CardStack(card, Shape{side(3), side(2), side(1)});
   }
@@ -73,7 +73,7 @@ std::vector<std::int64_t> along_axes(const Tensor& tensor, const std::int64_t* n
 
 void bind_tensors(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
-  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<Tensor>(module, "Tensor")
       .def_ro("card", &Tensor::card)
       .def_prop_ro("plain", &Tensor::plain)

@@ -12,6 +12,7 @@ void bind_recordings(nb::module_& module);
 using Spacing = std::array<std::optional<double>, 3>;
 
 inline Spacing spacing_of(const io::VoxelSize& size) { return {size.z, size.y, size.x}; }
+inline io::VoxelSize voxel_size_from(const Spacing& size) { return {size[0], size[1], size[2]}; }
 
 /// File names come as bytes, so that every name can be given.
 inline std::string name_from(const nb::bytes& name) { return {name.c_str(), name.size()}; }

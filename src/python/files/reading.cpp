@@ -7,15 +7,16 @@
 namespace rldecon::python {
 namespace {
 
-/// With `volumes` unset, the file is one image or stack, such as a mask.
+/// With `volumes` unset, the file is one image or stack, such as a mask. With `axes` unset, the
+/// caller has no keyword for them or for a channel, and errors advise none.
 io::Hyperstack open_image(const nb::bytes& name, std::optional<bool> volumes,
-                          std::optional<Index> channel, const std::string& axes) {
+                          std::optional<Index> channel, const std::optional<std::string>& axes) {
   const std::string input = name_from(name);
-  const nb::gil_scoped_release released;
-  if (!volumes) {
-    return io::open_hyperstack(input, io::Reading::stack, {.channel_flag = {}, .axes_flag = {}});
-  }
-  return io::open_hyperstack(input, reading_for(*volumes), {.channel = channel, .axes = axes});
+  const WithoutGil released;
+  io::Selection selection{.channel = channel, .axes = axes.value_or("")};
+  if (!axes) selection.channel_flag = selection.axes_flag = "";
+  return io::open_hyperstack(input, volumes ? reading_for(*volumes) : io::Reading::stack,
+                             selection);
 }
 
 void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) {
@@ -31,7 +32,7 @@ nb::object open_psf(const nb::bytes& name, std::optional<Index> channel, const s
   std::vector<std::string> notes;
   batch::Psf psf;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     const io::Selection selection{
         .channel = channel, .axes = axes, .channel_flag = "psf_channel", .axes_flag = "psf_axes"};
     batch::FileSet files;
@@ -39,13 +40,14 @@ nb::object open_psf(const nb::bytes& name, std::optional<Index> channel, const s
     psf = std::move(batch::open_psfs(input, selection, files, note).front());
   }
   notes.insert(notes.end(), psf.warnings.begin(), psf.warnings.end());
-  return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, psf.voxel_size.z, texts_of(notes));
+  return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, spacing_of(psf.voxel_size),
+                        texts_of(notes));
 }
 
 Psf through_cache(const nb::bytes& folder, const Psf& psf, const Triple& frame,
                   const Settings& settings) {
   const std::string path = name_from(folder);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return {.spectrum = spectrum_file::cached_spectrum(path, interruptible(psf.planes),
                                                      shape_from(frame), settings.options)
                           .source};
@@ -55,14 +57,16 @@ Psf through_cache(const nb::bytes& folder, const Psf& psf, const Triple& frame,
 
 void bind_reading(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
-  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<io::Hyperstack>(module, "Image")
+      .def_prop_ro("frames", [](const io::Hyperstack& image) { return image.extent().frames; })
       .def_prop_ro("shape",
                    [](const io::Hyperstack& image) { return tuple_of(image.extent().volume); })
       .def_prop_ro("notes",
                    [](const io::Hyperstack& image) { return texts_of(image.info().notes); })
       .def("read", read_frame, "frame"_a, "target"_a, without_gil);
-  module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(), "axes"_a);
+  module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
+             "axes"_a.none());
   module.def("open_psf", open_psf, "name"_a, "channel"_a.none(), "axes"_a);
   module.def("through_cache", through_cache, "folder"_a, "psf"_a, "frame"_a, "settings"_a,
              nb::keep_alive<0, 2>(), nb::keep_alive<0, 4>());

@@ -1,5 +1,6 @@
 // A recording's frames and its folder of volumes, by the rules of `rldecon run`.
 #include "src/batch/outputs.hpp"
+#include "src/batch/psf.hpp"
 #include "src/python/files/bindings.hpp"
 
 namespace rldecon::python {
@@ -24,7 +25,7 @@ void make_survey(Survey* place, const std::vector<nb::bytes>& names,
   for (const nb::bytes& name : other_inputs) {
     request.other_inputs.insert(io::split_input(name_from(name)).file);
   }
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   batch::Recording& recording = survey.recording.emplace(std::move(request));
   survey.shape = recording.usual_input(recording.frames()).extent.volume;
   recording.require_shape(survey.shape);
@@ -39,6 +40,22 @@ nb::list frames_of(const Survey& survey) {
                                  spacing_of(input.voxel_size)));
   }
   return frames;
+}
+
+nb::list mismatches_with(const Survey& survey, const nb::bytes& name, const Triple& shape,
+                         const Spacing& spacing, bool volumes) {
+  const batch::Psf psf{.name = name_from(name),
+                       .shape = shape_from(shape),
+                       .voxel_size = voxel_size_from(spacing),
+                       .options = {.model = volumes ? Model::volume : Model::light_field}};
+  return texts_of(
+      batch::mismatches(psf, survey.recording->usual_input(survey.recording->frames())));
+}
+
+/// The text of the parameters that one of our outputs records, or None.
+nb::object recorded_parameters(const nb::bytes& name) {
+  const std::optional<io::Provenance> record = io::read_provenance(name_from(name));
+  return record ? text_of(record->parameters) : nb::none();
 }
 
 /// Makes the folder, and gives each frame's file there and whether it is already done.
@@ -87,9 +104,9 @@ void make_write_options(io::WriteOptions* place, const std::string& dtype, doubl
 Index write_volume(const nb::bytes& name, const Tensor& volume, io::WriteOptions options,
                    const Spacing& spacing, const std::string& parameters) {
   const std::string path = name_from(name);
-  options.voxel_size = {spacing[0], spacing[1], spacing[2]};
+  options.voxel_size = voxel_size_from(spacing);
   options.parameters = parameters;
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return io::write_stack(path, volume.host_view(), options);
 }
 
@@ -106,8 +123,10 @@ void bind_recordings(nb::module_& module) {
       .def_prop_ro("shape", [](const Survey& survey) { return tuple_of(survey.shape); })
       .def_prop_ro("notes", [](const Survey& survey) { return texts_of(survey.notes); })
       .def_prop_ro("frames", frames_of)
+      .def("mismatches_with", mismatches_with, "name"_a, "shape"_a, "spacing"_a, "volumes"_a)
       .def("prepare_outputs", prepare_outputs, "folder"_a, "extension"_a, "volume"_a, "write"_a,
            "explain_change"_a, "input_hash"_a);
+  module.def("recorded_parameters", recorded_parameters, "name"_a);
   module.def("write_volume", write_volume, "name"_a, "volume"_a, "options"_a, "spacing"_a,
              "parameters"_a);
 }

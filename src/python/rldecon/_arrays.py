@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias, TypeGuard
@@ -22,6 +23,7 @@ Source: TypeAlias = ArrayLike | SupportsDLPack | FileName | core.Tensor
 Floats: TypeAlias = NDArray[np.float32]
 
 _DLPACK_CUDA = 2
+_LEGACY_DEFAULT_STREAM = 1
 _DLPACK_BFLOAT = 4
 _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", _DLPACK_BFLOAT: "u", 5: "c", 6: "b"}
 
@@ -115,6 +117,16 @@ def _as_floats(value: object, name: str) -> Floats:
         raise InputError(f"{name} has values beyond float32's range. Rescale it.") from None
 
 
+def _borrow_foreign(value: Any, *, to_write: bool) -> core.Tensor | None:
+    tensor = core.borrow(value, to_write)
+    if tensor is not None and tensor.card is not None:
+        # This has the owner put its pending work ahead of the default stream, which we wait for.
+        # One that takes no stream, as TensorFlow, has finished before it lends its memory.
+        with contextlib.suppress(AttributeError, BufferError, RuntimeError, TypeError):
+            value.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+    return tensor
+
+
 def _foreign_tensor(value: object) -> core.Tensor | None:
     if isinstance(value, core.Tensor):
         return value
@@ -124,16 +136,16 @@ def _foreign_tensor(value: object) -> core.Tensor | None:
         return None
     # Older TensorFlow has no __dlpack__, but the binding knows how to ask it.
     if hasattr(value, "__dlpack__") or type(value).__module__.startswith("tensorflow"):
-        return core.borrow(value, to_write=False)
+        return _borrow_foreign(value, to_write=False)
     return None
 
 
-def as_tensor(value: object, name: str) -> core.Tensor:
+def as_tensor(value: object, name: str, *, is_frame: bool = False) -> core.Tensor:
     """An image or a stack. It is copied only if its type or its order makes that necessary."""
     if is_file_name(value):
         from ._reading import read_stack
 
-        value = read_stack(value)
+        value = read_stack(value, is_frame=is_frame)
     foreign = _foreign_tensor(value)
     if foreign is not None and foreign.plain:
         tensor = foreign
@@ -146,18 +158,29 @@ def as_tensor(value: object, name: str) -> core.Tensor:
     return tensor
 
 
+def as_frame(value: object) -> core.Tensor:
+    return as_tensor(value, "the image", is_frame=True)
+
+
 def on_host(tensor: core.Tensor) -> core.Tensor:
     return tensor if tensor.card is None else _borrowed(to_numpy(tensor))
 
 
 def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
     """`out`, to be filled in place with a volume of `shape`."""
-    tensor = core.borrow(out, to_write=True)
+    # Their arrays share memory with others, but DLPack may not mark them as read-only.
+    immutable = type(out).__module__.startswith(("tensorflow", "jax"))
+    tensor = None if immutable else _borrow_foreign(out, to_write=True)
     if tensor is None or not tensor.plain:
         raise InputError("out must be a writable, C-contiguous float32 array")
     if three_sides(tensor.shape) != three_sides(shape) or len(tensor.shape) < 2:
         raise InputError(f"out has shape {tuple(tensor.shape)}, but the result {tuple(shape)}")
     return tensor
+
+
+def card_holding(out: object) -> int | None:
+    tensor = None if out is None else _foreign_tensor(out)
+    return None if tensor is None else tensor.card
 
 
 def empty_volume(shape: Sequence[int], card: int | None) -> Volume:

@@ -17,13 +17,13 @@ class OpenPsf:
 
     def __init__(self, psf: Source, given: dict[str, Any]) -> None:
         self.card: int | None = None
-        self.z_step: float | None = None
-        self._hash: str | None = None
+        self.spacing: list[float | None] = [None, None, None]
+        self.file_hash: str | None = None
         if is_file_name(psf):
             from ._reading import files
 
             channel = given.get("psf_channel")
-            self.native, self._hash, self.z_step, notes = files.open_psf(
+            self.native, self.file_hash, self.spacing, notes = files.open_psf(
                 os.fsencode(psf),
                 None if channel is None else as_whole(channel, "psf_channel"),
                 given.get("psf_axes", ""),
@@ -42,7 +42,7 @@ class OpenPsf:
     def content_hash(self) -> str:
         from ._reading import files
 
-        return self._hash or files.content_hash(self._tensor)
+        return self.file_hash or files.content_hash(self._tensor)
 
 
 class Job:

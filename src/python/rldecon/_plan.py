@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._arrays import Floats, Source, Volume, as_target, as_tensor, empty_volume, on_host
+from ._arrays import (
+    Floats,
+    Source,
+    Volume,
+    as_frame,
+    as_target,
+    as_tensor,
+    card_holding,
+    empty_volume,
+    on_host,
+)
 from ._errors import InputError
 from ._job import Job, on_card
 from ._native import core
@@ -101,23 +111,29 @@ class Plan:
         Returns `out` if it is given; else a CardArray if `image` or `init` is on a card, and a
         float32 NumPy array if not. `progress(done, total)` may return False to raise Cancelled.
         """
-        frame = as_tensor(image, "the image")
+        frame = as_frame(image)
         start = start_from(init, warm_start)
         count = as_whole(iterations, "iterations")
         tolerance = as_number(stop, "stop")
         card = start.card if frame.card is None and isinstance(start, core.Tensor) else frame.card
         # A wrong `out` should fail before the work, not after it.
         target = None if out is None else as_target(out, self.volume_shape)
+        if (
+            target is not None
+            and target.card is not None
+            and self.engine.device != f"cuda:{target.card}"
+        ):
+            raise InputError(f"out is on cuda:{target.card}, but the plan on {self.engine.device}")
         with self._turn:
-            native = self._open()
             self.last_run = None
+            # No local holds the native plan, or a traceback would keep its memory past `close`.
             self.last_run = RunResult(
-                *native.run(frame, count, start, tolerance, _keeps_going(progress))
+                *self._open().run(frame, count, start, tolerance, _keeps_going(progress))
             )
             if target is None:
                 out = empty_volume(self.volume_shape, card)
                 target = as_target(out, self.volume_shape)
-            native.read_volume(target)
+            self._open().read_volume(target)
         return out
 
     def volume(self) -> Floats:
@@ -140,7 +156,7 @@ class Plan:
 
     def back_project(self, image: Source) -> Floats:
         """The convention's back-projection, by default A's adjoint. Overwrites the estimate."""
-        frame = on_host(as_tensor(image, "the image"))
+        frame = on_host(as_frame(image))
         with self._turn:
             return self._open().back_project(frame).reshape(self.volume_shape)
 
@@ -183,9 +199,11 @@ def deconvolve(
     With model="volume", `image` is a z-stack and `psf` is 3D. The arguments and the result are
     those of Plan and Plan.run. For several frames, make the plan once.
     """
-    frame = as_tensor(image, "the image")
+    frame = as_frame(image)
     start = init if init is None or is_number(init) else as_tensor(init, "init")
-    given = on_card(given_options(options), frame.card, getattr(start, "card", None))
+    given = on_card(
+        given_options(options), frame.card, getattr(start, "card", None), card_holding(out)
+    )
     if as_number(stop, "stop") > 0:
         given = {**given, "track_divergence": True}
     with Plan(psf, frame.shape, **given) as plan:

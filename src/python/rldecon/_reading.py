@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from ._arrays import FileName, Floats, as_target
-from ._errors import warn
+from ._errors import InputError, warn
 from ._system import naming_missing_libraries
 
 with naming_missing_libraries():
@@ -21,9 +21,14 @@ def read_frame(image: files.Image, index: int) -> Floats:
     return frame
 
 
-def read_stack(name: FileName) -> Floats:
-    """A file that holds one image or one stack."""
-    image = files.open_image(os.fsencode(name), None, None, "")
+def read_stack(name: FileName, *, is_frame: bool) -> Floats:
+    """A file that holds one image or one stack. Only in a frame does an axis labelled T count."""
+    image = files.open_image(os.fsencode(name), is_frame or None, None, None)
+    if image.frames > 1:
+        raise InputError(
+            f"{os.fspath(name)} is a recording of {image.frames} frames. Read it into an array and "
+            "run a Plan on each, or use rldecon.dask or the command."
+        )
     warn(image.notes)
     stack = read_frame(image, 0)
     return stack[0] if len(stack) == 1 else stack

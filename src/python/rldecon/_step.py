@@ -6,7 +6,7 @@ import os
 import threading
 from typing import Any, Literal
 
-from ._arrays import Source, Volume, as_tensor, three_sides
+from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, three_sides
 from ._errors import InputError
 from ._job import on_card
 from ._options import as_whole
@@ -15,6 +15,24 @@ from ._plan import Plan
 _turn = threading.Lock()
 # At most one, since a plan is as large as two volumes.
 _plans: dict[object, Plan] = {}
+# Never freed, since a child of fork may not call CUDA.
+_inherited: list[Plan] = []
+
+
+def _close_plans() -> None:
+    while _plans:
+        _plans.popitem()[1].close()
+
+
+def _start_afresh() -> None:
+    """After a fork, the lock and the plan may be in the hands of a thread that no longer exists."""
+    global _turn
+    _turn = threading.Lock()
+    _inherited.extend(_plans.values())
+    _plans.clear()
+
+
+os.register_at_fork(after_in_child=_start_afresh)
 
 
 def rl_step(
@@ -33,13 +51,14 @@ def rl_step(
     result is as Plan.run's, and `out` may be `data`.
     """
     estimate = as_tensor(data, "data")
-    frame = as_tensor(image, "the image")
+    frame = as_frame(image)
     kernels = as_tensor(psf, "the PSF")
     threads = as_whole(threads, "threads")
     options = on_card(
         {"convention": convention, "device": device, "threads": threads},
         estimate.card,
         frame.card,
+        card_holding(out),
     )
     depth, *_ = three_sides(kernels.shape)
     if three_sides(estimate.shape) != (depth, *frame.shape[-2:]):
@@ -51,7 +70,7 @@ def rl_step(
     key = repr((content, kernels.shape, kernels.card, estimate.shape, options))
     with _turn:
         if key not in _plans:
-            _plans.clear()
+            _close_plans()
             _plans[key] = Plan(kernels, (1, *frame.shape[-2:])[-len(estimate.shape) :], **options)
         return _plans[key].run(frame, 1, init=estimate, out=out)
 
@@ -59,4 +78,4 @@ def rl_step(
 def clear_step_cache() -> None:
     """Frees the plan that rl_step has kept."""
     with _turn:
-        _plans.clear()
+        _close_plans()

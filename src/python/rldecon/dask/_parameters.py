@@ -8,12 +8,11 @@ from typing import Any
 
 from .._arrays import as_tensor
 from .._job import Job
-from .._options import is_image
+from .._native import core
 from .._reading import files
 from ._worker_plan import WorkerPlan
 
-# These may change when a recording is resumed.
-_RESOURCES = ("device", "threads", "simd", "engine", "cache", "track_divergence")
+_DEFAULTS = core.Settings().psf_options | core.Settings().fit_options
 
 
 def _hashed(image: Any, name: str) -> dict[str, str]:
@@ -21,49 +20,39 @@ def _hashed(image: Any, name: str) -> dict[str, str]:
 
 
 def to_json(value: object) -> str:
-    """NumPy's numbers and arrays become Python's."""
-    return json.dumps(
-        value, sort_keys=True, default=lambda it: it.tolist() if hasattr(it, "tolist") else list(it)
-    )
+    return json.dumps(value, sort_keys=True)
 
 
-def decisive_parameters(plan: WorkerPlan, job: Job, writing: dict[str, Any]) -> dict[str, Any]:
+def decisive_parameters(plan: WorkerPlan, job: Job, others: dict[str, Any]) -> dict[str, Any]:
     """All that decides the numbers in a volume. Images stand for their content."""
-    parameters = {
-        name: _hashed(value, name) if is_image(name, value) else value
-        for name, value in plan.options.items()
-        if name not in _RESOURCES
-    }
-    parameters |= job.psf_options()
-    parameters |= writing | {
+    parameters = job.psf_options() | job.settings.fit_options
+    for name in [name for name, value in parameters.items() if value == "image"]:
+        parameters[name] = _hashed(plan.options[name], name)
+    if parameters["normalize"] == "auto":
+        parameters["normalize"] = "plane" if parameters["convention"] == "centered" else "none"
+    parameters |= others | {
         "psf": {"hash": [job.psf.content_hash()]},
         "iterations": plan.iterations,
         "init": plan.init if isinstance(plan.init, float | None) else _hashed(plan.init, "init"),
         "stop": plan.stop,
+        "written_by": "rldecon.dask",
     }
-    return {
-        name: value for name, value in json.loads(to_json(parameters)).items() if value is not None
-    }
-
-
-def file_names(plan: WorkerPlan) -> dict[str, str]:
-    """The inputs, other than frames, that are given as files."""
-    images = {name: value for name, value in plan.options.items() if is_image(name, value)}
-    images["psf"] = plan.psf
-    return {name: value for name, value in images.items() if isinstance(value, str)}
+    return dict(json.loads(to_json(parameters)))
 
 
 def fingerprint_of(parameters: dict[str, Any]) -> str:
-    return hashlib.blake2b(to_json(parameters).encode(), digest_size=16).hexdigest()
+    """It leaves out defaults, so that a later version's new options do not change it."""
+    chosen = {name: value for name, value in parameters.items() if value != _DEFAULTS.get(name)}
+    return hashlib.blake2b(to_json(chosen).encode(), digest_size=16).hexdigest()
 
 
 def explain_change(earlier: str, now: dict[str, Any]) -> str:
     before = json.loads(earlier)
     if before.get("written_by") != now["written_by"]:
         return f"{now['written_by']} did not write it"
-    for name in sorted((before.keys() | now.keys()) - {"files", "frame", "input_hash"}):
-        if before.get(name) != now.get(name):
-            return f"{name} was {before.get(name, 'unset')} and is now {now.get(name, 'unset')}"
+    for name, value in now.items():
+        if before.get(name, value) != value:
+            return f"{name} was {before[name]} and is now {value}"
     return "it was made with other parameters"
 
 

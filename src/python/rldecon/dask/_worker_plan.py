@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import gc
 import os
 import threading
 import uuid
@@ -26,9 +27,9 @@ def absolute(name: FileName) -> str:
     return os.path.join(os.getcwd(), name)
 
 
-def _portable(value: Any, name: str) -> Any:
-    """A name that works anywhere, or a float32 copy that the caller cannot change meanwhile."""
-    return absolute(value) if is_file_name(value) else to_numpy(as_tensor(value, name))
+def _snapshot(image: object, name: str) -> Floats:
+    """A copy, so that every worker has the same whatever happens to the array or the file."""
+    return to_numpy(as_tensor(image, name))
 
 
 class PerWorker:
@@ -63,27 +64,32 @@ class WorkerPlan(PerWorker):
         super().__init__()
         if "warm_start" in options:
             raise InputError("warm_start needs frames in order, and a cluster takes them in any")
-        self.psf = _portable(psf, "the PSF")
-        self.options = {
-            name: _portable(value, name) if name == "cache" or is_image(name, value) else value
-            for name, value in given_options(options).items()
+        self.psf = absolute(psf) if is_file_name(psf) else _snapshot(psf, "the PSF")
+        self.options = given_options(options)
+        images = {name: value for name, value in self.options.items() if is_image(name, value)}
+        self.options |= {name: _snapshot(image, name) for name, image in images.items()}
+        self.file_names = {
+            name: absolute(value)
+            for name, value in (images | {"psf": psf, "init": init}).items()
+            if is_file_name(value)
         }
+        if "cache" in self.options:
+            self.options["cache"] = absolute(self.options["cache"])
         self.iterations = as_whole(iterations, "iterations")
         self.stop = as_number(stop, "stop")
         if self.stop > 0:
             self.options["track_divergence"] = True
         self.init: Any = init
         if init is not None:
-            self.init = (
-                as_number(init, "init") if is_number(init) else to_numpy(as_tensor(init, "init"))
-            )
+            self.init = as_number(init, "init") if is_number(init) else _snapshot(init, "init")
         self.frame_shape: tuple[int, ...] = ()
+        self.psf_file_hash: str | None = None
 
     def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> Job:
         """Settles the frame's shape, and checks all that can be checked without the data."""
         job = Job(psf, frame_shape, cast(PlanOptions, self.options))
         job.check_run(self.iterations, self.init, self.stop)
-        self.frame_shape = job.frame_shape
+        self.frame_shape, self.psf_file_hash = job.frame_shape, psf.file_hash
         return job
 
     def plan(self) -> Plan:
@@ -97,16 +103,21 @@ class WorkerPlan(PerWorker):
         return np.asarray(volume)
 
     def _make_plan(self) -> Plan:
+        # After a failure, an earlier plan may live on in a cycle through the traceback.
+        gc.collect()
         options = dict(self.options)
+        psf: Any = OpenPsf(self.psf, options)
+        if psf.file_hash != self.psf_file_hash:
+            raise InputError(f"{self.psf}: the PSF has changed since the graph was built")
         try:
             worker = distributed.get_worker()
         except ValueError:  # a local scheduler, whose one plan has the whole machine
-            return Plan(self.psf, self.frame_shape, **options)
+            return Plan(psf, self.frame_shape, **options)
         # Dask sets OMP_NUM_THREADS to 1 in its workers, whatever their share of the cores.
         options.setdefault("threads", worker.state.nthreads)
         if options.get("device", "auto") in ("auto", "cuda") and (card := card_of(worker.id)):
             options["device"] = card
-        plan = Plan(self.psf, self.frame_shape, **options)
+        plan = Plan(psf, self.frame_shape, **options)
         for line in plan.warnings:
             distributed.warn(line, InputWarning)
         return plan
