@@ -91,7 +91,7 @@ def main() -> None:
     for language, times in seconds.items():
         median = statistics.median(times)
         print(
-            f"{language:7} median {median:.3f} s ({min(times):.3f} to {max(times):.3f}), "
+            f"{language:7} median {median:.4f} s ({min(times):.4f} to {max(times):.4f}), "
             f"{median / native:.3f} of C++, same bits"
         )
 
