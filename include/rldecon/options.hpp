@@ -107,9 +107,9 @@ struct Options {
 /// Starts from the volume that the plan's last frame ended on, or as usual if there was none.
 struct WarmStart {};
 
-/// The first estimate: the convention's own, one value, a volume of Plan::volume_shape() from the
-/// host or on the plan's card, or the last result.
-using Start = std::variant<std::monostate, float, PlaneSource, CardStackView, WarmStart>;
+/// The first estimate: the convention's own, one value, a volume of Plan::volume_shape(), or the
+/// last result.
+using Start = std::variant<std::monostate, float, PlaneSource, StackView, CardStackView, WarmStart>;
 
 /// What may change from one frame to the next.
 struct RunOptions {

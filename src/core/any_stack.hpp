@@ -18,8 +18,7 @@ inline PlaneSource planes_from(const AnyStackView& stack) {
 }
 
 inline Start start_from(const AnyStackView& volume) {
-  if (const auto* on_card = std::get_if<CardStackView>(&volume)) return *on_card;
-  return planes_from(volume);
+  return std::visit([](const auto& view) { return Start{view}; }, volume);
 }
 
 }  // namespace rldecon

@@ -58,7 +58,9 @@ class Solver {
   void confine_to_support(const Geometry& geometry, const Options& options);
   void weigh_voxels();
   void import_start(const PlaneSource& volume);
-  void import_start(CardStackView volume);
+  /// From the engine's own memory, in one pass. False if it is elsewhere or may be wrong, which
+  /// leaves it to import_start to copy it or name the fault.
+  bool import_start_in_place(const Start& start);
   [[nodiscard]] kernels::ImportVolume start_import() const;
   [[nodiscard]] Index support_bands() const { return box_.depth * layout_.bands_per_slice; }
   [[nodiscard]] kernels::FillActive flat(double level) const;

@@ -37,6 +37,13 @@ std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth,
   return factors;
 }
 
+std::optional<PlaneSource> starting_planes(const Start& start) {
+  if (const auto* planes = std::get_if<PlaneSource>(&start)) return *planes;
+  if (const auto* on_host = std::get_if<StackView>(&start)) return planes_of(*on_host);
+  if (const auto* on_card = std::get_if<CardStackView>(&start)) return planes_of(*on_card);
+  return std::nullopt;
+}
+
 }  // namespace
 
 Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
@@ -140,12 +147,9 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
   nothing_to_fit_ = false;
   if (const auto* value = std::get_if<float>(&start)) {
     engine_.map(flat(*value), stored_extent());
-  } else if (const auto* volume = std::get_if<PlaneSource>(&start)) {
+  } else if (const std::optional<PlaneSource> volume = starting_planes(start)) {
     engine_.map(flat(level), stored_extent());
-    import_start(*volume);
-  } else if (const auto* on_card = std::get_if<CardStackView>(&start)) {
-    engine_.map(flat(level), stored_extent());
-    import_start(*on_card);
+    if (!import_start_in_place(start)) import_start(*volume);
   } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
     const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
     engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), result(), keep},
@@ -182,15 +186,18 @@ void Solver::import_start(const PlaneSource& volume) {
   if (!any_light) throw InputError(what + " has no voxel above 0, and a voxel at 0 stays there");
 }
 
-void Solver::import_start(CardStackView volume) {
-  const double total = engine_.sum(volume.data, volume.shape.size());
-  // Whatever may be wrong is left to the host's path, which names it.
-  if (volume.shape != volume_shape_ || !std::isfinite(total) || total <= 0) {
-    return import_start(planes_of(volume));
-  }
+bool Solver::import_start_in_place(const Start& start) {
   kernels::ImportVolume import = start_import();
-  import.source = volume.data;
+  const auto take = [&](const auto* volume) {
+    if (volume != nullptr && volume->shape == volume_shape_) import.source = volume->data;
+  };
+  take(std::get_if<CardStackView>(&start));
+  if (engine_.runs_on_host()) take(std::get_if<StackView>(&start));
+  if (import.source == nullptr) return false;
+  const double total = engine_.sum(import.source, volume_shape_.size());
+  if (!std::isfinite(total) || total <= 0) return false;
   engine_.map(import, extent_of(volume_shape_));
+  return true;
 }
 
 kernels::ImportVolume Solver::start_import() const {

@@ -191,6 +191,7 @@ void Reference::start(StackView frame, const Start& start) {
   if (const auto* value = std::get_if<float>(&start)) level = *value;
   for (Image& image : estimate_) std::ranges::fill(image, level);
   if (const auto* given = std::get_if<PlaneSource>(&start)) load_estimate(*given);
+  if (const auto* given = std::get_if<StackView>(&start)) load_estimate(planes_of(*given));
   confine();
 }
 
