@@ -101,7 +101,8 @@ bool parse_arguments(const CommandEntry& entry, const Flags& flags,
   if (flags.config_file_allowed()) {
     CLI::Option* file_flag = parser.set_config(
         "--config", "", "Read options from a TOML file; those on the command line win");
-    file_flag->type_name("FILE");
+    // Some versions of CLI11 pass over a missing file.
+    file_flag->type_name("FILE")->check(CLI::ExistingPath.description(""));
     parser.config_formatter(std::make_shared<TomlOptions>(flags, entry.name(), *file_flag));
   }
   try {

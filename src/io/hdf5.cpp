@@ -81,6 +81,9 @@ Handle File::writing_access() const {
   Handle access = own(H5Pcreate(H5P_FILE_ACCESS));
   // The caller has claimed the file, and on NFS that lock would shut HDF5's own out.
   check(H5Pset_file_locking(access, false, true));
+  // Buffered samples would meet a full disk only as their dataset closes, where the failure is lost
+  // and HDF5 1.14 is left with a dangling handle.
+  check(H5Pset_sieve_buf_size(access, 0));
   return access;
 }
 

@@ -41,9 +41,12 @@ def load(path):
             size = [float(image.find(OME + "Pixels").get("PhysicalSize" + axis)) for axis in "ZYX"]
             return series.asarray(), series.axes, size, json.loads(image[0].text)
         metadata = file.imagej_metadata
-        assert (metadata["unit"], metadata["Info"]) == ("micron", metadata["rldecon"])
+        assert metadata["unit"] == "micron"
+        # Java properties double a backslash. Only newer versions of tifffile undo that.
+        escaped = metadata["Info"].replace("\\", "\\\\")
+        assert f"\nrldecon={escaped}\n" in file.pages[0].description + "\n"
         size = [metadata["spacing"], *(1 / value for value in file.pages[0].resolution[::-1])]
-        return series.asarray(), series.axes, size, json.loads(metadata["rldecon"])
+        return series.asarray(), series.axes, size, json.loads(metadata["Info"])
 
 
 @pytest.mark.parametrize(("name", "compression"), OUTPUTS)

@@ -1,5 +1,7 @@
 """Keywords against the flags that they mirror."""
 
+import re
+
 import numpy as np
 import pytest
 import tifffile
@@ -66,16 +68,15 @@ def test_a_keyword_gives_the_bits_of_its_flag(command, monkeypatch, frame, psf, 
 
 def test_every_flag_that_shapes_a_volume_is_a_keyword(command):
     sections = command("run", "--help").stdout.split("\n\n")
-    lines = [
-        line.split()[0]
+    flags = [
+        flag
         for section in sections
         if section.lstrip().startswith(("The model", "Iterating"))
-        for line in section.splitlines()
-        if line.startswith("  --")
+        for flag in re.findall(r"(?m)^ {2,10}(--[a-z-]+)", section)
     ]
     keywords = {*rldecon.PlanOptions.__annotations__, *rldecon.Plan.run.__kwdefaults__}
-    assert len(lines) > 10
-    assert {flag[2:].replace("-", "_") for flag in lines} <= keywords
+    assert len(flags) > 10
+    assert {flag[2:].replace("-", "_") for flag in flags} <= keywords
 
 
 def test_a_stack_and_a_single_image(command):

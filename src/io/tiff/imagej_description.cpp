@@ -19,6 +19,19 @@ std::optional<Index> imagej_count(std::string_view text, std::string_view key) {
   return count;
 }
 
+// ImageJ reads a description as Java properties, in which a backslash escapes what follows.
+constexpr std::string_view kBackslash = R"(\)";
+constexpr std::string_view kEscapedBackslash = R"(\\)";
+
+std::string with_each_replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    replaced.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return replaced.append(text);
+}
+
 }  // namespace
 
 std::optional<ImagejDescription> parse_imagej_description(std::string_view text) {
@@ -45,8 +58,10 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   description.spacing =
       to_micrometres(parse_number<double>(find_setting(text, "spacing").value_or("")),
                      find_setting(text, "zunit").value_or(description.unit));
-  if (const auto record = find_setting(text, "rldecon"))
-    description.provenance = parse_provenance(*record);
+  if (const auto record = find_setting(text, "rldecon")) {
+    description.provenance =
+        parse_provenance(with_each_replaced(*record, kEscapedBackslash, kBackslash));
+  }
   return description;
 }
 
@@ -71,7 +86,7 @@ std::string format_imagej_description(const Extent& extent, const Provenance& pr
   }
   if (voxel_size.z) add("spacing", format_number(*voxel_size.z));
   add("loop", "false");
-  add("rldecon", to_json(provenance));
+  add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
   return text;
 }
 
