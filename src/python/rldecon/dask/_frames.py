@@ -56,6 +56,5 @@ def deconvolve(
         plan.as_key("worker-plan"),
         chunks=(1, *three_sides(shape)),
         meta=np.empty((0, 0, 0, 0), np.float32),
-        token="deconvolve",
     )
     return cast(da.Array, volumes if len(shape) == 3 else volumes[:, 0])

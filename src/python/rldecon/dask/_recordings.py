@@ -89,6 +89,5 @@ def read_frames(
         recording.as_key("recording"),
         chunks=((1,) * len(recording.frames), *((side,) for side in sides)),
         meta=np.empty((0,) * (1 + len(sides)), np.float32),
-        token="read-frame",
     )
     return cast(da.Array, frames)
