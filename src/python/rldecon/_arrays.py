@@ -134,6 +134,8 @@ def _foreign_tensor(value: object) -> core.Tensor | None:
         return value._tensor
     if isinstance(value, np.ndarray):
         return None
+    if hasattr(value, "resolve_neg"):  # PyTorch lends a lazily negated tensor without its sign.
+        value = value.resolve_neg()
     # Older TensorFlow has no __dlpack__, but the binding knows how to ask it.
     if hasattr(value, "__dlpack__") or type(value).__module__.startswith("tensorflow"):
         return _borrow_foreign(value, to_write=False)
