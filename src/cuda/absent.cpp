@@ -29,6 +29,8 @@ void copy_to_card(int /*card*/, void* /*target*/, const void* /*host*/, std::siz
   throw_absent();
 }
 
+void finish_all_work(int /*card*/) { throw_absent(); }
+
 std::uint64_t fingerprint(CardStackView /*stack*/) { throw_absent(); }
 
 }  // namespace rldecon::cuda

@@ -45,6 +45,8 @@ std::optional<int> card_holding(const void* pointer);
 Stack::Storage allocate(int card, std::size_t floats);
 void copy_to_host(int card, void* host, const void* source, std::size_t bytes);
 void copy_to_card(int card, void* target, const void* host, std::size_t bytes);
+/// Waits for every stream of this process on the card, whoever made it.
+void finish_all_work(int card);
 /// See src/core/fingerprint.hpp.
 std::uint64_t fingerprint(CardStackView stack);
 

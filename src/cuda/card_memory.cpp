@@ -44,4 +44,9 @@ void copy_to_card(int card, void* target, const void* host, std::size_t bytes) {
   check(cudaStreamSynchronize(nullptr), "copying to the card");
 }
 
+void finish_all_work(int card) {
+  select_card(card);
+  check(cudaDeviceSynchronize(), "waiting for the card");
+}
+
 }  // namespace rldecon::cuda

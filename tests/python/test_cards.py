@@ -44,6 +44,20 @@ def test_a_card_tensor_of_another_type_and_order(frame, psf):
     np.testing.assert_array_equal(volume, rldecon.deconvolve(frame, psf, 2, device="cuda"))
 
 
+def test_an_owner_that_takes_no_stream_is_waited_for_whole(frame, monkeypatch):
+    class Streamless(ForeignTensor):
+        def __dlpack__(self):
+            return super().__dlpack__()
+
+    waited, wait = [], rldecon._core.finish_all_work
+    monkeypatch.setattr(
+        rldecon._core, "finish_all_work", lambda card: waited.append((card, wait(card)))
+    )
+    taken = rldecon.CardArray(Streamless(rldecon.CardArray(frame, LAST), frame.shape), LAST)
+    np.testing.assert_array_equal(taken, frame)
+    assert waited == [(LAST, None)]
+
+
 def test_steps_on_a_card_give_the_bits_of_steps_from_the_host(frame, psf):
     on_host = np.full_like(psf, 0.5)
     data, image = rldecon.CardArray(on_host), rldecon.CardArray(frame)

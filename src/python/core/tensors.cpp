@@ -89,6 +89,12 @@ void bind_tensors(nb::module_& module) {
       .def(
           "exported", [](const Tensor& tensor) { return nb::ndarray<nb::array_api>(tensor.array); },
           nb::rv_policy::reference);
+  module.def(
+      "finish_all_work",
+      [](int card) {
+        cuda::finish_all_work(choose_device({DeviceKind::cuda, card}).device.index);
+      },
+      "card"_a, without_gil);
   module.def("borrow", borrow, "array"_a, "to_write"_a);
   module.def("on_card", on_card, "card"_a, "shape"_a, "source"_a.none());
 }

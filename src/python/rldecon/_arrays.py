@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias, TypeGuard
@@ -120,10 +119,11 @@ def _as_floats(value: object, name: str) -> Floats:
 def _borrow_foreign(value: Any, *, to_write: bool) -> core.Tensor | None:
     tensor = core.borrow(value, to_write)
     if tensor is not None and tensor.card is not None:
-        # This has the owner put its pending work ahead of the default stream, which we wait for.
-        # One that takes no stream, as TensorFlow, has finished before it lends its memory.
-        with contextlib.suppress(AttributeError, BufferError, RuntimeError, TypeError):
+        try:
+            # This has the owner put its pending work ahead of the default stream, which we await.
             value.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+        except (AttributeError, BufferError, RuntimeError, TypeError):
+            core.finish_all_work(tensor.card)  # TensorFlow, for one, takes no stream.
     return tensor
 
 

@@ -173,6 +173,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return queue ? cuda_double::host_waits(*queue, UINT64_MAX) : cudaErrorInvalidResourceHandle;
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  const cuda_double::Call call;
+  cudaError_t status = cudaSuccess;
+  for (const auto& stream : cuda_double::streams) {
+    if (stream->card != cuda_double::current_card() || status != cudaSuccess) continue;
+    status = cuda_double::host_waits(*stream, UINT64_MAX);
+  }
+  return status;
+}
+
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return cuda_double::open_handle(event, {.timed = (flags & cudaEventDisableTiming) == 0});
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "rldecon/rldecon.hpp"
+#include "src/cuda/backend.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/card/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
@@ -29,6 +30,16 @@ TEST_CASE_METHOD(SmallJob, "A plan waits for what the caller queued on the defau
   cudaMemsetAsync(volume.mutable_view().data, 0, expected.view().samples().size_bytes(), nullptr);
   plan.read_volume(volume.mutable_view());
   CHECK(verify::same_bits(read_all(planes_of(volume.view())), expected));
+}
+
+TEST_CASE_METHOD(SmallJob, "Work on a stream of the caller's is seen only once it is waited for") {
+  CardStack on_card(1, frame.shape());
+  const cuda::Stream stream = cuda::make_stream(1);
+  cudaMemcpyAsync(on_card.mutable_view().data, frame.view().data,
+                  frame.view().samples().size_bytes(), cudaMemcpyHostToDevice, stream.get());
+  CHECK_FALSE(verify::same_bits(read_all(planes_of(on_card.view())), frame));
+  cuda::finish_all_work(1);
+  CHECK(verify::same_bits(read_all(planes_of(on_card.view())), frame));
 }
 
 TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the card never cross to the host") {
