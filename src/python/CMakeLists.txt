@@ -12,7 +12,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-set(package ${PROJECT_BINARY_DIR}/python/rldecon)
+set(layout ${PROJECT_BINARY_DIR}/python)
 set(packages_table ${PROJECT_SOURCE_DIR}/scripts/requirements/system.txt)
 
 # Makes rldecon._NAME of the folder NAME, linked with the libraries that follow.
@@ -22,7 +22,7 @@ function(rldecon_add_python_module name)
   target_link_libraries(_${name} PRIVATE ${ARGN})
   # Other extensions bring their own CUDA runtime, which must not be mixed with ours.
   target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${layout}/rldecon
                         BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 rldecon_add_python_module(core rldecon_core OpenMP::OpenMP_CXX)
@@ -38,15 +38,15 @@ endif()
 
 if(SKBUILD)
   install(TARGETS _core _files LIBRARY DESTINATION rldecon)
-  install(TARGETS rldecon RUNTIME DESTINATION rldecon/bin)
-  install(FILES ${packages_table} DESTINATION rldecon)
+  install(TARGETS rldecon RUNTIME DESTINATION _rldecon_launcher/bin)
+  install(FILES ${packages_table} DESTINATION _rldecon_launcher)
 else()
-  file(GLOB sources CONFIGURE_DEPENDS rldecon/*.py* rldecon/py.typed rldecon/dask)
-  list(FILTER sources EXCLUDE REGEX "__pycache__")
-  file(MAKE_DIRECTORY ${package})
-  foreach(source IN LISTS sources packages_table)
-    cmake_path(GET source FILENAME name)
-    file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py *.pyi)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${layout}/${folder})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${layout}/${source} SYMBOLIC)
   endforeach()
-  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+  file(CREATE_LINK ${packages_table} ${layout}/_rldecon_launcher/system.txt SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${layout}/_rldecon_launcher/bin SYMBOLIC)
 endif()

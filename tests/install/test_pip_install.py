@@ -75,15 +75,23 @@ def test_a_type_checker_sees_the_keywords_and_the_result(venv, tmp_path):
 
 
 def test_a_missing_library_is_named_with_its_package(venv, job):
-    (installed,) = venv.glob("lib/*/site-packages/rldecon")
-    copy = shutil.copytree(installed, job.folder / "rldecon")
-    for binary in (copy / "bin/rldecon", *copy.glob("_files*.so")):
-        binary.write_bytes(binary.read_bytes().replace(b"libtiff.so.", b"libtiff.no."))
+    for package in venv.glob("lib/*/site-packages/*rldecon*"):
+        shutil.copytree(package, job.folder / package.name)
+    here = {"cwd": job.folder, "env": {**CLEAN, "PYTHONPATH": str(job.folder)}}
 
-    python, here = venv / "bin/python", {"cwd": job.folder, "env": CLEAN}
-    remedy = "sudo apt install libtiff-dev\n"
-    assert remedy in run(python, "-m", "rldecon", "--version", status=3, **here).stderr
+    def lose(library):
+        for binary in (*job.folder.glob("*/bin/rldecon"), *job.folder.glob("rldecon/*.so")):
+            binary.write_bytes(binary.read_bytes().replace(library + b".so.", library + b".no."))
+
     script = "import rldecon; print(rldecon.deconvolve([[4]], [[1]])); rldecon.Plan('psf.tif')"
-    failure = run(python, "-c", script, status=1, **here)
+    lose(b"libtiff")
+    failure = run(venv / "bin/python", "-c", script, status=1, **here)
     assert failure.stdout == "[[4.]]\n"
-    assert remedy in failure.stderr
+    assert "sudo apt install libtiff-dev\n" in failure.stderr
+
+    lose(b"libgomp")
+    failure = run(venv / "bin/python", "-c", script, status=1, **here)
+    assert "sudo apt install libgomp1\n" in failure.stderr
+    failure = run(venv / "bin/rldecon", "--version", status=3, **here)
+    assert failure.stderr.startswith("error: ")
+    assert "sudo apt install libgomp1 libtiff-dev\n" in failure.stderr

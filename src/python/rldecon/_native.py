@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from ._system import naming_missing_libraries
+from _rldecon_launcher.libraries import naming_missing_libraries
 
 with naming_missing_libraries():
     from . import _core as core

@@ -4,9 +4,10 @@ import os
 
 import numpy as np
 
+from _rldecon_launcher.libraries import naming_missing_libraries
+
 from ._arrays import FileName, Floats, as_target
 from ._errors import InputError, warn
-from ._system import naming_missing_libraries
 
 with naming_missing_libraries():
     from . import _files as files
