@@ -38,6 +38,7 @@ class OpenPsf:
             self.card, self.ndim = self._tensor.card, len(self._tensor.shape)
         self.stored = self.native.stored_options
         self.takes_stacks = (self.stored or given).get("model") == "volume"
+        self.is_3d = self.takes_stacks and self.ndim == 3
 
     def content_hash(self) -> str:
         from ._reading import files

@@ -112,6 +112,11 @@ def start_from(init: object, warm_start: object = False) -> bool | float | core.
     return as_number(init, "init") if is_number(init) else as_tensor(init, "init")
 
 
+def needed_to_stop(stop: object) -> dict[str, Any]:
+    """The options that a plan needs for runs with this tolerance."""
+    return {"track_divergence": True} if as_number(stop, "stop") > 0 else {}
+
+
 def is_disc(name: str, value: Any) -> bool:
     flat = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
     return name == "support" and flat and all(map(is_number, value))

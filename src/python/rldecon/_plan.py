@@ -23,7 +23,15 @@ from ._arrays import (
 from ._errors import InputError
 from ._job import Job, on_card
 from ._native import core
-from ._options import PlanOptions, as_number, as_whole, given_options, is_number, start_from
+from ._options import (
+    PlanOptions,
+    as_number,
+    as_whole,
+    given_options,
+    is_number,
+    needed_to_stop,
+    start_from,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -204,7 +212,6 @@ def deconvolve(
     given = on_card(
         given_options(options), frame.card, getattr(start, "card", None), card_holding(out)
     )
-    if as_number(stop, "stop") > 0:
-        given = {**given, "track_divergence": True}
+    given |= needed_to_stop(stop)
     with Plan(psf, frame.shape, **given) as plan:
         return plan.run(frame, iterations, init=start, stop=stop, progress=progress, out=out)

@@ -139,7 +139,7 @@ def deconvolve_files(
         inputs,
         plan.file_names.values(),
         stacks=opened.takes_stacks,
-        stack_planes=opened.takes_stacks and opened.ndim == 3,
+        stack_planes=opened.is_3d,
         channel=channel,
         axes=axes,
     )

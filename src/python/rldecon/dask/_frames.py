@@ -43,7 +43,7 @@ def deconvolve(
     plan = WorkerPlan(psf, iterations, init, stop, options)
     opened = OpenPsf(plan.psf, plan.options)
     lazy = da.asarray(frames)
-    stacks = opened.takes_stacks and opened.ndim == 3
+    stacks = opened.is_3d
     if lazy.ndim != (4 if stacks else 3) or not all(side > 0 for side in lazy.shape):
         axes = "T, Z, Y, X" if stacks else "T, Y, X"
         raise InputError(f"frames must be [{axes}], of a known size, but has shape {lazy.shape}")

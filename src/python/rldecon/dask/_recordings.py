@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast
 
 import dask.array as da
 import numpy as np
@@ -14,9 +14,6 @@ from .._errors import InputError, warn
 from .._options import as_whole
 from .._reading import files, read_frame
 from ._worker_plan import PerWorker, absolute
-
-if TYPE_CHECKING:
-    pass
 
 
 class Recording(PerWorker):

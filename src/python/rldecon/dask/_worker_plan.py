@@ -17,7 +17,15 @@ from dask.delayed import Delayed, delayed
 from .._arrays import FileName, Floats, Source, as_tensor, is_file_name, to_numpy
 from .._errors import InputError, InputWarning
 from .._job import Job, OpenPsf
-from .._options import PlanOptions, as_number, as_whole, given_options, is_image, is_number
+from .._options import (
+    PlanOptions,
+    as_number,
+    as_whole,
+    given_options,
+    is_image,
+    is_number,
+    needed_to_stop,
+)
 from .._plan import Plan
 from ._cards import card_of
 
@@ -77,8 +85,7 @@ class WorkerPlan(PerWorker):
             self.options["cache"] = absolute(self.options["cache"])
         self.iterations = as_whole(iterations, "iterations")
         self.stop = as_number(stop, "stop")
-        if self.stop > 0:
-            self.options["track_divergence"] = True
+        self.options |= needed_to_stop(stop)
         self.init: Any = init
         if init is not None:
             self.init = as_number(init, "init") if is_number(init) else _snapshot(init, "init")
