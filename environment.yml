@@ -14,6 +14,7 @@ dependencies:
   - cli11
   - cmake>=3.22
   - fftw
+  - fmt
   - gcc_linux-64=13
   - gxx_linux-64=13
   - hdf5

@@ -1,8 +1,8 @@
-# Each .cpp here is a subcommand; frame/ is what they share, and run/ the parts of `run`.
+# Each .cpp here is a subcommand; cli/ is what they share, and run/ the parts of `run`.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rldecon ${sources})
 target_link_libraries(rldecon PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
-foreach(library crosscheck batch picture spectrum_file io verify core)
+foreach(library crosscheck job picture spectrum_file io verify core)
   target_link_libraries(rldecon PRIVATE rldecon_${library})
 endforeach()
 # The time goes in the libraries, so optimising this layer harder would only slow the build.

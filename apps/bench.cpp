@@ -1,7 +1,7 @@
-#include "apps/frame/command.hpp"
-#include "apps/frame/json.hpp"
-#include "apps/frame/shared_flags.hpp"
-#include "apps/frame/summary_json.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/json.hpp"
+#include "apps/cli/shared_flags.hpp"
+#include "apps/cli/summary_json.hpp"
 #include "rldecon/version.hpp"
 #include "src/verify/benchmark.hpp"
 

@@ -1,16 +1,16 @@
 #include <filesystem>
 
+#include "apps/cli/command.hpp"
+#include "apps/cli/console.hpp"
+#include "apps/cli/shared_flags.hpp"
 #include "apps/crosscheck/inputs.hpp"
 #include "apps/crosscheck/report.hpp"
-#include "apps/frame/command.hpp"
-#include "apps/frame/console.hpp"
-#include "apps/frame/shared_flags.hpp"
-#include "src/batch/outputs.hpp"
 #include "src/crosscheck/difference_picture.hpp"
 #include "src/crosscheck/rearrange.hpp"
 #include "src/crosscheck/saved_model.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/volume_writer.hpp"
+#include "src/job/outputs.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -104,7 +104,7 @@ class CrosscheckCommand : public Command {
 
   void check_outputs() const {
     const auto check = [this](const std::filesystem::path& output) {
-      batch::refuse_input_as_output(output, inputs_.files());
+      job::refuse_input_as_output(output, inputs_.files());
       io::check_writable(output, overwrite_);
     };
     if (!picture_.empty()) check(picture_);

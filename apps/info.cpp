@@ -1,8 +1,8 @@
 #include <sstream>
 
-#include "apps/frame/command.hpp"
-#include "apps/frame/console.hpp"
-#include "apps/frame/json.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/console.hpp"
+#include "apps/cli/json.hpp"
 #include "src/io/dataset.hpp"
 #include "src/io/statistics.hpp"
 

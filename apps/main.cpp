@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "apps/frame/command.hpp"
-#include "apps/frame/console.hpp"
-#include "apps/frame/interrupt.hpp"
-#include "apps/frame/parser.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/console.hpp"
+#include "apps/cli/interrupt.hpp"
+#include "apps/cli/parser.hpp"
 #include "rldecon/version.hpp"
 
 namespace rldecon::app {

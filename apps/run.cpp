@@ -1,15 +1,15 @@
 #include <chrono>
 #include <exception>
 
-#include "apps/frame/command.hpp"
-#include "apps/frame/interrupt.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/interrupt.hpp"
 #include "apps/run/report.hpp"
 #include "src/io/atomic_file.hpp"
 
 namespace rldecon::app {
 namespace {
 
-using batch::FrameStatus;
+using job::FrameStatus;
 
 /// Finds what would stop the outputs from being written, before any computing.
 void prepare_outputs(Assignment& assignment) {
@@ -76,10 +76,10 @@ class RunCommand final : public Command {
 
   static void deconvolve_all(Assignment& assignment, Monitor& monitor) {
     if (!assignment.outputs) return;
-    const batch::Job job{assignment.recording, assignment.selected, assignment.recipe,
-                         *assignment.outputs, monitor};
+    const job::Job work{assignment.recording, assignment.selected, assignment.recipe,
+                        *assignment.outputs, monitor};
     for (const FrameGroup& group : assignment.groups) {
-      batch::process_frames(job, group.schedule.frame, group.records, assignment.resources);
+      job::process_frames(work, group.schedule.frame, group.records, assignment.resources);
     }
     if (assignment.selected.size() == 1 && assignment.count(FrameStatus::failed) == 1) {
       throw InputError(assignment.records.front().error);

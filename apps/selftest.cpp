@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "apps/frame/command.hpp"
-#include "apps/frame/json.hpp"
-#include "apps/frame/shared_flags.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/json.hpp"
+#include "apps/cli/shared_flags.hpp"
 #include "rldecon/version.hpp"
 
 namespace rldecon::app {

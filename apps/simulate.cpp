@@ -2,9 +2,9 @@
 #include <cmath>
 #include <filesystem>
 
-#include "apps/frame/command.hpp"
-#include "apps/frame/interrupt.hpp"
-#include "apps/frame/json.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/interrupt.hpp"
+#include "apps/cli/json.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/volume_writer.hpp"
 #include "src/verify/simulation.hpp"
@@ -72,7 +72,7 @@ class SimulateCommand : public Command {
     std::uint64_t bytes = 0;
     for (const Output& output : outputs) {
       io::check_writable(path_of(output), writing_.overwrite);
-      bytes += io::output_bytes(extent_of(output), writing_);
+      bytes += io::output_bytes(dimensions_of(output), writing_);
     }
     if (writing_.compression == io::Compression::none) {
       io::check_free_space(path_of(outputs.front()), bytes);
@@ -101,12 +101,12 @@ class SimulateCommand : public Command {
     return std::filesystem::path(folder_) / (output.name + ".tif");
   }
 
-  static io::Extent extent_of(const Output& output) {
+  static io::Dimensions dimensions_of(const Output& output) {
     return {.frames = output.frames, .volume = output.shape};
   }
 
   void write(const Output& output) const {
-    io::VolumeWriter writer(path_of(output), extent_of(output), writing_);
+    io::VolumeWriter writer(path_of(output), dimensions_of(output), writing_);
     for (int time = 0; time < output.frames; ++time) {
       writer.write_volume({.frame = time}, output.make(time));
       if (interrupted()) throw Cancelled();

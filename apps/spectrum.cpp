@@ -1,10 +1,10 @@
-#include "apps/frame/command.hpp"
-#include "apps/frame/interrupt.hpp"
-#include "apps/frame/json.hpp"
-#include "apps/frame/shared_flags.hpp"
-#include "src/batch/outputs.hpp"
+#include "apps/cli/command.hpp"
+#include "apps/cli/interrupt.hpp"
+#include "apps/cli/json.hpp"
+#include "apps/cli/shared_flags.hpp"
 #include "src/io/hyperstack.hpp"
 #include "src/io/volume_writer.hpp"
+#include "src/job/outputs.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::app {
@@ -35,7 +35,7 @@ class SpectrumCommand : public Command {
     check_request();
     const io::Hyperstack psf = io::open_hyperstack(psf_, io::Reading::stack, psf_selection_);
     for (const std::string& line : psf.info().notes) note(line);
-    options_.psf = psf_flags_.options(psf.extent().volume.depth);
+    options_.psf = psf_flags_.options(psf.dimensions().volume.depth);
     const std::optional<Shape> frame = frame_shape();
     io::AtomicFile target(output_, overwrite_);
 
@@ -76,17 +76,17 @@ class SpectrumCommand : public Command {
     if (io::output_format(output_) != io::OutputFormat::hdf5) {
       throw InputError(output_ + ": a spectrum file is HDF5. Give it a name that ends in .h5.");
     }
-    batch::FileSet inputs;
+    job::FileSet inputs;
     inputs.insert(io::split_input(psf_).file);
     if (!like_.empty()) inputs.insert(io::split_input(like_).file);
-    batch::refuse_input_as_output(output_, inputs);
+    job::refuse_input_as_output(output_, inputs);
   }
 
   [[nodiscard]] std::optional<Shape> frame_shape() const {
     if (like_.empty()) return std::nullopt;
     const auto reading =
         options_.psf.model == Model::volume ? io::Reading::volumes : io::Reading::frames;
-    return io::open_hyperstack(like_, reading, like_selection_).extent().volume;
+    return io::open_hyperstack(like_, reading, like_selection_).dimensions().volume;
   }
 
   std::string psf_;

@@ -1,6 +1,6 @@
 #include "apps/crosscheck/inputs.hpp"
 
-#include "apps/frame/console.hpp"
+#include "apps/cli/console.hpp"
 #include "rldecon/plan.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/crosscheck/generated_inputs.hpp"

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "apps/frame/flags.hpp"
-#include "src/batch/file_set.hpp"
+#include "apps/cli/flags.hpp"
 #include "src/crosscheck/side.hpp"
+#include "src/job/file_set.hpp"
 
 namespace rldecon::app {
 
@@ -25,7 +25,7 @@ class CrosscheckInputs {
   /// Generates what was not given. Once only.
   crosscheck::Inputs complete(const Options& options);
 
-  [[nodiscard]] const batch::FileSet& files() const { return files_; }
+  [[nodiscard]] const job::FileSet& files() const { return files_; }
   /// The seed, if anything was generated from it.
   [[nodiscard]] std::optional<std::uint64_t> seed_used() const;
 
@@ -43,7 +43,7 @@ class CrosscheckInputs {
   std::optional<Stack> image_;
   std::optional<Stack> psf_;
   std::optional<Stack> data_;
-  batch::FileSet files_;
+  job::FileSet files_;
   Shape shape_{0, 0, 0};
   /// What fixed each of its sides, for errors.
   std::array<std::string, 3> sources_;

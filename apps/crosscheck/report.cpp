@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "apps/frame/summary_json.hpp"
+#include "apps/cli/summary_json.hpp"
 #include "rldecon/version.hpp"
 
 namespace rldecon::app {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/frame/console.hpp"
+#include "apps/cli/console.hpp"
 #include "apps/run/inputs.hpp"
 #include "apps/run/parameters.hpp"
 #include "apps/run/preview_maker.hpp"
@@ -17,11 +17,11 @@ Assignment::Assignment(const RunSettings& given)
       recording(open_recording(settings, recipe, other_inputs)) {
   choose_resources();
   select_frames();
-  const batch::OutputKind kind = output_kind();
-  const batch::Input& usual = recording.usual_input(selected);
+  const job::OutputKind kind = output_kind();
+  const job::Input& usual = recording.usual_input(selected);
   // Separate z-stacks often differ in depth, but a camera's frames do not differ in size.
-  if (kind != batch::OutputKind::folder || recipe.model() != Model::volume) {
-    recording.require_shape(usual.extent.volume);
+  if (kind != job::OutputKind::folder || recipe.model() != Model::volume) {
+    recording.require_shape(usual.dimensions.volume);
   }
   const PlanOutline outline = checked_outline(usual);
   parameters = run_parameters(settings, recipe);
@@ -41,7 +41,7 @@ void Assignment::select_frames() {
       throw InputError(std::string("--frames: frame ") + error.what());
     }
     std::ranges::sort(numbers);
-    std::erase_if(selected, [&](const batch::Frame& frame) {
+    std::erase_if(selected, [&](const job::Frame& frame) {
       return !std::ranges::binary_search(numbers, frame.number);
     });
   }
@@ -68,10 +68,10 @@ void Assignment::choose_resources() {
   resources.tile_margin = settings.tile_margin;
 }
 
-batch::OutputKind Assignment::output_kind() const {
+job::OutputKind Assignment::output_kind() const {
   std::error_code ignored;
   if (settings.output.ends_with('/') || std::filesystem::is_directory(settings.output, ignored)) {
-    return batch::OutputKind::folder;
+    return job::OutputKind::folder;
   }
   if (!settings.extension.empty()) {
     throw InputError("--format is for -o DIR/; a single output takes the format of its extension");
@@ -81,14 +81,15 @@ batch::OutputKind Assignment::output_kind() const {
   } catch (const InputError& error) {
     throw InputError(error.what() + std::string("\nFor a folder, end the name with '/'."));
   }
-  return selected.size() > 1 ? batch::OutputKind::recording : batch::OutputKind::file;
+  return selected.size() > 1 ? job::OutputKind::recording : job::OutputKind::file;
 }
 
-PlanOutline Assignment::checked_outline(const batch::Input& input) const {
+PlanOutline Assignment::checked_outline(const job::Input& input) const {
   check_recipe(recipe, input);
   PlanOutline outline;
   try {
-    outline = batch::recipe_on(resources.devices.front(), recipe, {}).outline(input.extent.volume);
+    outline =
+        job::recipe_on(resources.devices.front(), recipe, {}).outline(input.dimensions.volume);
   } catch (const InputError& error) {
     throw InputError(input.name + " with " + recipe.psfs.front().name + ": " + error.what());
   }
@@ -100,13 +101,13 @@ PlanOutline Assignment::checked_outline(const batch::Input& input) const {
   return outline;
 }
 
-void Assignment::plan_outputs(batch::OutputKind kind, Shape volume) {
-  const bool one_file = kind == batch::OutputKind::recording;
+void Assignment::plan_outputs(job::OutputKind kind, Shape volume) {
+  const bool one_file = kind == job::OutputKind::recording;
   Json decisive = parameters;
   if (one_file) {
     // By file name alone, so that a recording can be resumed from another folder or machine.
     Json frames = Json::array();
-    for (const batch::FrameRecord& record : records) {
+    for (const job::FrameRecord& record : records) {
       const std::filesystem::path input = recording.input_of(record.frame).name;
       frames.push_back({input.filename().string(), record.frame.index});
     }
@@ -115,7 +116,7 @@ void Assignment::plan_outputs(batch::OutputKind kind, Shape volume) {
                           {"hash", hash_of(frames)}};
   }
   const auto options = [this, decisive, one_file,
-                        fingerprint = hash_of(decisive)](const batch::FrameRecord& record) {
+                        fingerprint = hash_of(decisive)](const job::FrameRecord& record) {
     Json recorded = decisive;
     recorded["files"] = file_names(recipe);
     recorded["files"]["image"] = recording.input_of(record.frame).name;
@@ -129,11 +130,11 @@ void Assignment::plan_outputs(batch::OutputKind kind, Shape volume) {
     return write;
   };
   outputs.emplace(
-      batch::OutputRequest{
+      job::OutputRequest{
           .kind = kind,
           .path = settings.output,
           .extension = settings.extension,
-          .extent = {one_file ? std::ssize(records) : 1, recipe.channels(), volume},
+          .dimensions = {one_file ? std::ssize(records) : 1, recipe.channels(), volume},
           .options = options,
           .explain_change =
               [decisive](const std::string& earlier) { return explain_change(earlier, decisive); },
@@ -146,40 +147,40 @@ void Assignment::check_extra_outputs() const {
   if (!settings.preview.empty() && io::lower_case_extension(settings.preview) != ".png") {
     throw InputError("--preview " + settings.preview + ": the name must end in .png");
   }
-  batch::FileSet extras;
+  job::FileSet extras;
   for (const std::string& file : {settings.preview, settings.report}) {
     if (file.empty()) continue;
-    batch::refuse_input_as_output(file, recording.files());
+    job::refuse_input_as_output(file, recording.files());
     if (outputs->files().contains(file) || !extras.insert(file)) {
       throw InputError(file + ": two outputs have this name");
     }
   }
 }
 
-void Assignment::group_frames(const batch::Input& usual) {
-  for (batch::FrameRecord& record : records) {
-    if (record.status != batch::FrameStatus::pending) continue;
-    const batch::Input* input = &recording.input_of(record.frame);
+void Assignment::group_frames(const job::Input& usual) {
+  for (job::FrameRecord& record : records) {
+    if (record.status != job::FrameStatus::pending) continue;
+    const job::Input* input = &recording.input_of(record.frame);
     if (!input->problem.empty()) input = &usual;
-    const Shape shape = input->extent.volume;
+    const Shape shape = input->dimensions.volume;
     auto group = std::ranges::find_if(
         groups, [&](const FrameGroup& known) { return known.schedule.frame == shape; });
     if (group == groups.end()) {
-      if (shape != usual.extent.volume) (void)checked_outline(*input);
+      if (shape != usual.dimensions.volume) (void)checked_outline(*input);
       group = groups.insert(group, {.schedule = {.frame = shape}});
     }
     group->records.push_back(&record);
   }
   for (FrameGroup& group : groups) {
     group.schedule =
-        batch::choose_schedule(recipe, group.schedule.frame, std::ssize(group.records), resources);
+        job::choose_schedule(recipe, group.schedule.frame, std::ssize(group.records), resources);
   }
 }
 
-io::VoxelSize Assignment::voxel_size(const batch::Frame& frame) const {
-  const batch::Input& own = recording.input_of(frame);
+io::VoxelSize Assignment::voxel_size(const job::Frame& frame) const {
+  const job::Input& own = recording.input_of(frame);
   io::VoxelSize size = (own.problem.empty() ? own : recording.usual_input(selected)).voxel_size;
-  if (recipe.model() == Model::light_field) size.z = batch::depth_spacing(recipe.psfs.front());
+  if (recipe.model() == Model::light_field) size.z = job::depth_spacing(recipe.psfs.front());
   if (settings.z_step) size.z = settings.z_step;
   return size;
 }
@@ -194,8 +195,8 @@ std::uint64_t Assignment::disk_bytes() const {
   return bytes;
 }
 
-Index Assignment::count(batch::FrameStatus status) const {
-  return std::ranges::count(records, status, &batch::FrameRecord::status);
+Index Assignment::count(job::FrameStatus status) const {
+  return std::ranges::count(records, status, &job::FrameRecord::status);
 }
 
 }  // namespace rldecon::app

@@ -1,6 +1,6 @@
 #include "apps/run/inputs.hpp"
 
-#include "apps/frame/console.hpp"
+#include "apps/cli/console.hpp"
 #include "apps/run/parameters.hpp"
 #include "src/core/input_checks.hpp"
 
@@ -8,7 +8,7 @@ namespace rldecon::app {
 namespace {
 
 /// A spectrum file has its options built in, so flags may only repeat them.
-void refuse_contradictions(const PsfFlags& flags, const batch::Psf& psf) {
+void refuse_contradictions(const PsfFlags& flags, const job::Psf& psf) {
   PsfOptions asked = flags.options(psf.shape.depth);
   if (asked.normalize == Normalize::automatic) asked.normalize = psf.options.normalize;
   const Json stored = psf_parameters(psf.options);
@@ -21,10 +21,10 @@ void refuse_contradictions(const PsfFlags& flags, const batch::Psf& psf) {
   }
 }
 
-std::vector<batch::Psf> open_all_psfs(const RunSettings& settings, batch::FileSet& files) {
-  std::vector<batch::Psf> psfs;
+std::vector<job::Psf> open_all_psfs(const RunSettings& settings, job::FileSet& files) {
+  std::vector<job::Psf> psfs;
   for (const std::string& input : settings.psfs) {
-    for (batch::Psf& psf : batch::open_psfs(input, settings.psf_selection, files, note)) {
+    for (job::Psf& psf : job::open_psfs(input, settings.psf_selection, files, note)) {
       if (psf.spectrum) {
         refuse_contradictions(settings.psf, psf);
         for (const std::string& line : psf.warnings) warn_once(line);
@@ -43,20 +43,20 @@ std::vector<batch::Psf> open_all_psfs(const RunSettings& settings, batch::FileSe
 
 }  // namespace
 
-batch::Recipe open_recipe(const RunSettings& settings, batch::FileSet& files) {
-  batch::Recipe recipe{.psfs = open_all_psfs(settings, files),
-                       .options = settings.options,
-                       .run = settings.run,
-                       .crops_depth = settings.crops_depth,
-                       .warm_start = settings.warm_start,
-                       .cache = settings.cache};
+job::Recipe open_recipe(const RunSettings& settings, job::FileSet& files) {
+  job::Recipe recipe{.psfs = open_all_psfs(settings, files),
+                     .options = settings.options,
+                     .run = settings.run,
+                     .crops_depth = settings.crops_depth,
+                     .warm_start = settings.warm_start,
+                     .cache = settings.cache};
   // A plan would find these only frame by frame.
   check_run_options(recipe.run, recipe.psfs.front().options, true);
   if (recipe.warm_start)
     check_run_options({.start = WarmStart{}}, recipe.psfs.front().options, true);
 
   const auto open = [&](const std::string& input, const char* flag) {
-    std::optional<batch::SideImage> image;
+    std::optional<job::SideImage> image;
     if (input.empty()) return image;
     try {
       image.emplace(input, flag, settings.image_selection.channel, recipe.channels(), files, note);
@@ -72,28 +72,28 @@ batch::Recipe open_recipe(const RunSettings& settings, batch::FileSet& files) {
   return recipe;
 }
 
-batch::Recording open_recording(const RunSettings& settings, const batch::Recipe& recipe,
-                                batch::FileSet other_inputs) {
+job::Recording open_recording(const RunSettings& settings, const job::Recipe& recipe,
+                              job::FileSet other_inputs) {
   const bool volumes = recipe.model() == Model::volume;
-  const batch::Psf& psf = recipe.psfs.front();
+  const job::Psf& psf = recipe.psfs.front();
   io::Selection selection = settings.image_selection;
   selection.all_channels = true;
-  return batch::Recording({.names = settings.images,
-                           .reading = volumes ? io::Reading::volumes : io::Reading::frames,
-                           .selection = selection,
-                           .channels = recipe.channels(),
-                           .stack_planes = volumes && psf.shape.depth > 1,
-                           .advise_model = !settings.psf.given("--model") && !psf.spectrum,
-                           .other_inputs = std::move(other_inputs),
-                           .note = note});
+  return job::Recording({.names = settings.images,
+                         .reading = volumes ? io::Reading::volumes : io::Reading::frames,
+                         .selection = selection,
+                         .channels = recipe.channels(),
+                         .stack_planes = volumes && psf.shape.depth > 1,
+                         .advise_model = !settings.psf.given("--model") && !psf.spectrum,
+                         .other_inputs = std::move(other_inputs),
+                         .note = note});
 }
 
-void check_recipe(const batch::Recipe& recipe, const batch::Input& input) {
+void check_recipe(const job::Recipe& recipe, const job::Input& input) {
   for (const auto* image : {&recipe.background, &recipe.mask, &recipe.support}) {
-    if (*image) (*image)->require_fit(input.extent.volume);
+    if (*image) (*image)->require_fit(input.dimensions.volume);
   }
-  for (const batch::Psf& psf : recipe.psfs) {
-    for (const std::string& line : batch::mismatches(psf, input)) warn_once(line);
+  for (const job::Psf& psf : recipe.psfs) {
+    for (const std::string& line : job::mismatches(psf, input)) warn_once(line);
   }
 }
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "apps/frame/interrupt.hpp"
+#include "apps/cli/interrupt.hpp"
 #include "src/io/atomic_file.hpp"
 
 namespace rldecon::app {
 
 Monitor::Monitor(const Assignment& assignment)
-    : assignment_(&assignment), progress_(assignment.count(batch::FrameStatus::pending)) {}
+    : assignment_(&assignment), progress_(assignment.count(job::FrameStatus::pending)) {}
 
-void Monitor::planned(const batch::Schedule& schedule, const std::vector<EngineInfo>& engines,
+void Monitor::planned(const job::Schedule& schedule, const std::vector<EngineInfo>& engines,
                       Point psf_origin) {
   PlanRecord plan{schedule, engines, psf_origin};
   for (std::size_t lane = 0; lane < engines.size(); ++lane) {
@@ -33,7 +33,7 @@ void Monitor::planned(const batch::Schedule& schedule, const std::vector<EngineI
   progress_.begin();
 }
 
-void Monitor::produced(const batch::FrameRecord& record, Index channel, Shape volume, Point corner,
+void Monitor::produced(const job::FrameRecord& record, Index channel, Shape volume, Point corner,
                        StackView box) {
   if (!assignment_->settings.preview.empty()) preview_.add(record, channel, volume, corner, box);
   const io::WriteOptions& write = assignment_->settings.write;
@@ -44,19 +44,18 @@ void Monitor::produced(const batch::FrameRecord& record, Index channel, Shape vo
 }
 
 /// Only the first blank volume is told of: a recording may begin with the shutter closed.
-void Monitor::warn_if_blank(const batch::FrameRecord& record) {
+void Monitor::warn_if_blank(const job::FrameRecord& record) {
   const std::scoped_lock lock(lit_mutex_);
   const bool lit = lit_frames_.erase(record.frame.number) > 0;
-  if (lit || record.status != batch::FrameStatus::done || std::exchange(told_of_blank_, true))
-    return;
+  if (lit || record.status != job::FrameStatus::done || std::exchange(told_of_blank_, true)) return;
   warn(assignment_->recording.describe(record.frame) + ": its volume is 0 everywhere. Unless " +
        "the frame is dark, check --background, --saturation, --mask and --scale.");
 }
 
-void Monitor::finished(const batch::FrameRecord& record) {
+void Monitor::finished(const job::FrameRecord& record) {
   progress_.count_finished_frame();
   // A lone frame's failure is the command's own error.
-  if (record.status == batch::FrameStatus::failed && assignment_->selected.size() > 1) {
+  if (record.status == job::FrameStatus::failed && assignment_->selected.size() > 1) {
     print_error(record.error);
   }
   warn_if_blank(record);
@@ -70,7 +69,7 @@ void Monitor::finished(const batch::FrameRecord& record) {
 
 bool Monitor::wants_to_stop() const { return interrupted(); }
 
-std::string describe_tiles(const batch::Schedule& schedule) {
+std::string describe_tiles(const job::Schedule& schedule) {
   return counted(std::ssize(schedule.tiles), "tile") + " of " +
          to_string(schedule.tiles.front().region.shape);
 }

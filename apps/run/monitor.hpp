@@ -7,28 +7,28 @@
 #include "apps/run/assignment.hpp"
 #include "apps/run/preview_maker.hpp"
 #include "apps/run/progress.hpp"
-#include "src/batch/pipeline.hpp"
+#include "src/job/pipeline.hpp"
 
 namespace rldecon::app {
 
 /// How a group of frames came to be run.
 struct PlanRecord {
-  batch::Schedule schedule;
+  job::Schedule schedule;
   std::vector<EngineInfo> engines;
   Point psf_origin;
 };
 
 /// Tells the user how a run is going, and draws its preview.
-class Monitor final : public batch::Observer {
+class Monitor final : public job::Observer {
  public:
   explicit Monitor(const Assignment& assignment);
 
-  void planned(const batch::Schedule& schedule, const std::vector<EngineInfo>& engines,
+  void planned(const job::Schedule& schedule, const std::vector<EngineInfo>& engines,
                Point psf_origin) override;
   void advanced(double frames) override { progress_.advance(frames); }
-  void produced(const batch::FrameRecord& record, Index channel, Shape volume, Point corner,
+  void produced(const job::FrameRecord& record, Index channel, Shape volume, Point corner,
                 StackView box) override;
-  void finished(const batch::FrameRecord& record) override;
+  void finished(const job::FrameRecord& record) override;
   [[nodiscard]] bool wants_to_stop() const override;
 
   [[nodiscard]] const std::vector<PlanRecord>& plans() const { return plans_; }
@@ -36,7 +36,7 @@ class Monitor final : public batch::Observer {
   [[nodiscard]] std::chrono::steady_clock::time_point ready() const { return ready_; }
 
  private:
-  void warn_if_blank(const batch::FrameRecord& record);
+  void warn_if_blank(const job::FrameRecord& record);
 
   const Assignment* assignment_;
   Progress progress_;
@@ -50,6 +50,6 @@ class Monitor final : public batch::Observer {
 };
 
 /// "12 tiles of [64, 200, 200]".
-std::string describe_tiles(const batch::Schedule& schedule);
+std::string describe_tiles(const job::Schedule& schedule);
 
 }  // namespace rldecon::app

@@ -33,7 +33,7 @@ Json parameter_of(const std::variant<Choices...>& value) {
   return std::visit([](const auto& choice) { return parameter_of(choice); }, value);
 }
 
-Json hash_or(const std::optional<batch::SideImage>& image, const Json& otherwise) {
+Json hash_or(const std::optional<job::SideImage>& image, const Json& otherwise) {
   return image ? Json{{"hash", image->hash()}} : otherwise;
 }
 
@@ -52,10 +52,10 @@ Json psf_parameters(const PsfOptions& options) {
           {"planes", options.planes.empty() ? Json() : Json(options.planes)}};
 }
 
-Json run_parameters(const RunSettings& settings, const batch::Recipe& recipe) {
+Json run_parameters(const RunSettings& settings, const job::Recipe& recipe) {
   const Options& options = recipe.options;
   Json hashes = Json::array();
-  for (const batch::Psf& psf : recipe.psfs) hashes.push_back(psf.hash);
+  for (const job::Psf& psf : recipe.psfs) hashes.push_back(psf.hash);
   Json parameters = psf_parameters(recipe.psfs.front().options);
   // Spectrum files may each have been made with other options.
   for (Index channel = 1; channel < recipe.channels(); ++channel) {
@@ -90,9 +90,9 @@ Json run_parameters(const RunSettings& settings, const batch::Recipe& recipe) {
   return parameters;
 }
 
-Json file_names(const batch::Recipe& recipe) {
+Json file_names(const job::Recipe& recipe) {
   Json names;
-  for (const batch::Psf& psf : recipe.psfs) names["psf"].push_back(psf.name);
+  for (const job::Psf& psf : recipe.psfs) names["psf"].push_back(psf.name);
   if (recipe.start) names["init"] = recipe.start->name();
   if (recipe.background) names["background"] = recipe.background->name();
   if (recipe.mask) names["mask"] = recipe.mask->name();

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "apps/frame/json.hpp"
+#include "apps/cli/json.hpp"
 #include "apps/run/settings.hpp"
-#include "src/batch/recipe.hpp"
+#include "src/job/recipe.hpp"
 
 // What outputs and reports record of how they were made. A key is its flag's name.
 namespace rldecon::app {
@@ -12,10 +12,10 @@ namespace rldecon::app {
 Json psf_parameters(const PsfOptions& options);
 
 /// All that decides the numbers in a volume. Files stand for their content, not their names.
-Json run_parameters(const RunSettings& settings, const batch::Recipe& recipe);
+Json run_parameters(const RunSettings& settings, const job::Recipe& recipe);
 
 /// The names of the files that run_parameters has the hashes of.
-Json file_names(const batch::Recipe& recipe);
+Json file_names(const job::Recipe& recipe);
 
 std::string hash_of(const Json& value);
 

@@ -14,7 +14,7 @@ std::size_t PreviewMaker::bytes(Index channels) {
   return static_cast<std::size_t>(channels * kBytesAPixel * kSide * kSide);
 }
 
-void PreviewMaker::add(const batch::FrameRecord& record, Index channel, Shape volume, Point corner,
+void PreviewMaker::add(const job::FrameRecord& record, Index channel, Shape volume, Point corner,
                        StackView box) {
   const std::scoped_lock lock(mutex_);
   if (!frame_number_) frame_number_ = record.frame.number;
@@ -23,12 +23,12 @@ void PreviewMaker::add(const batch::FrameRecord& record, Index channel, Shape vo
   channels_.back().add(corner, box);
 }
 
-std::optional<std::string> PreviewMaker::finish(const batch::FrameRecord& record,
+std::optional<std::string> PreviewMaker::finish(const job::FrameRecord& record,
                                                 double depth_aspect) {
   const std::scoped_lock lock(mutex_);
   if (frame_number_ != record.frame.number) return std::nullopt;
   const std::vector<picture::Projections> channels = std::exchange(channels_, {});
-  if (record.status != batch::FrameStatus::done) {
+  if (record.status != job::FrameStatus::done) {
     frame_number_.reset();
     return std::nullopt;
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "src/batch/frame_record.hpp"
+#include "src/job/frame_record.hpp"
 #include "src/picture/projections.hpp"
 
 namespace rldecon::app {
@@ -17,12 +17,12 @@ class PreviewMaker {
   /// About the most memory that it takes.
   static std::size_t bytes(Index channels);
 
-  void add(const batch::FrameRecord& record, Index channel, Shape volume, Point corner,
+  void add(const job::FrameRecord& record, Index channel, Shape volume, Point corner,
            StackView box);
 
   /// If `record` is the frame being gathered and is done, returns the PNG, and gathers no more.
   /// `depth_aspect` is the depth spacing over the pixel size, or 0.
-  std::optional<std::string> finish(const batch::FrameRecord& record, double depth_aspect);
+  std::optional<std::string> finish(const job::FrameRecord& record, double depth_aspect);
 
  private:
   std::mutex mutex_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <string>
 
-#include "apps/frame/console.hpp"
+#include "apps/cli/console.hpp"
 
 namespace rldecon::app {
 namespace {

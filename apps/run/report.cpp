@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "apps/frame/summary_json.hpp"
+#include "apps/cli/summary_json.hpp"
 #include "apps/run/parameters.hpp"
 #include "rldecon/version.hpp"
 #include "src/core/host_memory.hpp"
@@ -12,8 +12,8 @@
 namespace rldecon::app {
 namespace {
 
-using batch::FrameRecord;
-using batch::FrameStatus;
+using job::FrameRecord;
+using job::FrameStatus;
 
 /// Raised when a key changes its meaning or goes.
 constexpr int kReportFormat = 1;
@@ -29,7 +29,7 @@ const char* status_name(FrameStatus status) {
   return status == FrameStatus::skipped ? "skipped" : "failed";
 }
 
-Json json_of_schedule(const batch::Schedule& schedule) {
+Json json_of_schedule(const job::Schedule& schedule) {
   return {{"frame", json_of(schedule.frame)},
           {"volume", json_of(schedule.outline.volume)},
           {"corner", json_of(schedule.outline.corner)},
@@ -105,8 +105,8 @@ void write_with_frames(const Json& head, const Assignment& assignment,
   write("\n  ]\n}\n");
 }
 
-batch::Memory most_memory(const std::vector<FrameGroup>& groups) {
-  batch::Memory most;
+job::Memory most_memory(const std::vector<FrameGroup>& groups) {
+  job::Memory most;
   for (const FrameGroup& group : groups) {
     most = {std::max(most.host, group.schedule.memory.host),
             std::max(most.card, group.schedule.memory.card)};
@@ -188,12 +188,12 @@ void print_dry_run(const Assignment& assignment) {
           "\n");
   }
   for (const FrameGroup& group : assignment.groups) {
-    const batch::Schedule& schedule = group.schedule;
+    const job::Schedule& schedule = group.schedule;
     print("to do: " + counted(std::ssize(group.records), "frame") + " of " +
           to_string(schedule.frame) + ", to volumes of " + to_string(schedule.outline.volume) +
           (schedule.tiles.empty() ? "" : ", in " + describe_tiles(schedule)) + "\n");
   }
-  const batch::Memory memory = most_memory(assignment.groups);
+  const job::Memory memory = most_memory(assignment.groups);
   print("memory: " + describe_bytes(memory.host) +
         (memory.card > 0 ? ", and on each card " + describe_bytes(memory.card) : "") + "\n");
   const bool compressed = assignment.settings.write.compression != io::Compression::none;

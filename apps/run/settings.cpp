@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "apps/frame/console.hpp"
+#include "apps/cli/console.hpp"
 
 namespace rldecon::app {
 namespace {
 
 /// "2/8".
-batch::Shard parse_shard(const std::string& text) {
+job::Shard parse_shard(const std::string& text) {
   const std::vector<std::string> pieces = split(text, '/');
   if (pieces.size() != 2) throw InputError("'" + text + "' is not I/N");
-  const batch::Shard shard{parse_number<int>(pieces[0], 0), parse_number<int>(pieces[1], 1)};
+  const job::Shard shard{parse_number<int>(pieces[0], 0), parse_number<int>(pieces[1], 1)};
   if (shard.index >= shard.count) {
     throw InputError("shards count from 0, so the last is " + std::to_string(shard.count - 1) +
                      "/" + pieces[1]);

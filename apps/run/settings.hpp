@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "apps/frame/shared_flags.hpp"
-#include "src/batch/frame_record.hpp"
+#include "apps/cli/shared_flags.hpp"
 #include "src/io/volume_writer.hpp"
+#include "src/job/frame_record.hpp"
 
 namespace rldecon::app {
 
@@ -15,7 +15,7 @@ struct RunSettings {
   std::vector<std::string> images;
   io::Selection image_selection;
   std::vector<IndexRange> frames;
-  batch::Shard shard;
+  job::Shard shard;
 
   std::vector<std::string> psfs;
   io::Selection psf_selection{

@@ -1,5 +1,6 @@
 # Finds what files and the command line need, and names every missing package at once.
 find_package(CLI11 QUIET)
+find_package(fmt QUIET)
 find_package(HDF5 QUIET COMPONENTS C)
 find_package(nlohmann_json QUIET)
 find_package(PNG QUIET)
@@ -28,6 +29,7 @@ function(rldecon_need library)
 endfunction()
 
 rldecon_need(CLI11 CLI11_FOUND)
+rldecon_need(fmt fmt_FOUND)
 rldecon_need(libdeflate DEFLATE_INCLUDE_DIR DEFLATE_LIBRARY)
 rldecon_need(libhdf5 HDF5_FOUND)
 rldecon_need(libmatio MATIO_INCLUDE_DIR MATIO_LIBRARY)

@@ -22,20 +22,20 @@ DeviceChoice the_cpu(std::string reason) {
   return {{DeviceKind::cpu, 0}, processor_name(), std::move(reason)};
 }
 
-std::vector<CardInfo> usable_among(const cuda::Survey& survey) {
+std::vector<CardInfo> usable_among(const cuda::DeviceList& devices) {
   std::vector<CardInfo> usable;
-  for (int index = 0; index < std::ssize(survey.cards); ++index) {
-    const cuda::Card& card = survey.cards[static_cast<std::size_t>(index)];
+  for (int index = 0; index < std::ssize(devices.cards); ++index) {
+    const cuda::Card& card = devices.cards[static_cast<std::size_t>(index)];
     if (card.obstacle.empty()) usable.push_back({index, card.name, card.uuid});
   }
   return usable;
 }
 
-DeviceChoice first_usable_device(const cuda::Survey& survey) {
-  if (const std::vector<CardInfo> usable = usable_among(survey); !usable.empty()) {
+DeviceChoice first_usable_device(const cuda::DeviceList& devices) {
+  if (const std::vector<CardInfo> usable = usable_among(devices); !usable.empty()) {
     return {{DeviceKind::cuda, usable.front().index}, usable.front().name, "first usable card"};
   }
-  return the_cpu(survey.cards.empty() ? survey.why_none : survey.cards.front().obstacle);
+  return the_cpu(devices.cards.empty() ? devices.why_none : devices.cards.front().obstacle);
 }
 
 }  // namespace
@@ -61,22 +61,22 @@ std::string to_string(const Device& device) {
 
 DeviceChoice choose_device(Device requested) {
   if (requested.kind == DeviceKind::cpu) return the_cpu("requested");
-  const cuda::Survey survey = cuda::survey();
-  if (requested.kind == DeviceKind::automatic) return first_usable_device(survey);
+  const cuda::DeviceList devices = cuda::list_devices();
+  if (requested.kind == DeviceKind::automatic) return first_usable_device(devices);
 
   const auto unavailable = [&](const std::string& why) {
     return DeviceError("cannot use " + to_string(requested) + ": " + why +
                        ". Use --device cpu to run without it.");
   };
-  if (survey.cards.empty()) throw unavailable(survey.why_none);
-  if (requested.index < 0 || requested.index >= std::ssize(survey.cards)) {
-    throw unavailable("the last card is cuda:" + std::to_string(survey.cards.size() - 1));
+  if (devices.cards.empty()) throw unavailable(devices.why_none);
+  if (requested.index < 0 || requested.index >= std::ssize(devices.cards)) {
+    throw unavailable("the last card is cuda:" + std::to_string(devices.cards.size() - 1));
   }
-  const cuda::Card& card = survey.cards[static_cast<std::size_t>(requested.index)];
+  const cuda::Card& card = devices.cards[static_cast<std::size_t>(requested.index)];
   if (!card.obstacle.empty()) throw unavailable(card.obstacle);
   return {requested, card.name, "requested"};
 }
 
-std::vector<CardInfo> usable_cards() { return usable_among(cuda::survey()); }
+std::vector<CardInfo> usable_cards() { return usable_among(cuda::list_devices()); }
 
 }  // namespace rldecon

@@ -32,7 +32,7 @@ Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked) {
 }
 
 /// Completes an axis whose frame and box are known.
-void lay_on_grid(Axis& axis, Index kernel, Index origin, Boundary boundary) {
+void lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) {
   // The frame coordinates that the box can light.
   const Index first_lit = axis.box_start - origin;
   const Index lit = axis.box + kernel - 1;
@@ -87,7 +87,7 @@ Geometry::Geometry(Shape psf, Point origin, Shape frame, const Options& options)
   output = options.crop ? cropped(whole, *options.crop, frame) : whole;
   for (std::size_t i = 0; i < 3; ++i) {
     const Index kernel = triple(kernel_shape(psf, options.psf))[i];
-    Axis& axis = axes[i];
+    GridAxis& axis = axes[i];
     axis.frame = triple(frame)[i];
     axis.box = triple(whole.shape)[i];
     axis.box_start = triple(whole.corner)[i];

@@ -8,7 +8,7 @@ namespace rldecon {
 
 /// How one axis of the job lies on the transform's grid. This is all there is to boundaries and
 /// conventions: engines only ever convolve circularly, with everything at the grid's corner.
-struct Axis {
+struct GridAxis {
   Index frame = 1;
   Index grid = 1;
   /// The stored volume, and the frame coordinate of its first voxel: negative with padding.
@@ -33,16 +33,16 @@ struct Geometry {
   /// Throws InputError if the shapes do not fit each other.
   Geometry(Shape psf, Point origin, Shape frame, const Options& options);
 
-  [[nodiscard]] Shape shape(Index Axis::*side) const {
+  [[nodiscard]] Shape shape(Index GridAxis::*side) const {
     return {axes[0].*side, axes[1].*side, axes[2].*side};
   }
-  [[nodiscard]] Point point(Index Axis::*coordinate) const {
+  [[nodiscard]] Point point(Index GridAxis::*coordinate) const {
     return {axes[0].*coordinate, axes[1].*coordinate, axes[2].*coordinate};
   }
-  [[nodiscard]] Shape frame() const { return shape(&Axis::frame); }
-  [[nodiscard]] Shape grid() const { return shape(&Axis::grid); }
-  [[nodiscard]] Shape box() const { return shape(&Axis::box); }
-  [[nodiscard]] Shape image() const { return shape(&Axis::image); }
+  [[nodiscard]] Shape frame() const { return shape(&GridAxis::frame); }
+  [[nodiscard]] Shape grid() const { return shape(&GridAxis::grid); }
+  [[nodiscard]] Shape box() const { return shape(&GridAxis::box); }
+  [[nodiscard]] Shape image() const { return shape(&GridAxis::image); }
   [[nodiscard]] bool direct() const {
     return axes[0].direct() && axes[1].direct() && axes[2].direct();
   }
@@ -54,7 +54,7 @@ struct Geometry {
   /// Never automatic.
   Boundary boundary;
   /// z, y, x.
-  std::array<Axis, 3> axes;
+  std::array<GridAxis, 3> axes;
   /// What is returned of each kernel's volume, in the frame's coordinates.
   Box output;
 };

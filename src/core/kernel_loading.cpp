@@ -58,7 +58,8 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
   std::vector<double> sums;
   for (Index k = 0; k < geometry.kernels; ++k) {
     const PsfKernels::Kernel kernel = psf.read(k);
-    place_kernel(kernel.samples, origin, geometry.point(&Axis::kernel_shift), grid.mutable_view());
+    place_kernel(kernel.samples, origin, geometry.point(&GridAxis::kernel_shift),
+                 grid.mutable_view());
     engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, convention));
     sums.push_back(kernel.sum);
   }
@@ -68,7 +69,7 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads) {
   const Convention convention = spectrum.options.convention;
-  const Point shift = geometry.point(&Axis::kernel_shift);
+  const Point shift = geometry.point(&GridAxis::kernel_shift);
   const Shape shape = spectrum.bins_shape();
   std::vector<Bin> bins(shape.size());
   const bool same_grid = spectrum.grid == geometry.grid();

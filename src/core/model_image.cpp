@@ -8,12 +8,12 @@ namespace {
 using kernels::kNoSource;
 
 /// 1 or 2, since neither the box nor the PSF is longer than a frame that wraps.
-int fold_count(const Axis& axis) {
+int fold_count(const GridAxis& axis) {
   return static_cast<int>(divide_rounding_up(axis.image, axis.frame));
 }
 
 /// For each frame pixel, the image pixel of one fold that lands on it.
-std::vector<int> image_sources(const Axis& axis, int fold) {
+std::vector<int> image_sources(const GridAxis& axis, int fold) {
   std::vector<int> sources(axis.frame, kNoSource);
   for (Index i = 0; i < axis.frame; ++i) {
     const Index source = wrapped(i - axis.image_start, axis.frame) + fold * axis.frame;
@@ -23,7 +23,7 @@ std::vector<int> image_sources(const Axis& axis, int fold) {
 }
 
 /// For each image pixel, the frame pixel whose ratio it back-projects.
-std::vector<int> frame_sources(const Axis& axis) {
+std::vector<int> frame_sources(const GridAxis& axis) {
   std::vector<int> sources(axis.image);
   for (Index g = 0; g < axis.image; ++g) {
     sources[g] = static_cast<int>(wrapped(g + axis.image_start - axis.ratio_roll, axis.frame));

@@ -93,7 +93,7 @@ Workload Solver::workload(const Geometry& geometry, const Options& options, bool
 
 void Solver::confine_to_support(const Geometry& geometry, const Options& options) {
   support_ = {engine_, support_bands() * layout_.band_size};
-  const Point corner = geometry.point(&Axis::box_start);
+  const Point corner = geometry.point(&GridAxis::box_start);
   std::vector<float> plane;
   for (Index z = 0; z < box_.depth; ++z) {
     plane.clear();

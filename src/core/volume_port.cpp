@@ -19,7 +19,7 @@ kernels::VolumeWindow window_on(const kernels::VolumeLayout& layout, Point corne
 }
 
 Point output_in_box(const Geometry& geometry) {
-  const Point box = geometry.point(&Axis::box_start);
+  const Point box = geometry.point(&GridAxis::box_start);
   const Point output = geometry.output.corner;
   return {output.z - box.z, output.y - box.y, output.x - box.x};
 }

@@ -4,11 +4,11 @@
 namespace rldecon::cuda {
 namespace {
 
-[[noreturn]] void throw_absent() { throw DeviceError(survey().why_none); }
+[[noreturn]] void throw_absent() { throw DeviceError(list_devices().why_none); }
 
 }  // namespace
 
-Survey survey() { return {{}, "this build has no CUDA support"}; }
+DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
 std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
 

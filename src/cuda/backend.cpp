@@ -1,6 +1,8 @@
 #include "src/cuda/backend.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 
 #include "rldecon/error.hpp"
 #include "src/cuda/cufft_library.hpp"
@@ -32,10 +34,10 @@ std::string why_no_cards(cudaError_t status) {
 }
 
 std::string hexadecimal(const cudaUUID_t& uuid) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : uuid.bytes) text += {kDigits[byte / 16], kDigits[byte % 16]};
-  return text;
+  std::ostringstream text;
+  text << std::hex << std::setfill('0');
+  for (const unsigned char byte : uuid.bytes) text << std::setw(2) << int{byte};
+  return text.str();
 }
 
 Card examine_card(int index) {
@@ -61,7 +63,7 @@ Card examine_card(int index) {
   return card;
 }
 
-std::unique_ptr<Engine> because(std::unique_ptr<CardEngine> engine, std::string reason) {
+std::unique_ptr<Engine> because(std::unique_ptr<GpuEngine> engine, std::string reason) {
   engine->set_reason(std::move(reason));
   return engine;
 }
@@ -84,11 +86,11 @@ std::unique_ptr<Engine> make_better_engine(const Workload& workload, int card) {
 
 }  // namespace
 
-Survey survey() {
+DeviceList list_devices() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) return {{}, why_no_cards(status)};
-  Survey found;
+  DeviceList found;
   for (int index = 0; index < count; ++index) found.cards.push_back(examine_card(index));
   return found;
 }

@@ -20,7 +20,7 @@ struct Card {
   std::string uuid;
 };
 
-struct Survey {
+struct DeviceList {
   /// By device index.
   std::vector<Card> cards;
   /// Why there are none: "no CUDA driver is installed".
@@ -28,7 +28,7 @@ struct Survey {
 };
 
 /// Never throws for want of a driver or a card.
-Survey survey();
+DeviceList list_devices();
 
 /// The least device memory that `workload` runs in, as far as is known without a card.
 std::size_t least_bytes(const Workload& workload);

@@ -55,14 +55,14 @@ int image_spectra_for(const Workload& workload, Index batch) {
 
 std::size_t batched_bytes(const Workload& workload, Index batch) {
   const BatchedSizes sizes(workload, batch);
-  return CardEngine::common_bytes(workload, row_major_layout(workload)) + sizes.kernels +
+  return GpuEngine::common_bytes(workload, row_major_layout(workload)) + sizes.kernels +
          image_spectra_for(workload, batch) * sizes.image_spectrum + sizes.spectra + sizes.grids;
 }
 
-class CufftEngine final : public CardEngine {
+class CufftEngine final : public GpuEngine {
  public:
   CufftEngine(const Workload& workload, int card)
-      : CardEngine("cufft", card, row_major_layout(workload)),
+      : GpuEngine("cufft", card, row_major_layout(workload)),
         job_(workload),
         bins_(bin_count(workload.grid)),
         // cuFFT wants even real pointers 8-byte aligned, which slices of odd size are not.
@@ -248,7 +248,7 @@ class CufftEngine final : public CardEngine {
 
 std::size_t cufft_engine_bytes(const Workload& workload) { return batched_bytes(workload, 1); }
 
-std::unique_ptr<CardEngine> make_cufft_engine(const Workload& workload, int card) {
+std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int card) {
   return std::make_unique<CufftEngine>(workload, card);
 }
 

@@ -26,7 +26,7 @@ struct TrialRun {
 };
 
 /// Two points apiece: the spectrum is then full, and a shifted or flipped kernel shows.
-void set_trial_kernels(CardEngine& engine, const Workload& job) {
+void set_trial_kernels(GpuEngine& engine, const Workload& job) {
   std::minstd_rand random;  // Unseeded: both engines must get the same kernels.
   std::vector<float> image(static_cast<std::size_t>(job.grid.size()));
   for (Index kernel = 0; kernel < job.kernels; ++kernel) {
@@ -38,7 +38,7 @@ void set_trial_kernels(CardEngine& engine, const Workload& job) {
 
 /// Takes an update with every part of the rule, then times plain ones. Volumes come from
 /// back-projecting, which gives the same voxels in either engine's layout.
-TrialRun run_trial(CardEngine& engine, const Workload& job, const std::vector<float>& noise) {
+TrialRun run_trial(GpuEngine& engine, const Workload& job, const std::vector<float>& noise) {
   const std::size_t image_bytes = noise.size() * sizeof(float);
   const auto volume_bytes = static_cast<std::size_t>(engine.layout().size()) * sizeof(float);
   const DeviceMemory image_memory = engine.allocate(image_bytes);

@@ -4,18 +4,18 @@
 #include <memory>
 #include <string>
 
-#include "src/cuda/card_engine.hpp"
+#include "src/cuda/gpu_engine.hpp"
 
 // The two CUDA engines. Making one throws DeviceError or OutOfMemory.
 namespace rldecon::cuda {
 
 /// With one kernel to a batch, and without cuFFT's work area, whose size only a card can tell.
 std::size_t cufft_engine_bytes(const Workload& workload);
-std::unique_ptr<CardEngine> make_cufft_engine(const Workload& workload, int card);
+std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int card);
 
 /// Whether the fused engine has kernels for `grid`. Its other functions need that.
 bool fused_engine_covers(Shape grid);
 std::size_t fused_engine_bytes(const Workload& workload);
-std::unique_ptr<CardEngine> make_fused_engine(const Workload& workload, int card);
+std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int card);
 
 }  // namespace rldecon::cuda

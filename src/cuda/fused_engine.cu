@@ -83,12 +83,10 @@ struct FusedGeometry {
   }
 };
 
-class FusedEngine final : public CardEngine {
+class FusedEngine final : public GpuEngine {
  public:
   FusedEngine(const Workload& workload, int card)
-      : CardEngine("fused", card, FusedGeometry(workload).layout),
-        job_(workload),
-        shape_(workload) {
+      : GpuEngine("fused", card, FusedGeometry(workload).layout), job_(workload), shape_(workload) {
     claim(fused_engine_bytes(job_));
     row_twiddles_ = upload_twiddles(job_.grid.width);
     column_twiddles_ = upload_twiddles(job_.grid.height);
@@ -208,11 +206,11 @@ bool fused_engine_covers(Shape grid) {
 
 std::size_t fused_engine_bytes(const Workload& workload) {
   const FusedGeometry shape(workload);
-  return CardEngine::common_bytes(workload, shape.layout) + shape.vector_bytes + shape.unit_bytes +
+  return GpuEngine::common_bytes(workload, shape.layout) + shape.vector_bytes + shape.unit_bytes +
          shape.plane_bytes + shape.image_bytes;
 }
 
-std::unique_ptr<CardEngine> make_fused_engine(const Workload& workload, int card) {
+std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int card) {
   return std::make_unique<FusedEngine>(workload, card);
 }
 

@@ -34,6 +34,8 @@ struct DatasetInfo {
   /// The camera's bit depth where the file states one, else 0.
   int significant_bits = 0;
   VoxelSize voxel_size;
+  /// The seconds from one frame to the next.
+  std::optional<double> frame_interval;
   /// Choices that were made in reading and that the user should be told of: a line each, starting
   /// with the name.
   std::vector<std::string> notes;

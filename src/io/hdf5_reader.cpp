@@ -1,5 +1,7 @@
 #include "src/io/hdf5_reader.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -181,8 +183,9 @@ void check_hdf5_storage(const hdf5::File& file, hid_t dataset) {
   }
   const std::uint64_t ratio = filters == 0 ? kMaxDeflateRatio : kMaxCodecRatio;
   if (claimed > kHarmlessBytes + static_cast<double>(stored) * static_cast<double>(ratio)) {
-    throw Malformed("the header claims " + format_number(claimed) + " bytes, but the file stores " +
-                    std::to_string(stored) + "; it is damaged or was never filled");
+    throw Malformed("the header claims " + fmt::to_string(claimed) +
+                    " bytes, but the file stores " + std::to_string(stored) +
+                    "; it is damaged or was never filled");
   }
 }
 

@@ -172,23 +172,23 @@ Hyperstack::Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
   roles_ = info_.axes;
   std::erase_if(roles_, [](const Axis& axis) { return axis.name == 'Y' || axis.name == 'X'; });
   assign_roles(roles_, reading, info_, selection);
-  extent_.volume = {1, info_.size_of('Y'), info_.size_of('X')};
+  dimensions_.volume = {1, info_.size_of('Y'), info_.size_of('X')};
   for (const Axis& axis : roles_) {
-    (axis.name == 'T'   ? extent_.frames
-     : axis.name == 'C' ? extent_.channels
-                        : extent_.volume.depth) *= axis.size;
+    (axis.name == 'T'   ? dimensions_.frames
+     : axis.name == 'C' ? dimensions_.channels
+                        : dimensions_.volume.depth) *= axis.size;
   }
 
-  check_channel(extent_.channels, info_, selection);
+  check_channel(dimensions_.channels, info_, selection);
   if (selection.channel) {
     first_channel_ = *selection.channel;
-    extent_.channels = 1;
+    dimensions_.channels = 1;
   }
 }
 
 Index Hyperstack::plane_index(Slot slot, Index z) const {
-  if (std::min({slot.frame, slot.channel, z}) < 0 || slot.frame >= extent_.frames ||
-      slot.channel >= extent_.channels || z >= extent_.volume.depth) {
+  if (std::min({slot.frame, slot.channel, z}) < 0 || slot.frame >= dimensions_.frames ||
+      slot.channel >= dimensions_.channels || z >= dimensions_.volume.depth) {
     throw InputError(info_.name + ": there is no frame " + std::to_string(slot.frame) +
                      ", channel " + std::to_string(slot.channel) + ", plane " + std::to_string(z));
   }
@@ -209,6 +209,10 @@ void Hyperstack::read_plane(Slot slot, Index z, std::span<float> plane) const {
   dataset_->read(plane_index(slot, z), dataset_->whole_plane(), plane);
 }
 
+void Hyperstack::read_exactly(Slot slot, Index z, Window window, std::span<double> samples) const {
+  dataset_->read(plane_index(slot, z), window, samples);
+}
+
 void Hyperstack::read_box(Slot slot, Point corner, MutableStackView box) const {
   const Window window{corner.y, corner.x, box.shape.height, box.shape.width};
   for (Index z = 0; z < box.shape.depth; ++z) {
@@ -220,7 +224,7 @@ PlaneSource Hyperstack::planes(Slot slot) const {
   const auto read = [self = *this, slot](Index z, std::span<float> plane) {
     self.read_plane(slot, z, plane);
   };
-  return {extent_.volume, read, info_.name};
+  return {dimensions_.volume, read, info_.name};
 }
 
 Hyperstack open_hyperstack(const std::string& input, Reading reading, const Selection& selection) {

@@ -44,9 +44,11 @@ class Hyperstack {
 
   [[nodiscard]] const DatasetInfo& info() const { return info_; }
   /// After the selection: one channel if one was picked.
-  [[nodiscard]] const Extent& extent() const { return extent_; }
+  [[nodiscard]] const Dimensions& dimensions() const { return dimensions_; }
 
   void read_plane(Slot slot, Index z, std::span<float> plane) const;
+  /// Part of a plane, with every digit of 32-bit integers.
+  void read_exactly(Slot slot, Index z, Window window, std::span<double> samples) const;
   /// Fills `box` with the voxels from `corner` on. It must lie within the volume.
   void read_box(Slot slot, Point corner, MutableStackView box) const;
   /// Keeps the file open for as long as the result lives.
@@ -61,7 +63,7 @@ class Hyperstack {
   /// The dataset's axes but Y and X, each renamed T, C or Z.
   std::vector<Axis> roles_;
   Index first_channel_ = 0;
-  Extent extent_;
+  Dimensions dimensions_;
 };
 
 /// Opens `input` (see open_dataset) and interprets it.

@@ -1,5 +1,7 @@
 #include "src/io/metadata.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "src/io/json.hpp"
@@ -36,8 +38,7 @@ std::string to_json(const Provenance& provenance) {
     if (std::string_view("=<>&").find(letter) == std::string_view::npos) {
       text += letter;
     } else {
-      constexpr std::string_view kDigits = "0123456789abcdef";
-      text += std::string("\\u00") + kDigits[letter / 16] + kDigits[letter % 16];
+      text += fmt::format("\\u{:04x}", int{letter});
     }
   }
   return text;

@@ -17,13 +17,13 @@ struct VoxelSize {
 };
 
 /// The size of a T, C, Z, Y, X array.
-struct Extent {
+struct Dimensions {
   Index frames = 1;
   Index channels = 1;
   Shape volume;
 
   [[nodiscard]] Index volume_count() const { return frames * channels; }
-  bool operator==(const Extent&) const = default;
+  bool operator==(const Dimensions&) const = default;
 };
 
 /// One volume of such an array.
@@ -44,7 +44,7 @@ struct Provenance {
   VoxelSize voxel_size;
   /// A stored number is the computed one times this.
   double scale = 1;
-  /// Volumes that were never written and hold zeros.
+  /// Volumes that were never written.
   std::vector<Slot> missing;
 };
 

@@ -28,11 +28,6 @@ std::string_view trim(std::string_view text) {
 std::string lower_case(std::string_view text) { return change_case(text, 'A', 'a'); }
 std::string upper_case(std::string_view text) { return change_case(text, 'a', 'A'); }
 
-std::string format_number(double number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
-
 std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key) {
   std::optional<std::string_view> value;
   while (!lines.empty()) {

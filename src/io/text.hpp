@@ -23,9 +23,6 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
-/// The shortest text that reads back as `number`.
-std::string format_number(double number);
-
 /// The value on the last line of the form "key = value".
 std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key);
 

@@ -38,6 +38,12 @@ struct WriteOptions {
   /// For compressing; 0 uses every core.
   int threads = 0;
   VoxelSize voxel_size;
+  /// The seconds from one frame to the next.
+  std::optional<double> frame_interval;
+  /// Images of depth 1, which get no Z axis.
+  bool flat = false;
+  /// What volumes that were never written hold.
+  float missing_value = 0;
   /// The text of a JSON object, recorded in the file beside the version.
   std::string parameters = "{}";
   /// Recorded too. Work is resumed only if it is unchanged.
@@ -52,7 +58,7 @@ struct WriteOptions {
 };
 
 /// About how many bytes an output takes before compression.
-std::uint64_t output_bytes(const Extent& extent, const WriteOptions& options);
+std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options);
 
 /// Writes a T, C, Z, Y, X array piece by piece, in any order, holding at most a plane in memory.
 /// Nothing appears under the output's name until publish(). Any thread may call; calls take turns.
@@ -61,7 +67,7 @@ class VolumeWriter {
  public:
   /// Throws InputError if the output cannot be written, exists without `overwrite` or `resume`, is
   /// being written by another process, or is to be resumed with another fingerprint or layout.
-  VolumeWriter(const std::filesystem::path& path, const Extent& extent,
+  VolumeWriter(const std::filesystem::path& path, const Dimensions& dimensions,
                const WriteOptions& options);
   ~VolumeWriter();
 
@@ -76,9 +82,9 @@ class VolumeWriter {
   /// cover it, it is finished. Returns how many samples uint16 clipped.
   Index write_box(Slot slot, Point corner, StackView box);
 
-  /// Gives the file its name. Volumes of a recording that were never finished hold zeros and are
-  /// listed in its provenance, so that `resume` can supply them. With no finished volume at all,
-  /// nothing appears. Do not call it after an interrupt.
+  /// Gives the file its name. Volumes of a recording that were never finished hold `missing_value`
+  /// and are listed in its provenance, so that `resume` can supply them. With no finished volume at
+  /// all, nothing appears. Do not call it after an interrupt.
   void publish();
 
  private:
@@ -98,7 +104,7 @@ std::optional<Provenance> read_provenance(const std::filesystem::path& path);
 
 /// Which volumes a writer with `options.resume` would find finished, frame by frame with channels
 /// fastest. Changes nothing. Throws InputError where that writer would refuse to resume.
-std::vector<bool> finished_volumes(const std::filesystem::path& path, const Extent& extent,
+std::vector<bool> finished_volumes(const std::filesystem::path& path, const Dimensions& dimensions,
                                    const WriteOptions& options);
 
 }  // namespace rldecon::io

@@ -26,7 +26,7 @@ function(rldecon_add_python_module name)
                         BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 rldecon_add_python_module(core rldecon_core OpenMP::OpenMP_CXX)
-rldecon_add_python_module(files rldecon_batch rldecon_spectrum_file)
+rldecon_add_python_module(files rldecon_job rldecon_spectrum_file)
 
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 set(binding_library ${targets})

@@ -1,6 +1,7 @@
 #include "src/spectrum_file/hash.hpp"
 
 #define XXH_INLINE_ALL
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <vector>
@@ -14,15 +15,14 @@ std::uint64_t hash64(std::span<const std::byte> bytes) {
 }
 
 std::string hash128(std::span<const std::byte> bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  XXH128_canonical_t canonical;
-  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
-  std::string text;
-  for (const unsigned char byte : canonical.digest) {
-    text += kDigits[byte / kDigits.size()];
-    text += kDigits[byte % kDigits.size()];
-  }
-  return text;
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string hash_psf(StackView psf) {
+  std::string all = to_string(psf.shape);
+  for (Index z = 0; z < psf.shape.depth; ++z) all += hash128(std::as_bytes(psf.plane(z)));
+  return hash128(all);
 }
 
 HashedPsf hashed(const PlaneSource& psf) {

@@ -28,5 +28,6 @@ struct HashedPsf {
 /// Reads every plane once.
 HashedPsf hashed(const PlaneSource& psf);
 inline std::string hash_psf(const PlaneSource& psf) { return hashed(psf).hash; }
+std::string hash_psf(StackView psf);
 
 }  // namespace rldecon::spectrum_file

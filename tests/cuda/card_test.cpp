@@ -6,8 +6,8 @@ namespace rldecon::card_checks {
 namespace {
 
 std::string why_no_card() {
-  const cuda::Survey survey = cuda::survey();
-  return survey.cards.empty() ? survey.why_none : survey.cards.front().obstacle;
+  const cuda::DeviceList devices = cuda::list_devices();
+  return devices.cards.empty() ? devices.why_none : devices.cards.front().obstacle;
 }
 
 void expect_pass(const verify::Check& check) {

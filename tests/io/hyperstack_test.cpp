@@ -35,9 +35,10 @@ float voxel_at(const Hyperstack& stack, Slot slot, Point point) {
 
 TEST_CASE("one axis counts frames or depths, as the caller needs") {
   const std::string names = GENERATE("QYX", "IYX", "ZYX", "TYX");
-  CHECK(counting(names, {3, 4, 5}, Reading::frames).extent() == Extent{3, 1, {1, 4, 5}});
-  CHECK(counting(names, {3, 4, 5}, Reading::stack).extent() == Extent{1, 1, {3, 4, 5}});
-  CHECK(counting(names, {3, 4, 5}, Reading::volumes).extent().frames == (names == "TYX" ? 3 : 1));
+  CHECK(counting(names, {3, 4, 5}, Reading::frames).dimensions() == Dimensions{3, 1, {1, 4, 5}});
+  CHECK(counting(names, {3, 4, 5}, Reading::stack).dimensions() == Dimensions{1, 1, {3, 4, 5}});
+  CHECK(counting(names, {3, 4, 5}, Reading::volumes).dimensions().frames ==
+        (names == "TYX" ? 3 : 1));
 }
 
 TEST_CASE("a hyperstack's planes are found in any order of axes") {
@@ -69,25 +70,26 @@ TEST_CASE("an ambiguous file is refused with what was found and the flag that se
 }
 
 TEST_CASE("many channels and nothing else may be mislabelled planes") {
-  CHECK(counting("CYX", {3, 4, 5}, Reading::stack, {.all_channels = true}).extent().channels == 3);
+  CHECK(counting("CYX", {3, 4, 5}, Reading::stack, {.all_channels = true}).dimensions().channels ==
+        3);
   CHECK_THROWS_WITH(counting("CYX", {41, 4, 5}, Reading::stack, {.all_channels = true}),
                     ContainsSubstring("--axes TYX, ZYX or CYX"));
   CHECK(counting("CYX", {41, 4, 5}, Reading::stack, {.all_channels = true, .axes = "CYX"})
-            .extent()
+            .dimensions()
             .channels == 41);
 }
 
 TEST_CASE("named axes replace the file's, and may merge or move") {
   const Hyperstack merged = counting("TZYX", {2, 3, 4, 5}, Reading::frames, {.axes = "ttyx"});
-  CHECK(merged.extent().frames == 6);
+  CHECK(merged.dimensions().frames == 6);
   CHECK(voxel_at(merged, {4, 0}, {0, 1, 2}) == 412);
 
   const Hyperstack moved = counting("QYX", {4, 5, 3}, Reading::stack, {.axes = "YXZ"});
-  CHECK(moved.extent().volume == Shape{3, 4, 5});
+  CHECK(moved.dimensions().volume == Shape{3, 4, 5});
   CHECK(voxel_at(moved, {}, {2, 3, 4}) == 342);
 
   const Hyperstack colours = counting("YXS", {4, 5, 3}, Reading::stack, {.axes = "ZYX"});
-  CHECK(colours.extent().volume == Shape{4, 5, 3});
+  CHECK(colours.dimensions().volume == Shape{4, 5, 3});
   CHECK(voxel_at(colours, {}, {3, 4, 2}) == 234);
 }
 

@@ -67,11 +67,11 @@ TEST_CASE("a damaged .npy header is refused or reads back as itself") {
   check_mutations("npy", fuzz::check_npy);
 }
 
-TEST_CASE("descriptions give back any extent, voxel size and text") {
+TEST_CASE("descriptions give back any dimensions, voxel size and text") {
   verify::Random random{1};
   for (int trial = 0; trial < 200; ++trial) {
     const auto size = [&] { return 1 + random.below(40); };
-    const Extent extent{size(), size(), {size(), size(), size()}};
+    const Dimensions dimensions{size(), size(), {size(), size(), size()}};
     Provenance provenance{
         .parameters = R"({"psf":"a\nslices=9 </OME>&.tif"})",
         .voxel_size = {random.uniform(0.01, 9), random.uniform(0.01, 9), random.uniform(0.01, 9)},
@@ -79,18 +79,19 @@ TEST_CASE("descriptions give back any extent, voxel size and text") {
     for (int i = 0; i < 20; ++i) provenance.fingerprint += static_cast<char>(random.below(128));
 
     const auto imagej =
-        tiff::parse_imagej_description(tiff::format_imagej_description(extent, provenance)).value();
-    REQUIRE(imagej.axes == std::vector<Axis>{{'T', extent.frames},
-                                             {'Z', extent.volume.depth},
-                                             {'C', extent.channels}});
+        tiff::parse_imagej_description(tiff::format_imagej_description(dimensions, provenance))
+            .value();
+    REQUIRE(imagej.axes == std::vector<Axis>{{'T', dimensions.frames},
+                                             {'Z', dimensions.volume.depth},
+                                             {'C', dimensions.channels}});
     REQUIRE(imagej.spacing == provenance.voxel_size.z);
     REQUIRE(imagej.provenance.value().fingerprint == provenance.fingerprint);
 
     const auto ome =
-        tiff::parse_ome_xml(tiff::format_ome_xml(extent, {}, provenance)).value().images.at(0);
-    REQUIRE(ome.axes == std::vector<Axis>{{'T', extent.frames},
-                                          {'C', extent.channels},
-                                          {'Z', extent.volume.depth}});
+        tiff::parse_ome_xml(tiff::format_ome_xml(dimensions, {}, provenance)).value().images.at(0);
+    REQUIRE(ome.axes == std::vector<Axis>{{'T', dimensions.frames},
+                                          {'C', dimensions.channels},
+                                          {'Z', dimensions.volume.depth}});
     REQUIRE(ome.voxel_size.y == provenance.voxel_size.y);
     REQUIRE(to_json(ome.provenance.value()) == to_json(provenance));
   }

@@ -17,7 +17,7 @@ namespace {
 using test::ScratchFolder;
 using Names = std::set<std::string>;
 
-constexpr Extent kRecording{3, 2, {3, 9, 14}};
+constexpr Dimensions kRecording{3, 2, {3, 9, 14}};
 
 struct Output {
   std::string name;
@@ -64,7 +64,7 @@ void write_the_rest(VolumeWriter& writer) {
 /// For each volume: 'v' if it is the numbered one, '0' if it is dark, else '?'.
 std::string recorded_volumes(const std::filesystem::path& path) {
   const Hyperstack stack = open_hyperstack(path, Reading::volumes, {.all_channels = true});
-  REQUIRE(stack.extent() == kRecording);
+  REQUIRE(stack.dimensions() == kRecording);
   std::string found;
   for (Index index = 0; index < kRecording.volume_count(); ++index) {
     const Stack volume = read_all(stack.planes(slot_at(index)));

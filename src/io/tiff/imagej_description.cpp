@@ -1,5 +1,7 @@
 #include "src/io/tiff/imagej_description.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "src/io/limits.hpp"
@@ -65,26 +67,26 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   return description;
 }
 
-std::string format_imagej_description(const Extent& extent, const Provenance& provenance) {
+std::string format_imagej_description(const Dimensions& dimensions, const Provenance& provenance) {
   const VoxelSize& voxel_size = provenance.voxel_size;
   // ImageJ treats a file as its own only if it names a version.
   std::string text = "ImageJ=1.53t\n";
   const auto add = [&](const std::string& key, const std::string& value) {
     text += key + "=" + value + "\n";
   };
-  add("images", std::to_string(extent.volume_count() * extent.volume.depth));
-  if (extent.channels > 1) add("channels", std::to_string(extent.channels));
-  add("slices", std::to_string(extent.volume.depth));
-  if (extent.frames > 1) add("frames", std::to_string(extent.frames));
-  if (extent.volume_count() > 1) add("hyperstack", "true");
-  if (extent.channels > 1) add("mode", "grayscale");
+  add("images", std::to_string(dimensions.volume_count() * dimensions.volume.depth));
+  if (dimensions.channels > 1) add("channels", std::to_string(dimensions.channels));
+  add("slices", std::to_string(dimensions.volume.depth));
+  if (dimensions.frames > 1) add("frames", std::to_string(dimensions.frames));
+  if (dimensions.volume_count() > 1) add("hyperstack", "true");
+  if (dimensions.channels > 1) add("mode", "grayscale");
   if (voxel_size.x) {
     add("unit", "micron");
   } else if (voxel_size.z) {
     add("unit", "pixel");
     add("zunit", "micron");
   }
-  if (voxel_size.z) add("spacing", format_number(*voxel_size.z));
+  if (voxel_size.z) add("spacing", fmt::to_string(*voxel_size.z));
   add("loop", "false");
   add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
   return text;

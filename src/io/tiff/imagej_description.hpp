@@ -25,6 +25,6 @@ struct ImagejDescription {
 /// Nothing if ImageJ would not take `text` for its own. Throws Malformed.
 std::optional<ImagejDescription> parse_imagej_description(std::string_view text);
 
-std::string format_imagej_description(const Extent& extent, const Provenance& provenance);
+std::string format_imagej_description(const Dimensions& dimensions, const Provenance& provenance);
 
 }  // namespace rldecon::io::tiff

@@ -12,6 +12,8 @@
 #include "src/io/tiff/ome_xml.hpp"
 #include "src/io/tiff/series.hpp"
 
+#include <fmt/format.h>
+
 namespace rldecon::io::tiff {
 namespace {
 
@@ -149,7 +151,7 @@ std::optional<Series> micromanager_series(const Source& source) {
   arrange_pages(source, map, order, series);
   if (static_cast<double>(map.size()) < planned) {
     series.info.notes.push_back(
-        "found " + std::to_string(map.size()) + " of the " + format_number(planned) +
+        "found " + std::to_string(map.size()) + " of the " + fmt::to_string(planned) +
         " planned images: the acquisition stopped early, or some of its files are elsewhere");
   }
   series.info.format = "micro-manager";

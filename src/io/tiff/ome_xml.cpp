@@ -1,5 +1,7 @@
 #include "src/io/tiff/ome_xml.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <pugixml.hpp>
 
@@ -113,7 +115,8 @@ std::optional<OmeDocument> parse_ome_xml(std::string_view text) {
   return document;
 }
 
-std::string format_ome_xml(const Extent& extent, SampleType type, const Provenance& provenance) {
+std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
+                           const Provenance& provenance) {
   const VoxelSize& voxel_size = provenance.voxel_size;
   const auto attribute = [](const std::string& key, const std::string& value) {
     return " " + key + "=\"" + value + "\"";
@@ -123,7 +126,7 @@ std::string format_ome_xml(const Extent& extent, SampleType type, const Provenan
   };
   // Micrometres are the default unit.
   const auto length = [&](const std::string& key, std::optional<double> value) {
-    return value ? attribute(key, format_number(*value)) : "";
+    return value ? attribute(key, fmt::to_string(*value)) : "";
   };
   const std::string schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
 
@@ -135,16 +138,16 @@ std::string format_ome_xml(const Extent& extent, SampleType type, const Provenan
       R"(<Image ID="Image:0" Name="volume"><Description>)" + to_json(provenance) + "</Description>";
   xml += R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" BigEndian="false")" +
          attribute("Type", type.kind == SampleType::Kind::floating ? "float" : to_string(type)) +
-         count("SizeX", extent.volume.width) + count("SizeY", extent.volume.height) +
-         count("SizeZ", extent.volume.depth) + count("SizeC", extent.channels) +
-         count("SizeT", extent.frames) + length("PhysicalSizeX", voxel_size.x) +
+         count("SizeX", dimensions.volume.width) + count("SizeY", dimensions.volume.height) +
+         count("SizeZ", dimensions.volume.depth) + count("SizeC", dimensions.channels) +
+         count("SizeT", dimensions.frames) + length("PhysicalSizeX", voxel_size.x) +
          length("PhysicalSizeY", voxel_size.y) + length("PhysicalSizeZ", voxel_size.z) + ">";
-  for (Index channel = 0; channel < extent.channels; ++channel) {
+  for (Index channel = 0; channel < dimensions.channels; ++channel) {
     xml += "<Channel" + attribute("ID", "Channel:0:" + std::to_string(channel)) +
            count("SamplesPerPixel", 1) + "/>";
   }
   return xml + "<TiffData" + count("IFD", 0) +
-         count("PlaneCount", extent.volume_count() * extent.volume.depth) +
+         count("PlaneCount", dimensions.volume_count() * dimensions.volume.depth) +
          "/></Pixels></Image></OME>";
 }
 

@@ -42,6 +42,7 @@ struct OmeDocument {
 std::optional<OmeDocument> parse_ome_xml(std::string_view text);
 
 /// Describes one image whose pages are in T, C, Z order. The text is ASCII.
-std::string format_ome_xml(const Extent& extent, SampleType type, const Provenance& provenance);
+std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
+                           const Provenance& provenance);
 
 }  // namespace rldecon::io::tiff

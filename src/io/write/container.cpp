@@ -16,9 +16,10 @@ SampleType stored_type(OutputType type) {
                                     : SampleType{SampleType::Kind::floating, 32};
 }
 
-void check_output_options(OutputFormat format, const Extent& extent, const WriteOptions& options) {
-  check_plane_size(extent.volume.height, extent.volume.width);
-  count_planes(std::array{extent.frames, extent.channels, extent.volume.depth});
+void check_output_options(OutputFormat format, const Dimensions& dimensions,
+                          const WriteOptions& options) {
+  check_plane_size(dimensions.volume.height, dimensions.volume.width);
+  count_planes(std::array{dimensions.frames, dimensions.channels, dimensions.volume.depth});
   if (!(options.scale > 0) || !std::isfinite(options.scale))
     throw Malformed("--scale must be a positive number");
   if (options.scale != 1 && options.type != OutputType::uint16)
@@ -48,24 +49,24 @@ OutputFormat output_format(const std::filesystem::path& path) {
       ": cannot tell the output's format; end its name in .tif, .ome.tif, .h5 or .npy");
 }
 
-std::uint64_t output_bytes(const Extent& extent, const WriteOptions& options) {
+std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options) {
   constexpr std::uint64_t kHead = 8192;
   constexpr std::uint64_t kDirectory = 256;
-  const std::uint64_t planes = extent.volume_count() * extent.volume.depth;
+  const std::uint64_t planes = dimensions.volume_count() * dimensions.volume.depth;
   return kHead +
-         planes * (kDirectory + extent.volume.plane_size() * stored_type(options.type).bytes());
+         planes * (kDirectory + dimensions.volume.plane_size() * stored_type(options.type).bytes());
 }
 
-OutputLayout::OutputLayout(const std::filesystem::path& path, const Extent& size,
+OutputLayout::OutputLayout(const std::filesystem::path& path, const Dimensions& size,
                            const WriteOptions& options)
     : format(output_format(path)),
-      extent(size),
+      dimensions(size),
       type(stored_type(options.type)),
       compressed(options.compression != Compression::none),
       axes(std::string(options.recording || size.frames > 1 ? "T" : "") +
-           (size.channels > 1 ? "C" : "") + "ZYX"),
+           (size.channels > 1 ? "C" : "") + (options.flat ? "YX" : "ZYX")),
       strip_height(size.volume.height) {
-  naming_errors(path, [&] { check_output_options(format, extent, options); });
+  naming_errors(path, [&] { check_output_options(format, dimensions, options); });
   // Long enough for deflate's window, and short enough to share a plane among threads and to fit
   // HDF5's default chunk cache.
   constexpr Index kStripBytes = 512 << 10;
@@ -73,16 +74,17 @@ OutputLayout::OutputLayout(const std::filesystem::path& path, const Extent& size
 }
 
 std::vector<Index> OutputLayout::shape() const {
-  std::vector<Index> sizes{extent.volume.depth, extent.volume.height, extent.volume.width};
-  if (extent.channels > 1) sizes.insert(sizes.begin(), extent.channels);
-  if (axes.front() == 'T') sizes.insert(sizes.begin(), extent.frames);
+  std::vector<Index> sizes{dimensions.volume.height, dimensions.volume.width};
+  if (axes.ends_with("ZYX")) sizes.insert(sizes.begin(), dimensions.volume.depth);
+  if (dimensions.channels > 1) sizes.insert(sizes.begin(), dimensions.channels);
+  if (axes.front() == 'T') sizes.insert(sizes.begin(), dimensions.frames);
   return sizes;
 }
 
 Index OutputLayout::plane_position(Slot slot, Index z) const {
   return format == OutputFormat::imagej
-             ? (slot.frame * extent.volume.depth + z) * extent.channels + slot.channel
-             : volume_index(slot) * extent.volume.depth + z;
+             ? (slot.frame * dimensions.volume.depth + z) * dimensions.channels + slot.channel
+             : volume_index(slot) * dimensions.volume.depth + z;
 }
 
 std::uint64_t OutputLayout::data_alignment() const {

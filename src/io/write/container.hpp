@@ -21,32 +21,35 @@ static_assert(std::endian::native == std::endian::little, "outputs are declared 
 
 /// What an output holds, and how it is cut up.
 struct OutputLayout {
-  OutputLayout(const std::filesystem::path& path, const Extent& size, const WriteOptions& options);
+  OutputLayout(const std::filesystem::path& path, const Dimensions& size,
+               const WriteOptions& options);
 
   OutputFormat format;
-  Extent extent;
+  Dimensions dimensions;
   SampleType type;
   bool compressed;
-  /// The axes that are stored: "ZYX", after T and C where they are needed.
+  /// The axes that are stored: "YX", after T, C and Z where they are needed.
   std::string axes;
   /// Compressed planes are cut into strips of this many rows.
   Index strip_height;
 
   [[nodiscard]] std::vector<Index> shape() const;
-  [[nodiscard]] Index plane_count() const { return extent.volume_count() * extent.volume.depth; }
-  [[nodiscard]] Index row_bytes() const {
-    return extent.volume.width * static_cast<Index>(type.bytes());
+  [[nodiscard]] Index plane_count() const {
+    return dimensions.volume_count() * dimensions.volume.depth;
   }
-  [[nodiscard]] std::uint64_t plane_bytes() const { return extent.volume.height * row_bytes(); }
+  [[nodiscard]] Index row_bytes() const {
+    return dimensions.volume.width * static_cast<Index>(type.bytes());
+  }
+  [[nodiscard]] std::uint64_t plane_bytes() const { return dimensions.volume.height * row_bytes(); }
   [[nodiscard]] std::uint64_t data_bytes() const { return plane_count() * plane_bytes(); }
   [[nodiscard]] Index strips_in_plane() const {
-    return (extent.volume.height + strip_height - 1) / strip_height;
+    return (dimensions.volume.height + strip_height - 1) / strip_height;
   }
   [[nodiscard]] Index volume_index(Slot slot) const {
-    return slot.frame * extent.channels + slot.channel;
+    return slot.frame * dimensions.channels + slot.channel;
   }
   [[nodiscard]] Slot slot_of(Index volume) const {
-    return {volume / extent.channels, volume % extent.channels};
+    return {volume / dimensions.channels, volume % dimensions.channels};
   }
   /// Where a plane comes among all of them. ImageJ has channels inside depths.
   [[nodiscard]] Index plane_position(Slot slot, Index z) const;

@@ -88,17 +88,17 @@ void assemble_hdf5(const OutputLayout& layout, const FilledFile& filled,
   {
     const hdf5::Handle dataset = create_volume_dataset(file, layout);
     describe_volume(file, dataset, layout, filled);
-    for (Index volume = 0; volume < layout.extent.volume_count(); ++volume) {
+    for (Index volume = 0; volume < layout.dimensions.volume_count(); ++volume) {
       const Slot slot = layout.slot_of(volume);
       std::vector<hsize_t> corner;
       if (layout.axes.front() == 'T') corner.push_back(slot.frame);
-      if (layout.extent.channels > 1) corner.push_back(slot.channel);
-      const std::size_t z = corner.size();
-      corner.resize(z + 3);
+      if (layout.dimensions.channels > 1) corner.push_back(slot.channel);
+      corner.resize(layout.axes.size());
+      const std::size_t y = corner.size() - 2;
       Index index = 0;
       for (const ByteRange& strip : filled.strips(slot)) {
-        corner[z] = index / layout.strips_in_plane();
-        corner[z + 1] = index % layout.strips_in_plane() * layout.strip_height;
+        if (layout.axes.ends_with("ZYX")) corner[y - 1] = index / layout.strips_in_plane();
+        corner[y] = index % layout.strips_in_plane() * layout.strip_height;
         const std::string bytes = filled.file.read_text(strip.offset, strip.bytes);
         file.check(
             H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, corner.data(), bytes.size(), bytes.data()));

@@ -11,17 +11,17 @@ namespace rldecon::io {
 namespace {
 
 constexpr int kJournalFormat = 1;
-constexpr std::uint64_t kReceiptBytes = sizeof(std::uint64_t);
+constexpr std::uint64_t kOffsetBytes = sizeof(std::uint64_t);
 
-/// Receipts are aligned, so that none straddles two sectors.
-std::uint64_t receipts_start(std::uint64_t line_and_seed) {
-  return (line_and_seed + kReceiptBytes - 1) / kReceiptBytes * kReceiptBytes;
+/// The end offsets are aligned, so that none straddles two sectors.
+std::uint64_t offsets_start(std::uint64_t line_and_seed) {
+  return (line_and_seed + kOffsetBytes - 1) / kOffsetBytes * kOffsetBytes;
 }
 
 }  // namespace
 
 bool JournalState::has_finished_volume() const {
-  return std::ranges::any_of(receipts, [](std::uint64_t receipt) { return receipt != 0; });
+  return std::ranges::any_of(end_offsets, [](std::uint64_t end_offset) { return end_offset != 0; });
 }
 
 Journal::Journal(const std::filesystem::path& target)
@@ -64,16 +64,16 @@ std::optional<JournalState> Journal::read(const std::filesystem::path& target) {
     throw InputError(file.name() +
                      ": damaged, or from another version of rldecon; start again with --overwrite");
   }
-  const std::uint64_t start = receipts_start(line_end + 1 + seed_bytes);
-  if (bytes.size() != start + volumes * kReceiptBytes) return std::nullopt;
+  const std::uint64_t start = offsets_start(line_end + 1 + seed_bytes);
+  if (bytes.size() != start + volumes * kOffsetBytes) return std::nullopt;
 
   JournalState state{.layout = json_member<std::string>(line, "layout", ""),
                      .fingerprint = json_member<std::string>(line, "fingerprint", ""),
                      .replaces = json_member(line, "replaces", false),
                      .inherits = json_member(line, "inherits", false),
                      .head = {number("head_bytes"), bytes.substr(line_end + 1, seed_bytes)},
-                     .receipts = std::vector<std::uint64_t>(volumes)};
-  file.read(start, std::as_writable_bytes(std::span(state.receipts)));
+                     .end_offsets = std::vector<std::uint64_t>(volumes)};
+  file.read(start, std::as_writable_bytes(std::span(state.end_offsets)));
   return state;
 }
 
@@ -90,16 +90,16 @@ void Journal::write(const JournalState& state) {
                                  {"inherits", state.inherits},
                                  {"head_bytes", state.head.bytes},
                                  {"seed_bytes", state.head.seed.size()},
-                                 {"volumes", state.receipts.size()}}) +
+                                 {"volumes", state.end_offsets.size()}}) +
                       '\n' + state.head.seed;
-  bytes.resize(receipts_start(bytes.size()) + state.receipts.size() * kReceiptBytes);
+  bytes.resize(offsets_start(bytes.size()) + state.end_offsets.size() * kOffsetBytes);
   file_.write(0, bytes);
   file_.sync();
 }
 
-void Journal::record(Index volume, Index volume_count, std::uint64_t receipt) {
-  const std::uint64_t offset = file_.size() - (volume_count - volume) * kReceiptBytes;
-  file_.write(offset, std::as_bytes(std::span(&receipt, 1)));
+void Journal::record(Index volume, Index volume_count, std::uint64_t end_offset) {
+  const std::uint64_t offset = file_.size() - (volume_count - volume) * kOffsetBytes;
+  file_.write(offset, std::as_bytes(std::span(&end_offset, 1)));
 }
 
 void Journal::remove() noexcept {

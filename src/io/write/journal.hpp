@@ -20,8 +20,8 @@ struct JournalState {
   /// That file is an earlier state of this recording, whose finished volumes count as finished.
   bool inherits = false;
   Head head;
-  /// For each volume, SampleStore's receipt, or 0 while it is unfinished.
-  std::vector<std::uint64_t> receipts;
+  /// For each volume, where its samples end in the partial file, or 0 while it is unfinished.
+  std::vector<std::uint64_t> end_offsets;
 
   [[nodiscard]] bool has_finished_volume() const;
 };
@@ -42,7 +42,7 @@ class Journal {
   void clear();
   void write(const JournalState& state);
   /// The volume's samples must be on the disk already.
-  void record(Index volume, Index volume_count, std::uint64_t receipt);
+  void record(Index volume, Index volume_count, std::uint64_t end_offset);
   /// Removes the journal and the partial file.
   void remove() noexcept;
 

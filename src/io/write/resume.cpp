@@ -1,5 +1,7 @@
 #include "src/io/write/resume.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "rldecon/error.hpp"
@@ -10,10 +12,22 @@
 namespace rldecon::io {
 namespace {
 
-std::string describe_samples(const Extent& extent, SampleType type, double scale) {
-  return std::to_string(extent.frames) + " x " + std::to_string(extent.channels) + " volumes of " +
-         to_string(extent.volume) + " " + to_string(type) +
-         (scale == 1 ? "" : " at scale " + format_number(scale));
+constexpr std::string_view kAtScale = " at scale ";
+
+std::string describe_samples(const Dimensions& dimensions, SampleType type, double scale) {
+  return std::to_string(dimensions.frames) + " x " + std::to_string(dimensions.channels) +
+         " volumes of " + to_string(dimensions.volume) + " " + to_string(type) +
+         (scale == 1 ? "" : std::string(kAtScale) + fmt::to_string(scale));
+}
+
+/// A journal may spell the same scale as 1e+05 or as 100000.
+std::string with_scale_respelled(std::string layout) {
+  const std::size_t words = layout.find(kAtScale);
+  if (words == std::string::npos) return layout;
+  const std::size_t start = words + kAtScale.size();
+  const std::size_t length = layout.find(',', start) - start;
+  const std::optional<double> scale = parse_number<double>(layout.substr(start, length));
+  return scale ? layout.replace(start, length, fmt::to_string(*scale)) : layout;
 }
 
 [[noreturn]] void refuse_resume(const std::filesystem::path& target, const std::string& reason) {
@@ -28,7 +42,7 @@ void check_same_work(const std::filesystem::path& target, const std::string& ear
   // Compared as they are stored, where bytes that are not UTF-8 have been replaced.
   if (dump_json(earlier_fingerprint) != dump_json(fingerprint))
     refuse_resume(target, "the PSF or the parameters have changed");
-  if (earlier_layout != layout)
+  if (with_scale_respelled(earlier_layout) != layout)
     refuse_resume(target, "it holds " + earlier_layout + ", but this run makes " + layout);
 }
 
@@ -39,15 +53,15 @@ Hyperstack open_published(const std::filesystem::path& target, const OutputLayou
   if (!provenance) refuse_resume(target, "rldecon did not write it");
   Hyperstack published(dataset, Reading::volumes, {.all_channels = true});
   check_same_work(target, provenance->fingerprint, options.fingerprint,
-                  describe_samples(published.extent(), dataset->info().type, provenance->scale),
-                  describe_samples(layout.extent, layout.type, options.scale));
+                  describe_samples(published.dimensions(), dataset->info().type, provenance->scale),
+                  describe_samples(layout.dimensions, layout.type, options.scale));
   return published;
 }
 
 }  // namespace
 
 std::string describe_layout(const OutputLayout& layout, const WriteOptions& options) {
-  return describe_samples(layout.extent, layout.type, options.scale) +
+  return describe_samples(layout.dimensions, layout.type, options.scale) +
          (layout.compressed
               ? ", compressed in strips of " + std::to_string(layout.strip_height) + " rows"
               : "");
@@ -55,14 +69,14 @@ std::string describe_layout(const OutputLayout& layout, const WriteOptions& opti
 
 EarlierWork find_earlier_work(const std::filesystem::path& target, const OutputLayout& layout,
                               const WriteOptions& options) {
-  const Index volumes = layout.extent.volume_count();
+  const Index volumes = layout.dimensions.volume_count();
   EarlierWork work{.partial = Journal::read(target), .finished = std::vector<bool>(volumes)};
   if (work.partial) {
     check_same_work(target, work.partial->fingerprint, options.fingerprint, work.partial->layout,
                     describe_layout(layout, options));
-    if (std::ssize(work.partial->receipts) != volumes ||
+    if (std::ssize(work.partial->end_offsets) != volumes ||
         File::open(Journal::partial_path_for(target)).size() <
-            std::ranges::max(work.partial->receipts)) {
+            std::ranges::max(work.partial->end_offsets)) {
       refuse_resume(target, "its partial file is shorter than its journal says");
     }
   }
@@ -72,21 +86,22 @@ EarlierWork find_earlier_work(const std::filesystem::path& target, const OutputL
     work.published = open_published(target, layout, options);
     work.finished.flip();
     for (const Slot& slot : work.published->info().provenance.value_or(Provenance{}).missing) {
-      if (slot.frame >= 0 && slot.frame < layout.extent.frames && slot.channel >= 0 &&
-          slot.channel < layout.extent.channels) {
+      if (slot.frame >= 0 && slot.frame < layout.dimensions.frames && slot.channel >= 0 &&
+          slot.channel < layout.dimensions.channels) {
         work.finished[layout.volume_index(slot)] = false;
       }
     }
   }
   for (Index volume = 0; work.partial && volume < volumes; ++volume) {
-    if (work.partial->receipts[volume] != 0) work.finished[volume] = true;
+    if (work.partial->end_offsets[volume] != 0) work.finished[volume] = true;
   }
   return work;
 }
 
-std::vector<bool> finished_volumes(const std::filesystem::path& path, const Extent& extent,
+std::vector<bool> finished_volumes(const std::filesystem::path& path, const Dimensions& dimensions,
                                    const WriteOptions& options) {
-  return find_earlier_work(resolve_target(path, true), OutputLayout(path, extent, options), options)
+  return find_earlier_work(resolve_target(path, true), OutputLayout(path, dimensions, options),
+                           options)
       .finished;
 }
 

@@ -60,7 +60,7 @@ SampleStore::SampleStore(const OutputLayout& layout, const File& file, std::file
 Index SampleStore::write_box(Slot slot, Point corner, StackView box, double scale) {
   Progress& progress = unfinished_[layout_.volume_index(slot)];
   if (layout_.compressed)
-    progress.strips.resize(layout_.extent.volume.depth * layout_.strips_in_plane());
+    progress.strips.resize(layout_.dimensions.volume.depth * layout_.strips_in_plane());
   Index clipped = 0;
   for (Index i = 0; i < box.shape.depth; ++i) {
     const Index z = corner.z + i;
@@ -80,20 +80,23 @@ Index SampleStore::write_box(Slot slot, Point corner, StackView box, double scal
 
 bool SampleStore::is_covered(Slot slot) const {
   const auto progress = unfinished_.find(layout_.volume_index(slot));
-  return progress != unfinished_.end() && progress->second.samples >= layout_.extent.volume.size();
+  return progress != unfinished_.end() &&
+         progress->second.samples >= layout_.dimensions.volume.size();
 }
 
 void SampleStore::abandon(Slot slot) { unfinished_.erase(layout_.volume_index(slot)); }
 
-void SampleStore::write_zeros(Slot slot) {
+void SampleStore::fill(Slot slot, float value) {
   abandon(slot);
-  const Shape& shape = layout_.extent.volume;
-  const Stack zeros(Shape{1, shape.height, shape.width});
+  const Shape& shape = layout_.dimensions.volume;
+  Stack plane(Shape{1, shape.height, shape.width});
+  if (value != 0) std::ranges::fill(plane.mutable_view().samples(), value);
   for (Index z = 0; z < shape.depth; ++z) {
-    if (!layout_.compressed && file_.punch_hole(plane_offset(slot, z), layout_.plane_bytes())) {
+    if (value == 0 && !layout_.compressed &&
+        file_.punch_hole(plane_offset(slot, z), layout_.plane_bytes())) {
       unfinished_[layout_.volume_index(slot)].samples += shape.plane_size();
     } else {
-      write_box(slot, {z, 0, 0}, zeros, 1);
+      write_box(slot, {z, 0, 0}, plane, 1);
     }
   }
 }
@@ -106,7 +109,7 @@ std::uint64_t SampleStore::finish(Slot slot) {
   Progress progress = std::move(unfinished_.at(layout_.volume_index(slot)));
   abandon(slot);
   if (!layout_.compressed) return end_;
-  for (Index z = 0; progress.pieces && z < layout_.extent.volume.depth; ++z) {
+  for (Index z = 0; progress.pieces && z < layout_.dimensions.volume.depth; ++z) {
     if (progress.strips[z * layout_.strips_in_plane()].bytes > 0) continue;
     progress.pieces->file().read(z * layout_.plane_bytes(), staging());
     append_plane(progress, z, staging());
@@ -117,11 +120,11 @@ std::uint64_t SampleStore::finish(Slot slot) {
   return end_;
 }
 
-std::vector<ByteRange> SampleStore::strips(Slot slot, std::uint64_t receipt) const {
-  std::vector<ByteRange> strips(layout_.extent.volume.depth * layout_.strips_in_plane());
+std::vector<ByteRange> SampleStore::strips(Slot slot, std::uint64_t end_offset) const {
+  std::vector<ByteRange> strips(layout_.dimensions.volume.depth * layout_.strips_in_plane());
   if (layout_.compressed) {
     const std::span<std::byte> table = std::as_writable_bytes(std::span(strips));
-    file_.read(receipt - table.size(), table);
+    file_.read(end_offset - table.size(), table);
   } else {
     for (Index z = 0; z < std::ssize(strips); ++z) {
       strips[z] = {plane_offset(slot, z), layout_.plane_bytes()};
@@ -141,7 +144,7 @@ void SampleStore::write_rows(const File& file, std::uint64_t plane_start, Point 
                              std::span<const std::byte> rows) const {
   const std::uint64_t offset =
       plane_start + corner.y * layout_.row_bytes() + corner.x * layout_.type.bytes();
-  if (width == layout_.extent.volume.width) return file.write_through(offset, rows);
+  if (width == layout_.dimensions.volume.width) return file.write_through(offset, rows);
   const std::size_t run = width * layout_.type.bytes();
   for (std::size_t y = 0; y < rows.size() / run; ++y)
     file.write(offset + y * layout_.row_bytes(), rows.subspan(y * run, run));

@@ -27,12 +27,12 @@ class SampleStore {
   [[nodiscard]] bool is_covered(Slot slot) const;
   /// Forgets the boxes of a volume that is not going to be completed by them.
   void abandon(Slot slot);
-  /// Covers a volume with zeros, in place of any boxes that have come.
-  void write_zeros(Slot slot);
+  /// Covers a volume with `value`, in place of any boxes that have come.
+  void fill(Slot slot, float value);
   /// Completes a volume that boxes cover. The result is never 0, and finds its strips again.
   std::uint64_t finish(Slot slot);
 
-  [[nodiscard]] std::vector<ByteRange> strips(Slot slot, std::uint64_t receipt) const;
+  [[nodiscard]] std::vector<ByteRange> strips(Slot slot, std::uint64_t end_offset) const;
   [[nodiscard]] std::uint64_t end() const { return end_; }
 
  private:

@@ -110,11 +110,11 @@ void describe_file(DirectoryBuilder& directory, const OutputLayout& layout,
   directory.add_text(Tag::software, "rldecon " + filled.provenance.version);
   if (layout.format == OutputFormat::imagej) {
     directory.add_text(Tag::description,
-                       tiff::format_imagej_description(layout.extent, filled.provenance));
+                       tiff::format_imagej_description(layout.dimensions, filled.provenance));
     add_imagej_info(directory, to_json(filled.provenance));
   } else {
     directory.add_text(Tag::description,
-                       tiff::format_ome_xml(layout.extent, layout.type, filled.provenance));
+                       tiff::format_ome_xml(layout.dimensions, layout.type, filled.provenance));
   }
 }
 
@@ -127,8 +127,8 @@ DirectoryBuilder describe_plane(const OutputLayout& layout, const VoxelSize& vox
   const auto add_long = [&](Tag tag, std::uint64_t value) {
     directory.add(tag, FieldType::uint32, {value});
   };
-  add_long(Tag::width, layout.extent.volume.width);
-  add_long(Tag::height, layout.extent.volume.height);
+  add_long(Tag::width, layout.dimensions.volume.width);
+  add_long(Tag::height, layout.dimensions.volume.height);
   add_long(Tag::rows_per_strip, layout.strip_height);
   add_short(Tag::bits_per_sample, layout.type.bits);
   add_short(Tag::sample_format, layout.type.kind == SampleType::Kind::floating ? SAMPLEFORMAT_IEEEFP
@@ -172,13 +172,13 @@ bool has_single_directory(const OutputLayout& layout) {
 /// Writes a directory for every plane, from `offset` on.
 void write_directories(const OutputLayout& layout, const FilledFile& filled, Dialect dialect,
                        std::uint64_t offset) {
-  const Extent& extent = layout.extent;
-  const Index planes_in_frame = extent.channels * extent.volume.depth;
-  for (Index frame = 0; frame < extent.frames; ++frame) {
+  const Dimensions& dimensions = layout.dimensions;
+  const Index planes_in_frame = dimensions.channels * dimensions.volume.depth;
+  for (Index frame = 0; frame < dimensions.frames; ++frame) {
     std::vector<std::vector<ByteRange>> planes(planes_in_frame);
-    for (Index channel = 0; channel < extent.channels; ++channel) {
+    for (Index channel = 0; channel < dimensions.channels; ++channel) {
       const std::vector<ByteRange> strips = filled.strips({frame, channel});
-      for (Index z = 0; z < extent.volume.depth; ++z) {
+      for (Index z = 0; z < dimensions.volume.depth; ++z) {
         const auto first = strips.begin() + z * layout.strips_in_plane();
         planes[layout.plane_position({0, channel}, z)].assign(first,
                                                               first + layout.strips_in_plane());
@@ -190,7 +190,7 @@ void write_directories(const OutputLayout& layout, const FilledFile& filled, Dia
           describe_plane(layout, filled.provenance.voxel_size, dialect, planes[i]);
       if (frame == 0 && i == 0) describe_file(directory, layout, filled);
       bytes += directory.encode(offset + bytes.size(),
-                                frame + 1 == extent.frames && i + 1 == planes_in_frame);
+                                frame + 1 == dimensions.frames && i + 1 == planes_in_frame);
     }
     filled.file.write(offset, bytes);
     offset += bytes.size();

@@ -12,13 +12,13 @@
 namespace rldecon::io {
 
 struct VolumeWriter::State {
-  State(const std::filesystem::path& path, const Extent& extent, WriteOptions write_options)
+  State(const std::filesystem::path& path, const Dimensions& dimensions, WriteOptions write_options)
       : options(std::move(write_options)),
-        layout(path, extent, options),
+        layout(path, dimensions, options),
         workspace(path, layout, options),
         store(layout, workspace.file(), workspace.target(), workspace.state().head.bytes,
-              std::ranges::max(workspace.state().receipts), options.threads),
-        finished(extent.volume_count()) {
+              std::ranges::max(workspace.state().end_offsets), options.threads),
+        finished(dimensions.volume_count()) {
     std::copy(workspace.earlier().finished.begin(), workspace.earlier().finished.end(),
               finished.begin());
   }
@@ -28,14 +28,14 @@ struct VolumeWriter::State {
   }
 
   [[nodiscard]] Index index_of(Slot slot) const {
-    require(slot.frame >= 0 && slot.frame < layout.extent.frames && slot.channel >= 0 &&
-                slot.channel < layout.extent.channels,
+    require(slot.frame >= 0 && slot.frame < layout.dimensions.frames && slot.channel >= 0 &&
+                slot.channel < layout.dimensions.channels,
             "it has no such frame or channel");
     return layout.volume_index(slot);
   }
 
   void check_box(Slot slot, const Box& box) const {
-    const Shape& volume = layout.extent.volume;
+    const Shape& volume = layout.dimensions.volume;
     const auto fits = [](Index start, Index size, Index whole) {
       return start >= 0 && size >= 1 && size <= whole - start;
     };
@@ -47,7 +47,7 @@ struct VolumeWriter::State {
             "a box lies outside its volume");
   }
 
-  /// Replaces whatever part of the volume has been stored, and returns the store's receipt.
+  /// Replaces whatever part of the volume has been stored, and returns where it ends.
   std::uint64_t store_planes(Slot slot, const PlaneSource& volume, double scale, Index& clipped) {
     store.abandon(slot);
     Stack plane(Shape{1, volume.shape.height, volume.shape.width});
@@ -58,28 +58,28 @@ struct VolumeWriter::State {
     return store.finish(slot);
   }
 
-  void record(Slot slot, std::uint64_t receipt) {
-    workspace.record(index_of(slot), receipt);
+  void record(Slot slot, std::uint64_t end_offset) {
+    workspace.record(index_of(slot), end_offset);
     finished[index_of(slot)] = true;
   }
 
-  /// Stores the volumes that the workspace lacks: from the published file, or else as zeros.
+  /// Stores the volumes that the workspace lacks: from the published file, or else as missing.
   std::vector<std::uint64_t> fill_gaps(std::vector<Slot>& missing) {
     const std::optional<Hyperstack>& published = workspace.earlier().published;
-    std::vector<std::uint64_t> receipts = workspace.state().receipts;
-    for (Index volume = 0; volume < std::ssize(receipts); ++volume) {
-      if (receipts[volume] != 0) continue;
+    std::vector<std::uint64_t> end_offsets = workspace.state().end_offsets;
+    for (Index volume = 0; volume < std::ssize(end_offsets); ++volume) {
+      if (end_offsets[volume] != 0) continue;
       const Slot slot = layout.slot_of(volume);
       if (published && finished[volume]) {
         Index clipped = 0;
-        receipts[volume] = store_planes(slot, published->planes(slot), 1, clipped);
+        end_offsets[volume] = store_planes(slot, published->planes(slot), 1, clipped);
       } else {
         missing.push_back(slot);
-        store.write_zeros(slot);
-        receipts[volume] = store.finish(slot);
+        store.fill(slot, options.missing_value);
+        end_offsets[volume] = store.finish(slot);
       }
     }
-    return receipts;
+    return end_offsets;
   }
 
   WriteOptions options;
@@ -92,9 +92,9 @@ struct VolumeWriter::State {
   std::mutex turn;
 };
 
-VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Extent& extent,
+VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Dimensions& dimensions,
                            const WriteOptions& options)
-    : state_(std::make_unique<State>(path, extent, options)) {}
+    : state_(std::make_unique<State>(path, dimensions, options)) {}
 
 VolumeWriter::~VolumeWriter() = default;
 
@@ -102,7 +102,7 @@ bool VolumeWriter::has(Slot slot) const { return state_->finished[state_->index_
 
 Index VolumeWriter::write_volume(Slot slot, const PlaneSource& volume) {
   const std::lock_guard lock(state_->turn);
-  state_->require(volume.shape == state_->layout.extent.volume,
+  state_->require(volume.shape == state_->layout.dimensions.volume,
                   "a volume has another shape than it");
   state_->check_box(slot, {{}, volume.shape});
   Index clipped = 0;
@@ -111,7 +111,7 @@ Index VolumeWriter::write_volume(Slot slot, const PlaneSource& volume) {
 }
 
 Index VolumeWriter::write_volume(Slot slot, StackView volume) {
-  state_->require(volume.shape == state_->layout.extent.volume,
+  state_->require(volume.shape == state_->layout.dimensions.volume,
                   "a volume has another shape than it");
   return write_box(slot, {}, volume);
 }
@@ -139,7 +139,7 @@ void VolumeWriter::publish() {
                         .axes = layout.axes,
                         .voxel_size = options.voxel_size,
                         .scale = options.scale};
-  const std::vector<std::uint64_t> receipts = state_->fill_gaps(provenance.missing);
+  const std::vector<std::uint64_t> end_offsets = state_->fill_gaps(provenance.missing);
   const FilledFile filled{.file = workspace.file(),
                           .path = workspace.path(),
                           .head = workspace.state().head,
@@ -147,7 +147,7 @@ void VolumeWriter::publish() {
                           .strips =
                               [&](Slot slot) {
                                 return state_->store.strips(slot,
-                                                            receipts[layout.volume_index(slot)]);
+                                                            end_offsets[layout.volume_index(slot)]);
                               },
                           .provenance = std::move(provenance)};
   // This drops what a killed run left of a volume or of the structure.

@@ -12,8 +12,8 @@ Workspace::Workspace(const std::filesystem::path& path, const OutputLayout& layo
       state_{.layout = describe_layout(layout, options),
              .fingerprint = options.fingerprint,
              .replaces = options.overwrite,
-             .receipts = std::vector<std::uint64_t>(layout.extent.volume_count())},
-      earlier_{.finished = std::vector<bool>(state_.receipts.size())} {
+             .end_offsets = std::vector<std::uint64_t>(layout.dimensions.volume_count())},
+      earlier_{.finished = std::vector<bool>(state_.end_offsets.size())} {
   if (!options.recording && !options.resume) {
     temporary_.emplace(path, options.overwrite);
     if (!layout.compressed) check_free_space(path, layout.data_bytes());
@@ -80,12 +80,12 @@ std::filesystem::path Workspace::path() const {
   return temporary_ ? temporary_->temporary_path() : Journal::partial_path_for(target_);
 }
 
-void Workspace::record(Index volume, std::uint64_t receipt) {
+void Workspace::record(Index volume, std::uint64_t end_offset) {
   if (journal_) {
     partial_.sync();
-    journal_->record(volume, std::ssize(state_.receipts), receipt);
+    journal_->record(volume, std::ssize(state_.end_offsets), end_offset);
   }
-  state_.receipts[volume] = receipt;
+  state_.end_offsets[volume] = end_offset;
 }
 
 void Workspace::commit() {

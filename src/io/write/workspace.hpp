@@ -26,7 +26,7 @@ class Workspace {
   [[nodiscard]] const EarlierWork& earlier() const { return earlier_; }
 
   /// Notes that a volume is finished. In a recording, it then survives a kill or a power cut.
-  void record(Index volume, std::uint64_t receipt);
+  void record(Index volume, std::uint64_t end_offset);
   /// Gives the file its name.
   void commit();
   /// Drops the file, whose content has been published in another way.

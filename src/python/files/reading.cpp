@@ -1,5 +1,5 @@
 // Images and PSFs.
-#include "src/batch/psf.hpp"
+#include "src/job/psf.hpp"
 #include "src/python/files/bindings.hpp"
 #include "src/spectrum_file/cache.hpp"
 #include "src/spectrum_file/hash.hpp"
@@ -21,7 +21,7 @@ io::Hyperstack open_image(const nb::bytes& name, std::optional<bool> volumes,
 
 void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) {
   const Shape shape = target.host_view().shape;
-  if (frame < 0 || frame >= image.extent().frames || shape != image.extent().volume) {
+  if (frame < 0 || frame >= image.dimensions().frames || shape != image.dimensions().volume) {
     throw InputError(image.info().name + ": its shape has changed since it was first opened");
   }
   image.read_box({frame}, {}, {target.samples_to_write(), shape});
@@ -30,14 +30,14 @@ void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) 
 nb::object open_psf(const nb::bytes& name, std::optional<Index> channel, const std::string& axes) {
   const std::string input = name_from(name);
   std::vector<std::string> notes;
-  batch::Psf psf;
+  job::Psf psf;
   {
     const WithoutGil released;
     const io::Selection selection{
         .channel = channel, .axes = axes, .channel_flag = "psf_channel", .axes_flag = "psf_axes"};
-    batch::FileSet files;
+    job::FileSet files;
     const auto note = [&](const std::string& line) { notes.push_back(line); };
-    psf = std::move(batch::open_psfs(input, selection, files, note).front());
+    psf = std::move(job::open_psfs(input, selection, files, note).front());
   }
   notes.insert(notes.end(), psf.warnings.begin(), psf.warnings.end());
   return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, spacing_of(psf.voxel_size),
@@ -59,9 +59,9 @@ void bind_reading(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<io::Hyperstack>(module, "Image")
-      .def_prop_ro("frames", [](const io::Hyperstack& image) { return image.extent().frames; })
+      .def_prop_ro("frames", [](const io::Hyperstack& image) { return image.dimensions().frames; })
       .def_prop_ro("shape",
-                   [](const io::Hyperstack& image) { return tuple_of(image.extent().volume); })
+                   [](const io::Hyperstack& image) { return tuple_of(image.dimensions().volume); })
       .def_prop_ro("notes",
                    [](const io::Hyperstack& image) { return texts_of(image.info().notes); })
       .def("read", read_frame, "frame"_a, "target"_a, without_gil);
@@ -73,7 +73,7 @@ void bind_reading(nb::module_& module) {
   module.def(
       "depth_spacing",
       [](std::optional<double> z_step, const std::vector<Index>& planes) {
-        return batch::depth_spacing({.voxel_size = {z_step}, .options = {.planes = planes}});
+        return job::depth_spacing({.voxel_size = {z_step}, .options = {.planes = planes}});
       },
       "z_step"_a.none(), "planes"_a);
   module.def(

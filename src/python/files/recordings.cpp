@@ -1,6 +1,6 @@
 // A recording's frames and its folder of volumes, by the rules of `rldecon run`.
-#include "src/batch/outputs.hpp"
-#include "src/batch/psf.hpp"
+#include "src/job/outputs.hpp"
+#include "src/job/psf.hpp"
 #include "src/python/files/bindings.hpp"
 
 namespace rldecon::python {
@@ -8,7 +8,7 @@ namespace {
 
 struct Survey {
   std::vector<std::string> notes;
-  std::optional<batch::Recording> recording;
+  std::optional<job::Recording> recording;
   Shape shape;
 };
 
@@ -16,7 +16,7 @@ void make_survey(Survey* place, const std::vector<nb::bytes>& names,
                  const std::vector<nb::bytes>& other_inputs, bool volumes, bool stack_planes,
                  std::optional<Index> channel, const std::string& axes) {
   Survey survey;
-  batch::RecordingRequest request{
+  job::RecordingRequest request{
       .reading = reading_for(volumes),
       .selection = {.channel = channel, .axes = axes},
       .stack_planes = stack_planes,
@@ -26,16 +26,16 @@ void make_survey(Survey* place, const std::vector<nb::bytes>& names,
     request.other_inputs.insert(io::split_input(name_from(name)).file);
   }
   const WithoutGil released;
-  batch::Recording& recording = survey.recording.emplace(std::move(request));
-  survey.shape = recording.usual_input(recording.frames()).extent.volume;
+  job::Recording& recording = survey.recording.emplace(std::move(request));
+  survey.shape = recording.usual_input(recording.frames()).dimensions.volume;
   recording.require_shape(survey.shape);
   new (place) Survey(std::move(survey));
 }
 
 nb::list frames_of(const Survey& survey) {
   nb::list frames;
-  for (const batch::Frame& frame : survey.recording->frames()) {
-    const batch::Input& input = survey.recording->input_of(frame);
+  for (const job::Frame& frame : survey.recording->frames()) {
+    const job::Input& input = survey.recording->input_of(frame);
     frames.append(nb::make_tuple(text_of(input.name), frame.index, text_of(input.problem),
                                  spacing_of(input.voxel_size)));
   }
@@ -44,12 +44,11 @@ nb::list frames_of(const Survey& survey) {
 
 nb::list mismatches_with(const Survey& survey, const nb::bytes& name, const Triple& shape,
                          const Spacing& spacing, bool volumes) {
-  const batch::Psf psf{.name = name_from(name),
-                       .shape = shape_from(shape),
-                       .voxel_size = voxel_size_from(spacing),
-                       .options = {.model = volumes ? Model::volume : Model::light_field}};
-  return texts_of(
-      batch::mismatches(psf, survey.recording->usual_input(survey.recording->frames())));
+  const job::Psf psf{.name = name_from(name),
+                     .shape = shape_from(shape),
+                     .voxel_size = voxel_size_from(spacing),
+                     .options = {.model = volumes ? Model::volume : Model::light_field}};
+  return texts_of(job::mismatches(psf, survey.recording->usual_input(survey.recording->frames())));
 }
 
 /// The text of the parameters that one of our outputs records, or None.
@@ -64,8 +63,8 @@ nb::list prepare_outputs(const Survey& survey, const nb::bytes& folder,
                          const io::WriteOptions& write, const nb::callable& explain_change,
                          const nb::callable& input_hash) {
   if (!extension.empty()) (void)io::output_format("NAME" + extension);
-  std::vector<batch::FrameRecord> records;
-  for (const batch::Frame& frame : survey.recording->frames()) {
+  std::vector<job::FrameRecord> records;
+  for (const job::Frame& frame : survey.recording->frames()) {
     records.push_back({frame, frame.number});
   }
   const auto asking = [](const nb::callable& function) {
@@ -73,19 +72,19 @@ nb::list prepare_outputs(const Survey& survey, const nb::bytes& folder,
       return nb::cast<std::string>(function(text_of(parameters)));
     };
   };
-  batch::Outputs outputs({.kind = batch::OutputKind::folder,
-                          .path = name_from(folder),
-                          .extension = extension,
-                          .extent = {.volume = shape_from(volume)},
-                          .options = [&](const batch::FrameRecord& /*record*/) { return write; },
-                          .explain_change = asking(explain_change),
-                          .input_hash = asking(input_hash)},
-                         *survey.recording, records);
+  job::Outputs outputs({.kind = job::OutputKind::folder,
+                        .path = name_from(folder),
+                        .extension = extension,
+                        .dimensions = {.volume = shape_from(volume)},
+                        .options = [&](const job::FrameRecord& /*record*/) { return write; },
+                        .explain_change = asking(explain_change),
+                        .input_hash = asking(input_hash)},
+                       *survey.recording, records);
   outputs.prepare();
   nb::list files;
-  for (const batch::FrameRecord& record : records) {
+  for (const job::FrameRecord& record : records) {
     files.append(
-        nb::make_tuple(text_of(record.output), record.status == batch::FrameStatus::skipped));
+        nb::make_tuple(text_of(record.output), record.status == job::FrameStatus::skipped));
   }
   return files;
 }

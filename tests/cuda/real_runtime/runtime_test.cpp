@@ -36,12 +36,12 @@ TEST_CASE("cuFFT loads on demand with every call that we make") {
 }
 
 TEST_CASE("Without a card the real runtime gives a reason and no silent fallback") {
-  const cuda::Survey survey = cuda::survey();
-  if (!survey.cards.empty()) SKIP("this machine has a card");
-  REQUIRE_FALSE(survey.why_none.empty());
+  const cuda::DeviceList devices = cuda::list_devices();
+  if (!devices.cards.empty()) SKIP("this machine has a card");
+  REQUIRE_FALSE(devices.why_none.empty());
   const DeviceChoice choice = choose_device({});
   CHECK(choice.device.kind == DeviceKind::cpu);
-  CHECK(choice.reason == survey.why_none);
+  CHECK(choice.reason == devices.why_none);
   CHECK_THROWS_AS(choose_device({DeviceKind::cuda}), DeviceError);
   CHECK_THROWS_AS(cuda::make_engine({}, 0, CudaEngine::automatic), DeviceError);
 }

@@ -47,19 +47,19 @@ void copy_volumes(const std::string& input, const std::string& output,
   const Hyperstack source =
       open_hyperstack(input, Reading::volumes, {.all_channels = true, .axes = settings["axes"]});
   const Index frames = std::stol(settings["frames"]);
-  Extent extent = source.extent();
-  extent.frames = std::max(extent.frames, frames);
-  VolumeWriter writer(output, extent,
+  Dimensions dimensions = source.dimensions();
+  dimensions.frames = std::max(dimensions.frames, frames);
+  VolumeWriter writer(output, dimensions,
                       {.type = parse_choice<OutputType>(settings["dtype"]),
                        .scale = std::stod(settings["scale"]),
                        .compression = parse_choice<Compression>(settings["compression"]),
                        .voxel_size = source.info().voxel_size,
                        .parameters = settings["parameters"],
                        .recording = frames > 0});
-  const Index first = extent.frames - source.extent().frames;
+  const Index first = dimensions.frames - source.dimensions().frames;
   Index clipped = 0;
-  for (Index frame = 0; frame < source.extent().frames; ++frame) {
-    for (Index channel = 0; channel < extent.channels; ++channel) {
+  for (Index frame = 0; frame < source.dimensions().frames; ++frame) {
+    for (Index channel = 0; channel < dimensions.channels; ++channel) {
       clipped += writer.write_volume({first + frame, channel}, source.planes({frame, channel}));
     }
   }

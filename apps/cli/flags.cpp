@@ -1,0 +1,43 @@
+#include "apps/cli/flags.hpp"
+
+namespace rldecon::app {
+namespace {
+
+const std::string& not_empty(const std::string& given) {
+  if (given.empty()) throw InputError("the value is empty");
+  return given;
+}
+
+}  // namespace
+
+Flag& Flags::value(std::string names, std::string value_name, std::string help, TakeValue take) {
+  flags_.push_back({.names = std::move(names),
+                    .value_name = std::move(value_name),
+                    .help = std::move(help),
+                    .group = group_,
+                    .take = std::move(take)});
+  return flags_.back();
+}
+
+Flag& Flags::toggle(std::string names, std::string help, bool& target) {
+  Flag& flag = value(std::move(names), {}, std::move(help),
+                     [&target](const std::string& /*given*/) { target = true; });
+  flag.kind = Flag::Kind::toggle;
+  return flag;
+}
+
+Flag& Flags::text(std::string names, std::string value_name, std::string help,
+                  std::string& target) {
+  return value(std::move(names), std::move(value_name), std::move(help),
+               [&target](const std::string& given) { target = not_empty(given); });
+}
+
+Flag& Flags::list(std::string names, std::string value_name, std::string help,
+                  std::vector<std::string>& target) {
+  Flag& flag = value(std::move(names), std::move(value_name), std::move(help),
+                     [&target](const std::string& given) { target.push_back(not_empty(given)); });
+  flag.kind = Flag::Kind::many_values;
+  return flag;
+}
+
+}  // namespace rldecon::app

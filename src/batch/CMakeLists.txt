@@ -1,6 +1,0 @@
-# Takes a recording from its files, through plans, to its outputs.
-rldecon_sources_here(sources)
-add_library(rldecon_batch STATIC ${sources})
-target_link_libraries(rldecon_batch
-  PUBLIC rldecon_core rldecon_io
-  PRIVATE rldecon_spectrum_file rldecon_verify Threads::Threads)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rldecon/plan.hpp"
+#include "src/job/recording.hpp"
+
+namespace rldecon::job {
+
+enum class FrameStatus {
+  pending,
+  done,
+  /// An earlier run finished it.
+  skipped,
+  failed,
+};
+
+/// A frame of this run, and what became of it.
+struct FrameRecord {
+  Frame frame;
+  /// Its place among the selected frames of all shards.
+  Index position = 0;
+  std::string output;
+  /// Of its samples, from when they are read until its output has recorded it.
+  std::string input_hash;
+
+  FrameStatus status = FrameStatus::pending;
+  std::string error;
+  Device device;
+  /// The shape of its tiles, if it was done in tiles.
+  std::optional<Shape> tile;
+  bool warm_started = false;
+  /// One for each channel.
+  std::vector<RunResult> results;
+  /// The samples that did not fit uint16.
+  Index clipped = 0;
+  double read_seconds = 0;
+  double compute_seconds = 0;
+  double write_seconds = 0;
+};
+
+/// One of `count` runs of consecutive things, equal to within one. Counted from 0.
+struct Shard {
+  Index index = 0;
+  Index count = 1;
+
+  [[nodiscard]] Index begin(Index total) const { return total * index / count; }
+  [[nodiscard]] Index end(Index total) const { return total * (index + 1) / count; }
+};
+
+}  // namespace rldecon::job

@@ -1,0 +1,44 @@
+#include "src/job/output_names.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "rldecon/error.hpp"
+#include "src/io/folder.hpp"
+#include "src/io/volume_writer.hpp"
+
+namespace rldecon::job {
+namespace {
+
+bool is_output_format(const std::filesystem::path& file) {
+  try {
+    (void)io::output_format(file);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string output_name(const Input& input, Index index, const std::string& extension) {
+  std::filesystem::path file =
+      std::filesystem::absolute(io::split_input(input.name).file).lexically_normal();
+  if (!file.has_filename()) file = file.parent_path();
+  std::filesystem::path stem = file.stem();
+  if (io::lower_case_extension(stem) == ".ome") stem = stem.stem();
+
+  std::string name = stem.string();
+  const std::string own_extension = file.filename().string().substr(name.size());
+  if (input.dimensions.frames > 1) {
+    // At least four digits, so that most recordings' names have the same form.
+    const std::size_t digits =
+        std::max<std::size_t>(4, std::to_string(input.dimensions.frames - 1).size());
+    const std::string number = std::to_string(index);
+    name += "_" + std::string(digits - number.size(), '0') + number;
+  }
+  if (!extension.empty()) return name + extension;
+  return name + (is_output_format(file) ? own_extension : ".tif");
+}
+
+}  // namespace rldecon::job

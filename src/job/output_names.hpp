@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "src/job/recording.hpp"
+
+namespace rldecon::job {
+
+/// What a frame's volume is called in an output folder: "f7.tif" for "raw/f7.tif", and
+/// "movie_0007.tif" for frame 7 of "movie.tif". Without an `extension` the input's is kept, or
+/// ".tif" used if that format cannot be written.
+std::string output_name(const Input& input, Index index, const std::string& extension);
+
+}  // namespace rldecon::job

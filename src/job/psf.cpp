@@ -1,0 +1,95 @@
+#include "src/job/psf.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "src/spectrum_file/cache.hpp"
+#include "src/spectrum_file/spectrum_file.hpp"
+
+namespace rldecon::job {
+namespace {
+
+/// Depth counts only for a z-stack.
+std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
+  // Above the rounding of a size typed with three digits, and below any change of objective.
+  constexpr double kTolerance = 0.01;
+  std::ostringstream differences;
+  const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
+    if (!own || !other || std::abs(*own - *other) <= kTolerance * *other) return;
+    differences << (differences.tellp() > 0 ? ", " : "") << axis << " " << *own << " against "
+                << *other;
+  };
+  if (input.dimensions.volume.depth > 1) compare('z', psf.voxel_size.z, input.voxel_size.z);
+  compare('y', psf.voxel_size.y, input.voxel_size.y);
+  compare('x', psf.voxel_size.x, input.voxel_size.x);
+  if (differences.tellp() <= 0) return std::nullopt;
+  return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
+         differences.str() + " micrometres). The PSF is not resampled, so resample it first.";
+}
+
+}  // namespace
+
+std::vector<Psf> open_psfs(const std::string& input, const io::Selection& selection, FileSet& files,
+                           const Tell& note) {
+  files.insert(io::split_input(input).file);
+  if (spectrum_file::is_spectrum_file(input)) {
+    const spectrum_file::StoredSpectrum stored = spectrum_file::open_spectrum(input);
+    return {{.name = input,
+             .shape = stored.source.psf_shape,
+             .voxel_size = stored.voxel_size,
+             .hash = stored.psf_hash,
+             .options = stored.source.options,
+             .spectrum = stored.source,
+             .warnings = stored.warnings}};
+  }
+  const io::Hyperstack stack = io::open_hyperstack(input, io::Reading::stack, selection);
+  for (const std::filesystem::path& part : stack.info().files) files.insert(part);
+  for (const std::string& line : stack.info().notes) note(line);
+  std::vector<Psf> psfs;
+  for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
+    const PlaneSource planes = stack.planes({.channel = channel});
+    psfs.push_back({.name = input,
+                    .shape = planes.shape,
+                    .voxel_size = stack.info().voxel_size,
+                    .hash = spectrum_file::hash_psf(planes),
+                    .planes = planes});
+  }
+  return psfs;
+}
+
+Plan plan_with(const Psf& psf, Shape frame, const Options& options,
+               const std::filesystem::path& cache) {
+  if (psf.spectrum) return {*psf.spectrum, frame, options};
+  if (cache.empty()) return {psf.planes, frame, options};
+  return {spectrum_file::cached_spectrum(cache, psf.planes, frame, options).source, frame, options};
+}
+
+std::optional<double> depth_spacing(const Psf& psf) {
+  const std::vector<Index>& planes = psf.options.planes;
+  if (!psf.voxel_size.z || planes.size() < 2) return psf.voxel_size.z;
+  const Index step = planes[1] - planes[0];
+  const auto uneven = [step](Index plane, Index next) { return next - plane != step; };
+  if (step == 0 || std::ranges::adjacent_find(planes, uneven) != planes.end()) return std::nullopt;
+  return *psf.voxel_size.z * static_cast<double>(std::abs(step));
+}
+
+std::vector<std::string> mismatches(const Psf& psf, const Input& input) {
+  std::vector<std::string> warnings;
+  if (const auto mismatch = voxel_size_mismatch(psf, input)) warnings.push_back(*mismatch);
+  const Shape& frame = input.dimensions.volume;
+  if (frame.height != frame.width && psf.shape.height == frame.width &&
+      psf.shape.width == frame.height) {
+    warnings.push_back(psf.name + " is " + to_string(psf.shape) + " and " + input.name + " is " +
+                       to_string(frame) + ", so one may be transposed. See --psf-axes and --axes.");
+  }
+  if (psf.options.model == Model::volume && psf.shape.depth > 1 && frame.depth == 1 &&
+      input.dimensions.frames > 1) {
+    warnings.push_back(input.name +
+                       " labels its planes as time points, so each is deconvolved alone with " +
+                       "the 3D PSF. If they are slices, say so with --axes, as in --axes ZYX.");
+  }
+  return warnings;
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rldecon/plan.hpp"
+#include "src/job/recording.hpp"
+
+namespace rldecon::job {
+
+/// One channel's PSF: an image, or a spectrum file.
+struct Psf {
+  std::string name;
+  Shape shape;
+  io::VoxelSize voxel_size;
+  /// Of its samples, so that a run can tell whether it has changed.
+  std::string hash;
+  /// A spectrum file brings its own; for an image the caller sets them.
+  PsfOptions options;
+  PlaneSource planes;
+  std::optional<SpectrumSource> spectrum;
+  /// What making the spectrum warned of.
+  std::vector<std::string> warnings;
+};
+
+/// One for each channel of `input` that `selection` keeps. Adds what it reads to `files`.
+/// Throws InputError.
+std::vector<Psf> open_psfs(const std::string& input, const io::Selection& selection, FileSet& files,
+                           const Tell& note);
+
+/// With a `cache` folder, the spectrum comes from there and is stored there.
+Plan plan_with(const Psf& psf, Shape frame, const Options& options,
+               const std::filesystem::path& cache);
+
+/// The distance between the depths that a light-field plan keeps, if it is known and even.
+std::optional<double> depth_spacing(const Psf& psf);
+
+/// A warning for each sign that the two do not belong together: their voxel sizes, their axes.
+std::vector<std::string> mismatches(const Psf& psf, const Input& input);
+
+}  // namespace rldecon::job

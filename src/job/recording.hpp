@@ -1,0 +1,107 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "src/io/hyperstack.hpp"
+#include "src/job/file_set.hpp"
+
+namespace rldecon::job {
+
+/// Receives one line for the user.
+using Tell = std::function<void(const std::string&)>;
+
+/// One file, or one dataset in a file.
+struct Input {
+  std::string name;
+  io::Dimensions dimensions;
+  io::VoxelSize voxel_size;
+  /// Why it cannot be used, or empty. Such an input counts as one frame, which fails.
+  std::string problem;
+};
+
+/// A 2D frame or, for the volume model, a z-stack, with all its channels.
+struct Frame {
+  /// Counted from 0 through all inputs.
+  Index number = 0;
+  std::size_t input = 0;
+  /// Counted from 0 within the input.
+  Index index = 0;
+};
+
+struct RecordingRequest {
+  /// Files and folders.
+  std::vector<std::string> names;
+  io::Reading reading = io::Reading::frames;
+  io::Selection selection;
+  /// How many channels each input must have once `selection` is applied.
+  Index channels = 1;
+  /// Whether a folder of single planes is one z-stack.
+  bool stack_planes = false;
+  /// Whether to point to --model on meeting an axis labelled Z.
+  bool advise_model = false;
+  /// The PSF, the mask and so on, which are not frames if a folder holds them.
+  FileSet other_inputs;
+  Tell note = [](const std::string& /*line*/) {};
+};
+
+/// The frames of any number of inputs. Only headers are read, and no file is kept open.
+class Recording {
+ public:
+  /// Throws InputError if no input can be used.
+  explicit Recording(RecordingRequest request);
+
+  [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+  [[nodiscard]] const Input& input_of(const Frame& frame) const { return inputs_[frame.input]; }
+  /// Every file that the run reads, the other inputs included.
+  [[nodiscard]] const FileSet& files() const { return files_; }
+  /// "f7.tif", or "movie.tif, frame 7".
+  [[nodiscard]] std::string describe(const Frame& frame) const;
+
+  /// The first input of the shape that most of `frames` have. Throws InputError if none is usable.
+  [[nodiscard]] const Input& usual_input(const std::vector<Frame>& frames) const;
+  /// Gives inputs of any other shape a problem.
+  void require_shape(Shape shape);
+
+  /// Throws InputError if the input has a problem, or has changed shape since it was surveyed.
+  [[nodiscard]] io::Hyperstack open(const Frame& frame) const;
+
+ private:
+  void add_folder(const std::string& folder);
+  void add_input(const std::string& name);
+  void tell_once(const io::DatasetInfo& info);
+
+  RecordingRequest request_;
+  std::vector<Input> inputs_;
+  std::vector<Frame> frames_;
+  FileSet files_;
+  /// The files of the series met so far that span several.
+  FileSet series_parts_;
+  std::set<std::string> formats_told_;
+};
+
+/// The hashes of an image's channels, joined by commas.
+std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes);
+
+/// Reads frames, keeping the last input open. One for each thread.
+class FrameReader {
+ public:
+  explicit FrameReader(const Recording& recording) : recording_(&recording) {}
+
+  /// Fills `box` with a channel's samples from `corner` on. Throws InputError.
+  void read(const Frame& frame, Index channel, Point corner, MutableStackView box);
+  /// Of the frame's samples, whatever file holds them. Throws InputError.
+  [[nodiscard]] std::string hash(const Frame& frame);
+
+ private:
+  const io::Hyperstack& stack_of(const Frame& frame);
+
+  const Recording* recording_;
+  std::size_t input_ = 0;
+  std::optional<io::Hyperstack> open_;
+};
+
+}  // namespace rldecon::job

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "src/job/recipe.hpp"
+#include "src/job/tiling.hpp"
+
+namespace rldecon::job {
+
+/// Memory in bytes. On the CPU a plan counts as host memory.
+struct Memory {
+  std::size_t host = 0;
+  /// On each card.
+  std::size_t card = 0;
+};
+
+/// What there is to work with.
+struct Resources {
+  /// The CPU, or any number of cards. None is automatic.
+  std::vector<Device> devices;
+  Memory limit{SIZE_MAX, SIZE_MAX};
+  /// Set aside on the host, for a preview, say.
+  std::size_t reserved_bytes = 0;
+  /// How far a tile reaches past its core. Unset, it follows from the PSF's size.
+  std::optional<Point> tile_margin;
+};
+
+/// How frames of one shape go through the memory that there is.
+struct Schedule {
+  Shape frame;
+  /// Of the whole frame, even if it is tiled.
+  PlanOutline outline;
+  /// Whether reading and writing overlap computing, which takes spare frames and volumes.
+  bool overlapped = false;
+  /// Whether each channel keeps its plan, or all take turns in the room of one.
+  bool keeps_plans = false;
+  /// Empty if the frame is done whole.
+  std::vector<Tile> tiles;
+  Memory memory;
+};
+
+/// One frame is being computed while the next is read.
+inline constexpr int kFrameBuffers = 2;
+/// A card copies one volume out while the one before is written; the CPU's copy is done at once.
+inline int volume_buffers(const Device& device) { return device.kind == DeviceKind::cuda ? 2 : 1; }
+
+/// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
+/// least that would do.
+Schedule choose_schedule(const Recipe& recipe, Shape frame, Index frames,
+                         const Resources& resources);
+
+/// `recipe` as one device runs it under `schedule`.
+Recipe recipe_on(const Device& device, Recipe recipe, const Schedule& schedule);
+
+}  // namespace rldecon::job

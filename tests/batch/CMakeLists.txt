@@ -1,1 +1,0 @@
-rldecon_add_tests(batch_tests rldecon_batch rldecon_verify)

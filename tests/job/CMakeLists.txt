@@ -1,0 +1,1 @@
+rldecon_add_tests(job_tests rldecon_job rldecon_verify)
