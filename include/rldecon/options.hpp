@@ -102,6 +102,9 @@ struct Options {
 
   /// Receives warnings, one sentence each. Unset, they are dropped.
   std::function<void(const std::string&)> warn;
+
+  /// Keeps one more frame on a GPU, so that a pinned frame goes up while earlier work is running.
+  bool overlap_uploads = false;
 };
 
 /// Starts from the volume that the plan's last frame ended on, or as usual if there was none.
@@ -121,6 +124,9 @@ struct RunOptions {
   /// Told how many iterations are done, and may read the volume. Returning false makes the run
   /// throw Cancelled.
   std::function<bool(int done, int total)> progress;
+  /// The same for a caller that only wants to be able to cancel. A GPU is then waited for every 128
+  /// iterations and not every 5, and never for the last call. It may not read the volume.
+  std::function<bool(int done, int total)> poll;
 };
 
 }  // namespace rldecon

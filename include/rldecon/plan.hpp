@@ -107,6 +107,7 @@ class Plan {
   [[nodiscard]] Stack back_project(StackView frame);
 
  private:
+  friend struct PlanInternals;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -17,11 +17,25 @@ constexpr float kModelFloor = 1e-6F;
 /// How many divergences a device holds before the host must collect them.
 constexpr int kFitHistory = 1024;
 
+/// What the host needs to know of a frame before it can start on it.
+struct FrameTotals {
+  /// Of all pixels as they came. No sum of finite floats overflows a double.
+  double pixels;
+  double unsaturated;
+  /// Of the frame and of its background, over the pixels in the fit.
+  double light;
+  double background_light;
+};
+
 /// The scalars of a run. They live on the device, so that an iteration need not wait for the host.
 struct FitState {
   double model_maximum;
   double divergence;
+  /// The light that active voxels of 1 put on the pixels in the fit.
   double uniform_light;
+  FrameTotals frame;
+  /// The sum of the last finished run's voxels.
+  double result_total;
   /// Iterations recorded so far, and since momentum last restarted.
   int recorded;
   int streak;
@@ -91,6 +105,17 @@ struct Divergence {
     const float m = at_least(model[pixel], model_floor(*fit));
     const float term = y * plain_log(at_least(y / m, FLT_MIN)) + (m - y);
     return seen.at(pixel) * term;
+  }
+};
+
+/// Forgets the last run. Extent: 1 x 1.
+struct ResetFit {
+  FitState* fit;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t /*row*/, int /*column*/) const {
+    fit->result_total = 0;
+    fit->recorded = fit->streak = 0;
+    fit->momentum = 0;
   }
 };
 

@@ -31,6 +31,16 @@ struct Fill {
   }
 };
 
+/// The term of a plain sum.
+struct Total {
+  const float* values;
+  int width;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+    return values[row * width + column];
+  }
+};
+
 /// model += background, where the engine's image is the frame already. Returns the sum.
 struct AddBackground {
   ImageOrLevel background;

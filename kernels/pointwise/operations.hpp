@@ -5,6 +5,7 @@
 
 #include "kernels/pointwise/fit.hpp"
 #include "kernels/pointwise/frame.hpp"
+#include "kernels/pointwise/reductions.hpp"
 #include "kernels/pointwise/total_variation.hpp"
 #include "kernels/pointwise/volume.hpp"
 
@@ -21,10 +22,10 @@ struct Extent {
 /// void operator()(std::int64_t row, int column) const
 using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                          DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
-                         ExportVolume, TotalVariationWeight>;
+                         ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame, AddToMoments, SumRuns, SumSegments>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence, UniformLight>;
+using Sum = std::variant<Divergence, UniformLight, Total>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
 using Maximum = std::variant<AddBackground, GatherModel>;

@@ -32,6 +32,16 @@ struct Workload {
 /// Device memory, freed when dropped. It must not outlive its engine.
 using DeviceMemory = std::unique_ptr<void, std::function<void(void*)>>;
 
+/// A point in an engine's queue of work. Any thread may use it, also after the engine has gone.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+  /// Returns once the work before it is done.
+  virtual void wait() const = 0;
+  /// By the device's clock. `earlier` is of the same device, and both have been passed.
+  [[nodiscard]] virtual double seconds_since(const Fence& earlier) const = 0;
+};
+
 /// A device that convolves and runs pointwise operations.
 ///
 /// Work happens in the order of the calls, but may be only queued when they return. Pointers are
@@ -64,13 +74,28 @@ class Engine {
   [[nodiscard]] virtual DeviceMemory allocate(std::size_t bytes) = 0;
   /// Uninitialised host memory that copies fastest. It may outlive the engine.
   [[nodiscard]] virtual Stack::Storage allocate_host(std::size_t floats) = 0;
+  /// Whether a copy to or from `host` needs no staging.
+  [[nodiscard]] virtual bool is_pinned(const void* host) const = 0;
+  /// `host` must stay untouched until the work is waited for.
+  virtual void queue_upload(void* target, const void* host, std::size_t bytes) = 0;
+  /// The same, but the copy begins at once, alongside the work that is queued, and only later work
+  /// waits for it. No queued work may use `target`.
+  virtual void upload_ahead(void* target, const void* host, std::size_t bytes) = 0;
   /// `host` is free for reuse on return.
-  virtual void upload(void* target, const void* host, std::size_t bytes) = 0;
+  void upload(void* target, const void* host, std::size_t bytes) {
+    queue_upload(target, host, bytes);
+    synchronize();
+  }
   virtual void copy(void* target, const void* source, std::size_t bytes) = 0;
   /// Makes later work wait for what the caller has queued on the device's default stream.
   virtual void await_caller() = 0;
+  /// `host` is filled once the work is waited for.
+  virtual void queue_download(void* host, const void* source, std::size_t bytes) = 0;
   /// Waits for the data.
-  virtual void download(void* host, const void* source, std::size_t bytes) = 0;
+  void download(void* host, const void* source, std::size_t bytes) {
+    queue_download(host, source, bytes);
+    synchronize();
+  }
   /// Copies, once the work queued so far is done, alongside later work. The result waits for the
   /// copy, from any thread. Call await_downloads before queueing work that overwrites `source`.
   [[nodiscard]] virtual std::function<void()> download_async(void* host, const void* source,
@@ -78,6 +103,8 @@ class Engine {
   /// Makes later work wait for every download_async so far. The host does not wait.
   virtual void await_downloads() = 0;
   virtual void synchronize() = 0;
+  /// Marks the end of the work queued so far.
+  [[nodiscard]] virtual std::shared_ptr<const Fence> fence() = 0;
   /// Adds up in double precision, and waits for the result.
   [[nodiscard]] virtual double sum(const float* values, Index count) = 0;
 

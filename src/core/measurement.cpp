@@ -16,6 +16,13 @@ constexpr double kLeastLightShare = 0.01;
 
 bool drops_pixels(const Options& options) { return options.mask || has_support(options); }
 
+/// Calls use(view) with the frame on the host, where it may be already.
+template <class Use>
+void on_the_host(const AnyStackView& frame, const Use& use) {
+  if (const auto* view = std::get_if<StackView>(&frame)) return use(*view);
+  use(read_all(planes_from(frame)));
+}
+
 }  // namespace
 
 Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
@@ -25,6 +32,7 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
       saturation_(options.saturation),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
       frame_(engine, frame.size()),
+      incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? frame.size() : 0),
       seen_(engine, saturation_ ? frame.size() : 0) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
   if (const auto* image = std::get_if<StackView>(&options.background)) {
@@ -35,6 +43,8 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
   }
   // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
   if (estimates_background_) background_image_ = {engine, frame.size()};
+  // Clearing it is queued, and an upload that goes ahead must not be overtaken by that.
+  if (incoming_) engine.synchronize();
   if (drops_pixels(options)) {
     usable_ = upload_image([&](Point at) {
       const bool usable = !options.mask || sample_at(*options.mask, at) != 0;
@@ -44,8 +54,8 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
   }
 }
 
-std::size_t Measurement::bytes(Shape frame, const Options& options) {
-  const int images = 1 + int{options.saturation.has_value()} + int{drops_pixels(options)} +
+std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host) {
+  const int images = 1 + int{options.overlap_uploads && !on_host} + int{options.saturation.has_value()} + int{drops_pixels(options)} +
                      int{!std::holds_alternative<float>(options.background)};
   return images * float_bytes(frame.size());
 }
@@ -62,40 +72,64 @@ void Measurement::drop_unlit(const float* reach, const double* brightest) {
   engine_.map(kernels::DropUnlit{reach, brightest, usable_.data(), extent.columns}, extent);
 }
 
-double Measurement::load(const AnyStackView& frame, float* scratch) {
+void Measurement::load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals) {
   const Shape shape = shape_of(frame);
   if (shape != shape_) {
     throw InputError("the frame is " + to_string(shape) + ", but the plan was made for " +
                      to_string(shape_));
   }
-  const auto* on_card = std::get_if<CardStackView>(&frame);
-  if (on_card != nullptr) {
-    engine_.copy(frame_.data(), on_card->data, float_bytes(shape_.size()));
-  } else {
-    engine_.upload(frame_.data(), std::get<StackView>(frame).data, float_bytes(shape_.size()));
+  if (estimates_background_) {
+    on_the_host(frame, [this](StackView pixels) {
+      check_finite(pixels, "the frame");
+      background_level_ = frame_background(pixels, usable_on_host_);
+    });
   }
-  Stack downloaded;
-  const auto on_host = [&]() -> StackView {
-    if (on_card == nullptr) return std::get<StackView>(frame);
-    return downloaded = read_all(planes_of(*on_card));
-  };
-  // No sum of finite floats overflows a double.
-  const double total = engine_.sum(frame_.data(), shape_.size());
-  if (!std::isfinite(total)) check_finite(on_host(), "the frame");
-  if (!guarded_) return total;
+  copy_in(frame);
+  add_up(frame_.data(), &totals->pixels);
+  if (!guarded_) return;
 
   if (estimates_background_) {
     const kernels::Extent extent = extent_of(shape_);
-    background_level_ = frame_background(on_host(), usable_on_host_);
     engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
   }
-  if (saturation_) mark_unsaturated(scratch);
-  const double light = seen_light({frame_.data()}, frame_.data());
-  const double background_light = background_level_ > 0 ? seen_light(background(), scratch) : 0;
-  return std::max(light - background_light, kLeastLightShare * light);
+  if (saturation_) mark_unsaturated(scratch, &totals->unsaturated);
+  keep_seen({frame_.data()}, frame_.data());
+  add_up(frame_.data(), &totals->light);
+  if (background_level_ == 0) return;
+  keep_seen(background(), scratch);
+  add_up(scratch, &totals->background_light);
 }
 
-void Measurement::mark_unsaturated(float* scratch) {
+double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals& totals) {
+  if (!std::isfinite(totals.pixels)) {
+    on_the_host(frame, [](StackView pixels) { check_finite(pixels, "the frame"); });
+  }
+  if (!guarded_) return totals.pixels;
+  if (saturation_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
+  const double background_light = background_level_ > 0 ? totals.background_light : 0;
+  return std::max(totals.light - background_light, kLeastLightShare * totals.light);
+}
+
+void Measurement::copy_in(const AnyStackView& frame) {
+  const std::size_t bytes = float_bytes(shape_.size());
+  const float* source = std::visit([](const auto& view) { return view.data; }, frame);
+  if (std::holds_alternative<CardStackView>(frame)) {
+    engine_.copy(frame_.data(), source, bytes);
+  } else if (incoming_) {
+    engine_.upload_ahead(incoming_.data(), source, bytes);
+    engine_.copy(frame_.data(), incoming_.data(), bytes);
+  } else {
+    engine_.queue_upload(frame_.data(), source, bytes);
+  }
+  arrival_ = engine_.fence();
+}
+
+void Measurement::add_up(const float* image, double* total) {
+  const kernels::Extent extent = extent_of(shape_);
+  engine_.reduce(kernels::Total{image, extent.columns}, extent, total);
+}
+
+void Measurement::mark_unsaturated(float* scratch, double* count) {
   const kernels::Extent extent = extent_of(shape_);
   const auto mark = [&](const float* usable, float* target) {
     engine_.map(kernels::MarkSeen{frame_.data(), {usable, 1}, *saturation_, target, extent.columns},
@@ -104,18 +138,12 @@ void Measurement::mark_unsaturated(float* scratch) {
   mark(usable_.data(), seen_.data());
   // The count includes pixels that are left out for another reason too.
   if (usable_) mark(nullptr, scratch);
-  const double unsaturated = engine_.sum(usable_ ? scratch : seen_.data(), shape_.size());
-  saturated_pixels_ = shape_.size() - static_cast<Index>(unsaturated);
+  add_up(usable_ ? scratch : seen_.data(), count);
 }
 
 void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {
   const kernels::Extent extent = extent_of(shape_);
   engine_.map(kernels::KeepSeen{source, seen(), target, extent.columns}, extent);
-}
-
-double Measurement::seen_light(kernels::ImageOrLevel source, float* target) {
-  keep_seen(source, target);
-  return engine_.sum(target, shape_.size());
 }
 
 }  // namespace rldecon

@@ -13,14 +13,20 @@ namespace rldecon {
 class Measurement {
  public:
   Measurement(Engine& engine, Shape frame, const Options& options);
-  static std::size_t bytes(Shape frame, const Options& options);
+  static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
   void drop_unlit(const float* reach, const double* brightest);
 
-  /// Takes the next frame, from the host or the engine's card, and returns its light above the
-  /// background. Overwrites `scratch`, an image of the frame's size. Throws InputError.
-  double load(const AnyStackView& frame, float* scratch);
+  /// Queues the next frame, from the host or the engine's card, and its sums into `totals` on the
+  /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
+  /// frame's size. Throws InputError.
+  void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
+  /// Given those sums, returns the frame's light above the background. Throws InputError if the
+  /// frame is not finite.
+  double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);
+  /// Where the device began on the frame.
+  [[nodiscard]] const std::shared_ptr<const Fence>& arrival() const { return arrival_; }
 
   /// M y, with negative pixels at 0 unless the convention keeps them.
   [[nodiscard]] const float* frame() const { return frame_.data(); }
@@ -32,15 +38,16 @@ class Measurement {
   }
   /// The background's level or mean.
   [[nodiscard]] float background_level() const { return background_level_; }
+  [[nodiscard]] bool can_saturate() const { return saturation_.has_value(); }
   [[nodiscard]] Index saturated_pixels() const { return saturated_pixels_; }
 
   /// Sets `target` to M max(source, 0).
   void keep_seen(kernels::ImageOrLevel source, float* target);
 
  private:
-  /// The same, and returns its sum.
-  double seen_light(kernels::ImageOrLevel source, float* target);
-  void mark_unsaturated(float* scratch);
+  void copy_in(const AnyStackView& frame);
+  void add_up(const float* image, double* total);
+  void mark_unsaturated(float* scratch, double* count);
   DeviceArray<float> upload_image(const std::function<float(Point)>& value);
 
   Engine& engine_;
@@ -52,8 +59,11 @@ class Measurement {
   std::vector<bool> usable_on_host_;
   float background_level_ = 0;
   Index saturated_pixels_ = 0;
+  std::shared_ptr<const Fence> arrival_;
 
   DeviceArray<float> frame_;
+  /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
+  DeviceArray<float> incoming_;
   DeviceArray<float> background_image_;
   /// The pixels that any frame may use, and those that this one does. Empty where it is all, and
   /// the same.

@@ -3,7 +3,7 @@
 #include "rldecon/error.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_loading.hpp"
-#include "src/core/run_loop.hpp"
+#include "src/core/plan_internals.hpp"
 #include "src/core/solver.hpp"
 #include "src/cpu/backend.hpp"
 #include "src/cuda/backend.hpp"
@@ -101,10 +101,20 @@ struct Plan::State {
     solver->start(frame, options.start);
   }
 
-  RunResult run(const AnyStackView& frame, const RunOptions& options) {
+  QueuedRun queue_run(const AnyStackView& frame, const RunOptions& options) {
     start(frame, options);
     const RaisedFlag until_done(running);
-    return run_to_end(*engine, *solver, options);
+    return {*engine, *solver, options};
+  }
+
+  RunResult run(const AnyStackView& frame, const RunOptions& options) {
+    const QueuedRun queued = queue_run(frame, options);
+    try {
+      return queued.result();
+    } catch (const InputError&) {
+      solver->discard_result();
+      throw;
+    }
   }
 
   void start_stepping(const AnyStackView& frame, const Start& first_estimate) {
@@ -231,6 +241,16 @@ Stack Plan::back_project(StackView frame) {
   require_shape(frame.shape, state_->geometry.frame(), "the frame");
   check_finite(frame, "the frame");
   return state_->solver->back_project(frame);
+}
+
+Engine& PlanInternals::engine(Plan& plan) { return *plan.state_->engine; }
+
+QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions& options) {
+  return plan.state_->queue_run(frame, options);
+}
+
+DeviceVolume PlanInternals::result(Plan& plan, const Box& box) {
+  return plan.state_->started_solver().result_in(box);
 }
 
 Stack deconvolve(StackView frame, StackView psf, const Options& options, const RunOptions& run) {

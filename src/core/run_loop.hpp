@@ -1,11 +1,35 @@
 #pragma once
 
+#include <memory>
+
 #include "rldecon/plan.hpp"
 #include "src/core/solver.hpp"
 
 namespace rldecon {
 
-/// Iterates a solver that has been started, until `run` says to stop.
-RunResult run_to_end(Engine& engine, Solver& solver, const RunOptions& run);
+/// A run whose last work may be only queued, so that the next frame can be queued behind it. Any
+/// thread may ask how it ended, which waits for it.
+class QueuedRun {
+ public:
+  /// Queues the iterations of a solver that has started. Throws Cancelled.
+  QueuedRun(Engine& engine, Solver& solver, const RunOptions& run);
+
+  /// Throws InputError if the volume is not finite.
+  [[nodiscard]] RunResult result() const;
+  /// Whether the volume is 0 everywhere.
+  [[nodiscard]] bool is_dark() const;
+  /// Where the device began on this frame, and where it ended.
+  [[nodiscard]] const Fence& begun() const { return *begun_; }
+  [[nodiscard]] const Fence& solved() const { return *solved_; }
+
+ private:
+  /// But for the last divergences.
+  RunResult result_;
+  Convention convention_;
+  bool tracked_;
+  std::shared_ptr<const kernels::FitState> fit_;
+  std::shared_ptr<const Fence> begun_;
+  std::shared_ptr<const Fence> solved_;
+};
 
 }  // namespace rldecon

@@ -1,9 +1,8 @@
 #include "src/core/solver.hpp"
 
+#include <algorithm>
 #include <cmath>
-
-#include "rldecon/error.hpp"
-#include "rldecon/names.hpp"
+#include <cstddef>
 
 namespace rldecon {
 
@@ -62,36 +61,34 @@ void Solver::measure_fit() {
                  pixels, &fit_.data()->divergence);
 }
 
-void Solver::collect_divergences(std::vector<double>& history) {
-  kernels::FitState fit{};
-  engine_.download(&fit, fit_.data(), sizeof fit);
-  for (auto i = std::ssize(history); i < fit.recorded; ++i) {
-    history.push_back(fit.history[i % kernels::kFitHistory]);
-  }
-}
-
-double Solver::result_divergence() {
+void Solver::measure_result() {
+  engine_.reduce(kernels::Total{result(), layout_.band_size}, stored_extent(),
+                 &fit_.data()->result_total);
+  if (!tracks_divergence_) return;
   if (!projected_ || result() != estimate_.data()) engine_.project(result(), model_.for_engine());
   projected_ = false;
   model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
   measure_fit();
-  double divergence = 0;
-  engine_.download(&divergence, &fit_.data()->divergence, sizeof divergence);
-  return divergence;
 }
 
-void Solver::check_result() {
-  if (std::isfinite(engine_.sum(result(), layout_.size()))) return;
+std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
+  const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
+  // The history is filled only as far as there have been iterations.
+  const Index recorded = tracks_divergence_ ? std::min(iterations_, kernels::kFitHistory) : 0;
+  engine_.queue_download(fit.get(), fit_.data(),
+                         offsetof(kernels::FitState, history) + recorded * sizeof(double));
+  return fit;
+}
+
+std::shared_ptr<const kernels::FitState> Solver::await_fit() {
+  std::shared_ptr<const kernels::FitState> fit = queue_fit();
+  engine_.synchronize();
+  return fit;
+}
+
+void Solver::discard_result() {
   started_ = false;
   fitted_light_ = 0;
-  if (guarded_) {
-    throw InputError(
-        "the volume overflowed float32 and is not finite. Rescale the frame, the PSF or the start "
-        "towards 1.");
-  }
-  throw InputError("the " + to_string(convention_) +
-                   " convention gave non-finite values (NaN or Inf): it divides by the model with "
-                   "no guard. Use --convention centered.");
 }
 
 }  // namespace rldecon

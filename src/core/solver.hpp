@@ -6,8 +6,10 @@
 #include "rldecon/options.hpp"
 #include "src/core/device_array.hpp"
 #include "src/core/geometry.hpp"
+#include "src/core/host_pool.hpp"
 #include "src/core/measurement.hpp"
 #include "src/core/model_image.hpp"
+#include "src/core/reductions.hpp"
 #include "src/core/volume_port.hpp"
 
 namespace rldecon {
@@ -24,30 +26,31 @@ class Solver {
 
   static Workload workload(const Geometry& geometry, const Options& options, bool on_host);
 
-  /// Takes a frame and sets the first estimate. Throws InputError.
+  /// Takes a frame and sets the first estimate, with one wait for the device. Throws InputError.
   void start(const AnyStackView& frame, const Start& start);
   /// Queues the projection that the next iteration starts from, if it is still to do.
   void ensure_projected();
   /// Queues `count` iterations. With `last`, spares the projection that only another would use.
   void iterate(int count, bool last);
-  /// Throws InputError if the estimate is not finite.
-  void check_result();
+  /// Queues the result's total and, if that is tracked, its divergence.
+  void measure_result();
+  /// Queues a download of the run's scalars.
+  std::shared_ptr<const kernels::FitState> queue_fit();
+  /// Leaves the solver with no estimate to read or to carry on from.
+  void discard_result();
 
   [[nodiscard]] bool started() const { return started_; }
   /// True if the estimate is zero because the frame is.
   [[nodiscard]] bool nothing_to_fit() const { return nothing_to_fit_; }
   [[nodiscard]] bool tracks_divergence() const { return tracks_divergence_; }
   [[nodiscard]] const Measurement& measurement() const { return measurement_; }
-  /// Appends the divergences that the iterations since the last call started from. There may have
-  /// been at most kernels::kFitHistory.
-  void collect_divergences(std::vector<double>& history);
-  /// The divergence of the result as it stands.
-  double result_divergence();
+  [[nodiscard]] Convention convention() const { return convention_; }
 
   void read_planes(Index z, Index count, float* host);
   /// Waits.
   void read_to_card(float* target);
   std::function<void()> read_async(float* host);
+  [[nodiscard]] DeviceVolume result_in(const Box& box) const;
   Stack project(StackView volume);
   Stack back_project(StackView frame);
 
@@ -57,6 +60,8 @@ class Solver {
 
   void confine_to_support(const Geometry& geometry, const Options& options);
   void weigh_voxels();
+  std::shared_ptr<const kernels::FitState> await_fit();
+  [[nodiscard]] bool must_reweigh();
   void import_start(const PlaneSource& volume);
   /// From the engine's own memory, in one pass. False if it is elsewhere or may be wrong, which
   /// leaves it to import_start to copy it or name the fault.
@@ -90,6 +95,7 @@ class Solver {
   DeviceArray<float> gains_;
   DeviceArray<float> inverse_gains_;
   DeviceArray<kernels::FitState> fit_;
+  HostPool<kernels::FitState> host_fits_;
   DeviceArray<float> estimate_;
   /// The rest are empty unless an option needs them.
   DeviceArray<float> weight_;
@@ -98,8 +104,6 @@ class Solver {
   DeviceArray<float> support_;
   std::function<void()> recorded_step_;
 
-  /// The light that active voxels of 1 put on the pixels in the fit.
-  double uniform_light_ = 0;
   /// True if the weights are for a frame without saturated pixels.
   bool weights_reusable_ = false;
   /// The light that the current estimate was fitted to, or 0 if there is none to carry on from.

@@ -17,9 +17,19 @@ std::function<void()> Solver::read_async(float* host) {
   return port_.read_async(result(), inverse_gains_.data(), host);
 }
 
+DeviceVolume Solver::result_in(const Box& box) const {
+  const auto narrow = [](Index number) { return static_cast<int>(number); };
+  const auto [z, y, x] = box.corner;
+  kernels::VolumeWindow window = port_.output();
+  window = {layout_, window.first_slice + z, narrow(window.top + y), narrow(window.left + x),
+            narrow(box.shape.height), narrow(box.shape.width)};
+  return {{window, result(), inverse_gains_.data(), narrow(-y), narrow(volume_shape_.height - y),
+           narrow(-x), narrow(volume_shape_.width - x)},
+          &fit_.data()->result_total};
+}
+
 Stack Solver::project(StackView volume) {
-  started_ = false;
-  fitted_light_ = 0;
+  discard_result();
   clear(estimate_.data());
   for (Index z = 0; z < volume_shape_.depth; ++z) {
     port_.write_plane({.window = port_.output(),
@@ -36,8 +46,7 @@ Stack Solver::project(StackView volume) {
 }
 
 Stack Solver::back_project(StackView frame) {
-  started_ = false;
-  fitted_light_ = 0;
+  discard_result();
   engine_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
   model_.to_engine();
   engine_.back_project(model_.for_engine(), estimate_.data());

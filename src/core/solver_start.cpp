@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
 #include <numeric>
 #include <utility>
 
@@ -59,17 +58,19 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
       tracks_divergence_(options.track_divergence || options.accelerate),
       measurement_(engine, frame_, options),
       model_(engine, geometry),
-      port_(engine, geometry, options.overlap_transfers),
+      port_(engine, geometry, options),
       gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/false)),
       inverse_gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/true)),
       fit_(engine, 1),
+      host_fits_(engine, 1),
       estimate_(engine, layout_.size()),
       weight_(engine, needs_weights(geometry, options) ? layout_.size() : 0),
       regularised_weight_(engine, tv_weight_ > 0 ? layout_.size() : 0),
       previous_(engine, options.accelerate ? layout_.size() : 0),
-      recorded_step_(engine.record([this] { step(/*reproject=*/true); })),
-      uniform_light_(std::accumulate(gains.begin(), gains.end(), 0.0) *
-                     static_cast<double>(box_.size())) {
+      recorded_step_(engine.record([this] { step(/*reproject=*/true); })) {
+  const double uniform_light =
+      std::accumulate(gains.begin(), gains.end(), 0.0) * static_cast<double>(box_.size());
+  engine_.upload(&fit_.data()->uniform_light, &uniform_light, sizeof uniform_light);
   if (has_support(options)) confine_to_support(geometry, options);
   // With a saturation level, the mask is not known until there is a frame.
   if (weight_ && !options.saturation) weigh_voxels();
@@ -85,7 +86,7 @@ Workload Solver::workload(const Geometry& geometry, const Options& options, bool
       .image = geometry.image(),
       .solver_volumes = 1 + int{needs_weights(geometry, options)} + int{options.accelerate} +
                         int{options.tv_weight > 0},
-      .solver_bytes = Measurement::bytes(geometry.frame(), options) + ModelImage::bytes(geometry) +
+      .solver_bytes = Measurement::bytes(geometry.frame(), options, on_host) + ModelImage::bytes(geometry) +
                       (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
                       (has_support(options) ? float_bytes(padded.size()) : 0) +
                       float_bytes(2 * geometry.kernels * box.depth) + sizeof(kernels::FitState)};
@@ -122,8 +123,15 @@ void Solver::weigh_voxels() {
       stored_extent());
   engine_.reduce(kernels::UniformLight{layout_, weight_.data(), gains_.data()}, stored_extent(),
                  &fit_.data()->uniform_light);
-  engine_.download(&uniform_light_, &fit_.data()->uniform_light, sizeof uniform_light_);
-  weights_reusable_ = measurement_.saturated_pixels() == 0;
+}
+
+/// The weights leave out a frame's saturated pixels. On a GPU, making them again takes less than
+/// waiting to learn whether it has any.
+bool Solver::must_reweigh() {
+  if (!measurement_.can_saturate()) return false;
+  if (!engine_.runs_on_host()) return true;
+  const bool clean = await_fit()->frame.unsaturated == static_cast<double>(frame_.size());
+  return !(std::exchange(weights_reusable_, clean) && clean);
 }
 
 kernels::FillActive Solver::flat(double level) const {
@@ -136,14 +144,17 @@ void Solver::clear(float* volume) {
 
 void Solver::start(const AnyStackView& frame, const Start& start) {
   projected_ = false;
-  const double light = measurement_.load(frame, model_.on_frame());
-  started_ = false;
-  if (weight_ && (!weights_reusable_ || measurement_.saturated_pixels() > 0)) weigh_voxels();
+  measurement_.load(frame, model_.on_frame(), &fit_.data()->frame);
+  if (must_reweigh()) weigh_voxels();
+  const std::shared_ptr<const kernels::FitState> fit = await_fit();
+  const double light = measurement_.accept(frame, fit->frame);
 
-  const double level = !guarded_            ? kUnguardedStart
-                       : uniform_light_ > 0 ? light / uniform_light_
-                                            : 0;
-  const double last_light = std::exchange(fitted_light_, 0);
+  const double level = !guarded_                ? kUnguardedStart
+                       : fit->uniform_light > 0 ? light / fit->uniform_light
+                                                : 0;
+  // The last run may have been only queued, and so not checked yet.
+  const double last_light = std::isfinite(fit->result_total) ? fitted_light_ : 0;
+  discard_result();
   nothing_to_fit_ = false;
   if (const auto* value = std::get_if<float>(&start)) {
     engine_.map(flat(*value), stored_extent());
@@ -159,11 +170,10 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
     nothing_to_fit_ = level == 0;
   }
   // With no voxel to explain the frame, the ratio would overflow.
-  if (guarded_ && uniform_light_ == 0) nothing_to_fit_ = true;
+  if (guarded_ && fit->uniform_light == 0) nothing_to_fit_ = true;
 
   if (previous_) clear(previous_.data());
-  const kernels::FitState fresh{};
-  engine_.upload(fit_.data(), &fresh, offsetof(kernels::FitState, history));
+  engine_.map(kernels::ResetFit{fit_.data()}, {});
   iterations_ = 0;
   fitted_light_ = nothing_to_fit_ ? 0 : light;
   started_ = true;

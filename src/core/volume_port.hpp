@@ -5,13 +5,14 @@
 
 #include "src/core/device_array.hpp"
 #include "src/core/geometry.hpp"
+#include "src/core/host_pool.hpp"
 
 namespace rldecon {
 
 /// Moves volumes between the host's row-major order and an engine's layout.
 class VolumePort {
  public:
-  VolumePort(Engine& engine, const Geometry& geometry, bool overlap_transfers);
+  VolumePort(Engine& engine, const Geometry& geometry, const Options& options);
   /// What it takes on a card. On the host it takes nothing.
   static std::size_t bytes(const Geometry& geometry, bool overlap_transfers);
 
@@ -31,12 +32,17 @@ class VolumePort {
                      float* target);
 
  private:
+  void read_through_pinned(const float* volume, const float* factors, Index z, Index count,
+ float* host);
+
   Engine& engine_;
   Shape shape_;
   kernels::VolumeWindow whole_;
   kernels::VolumeWindow output_;
   bool stages_whole_volume_;
+  int threads_;
   DeviceArray<float> staging_;
+  HostPool<float> pinned_planes_;
 };
 
 }  // namespace rldecon

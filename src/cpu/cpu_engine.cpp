@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <numeric>
 
@@ -12,6 +13,18 @@ namespace {
 
 using kernels::Extent;
 using kernels::cpu::KernelSet;
+
+class ClockFence final : public Fence {
+ public:
+  void wait() const override {}
+  [[nodiscard]] double seconds_since(const Fence& earlier) const override {
+    return std::chrono::duration<double>(time_ - dynamic_cast<const ClockFence&>(earlier).time_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
 
 class CpuEngine final : public Engine {
  public:
@@ -39,15 +52,19 @@ class CpuEngine final : public Engine {
   Stack::Storage allocate_host(std::size_t floats) override {
     return allocate_zeroed<float>(floats);
   }
-  void upload(void* target, const void* host, std::size_t bytes) override {
-    std::memcpy(target, host, bytes);
+  [[nodiscard]] bool is_pinned(const void* /*host*/) const override { return true; }
+  void queue_upload(void* target, const void* host, std::size_t bytes) override {
+    copy(target, host, bytes);
+  }
+  void upload_ahead(void* target, const void* host, std::size_t bytes) override {
+    copy(target, host, bytes);
   }
   void copy(void* target, const void* source, std::size_t bytes) override {
     std::memcpy(target, source, bytes);
   }
   void await_caller() override {}
-  void download(void* host, const void* source, std::size_t bytes) override {
-    std::memcpy(host, source, bytes);
+  void queue_download(void* host, const void* source, std::size_t bytes) override {
+    copy(host, source, bytes);
   }
   std::function<void()> download_async(void* host, const void* source, std::size_t bytes) override {
     download(host, source, bytes);
@@ -55,6 +72,7 @@ class CpuEngine final : public Engine {
   }
   void await_downloads() override {}
   void synchronize() override {}
+  std::shared_ptr<const Fence> fence() override { return std::make_shared<ClockFence>(); }
 
   double sum(const float* values, Index count) override {
     const auto totals = in_parts(count, 1, [values](Index first, Index length) {

@@ -12,6 +12,33 @@ namespace {
 /// graphs, and the temporaries of reductions.
 constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
 
+class EventFence final : public Fence {
+ public:
+  /// A thread that waits should sleep, not spin: it competes with those that read and write files.
+  EventFence(int card, cudaStream_t stream)
+      : card_(card), event_(mark(stream, cudaEventBlockingSync)) {}
+
+  void wait() const override {
+    select_card(card_);
+    if (cudaEventQuery(event_.get()) == cudaSuccess) return;
+    cudaGetLastError();  // "Not ready" is no failure, and a real one shows again below.
+    check(cudaEventSynchronize(event_.get()), "computing");
+  }
+
+  [[nodiscard]] double seconds_since(const Fence& earlier) const override {
+    select_card(card_);
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, dynamic_cast<const EventFence&>(earlier).event_.get(),
+                               event_.get()),
+          "reading its clock");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  int card_;
+  Event event_;
+};
+
 }  // namespace
 
 std::size_t GpuEngine::common_bytes(const Workload& workload, const kernels::VolumeLayout& layout) {
@@ -24,7 +51,8 @@ GpuEngine::GpuEngine(std::string name, int card, const kernels::VolumeLayout& la
       card_(card),
       layout_(layout),
       compute_(make_stream(card)),
-      copies_(make_stream(card)) {}
+      uploads_(make_stream(card)),
+      downloads_(make_stream(card)) {}
 
 cudaStream_t GpuEngine::stream() const {
   select_card(card_);
@@ -87,10 +115,23 @@ Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
   return owned_by_card<cudaFreeHost>(card_, block);
 }
 
-void GpuEngine::upload(void* target, const void* host, std::size_t bytes) {
+bool GpuEngine::is_pinned(const void* host) const {
+  select_card(card_);
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, host), "asking about host memory");
+  return attributes.type == cudaMemoryTypeHost;
+}
+
+void GpuEngine::queue_upload(void* target, const void* host, std::size_t bytes) {
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()),
         "copying to the card");
-  synchronize();  // If `host` is pinned, it has not been read yet.
+}
+
+void GpuEngine::upload_ahead(void* target, const void* host, std::size_t bytes) {
+  cudaStream_t queue = stream();
+  check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, uploads_.get()),
+        "copying to the card");
+  queue_behind(queue, mark(uploads_.get()));
 }
 
 void GpuEngine::copy(void* target, const void* source, std::size_t bytes) {
@@ -103,37 +144,35 @@ void GpuEngine::await_caller() {
   queue_behind(queue, mark(nullptr));
 }
 
-void GpuEngine::download(void* host, const void* source, std::size_t bytes) {
+void GpuEngine::queue_download(void* host, const void* source, std::size_t bytes) {
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()),
         "copying from the card");
-  synchronize();
 }
 
 std::function<void()> GpuEngine::download_async(void* host, const void* source, std::size_t bytes) {
-  queue_behind(copies_.get(), mark(stream()));
-  check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, copies_.get()),
+  queue_behind(downloads_.get(), mark(stream()));
+  check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
         "copying from the card");
-  // The thread that waits should sleep, not spin: it competes with those that read and write files.
-  const std::shared_ptr<CUevent_st> copied =
-      mark(copies_.get(), cudaEventDisableTiming | cudaEventBlockingSync);
-  return [copied, card = card_] {
-    select_card(card);
-    check(cudaEventSynchronize(copied.get()), "copying from the card");
-  };
+  return [copied = std::make_shared<EventFence>(card_, downloads_.get())] { copied->wait(); };
 }
 
 void GpuEngine::await_downloads() {
   cudaStream_t queue = stream();
-  queue_behind(queue, mark(copies_.get()));
+  queue_behind(queue, mark(downloads_.get()));
 }
 
 void GpuEngine::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
+
+std::shared_ptr<const Fence> GpuEngine::fence() {
+  return std::make_shared<EventFence>(card_, stream());
+}
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
 void GpuEngine::drain() const noexcept {
   cudaSetDevice(card_);
   cudaStreamSynchronize(compute_.get());
-  cudaStreamSynchronize(copies_.get());
+  cudaStreamSynchronize(uploads_.get());
+  cudaStreamSynchronize(downloads_.get());
   cudaGetLastError();
 }
 
@@ -169,13 +208,11 @@ std::function<void()> GpuEngine::record(std::function<void()> work) {
 }
 
 float GpuEngine::milliseconds_for(const std::function<void()>& work) {
-  const Event start = mark(stream(), cudaEventDefault);
+  const std::shared_ptr<const Fence> start = fence();
   work();
-  const Event end = mark(stream(), cudaEventDefault);
-  synchronize();
-  float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "reading its clock");
-  return milliseconds;
+  const std::shared_ptr<const Fence> end = fence();
+  end->wait();
+  return static_cast<float>(1e3 * end->seconds_since(*start));
 }
 
 }  // namespace rldecon::cuda

@@ -25,14 +25,17 @@ class GpuEngine : public Engine {
 
   [[nodiscard]] DeviceMemory allocate(std::size_t bytes) final;
   [[nodiscard]] Stack::Storage allocate_host(std::size_t floats) final;
-  void upload(void* target, const void* host, std::size_t bytes) final;
+  [[nodiscard]] bool is_pinned(const void* host) const final;
+  void queue_upload(void* target, const void* host, std::size_t bytes) final;
+  void upload_ahead(void* target, const void* host, std::size_t bytes) final;
   void copy(void* target, const void* source, std::size_t bytes) final;
   void await_caller() final;
-  void download(void* host, const void* source, std::size_t bytes) final;
+  void queue_download(void* host, const void* source, std::size_t bytes) final;
   [[nodiscard]] std::function<void()> download_async(void* host, const void* source,
                                                      std::size_t bytes) final;
   void await_downloads() final;
   void synchronize() final;
+  [[nodiscard]] std::shared_ptr<const Fence> fence() final;
   [[nodiscard]] double sum(const float* values, Index count) final;
 
   void map(const kernels::Map& operation, kernels::Extent extent) final;
@@ -65,7 +68,8 @@ class GpuEngine : public Engine {
   int card_;
   kernels::VolumeLayout layout_;
   Stream compute_;
-  Stream copies_;
+  Stream uploads_;
+  Stream downloads_;
   bool recording_ = false;
   std::size_t bytes_held_ = 0;
   std::size_t bytes_needed_ = 0;

@@ -45,6 +45,7 @@ struct Counters {
   std::int64_t graph_launches = 0;
   /// Copied between the host and a card, either way.
   std::int64_t bytes_across = 0;
+  std::int64_t bytes_downloaded = 0;
 
   /// What warps asked of global memory through load and store, in whole 32-byte sectors. There is
   /// no model of the caches, and no sight of the solver's pointwise operations or of cuFFT.

@@ -225,6 +225,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
     return cd::refuse(cudaErrorInvalidValue, "a copy left its allocation");
   }
   if (!within) cd::machine().counters.bytes_across += static_cast<std::int64_t>(bytes);
+  if (!within && !up) cd::machine().counters.bytes_downloaded += static_cast<std::int64_t>(bytes);
   const auto copy = [=] { cd::copy_bytes(target, source, bytes); };
   if (within || cd::on_card(up ? source : target, bytes, cd::kPinned))
     return cd::enqueue(stream, copy);

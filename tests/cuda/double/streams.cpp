@@ -215,6 +215,12 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return event->stream ? cuda_double::host_waits(*event->stream, event->position) : cudaSuccess;
 }
 
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  const cuda_double::Call call;
+  const bool pending = event->stream && event->stream->finished < event->position;
+  return cuda_double::report(pending ? cudaErrorNotReady : cuda_double::machine().sticky);
+}
+
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   const cuda_double::Call call;
   for (const CUevent_st* event : {start, end}) {

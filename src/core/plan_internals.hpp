@@ -1,0 +1,18 @@
+#pragma once
+
+#include "rldecon/plan.hpp"
+#include "src/core/reductions.hpp"
+#include "src/core/run_loop.hpp"
+
+namespace rldecon {
+
+/// What a pipeline needs of a plan to keep its device busy. It is not part of the public interface.
+struct PlanInternals {
+  static Engine& engine(Plan& plan);
+  /// Plan::run, but for the wait at its end. The frame is free for reuse on return.
+  static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);
+  /// A box of the last run's volume, until the next run. It may reach past the volume's sides.
+  static DeviceVolume result(Plan& plan, const Box& box);
+};
+
+}  // namespace rldecon
