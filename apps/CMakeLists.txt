@@ -1,4 +1,4 @@
-# Each .cpp here is a subcommand; cli/ is what they share, and run/ the parts of `run`.
+# Each .cpp here is a subcommand; cli/ is what they share.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rldecon ${sources})
 target_link_libraries(rldecon PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,8 +1,9 @@
 #include "apps/cli/command.hpp"
-#include "apps/cli/json.hpp"
-#include "apps/cli/shared_flags.hpp"
-#include "apps/cli/summary_json.hpp"
+#include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
+#include "src/job/recording_benchmark.hpp"
+#include "src/job/report.hpp"
+#include "src/job/wording.hpp"
 #include "src/verify/benchmark.hpp"
 
 namespace rldecon::app {
@@ -12,27 +13,29 @@ class BenchCommand : public Command {
  public:
   void declare(Flags& flags) override {
     constexpr int kMostIterations = 1'000'000;
-    Options& options = job_.options;
     flags.value("--shape", "K,H,W", "The volume's size (default 41,2048,2048)",
                 [this](const std::string& text) { job_.volume = parse_shape(text); });
     flags.value("--psf-shape", "K,H,W", "The PSF's size (default: the volume's)",
                 [this](const std::string& text) { job_.psf_shape = parse_shape(text); });
     flags.number("-n,--iterations", "N", "Warm iterations to time, after the first (default 10)",
                  job_.warm_iterations, 1, kMostIterations);
+    flags.number("--frames", "N",
+                 "Time a recording of N frames from its file to traces, with -n each", frames_, 2);
+    flags.text("--scratch", "DIR", "Where its files go meanwhile (default: the temporary folder)",
+               scratch_);
     flags.toggle("--json", "Print the results as JSON", json_);
 
     flags.group("What to time, as in 'rldecon run'");
-    flags.choice("--model", "A 2D frame, or a z-stack with a 3D PSF", options.psf.model);
-    flags.choice("--convention", "Whose numbers to reproduce", options.psf.convention);
-    add_boundary_flag(flags, options.boundary);
-    flags.value("--support", "Y,X,R", "Confine the volume to a disc",
-                [&options](const std::string& text) { options.support = parse_disc(text); });
-    flags.toggle("--accelerate", "Add momentum", options.accelerate);
-    flags.number("--tv", "WEIGHT", "Add total-variation regularisation", options.tv_weight, 0);
-    add_device_flags(flags, options);
+    flags.options({"model", "convention", "boundary", "support", "accelerate", "tv", "device",
+                   "threads", "simd", "engine"},
+                  run_);
   }
 
   ExitStatus run() override {
+    if (!run_.side_images.empty()) throw InputError("--support: a benchmark takes a disc, Y,X,R");
+    if (frames_ > 0) return time_recording();
+    job_.options = run_.plan_options();
+    job_.options.warn = warn;
     const verify::BenchmarkResult result = verify::benchmark(job_);
     say("device: " + describe(result.engine));
     if (json_) {
@@ -44,6 +47,30 @@ class BenchCommand : public Command {
   }
 
  private:
+  ExitStatus time_recording() {
+    const job::Progress progress = console_progress();
+    run_.run.iterations = job_.warm_iterations;
+    const verify::Scene scene{.volume = job_.volume,
+                              .model = run_.options.psf.model,
+                              .psf_shape = job_.psf_shape,
+                              .frames = frames_};
+    const job::Outcome outcome = job::time_recording(run_, scene, scratch_, progress);
+    if (json_) {
+      print_json({{"version", version()},
+                  {"frames", frames_},
+                  {"iterations", run_.run.iterations},
+                  {"setup_seconds", outcome.setup_seconds},
+                  {"total_seconds", outcome.total_seconds},
+                  {"frames_per_second", outcome.frames_per_second},
+                  {"device_busy", outcome.device_busy}});
+    } else {
+      print(fmt::format("set-up           {}\nframes a second  {:.3g}\ndevice busy      {:.1f}%\n",
+                        describe_seconds(outcome.setup_seconds), outcome.frames_per_second,
+                        100 * outcome.device_busy));
+    }
+    return outcome.status == "done" ? ExitStatus::done : ExitStatus::failed;
+  }
+
   [[nodiscard]] Json report(const verify::BenchmarkResult& result) const {
     const Options& options = job_.options;
     const auto* disc = std::get_if<Disc>(&options.support);
@@ -70,10 +97,14 @@ class BenchCommand : public Command {
   }
 
   verify::BenchmarkJob job_;
+  job::Job run_;
+  int frames_ = 0;
+  std::string scratch_;
   bool json_ = false;
 };
 
-const CommandEntry kBenchEntry("bench", "Time the iterations on a simulated job",
+const CommandEntry kBenchEntry("bench",
+                               "Time the iterations, or a whole recording, on a simulated job",
                                make_command<BenchCommand>);
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
-#include "apps/cli/shared_flags.hpp"
 #include "apps/crosscheck/inputs.hpp"
 #include "apps/crosscheck/report.hpp"
 #include "src/crosscheck/difference_picture.hpp"
@@ -10,7 +9,7 @@
 #include "src/crosscheck/saved_model.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/volume_writer.hpp"
-#include "src/job/outputs.hpp"
+#include "src/job/file_set.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -50,7 +49,7 @@ class CrosscheckCommand : public Command {
                saved_inputs_);
     flags.toggle("--overwrite", "Replace those files if they exist", overwrite_);
     flags.group("The native engine");
-    add_device_flags(flags, options_);
+    flags.options({"device", "threads", "simd", "engine"}, job_);
     flags.footer(
         "Loading a SavedModel runs its code, with your rights. Check only models that you trust.\n"
         "Exit status: 0 agreement, 1 disagreement, 2 no model, no TensorFlow or no fit.");
@@ -61,6 +60,8 @@ class CrosscheckCommand : public Command {
     if (!checking && (saved_inputs_.empty() || !picture_.empty() || json_)) {
       throw InputError("there is nothing to check: give --saved-model DIR or --expected FILE");
     }
+    options_.warn = warn;
+    options_.device = job_.plan_options().device;
     const DeviceChoice choice = choose_device(options_.device);
     inputs_.read_files();
     std::vector<crosscheck::Side> sides;
@@ -136,7 +137,8 @@ class CrosscheckCommand : public Command {
     }
   }
 
-  Options options_;
+  job::Job job_;
+  Options& options_ = job_.options;
   crosscheck::ModelRequest model_;
   CrosscheckInputs inputs_;
   std::string model_folder_;

@@ -2,7 +2,6 @@
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
-#include "apps/cli/json.hpp"
 #include "src/io/dataset.hpp"
 #include "src/io/statistics.hpp"
 

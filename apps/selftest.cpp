@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "apps/cli/command.hpp"
-#include "apps/cli/json.hpp"
-#include "apps/cli/shared_flags.hpp"
+#include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
 
 namespace rldecon::app {
@@ -13,17 +12,19 @@ namespace {
 class SelftestCommand : public Command {
  public:
   void declare(Flags& flags) override {
-    add_device_flags(flags, hardware_);
+    flags.options({"device", "threads", "simd", "engine"}, job_);
     flags.toggle("--quick", "Leave out the sizes above 256 x 256", quick_);
     flags.toggle("--json", "Print the results as JSON", json_);
     flags.footer("On a card, --engine auto checks both engines. Exits with 1 if a check fails.");
   }
 
   ExitStatus run() override {
-    const DeviceChoice choice = choose_device(hardware_.device);
+    job_.options.warn = warn;
+    const Options hardware = job_.plan_options();
+    const DeviceChoice choice = choose_device(hardware.device);
     say("checking " + to_string(choice.device) + " (" + choice.name + "): " + choice.reason);
     const std::vector<verify::Check> checks = verify::selftest(
-        hardware_, quick_ ? verify::SelftestScope::quick : verify::SelftestScope::full,
+        hardware, quick_ ? verify::SelftestScope::quick : verify::SelftestScope::full,
         [this](const verify::Check& check) {
           if (!json_) print(to_string(check) + "\n");
         });
@@ -55,7 +56,7 @@ class SelftestCommand : public Command {
     return list;
   }
 
-  Options hardware_;
+  job::Job job_;
   bool quick_ = false;
   bool json_ = false;
 };

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "apps/cli/command.hpp"
+#include "apps/cli/console.hpp"
 #include "apps/cli/interrupt.hpp"
-#include "apps/cli/json.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/volume_writer.hpp"
 #include "src/verify/simulation.hpp"
@@ -51,6 +51,9 @@ class SimulateCommand : public Command {
     flags.toggle("--no-noise", "Leave out the Poisson noise", noiseless_);
     flags.number("--frames", "N", "Make a recording in which they flash (default 1)", scene_.frames,
                  1);
+    flags.toggle("--labels",
+                 "Also write labels.tif, and each bead's light in each frame as truth.csv",
+                 labels_);
   }
 
   ExitStatus run() override {
@@ -69,6 +72,17 @@ class SimulateCommand : public Command {
           {"raw-psf", simulation.psf().shape, 1, [&](int) { return simulation.raw_psf(); }});
     }
     std::filesystem::create_directories(folder_);
+    const std::filesystem::path truth = std::filesystem::path(folder_) / "truth.csv";
+    if (labels_) {
+      if (simulation.beads().size() > UINT16_MAX)
+        throw InputError("--labels numbers at most 65535 beads");
+      outputs.push_back({"labels", scene_.volume, 1,
+                         [&](int) {
+                           return simulation.labels({{}, scene_.volume});
+                         },
+                         io::OutputType::uint16});
+      io::check_writable(truth, writing_.overwrite);
+    }
     std::uint64_t bytes = 0;
     for (const Output& output : outputs) {
       io::check_writable(path_of(output), writing_.overwrite);
@@ -85,6 +99,10 @@ class SimulateCommand : public Command {
       say("wrote " + path_of(output).string() + " " + to_string(output.shape));
       files[output.name] = path_of(output).string();
     }
+    if (labels_) {
+      io::write_file(truth, true_traces(simulation), writing_.overwrite);
+      files["truth"] = truth.string();
+    }
     if (json_) print_json({{"files", files}, {"scene", scene}});
     return ExitStatus::done;
   }
@@ -95,6 +113,7 @@ class SimulateCommand : public Command {
     Shape shape;
     int frames;
     std::function<PlaneSource(int time)> make;
+    io::OutputType type = io::OutputType::float32;
   };
 
   [[nodiscard]] std::filesystem::path path_of(const Output& output) const {
@@ -106,12 +125,28 @@ class SimulateCommand : public Command {
   }
 
   void write(const Output& output) const {
-    io::VolumeWriter writer(path_of(output), dimensions_of(output), writing_);
+    io::WriteOptions options = writing_;
+    options.type = output.type;
+    io::VolumeWriter writer(path_of(output), dimensions_of(output), options);
     for (int time = 0; time < output.frames; ++time) {
       writer.write_volume({.frame = time}, output.make(time));
       if (interrupted()) throw Cancelled();
     }
     writer.publish();
+  }
+
+  /// In the form of `run --traces`.
+  [[nodiscard]] std::string true_traces(const verify::Simulation& simulation) const {
+    const std::vector<verify::Bead>& beads = simulation.beads();
+    std::string table = "frame";
+    for (std::size_t i = 0; i < beads.size(); ++i) table += fmt::format(",{}", i + 1);
+    for (int time = 0; time < scene_.frames; ++time) {
+      table += fmt::format("\n{}", time);
+      for (std::size_t i = 0; i < beads.size(); ++i) {
+        table += fmt::format(",{:.7g}", beads[i].photons * simulation.activity(i, time));
+      }
+    }
+    return table + '\n';
   }
 
   [[nodiscard]] Json json_of_scene(const verify::Simulation& simulation) const {
@@ -137,6 +172,7 @@ class SimulateCommand : public Command {
   io::WriteOptions writing_;
   std::string folder_;
   bool raw_psf_ = false;
+  bool labels_ = false;
   bool noiseless_ = false;
   bool json_ = false;
   /// The frame being written.

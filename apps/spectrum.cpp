@@ -1,10 +1,9 @@
 #include "apps/cli/command.hpp"
-#include "apps/cli/interrupt.hpp"
-#include "apps/cli/json.hpp"
-#include "apps/cli/shared_flags.hpp"
+#include "apps/cli/console.hpp"
 #include "src/io/hyperstack.hpp"
 #include "src/io/volume_writer.hpp"
-#include "src/job/outputs.hpp"
+#include "src/job/psf.hpp"
+#include "src/job/wording.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::app {
@@ -17,34 +16,29 @@ class SpectrumCommand : public Command {
     flags.text("-o,--output", "FILE.h5", "The spectrum file, for 'rldecon run --psf'", output_)
         .required();
     flags.text("--like", "FRAME", "Use the grid that this frame needs, not the PSF's size", like_);
-    add_boundary_flag(flags, options_.boundary);
+    flags.options({"boundary"}, job_);
     flags.toggle("--overwrite", "Replace the output if it exists", overwrite_);
     flags.toggle("--json", "Print what was written as JSON", json_);
     flags.group("The PSF, as in 'rldecon run'");
-    psf_flags_.declare(flags);
-    flags.value("--psf-channel", "N", "Its channel, from 0", [this](const std::string& text) {
-      psf_selection_.channel = parse_number<Index>(text, 0);
-    });
-    flags.text("--psf-axes", "LETTERS", "Its axes, in place of the file's: ZYX, say",
-               psf_selection_.axes);
+    for (const job::Option& option : job::option_table()) {
+      if (option.scope == job::Option::Scope::psf) flags.option(option, job_);
+    }
+    flags.options({"psf_channel", "psf_axes"}, job_);
     flags.text("--axes", "LETTERS", "The same for the frame of --like", like_selection_.axes);
     options_.warn = warn;
   }
 
   ExitStatus run() override {
     check_request();
-    const io::Hyperstack psf = io::open_hyperstack(psf_, io::Reading::stack, psf_selection_);
+    job_.psf_selection.all_channels = false;
+    const io::Hyperstack psf = io::open_hyperstack(psf_, io::Reading::stack, job_.psf_selection);
     for (const std::string& line : psf.info().notes) note(line);
-    options_.psf = psf_flags_.options(psf.dimensions().volume.depth);
+    options_.psf = job_.psf_options(psf.dimensions().volume.depth);
     const std::optional<Shape> frame = frame_shape();
     io::AtomicFile target(output_, overwrite_);
 
-    catch_interrupts();
-    PlaneSource planes = psf.planes();
-    planes.read = [read = planes.read](Index z, std::span<float> plane) {
-      if (interrupted()) throw Cancelled();
-      read(z, plane);
-    };
+    job::Monitor monitor(console_progress());
+    const PlaneSource planes = job::polling(psf.planes(), monitor);
     spectrum_file::StoredSpectrum spectrum =
         spectrum_file::prepare_spectrum(spectrum_file::hashed(planes), options_, frame);
     spectrum.voxel_size = psf.info().voxel_size;
@@ -52,8 +46,7 @@ class SpectrumCommand : public Command {
     target.commit();
 
     const SpectrumSource& source = spectrum.source;
-    say("wrote " + output_ + ": " + std::to_string(source.kernel_count()) +
-        (source.kernel_count() == 1 ? " kernel" : " kernels") + " on the grid " +
+    say("wrote " + output_ + ": " + counted(source.kernel_count(), "kernel") + " on the grid " +
         to_string(source.grid));
     if (json_) {
       print_json({{"output", output_},
@@ -92,10 +85,9 @@ class SpectrumCommand : public Command {
   std::string psf_;
   std::string output_;
   std::string like_;
-  io::Selection psf_selection_{.channel_flag = "--psf-channel", .axes_flag = "--psf-axes"};
   io::Selection like_selection_{.all_channels = true};
-  PsfFlags psf_flags_;
-  Options options_;
+  job::Job job_;
+  Options& options_ = job_.options;
   bool overwrite_ = false;
   bool json_ = false;
 };

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "apps/cli/text_encoding.hpp"
-#include "apps/cli/values.hpp"
+#include "src/job/options/values.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -132,10 +132,10 @@ class ConfigReader {
       const std::string_view digits = rest().substr(0, length);
       std::uint32_t code = 0;
       const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
-      if (static_cast<std::size_t>(end - digits.data()) == length && code >= ' ' &&
-          code <= kLastCodePoint) {
+      const auto letter = to_utf8({reinterpret_cast<const char*>(&code), sizeof code}, "UTF-32LE");
+      if (static_cast<std::size_t>(end - digits.data()) == length && code >= ' ' && letter) {
         position_ += length;
-        return utf8_of(code);
+        return *letter;
       }
     }
     fail("a backslash must be doubled, or the text put in 'single quotes'");
@@ -150,7 +150,7 @@ class ConfigReader {
 }  // namespace
 
 std::vector<ConfigEntry> read_config(std::string_view bytes, std::string_view table) {
-  return ConfigReader(plain_utf8(bytes), table).entries();
+  return ConfigReader(plain_utf8(std::string(bytes)), table).entries();
 }
 
 }  // namespace rldecon::app

@@ -19,6 +19,25 @@ Flag& Flags::value(std::string names, std::string value_name, std::string help, 
   return flags_.back();
 }
 
+Flag& Flags::option(const job::Option& option, job::Job& job) {
+  const std::string& name = option.name;
+  const std::string letter = name == "output" ? "-o," : name == "iterations" ? "-n," : "";
+  const bool positional = name == "image";
+  Flag& flag =
+      value(positional ? "IMAGE" : letter + option.flag(), positional ? "" : option.value_name,
+            option.help, [&](const std::string& given) { option.set(job, given); });
+  if (option.type == job::Option::Type::toggle) flag.kind = Flag::Kind::toggle;
+  if (option.type == job::Option::Type::inputs) {
+    flag.kind = Flag::Kind::many_values;
+    flag.required();
+  }
+  return flag;
+}
+
+void Flags::options(std::initializer_list<const char*> names, job::Job& job) {
+  for (const char* name : names) option(job::option_named(name), job);
+}
+
 Flag& Flags::toggle(std::string names, std::string help, bool& target) {
   Flag& flag = value(std::move(names), {}, std::move(help),
                      [&target](const std::string& /*given*/) { target = true; });

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "apps/cli/values.hpp"
 #include "rldecon/names.hpp"
+#include "src/job/options/option.hpp"
 
 // A subcommand describes its flags as plain data, and parser.cpp hands them to CLI11. That keeps
 // CLI11, which takes many seconds to compile, in one file.
@@ -42,6 +42,10 @@ class Flags {
   void footer(std::string text) { footer_ = std::move(text); }
   /// Adds --config FILE, which reads any of the other flags from TOML.
   void allow_config_file() { config_file_allowed_ = true; }
+
+  /// An option of the table, which goes into `job`.
+  Flag& option(const job::Option& option, job::Job& job);
+  void options(std::initializer_list<const char*> names, job::Job& job);
 
   Flag& toggle(std::string names, std::string help, bool& target);
   Flag& value(std::string names, std::string value_name, std::string help, TakeValue take);

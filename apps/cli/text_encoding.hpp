@@ -1,17 +1,15 @@
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <string>
-#include <string_view>
 
 namespace rldecon::app {
 
-inline constexpr std::uint32_t kLastCodePoint = 0x10FFFF;
-
-std::string utf8_of(std::uint32_t code_point);
+/// `encoding` is a name that iconv knows. Nothing if the bytes are not valid in it.
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding);
 
 /// A text file as UTF-8 with '\n' for line ends, however an editor saved it. Throws InputError if
 /// it is not text.
-std::string plain_utf8(std::string_view bytes);
+std::string plain_utf8(std::string bytes);
 
 }  // namespace rldecon::app

@@ -3,8 +3,10 @@
 #include <iomanip>
 #include <sstream>
 
-#include "apps/cli/summary_json.hpp"
+#include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
+#include "src/job/report.hpp"
+#include "src/job/wording.hpp"
 
 namespace rldecon::app {
 namespace {

@@ -72,8 +72,7 @@ QueuedRun::QueuedRun(Engine& engine, Solver& solver, const RunOptions& run)
 }
 
 RunResult QueuedRun::result() const {
-  solved_->wait();
-  if (!std::isfinite(fit_->result_total)) {
+  if (!is_finite()) {
     throw InputError(
         convention_ == Convention::centered
             ? "the volume overflowed float32 and is not finite. Rescale the frame, the PSF or the "
@@ -88,6 +87,11 @@ RunResult QueuedRun::result() const {
     result.divergence.push_back(fit_->divergence);
   }
   return result;
+}
+
+bool QueuedRun::is_finite() const {
+  solved_->wait();
+  return std::isfinite(fit_->result_total);
 }
 
 bool QueuedRun::is_dark() const {

@@ -16,6 +16,7 @@ class QueuedRun {
 
   /// Throws InputError if the volume is not finite.
   [[nodiscard]] RunResult result() const;
+  [[nodiscard]] bool is_finite() const;
   /// Whether the volume is 0 everywhere.
   [[nodiscard]] bool is_dark() const;
   /// Where the device began on this frame, and where it ended.

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "rldecon/error.hpp"
+
 namespace rldecon::job {
 namespace {
 
@@ -23,6 +25,11 @@ bool FileSet::insert(const std::filesystem::path& file) {
 
 bool FileSet::contains(const std::filesystem::path& file) const {
   return identities_.contains(identity_of(file));
+}
+
+void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs) {
+  if (!inputs.contains(output)) return;
+  throw InputError(output.string() + ": this output is also an input. Write it somewhere else.");
 }
 
 }  // namespace rldecon::job

@@ -18,4 +18,7 @@ class FileSet {
   std::set<std::string> identities_;
 };
 
+/// Throws InputError if `output` is one of `inputs`.
+void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs);
+
 }  // namespace rldecon::job

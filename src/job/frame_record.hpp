@@ -20,8 +20,10 @@ enum class FrameStatus {
 /// A frame of this run, and what became of it.
 struct FrameRecord {
   Frame frame;
-  /// Its place among the selected frames of all shards.
+  /// Its place among the selected frames of all shards, and among this shard's.
   Index position = 0;
+  Index row = 0;
+  /// The file that holds its volume, if any does.
   std::string output;
   /// Of its samples, from when they are read until its output has recorded it.
   std::string input_hash;
@@ -36,18 +38,13 @@ struct FrameRecord {
   std::vector<RunResult> results;
   /// The samples that did not fit uint16.
   Index clipped = 0;
+  /// Whether any voxel is stored as more than 0.
+  bool lit = false;
   double read_seconds = 0;
   double compute_seconds = 0;
   double write_seconds = 0;
-};
-
-/// One of `count` runs of consecutive things, equal to within one. Counted from 0.
-struct Shard {
-  Index index = 0;
-  Index count = 1;
-
-  [[nodiscard]] Index begin(Index total) const { return total * index / count; }
-  [[nodiscard]] Index end(Index total) const { return total * (index + 1) / count; }
+  /// The device's time on it, the sinks' reductions included.
+  double busy_seconds = 0;
 };
 
 }  // namespace rldecon::job

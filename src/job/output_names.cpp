@@ -8,7 +8,6 @@
 #include "src/io/volume_writer.hpp"
 
 namespace rldecon::job {
-namespace {
 
 bool is_output_format(const std::filesystem::path& file) {
   try {
@@ -19,8 +18,6 @@ bool is_output_format(const std::filesystem::path& file) {
   }
 }
 
-}  // namespace
-
 std::string output_name(const Input& input, Index index, const std::string& extension) {
   std::filesystem::path file =
       std::filesystem::absolute(io::split_input(input.name).file).lexically_normal();
@@ -30,6 +27,8 @@ std::string output_name(const Input& input, Index index, const std::string& exte
 
   std::string name = stem.string();
   const std::string own_extension = file.filename().string().substr(name.size());
+  // An array is called "<image>".
+  if (name == "<image>") name = "image";
   if (input.dimensions.frames > 1) {
     // At least four digits, so that most recordings' names have the same form.
     const std::size_t digits =

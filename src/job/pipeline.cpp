@@ -3,29 +3,132 @@
 #include <deque>
 #include <thread>
 
-#include "src/job/lane.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/job/blocking_queue.hpp"
+#include "src/job/frame_solver.hpp"
+#include "src/job/report.hpp"
+#include "src/spectrum_file/hash.hpp"
+#include "src/verify/statistics.hpp"
 
 namespace rldecon::job {
 namespace {
 
-/// A card's free memory shows only on trying. So when a plan does not fit, this lowers the limit to
+/// Runs the stages for one device side by side: a thread reads the next frame, the caller's queues
+/// this one, and a third waits for the last one's results and stores them.
+class OverlappedStages {
+ public:
+  OverlappedStages(const Batch& batch, FrameSolver& solver, Shape frame)
+      : batch_(batch), solver_(solver) {
+    for (int count = 0; count < kFramesInFlight; ++count) {
+      std::vector<Stack> channels;
+      for (Index channel = 0; channel < batch.spec.channels(); ++channel) {
+        channels.push_back(solver.first_plan().host_stack(frame));
+      }
+      spare_frames_.push(std::move(channels));
+      room_for_results_.push({});
+    }
+  }
+
+  /// Each stage closes its queues however it ends, so that none is left waiting.
+  void run(Steps& steps) {
+    Monitor& monitor = batch_.monitor;
+    const std::jthread writer([&] { store_results(); });
+    std::jthread reader;
+    monitor.guard([&] {
+      reader = std::jthread([&] {
+        monitor.guard([&] { read_ahead(steps); });
+        read_.close();
+      });
+      solve_frames();
+    });
+    spare_frames_.close();
+    solved_.close();
+  }
+
+ private:
+  void read_ahead(Steps& steps) {
+    FrameReader reader(batch_.recording);
+    const bool hashes = batch_.writes_file_a_frame();
+    while (std::optional<std::vector<Stack>> frames = spare_frames_.pop()) {
+      const Step* step = steps.take();
+      if (step == nullptr) return;
+      Task task = solver_.begin(*step);
+      task.frames = std::move(*frames);
+      const auto read = [&] {
+        for (Index channel = 0; Stack & frame : task.frames) {
+          reader.read(step->frame, channel++, {}, frame.mutable_view());
+          // A sink should not take one channel of a frame whose next is bad.
+          if (channel > 1) check_finite(frame, "the frame");
+          if (hashes)
+            task.record.input_hash += (channel > 1 ? "," : "") + spectrum_file::hash_psf(frame);
+        }
+      };
+      task.record.read_seconds = verify::seconds_taken([&] { attempt(batch_, task, read); });
+      read_.push(std::move(task));
+    }
+  }
+
+  void solve_frames() {
+    while (std::optional<Task> task = read_.pop()) {
+      room_for_results_.pop();
+      solver_.solve(*task);
+      spare_frames_.push(std::move(task->frames));
+      solved_.push(std::move(*task));
+    }
+  }
+
+  /// Goes on to the last frame even after an error, since what is computed is worth keeping.
+  void store_results() {
+    while (std::optional<Task> task = solved_.pop()) {
+      batch_.monitor.guard([&] { finish(batch_, *task); });
+      task.reset();
+      room_for_results_.push({});
+    }
+  }
+
+  const Batch& batch_;
+  FrameSolver& solver_;
+  BlockingQueue<std::vector<Stack>> spare_frames_;
+  BlockingQueue<Task> read_;
+  BlockingQueue<std::monostate> room_for_results_;
+  BlockingQueue<Task> solved_;
+};
+
+void run_device(const Batch& batch, const Schedule& schedule, FrameSolver& solver, Steps& steps) {
+  batch.monitor.guard([&] {
+    if (schedule.overlapped) return OverlappedStages(batch, solver, schedule.frame).run(steps);
+    while (const Step* step = steps.take()) {
+      Task task = solver.begin(*step);
+      solver.solve(task);
+      finish(batch, task);
+    }
+  });
+  batch.monitor.guard([&] { solver.close(); });
+}
+
+/// A GPU's free memory shows only on trying. So when a plan does not fit, this lowers the limit to
 /// below that plan and chooses again.
-std::deque<Lane> plan_lanes(const Job& job, Shape frame, Index frames, Resources resources,
-                            Halt& halt) {
-  Schedule schedule = choose_schedule(job.recipe, frame, frames, resources);
+std::deque<FrameSolver> make_solvers(const Batch& batch, FrameGroup& group) {
+  Resources resources = batch.resources;
+  Schedule& schedule = group.schedule;
   while (true) {
+    // A summary in tiles is rewritten on disk for each frame, which only one device can do.
+    const bool alone = !schedule.tiles.empty() && !batch.job.summary.empty();
+    const std::size_t count = std::min(resources.devices.size(), alone ? 1 : group.records.size());
     try {
-      std::deque<Lane> lanes;
-      for (const Device& device : resources.devices)
-        lanes.emplace_back(job, schedule, device, halt);
-      return lanes;
+      std::deque<FrameSolver> solvers;
+      while (solvers.size() < count) {
+        solvers.emplace_back(batch, schedule, resources.devices[solvers.size()]);
+      }
+      return solvers;
     } catch (const OutOfMemory& refusal) {
       if (schedule.memory.card == 0) throw;
       // Each try costs a plan, so tiles shrink by a quarter at a time.
       resources.limit.card =
           schedule.tiles.empty() ? schedule.memory.card - 1 : schedule.memory.card / 4 * 3;
       try {
-        schedule = choose_schedule(job.recipe, frame, frames, resources);
+        schedule =
+            choose_schedule(batch.spec, schedule.frame, std::ssize(group.records), resources);
       } catch (const OutOfMemory&) {
         throw OutOfMemory(refusal);
       }
@@ -35,34 +138,38 @@ std::deque<Lane> plan_lanes(const Job& job, Shape frame, Index frames, Resources
 
 }  // namespace
 
-void process_frames(const Job& job, Shape frame, std::span<FrameRecord* const> records,
-                    Resources resources) {
-  if (resources.devices.size() > records.size()) resources.devices.resize(records.size());
-  Halt halt;
-  std::deque<Lane> lanes = plan_lanes(job, frame, std::ssize(records), std::move(resources), halt);
-  std::vector<EngineInfo> engines;
-  engines.reserve(lanes.size());
-  for (Lane& lane : lanes) engines.push_back(lane.first_plan().engine());
-  job.observer.planned(lanes.front().schedule(), engines, lanes.front().first_plan().psf_origin());
+void process_frames(Batch& batch, FrameGroup& group) {
+  std::deque<FrameSolver> solvers = make_solvers(batch, group);
+  for (FrameSolver& solver : solvers) {
+    group.engines.push_back(solver.first_plan().engine());
+    // The plans were handed a device that was already chosen.
+    group.engines.back().device = batch.devices[group.engines.size() - 1];
+  }
+  group.psf_origin = solvers.front().first_plan().psf_origin();
+  tell_plans(batch, group);
+  if (!batch.ready) batch.ready = std::chrono::steady_clock::now();
+  batch.monitor.expect(std::ssize(batch.records) - batch.count(FrameStatus::skipped));
 
   // Devices take whichever frame is next, unless each needs the one before.
   std::deque<Steps> queues;
-  const Index queue_count = job.recipe.warm_start ? std::ssize(lanes) : 1;
+  const Index queue_count = batch.spec.warm_start ? std::ssize(solvers) : 1;
   for (Index queue = 0; queue < queue_count; ++queue) {
     const Shard share{queue, queue_count};
-    queues.emplace_back(std::span(records.begin() + share.begin(std::ssize(records)),
-                                  records.begin() + share.end(std::ssize(records))),
-                        job.selected, job.recipe.warm_start);
+    const auto first = group.records.begin();
+    queues.emplace_back(std::span(first + share.begin(std::ssize(group.records)),
+                                  first + share.end(std::ssize(group.records))),
+                        batch.selected, batch.spec.warm_start);
   }
-  const auto run_lane = [&](std::size_t lane) {
-    halt.guard([&] { lanes[lane].run(queues[lane % queues.size()]); });
+  const auto run = [&](std::size_t device) {
+    run_device(batch, group.schedule, solvers[device], queues[device % queues.size()]);
   };
   {
     std::vector<std::jthread> others;
-    for (std::size_t lane = 1; lane < lanes.size(); ++lane) others.emplace_back(run_lane, lane);
-    run_lane(0);
+    for (std::size_t device = 1; device < solvers.size(); ++device)
+      others.emplace_back(run, device);
+    run(0);
   }
-  halt.rethrow();
+  batch.monitor.rethrow();
 }
 
 }  // namespace rldecon::job

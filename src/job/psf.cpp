@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <sstream>
 
+#include "src/job/options/option.hpp"
 #include "src/spectrum_file/cache.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
@@ -14,45 +14,47 @@ namespace {
 std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
   // Above the rounding of a size typed with three digits, and below any change of objective.
   constexpr double kTolerance = 0.01;
-  std::ostringstream differences;
+  std::string differences;
   const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
     if (!own || !other || std::abs(*own - *other) <= kTolerance * *other) return;
-    differences << (differences.tellp() > 0 ? ", " : "") << axis << " " << *own << " against "
-                << *other;
+    differences +=
+        fmt::format("{}{} {:g} against {:g}", differences.empty() ? "" : ", ", axis, *own, *other);
   };
   if (input.dimensions.volume.depth > 1) compare('z', psf.voxel_size.z, input.voxel_size.z);
   compare('y', psf.voxel_size.y, input.voxel_size.y);
   compare('x', psf.voxel_size.x, input.voxel_size.x);
-  if (differences.tellp() <= 0) return std::nullopt;
+  if (differences.empty()) return std::nullopt;
   return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
-         differences.str() + " micrometres). The PSF is not resampled, so resample it first.";
+         differences + " micrometres). The PSF is not resampled, so resample it first.";
 }
 
 }  // namespace
 
-std::vector<Psf> open_psfs(const std::string& input, const io::Selection& selection, FileSet& files,
-                           const Tell& note) {
+std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& files,
+                           Monitor& monitor) {
   files.insert(io::split_input(input).file);
-  if (spectrum_file::is_spectrum_file(input)) {
+  if (!job.arrays.contains(input) && spectrum_file::is_spectrum_file(input)) {
     const spectrum_file::StoredSpectrum stored = spectrum_file::open_spectrum(input);
+    refuse_contradictions(job, stored.source);
+    for (const std::string& line : stored.warnings) monitor.warn(line);
     return {{.name = input,
              .shape = stored.source.psf_shape,
              .voxel_size = stored.voxel_size,
              .hash = stored.psf_hash,
              .options = stored.source.options,
-             .spectrum = stored.source,
-             .warnings = stored.warnings}};
+             .spectrum = stored.source}};
   }
-  const io::Hyperstack stack = io::open_hyperstack(input, io::Reading::stack, selection);
+  const io::Hyperstack stack(open_input(input, job.arrays), io::Reading::stack, job.psf_selection);
   for (const std::filesystem::path& part : stack.info().files) files.insert(part);
-  for (const std::string& line : stack.info().notes) note(line);
+  for (const std::string& line : stack.info().notes) monitor.note(line);
   std::vector<Psf> psfs;
   for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
     const PlaneSource planes = stack.planes({.channel = channel});
     psfs.push_back({.name = input,
                     .shape = planes.shape,
                     .voxel_size = stack.info().voxel_size,
-                    .hash = spectrum_file::hash_psf(planes),
+                    .hash = spectrum_file::hash_psf(polling(planes, monitor)),
+                    .options = job.psf_options(planes.shape.depth),
                     .planes = planes});
   }
   return psfs;

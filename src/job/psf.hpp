@@ -17,18 +17,26 @@ struct Psf {
   io::VoxelSize voxel_size;
   /// Of its samples, so that a run can tell whether it has changed.
   std::string hash;
-  /// A spectrum file brings its own; for an image the caller sets them.
+  /// A spectrum file brings its own.
   PsfOptions options;
   PlaneSource planes;
   std::optional<SpectrumSource> spectrum;
-  /// What making the spectrum warned of.
-  std::vector<std::string> warnings;
 };
 
-/// One for each channel of `input` that `selection` keeps. Adds what it reads to `files`.
-/// Throws InputError.
-std::vector<Psf> open_psfs(const std::string& input, const io::Selection& selection, FileSet& files,
-                           const Tell& note);
+/// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws
+/// InputError.
+std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& files,
+                           Monitor& monitor);
+
+/// Lets a run be cancelled between the planes of `source`, where set-up spends its time.
+template <class Source>
+Source polling(Source source, Monitor& monitor) {
+  source.read = [read = source.read, &monitor](Index index, auto samples) {
+    monitor.poll();
+    read(index, samples);
+  };
+  return source;
+}
 
 /// With a `cache` folder, the spectrum comes from there and is stored there.
 Plan plan_with(const Psf& psf, Shape frame, const Options& options,

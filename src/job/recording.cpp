@@ -38,52 +38,56 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
 
 }  // namespace
 
-Recording::Recording(RecordingRequest request)
-    : request_(std::move(request)), files_(request_.other_inputs) {
+std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays) {
+  return arrays.contains(name) ? arrays.at(name) : io::open_dataset(name);
+}
+
+Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
   for (const std::string& name : request_.names) {
     std::error_code ignored;
     if (std::filesystem::is_directory(name, ignored)) {
-      add_folder(name);
+      add_folder(name, monitor);
     } else {
-      add_input(name);
+      add_input(name, monitor);
     }
   }
   (void)usual_input(frames_);
 }
 
-void Recording::add_folder(const std::string& folder) {
+void Recording::add_folder(const std::string& folder, Monitor& monitor) {
   const std::vector<std::filesystem::path> images = io::list_images(folder);
   if (request_.stack_planes && std::ranges::all_of(images, holds_one_plane)) {
-    request_.note(folder + ": its files are single planes, so they are read as one z-stack");
-    add_input(folder);
+    monitor.note(folder + ": its files are single planes, so they are read as one z-stack");
+    add_input(folder, monitor);
     return;
   }
   for (const std::filesystem::path& image : images) {
     if (request_.other_inputs.contains(image)) {
-      request_.note(image.string() +
-                    " is another input of this run, so it is not taken as a frame");
+      monitor.note(image.string() + " is another file of this run, so it is not taken as a frame");
     } else {
-      add_input(image.string());
+      add_input(image.string(), monitor);
     }
   }
 }
 
-void Recording::add_input(const std::string& name) {
+void Recording::add_input(const std::string& name, Monitor& monitor) {
+  monitor.poll();
   const auto [file, member] = io::split_input(name);
   if (member.empty() && series_parts_.contains(file)) return;
   files_.insert(file);
   Input input{.name = name};
   try {
-    const std::shared_ptr<io::Dataset> dataset = io::open_dataset(name);
+    const std::shared_ptr<io::Dataset> dataset = open_input(name, request_.arrays);
     for (const std::filesystem::path& part : dataset->info().files) {
       files_.insert(part);
       if (dataset->info().files.size() > 1) series_parts_.insert(part);
     }
-    tell_once(dataset->info());
+    tell_once(dataset->info(), monitor);
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
     require_channels(stack, request_.channels, request_.selection);
     input.dimensions = stack.dimensions();
     input.voxel_size = stack.info().voxel_size;
+    input.frame_interval = stack.info().frame_interval;
   } catch (const InputError& error) {
     input.problem = error.what();
   }
@@ -94,15 +98,15 @@ void Recording::add_input(const std::string& name) {
 }
 
 /// A thousand files from one camera would have the same notes a thousand times.
-void Recording::tell_once(const io::DatasetInfo& info) {
+void Recording::tell_once(const io::DatasetInfo& info, Monitor& monitor) {
   if (!info.notes.empty() && formats_told_.insert(info.format).second) {
-    for (const std::string& line : info.notes) request_.note(line);
+    for (const std::string& line : info.notes) monitor.note(line);
   }
   if (request_.advise_model && request_.selection.axes.empty() && info.has_axis('Z')) {
     request_.advise_model = false;
-    request_.note(info.name + " is " + info.describe_axes() +
-                  ", and its slices are taken as light-field frames. For a z-stack with a 3D PSF "
-                  "use --model volume; --model light-field silences this note.");
+    monitor.note(info.name + " is " + info.describe_axes() +
+                 ", and its slices are taken as light-field frames. For a z-stack with a 3D PSF "
+                 "use --model volume; --model light-field silences this note.");
   }
 }
 
@@ -141,7 +145,8 @@ void Recording::require_shape(Shape shape) {
 io::Hyperstack Recording::open(const Frame& frame) const {
   const Input& input = input_of(frame);
   if (!input.problem.empty()) throw InputError(input.problem);
-  io::Hyperstack stack = io::open_hyperstack(input.name, request_.reading, request_.selection);
+  io::Hyperstack stack(open_input(input.name, request_.arrays), request_.reading,
+                       request_.selection);
   if (stack.dimensions() != input.dimensions) {
     throw InputError(input.name + ": its shape has changed since the run began");
   }

@@ -6,19 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "src/io/hyperstack.hpp"
 #include "src/job/file_set.hpp"
+#include "src/job/monitor.hpp"
+#include "src/job/options/job.hpp"
 
 namespace rldecon::job {
 
-/// Receives one line for the user.
-using Tell = std::function<void(const std::string&)>;
+/// A file or a folder, or else the one of `arrays` with that name. Throws InputError.
+std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays);
 
 /// One file, or one dataset in a file.
 struct Input {
   std::string name;
   io::Dimensions dimensions;
   io::VoxelSize voxel_size;
+  std::optional<double> frame_interval;
   /// Why it cannot be used, or empty. Such an input counts as one frame, which fails.
   std::string problem;
 };
@@ -35,6 +37,7 @@ struct Frame {
 struct RecordingRequest {
   /// Files and folders.
   std::vector<std::string> names;
+  Arrays arrays;
   io::Reading reading = io::Reading::frames;
   io::Selection selection;
   /// How many channels each input must have once `selection` is applied.
@@ -45,18 +48,17 @@ struct RecordingRequest {
   bool advise_model = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
   FileSet other_inputs;
-  Tell note = [](const std::string& /*line*/) {};
 };
 
 /// The frames of any number of inputs. Only headers are read, and no file is kept open.
 class Recording {
  public:
   /// Throws InputError if no input can be used.
-  explicit Recording(RecordingRequest request);
+  Recording(RecordingRequest request, Monitor& monitor);
 
   [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
   [[nodiscard]] const Input& input_of(const Frame& frame) const { return inputs_[frame.input]; }
-  /// Every file that the run reads, the other inputs included.
+  /// The files that the frames are read from.
   [[nodiscard]] const FileSet& files() const { return files_; }
   /// "f7.tif", or "movie.tif, frame 7".
   [[nodiscard]] std::string describe(const Frame& frame) const;
@@ -66,13 +68,13 @@ class Recording {
   /// Gives inputs of any other shape a problem.
   void require_shape(Shape shape);
 
-  /// Throws InputError if the input has a problem, or has changed shape since it was surveyed.
+  /// Throws InputError if the input has a problem, or has changed shape since it was first opened.
   [[nodiscard]] io::Hyperstack open(const Frame& frame) const;
 
  private:
-  void add_folder(const std::string& folder);
-  void add_input(const std::string& name);
-  void tell_once(const io::DatasetInfo& info);
+  void add_folder(const std::string& folder, Monitor& monitor);
+  void add_input(const std::string& name, Monitor& monitor);
+  void tell_once(const io::DatasetInfo& info, Monitor& monitor);
 
   RecordingRequest request_;
   std::vector<Input> inputs_;

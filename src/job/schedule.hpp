@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "src/job/recipe.hpp"
+#include "src/job/plan_spec.hpp"
+#include "src/job/sinks/sink.hpp"
 #include "src/job/tiling.hpp"
 
 namespace rldecon::job {
@@ -22,8 +23,7 @@ struct Resources {
   /// The CPU, or any number of cards. None is automatic.
   std::vector<Device> devices;
   Memory limit{SIZE_MAX, SIZE_MAX};
-  /// Set aside on the host, for a preview, say.
-  std::size_t reserved_bytes = 0;
+  const std::vector<std::unique_ptr<Sink>>* sinks = nullptr;
   /// How far a tile reaches past its core. Unset, it follows from the PSF's size.
   std::optional<Point> tile_margin;
 };
@@ -42,17 +42,16 @@ struct Schedule {
   Memory memory;
 };
 
-/// One frame is being computed while the next is read.
-inline constexpr int kFrameBuffers = 2;
-/// A card copies one volume out while the one before is written; the CPU's copy is done at once.
-inline int volume_buffers(const Device& device) { return device.kind == DeviceKind::cuda ? 2 : 1; }
+/// With overlap, one frame is read while another is solved, and one result is stored while another
+/// is made.
+inline constexpr int kFramesInFlight = 2;
 
 /// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
 /// least that would do.
-Schedule choose_schedule(const Recipe& recipe, Shape frame, Index frames,
+Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
                          const Resources& resources);
 
-/// `recipe` as one device runs it under `schedule`.
-Recipe recipe_on(const Device& device, Recipe recipe, const Schedule& schedule);
+/// `spec` as one device runs it under `schedule`.
+PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule);
 
 }  // namespace rldecon::job

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <chrono>
 #include <deque>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@
 
 #include "rldecon/rldecon.hpp"
 #include "src/core/any_stack.hpp"
+#include "src/job/options/job.hpp"
 #include "src/python/gil.hpp"
 
 // What _core and _files pass to each other. Python holds all of it, and _core binds it.
@@ -78,15 +80,18 @@ struct Tensor {
   }
 };
 
-/// Options, with the images that they view and the warnings that they have received.
+/// Names and texts come as bytes, so that every file name can be given.
+inline std::string bytes_of(const nb::bytes& text) { return {text.c_str(), text.size()}; }
+
+/// A job, with the images that its options view and the warnings that they have received.
 struct Settings {
   Settings() {
-    options.warn = [this](const std::string& line) { warnings.push_back(line); };
+    job.options.warn = [this](const std::string& line) { warnings.push_back(line); };
   }
   Settings(const Settings&) = delete;
   Settings& operator=(const Settings&) = delete;
 
-  Options options;
+  job::Job job;
   std::deque<Stack> images;
   std::vector<std::string> warnings;
 };
@@ -97,6 +102,14 @@ struct Psf {
   std::optional<SpectrumSource> spectrum;
 
   [[nodiscard]] Shape shape() const { return spectrum ? spectrum->psf_shape : planes.shape; }
+
+  /// Those of a plan with this PSF, for frames of this shape. Throws InputError.
+  [[nodiscard]] Options options_for(Shape frame, const job::Job& job) const {
+    Options options = job.plan_options();
+    options.psf = spectrum ? spectrum->options : job.psf_options(planes.shape.depth);
+    if (options.crop && !job.crops_depth) options.crop->shape.depth = frame.depth;
+    return options;
+  }
 };
 
 /// Raises what a signal handler raises: KeyboardInterrupt, for Ctrl-C. Call it without the GIL.
@@ -104,6 +117,37 @@ inline void check_signals() {
   const WithGil held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
+
+/// Looks for Ctrl-C, and tells `progress(done, total)` unless that is None. False cancels. Call it
+/// without the GIL, while `progress` lives.
+class Watcher {
+ public:
+  explicit Watcher(nb::handle progress) : progress_(progress) {}
+
+  /// Unless `is_news`, a call soon after the last is passed over: taking the GIL from a busy thread
+  /// costs 5 ms, which is many iterations of a small job.
+  template <class Done>
+  bool operator()(Done done, Index total, bool is_news) {
+    constexpr std::chrono::milliseconds kBetweenLooks{100};
+    if ((progress_.is_none() || !is_news) && Clock::now() - last_look_ < kBetweenLooks) return true;
+    check_signals();
+    last_look_ = Clock::now();
+    if (progress_.is_none() || total == 0) return true;
+    const WithGil held;
+    const nb::object arguments = nb::make_tuple(done, total);
+    // nanobind's own call is noexcept, which would abort where Python ends this thread.
+    const nb::object answer = nb::steal(
+        or_sleep_at_exit([&] { return PyObject_CallObject(progress_.ptr(), arguments.ptr()); }));
+    if (!answer.is_valid()) throw nb::python_error();
+    return nb::cast<bool>(answer);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  nb::handle progress_;
+  Clock::time_point last_look_ = Clock::now();
+};
 
 /// Lets Ctrl-C in between planes, where planning spends its time.
 template <class Source>

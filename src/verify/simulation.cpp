@@ -231,6 +231,25 @@ PlaneSource Simulation::specimen(int time) const {
   return {scene_.volume, read, "the simulated specimen"};
 }
 
+PlaneSource Simulation::labels(const Box& box) const {
+  const auto read = [*this, box](Index z, std::span<float> plane) {
+    std::ranges::fill(plane, 0.0F);
+    const double radius = 2 * scene_.bead_sigma;
+    const auto reach = static_cast<Index>(radius);
+    for (std::size_t i = 0; i < beads_.size(); ++i) {
+      const Point centre = beads_[i].centre;
+      for (Index dy = -reach; dy <= reach && centre.z == box.corner.z + z; ++dy) {
+        for (Index dx = -reach; dx <= reach; ++dx) {
+          const Point at{z, centre.y + dy - box.corner.y, centre.x + dx - box.corner.x};
+          if (!contains(box.shape, at) || std::hypot(real(dy), real(dx)) > radius) continue;
+          plane[at.y * box.shape.width + at.x] = static_cast<float>(i + 1);
+        }
+      }
+    }
+  };
+  return {box.shape, read, "the simulated labels"};
+}
+
 Stack Simulation::frame(int time) const {
   const Shape shape = frame_shape();
   Stack frame(shape);

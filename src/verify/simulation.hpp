@@ -70,6 +70,9 @@ class Simulation {
   [[nodiscard]] PlaneSource specimen(int time = 0) const;
   [[nodiscard]] Stack frame(int time = 0) const;
 
+  /// Numbers the beads from 1, each within two widths of its centre, in `box` of the specimen.
+  [[nodiscard]] PlaneSource labels(const Box& box) const;
+
   /// Holds all of the specimen, unless it fills the frame.
   [[nodiscard]] Disc disc() const;
   [[nodiscard]] const std::vector<Bead>& beads() const { return beads_; }

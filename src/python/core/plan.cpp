@@ -1,9 +1,8 @@
 // A plan. rldecon/_plan.py keeps threads from using one at the same time.
 #include <nanobind/stl/variant.h>
 
-#include <chrono>
-
 #include "src/core/input_checks.hpp"
+#include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {
@@ -11,40 +10,22 @@ namespace {
 
 void make_plan(Plan* place, const Psf& psf, const Triple& frame, const Settings& settings) {
   const WithoutGil released;
+  const Options options = psf.options_for(shape_from(frame), settings.job);
   if (psf.spectrum) {
-    new (place) Plan(interruptible(*psf.spectrum), shape_from(frame), settings.options);
+    new (place) Plan(interruptible(*psf.spectrum), shape_from(frame), options);
   } else {
-    new (place) Plan(interruptible(psf.planes), shape_from(frame), settings.options);
+    new (place) Plan(interruptible(psf.planes), shape_from(frame), options);
   }
 }
 
 /// For a machine that only hands out the work, and so need not have the device.
 nb::object volume_shape_for(const Psf& psf, const Triple& frame, const Settings& settings) {
-  Options options = settings.options;
-  if (psf.spectrum) options.psf = psf.spectrum->options;
+  if (psf.spectrum) job::refuse_contradictions(settings.job, *psf.spectrum);
+  Options options = psf.options_for(shape_from(frame), settings.job);
   options.device = {DeviceKind::cpu};
   options.cuda_engine = CudaEngine::automatic;
   options.simd = Simd::automatic;
   return tuple_of(outline_plan(psf.shape(), shape_from(frame), options).volume);
-}
-
-/// Looks for Ctrl-C, and calls `progress` unless it is None. That must outlive the result.
-std::function<bool(int, int)> watcher(nb::handle progress) {
-  using Clock = std::chrono::steady_clock;
-  // Taking the GIL from a busy thread costs 5 ms, which is many iterations of a small job.
-  static constexpr std::chrono::milliseconds kBetweenLooks{100};
-  return [progress, last_look = Clock::now()](int done, int total) mutable {
-    if (progress.is_none() && Clock::now() - last_look < kBetweenLooks) return true;
-    check_signals();
-    last_look = Clock::now();
-    if (progress.is_none()) return true;
-    const WithGil held;
-    // nanobind's own call is noexcept, which would abort where Python ends this thread.
-    const nb::object answer = nb::steal(
-        or_sleep_at_exit([&] { return PyObject_CallFunction(progress.ptr(), "ii", done, total); }));
-    if (!answer.is_valid()) throw nb::python_error();
-    return nb::cast<bool>(answer);
-  };
 }
 
 /// A level, a volume, or else whether to start warm.
@@ -60,8 +41,8 @@ RunOptions run_options_from(int iterations, const Init& init, double stop) {
 
 void check_run(const Psf& psf, const Settings& settings, int iterations, const Init& init,
                double stop) {
-  check_run_options(run_options_from(iterations, init, stop),
-                    psf.spectrum ? psf.spectrum->options : settings.options.psf, true);
+  check_run_options(run_options_from(iterations, init, stop), psf.options_for({}, settings.job).psf,
+                    true);
 }
 
 nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init, double stop,
@@ -70,7 +51,11 @@ nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init
   {
     const WithoutGil released;
     RunOptions options = run_options_from(iterations, init, stop);
-    options.progress = watcher(progress);
+    // Without a function to call, a GPU need not be waited for.
+    (progress.is_none() ? options.poll : options.progress) = [watch = Watcher(progress)](
+                                                                 int done, int total) mutable {
+      return watch(done, total, true);
+    };
     result = std::visit([&](const auto& view) { return plan.run(view, options); }, frame.view());
   }
   return nb::make_tuple(result.iterations, result.divergence, result.background,

@@ -7,7 +7,7 @@ namespace rldecon::python {
 NB_MODULE(_files, module) {
   nb::module_::import_("rldecon._core");
   bind_reading(module);
-  bind_recordings(module);
+  bind_jobs(module);
 }
 
 }  // namespace rldecon::python

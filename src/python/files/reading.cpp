@@ -1,8 +1,7 @@
-// Images and PSFs.
+// Images, recordings and PSFs.
 #include "src/job/psf.hpp"
 #include "src/python/files/bindings.hpp"
 #include "src/spectrum_file/cache.hpp"
-#include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::python {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 /// caller has no keyword for them or for a channel, and errors advise none.
 io::Hyperstack open_image(const nb::bytes& name, std::optional<bool> volumes,
                           std::optional<Index> channel, const std::optional<std::string>& axes) {
-  const std::string input = name_from(name);
+  const std::string input = bytes_of(name);
   const WithoutGil released;
   io::Selection selection{.channel = channel, .axes = axes.value_or("")};
   if (!axes) selection.channel_flag = selection.axes_flag = "";
@@ -27,29 +26,65 @@ void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) 
   image.read_box({frame}, {}, {target.samples_to_write(), shape});
 }
 
-nb::object open_psf(const nb::bytes& name, std::optional<Index> channel, const std::string& axes) {
-  const std::string input = name_from(name);
+/// Every plane, in the order T, C, Z.
+void read_planes(const nb::bytes& name, const Tensor& target) {
+  const std::string input = bytes_of(name);
+  const WithoutGil released;
+  const auto stack = io::open_hyperstack(input, io::Reading::volumes, {.all_channels = true});
+  const auto [frames, channels, volume] = stack.dimensions();
+  if (frames * channels * volume.size() != target.host_view().shape.size()) {
+    throw InputError(input + ": its shape has changed since it was written");
+  }
+  for (Index i = 0; i < frames * channels; ++i) {
+    stack.read_box({i / channels, i % channels}, {},
+                   {target.samples_to_write() + i * volume.size(), volume});
+  }
+}
+
+/// Each frame's input, its index there and its problem; their shape; and the notes on reading them.
+nb::object list_frames(const std::vector<nb::bytes>& names, bool volumes,
+                       std::optional<Index> channel, const std::string& axes) {
+  job::RecordingRequest request{.reading = reading_for(volumes),
+                                .selection = {.channel = channel, .axes = axes},
+                                .stack_planes = volumes};
+  for (const nb::bytes& name : names) request.names.push_back(bytes_of(name));
+  std::vector<std::string> notes;
+  job::Monitor monitor(gathering(notes));
+  std::optional<job::Recording> recording;
+  {
+    const WithoutGil released;
+    recording.emplace(std::move(request), monitor);
+  }
+  const Shape shape = recording->usual_input(recording->frames()).dimensions.volume;
+  recording->require_shape(shape);
+  nb::list frames;
+  for (const job::Frame& frame : recording->frames()) {
+    const job::Input& input = recording->input_of(frame);
+    frames.append(nb::make_tuple(text_of(input.name), frame.index, text_of(input.problem)));
+  }
+  return nb::make_tuple(frames, tuple_of(shape), texts_of(notes));
+}
+
+nb::object open_psf(const nb::bytes& name, const Settings& settings) {
+  const std::string input = bytes_of(name);
   std::vector<std::string> notes;
   job::Psf psf;
   {
     const WithoutGil released;
-    const io::Selection selection{
-        .channel = channel, .axes = axes, .channel_flag = "psf_channel", .axes_flag = "psf_axes"};
+    job::Job one_channel = settings.job;
+    one_channel.psf_selection.all_channels = false;
     job::FileSet files;
-    const auto note = [&](const std::string& line) { notes.push_back(line); };
-    psf = std::move(job::open_psfs(input, selection, files, note).front());
+    job::Monitor monitor(gathering(notes));
+    psf = std::move(job::open_psfs(input, one_channel, files, monitor).front());
   }
-  notes.insert(notes.end(), psf.warnings.begin(), psf.warnings.end());
-  return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, spacing_of(psf.voxel_size),
-                        texts_of(notes));
+  return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, texts_of(notes));
 }
 
-Psf through_cache(const nb::bytes& folder, const Psf& psf, const Triple& frame,
-                  const Settings& settings) {
-  const std::string path = name_from(folder);
+Psf through_cache(const Psf& psf, const Triple& frame, const Settings& settings) {
   const WithoutGil released;
-  return {.spectrum = spectrum_file::cached_spectrum(path, interruptible(psf.planes),
-                                                     shape_from(frame), settings.options)
+  const Shape shape = shape_from(frame);
+  return {.spectrum = spectrum_file::cached_spectrum(settings.job.cache, interruptible(psf.planes),
+                                                     shape, psf.options_for(shape, settings.job))
                           .source};
 }
 
@@ -67,19 +102,11 @@ void bind_reading(nb::module_& module) {
       .def("read", read_frame, "frame"_a, "target"_a, without_gil);
   module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
              "axes"_a.none());
-  module.def("open_psf", open_psf, "name"_a, "channel"_a.none(), "axes"_a);
-  module.def("through_cache", through_cache, "folder"_a, "psf"_a, "frame"_a, "settings"_a,
-             nb::keep_alive<0, 2>(), nb::keep_alive<0, 4>());
-  module.def(
-      "depth_spacing",
-      [](std::optional<double> z_step, const std::vector<Index>& planes) {
-        return job::depth_spacing({.voxel_size = {z_step}, .options = {.planes = planes}});
-      },
-      "z_step"_a.none(), "planes"_a);
-  module.def(
-      "content_hash",
-      [](const Tensor& stack) { return spectrum_file::hash_psf(planes_from(stack.view())); },
-      "stack"_a, without_gil);
+  module.def("read_planes", read_planes, "name"_a, "target"_a);
+  module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a);
+  module.def("open_psf", open_psf, "name"_a, "settings"_a);
+  module.def("through_cache", through_cache, "psf"_a, "frame"_a, "settings"_a,
+             nb::keep_alive<0, 1>(), nb::keep_alive<0, 3>());
 }
 
 }  // namespace rldecon::python

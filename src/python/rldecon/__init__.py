@@ -1,7 +1,8 @@
 """Richardson-Lucy deconvolution, on the CPU or a CUDA card.
 
 `deconvolve` does one frame, a `Plan` does many, and `rl_step` stands in for the TensorFlow step.
-`rldecon.dask` spreads a recording over a cluster.
+`run` takes a recording to its outputs as the command does, and `rldecon.dask` spreads
+one over a cluster.
 """
 
 from ._arrays import CardArray
@@ -17,6 +18,7 @@ from ._errors import (
 from ._native import Card, core, usable_cards
 from ._options import PlanOptions
 from ._plan import EngineInfo, Plan, RunResult, deconvolve
+from ._run import Results, merge, run
 from ._step import clear_step_cache, rl_step
 
 __version__: str = core.version
@@ -34,10 +36,13 @@ __all__ = [
     "OutOfMemory",
     "Plan",
     "PlanOptions",
+    "Results",
     "RunResult",
     "StorageError",
     "clear_step_cache",
     "deconvolve",
+    "merge",
     "rl_step",
+    "run",
     "usable_cards",
 ]

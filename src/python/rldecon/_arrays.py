@@ -104,11 +104,7 @@ def _borrowed(array: NDArray[Any]) -> core.Tensor:
 
 
 def _as_floats(value: object, name: str) -> Floats:
-    if np.ma.is_masked(value):
-        raise InputError(f"{name} is a masked array. Fill it, and give the mask as mask=.")
-    array = np.asarray(value)
-    if not np.can_cast(array.dtype, np.float32, "same_kind"):
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    array = np.asarray(as_sliceable(value, name))
     try:
         with np.errstate(over="raise", under="ignore", invalid="ignore"):
             return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
@@ -158,6 +154,18 @@ def as_tensor(value: object, name: str, *, is_frame: bool = False) -> core.Tenso
     if foreign is not None and foreign.card is not None and tensor.card is None:
         return core.on_card(foreign.card, tensor.shape, tensor)
     return tensor
+
+
+def as_sliceable(value: Any, name: str) -> Any:
+    """An array in its own type. One that reads lazily, as h5py's and Zarr's do, is left unread."""
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} is a masked array. Fill it, and give the mask as mask=.")
+    if not isinstance(getattr(value, "dtype", None), np.dtype) or hasattr(value, "__dlpack__"):
+        foreign = _foreign_tensor(value)
+        value = np.asarray(value) if foreign is None else to_numpy(foreign)
+    if value.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {value.dtype}")
+    return value
 
 
 def as_frame(value: object) -> core.Tensor:

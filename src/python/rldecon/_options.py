@@ -1,22 +1,26 @@
-"""The options of a plan, from keywords to the solver's own."""
+"""Keywords, checked against the option table and turned into the text that the command takes."""
 
 from __future__ import annotations
 
 import difflib
 import numbers
 import operator
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from ._arrays import FileName, Source, as_tensor
+from ._arrays import FileName, Source, as_tensor, is_file_name
 from ._errors import InputError
 from ._native import core
 
 
 class PlanOptions(TypedDict, total=False):
-    """Each is the flag of `rldecon run` with that name. None is the same as leaving one out."""
+    """Each is the flag of `rldecon run` with that name. None is the same as leaving one out.
+
+    These are hints for editors and type checkers. The option table decides what is accepted.
+    """
 
     model: Literal["light-field", "volume"] | None
     convention: Literal["centered", "tf", "flfm"] | None
@@ -48,21 +52,22 @@ class PlanOptions(TypedDict, total=False):
     engine: Literal["auto", "cufft", "fused"] | None
 
 
-_WORDS = ("model", "convention", "normalize", "boundary", "device", "simd", "engine")
-_ESTIMATED = ("background", "psf_background", "psf_origin")
-_LEVELS = ("background", "psf_background", "saturation", "tv")
-_IMAGES = ("background", "mask", "support")
-_SWITCHES = ("accelerate", "track_divergence")
-_ABOUT_THE_PSF_FILE = ("psf_channel", "psf_axes", "cache")
+OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
 
 
-def given_options(options: PlanOptions) -> dict[str, Any]:
-    """Those that are not None. Raises TypeError for a name that does not exist."""
-    known = PlanOptions.__annotations__
-    for name in options.keys() - known.keys():
+def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[str, Any]:
+    """Those that are set. Raises TypeError for a name that does not exist."""
+    known = [name for name, option in OPTIONS.items() if option.for_plans or not for_plan]
+    for name in options.keys() - known:
         advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"a plan has no option {name!r}.{advice}")
-    return {name: value for name, value in options.items() if value is not None}
+        raise TypeError(f"a {'plan' if for_plan else 'run'} has no option {name!r}.{advice}")
+    return {name: value for name, value in options.items() if not _is_unset(name, value)}
+
+
+def _is_unset(name: str, value: object) -> bool:
+    if value is False:
+        return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
+    return value is None or (name.endswith("axes") and value == "")
 
 
 def is_number(value: object) -> bool:
@@ -117,65 +122,69 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
     return {"track_divergence": True} if as_number(stop, "stop") > 0 else {}
 
 
-def is_disc(name: str, value: Any) -> bool:
-    flat = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
-    return name == "support" and flat and all(map(is_number, value))
+def _is_auto(name: str, value: object) -> bool:
+    return isinstance(value, str) and value == "auto" and OPTIONS[name].value_name.endswith("|auto")
 
 
-def is_image(name: str, value: object) -> bool:
+def is_image(name: str, value: Any) -> bool:
     """Whether this option is given as an array or a file."""
-    if name == "background" and (is_number(value) or _is_auto(value)):
+    option = OPTIONS[name]
+    if not option.takes_image or _is_auto(name, value):
         return False
-    return name in _IMAGES and not is_disc(name, value)
+    if option.type == "numbers":
+        flat = isinstance(value, tuple | list) or getattr(value, "ndim", None) == 1
+        return not (flat and all(map(is_number, value)))
+    return option.type != "number" or not is_number(value)
 
 
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _choose(settings: core.Settings, name: str, word: object) -> None:
-    if not isinstance(word, str):
-        raise TypeError(f"{name} must be a string, not {word!r}")
-    try:
-        settings.choose(name, word)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
-def _planes_of(value: object, depth: int) -> list[int]:
-    planes = list(range(depth)[value]) if isinstance(value, slice) else as_wholes(value, "planes")
-    if not planes:
+def picked_planes(value: slice, depth: int) -> range:
+    if not (planes := range(depth)[value]):
         raise InputError(f"planes={value!r} picks none of the PSF's {depth} planes")
     return planes
 
 
-def settings_from(given: dict[str, Any], psf_depth: int, frame_depth: int) -> core.Settings:
+def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
+    kind = OPTIONS[name].type
+    # Where the command has a notation of its own, as in "10:20" and "8G", that will do too.
+    if isinstance(value, str) and (kind not in ("whole", "number") or _is_auto(name, value)):
+        return value
+    if kind == "whole":
+        return str(as_whole(value, name))
+    if kind in ("number", "size"):
+        return repr(as_number(value, name))
+    if kind == "numbers":
+        return ",".join(repr(float(number)) for number in value)
+    if kind == "ranges" and isinstance(value, slice):
+        ends = (value.start, value.stop, value.step)
+        return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)
+    if kind in ("wholes", "ranges"):
+        if not (wholes := as_wholes([value] if is_number(value) else value, name)):
+            raise InputError(f"{name}={value!r} picks none")
+        return ",".join(map(str, wholes))
+    if kind == "path" and is_file_name(value):
+        return value
+    raise TypeError(
+        f"{name} must be a {'file name' if kind == 'path' else 'string'}, not {value!r}"
+    )
+
+
+def set_option(settings: core.Settings, name: str, value: Any) -> None:
+    if OPTIONS[name].type == "toggle":
+        if as_switch(value, name):
+            settings.set(name, b"")
+    elif is_image(name, value):
+        settings.name_image(name, os.fsencode(value))
+    else:
+        settings.set(name, os.fsencode(_text_of(name, value)))
+
+
+def plan_settings(given: dict[str, Any], psf_depth: int) -> core.Settings:
     settings = core.Settings()
     for name, value in given.items():
-        if name in _WORDS:
-            _choose(settings, name, value)
-        elif name in _ESTIMATED and _is_auto(value):
-            settings.estimate(name)
-        elif is_image(name, value):
-            settings.set_image(name, as_tensor(value, name))
-        elif name in _LEVELS:
-            settings.set_level(name, as_number(value, name))
-        elif name in _SWITCHES:
-            settings.set_count(name, as_switch(value, name))
-        elif name == "threads":
-            settings.set_count(name, as_whole(value, name))
-        elif name == "support":
-            if len(value) != 3:
-                raise InputError(f"support is (y, x, radius) or a mask, not {value!r}")
-            settings.set_disc(*map(float, value))
-        elif name == "psf_origin":
-            settings.set_origin([0, *as_wholes(value, name, (2, 3))][-3:])
-        elif name == "planes":
-            settings.set_planes(_planes_of(value, psf_depth))
-        elif name == "crop":
-            box = as_wholes(value, name, (4, 6))
-            corner, sides = box[: len(box) // 2], box[len(box) // 2 :]
-            settings.set_crop([0, *corner][-3:], [frame_depth, *sides][-3:])
+        if is_image(name, value):
+            settings.attach_image(name, as_tensor(value, name))
+        elif name == "planes" and isinstance(value, slice):
+            set_option(settings, name, picked_planes(value, psf_depth))
         else:
-            assert name in _ABOUT_THE_PSF_FILE, name
+            set_option(settings, name, value)
     return settings

@@ -21,7 +21,6 @@ from ._arrays import (
     on_host,
 )
 from ._errors import InputError
-from ._job import Job, on_card
 from ._native import core
 from ._options import (
     PlanOptions,
@@ -32,6 +31,7 @@ from ._options import (
     needed_to_stop,
     start_from,
 )
+from ._plan_inputs import PlanInputs, on_card
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -65,14 +65,16 @@ class RunResult:
     saturated_pixels: int
 
 
-def _keeps_going(progress: Progress | None) -> Callable[[int, int], bool] | None:
+def keeps_going(
+    progress: Callable[[Any, int], object] | None,
+) -> Callable[[float, int], bool] | None:
     """Only False cancels: a function that draws a bar may return None, or anything."""
     if progress is None:
         return None
     if not callable(progress):
         raise TypeError(f"progress must be a function, not {progress!r}")
 
-    def ask(done: int, total: int) -> bool:
+    def ask(done: float, total: int) -> bool:
         answer = progress(done, total)
         return not isinstance(answer, bool | np.bool_) or bool(answer)
 
@@ -89,17 +91,17 @@ class Plan:
     def __init__(
         self, psf: Source, frame_shape: Sequence[int] | None = None, **options: Unpack[PlanOptions]
     ) -> None:
-        job = Job(psf, frame_shape, options)
-        self.frame_shape = job.frame_shape
-        self.volume_shape = job.volume_shape()
-        native = job.make_plan()
+        inputs = PlanInputs(psf, frame_shape, options)
+        self.frame_shape = inputs.frame_shape
+        self.volume_shape = inputs.volume_shape()
+        native = inputs.make_plan()
         self._native: core.Plan | None = native
         self._turn = threading.RLock()
         self.corner: tuple[int, int, int] = native.corner
         """Where the volume's first voxel lies in the frame: not 0 with a support or a crop."""
         self.psf_origin: tuple[int, int, int] = native.psf_origin
         self.engine = EngineInfo(*native.engine)
-        self.warnings = job.settings.warnings
+        self.warnings = inputs.settings.warnings
         """What making the plan warned of."""
         self.last_run: RunResult | None = None
 
@@ -136,7 +138,7 @@ class Plan:
             self.last_run = None
             # No local holds the native plan, or a traceback would keep its memory past `close`.
             self.last_run = RunResult(
-                *self._open().run(frame, count, start, tolerance, _keeps_going(progress))
+                *self._open().run(frame, count, start, tolerance, keeps_going(progress))
             )
             if target is None:
                 out = empty_volume(self.volume_shape, card)

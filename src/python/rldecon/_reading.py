@@ -1,6 +1,8 @@
 """Inputs that are given as file names. Importing this loads libtiff, HDF5 and the rest."""
 
+import math
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from ._errors import InputError, warn
 with naming_missing_libraries():
     from . import _files as files
 
-__all__ = ["files", "read_frame", "read_stack"]
+__all__ = ["files", "read_frame", "read_output", "read_stack"]
 
 
 def read_frame(image: files.Image, index: int) -> Floats:
@@ -28,8 +30,19 @@ def read_stack(name: FileName, *, is_frame: bool) -> Floats:
     if image.frames > 1:
         raise InputError(
             f"{os.fspath(name)} is a recording of {image.frames} frames. Read it into an array and "
-            "run a Plan on each, or use rldecon.dask or the command."
+            "run a Plan on each, or use rldecon.run."
         )
     warn(image.notes)
     stack = read_frame(image, 0)
     return stack[0] if len(stack) == 1 else stack
+
+
+def read_output(name: str, shape: Sequence[int]) -> Floats:
+    """One of a run's own outputs, whose shape its report gives."""
+    if name.lower().endswith(".csv"):
+        frames, labels = shape[-2:]
+        table = np.loadtxt(name, np.float32, delimiter=",", skiprows=1, ndmin=2)[:, -labels:]
+        return np.ascontiguousarray(table.reshape(frames, -1, labels).swapaxes(0, 1)).reshape(shape)
+    planes = np.empty((math.prod(shape[:-2]), *shape[-2:]), np.float32)
+    files.read_planes(os.fsencode(name), as_target(planes, planes.shape))
+    return planes.reshape(shape)

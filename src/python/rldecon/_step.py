@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, three_sides
 from ._errors import InputError
-from ._job import on_card
+from ._plan_inputs import on_card
 from ._options import as_whole
 from ._plan import Plan
 

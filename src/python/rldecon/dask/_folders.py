@@ -1,28 +1,28 @@
-"""A recording to a folder of volumes, named and checked as `rldecon run` does it."""
+"""A recording from its files to its outputs: `rldecon.run` on a shard for each task."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, cast
 
 import distributed
+import numpy as np
 from dask.delayed import Delayed, delayed
 
-from .._arrays import FileName, Floats, Source, as_tensor, three_sides
+from .._arrays import FileName, Source, as_sliceable, is_file_name
 from .._errors import InputError, InputWarning, warn
-from .._job import OpenPsf
-from .._options import PlanOptions, as_number, as_switch
-from .._reading import files
-from . import _parameters
-from ._recordings import Recording, surveyed
-from ._worker_plan import PerWorker, WorkerPlan, absolute
+from .._options import OPTIONS, as_whole, given_options, is_image
+from .._run import SINKS, merge, names_in, run_job
+from ._worker_plan import PerWorker, absolute, on_this_worker
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+# Each would be every shard's.
+_NOT_FOR_A_CLUSTER = ("shard", "preview", "report", "dry_run")
 
 
 @dataclass(frozen=True)
@@ -31,143 +31,116 @@ class WrittenFrame:
     index: int
     """Counted from 0 within the input."""
     output: str
+    """Empty if no volumes were asked for."""
     skipped: bool = False
     """True if an earlier run had written it."""
     clipped: int = 0
     """The voxels that did not fit uint16."""
 
 
-class _Writer(PerWorker):
-    def __init__(
-        self,
-        parameters: dict[str, Any],
-        names: dict[str, str],
-        z_step: float | None,
-        overwrite: bool,
-    ) -> None:
+def _portable(name: str, value: Any) -> Any:
+    """As a worker in another folder needs it, and safe from later changes to an array."""
+    if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
+        return [absolute(file) for file in names]
+    holds_data = OPTIONS[name].type in ("inputs", "path") or is_image(name, value)
+    if not holds_data:
+        return value
+    return absolute(value) if is_file_name(value) else np.array(as_sliceable(value, name))
+
+
+class _ShardedJob(PerWorker):
+    def __init__(self, options: dict[str, Any], shards: int | None) -> None:
         super().__init__()
-        self.parameters, self.names, self.z_step = parameters, names, z_step
-        self.overwrite = overwrite
+        self.options = options
+        self.told: list[str] = []
+        # The machine that only hands out the work need not have the device or the memory.
+        here = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
+        try:
+            report = run_job(options | here | {"dry_run": True}, self.told.extend)
+        finally:
+            warn(self.told)
+        self.expected = json.dumps(report["parameters"] | {"frames": report["selection"]})
+        self.skipped = [frame["status"] == "skipped" for frame in report["frames"]]
+        if shards is None:
+            # Each shard makes a plan, so they grow with the recording as well as in number.
+            shards = math.ceil(math.sqrt(len(self.skipped)))
+            with contextlib.suppress(ValueError):  # There may be no client yet.
+                shards = max(shards, len(distributed.get_client().nthreads()))
+        self.shards = 1 if all(self.skipped) else min(shards, len(self.skipped))
+        self.merged = [name for name in SINKS if name in options and self.shards > 1]
 
-    def options(self, *, overwrite: bool, resume: bool) -> files.WriteOptions:
-        dtype, scale, compression = (
-            self.parameters[key] for key in ("dtype", "scale", "compression")
-        )
-        fingerprint = _parameters.fingerprint_of(self.parameters)
-        return files.WriteOptions(dtype, scale, compression, fingerprint, overwrite, resume)
+    def part(self, sink: str, shard: int) -> str:
+        """In a folder beside the output. It is .npy whatever that is, until it is merged."""
+        return os.path.join(f"{self.options[sink]}.shards", f"{shard}-of-{self.shards}.npy")
 
-    def write(
-        self, output: str, volume: Floats, source: dict[str, Any], spacing: list[float | None]
-    ) -> int:
-        """Returns how many voxels were clipped."""
-        recorded = self.parameters | source | {"files": self.names | source["files"]}
-        # A worker may have died between writing this very file and saying so.
-        name = os.fsencode(output)
-        earlier = not self.overwrite and os.path.exists(name) and files.recorded_parameters(name)
-        own = bool(earlier and json.loads(earlier) == recorded)
-        options = self.options(overwrite=self.overwrite or own, resume=False)
-        tensor = as_tensor(volume, "the volume")
-        return files.write_volume(name, tensor, options, spacing, _parameters.to_json(recorded))
+    def run(self, shard: int) -> list[dict[str, Any]]:
+        options = on_this_worker(self.options) | {"shard": (shard, self.shards)}
+        # A worker may have died in this very task.
+        options["resume"] = not options.get("overwrite", False)
+        for sink in self.merged:
+            options[sink] = self.part(sink, shard)
+            os.makedirs(os.path.dirname(options[sink]), exist_ok=True)
 
+        def tell(lines: list[str]) -> None:
+            for line in lines:
+                if line not in self.told:
+                    distributed.warn(line, InputWarning)
 
-def _do_frame(
-    recording: Recording, plan: WorkerPlan, writer: _Writer, number: int, output: str
-) -> WrittenFrame | str:
-    """Returns why, if the frame or its output is bad. Any other failure stops the run."""
-    name, index, _, (own_z_step, *pixel) = recording.frames[number]
-    plan.plan()
-    try:
-        frame = recording.read(number)
-        source = {
-            "files": {"image": name},
-            "frame": index,
-            "input_hash": files.content_hash(as_tensor(frame, "the frame")),
-        }
-        spacing = [writer.z_step or (own_z_step if recording.stacks else None), *pixel]
-        clipped = writer.write(output, plan.run(frame), source, spacing)
-    except InputError as error:
-        return str(error) if str(error).startswith(name) else f"{name}, frame {index}: {error}"
-    return WrittenFrame(name, index, output, clipped=clipped)
+        # A run has all of its worker's cores and its GPU.
+        with self._turn:
+            return list(run_job(options, tell, expected=self.expected)["frames"])
 
-
-def _conclude(outcomes: list[WrittenFrame | str]) -> list[WrittenFrame]:
-    written = [outcome for outcome in outcomes if isinstance(outcome, WrittenFrame)]
-    if failures := [outcome for outcome in outcomes if isinstance(outcome, str)]:
-        summary = f"{len(failures)} of {len(outcomes)} frames failed, and the rest are written:"
-        raise InputError("\n".join([summary, *failures]))
-    if clipped := sum(frame.clipped for frame in written):
-        distributed.warn(f"uint16 clipped {clipped} voxels. Use a lower scale.", InputWarning)
-    return written
+    def conclude(self, shards: list[list[dict[str, Any]]]) -> list[WrittenFrame]:
+        frames = [frame for shard in shards for frame in shard]
+        failures = [frame["error"] for frame in frames if "error" in frame]
+        replaces = bool(self.options.get("overwrite") or self.options.get("resume"))
+        for sink in self.merged:
+            parts = [self.part(sink, shard) for shard in range(self.shards)]
+            if all(map(os.path.exists, parts)):  # A shard of nothing but bad frames has none.
+                compression = self.options.get("compression", "none")
+                merge(parts, self.options[sink], overwrite=replaces, compression=compression)
+            if not failures:
+                shutil.rmtree(os.path.dirname(parts[0]))
+        if failures:
+            summary = f"{len(failures)} of {len(frames)} frames failed, and the rest are written:"
+            raise InputError("\n".join([summary, *failures]))
+        return [
+            WrittenFrame(f["input"], f["index"], f["output"] or "", skipped, f.get("clipped", 0))
+            for f, skipped in zip(frames, self.skipped, strict=True)
+        ]
 
 
 def deconvolve_files(
     inputs: FileName | Iterable[FileName],
     psf: Source,
-    output: FileName,
+    output: FileName | None = None,
     iterations: int = 20,
     *,
-    init: float | Source | None = None,
-    stop: float = 0,
-    channel: int | None = None,
-    axes: str = "",
-    format: Literal["tif", "ome.tif", "h5", "npy"] | None = None,
-    dtype: Literal["float32", "uint16"] = "float32",
-    scale: float = 1,
-    compression: Literal["none", "deflate"] = "none",
-    z_step: float | None = None,
-    overwrite: bool = False,
-    resume: bool = False,
-    **options: Unpack[PlanOptions],
+    shards: int | None = None,
+    **options: Any,
 ) -> Delayed:
-    """`rldecon run INPUTS --psf PSF -o OUTPUT/`, as a task for each frame.
+    """`rldecon run INPUTS --psf PSF -o OUTPUT/`, as a task for each of `shards` runs of frames.
 
-    This call checks the inputs and the outputs' names, and makes the folder. Computing its result
-    writes the volumes and gives a list of WrittenFrame. Bad frames do not stop the others: an
-    InputError lists them at the end.
+    The keywords are those of rldecon.run. This call checks the inputs and the outputs' names, and
+    makes the folder. Computing its result writes the outputs and gives a list of WrittenFrame. Bad
+    frames do not stop the others: an InputError lists them at the end.
     """
-    if as_switch(overwrite, "overwrite") and as_switch(resume, "resume"):
-        raise InputError("resume keeps finished frames and overwrite replaces them: give only one")
-    if scale != 1 and dtype != "uint16":
-        raise InputError('scale needs dtype="uint16": float32 volumes are never rescaled')
-    for name, number in (("scale", scale), ("z_step", 1 if z_step is None else z_step)):
-        if not 0 < as_number(number, name) < math.inf:
-            raise InputError(f"{name} must be above 0, not {number}")
-
-    plan = WorkerPlan(psf, iterations, init, stop, options)
-    opened = OpenPsf(plan.psf, plan.options)
-    survey, recording = surveyed(
-        inputs,
-        plan.file_names.values(),
-        stacks=opened.takes_stacks,
-        stack_planes=opened.is_3d,
-        channel=channel,
-        axes=axes,
-    )
-    job = plan.fit(opened, recording.shape)
-    psf_name = os.fsencode(plan.file_names.get("psf", "the PSF"))
-    warn(survey.mismatches_with(psf_name, opened.native.shape, opened.spacing, opened.takes_stacks))
-    z_step = None if z_step is None else float(z_step)
-    writing = {"dtype": dtype, "scale": float(scale), "compression": compression, "z_step": z_step}
-    reading = {"channel": recording.channel, "axes": axes or None}
-    parameters = _parameters.decisive_parameters(plan, job, writing | reading)
-    if z_step is None and not opened.takes_stacks:
-        z_step = files.depth_spacing(opened.spacing[0], job.psf_options()["planes"])
-    writer = _Writer(parameters, plan.file_names, z_step, bool(overwrite))
-    outputs = survey.prepare_outputs(
-        os.fsencode(absolute(output)),
-        "" if format is None else f".{format.removeprefix('.')}",
-        three_sides(job.volume_shape()),
-        writer.options(overwrite=bool(overwrite), resume=as_switch(resume, "resume")),
-        lambda earlier: _parameters.explain_change(earlier, parameters),
-        _parameters.recorded_input_hash,
-    )
-
-    shared = recording.as_key("recording"), plan.as_key("worker-plan"), writer.as_key("writer")
-    task = delayed(_do_frame, name="deconvolve-file", pure=False)
-    outcomes = [
-        WrittenFrame(*recording.frames[number][:2], file, skipped=True)
-        if done
-        else task(*shared, number, file)
-        for number, (file, done) in enumerate(outputs)
-    ]
-    return cast(Delayed, delayed(_conclude, pure=False)(outcomes))
+    folder = None if output is None else os.path.join(output, "")
+    given = {"image": names_in(inputs), "psf": psf, "output": folder, "iterations": iterations}
+    given = given_options(given | options, for_plan=False)
+    if given.get("scale") == 1:  # It rescales nothing, so it needs no dtype.
+        del given["scale"]
+    for name in given.keys() & _NOT_FOR_A_CLUSTER:
+        raise TypeError(f"deconvolve_files has no option {name!r}")
+    if shards is not None and as_whole(shards, "shards") < 1:
+        raise InputError(f"shards must be 1 or more, not {shards}")
+    job = _ShardedJob({name: _portable(name, value) for name, value in given.items()}, shards)
+    if folder is not None:
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
+    key = job.as_key("job")
+    task = delayed(_ShardedJob.run, name="deconvolve-shard", pure=False)
+    reports = [task(key, shard) for shard in range(job.shards)]
+    return cast(Delayed, delayed(_ShardedJob.conclude, pure=False)(key, reports))

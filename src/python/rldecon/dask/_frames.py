@@ -9,8 +9,8 @@ import numpy as np
 
 from .._arrays import Floats, Source, three_sides
 from .._errors import InputError
-from .._job import OpenPsf
 from .._options import PlanOptions
+from .._plan_inputs import OpenPsf
 from ._worker_plan import WorkerPlan
 
 if TYPE_CHECKING:

@@ -19,13 +19,15 @@ from ._worker_plan import PerWorker, absolute
 class Recording(PerWorker):
     """The frames of some files. A worker keeps the last file open, since it may hold thousands."""
 
-    def __init__(self, survey: files.Survey, stacks: bool, channel: int | None, axes: str) -> None:
+    def __init__(self, names: list[FileName], stacks: bool, channel: int | None, axes: str) -> None:
         super().__init__()
-        self.frames, self.shape = survey.frames, survey.shape
         self.stacks, self.channel, self.axes = stacks, channel, axes
+        inputs = [os.fsencode(absolute(name)) for name in names]
+        self.frames, self.shape, notes = files.list_frames(inputs, stacks, channel, axes)
+        warn(notes)
 
     def read(self, number: int) -> Floats:
-        name, index, problem, _ = self.frames[number]
+        name, index, problem = self.frames[number]
         if problem:
             raise InputError(problem)
         with self._turn:
@@ -36,29 +38,6 @@ class Recording(PerWorker):
         if image.shape != self.shape:
             raise InputError(f"{name}: its shape has changed since the run began")
         return read_frame(image, index)
-
-
-def surveyed(
-    inputs: FileName | Iterable[FileName],
-    other_inputs: Iterable[str],
-    *,
-    stacks: bool,
-    stack_planes: bool,
-    channel: int | None,
-    axes: str,
-) -> tuple[files.Survey, Recording]:
-    names = [inputs] if is_file_name(inputs) else list(cast(Iterable[FileName], inputs))
-    channel = None if channel is None else as_whole(channel, "channel")
-    survey = files.Survey(
-        [os.fsencode(absolute(name)) for name in names],
-        [os.fsencode(name) for name in other_inputs],
-        stacks,
-        stack_planes,
-        channel,
-        axes,
-    )
-    warn(survey.notes)
-    return survey, Recording(survey, stacks, channel, axes)
 
 
 def _read_block(recording: Recording, block_id: tuple[int, ...] = ()) -> Floats:
@@ -77,9 +56,9 @@ def read_frames(
     if model not in ("light-field", "volume"):
         raise InputError(f"model: {model!r} is not one of light-field, volume")
     stacks = model == "volume"
-    _, recording = surveyed(
-        inputs, (), stacks=stacks, stack_planes=stacks, channel=channel, axes=axes
-    )
+    names = [inputs] if is_file_name(inputs) else list(cast(Iterable[FileName], inputs))
+    channel = None if channel is None else as_whole(channel, "channel")
+    recording = Recording(names, stacks, channel, axes)
     sides = recording.shape if stacks else recording.shape[1:]
     frames = da.map_blocks(
         _read_block,

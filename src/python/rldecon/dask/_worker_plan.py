@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import gc
 import os
@@ -16,7 +17,6 @@ from dask.delayed import Delayed, delayed
 
 from .._arrays import FileName, Floats, Source, as_tensor, is_file_name, to_numpy
 from .._errors import InputError, InputWarning
-from .._job import Job, OpenPsf
 from .._options import (
     PlanOptions,
     as_number,
@@ -27,12 +27,26 @@ from .._options import (
     needed_to_stop,
 )
 from .._plan import Plan
+from .._plan_inputs import OpenPsf, PlanInputs
 from ._cards import card_of
 
 
 def absolute(name: FileName) -> str:
     """For workers in another folder. It is not normalised, since `a.h5:/set` is no path."""
     return os.path.join(os.getcwd(), name)
+
+
+def on_this_worker(options: dict[str, Any]) -> dict[str, Any]:
+    """`options`, with the worker's share of the cores and its own GPU unless they name others."""
+    try:
+        worker = distributed.get_worker()
+    except ValueError:  # a local scheduler, whose one plan has the whole machine
+        return options
+    # Dask sets OMP_NUM_THREADS to 1 in its workers, whatever their share of the cores.
+    options = {"threads": worker.state.nthreads} | options
+    if options.get("device", "auto") in ("auto", "cuda") and (card := card_of(worker.id)):
+        options["device"] = card
+    return options
 
 
 def _snapshot(image: object, name: str) -> Floats:
@@ -76,11 +90,6 @@ class WorkerPlan(PerWorker):
         self.options = given_options(options)
         images = {name: value for name, value in self.options.items() if is_image(name, value)}
         self.options |= {name: _snapshot(image, name) for name, image in images.items()}
-        self.file_names = {
-            name: absolute(value)
-            for name, value in (images | {"psf": psf, "init": init}).items()
-            if is_file_name(value)
-        }
         if "cache" in self.options:
             self.options["cache"] = absolute(self.options["cache"])
         self.iterations = as_whole(iterations, "iterations")
@@ -92,12 +101,12 @@ class WorkerPlan(PerWorker):
         self.frame_shape: tuple[int, ...] = ()
         self.psf_file_hash: str | None = None
 
-    def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> Job:
+    def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> PlanInputs:
         """Settles the frame's shape, and checks all that can be checked without the data."""
-        job = Job(psf, frame_shape, cast(PlanOptions, self.options))
-        job.check_run(self.iterations, self.init, self.stop)
-        self.frame_shape, self.psf_file_hash = job.frame_shape, psf.file_hash
-        return job
+        inputs = PlanInputs(psf, frame_shape, cast(PlanOptions, self.options))
+        inputs.check_run(self.iterations, self.init, self.stop)
+        self.frame_shape, self.psf_file_hash = inputs.frame_shape, psf.file_hash
+        return inputs
 
     def plan(self) -> Plan:
         with self._turn:
@@ -112,19 +121,12 @@ class WorkerPlan(PerWorker):
     def _make_plan(self) -> Plan:
         # After a failure, an earlier plan may live on in a cycle through the traceback.
         gc.collect()
-        options = dict(self.options)
-        psf: Any = OpenPsf(self.psf, options)
+        psf: Any = OpenPsf(self.psf, self.options)
         if psf.file_hash != self.psf_file_hash:
             raise InputError(f"{self.psf}: the PSF has changed since the graph was built")
-        try:
-            worker = distributed.get_worker()
-        except ValueError:  # a local scheduler, whose one plan has the whole machine
-            return Plan(psf, self.frame_shape, **options)
-        # Dask sets OMP_NUM_THREADS to 1 in its workers, whatever their share of the cores.
-        options.setdefault("threads", worker.state.nthreads)
-        if options.get("device", "auto") in ("auto", "cuda") and (card := card_of(worker.id)):
-            options["device"] = card
-        plan = Plan(psf, self.frame_shape, **options)
-        for line in plan.warnings:
-            distributed.warn(line, InputWarning)
+        plan = Plan(psf, self.frame_shape, **on_this_worker(self.options))
+        with contextlib.suppress(ValueError):  # Without a worker, making it has warned already.
+            distributed.get_worker()
+            for line in plan.warnings:
+                distributed.warn(line, InputWarning)
         return plan

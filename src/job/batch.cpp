@@ -1,0 +1,190 @@
+#include "src/job/batch.hpp"
+
+#include <algorithm>
+
+#include "src/core/host_memory.hpp"
+#include "src/cuda/backend.hpp"
+#include "src/job/record.hpp"
+
+namespace rldecon::job {
+namespace {
+
+std::vector<DeviceChoice> start_devices(const Job& job) {
+  std::vector<DeviceChoice> choices;
+  for (const Device& asked : job.devices) {
+    const Device device = choices.emplace_back(choose_device(asked)).device;
+    if (device.kind == DeviceKind::cuda && !job.dry_run) (void)0;  // WARMUP
+  }
+  return choices;
+}
+
+Recording open_recording(const Job& job, const PlanSpec& spec, FileSet others, Monitor& monitor) {
+  // The sinks' own files are not frames either, where they lie among them.
+  for (const std::string& file : {job.projections, job.summary, job.traces}) {
+    if (!file.empty()) others.insert(file);
+  }
+  const bool volumes = spec.model() == Model::volume;
+  const Psf& psf = spec.psfs.front();
+  io::Selection selection = job.image_selection;
+  selection.all_channels = true;
+  return Recording({.names = job.images,
+                    .arrays = job.arrays,
+                    .reading = volumes ? io::Reading::volumes : io::Reading::frames,
+                    .selection = selection,
+                    .channels = spec.channels(),
+                    .stack_planes = volumes && psf.shape.depth > 1,
+                    .advise_model = !job.given.contains("model") && !psf.spectrum,
+                    .other_inputs = std::move(others)},
+                   monitor);
+}
+
+}  // namespace
+
+Batch::Batch(Job given, Monitor& its_monitor)
+    : job(std::move(given)),
+      monitor(its_monitor),
+      starting_devices(std::async(std::launch::async, start_devices, std::cref(job))),
+      spec(job, other_inputs, monitor),
+      recording(open_recording(job, spec, other_inputs, monitor)) {
+  choose_resources();
+  select_frames();
+  usual = &recording.usual_input(selected);
+  // Separate z-stacks often differ in depth, but a camera's frames do not differ in size.
+  const bool only_volumes = job.projections.empty() && job.summary.empty() && job.traces.empty();
+  if (!writes_folder() || !only_volumes || spec.model() != Model::volume) {
+    recording.require_shape(usual->dimensions.volume);
+  }
+  volume = checked_outline(*usual).volume;
+  parameters = run_parameters(job, spec);
+  require_expected(*this);
+  if (records.empty()) return;
+  open_sinks();
+  group_frames();
+}
+
+void Batch::select_frames() {
+  selected = recording.frames();
+  if (!job.frames.empty()) {
+    std::vector<Index> numbers =
+        expand_ranges(job.frames, std::ssize(selected), "--frames: there is no frame");
+    std::ranges::sort(numbers);
+    std::erase_if(selected, [&](const Frame& frame) {
+      return !std::ranges::binary_search(numbers, frame.number);
+    });
+  }
+  const Index begin = job.shard.begin(std::ssize(selected));
+  const Index end = job.shard.end(std::ssize(selected));
+  records.reserve(static_cast<std::size_t>(end - begin));
+  for (Index position = begin; position < end; ++position) {
+    records.push_back({selected[static_cast<std::size_t>(position)], position, position - begin});
+  }
+}
+
+void Batch::choose_resources() {
+  devices = starting_devices.get();
+  for (const DeviceChoice& choice : devices) resources.devices.push_back(choice.device);
+  if (job.memory) {
+    resources.limit = {*job.memory, *job.memory};
+  } else if (const std::optional<std::size_t> machine = host_memory_limit()) {
+    // The rest is for the system, and for the pages of the files being written.
+    resources.limit.host = *machine / 10 * 9;
+  }
+  resources.sinks = &sinks;
+  resources.tile_margin = job.tile_margin;
+}
+
+PlanOutline Batch::checked_outline(const Input& input) const {
+  const Shape frame = input.dimensions.volume;
+  for (const auto& [name, image] : spec.images) {
+    if (image.goes_with_frames()) image.require_fit(frame);
+  }
+  for (const Psf& psf : spec.psfs) {
+    for (const std::string& line : mismatches(psf, input)) monitor.warn(line);
+  }
+  PlanOutline outline;
+  try {
+    outline = spec_on(resources.devices.front(), spec, {}).outline(frame);
+  } catch (const InputError& error) {
+    throw InputError(input.name + " with " + spec.psfs.front().name + ": " + error.what());
+  }
+  for (const auto& [name, image] : spec.images) {
+    if (!image.goes_with_frames()) image.require_output_shape(outline.volume);
+  }
+  return outline;
+}
+
+void Batch::open_sinks() {
+  if (!job.output.empty()) sinks.push_back(open_volumes(*this));
+  if (!job.projections.empty()) sinks.push_back(open_projections(*this));
+  if (!job.traces.empty()) sinks.push_back(open_traces(*this));
+  if (!job.summary.empty()) sinks.push_back(open_summary(*this));
+  if (!job.preview.empty()) sinks.push_back(open_preview(*this));
+  if (!job.report.empty()) claim_output(job.report);
+  for (FrameRecord& record : records) {
+    if (std::ranges::all_of(sinks, [&](const auto& sink) { return sink->has(record); })) {
+      record.status = FrameStatus::skipped;
+    }
+  }
+}
+
+void Batch::claim_output(const std::filesystem::path& file) {
+  refuse_input_as_output(file, other_inputs);
+  refuse_input_as_output(file, recording.files());
+  if (!outputs.insert(file)) throw InputError(file.string() + ": two outputs have this name");
+}
+
+void Batch::group_frames() {
+  for (FrameRecord& record : records) {
+    if (record.status != FrameStatus::pending) continue;
+    const Input* input = &recording.input_of(record.frame);
+    if (!input->problem.empty()) input = usual;
+    const Shape shape = input->dimensions.volume;
+    auto group = std::ranges::find_if(
+        groups, [&](const FrameGroup& known) { return known.schedule.frame == shape; });
+    if (group == groups.end()) {
+      if (shape != usual->dimensions.volume) (void)checked_outline(*input);
+      group = groups.insert(group, {.schedule = {.frame = shape}});
+    }
+    group->records.push_back(&record);
+  }
+  for (FrameGroup& group : groups) {
+    group.schedule =
+        choose_schedule(spec, group.schedule.frame, std::ssize(group.records), resources);
+  }
+}
+
+Index Batch::count(FrameStatus status) const {
+  return std::ranges::count(records, status, &FrameRecord::status);
+}
+
+bool Batch::writes_folder() const {
+  std::error_code ignored;
+  return job.output.ends_with('/') || std::filesystem::is_directory(job.output, ignored);
+}
+
+bool Batch::writes_file_a_frame() const {
+  return !job.output.empty() && (selected.size() == 1 || writes_folder());
+}
+
+io::VoxelSize Batch::voxel_size(const Frame& frame) const {
+  const Input& own = recording.input_of(frame);
+  io::VoxelSize size = (own.problem.empty() ? own : *usual).voxel_size;
+  if (spec.model() == Model::light_field) size.z = depth_spacing(spec.psfs.front());
+  if (job.z_step) size.z = job.z_step;
+  return size;
+}
+
+std::optional<double> Batch::frame_interval() const {
+  return job.frame_interval ? job.frame_interval : usual->frame_interval;
+}
+
+std::string Batch::hash_if_readable(const Frame& frame) const {
+  monitor.poll();
+  try {
+    return reader_.hash(frame);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,153 @@
+#include "src/job/frame_solver.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/verify/statistics.hpp"
+
+namespace rldecon::job {
+
+FrameSolver::FrameSolver(const Batch& batch, const Schedule& schedule, const Device& device)
+    : batch_(batch),
+      schedule_(schedule),
+      spec_(spec_on(device, batch.spec, schedule)),
+      reader_(batch.recording),
+      channels_(spec_.psfs.size()) {
+  const Index planned = schedule_.keeps_plans ? spec_.channels() : 1;
+  for (Index channel = 0; channel < planned; ++channel) plan_for(channel, first_region());
+  // The sinks' memory is taken now too, while a smaller schedule can still be chosen.
+  for (Index channel = 0; channel < planned && schedule_.tiles.empty(); ++channel) {
+    attach(whole_part(channel));
+  }
+  if (!schedule_.overlapped) buffer_ = first_plan().host_stack(first_region().shape);
+}
+
+Box FrameSolver::first_region() const {
+  if (schedule_.tiles.empty()) return {{}, schedule_.frame};
+  const auto tile = std::ranges::find_if(
+      schedule_.tiles, [this](const Tile& candidate) { return !is_masked_out(0, candidate); });
+  return tile == schedule_.tiles.end() ? schedule_.tiles.front().region : tile->region;
+}
+
+Plan& FrameSolver::plan_for(Index channel, const Box& region) {
+  std::optional<Plan>& plan = channels_[channel].plan;
+  // A plan holds its own part of the side images.
+  const auto is_held = [](const auto& named) { return named.second.goes_with_frames(); };
+  const bool moved = region.corner != planned_corner_ &&
+                     (spec_.has_support() || std::ranges::any_of(spec_.images, is_held));
+  if (plan && !moved) return *plan;
+  for (Channel& other : channels_) {
+    if (schedule_.keeps_plans) break;
+    detach(other);
+    other.plan.reset();
+  }
+  planned_corner_ = region.corner;
+  try {
+    return plan.emplace(spec_.make_plan(channel, region));
+  } catch (const InputError& error) {
+    throw UnusablePlan(error.what());
+  }
+}
+
+Task FrameSolver::begin(const Step& step) const {
+  Task task{step, step.record != nullptr ? *step.record : FrameRecord{.frame = step.frame}};
+  task.record.device = spec_.options.device;
+  if (!schedule_.tiles.empty()) task.record.tile = schedule_.tiles.front().region.shape;
+  return task;
+}
+
+void FrameSolver::solve(Task& task) {
+  batch_.monitor.poll();
+  for (Channel& channel : channels_) channel.warm = channel.warm && task.step.warm;
+  if (task.record.status != FrameStatus::failed)
+    attempt(batch_, task, [&] { solve_channels(task); });
+  count(task, 1);
+}
+
+void FrameSolver::count(Task& task, double part) const {
+  const double before = std::exchange(task.counted, part);
+  if (task.step.record != nullptr) batch_.monitor.count(part - before);
+}
+
+void FrameSolver::solve_channels(Task& task) {
+  if (task.frames.empty() && batch_.writes_file_a_frame()) {
+    task.record.read_seconds +=
+        verify::seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
+  }
+  for (Index channel = 0; channel < spec_.channels(); ++channel) {
+    if (!schedule_.tiles.empty()) {
+      solve_in_tiles(task, channel);
+      continue;
+    }
+    const Box whole{{}, schedule_.frame};
+    RunOptions options = spec_.run;
+    bool& warm = channels_[channel].warm;
+    task.record.warm_started = warm;
+    if (warm) {
+      options.start = WarmStart{};
+    } else if (const SideImage* start = spec_.image("init")) {
+      options.start = start->planes(channel);
+    }
+    const StackView frame = task.frames.empty() ? read(task, channel, whole) : task.frames[channel];
+    Plan& plan = plan_for(channel, whole);
+    const QueuedRun run = queue_run(task, plan, frame, options, 1.0 / std::ssize(channels_));
+    warm = true;
+    const Part part = whole_part(channel);
+    reduce(task, part, {PlanInternals::result(plan, part.box), run});
+  }
+}
+
+Part FrameSolver::whole_part(Index channel) {
+  const Shape volume = schedule_.outline.volume;
+  return {*channels_[channel].plan, channel, volume, {{}, volume}, schedule_.overlapped, false};
+}
+
+StackView FrameSolver::read(Task& task, Index channel, const Box& region) {
+  task.record.read_seconds += verify::seconds_taken(
+      [&] { reader_.read(task.step.frame, channel, region.corner, buffer_.mutable_view()); });
+  return buffer_;
+}
+
+/// `share` is this run's part of the frame's work.
+QueuedRun FrameSolver::queue_run(Task& task, Plan& plan, StackView frame, RunOptions options,
+                                 double share) {
+  const double before = task.counted;
+  options.poll = [&](int done, int total) {
+    count(task, before + share * done / total);
+    // A frame whose iterations are all done is worth keeping.
+    if (done < total) batch_.monitor.poll();
+    return true;
+  };
+  return PlanInternals::queue_run(plan, frame, options);
+}
+
+void FrameSolver::reduce(Task& task, const Part& part, const Result& result) {
+  if (task.step.record == nullptr) return;
+  PendingPart pending{part.channel, result.run};
+  for (const Reducer& reducer : attach(part)) {
+    if (Delivery delivery = reducer.take(task.record, result)) {
+      pending.deliveries.push_back(std::move(delivery));
+    }
+  }
+  pending.end = PlanInternals::engine(part.plan).fence();
+  task.pending.push_back(std::move(pending));
+  if (!schedule_.overlapped) deliver(task);
+}
+
+const std::vector<Reducer>& FrameSolver::attach(const Part& part) {
+  std::vector<Reducer>& reducers = channels_[part.channel].reducers;
+  while (reducers.size() < batch_.sinks.size()) {
+    reducers.push_back(batch_.sinks[reducers.size()]->attach(part));
+  }
+  return reducers;
+}
+
+void FrameSolver::detach(Channel& channel) {
+  for (const Reducer& reducer : std::exchange(channel.reducers, {})) {
+    if (reducer.close) reducer.close();
+  }
+}
+
+void FrameSolver::close() { std::ranges::for_each(channels_, detach); }
+
+}  // namespace rldecon::job

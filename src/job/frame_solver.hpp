@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "src/job/task.hpp"
+
+namespace rldecon::job {
+
+/// One device's plans. It solves frames of one shape, and has the sinks reduce each result.
+class FrameSolver {
+ public:
+  /// Makes the first plan, or all if the schedule keeps them.
+  FrameSolver(const Batch& batch, const Schedule& schedule, const Device& device);
+
+  [[nodiscard]] Plan& first_plan() { return plan_for(0, first_region()); }
+  [[nodiscard]] Task begin(const Step& step) const;
+
+  /// Queues a frame. One that was not read ahead is read, solved and delivered a part at a time, so
+  /// that the host never holds a volume.
+  void solve(Task& task);
+  /// Has the sinks store what they still hold on the device.
+  void close();
+
+ private:
+  /// A channel's plan, and each sink's work on its results.
+  struct Channel {
+    std::optional<Plan> plan;
+    std::vector<Reducer> reducers;
+    /// Whether the plan holds the volume of a frame just before.
+    bool warm = false;
+  };
+
+  [[nodiscard]] Box first_region() const;
+  Plan& plan_for(Index channel, const Box& region);
+  [[nodiscard]] Part whole_part(Index channel);
+  void count(Task& task, double part) const;
+  void solve_channels(Task& task);
+  StackView read(Task& task, Index channel, const Box& region);
+  QueuedRun queue_run(Task& task, Plan& plan, StackView frame, RunOptions options, double share);
+  void reduce(Task& task, const Part& part, const Result& result);
+  const std::vector<Reducer>& attach(const Part& part);
+  static void detach(Channel& channel);
+
+  // frame_solver_tiles.cpp.
+  void solve_in_tiles(Task& task, Index channel);
+  void settle_iterations(Task& task, Index channel, RunOptions& options);
+  [[nodiscard]] bool is_masked_out(Index channel, const Tile& tile) const;
+  [[nodiscard]] RunOptions prepare_tiles(Task& task, Index channel);
+
+  const Batch& batch_;
+  Schedule schedule_;
+  PlanSpec spec_;
+  FrameReader reader_;
+  std::vector<Channel> channels_;
+  /// Where the latest plan was made for.
+  Point planned_corner_;
+  /// For frames that were not read ahead.
+  Stack buffer_;
+};
+
+}  // namespace rldecon::job

@@ -1,0 +1,164 @@
+#include "src/job/plan_spec.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "rldecon/error.hpp"
+#include "src/core/geometry.hpp"
+#include "src/core/input_checks.hpp"
+#include "src/core/support.hpp"
+#include "src/job/periodic_read.hpp"
+
+namespace rldecon::job {
+namespace {
+
+io::Hyperstack open_side_image(const std::string& input, const Job& job, Index channels) {
+  const std::shared_ptr<io::Dataset> dataset = open_input(input, job.arrays);
+  io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
+  io::Hyperstack stack(dataset, io::Reading::stack, selection);
+  selection.channel = job.image_selection.channel;
+  if (stack.dimensions().channels > 1) stack = {dataset, io::Reading::stack, selection};
+  if (stack.dimensions().channels == 1 || stack.dimensions().channels == channels) return stack;
+  throw InputError(input + ": " + stack.info().describe_axes() +
+                   " must have one channel, or one for each PSF");
+}
+
+/// A channel's options, together with the images that they view.
+class LoadedOptions {
+ public:
+  /// Without `with_samples`, a plane of ones stands in for the mask and the background. That does
+  /// for an outline, and they may be as large as a stack that does not fit in memory.
+  LoadedOptions(const PlanSpec& spec, Index channel, const Box& region, bool with_samples)
+      : options_(spec.options) {
+    const auto ones = [&]() -> StackView {
+      Stack& plane = images_.emplace_back(Shape{1, region.shape.height, region.shape.width});
+      std::ranges::fill(plane.mutable_view().samples(), 1.0F);
+      return plane;
+    };
+    options_.psf = spec.psfs[static_cast<std::size_t>(channel)].options;
+    if (options_.crop && !spec.crops_depth) options_.crop->shape.depth = region.shape.depth;
+    for (const auto& [name, image] : spec.images) {
+      const auto attach = option_named(name).attach;
+      if (attach == nullptr || (name == "support" && spec.tiled_stack)) continue;
+      // The support decides the outline.
+      const bool read = with_samples || name == "support";
+      attach(options_, read ? images_.emplace_back(image.read(channel, region)).view() : ones());
+    }
+    if (spec.tiled_stack && spec.has_support()) {
+      // The tile that takes most memory lies wholly within the support.
+      options_.support =
+          with_samples ? images_.emplace_back(spec.tile_support(channel, region)).view() : ones();
+    }
+  }
+
+  [[nodiscard]] const Options& options() const { return options_; }
+
+ private:
+  Options options_;
+  std::deque<Stack> images_;
+};
+
+}  // namespace
+
+SideImage::SideImage(const std::string& option, const std::string& input, const Job& job,
+                     Index channels, FileSet& files, Monitor& monitor) try
+    : option_(&option_named(option)), stack_(open_side_image(input, job, channels)) {
+  for (const std::filesystem::path& part : stack_.info().files) files.insert(part);
+  for (const std::string& line : stack_.info().notes) monitor.note(line);
+} catch (const InputError& error) {
+  throw InputError(option_named(option).flag() + ": " + error.what());
+}
+
+std::string SideImage::hash() const {
+  return hash_channels(stack_.dimensions().channels,
+                       [this](Index channel) { return planes(channel); });
+}
+
+void SideImage::require_fit(Shape frame) const {
+  if (shape() == shape_within(frame)) return;
+  throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
+                   ", but the frame's is " + to_string(frame));
+}
+
+void SideImage::require_output_shape(Shape volume) const {
+  if (shape() == volume) return;
+  throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
+                   ", but the output's is " + to_string(volume));
+}
+
+io::Slot SideImage::slot(Index channel) const {
+  return {.channel = stack_.dimensions().channels == 1 ? 0 : channel};
+}
+
+PlaneSource SideImage::planes(Index channel) const { return stack_.planes(slot(channel)); }
+
+Shape SideImage::shape_within(Shape region) const {
+  return {shape().depth == 1 ? 1 : region.depth, region.height, region.width};
+}
+
+Stack SideImage::read(Index channel, const Box& region) const {
+  Stack part(shape_within(region.shape));
+  read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
+  return part;
+}
+
+PlanSpec::PlanSpec(const Job& job, FileSet& files, Monitor& monitor)
+    : options(job.options),
+      run(job.run),
+      crops_depth(job.crops_depth),
+      warm_start(job.warm_start),
+      cache(job.cache) {
+  options.overlap_transfers = !job.output.empty();
+  for (const std::string& input : job.psfs) {
+    for (Psf& psf : open_psfs(input, job, files, monitor)) {
+      if (!psfs.empty() && psf.options.model != model()) {
+        throw InputError(psf.name + " is for --model " + to_string(psf.options.model) + ", but " +
+                         psfs.front().name + " for " + to_string(model()));
+      }
+      psf.planes = polling(psf.planes, monitor);
+      if (psf.spectrum) psf.spectrum = polling(*psf.spectrum, monitor);
+      psfs.push_back(std::move(psf));
+    }
+  }
+  // A plan would find these only frame by frame.
+  check_run_options(run, psfs.front().options, true);
+  if (warm_start) check_run_options({.start = WarmStart{}}, psfs.front().options, true);
+  for (const auto& [name, input] : job.side_images) {
+    images.try_emplace(name, name, input, job, channels(), files, monitor);
+  }
+}
+
+Stack PlanSpec::tile_support(Index channel, const Box& region) const {
+  if (const SideImage* support = image("support")) return support->read(channel, region);
+  const Shape stack = tiled_stack.value_or(region.shape);
+  Stack disc({1, region.shape.height, region.shape.width});
+  for_each_point({{}, disc.shape()}, [&](Point at) {
+    const Point in_stack{0, wrapped(region.corner.y + at.y, stack.height),
+                         wrapped(region.corner.x + at.x, stack.width)};
+    disc.mutable_view()(0, at.y, at.x) = in_support(options, in_stack) ? 1 : 0;
+  });
+  return disc;
+}
+
+PlanOutline PlanSpec::outline(Shape frame) const {
+  PlanOutline largest;
+  for (Index channel = 0; channel < channels(); ++channel) {
+    const Psf& psf = psfs[static_cast<std::size_t>(channel)];
+    const LoadedOptions loaded(*this, channel, {{}, frame}, false);
+    const PlanOutline own = outline_plan(psf.shape, frame, loaded.options());
+    if (channel > 0 && Box{own.corner, own.volume} != Box{largest.corner, largest.volume}) {
+      throw InputError(psf.name + " gives a volume of " + to_string(own.volume) +
+                       ", but the first channel's is " + to_string(largest.volume) +
+                       ". Run the channels separately, with --channel.");
+    }
+    if (own.bytes >= largest.bytes) largest = own;
+  }
+  return largest;
+}
+
+Plan PlanSpec::make_plan(Index channel, const Box& region) const {
+  const LoadedOptions loaded(*this, channel, region, true);
+  return plan_with(psfs[static_cast<std::size_t>(channel)], region.shape, loaded.options(), cache);
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rldecon/plan.hpp"
+#include "src/core/support.hpp"
+#include "src/job/options/option.hpp"
+#include "src/job/psf.hpp"
+
+namespace rldecon::job {
+
+/// An image that goes with every frame: a mask, say. It has one channel, or one for each PSF.
+class SideImage {
+ public:
+  /// Opens the value of `option`. If the job picks a channel, a file of several gives that one.
+  /// Adds what it reads to `files`. Throws InputError.
+  SideImage(const std::string& option, const std::string& input, const Job& job, Index channels,
+            FileSet& files, Monitor& monitor);
+
+  [[nodiscard]] const io::Hyperstack& stack() const { return stack_; }
+  [[nodiscard]] io::Slot slot(Index channel) const;
+  [[nodiscard]] const std::string& name() const { return stack_.info().name; }
+  [[nodiscard]] Shape shape() const { return stack_.dimensions().volume; }
+  /// If not, it has the shape of the volumes.
+  [[nodiscard]] bool goes_with_frames() const { return option_->attach != nullptr; }
+  [[nodiscard]] std::string hash() const;
+  /// Throws InputError unless it has the shape of `frame`, or of one of its slices.
+  void require_fit(Shape frame) const;
+  void require_output_shape(Shape volume) const;
+  [[nodiscard]] PlaneSource planes(Index channel) const;
+  /// The shape of what `read` returns for a region of this shape.
+  [[nodiscard]] Shape shape_within(Shape region) const;
+  /// The part that goes with `region` of the frame. A single plane serves every depth.
+  [[nodiscard]] Stack read(Index channel, const Box& region) const;
+
+ private:
+  const Option* option_;
+  io::Hyperstack stack_;
+};
+
+/// Everything that turns a frame into a volume.
+struct PlanSpec {
+  /// Opens the job's PSFs and side images, and adds their files to `files`. Throws InputError.
+  PlanSpec(const Job& job, FileSet& files, Monitor& monitor);
+
+  /// One for each channel.
+  std::vector<Psf> psfs;
+  /// But for `psf`, which each PSF has, and for the images below.
+  Options options;
+  /// But for a start from a file.
+  RunOptions run;
+  /// By option.
+  std::map<std::string, SideImage> images;
+  /// If not, the crop keeps every slice, however many the frame has.
+  bool crops_depth = false;
+  bool warm_start = false;
+  std::filesystem::path cache;
+  /// Set if plans are for tiles of a stack of this shape.
+  std::optional<Shape> tiled_stack;
+
+  [[nodiscard]] Index channels() const { return std::ssize(psfs); }
+  [[nodiscard]] Model model() const { return psfs.front().options.model; }
+  /// Null if that option names no image.
+  [[nodiscard]] const SideImage* image(const std::string& option) const {
+    return images.contains(option) ? &images.at(option) : nullptr;
+  }
+  [[nodiscard]] bool has_support() const {
+    return images.contains("support") || rldecon::has_support(options);
+  }
+  /// The support as a mask over `region` of the tiled stack.
+  [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
+
+  /// Checks every channel, and gives the outline of the one that takes most memory.
+  /// Throws InputError.
+  [[nodiscard]] PlanOutline outline(Shape frame) const;
+  /// A plan for `region` of the frame: all of it, or a tile.
+  [[nodiscard]] Plan make_plan(Index channel, const Box& region) const;
+};
+
+}  // namespace rldecon::job

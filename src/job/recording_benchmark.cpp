@@ -1,0 +1,48 @@
+#include "src/job/recording_benchmark.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "src/io/file.hpp"
+#include "src/job/psf.hpp"
+
+namespace rldecon::job {
+
+Outcome time_recording(Job job, const verify::Scene& scene, std::filesystem::path scratch,
+                       const Progress& progress) {
+  // Simulating a frame takes longer than a GPU needs to solve it, so a few are repeated.
+  constexpr int kDistinctFrames = 4;
+  if (scratch.empty()) scratch = std::filesystem::temp_directory_path();
+  std::string folder = scratch / "rldecon-bench-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) io::throw_write_error(scratch, errno);
+  const std::shared_ptr<void> cleanup(nullptr, [&](void* /*none*/) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  });
+  job.images = {folder + "/frames.tif"};
+  job.psfs = {folder + "/psf.tif"};
+  job.side_images["labels"] = folder + "/labels.tif";
+  job.traces = folder + "/traces.csv";
+  job.given.insert("model");
+
+  Monitor monitor(progress);
+  const verify::Simulation simulation(scene);
+  const io::WriteOptions counts{.type = io::OutputType::uint16};
+  io::write_stack(job.psfs.front(), polling(simulation.psf(), monitor));
+  const PlanOutline outline =
+      outline_plan(simulation.psf().shape, simulation.frame_shape(), job.plan_options());
+  io::write_stack(job.side_images["labels"], simulation.labels({outline.corner, outline.volume}),
+                  counts);
+  io::VolumeWriter writer(job.images.front(), {scene.frames, 1, simulation.frame_shape()}, counts);
+  for (int first = 0; first < std::min(kDistinctFrames, scene.frames); ++first) {
+    const Stack frame = simulation.frame(first);
+    for (int time = first; time < scene.frames; time += kDistinctFrames) {
+      monitor.poll();
+      writer.write_volume({time}, frame);
+    }
+  }
+  writer.publish();
+  return run(std::move(job), progress);
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,256 @@
+#include "src/job/report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "rldecon/version.hpp"
+#include "src/core/host_memory.hpp"
+#include "src/job/record.hpp"
+#include "src/job/wording.hpp"
+
+rldecon::Json rldecon::json_of(const verify::Summary& summary) {
+  return {{"count", summary.count},     {"median", summary.median},
+          {"mean", summary.mean},       {"deviation", summary.deviation},
+          {"minimum", summary.minimum}, {"maximum", summary.maximum}};
+}
+
+namespace rldecon::job {
+namespace {
+
+/// Raised when a key changes its meaning or goes.
+constexpr int kReportFormat = 1;
+
+constexpr std::array<std::pair<const char*, double FrameRecord::*>, 3> kStages{
+    {{"read", &FrameRecord::read_seconds},
+     {"compute", &FrameRecord::compute_seconds},
+     {"write", &FrameRecord::write_seconds}}};
+
+const char* status_name(FrameStatus status) {
+  if (status == FrameStatus::pending) return "pending";
+  if (status == FrameStatus::done) return "done";
+  return status == FrameStatus::skipped ? "skipped" : "failed";
+}
+
+Json json_of_schedule(const Schedule& schedule) {
+  return {{"frame", json_of(schedule.frame)},
+          {"volume", json_of(schedule.outline.volume)},
+          {"corner", json_of(schedule.outline.corner)},
+          {"grid", json_of(schedule.outline.grid)},
+          {"boundary", to_string(schedule.outline.boundary)},
+          {"overlapped", schedule.overlapped},
+          {"tiles", schedule.tiles.size()},
+          {"host_bytes", schedule.memory.host},
+          {"card_bytes", schedule.memory.card}};
+}
+
+Json json_of_frame(const Batch& batch, const FrameRecord& record) {
+  Json entry = {{"frame", record.frame.number},
+                {"input", batch.recording.input_of(record.frame).name},
+                {"index", record.frame.index},
+                {"output", record.output.empty() ? Json() : Json(record.output)},
+                {"status", status_name(record.status)}};
+  if (record.status == FrameStatus::failed) entry["error"] = record.error;
+  if (record.status != FrameStatus::done) return entry;
+  entry["device"] = to_string(record.device);
+  entry["warm_started"] = record.warm_started;
+  entry["clipped"] = record.clipped;
+  for (const auto& [stage, seconds] : kStages) entry["seconds"][stage] = record.*seconds;
+  for (const RunResult& result : record.results) {
+    entry["channels"].push_back({{"iterations", result.iterations},
+                                 {"background", result.background},
+                                 {"saturated_pixels", result.saturated_pixels},
+                                 {"divergence", result.divergence}});
+  }
+  return entry;
+}
+
+Json stage_times(const std::vector<FrameRecord>& records) {
+  Json stages;
+  for (const auto& [stage, seconds] : kStages) {
+    std::vector<double> times;
+    for (const FrameRecord& record : records) {
+      if (record.status == FrameStatus::done) times.push_back(record.*seconds);
+    }
+    stages[stage] = json_of(verify::summarize(times));
+  }
+  return stages;
+}
+
+Index clipped_samples(const std::vector<FrameRecord>& records) {
+  Index clipped = 0;
+  for (const FrameRecord& record : records) clipped += record.clipped;
+  return clipped;
+}
+
+Json report_head(const Batch& batch) {
+  Json counts;
+  for (const FrameStatus status :
+       {FrameStatus::done, FrameStatus::skipped, FrameStatus::failed, FrameStatus::pending}) {
+    counts[status_name(status)] = batch.count(status);
+  }
+  Json outputs = Json::object();
+  for (const std::unique_ptr<Sink>& sink : batch.sinks) outputs.update(sink->describe());
+  return {{"format", kReportFormat},
+          {"version", std::string(version())},
+          {"parameters", batch.parameters},
+          {"files", file_names(batch.spec)},
+          {"outputs", outputs},
+          {"counts", counts}};
+}
+
+/// Writes `head` with a last key, "frames", that has a line for each.
+void write_with_frames(const Json& head, const Batch& batch,
+                       const std::function<void(std::string_view)>& write) {
+  const std::string text = json_text(head);
+  write(text.substr(0, text.rfind('\n')) + ",\n  \"frames\": [");
+  const auto& name_files = batch.monitor.progress().name_files;
+  const char* separator = "\n    ";
+  for (const FrameRecord& record : batch.records) {
+    if (name_files) name_files(batch.recording.input_of(record.frame).name, record.output);
+    write(std::exchange(separator, ",\n    ") + json_text(json_of_frame(batch, record), -1));
+  }
+  write("\n  ]\n}\n");
+}
+
+Memory most_memory(const std::vector<FrameGroup>& groups) {
+  Memory most;
+  for (const FrameGroup& group : groups) {
+    most = {std::max(most.host, group.schedule.memory.host),
+            std::max(most.card, group.schedule.memory.card)};
+  }
+  return most;
+}
+
+std::uint64_t disk_bytes(const Batch& batch) {
+  std::uint64_t bytes = 0;
+  for (const std::unique_ptr<Sink>& sink : batch.sinks) bytes += sink->disk_bytes();
+  return bytes;
+}
+
+/// "12 tiles of [64, 200, 200]".
+std::string describe_tiles(const Schedule& schedule) {
+  return counted(std::ssize(schedule.tiles), "tile") + " of " +
+         to_string(schedule.tiles.front().region.shape);
+}
+
+/// Those that would hold this frame, or all frames, with commas between them.
+std::string output_names(const Batch& batch, const FrameRecord* record = nullptr) {
+  const Job& job = batch.job;
+  std::string names = record != nullptr ? record->output : job.output;
+  for (const std::string& name : {job.projections, job.summary, job.traces}) {
+    if (!name.empty()) names += (names.empty() ? "" : ", ") + name;
+  }
+  return names;
+}
+
+void print_dry_run_json(const Batch& batch) {
+  Json head = report_head(batch);
+  head["status"] = "dry-run";
+  head["plans"] = Json::array();
+  for (const FrameGroup& group : batch.groups) {
+    head["plans"].push_back(json_of_schedule(group.schedule));
+  }
+  head["host_bytes"] = most_memory(batch.groups).host;
+  head["card_bytes"] = most_memory(batch.groups).card;
+  head["disk_bytes"] = disk_bytes(batch);
+  head["selection"] = describe_selection(batch, batch.selected);
+  write_with_frames(head, batch, batch.monitor.progress().print);
+}
+
+}  // namespace
+
+void write_report(const Batch& batch, const Outcome& outcome,
+                  const std::function<void(std::string_view)>& write) {
+  Json head = report_head(batch);
+  head["status"] = outcome.status;
+  if (!outcome.error.empty()) head["error"] = outcome.error;
+  head["plans"] = Json::array();
+  for (const FrameGroup& plan : batch.groups) {
+    if (plan.engines.empty()) continue;
+    Json entry = json_of_schedule(plan.schedule);
+    entry["psf_origin"] = json_of(plan.psf_origin);
+    for (const EngineInfo& engine : plan.engines) entry["devices"].push_back(json_of(engine));
+    head["plans"].push_back(entry);
+  }
+  head["clipped"] = clipped_samples(batch.records);
+  head["peak_host_bytes"] = verify::peak_resident_bytes();
+  head["frames_per_second"] = outcome.frames_per_second;
+  head["device_busy"] = outcome.device_busy;
+  head["seconds"] = {{"setup", outcome.setup_seconds}, {"total", outcome.total_seconds}};
+  head["seconds"].update(stage_times(batch.records));
+  write_with_frames(head, batch, write);
+}
+
+void tell_plans(const Batch& batch, const FrameGroup& group) {
+  Monitor& monitor = batch.monitor;
+  if (!batch.ready) {
+    for (const EngineInfo& engine : group.engines) {
+      monitor.tell(Severity::info, "device: " + describe(engine));
+    }
+    if (std::holds_alternative<Automatic>(batch.spec.psfs.front().options.origin)) {
+      monitor.note("the PSF's origin was found at z, y, x = " +
+                   plain_text(json_of(group.psf_origin)));
+    }
+  }
+  if (group.schedule.tiles.empty()) return;
+  monitor.note("to fit in memory, " + to_string(group.schedule.frame) + " is done in " +
+               describe_tiles(group.schedule));
+}
+
+void tell_outcome(const Batch& batch, const Outcome& outcome) {
+  if (const Index clipped = clipped_samples(batch.records); clipped > 0) {
+    batch.monitor.warn("uint16 clipped " + counted(clipped, "voxel") + " at 65535. Lower --scale.");
+  }
+  const std::string time = describe_seconds(outcome.total_seconds);
+  if (batch.records.size() == 1 && batch.count(FrameStatus::done) == 1) {
+    const FrameRecord& record = batch.records.front();
+    batch.monitor.tell(Severity::info,
+                       "wrote " + output_names(batch, &record) + ": " +
+                           to_string(batch.groups.front().schedule.outline.volume) + ", " +
+                           counted(record.results.front().iterations, "iteration") + ", " + time);
+    return;
+  }
+  std::string line = output_names(batch) + ": " + counted(batch.count(FrameStatus::done), "frame") +
+                     " done in " + time;
+  const auto add = [&](FrameStatus status, const std::string& words) {
+    const Index frames = batch.count(status);
+    if (frames > 0) line += ", " + std::to_string(frames) + " " + words;
+  };
+  add(FrameStatus::skipped, "done before");
+  add(FrameStatus::failed, "failed");
+  add(FrameStatus::pending, "left for --resume");
+  batch.monitor.tell(Severity::info, line);
+}
+
+void print_dry_run(const Batch& batch) {
+  if (batch.job.json) {
+    print_dry_run_json(batch);
+    return;
+  }
+  const auto& print = batch.monitor.progress().print;
+  for (const FrameRecord& record : batch.records) {
+    const std::string& problem = batch.recording.input_of(record.frame).problem;
+    print(batch.recording.describe(record.frame) + " -> " + output_names(batch, &record) +
+          (record.status == FrameStatus::skipped ? " (done before)\n" : "\n"));
+    if (!problem.empty()) batch.monitor.warn(problem);
+  }
+  for (const DeviceChoice& choice : batch.devices) {
+    print("device: " + to_string(choice.device) + " (" + choice.name + "): " + choice.reason +
+          "\n");
+  }
+  for (const FrameGroup& group : batch.groups) {
+    const Schedule& schedule = group.schedule;
+    print("to do: " + counted(std::ssize(group.records), "frame") + " of " +
+          to_string(schedule.frame) + ", to volumes of " + to_string(schedule.outline.volume) +
+          (schedule.tiles.empty() ? "" : ", in " + describe_tiles(schedule)) + "\n");
+  }
+  const Memory memory = most_memory(batch.groups);
+  print("memory: " + describe_bytes(memory.host) +
+        (memory.card > 0 ? ", and on each card " + describe_bytes(memory.card) : "") + "\n");
+  const bool compressed = batch.job.write.compression != io::Compression::none;
+  print("disk: " + describe_bytes(disk_bytes(batch)) +
+        (compressed ? " before compression\n" : "\n"));
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,171 @@
+#include "src/job/sinks/image_sink.hpp"
+
+#include <algorithm>
+
+#include "src/io/atomic_file.hpp"
+#include "src/io/write/journal.hpp"
+#include "src/job/output_names.hpp"
+
+namespace rldecon::job {
+
+bool is_present(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
+}
+
+Json describe_output(const char* name, const std::filesystem::path& file,
+                     const std::vector<Index>& shape) {
+  return {{name, {{"file", file.string()}, {"shape", shape}}}};
+}
+
+ImageSink::ImageSink(Batch& batch, std::filesystem::path path, OutputRecord record)
+    : batch_(batch),
+      path_(std::move(path)),
+      record_(std::move(record)),
+      dimensions_{1, batch.spec.channels(), batch.volume},
+      finished_(batch.records.size()) {}
+
+void ImageSink::plan_files(Batch& batch) {
+  const io::WriteOptions& write = batch.job.write;
+  const bool folder = batch.writes_folder();
+  if (folder) {
+    name_files(batch);
+  } else {
+    batch.claim_output(path_);
+  }
+  for (const FrameRecord& record : batch.records) {
+    const bool present = is_present(record.output);
+    // A folder may not have been made yet.
+    if (!present && folder) continue;
+    if (present && write.resume) {
+      record_.require_same_input(record.output, record_.require_same_run(record.output),
+                                 record.frame);
+      finished_[record.row] = true;
+    } else if (!write.overwrite && folder) {
+      throw InputError(record.output + ": it exists. Use --resume to do only what is missing, or " +
+                       "--overwrite to replace it.");
+    } else {
+      io::check_writable(record.output, write.overwrite);
+    }
+  }
+}
+
+/// Names are checked over the whole recording, since other shards and ranges share the folder.
+void ImageSink::name_files(Batch& batch) {
+  const std::string& format = batch.job.format;
+  const std::string extension = format.empty() || format.starts_with('.') ? format : "." + format;
+  if (!format.empty() &&
+      (format.find('/') != std::string::npos || !is_output_format("a" + extension))) {
+    throw InputError("--format: '" + format + "' is not one of tif, ome.tif, h5 and npy");
+  }
+  const Recording& recording = batch.recording;
+  const auto file_of = [&](const Frame& frame) {
+    return path_ / output_name(recording.input_of(frame), frame.index, extension);
+  };
+  bool compared = !batch.job.write.resume;
+  for (const Frame& frame : recording.frames()) {
+    const std::filesystem::path file = file_of(frame);
+    if (batch.outputs.contains(file)) {
+      const Frame& first = *std::ranges::find_if(recording.frames(), [&](const Frame& other) {
+        std::error_code ignored;
+        return file_of(other) == file || std::filesystem::equivalent(file_of(other), file, ignored);
+      });
+      throw InputError(recording.describe(first) + " and " + recording.describe(frame) +
+                       " would both be written to " + file.string() +
+                       ".\nRename one, or give them separate output folders.");
+    }
+    batch.claim_output(file);
+    if (!compared && is_present(file)) {
+      (void)record_.require_same_run(file);
+      compared = true;
+    }
+  }
+  for (FrameRecord& record : batch.records) record.output = file_of(record.frame).string();
+}
+
+void ImageSink::plan_recording(Batch& batch, Shape shape, const io::WriteOptions& options) {
+  dimensions_ = {std::ssize(batch.records), batch.spec.channels(), shape};
+  recording_options_ = options;
+  recording_options_->recording = true;
+  (void)io::output_format(path_);
+  batch.claim_output(path_);
+  if (!options.resume) return io::check_writable(path_, options.overwrite);
+  if (is_present(path_)) {
+    const io::Provenance earlier = record_.require_same_run(path_);
+    if (std::ranges::count(earlier.missing, 0, &io::Slot::frame) == 0) {
+      record_.require_same_input(path_, earlier, batch.records.front().frame);
+    }
+  }
+  const std::vector<bool> volumes = io::finished_volumes(path_, dimensions_, *recording_options_);
+  for (const FrameRecord& record : batch.records) {
+    const auto first = volumes.begin() + record.row * dimensions_.channels;
+    finished_[record.row] = std::count(first, first + dimensions_.channels, false) == 0;
+  }
+  warn_of_newer_input();
+}
+
+/// A recording has no hash for each frame. A date proves no change, so this only warns.
+void ImageSink::warn_of_newer_input() const {
+  // A file that is missing gets the earliest time there is.
+  const auto modified = [](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(file, ignored);
+  };
+  const auto written = std::max(modified(path_), modified(io::Journal::path_for(path_)));
+  for (const FrameRecord& record : batch_.records) {
+    const std::string& input = batch_.recording.input_of(record.frame).name;
+    if (!has(record) || modified(io::split_input(input).file) <= written) continue;
+    batch_.monitor.warn(
+        input + " is newer than its result in " + path_.string() +
+        ", which is kept. If its data changed, use --overwrite in place of --resume.");
+    return;
+  }
+}
+
+void ImageSink::prepare() {
+  if (recording_options_) {
+    recording_ = std::make_shared<io::VolumeWriter>(path_, dimensions_, *recording_options_);
+    return;
+  }
+  if (batch_.writes_folder()) {
+    std::error_code failure;
+    std::filesystem::create_directories(path_, failure);
+    if (failure == std::errc::file_exists) {
+      throw InputError(path_.string() + ": a file has this folder's name. Choose another.");
+    }
+    if (failure) io::throw_write_error(path_.string(), failure.value());
+  }
+  const auto first = std::ranges::find(finished_, false) - finished_.begin();
+  if (first < std::ssize(finished_)) io::check_writable(batch_.records[first].output, true);
+}
+
+std::shared_ptr<io::VolumeWriter> ImageSink::open(const FrameRecord& record, Shape shape) const {
+  if (recording_) return recording_;
+  io::WriteOptions options = record_.options_for(record);
+  options.resume = false;
+  return std::make_shared<io::VolumeWriter>(
+      record.output, io::Dimensions{1, dimensions_.channels, shape}, options);
+}
+
+Index ImageSink::write(io::VolumeWriter& writer, const FrameRecord& record, Index channel,
+                       Point corner, StackView box) const {
+  const io::Slot slot{recording_ ? record.row : 0, channel};
+  // A kill may have come between two channels of one frame.
+  return writer.has(slot) ? 0 : writer.write_box(slot, corner, box);
+}
+
+void ImageSink::publish() {
+  const auto is_stored = [this](const FrameRecord& record) {
+    return record.status == FrameStatus::done || has(record);
+  };
+  if (recording_ && std::ranges::any_of(batch_.records, is_stored)) recording_->publish();
+}
+
+Json ImageSink::describe_as(const char* name) const {
+  return describe_output(
+      name, path_,
+      io::OutputLayout(path_, dimensions_, recording_options_.value_or(io::WriteOptions{}))
+          .shape());
+}
+
+}  // namespace rldecon::job

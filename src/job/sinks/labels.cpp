@@ -1,0 +1,73 @@
+#include "src/job/sinks/labels.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "src/spectrum_file/hash.hpp"
+
+namespace rldecon::job {
+
+/// Calls visit(label number, run) for the labelled voxels of `box`, in row-major order.
+template <class Visit>
+void Labels::for_each_run(const Box& box, const Visit& visit) const {
+  // Samples come as doubles, which tell whole numbers apart up to here.
+  constexpr double kLargestNumber = 0x1p53 - 1;
+  const auto [depth, height, width] = box.shape;
+  std::vector<double> plane(box.shape.plane_size());
+  for (int z = 0; z < depth; ++z) {
+    monitor_.poll();
+    image_.stack().read_exactly({}, box.corner.z + z, {box.corner.y, box.corner.x, height, width},
+                                plane);
+    for (int y = 0; y < height; ++y) {
+      const double* row = &plane[y * width];
+      for (int x = 0, end = 1; x < width; x = end++) {
+        if (row[x] == 0) continue;
+        if (row[x] < 0 || row[x] > kLargestNumber) {
+          throw InputError(fmt::format(
+              "--labels {}: it has {} at plane {}, row {}, column {}. Labels run from 1 to "
+              "2^53 - 1, with 0 for none.",
+              image_.name(), row[x], z, y, x));
+        }
+        while (end < width && end - x < LabelSums::kLongestRun && row[end] == row[x]) ++end;
+        visit(static_cast<Index>(row[x]), kernels::VoxelRun{z, y, x, end - x});
+      }
+    }
+  }
+}
+
+Labels::Labels(const Batch& batch) : image_(*batch.spec.image("labels")), monitor_(batch.monitor) {
+  const io::SampleType type = image_.stack().info().type;
+  if (type.kind == io::SampleType::Kind::floating) {
+    throw InputError("--labels " + image_.name() + ": its type is " + to_string(type) +
+                     ", but labels must have an integer type. Save them as uint16 or uint32.");
+  }
+  if (image_.stack().dimensions().channels > 1) {
+    throw InputError("--labels " + image_.name() + ": it has several channels, but one serves all");
+  }
+  std::map<Index, Index> counts;
+  for_each_run({{}, batch.volume}, [&](Index number, kernels::VoxelRun run) {
+    counts[number] += run.length;
+    ++run_count_;
+    hash_ = spectrum_file::hash128(
+        fmt::format("{} {} {} {} {} {}", hash_, number, run.z, run.y, run.x, run.length));
+  });
+  if (counts.empty()) throw InputError("--labels " + image_.name() + ": it is 0 everywhere");
+  for (const auto& [number, voxels] : counts) {
+    numbers_.push_back(number);
+    voxel_counts_.push_back(voxels);
+  }
+}
+
+std::vector<std::vector<kernels::VoxelRun>> Labels::runs_in(const Box& box) const {
+  std::vector<std::vector<kernels::VoxelRun>> runs(numbers_.size());
+  for_each_run(box, [&](Index number, kernels::VoxelRun run) {
+    const auto found = std::ranges::lower_bound(numbers_, number);
+    if (found == numbers_.end() || *found != number) {
+      throw InputError(image_.name() + ": changed while it was being read. Run again.");
+    }
+    runs[found - numbers_.begin()].push_back(run);
+  });
+  return runs;
+}
+
+}  // namespace rldecon::job

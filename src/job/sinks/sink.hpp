@@ -1,0 +1,115 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "src/core/plan_internals.hpp"
+#include "src/job/frame_record.hpp"
+#include "src/job/options/json.hpp"
+
+// A sink gets each volume while it is still on its device, and takes only what it needs.
+namespace rldecon::job {
+
+class Batch;
+
+/// What one plan makes of each frame: a channel's volume, or a tile of it.
+struct Part {
+  Plan& plan;
+  Index channel;
+  Shape volume;
+  /// Where it lies in that volume.
+  Box box;
+  /// Whether the plan goes on to the next frame before this one is delivered.
+  bool overlapped;
+  bool is_tile;
+};
+
+/// One frame's part, until the plan's next run.
+struct Result {
+  DeviceVolume volume;
+  /// A tile that is masked out has none.
+  std::optional<QueuedRun> run;
+};
+
+/// Runs once the device has done what was queued and the result has proved finite, possibly on
+/// another thread. Throws InputError to fail the frame.
+using Delivery = std::function<void(FrameRecord&)>;
+
+/// A sink's work on one part. It is called on the plan's thread, and does not outlive the plan.
+struct Reducer {
+  /// Queues what the sink needs of a result. The delivery may be empty.
+  std::function<Delivery(const FrameRecord&, const Result&)> take;
+  /// If set, stores what is still on the device. Nothing is taken after it.
+  std::function<void()> close;
+};
+
+struct SinkBytes {
+  /// Beside each plan.
+  std::size_t device = 0;
+  std::size_t host = 0;
+  /// On the host, for each part that awaits delivery.
+  std::size_t result = 0;
+};
+
+/// One output. Making one checks it against what is on disk, and changes nothing there.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  /// Whether an earlier run has left it all that it needs of this frame.
+  [[nodiscard]] virtual bool has(const FrameRecord& record) const = 0;
+  [[nodiscard]] virtual SinkBytes bytes(Shape volume, Shape part, bool overlapped) const = 0;
+  /// What it adds to the disk, before compression.
+  [[nodiscard]] virtual std::uint64_t disk_bytes() const { return 0; }
+  /// Its entry among the report's outputs.
+  [[nodiscard]] virtual Json describe() const { return Json::object(); }
+
+  /// Opens its files. Throws InputError if they cannot be written.
+  virtual void prepare() = 0;
+  /// Each device's threads call these two.
+  virtual Reducer attach(const Part& part) = 0;
+  /// Stores a frame that is done, or drops what it has of one that failed.
+  virtual void finish(FrameRecord& record) = 0;
+  /// Gives the output its name, once no frame is pending.
+  virtual void publish() {}
+};
+
+// These throw InputError if the output is an input or another output, exists and may not be
+// replaced, or is to be resumed with other parameters or other samples.
+std::unique_ptr<Sink> open_volumes(Batch& batch);
+std::unique_ptr<Sink> open_projections(Batch& batch);
+std::unique_ptr<Sink> open_summary(Batch& batch);
+std::unique_ptr<Sink> open_traces(Batch& batch);
+std::unique_ptr<Sink> open_preview(Batch& batch);
+
+/// Downloads a result a plane at a time, and calls use(corner in the volume, plane). It waits.
+void for_each_plane(const Part& part, const Result& result,
+                    const std::function<void(Point, StackView)>& use);
+
+/// What a sink has gathered of the frames that are under way.
+template <class Gathered>
+class OpenFrames {
+ public:
+  /// Only the thread that has the frame may use the result.
+  std::optional<Gathered>& of(const FrameRecord& record) {
+    const std::scoped_lock lock(mutex_);
+    return frames_[record.row];
+  }
+  std::optional<Gathered> remove(const FrameRecord& record) {
+    const std::scoped_lock lock(mutex_);
+    auto node = frames_.extract(record.row);
+    return node ? std::move(node.mapped()) : std::nullopt;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Index, std::optional<Gathered>> frames_;
+};
+
+}  // namespace rldecon::job

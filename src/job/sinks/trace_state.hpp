@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "src/job/sinks/state_file.hpp"
+
+namespace rldecon::job {
+
+/// The table of traces. After the header, each frame has a place for its float32 means, channel by
+/// channel, and 8 bytes of checksum. A row that was never written, or that a power cut tore, fails
+/// its checksum, so no row has to wait for the disk. The record has the "label_numbers", and the
+/// "seconds_per_frame" if they are known. Threads may write different rows at once.
+class TraceState final : public State {
+ public:
+  TraceState(std::filesystem::path output, StateHeader header);
+  ~TraceState() override;
+
+  void load() override;
+  void open_for_writing() override;
+  [[nodiscard]] bool has(Index row) const override { return read(row).has_value(); }
+  void append(const State& shard, Index first_row) override;
+
+  void write(Index row, std::span<const float> means);
+
+ private:
+  void write_output(const io::WriteOptions& options) const override;
+  [[nodiscard]] std::vector<std::filesystem::path> files() const override {
+    return {state_path(output_)};
+  }
+  void write_csv(bool overwrite) const;
+  [[nodiscard]] std::optional<std::vector<float>> read(Index row) const;
+  /// With NaN for a frame that is missing.
+  [[nodiscard]] std::vector<float> shown(Index row) const;
+  [[nodiscard]] std::uint64_t offset_of(Index row) const;
+
+  io::File file_;
+  std::uint64_t start_ = 0;
+  /// Whether this run made the file and has put nothing in it.
+  std::atomic<bool> is_empty_{false};
+};
+
+}  // namespace rldecon::job

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "src/job/batch.hpp"
+#include "src/job/steps.hpp"
+
+namespace rldecon::job {
+
+/// A channel or a tile that a device has been given, and whose results are still to be stored.
+struct PendingPart {
+  Index channel = 0;
+  std::optional<QueuedRun> run;
+  /// After the sinks' work on it.
+  std::shared_ptr<const Fence> end;
+  std::vector<Delivery> deliveries;
+};
+
+/// A frame on its way from its file, through a device, to the sinks.
+struct Task {
+  Step step;
+  /// Moved to the step's own record, if it has one, at the end.
+  FrameRecord record;
+  /// One for each channel, if it was read ahead.
+  std::vector<Stack> frames;
+  std::vector<PendingPart> pending;
+  /// The part of it that the monitor has been told is done.
+  double counted = 0;
+};
+
+/// No frame is to blame for this, so it ends the run.
+class UnusablePlan : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// Runs `stage`. If the frame is to blame for an error, it fails alone.
+void attempt(const Batch& batch, Task& task, const std::function<void()>& stage);
+
+/// Waits for the pending parts, and hands their results to the sinks.
+void deliver(Task& task);
+
+/// Delivers what is left, has the sinks store or drop the frame, and files its record.
+void finish(const Batch& batch, Task& task);
+
+}  // namespace rldecon::job

@@ -1,0 +1,190 @@
+"""A whole job, from inputs to outputs, as `rldecon run` does it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import FileName, Floats, Source, as_sliceable, is_file_name
+from ._errors import InputError, warn
+from ._native import core
+from ._options import OPTIONS, given_options, is_image, picked_planes, set_option
+from ._plan import keeps_going
+from ._plan_inputs import OpenPsf
+
+Inputs: TypeAlias = Source | Iterable[FileName]
+Output: TypeAlias = FileName | Literal[True] | None
+
+SINKS = ("projections", "summary", "traces")
+
+
+class Results:
+    """What a run made. An array is read when it is first asked for, and is None if it was not made.
+
+    A frame that failed is NaN in `projections` and `traces`, and is left out of `summary`.
+    """
+
+    def __init__(self, report: dict[str, Any], names: dict[str, Any]) -> None:
+        self.report = report
+        """What `rldecon run --json` prints."""
+        self.frames: list[int] = [frame["frame"] for frame in report["frames"]]
+        """The number of each frame along the T axes."""
+        self.failed: list[int] = [f["frame"] for f in report["frames"] if "error" in f]
+        self.labels: list[int] = report["outputs"].get("traces", {}).get("label_numbers", [])
+        """The number of each label along the last axis of `traces`."""
+        self._names = names
+
+    @cached_property
+    def volumes(self) -> Floats | None:
+        """[T, Z, Y, X] as stored, without T for a lone frame. A folder of them is not read."""
+        return self._read("output")
+
+    @cached_property
+    def projections(self) -> Floats | None:
+        """[T, Y, X]."""
+        return self._read("projections")
+
+    @cached_property
+    def summary(self) -> Floats | None:
+        """[3, Z, Y, X]: the mean, the standard deviation and the maximum over time."""
+        return self._read("summary")
+
+    @cached_property
+    def traces(self) -> Floats | None:
+        """[T, labels]."""
+        return self._read("traces")
+
+    def _read(self, output: str) -> Floats | None:
+        from ._reading import read_output
+
+        counts = self.report["counts"]
+        if output not in self.report["outputs"] or self.report["status"] == "dry-run":
+            return None
+        shape = self.report["outputs"][output]["shape"]
+        if counts["done"] + counts["skipped"] == 0:
+            raise InputError(f"every frame failed, so there is no {output}")
+        return read_output(self._names[output], shape)
+
+
+def _add_array(settings: core.Settings, option: str, value: object) -> None:
+    """The run reads it a plane at a time, so a memory map or an HDF5 dataset stays on disk."""
+    from ._reading import files
+
+    name = f"<{option}>"
+    array = as_sliceable(value, option)
+    dtype = np.dtype(array.dtype).newbyteorder("=")
+    stored = np.dtype(np.float64) if dtype.itemsize > 8 else dtype
+
+    def read(plane: int, top: int, left: int, height: int, width: int) -> NDArray[np.uint8]:
+        outer = map(int, np.unravel_index(plane, array.shape[:-2] or (1,))[: len(array.shape) - 2])
+        window = array[(*outer, slice(top, top + height), slice(left, left + width))]
+        return np.ascontiguousarray(window, stored).view(np.uint8)
+
+    files.add_array(settings, name, array.shape, stored.kind, 8 * stored.itemsize, read)
+    if OPTIONS[option].type == "inputs":
+        settings.set(option, name.encode())
+    else:
+        settings.name_image(option, name.encode())
+
+
+def names_in(inputs: Any) -> list[FileName] | None:
+    """None if it is an array."""
+    if is_file_name(inputs):
+        return [inputs]
+    if hasattr(inputs, "shape") or not isinstance(inputs, Iterable):
+        return None
+    names = list(inputs)
+    return names if all(map(is_file_name, names)) else None
+
+
+def settings_for(options: dict[str, Any]) -> core.Settings:
+    """Those of a job, whose images stay in their files or arrays until it runs."""
+    settings = core.Settings()
+    for name, value in options.items():
+        if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
+            for file in names:
+                settings.set(name, os.fsencode(file))
+        elif OPTIONS[name].type == "inputs" or (is_image(name, value) and not is_file_name(value)):
+            _add_array(settings, name, value)
+        elif name == "planes" and isinstance(value, slice):
+            psf = (names_in(options["psf"]) or [options["psf"]])[0]
+            depth = OpenPsf(psf, options).native.shape[0]
+            set_option(settings, name, picked_planes(value, depth))
+        else:
+            set_option(settings, name, value)
+    return settings
+
+
+def run_job(
+    options: dict[str, Any],
+    tell: Callable[[list[str]], None],
+    progress: Callable[[float, int], bool] | None = None,
+    expected: str = "",
+) -> dict[str, Any]:
+    """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
+    from ._reading import files
+
+    settings = settings_for(options)
+    try:
+        text, names = files.run(settings, expected, progress)
+    finally:
+        tell(settings.warnings)
+    report: dict[str, Any] = json.loads(text)
+    # JSON has no room for names that are not UTF-8.
+    for frame, (source, output) in zip(report["frames"], names, strict=False):
+        frame.update(input=source, output=output or None)
+    return report
+
+
+def run(
+    image: Inputs,
+    psf: Inputs,
+    output: Output = None,
+    iterations: int | None = None,
+    *,
+    progress: Callable[[float, int], bool | None] | None = None,
+    **options: Any,
+) -> Results:
+    """`rldecon run IMAGE --psf PSF -o OUTPUT`. Every other flag is a keyword of the same name.
+
+    Each input may be an array in place of a file. `output`, `projections`, `summary` and `traces`
+    may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
+    of one included. If it returns False, or on Ctrl-C, the run stores what is done and raises.
+    """
+    given = {"image": image, "psf": psf, "output": output, "iterations": iterations}
+    given = given_options(given | options, for_plan=False)
+    kept = {name: given[name] for name in ("output", *SINKS) if name in given}
+    in_memory = [name for name, value in kept.items() if value is True]
+    with contextlib.ExitStack() as stack:
+        if in_memory:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rldecon-"))
+            given |= {name: os.path.join(folder, f"{name}.npy") for name in in_memory}
+        report = run_job(given, warn, keeps_going(progress))
+        warn(frame["error"] for frame in report["frames"] if "error" in frame)
+        results = Results(report, {name: os.path.abspath(given[name]) for name in kept})
+        for name in in_memory:
+            getattr(results, "volumes" if name == "output" else name)
+    return results
+
+
+def merge(
+    shards: Iterable[FileName],
+    output: FileName,
+    *,
+    overwrite: bool = False,
+    compression: Literal["none", "deflate"] = "none",
+) -> None:
+    """`rldecon merge`: joins one output of all shards into the file that one run would write."""
+    from ._reading import files
+
+    settings = settings_for({"output": output, "overwrite": overwrite, "compression": compression})
+    files.merge([os.fsencode(shard) for shard in shards], settings)
+    warn(settings.warnings)
