@@ -18,8 +18,10 @@ struct UpdateRule {
   float* previous = nullptr;
   /// One value, read when the kernel runs. Set whenever `previous` is.
   const float* momentum = nullptr;
-  /// The back-projection is raised to this: 0, or -infinity for the unguarded conventions.
+  /// The correction is raised to this: 0, or -infinity for the unguarded conventions.
   float lowest_correction = 0;
+  /// Added to a weighted back-projection, to make up for what was taken off the ratio.
+  float ratio_offset = 0;
 };
 
 /// Updates element `i` and returns the new estimate. T is float, or a vector of floats, in which
@@ -27,9 +29,11 @@ struct UpdateRule {
 template <class T, class Offset>
 RLDECON_KERNEL_INLINE T update_voxel(const UpdateRule& rule, Offset i, T back_projection) {
   T* estimate = reinterpret_cast<T*>(rule.estimate) + i;
-  T correction = at_least(back_projection, T{} + rule.lowest_correction);
-  if (rule.weight != nullptr) correction *= reinterpret_cast<const T*>(rule.weight)[i];
-  T next = *estimate * correction;
+  T correction = back_projection;
+  if (rule.weight != nullptr) {
+    correction = correction * reinterpret_cast<const T*>(rule.weight)[i] + rule.ratio_offset;
+  }
+  T next = *estimate * at_least(correction, T{} + rule.lowest_correction);
   if (rule.previous != nullptr) {
     T* previous = reinterpret_cast<T*>(rule.previous) + i;
     const T step = next - *previous;

@@ -34,16 +34,17 @@ struct FitState {
   return at_least(kModelFloor * static_cast<float>(fit.model_maximum), FLT_MIN);
 }
 
-/// model = frame / max(model, floor). Unseen pixels of `frame` are already 0.
+/// model = frame / max(model, floor) - offset. Unseen pixels of `frame` are already 0.
 struct GuardedRatio {
   const float* frame;
   const FitState* fit;
   float* model;
   int width;
+  ImageOrLevel offset;
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    model[pixel] = frame[pixel] / at_least(model[pixel], model_floor(*fit));
+    model[pixel] = frame[pixel] / at_least(model[pixel], model_floor(*fit)) - offset.at(pixel);
   }
 };
 

@@ -92,6 +92,7 @@ double Measurement::load(const AnyStackView& frame, float* scratch) {
   if (saturation_) mark_unsaturated(scratch);
   const double light = seen_light({frame_.data()}, frame_.data());
   const double background_light = background_level_ > 0 ? seen_light(background(), scratch) : 0;
+  outshone_ = background_light > 2 * light;
   return std::max(light - background_light, kLeastLightShare * light);
 }
 

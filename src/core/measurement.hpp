@@ -32,6 +32,8 @@ class Measurement {
   }
   /// The background's level or mean.
   [[nodiscard]] float background_level() const { return background_level_; }
+  /// True if the background holds over twice the frame's light.
+  [[nodiscard]] bool outshone() const { return outshone_; }
   [[nodiscard]] Index saturated_pixels() const { return saturated_pixels_; }
 
   /// Sets `target` to M max(source, 0).
@@ -52,6 +54,7 @@ class Measurement {
   std::vector<bool> usable_on_host_;
   float background_level_ = 0;
   Index saturated_pixels_ = 0;
+  bool outshone_ = false;
 
   DeviceArray<float> frame_;
   DeviceArray<float> background_image_;

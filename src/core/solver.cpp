@@ -8,9 +8,10 @@
 namespace rldecon {
 
 /// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M. The engine's image holds A x on entry.
-void Solver::step(bool reproject) {
+void Solver::step(bool reproject, bool small_ratio) {
   const kernels::Extent pixels = extent_of(frame_);
   const float* y = measurement_.frame();
+  const bool offsets = offsets_ratio() && !small_ratio;
 
   model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
   if (tracks_divergence_) {
@@ -19,7 +20,9 @@ void Solver::step(bool reproject) {
   }
 
   if (guarded_) {
-    engine_.map(kernels::GuardedRatio{y, fit_.data(), model_.on_frame(), pixels.columns}, pixels);
+    const auto offset = offsets ? measurement_.seen() : kernels::ImageOrLevel{};
+    engine_.map(kernels::GuardedRatio{y, fit_.data(), model_.on_frame(), pixels.columns, offset},
+                pixels);
   } else {
     engine_.map(kernels::PlainRatio{y, model_.on_frame(), pixels.columns}, pixels);
   }
@@ -29,7 +32,8 @@ void Solver::step(bool reproject) {
                            .weight = weight_.data(),
                            .previous = previous_.data(),
                            .momentum = &fit_.data()->momentum,
-                           .lowest_correction = guarded_ ? 0 : -INFINITY};
+                           .lowest_correction = guarded_ ? 0 : -INFINITY,
+                           .ratio_offset = offsets ? 1.0F : 0.0F};
   if (regularised_weight_) {
     const kernels::Extent voxels = extent_of({layout_.slices, box_.height, box_.width});
     engine_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(box_.height),
@@ -44,8 +48,11 @@ void Solver::step(bool reproject) {
 void Solver::iterate(int count, bool last) {
   if (count <= 0) return;
   ensure_projected();
-  for (int i = last ? 1 : 0; i < count; ++i) recorded_step_();
-  if (last) step(/*reproject=*/false);
+  for (int i = 0; i < count; ++i) {
+    const bool reproject = !last || i + 1 < count;
+    const bool small_ratio = offsets_ratio() && (iterations_ + i == 0 || measurement_.outshone());
+    reproject && !small_ratio ? recorded_step_() : step(reproject, small_ratio);
+  }
   projected_ = !last;
   iterations_ += count;
 }

@@ -52,7 +52,12 @@ class Solver {
   Stack back_project(StackView frame);
 
  private:
-  void step(bool reproject);
+  void step(bool reproject, bool small_ratio = false);
+  /// Whether a step takes A'(M r) / A'M as 1 + A'(M r - M) / A'M. The float32 error of a small A'M
+  /// is large, and the same in every iteration. This way it scales only the change, and does not
+  /// compound. A step is exempt if r may be too small to take 1 from: after a bright start, or
+  /// under a background far above the frame.
+  [[nodiscard]] bool offsets_ratio() const { return weight_ && !regularised_weight_; }
   void measure_fit();
 
   void confine_to_support(const Geometry& geometry, const Options& options);
