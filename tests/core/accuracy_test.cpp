@@ -53,6 +53,8 @@ TEST_CASE("A starting value or volume matches float64") {
   const Options options = GENERATE(Options{}, Options{.boundary = Boundary::pad},
                                    Options{.psf = {.convention = Convention::tf}});
   CHECK(sample.error(options, {4, 2.5F}) < kFloat64Tolerance);
+  // So bright a start makes the first ratio smaller than the rounding error of 1.
+  CHECK(sample.error(options, {4, 1e12F}) < kFloat64Tolerance);
   CHECK(sample.error(options, {4, planes_of(start)}) < kFloat64Tolerance);
   CHECK(relative_l2(sample.solve(options, {4, planes_of(start)}), sample.solve(options, {4})) >
         0.01);
@@ -84,6 +86,11 @@ TEST_CASE("Background, mask, saturation, support, crop, planes and origin match 
     options.boundary = boundary;
     CHECK(sample.error(options, {boundary == Boundary::pad ? 5 : 20}) < kFloat64Tolerance);
   }
+}
+
+TEST_CASE("A volume that fades under a background far above the frame matches float64") {
+  const Sample sample({.volume = {3, 64, 80}, .photons = 50});
+  CHECK(sample.error({.boundary = Boundary::pad, .background = 1000.0F}, {10}) < kFloat64Tolerance);
 }
 
 TEST_CASE("A z-stack matches float64, with a PSF that is odd, even, smaller or larger") {

@@ -14,7 +14,7 @@ constexpr int kEngineIterations = 2;
 
 /// What a Plan does, on kernels of the caller's choice.
 Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample& sample,
-                 const Options& options) {
+                 const Options& options, int iterations = kEngineIterations) {
   PsfKernels psf(planes_of(sample.psf), options);
   const Geometry geometry(sample.psf.shape(), psf.origin(), sample.frame.shape(), options);
   const auto engine = cpu::make_engine(Solver::workload(geometry, options, /*on_host=*/true),
@@ -22,7 +22,7 @@ Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample& sample
   Solver solver(*engine, geometry, options,
                 load_kernels(*engine, geometry, psf, psf.origin(), options.psf.convention));
   solver.start(sample.frame, {});
-  solver.iterate(kEngineIterations, /*last=*/true);
+  solver.iterate(iterations, /*last=*/true);
   Stack volume(geometry.volume_shape());
   solver.read_planes(0, volume.shape().depth, volume.mutable_view().data);
   return volume;
@@ -68,6 +68,22 @@ TEST_CASE("The AVX-512 kernels match float64") {
 
 TEST_CASE("The AVX-512 kernels' source matches float64 when built for any processor") {
   check_kernel_set(sixteen_lane_kernels());
+}
+
+TEST_CASE("The error of a small sensitivity does not compound over the iterations") {
+  // Saturation leaves the brightest voxels a sensitivity near 0.05, whose float32 error is about
+  // 1e-6 of it. Were that applied in every iteration, most seeds would pass 1e-5 by the hundredth.
+  constexpr int kIterations = 100;
+  const std::uint64_t seed = GENERATE(1, 2, 3, 4, 5, 6);
+  const Sample sample({.volume = {3, 64, 80}, .seed = seed});
+  const Options options{.saturation = std::ranges::max(sample.frame.view().samples()) / 3};
+  const Stack expected =
+      verify::reference_deconvolve(sample.frame, sample.psf, options, {kIterations});
+  for (const auto* kernel_set : {&cpu::kernel_set_for(Simd::automatic), &sixteen_lane_kernels()}) {
+    CAPTURE(seed, kernel_set->name);
+    CHECK(relative_l2(solve_with(*kernel_set, sample, options, kIterations), expected) <
+          kFloat64Tolerance);
+  }
 }
 
 TEST_CASE("The same input and threads give the same bits, and other threads the same volume") {
