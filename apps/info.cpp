@@ -12,24 +12,24 @@ namespace {
 Json info_json(const io::DatasetInfo& info, const io::SampleStatistics& statistics) {
   Json shape = Json::array();
   for (const io::Axis& axis : info.axes) shape.push_back(axis.size);
-  const auto length = [](std::optional<double> size) { return size ? Json(*size) : Json(); };
+  const auto known = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   const io::VoxelSize& voxel = info.voxel_size;
-  return {
-      {"file", info.name},
-      {"format", info.format},
-      {"shape", shape},
-      {"axes", info.axis_names()},
-      {"dtype", to_string(info.type)},
-      {"bits", info.type.bits},
-      {"min", statistics.min},
-      {"max", statistics.max},
-      {"mean", statistics.mean},
-      {"non_finite", statistics.non_finite},
-      {"pixel_size_um", {{"z", length(voxel.z)}, {"y", length(voxel.y)}, {"x", length(voxel.x)}}},
-      {"saturated", statistics.saturated},
-      {"samples_at_max", statistics.at_max},
-      {"notes", info.notes},
-      {"provenance", info.provenance ? Json::parse(to_json(*info.provenance)) : Json()}};
+  return {{"file", info.name},
+          {"format", info.format},
+          {"shape", shape},
+          {"axes", info.axis_names()},
+          {"dtype", to_string(info.type)},
+          {"bits", info.type.bits},
+          {"min", statistics.min},
+          {"max", statistics.max},
+          {"mean", statistics.mean},
+          {"non_finite", statistics.non_finite},
+          {"pixel_size_um", {{"z", known(voxel.z)}, {"y", known(voxel.y)}, {"x", known(voxel.x)}}},
+          {"frame_interval_s", known(info.frame_interval)},
+          {"saturated", statistics.saturated},
+          {"samples_at_max", statistics.at_max},
+          {"notes", info.notes},
+          {"provenance", info.provenance ? Json::parse(to_json(*info.provenance)) : Json()}};
 }
 
 std::string info_text(const io::DatasetInfo& info, const io::SampleStatistics& statistics) {
@@ -51,6 +51,7 @@ std::string info_text(const io::DatasetInfo& info, const io::SampleStatistics& s
     text << "unknown";
   }
   if (voxel.z) text << "\nz step      " << *voxel.z << " um";
+  if (info.frame_interval) text << "\ninterval    " << *info.frame_interval << " s";
   text << "\nsaturated   ";
   if (statistics.saturated) {
     text << "yes: " << statistics.at_max << " at the maximum; --saturation " << statistics.max

@@ -206,6 +206,7 @@ OpenedInput open_hdf5(const InputPath& input) {
       .type = *type,
       .voxel_size = hdf5_voxel_size(file, dataset),
       .provenance = parse_provenance(file.text_attribute(dataset, "rldecon").value_or(""))};
+  if (info.provenance) info.frame_interval = info.provenance->frame_interval;
   check_hdf5_storage(file, dataset);
   for (std::size_t i = 0; labels.size() == info.axes.size() && i < labels.size(); ++i) {
     if (info.axes[i].size > 1 || i + 2 >= labels.size()) info.stated_axes += labels[i];

@@ -22,16 +22,16 @@ std::string to_json(const Provenance& provenance) {
   const auto length = [](std::optional<double> value) {
     return value ? nlohmann::json(*value) : nlohmann::json();
   };
-  const nlohmann::json record = {
-      {"software", "rldecon"},
-      {"format", kProvenanceFormat},
-      {"version", provenance.version},
-      {"parameters", parse_json_object(provenance.parameters)},
-      {"fingerprint", provenance.fingerprint},
-      {"axes", provenance.axes},
-      {"voxel_size_um", {length(size.z), length(size.y), length(size.x)}},
-      {"scale", provenance.scale},
-      {"missing", missing}};
+  nlohmann::json record = {{"software", "rldecon"},
+                           {"format", kProvenanceFormat},
+                           {"version", provenance.version},
+                           {"parameters", parse_json_object(provenance.parameters)},
+                           {"fingerprint", provenance.fingerprint},
+                           {"axes", provenance.axes},
+                           {"voxel_size_um", {length(size.z), length(size.y), length(size.x)}},
+                           {"scale", provenance.scale},
+                           {"missing", missing}};
+  if (provenance.frame_interval) record["frame_interval_s"] = *provenance.frame_interval;
   std::string text;
   for (const char letter : dump_json(record)) {
     // These four occur only within strings, where an escape means the same.
@@ -53,12 +53,14 @@ std::optional<Provenance> parse_provenance(std::string_view text) {
       const nlohmann::json& value = record.at("voxel_size_um").at(axis);
       return to_micrometres(value.is_null() ? 0 : value.get<double>());
     };
-    Provenance provenance{.version = record.at("version").get<std::string>(),
-                          .parameters = dump_json(record.at("parameters")),
-                          .fingerprint = record.at("fingerprint").get<std::string>(),
-                          .axes = record.at("axes").get<std::string>(),
-                          .voxel_size = {length(0), length(1), length(2)},
-                          .scale = record.at("scale").get<double>()};
+    Provenance provenance{
+        .version = record.at("version").get<std::string>(),
+        .parameters = dump_json(record.at("parameters")),
+        .fingerprint = record.at("fingerprint").get<std::string>(),
+        .axes = record.at("axes").get<std::string>(),
+        .voxel_size = {length(0), length(1), length(2)},
+        .frame_interval = to_seconds(json_member(record, "frame_interval_s", 0.0)),
+        .scale = record.at("scale").get<double>()};
     for (const auto& slot : record.at("missing")) {
       if (!slot.at(0).is_number_integer() || !slot.at(1).is_number_integer()) return std::nullopt;
       provenance.missing.push_back({slot[0].get<Index>(), slot[1].get<Index>()});

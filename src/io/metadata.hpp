@@ -39,9 +39,11 @@ struct Provenance {
   /// The text of a JSON object.
   std::string parameters;
   std::string fingerprint;
-  /// "TZYX". This and the voxel size are here too, for formats that have no place for them.
+  /// "TZYX". This and the next two are here too, for formats that have no place for them.
   std::string axes;
   VoxelSize voxel_size;
+  /// In seconds.
+  std::optional<double> frame_interval;
   /// A stored number is the computed one times this.
   double scale = 1;
   /// Volumes that were never written.

@@ -46,6 +46,7 @@ OpenedInput open_npy(const InputPath& input) {
   if (info.provenance) {
     info.axes = label_axes(header.shape, info.provenance->axes);
     info.voxel_size = info.provenance->voxel_size;
+    info.frame_interval = info.provenance->frame_interval;
   }
 
   std::vector<Index> stored = header.shape;

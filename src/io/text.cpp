@@ -1,8 +1,8 @@
 #include "src/io/text.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 
 namespace rldecon::io {
@@ -15,6 +15,24 @@ std::string change_case(std::string_view text, char from, char to) {
     if (letter >= from && letter < from + 26) letter = static_cast<char>(letter - from + to);
   }
   return changed;
+}
+
+/// A name in lower case, with "u" for the micro sign, and its size in the base unit.
+using Unit = std::pair<std::string_view, double>;
+
+std::optional<double> in_base_unit(std::optional<double> amount, std::string_view unit,
+                                   std::span<const Unit> units) {
+  if (!amount) return std::nullopt;
+  std::string wanted = lower_case(trim(unit));
+  // The micro sign comes as UTF-8, Latin-1, a Greek mu and a Java escape.
+  for (const std::string_view micro : {"\xC2\xB5", "\xB5", "\xCE\xBC", "\\u00b5"}) {
+    if (wanted.starts_with(micro)) wanted.replace(0, micro.size(), "u");
+  }
+  for (const auto& [name, factor] : units) {
+    const double converted = *amount * factor;
+    if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -42,31 +60,20 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 }
 
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
-  // The micro sign comes as UTF-8, Latin-1, a Greek mu and a Java escape.
-  static constexpr std::array<std::pair<std::string_view, double>, 17> kUnits{{{"um", 1},
-                                                                               {"\xC2\xB5m", 1},
-                                                                               {"\xB5m", 1},
-                                                                               {"\xCE\xBCm", 1},
-                                                                               {"\\u00b5m", 1},
-                                                                               {"micron", 1},
-                                                                               {"microns", 1},
-                                                                               {"micrometer", 1},
-                                                                               {"micrometre", 1},
-                                                                               {"pm", 1e-6},
-                                                                               {"\xC3\x85", 1e-4},
-                                                                               {"nm", 1e-3},
-                                                                               {"mm", 1e3},
-                                                                               {"cm", 1e4},
-                                                                               {"m", 1e6},
-                                                                               {"in", 25400},
-                                                                               {"inch", 25400}}};
-  if (!length) return std::nullopt;
-  const std::string wanted = lower_case(trim(unit));
-  for (const auto& [name, factor] : kUnits) {
-    const double converted = *length * factor;
-    if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
-  }
-  return std::nullopt;
+  static constexpr Unit kUnits[] = {
+      {"um", 1},    {"micron", 1},      {"microns", 1}, {"micrometer", 1}, {"micrometre", 1},
+      {"pm", 1e-6}, {"\xC3\x85", 1e-4}, {"nm", 1e-3},   {"mm", 1e3},       {"cm", 1e4},
+      {"m", 1e6},   {"in", 25400},      {"inch", 25400}};
+  return in_base_unit(length, unit, kUnits);
+}
+
+std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
+  static constexpr Unit kUnits[] = {{"s", 1},       {"sec", 1},   {"second", 1},  {"seconds", 1},
+                                    {"ns", 1e-9},   {"us", 1e-6}, {"usec", 1e-6}, {"ms", 1e-3},
+                                    {"msec", 1e-3}, {"min", 60},  {"minute", 60}, {"minutes", 60},
+                                    {"h", 3600},    {"hr", 3600}, {"hour", 3600}, {"hours", 3600},
+                                    {"d", 86400}};
+  return in_base_unit(time, unit, kUnits);
 }
 
 std::string excerpt(std::string_view text) {

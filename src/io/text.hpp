@@ -29,6 +29,9 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 /// Nothing unless `length` is positive and finite and `unit` is a unit of length.
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit = "um");
 
+/// The same for a time.
+std::optional<double> to_seconds(std::optional<double> time, std::string_view unit = "s");
+
 /// A piece of a file's text in quotes, made short and printable for a message.
 std::string excerpt(std::string_view text);
 

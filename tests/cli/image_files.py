@@ -138,12 +138,14 @@ def write_stk(path, stack, z_step=0):
 
 
 def lsm_info(shape, positions=0):
-    """Zeiss's structure for a T, Z, C, Y, X scan with voxels of 2 x 0.25 x 0.5 micrometres."""
+    """Zeiss's structure for a T, Z, C, Y, X scan with voxels of 2 x 0.25 x 0.5 micrometres, and
+    1.5 seconds between time points."""
     times, depth, channels, height, width = shape
     info = bytearray(512)
     struct.pack_into("<7I", info, 0, 0x0400494C, 512, width, height, depth, channels, times)
     struct.pack_into("<3d", info, 40, 0.5e-6, 0.25e-6, 2e-6)
     struct.pack_into("<H", info, 88, 6)
+    struct.pack_into("<d", info, 112, 1.5)
     struct.pack_into("<I", info, 264, positions)
     return bytes(info)
 

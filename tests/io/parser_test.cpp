@@ -75,6 +75,7 @@ TEST_CASE("descriptions give back any dimensions, voxel size and text") {
     Provenance provenance{
         .parameters = R"({"psf":"a\nslices=9 </OME>&.tif"})",
         .voxel_size = {random.uniform(0.01, 9), random.uniform(0.01, 9), random.uniform(0.01, 9)},
+        .frame_interval = random.uniform(1e-5, 9),
         .missing = {{size(), size()}}};
     for (int i = 0; i < 20; ++i) provenance.fingerprint += static_cast<char>(random.below(128));
 
@@ -85,6 +86,7 @@ TEST_CASE("descriptions give back any dimensions, voxel size and text") {
                                              {'Z', dimensions.volume.depth},
                                              {'C', dimensions.channels}});
     REQUIRE(imagej.spacing == provenance.voxel_size.z);
+    REQUIRE(imagej.frame_interval == provenance.frame_interval);
     REQUIRE(imagej.provenance.value().fingerprint == provenance.fingerprint);
 
     const auto ome =
@@ -93,6 +95,7 @@ TEST_CASE("descriptions give back any dimensions, voxel size and text") {
                                           {'C', dimensions.channels},
                                           {'Z', dimensions.volume.depth}});
     REQUIRE(ome.voxel_size.y == provenance.voxel_size.y);
+    REQUIRE(ome.frame_interval == provenance.frame_interval);
     REQUIRE(to_json(ome.provenance.value()) == to_json(provenance));
   }
 }

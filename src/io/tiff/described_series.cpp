@@ -42,6 +42,7 @@ std::optional<Series> imagej_series(const Source& source) {
   if (const VoxelSize size = resolution_in(source, description->unit); size.x)
     info.voxel_size = size;
   info.voxel_size.z = description->spacing;
+  info.frame_interval = description->frame_interval;
 
   info.axes = description->axes;
   const Index samples = series.kind.samples;

@@ -60,6 +60,9 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   description.spacing =
       to_micrometres(parse_number<double>(find_setting(text, "spacing").value_or("")),
                      find_setting(text, "zunit").value_or(description.unit));
+  description.frame_interval =
+      to_seconds(parse_number<double>(find_setting(text, "finterval").value_or("")),
+                 find_setting(text, "tunit").value_or("sec"));
   if (const auto record = find_setting(text, "rldecon")) {
     description.provenance =
         parse_provenance(with_each_replaced(*record, kEscapedBackslash, kBackslash));
@@ -87,6 +90,7 @@ std::string format_imagej_description(const Dimensions& dimensions, const Proven
     add("zunit", "micron");
   }
   if (voxel_size.z) add("spacing", fmt::to_string(*voxel_size.z));
+  if (provenance.frame_interval) add("finterval", fmt::to_string(*provenance.frame_interval));
   add("loop", "false");
   add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
   return text;

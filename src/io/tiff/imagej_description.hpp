@@ -19,6 +19,8 @@ struct ImagejDescription {
   std::string unit;
   /// In micrometres.
   std::optional<double> spacing;
+  /// In seconds.
+  std::optional<double> frame_interval;
   std::optional<Provenance> provenance;
 };
 

@@ -156,6 +156,8 @@ std::optional<Series> micromanager_series(const Source& source) {
   }
   series.info.format = "micro-manager";
   series.info.voxel_size = micromanager_voxel_size(source, summary);
+  // An interval of 0 means as fast as the camera goes.
+  series.info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
   series.info.significant_bits =
       static_cast<int>(std::clamp(json_member(summary, "BitDepth", 0.0), 0.0, 64.0));
   return series;

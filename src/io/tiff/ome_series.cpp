@@ -158,6 +158,7 @@ std::optional<Series> ome_series(const Source& source) {
                          .axes = image.axes,
                          .significant_bits = image.significant_bits,
                          .voxel_size = image.voxel_size,
+                         .frame_interval = image.frame_interval,
                          .provenance = image.provenance},
                 .images = std::ssize(document->images)};
   if (series.images > 1 && !source.image) {

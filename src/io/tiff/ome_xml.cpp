@@ -81,6 +81,8 @@ OmeImage ome_image(const pugi::xml_node& node) {
       .significant_bits = static_cast<int>(ome_integer(pixels, "SignificantBits", 129).value_or(0)),
       .voxel_size = {ome_length(pixels, "PhysicalSizeZ"), ome_length(pixels, "PhysicalSizeY"),
                      ome_length(pixels, "PhysicalSizeX")},
+      .frame_interval = to_seconds(parse_number<double>(pixels.attribute("TimeIncrement").value()),
+                                   pixels.attribute("TimeIncrementUnit").as_string("s")),
       .provenance = parse_provenance(ome_child(node, "Description").child_value())};
   for (const pugi::xml_node& child : pixels.children()) {
     if (local_name(child) == "TiffData") image.runs.push_back(ome_run(child, image.axes));
@@ -124,8 +126,8 @@ std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
   const auto count = [&](const std::string& key, Index value) {
     return attribute(key, std::to_string(value));
   };
-  // Micrometres are the default unit.
-  const auto length = [&](const std::string& key, std::optional<double> value) {
+  // Micrometres and seconds are the default units.
+  const auto amount = [&](const std::string& key, std::optional<double> value) {
     return value ? attribute(key, fmt::to_string(*value)) : "";
   };
   const std::string schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
@@ -140,8 +142,9 @@ std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
          attribute("Type", type.kind == SampleType::Kind::floating ? "float" : to_string(type)) +
          count("SizeX", dimensions.volume.width) + count("SizeY", dimensions.volume.height) +
          count("SizeZ", dimensions.volume.depth) + count("SizeC", dimensions.channels) +
-         count("SizeT", dimensions.frames) + length("PhysicalSizeX", voxel_size.x) +
-         length("PhysicalSizeY", voxel_size.y) + length("PhysicalSizeZ", voxel_size.z) + ">";
+         count("SizeT", dimensions.frames) + amount("PhysicalSizeX", voxel_size.x) +
+         amount("PhysicalSizeY", voxel_size.y) + amount("PhysicalSizeZ", voxel_size.z) +
+         amount("TimeIncrement", provenance.frame_interval) + ">";
   for (Index channel = 0; channel < dimensions.channels; ++channel) {
     xml += "<Channel" + attribute("ID", "Channel:0:" + std::to_string(channel)) +
            count("SamplesPerPixel", 1) + "/>";

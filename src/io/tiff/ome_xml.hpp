@@ -27,6 +27,8 @@ struct OmeImage {
   Index width = 0;
   int significant_bits = 0;
   VoxelSize voxel_size;
+  /// In seconds.
+  std::optional<double> frame_interval;
   std::optional<Provenance> provenance;
   std::vector<OmeRun> runs;
 };

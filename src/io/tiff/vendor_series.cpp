@@ -78,6 +78,22 @@ std::vector<Axis> scanimage_frame_axes(const ScanImageSettings& settings, Index 
   return {{'I', frames}};
 }
 
+/// Nothing for a slow stack, whose T counts repeats at one depth.
+std::optional<double> scanimage_interval(const ScanImageSettings& settings,
+                                         const DatasetInfo& info) {
+  if (info.axes.front().name != 'T') return std::nullopt;
+  const auto number = [&](const char* key) {
+    return parse_number<double>(settings.text(key)).value_or(0);
+  };
+  if (info.has_axis('Z')) {
+    const double rate = number("SI.hRoiManager.scanVolumeRate");
+    return to_seconds(rate > 0 ? 1 / rate : 0);
+  }
+  // Each page is the mean of this many frames.
+  const Index averaged = settings.count("SI.hScan2D.logAverageFactor").value_or(1);
+  return to_seconds(number("SI.hRoiManager.scanFramePeriod") * static_cast<double>(averaged));
+}
+
 /// MetaMorph's settings are pairs of a number and either a value or the offset of one.
 VoxelSize stk_calibration(const Source& source) {
   enum Setting { calibrated = 3, x_size = 4, y_size = 5, unit_name = 6 };
@@ -137,6 +153,7 @@ std::optional<Series> scanimage_series(const Source& source) {
   info.axes = scanimage_frame_axes(settings, (std::ssize(series.pages) + channels - 1) / channels);
   info.axes.push_back({'C', channels});
   check_page_count(source, series);
+  info.frame_interval = scanimage_interval(settings, info);
   if (info.has_axis('Z')) {
     const std::optional<double> step =
         parse_number<double>(settings.text("SI.hStackManager.stackZStepSize"));
@@ -203,6 +220,7 @@ std::optional<Series> lsm_series(const Source& source) {
     y_metres = 48,
     z_metres = 56,
     scan_type = 88,
+    interval_seconds = 112,
     positions = 264,
     tiles = 268
   };
@@ -228,6 +246,9 @@ std::optional<Series> lsm_series(const Source& source) {
         {'R', count(tiles) * count(positions)}, {'T', count(times)}, {'Z', count(depth)}};
     series.info.voxel_size = {count(depth) > 1 ? length(z_metres) : std::nullopt, length(y_metres),
                               length(x_metres)};
+    if (count(times) > 1 && interval_seconds + 8U <= field(structure_bytes)) {
+      series.info.frame_interval = to_seconds(std::bit_cast<double>(field(interval_seconds, 8)));
+    }
     check_page_count(source, series);
   }
   unwrap_lsm_offsets(source, series);

@@ -138,6 +138,7 @@ void VolumeWriter::publish() {
                         .fingerprint = options.fingerprint,
                         .axes = layout.axes,
                         .voxel_size = options.voxel_size,
+                        .frame_interval = options.frame_interval,
                         .scale = options.scale};
   const std::vector<std::uint64_t> end_offsets = state_->fill_gaps(provenance.missing);
   const FilledFile filled{.file = workspace.file(),

@@ -54,6 +54,7 @@ void copy_volumes(const std::string& input, const std::string& output,
                        .scale = std::stod(settings["scale"]),
                        .compression = parse_choice<Compression>(settings["compression"]),
                        .voxel_size = source.info().voxel_size,
+                       .frame_interval = source.info().frame_interval,
                        .parameters = settings["parameters"],
                        .recording = frames > 0});
   const Index first = dimensions.frames - source.dimensions().frames;
