@@ -107,6 +107,7 @@ double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals
   if (!guarded_) return totals.pixels;
   if (saturation_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
   const double background_light = background_level_ > 0 ? totals.background_light : 0;
+  outshone_ = background_light > 2 * totals.light;
   return std::max(totals.light - background_light, kLeastLightShare * totals.light);
 }
 

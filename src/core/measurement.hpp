@@ -39,6 +39,8 @@ class Measurement {
   /// The background's level or mean.
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] bool can_saturate() const { return saturation_.has_value(); }
+  /// True if the background holds over twice the frame's light.
+  [[nodiscard]] bool outshone() const { return outshone_; }
   [[nodiscard]] Index saturated_pixels() const { return saturated_pixels_; }
 
   /// Sets `target` to M max(source, 0).
@@ -60,6 +62,7 @@ class Measurement {
   float background_level_ = 0;
   Index saturated_pixels_ = 0;
   std::shared_ptr<const Fence> arrival_;
+  bool outshone_ = false;
 
   DeviceArray<float> frame_;
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
