@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 
 #include "rldecon/error.hpp"
@@ -131,44 +130,38 @@ void File::resize(std::uint64_t bytes) const {
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) throw_write_error(name_, errno);
 }
 
-void File::write_through(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  if (bytes.size() < kLeastDirectBytes) return write(offset, bytes);
-  const std::size_t lead = -offset % kDirectAlignment;
-  const std::size_t whole_pages = (bytes.size() - lead) / kDirectAlignment * kDirectAlignment;
-  write(offset, bytes.first(lead));
-  const std::size_t direct = write_direct(offset + lead, bytes.subspan(lead, whole_pages));
-  write(offset + lead + direct, bytes.subspan(lead + direct));
-  if (direct == whole_pages) return;
+void File::start_sync(std::uint64_t offset, std::uint64_t count) const {
   // Only a hint: sync() reports what goes wrong.
-  ::sync_file_range(descriptor_, static_cast<off_t>(offset), std::ssize(bytes),
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(count),
                     SYNC_FILE_RANGE_WRITE);
-}
-
-std::size_t File::write_direct(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  const int flags = ::fcntl(descriptor_, F_GETFL);
-  // Memory that is not aligned goes through a buffer that is.
-  constexpr std::size_t kBufferBytes = 4 << 20;
-  const bool aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % kDirectAlignment == 0;
-  if (!aligned && !buffer_) buffer_ = allocate_zeroed<std::byte>(kBufferBytes);
-  if (::fcntl(descriptor_, F_SETFL, flags | O_DIRECT) != 0) return 0;
-
-  std::size_t done = 0;
-  while (done < bytes.size()) {
-    const std::size_t length =
-        aligned ? bytes.size() - done : std::min(kBufferBytes, bytes.size() - done);
-    const void* source = aligned ? &bytes[done] : std::memcpy(buffer_.get(), &bytes[done], length);
-    // After any failure the caller writes the rest in the ordinary way, which reports a real one.
-    const ssize_t count = ::pwrite(descriptor_, source, length, static_cast<off_t>(offset + done));
-    if (count <= 0) break;
-    done += count;
-  }
-  ::fcntl(descriptor_, F_SETFL, flags);
-  return done;
 }
 
 void File::sync() const {
   // EINVAL means that the file system has no such call.
   if (::fdatasync(descriptor_) != 0 && errno != EINVAL) throw_write_error(name_, errno);
+}
+
+DirectWriter::DirectWriter(const File& file)
+    : file_(file),
+      direct_(::open(("/proc/self/fd/" + std::to_string(file.descriptor())).c_str(),
+                     O_WRONLY | O_DIRECT | O_CLOEXEC),
+              file.name()) {}
+
+void DirectWriter::reserve(std::uint64_t offset, std::uint64_t count) const {
+  ::fallocate(direct_.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+              static_cast<off_t>(count));
+}
+
+void DirectWriter::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  const std::size_t lead = std::min<std::size_t>(-offset % kAlignment, bytes.size());
+  const std::size_t whole_pages = (bytes.size() - lead) / kAlignment * kAlignment;
+  file_.write(offset, bytes.first(lead));
+  // After any failure the rest is written in the ordinary way, which reports a real one.
+  const std::size_t direct =
+      std::max<ssize_t>(0, ::pwrite(direct_.descriptor(), bytes.data() + lead, whole_pages,
+                                    static_cast<off_t>(offset + lead)));
+  file_.write(offset + lead + direct, bytes.subspan(lead + direct));
+  if (direct < whole_pages) file_.start_sync(offset, bytes.size());
 }
 
 void throw_write_error(const std::string& name, int error) {

@@ -9,18 +9,12 @@
 #include <string_view>
 #include <utility>
 
-#include "src/core/host_memory.hpp"
-
 namespace rldecon::io {
 
 /// An open file, read and written at explicit offsets. Errors name it: InputError for reading,
 /// StorageError for writing.
 class File {
  public:
-  /// write_through bypasses the cache for at least this many bytes, at offsets of this alignment.
-  static constexpr std::size_t kLeastDirectBytes = 1 << 20;
-  static constexpr std::size_t kDirectAlignment = 4096;
-
   File() = default;
   /// Takes over `descriptor`. `name` is what errors call the file.
   File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
@@ -48,20 +42,37 @@ class File {
   /// Makes a range read as zeros and take no space. False if the file system cannot.
   [[nodiscard]] bool punch_hole(std::uint64_t offset, std::uint64_t count) const;
   void resize(std::uint64_t bytes) const;
-  /// Like write, for bulk data that are final. Where it can, it bypasses the page cache, which
-  /// takes a fraction of the processor's time; otherwise it sets the disk to work at once. No other
-  /// thread may use the file meanwhile.
-  void write_through(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  /// Sets the disk to work on a range that has been written, and does not wait for it.
+  void start_sync(std::uint64_t offset, std::uint64_t count) const;
   void sync() const;
 
  private:
-  /// Returns how many of the bytes it wrote.
-  [[nodiscard]] std::size_t write_direct(std::uint64_t offset,
-                                         std::span<const std::byte> bytes) const;
-
   int descriptor_ = -1;
   std::string name_;
-  mutable HostMemory<std::byte> buffer_;
+};
+
+/// Writes bulk data that are final past the page cache, which takes a fraction of the processor's
+/// time. Where the file system cannot, it writes through the cache and sets the disk to work at
+/// once. Several threads may write at the same time.
+class DirectWriter {
+ public:
+  /// Less than this is quicker through the cache.
+  static constexpr std::size_t kLeastBytes = 1 << 20;
+  static constexpr std::size_t kAlignment = 4096;
+
+  /// `file` must outlive the writer.
+  explicit DirectWriter(const File& file);
+
+  /// Allocates a range ahead of the writes to it, because ext4 runs writes into a hole one at a
+  /// time. A failure is left for the writes to report.
+  void reserve(std::uint64_t offset, std::uint64_t count) const;
+  /// The address of `bytes` and `offset` must be equal modulo kAlignment to bypass the cache.
+  void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+
+ private:
+  const File& file_;
+  /// The same file opened again, as O_DIRECT would apply to every user of a shared descriptor.
+  File direct_;
 };
 
 /// Throws for a failed write to `name`, given its errno: InputError if the path is at fault (no

@@ -35,7 +35,7 @@ struct WriteOptions {
   /// Samples are multiplied by this as they are stored. Only for uint16.
   double scale = 1;
   Compression compression = Compression::none;
-  /// For compressing; 0 uses every core.
+  /// For converting, compressing and writing; 0 uses every core.
   int threads = 0;
   VoxelSize voxel_size;
   /// The seconds from one frame to the next.
@@ -60,7 +60,11 @@ struct WriteOptions {
 /// About how many bytes an output takes before compression.
 std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options);
 
-/// Writes a T, C, Z, Y, X array piece by piece, in any order, holding at most a plane in memory.
+/// The most host memory that a VolumeWriter takes, in any format, when it is given boxes or views.
+/// Writing a PlaneSource takes a plane of floats more.
+std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options);
+
+/// Writes a T, C, Z, Y, X array piece by piece, in any order, holding a few MB a thread.
 /// Nothing appears under the output's name until publish(). Any thread may call; calls take turns.
 /// Failed writes throw StorageError.
 class VolumeWriter {

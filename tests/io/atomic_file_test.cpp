@@ -1,6 +1,7 @@
 #include "src/io/atomic_file.hpp"
 
 #include "rldecon/error.hpp"
+#include "src/core/host_memory.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -69,7 +70,7 @@ TEST_CASE("bulk writes land intact at any offset and from any address") {
   const std::span<char> bytes(memory.get() + skew, length);
   for (std::size_t i = 0; i < length; i += 61) bytes[i] = static_cast<char>(i / 61 % 251);
   AtomicFile output(folder / "a", false);
-  output.file().write_through(offset, std::as_bytes(bytes));
+  DirectWriter(output.file()).write(offset, std::as_bytes(bytes));
   output.commit();
   const bool same =
       file_contents(folder / "a") == std::string(offset, '\0') + std::string(bytes.data(), length);

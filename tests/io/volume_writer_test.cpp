@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "src/io/hyperstack.hpp"
@@ -120,6 +121,79 @@ TEST_CASE("tiles in any order make a volume") {
   writer.publish();
   CHECK(verify::same_bits(read_stack(folder / output.name), volume));
   CHECK(folder.names() == Names{output.name});
+}
+
+TEST_CASE("the file depends neither on the threads nor on how the volume is cut into boxes") {
+  const Output output = each_output();
+  const OutputType type = GENERATE(OutputType::float32, OutputType::uint16);
+  CAPTURE(output.name, output.compression, type);
+  // A plane is several pieces or strips, and ends in the middle of a page.
+  static const Stack volume = numbered_volume(0, {2, 1031, 1021});
+  const StackView whole = volume;
+  const ScratchFolder folder;
+  const auto written = [&](int threads, Index rows) {
+    VolumeWriter writer(
+        folder / output.name, {.volume = whole.shape},
+        {.type = type, .compression = output.compression, .threads = threads, .overwrite = true});
+    if (rows == 0) writer.write_volume({}, whole);
+    for (Index z = 0; rows > 0 && z < whole.shape.depth; ++z) {
+      for (Index y = 0; y < whole.shape.height; y += rows) {
+        const Shape band{1, std::min(rows, whole.shape.height - y), whole.shape.width};
+        writer.write_box({}, {z, y, 0}, {&whole(z, y, 0), band});
+      }
+    }
+    writer.publish();
+    return test::file_contents(folder / output.name);
+  };
+  const std::string serial = written(1, 0);
+  CHECK(verify::same_bits(read_stack(folder / output.name), volume));
+  for (const Index rows : {0, 700, 1031}) CHECK(bool{written(5, rows) == serial});
+}
+
+TEST_CASE("uint16 rounds to the nearest, and counts what every thread clips") {
+  const Compression compression = GENERATE(Compression::none, Compression::deflate);
+  const std::vector<float> given{NAN,   -INFINITY, -0.3F,     -0.25F, 0.24F,
+                                 0.25F, 32767.7F,  32767.75F, 1e30F};
+  const std::vector<float> stored{0, 0, 0, 0, 0, 1, 65535, 65535, 65535};
+  constexpr Index kClippedInPlane = 5;
+  Stack volume(Shape{4, 1024, 512});
+  Stack expected(volume.shape());
+  for (Index z = 0; z < volume.shape().depth; ++z) {
+    std::ranges::copy(given, &volume.mutable_view()(z, 300 * z, 0));
+    std::ranges::copy(stored, &expected.mutable_view()(z, 300 * z, 0));
+  }
+  const ScratchFolder folder;
+  CHECK(write_stack(
+            folder / "v.h5", volume.view(),
+            {.type = OutputType::uint16, .scale = 2, .compression = compression, .threads = 3}) ==
+        volume.shape().depth * kClippedInPlane);
+  CHECK(verify::same_bits(read_stack(folder / "v.h5"), expected));
+}
+
+TEST_CASE("a disk that fills under several threads is reported, and the box can be written again") {
+  const Compression compression = GENERATE(Compression::none, Compression::deflate);
+  const Stack volume = numbered_volume(0, {6, 520, 520});
+  const ScratchFolder folder;
+  VolumeWriter writer(folder / "v.tif", {.volume = volume.shape()},
+                      {.compression = compression, .threads = 4});
+  {
+    const FileSizeLimit full(1'500'000);
+    CHECK_THROWS_AS(writer.write_volume({}, volume), StorageError);
+  }
+  CHECK_FALSE(writer.has({}));
+  writer.write_volume({}, volume);
+  writer.publish();
+  CHECK(verify::same_bits(read_stack(folder / "v.tif"), volume));
+}
+
+TEST_CASE("a writer's memory is small for small planes, and does not grow with large ones") {
+  const Compression compression = GENERATE(Compression::none, Compression::deflate);
+  const auto bytes = [&](Shape volume, int threads) {
+    return writer_bytes({.volume = volume}, {.compression = compression, .threads = threads});
+  };
+  CHECK(bytes({5, 32, 32}, 128) < 300'000);
+  CHECK(bytes({41, 2048, 2048}, 8) > 4 * bytes({41, 2048, 2048}, 1));
+  CHECK(bytes({41, 8192, 8192}, 8) < 8 * 2'500'000);
 }
 
 TEST_CASE("an interrupted recording looks unfinished and resumes where it stopped") {

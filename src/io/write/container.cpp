@@ -88,7 +88,7 @@ Index OutputLayout::plane_position(Slot slot, Index z) const {
 }
 
 std::uint64_t OutputLayout::data_alignment() const {
-  return plane_bytes() >= File::kLeastDirectBytes ? File::kDirectAlignment : 64;
+  return plane_bytes() >= DirectWriter::kLeastBytes ? DirectWriter::kAlignment : 64;
 }
 
 Head npy_head(const OutputLayout& layout) { return {npy_header_of(layout).size()}; }

@@ -51,7 +51,7 @@ Head hdf5_head(const OutputLayout& layout, const File& file, const std::filesyst
   // block and need no index. So the library is not needed to write them.
   hdf5::File created = hdf5::File::create(path, file.name(), [&](hid_t access) {
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
-    H5Pset_alignment(access, File::kLeastDirectBytes, layout.data_alignment());
+    H5Pset_alignment(access, DirectWriter::kLeastBytes, layout.data_alignment());
   });
   haddr_t start = 0;
   {

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "src/core/host_memory.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/write/container.hpp"
 
@@ -15,12 +16,17 @@ namespace rldecon::io {
 
 /// Puts samples into an output that has no structure yet. Uncompressed planes have fixed places.
 /// Compressed strips are appended, and each volume's are followed by a table of where they are.
+/// Several threads convert, compress and write a box, and the bytes do not depend on how many.
 class SampleStore {
  public:
   /// The samples lie from `start` on, and what is to be kept of them ends at `end`. `layout` and
   /// `file` must outlive the store.
   SampleStore(const OutputLayout& layout, const File& file, std::filesystem::path target,
               std::uint64_t start, std::uint64_t end, int threads);
+  ~SampleStore();
+
+  /// The most memory that a store's threads take.
+  static std::size_t buffer_bytes(const OutputLayout& layout, int threads);
 
   /// Stores `box` times `scale`, and returns how many samples were clipped.
   Index write_box(Slot slot, Point corner, StackView box, double scale);
@@ -45,21 +51,31 @@ class SampleStore {
     std::unique_ptr<AtomicFile> pieces;
   };
 
+  struct Buffers;
+  /// Gives the stored form of a box's samples from `first` on, as many as fill `room`. It puts
+  /// them there unless they are in memory already. Several threads call it at once.
+  using Encoder = std::function<std::span<const std::byte>(Index first, std::span<std::byte> room)>;
+
   [[nodiscard]] std::uint64_t plane_offset(Slot slot, Index z) const;
-  std::span<const std::byte> encode(std::span<const float> samples, double scale, Index& clipped);
-  void write_rows(const File& file, std::uint64_t plane_start, Point corner, Index width,
-                  std::span<const std::byte> rows) const;
-  void append_plane(Progress& progress, Index z, std::span<const std::byte> plane);
-  std::span<std::byte> staging();
+  void store(Slot slot, const Box& box, const Encoder& encode);
+  /// Writes a box, uncompressed, into the planes that start at plane_start(z) in `file`.
+  void write_in_place(const File& file, const std::function<std::uint64_t(Index)>& plane_start,
+                      const Box& box, const Encoder& encode);
+  /// Compresses and appends a box of whole planes.
+  void append_planes(Progress& progress, const Box& box, const Encoder& encode);
+  /// Makes buffers for as many threads as `box` can keep busy, and returns that number.
+  int prepare_threads(const Box& box);
 
   const OutputLayout& layout_;
   const File& file_;
+  /// Only for planes that are large and uncompressed.
+  std::optional<DirectWriter> direct_;
   std::filesystem::path target_;
   std::uint64_t start_;
   std::uint64_t end_;
   int threads_;
   std::map<Index, Progress> unfinished_;
-  HostMemory<std::byte> staging_;
+  std::vector<Buffers> buffers_;
 };
 
 }  // namespace rldecon::io

@@ -10,6 +10,18 @@
 #include "src/io/write/workspace.hpp"
 
 namespace rldecon::io {
+namespace {
+
+template <class Volume>
+Index write_and_publish(const std::filesystem::path& path, const Volume& volume,
+                        const WriteOptions& options) {
+  VolumeWriter writer(path, {.volume = volume.shape}, options);
+  const Index clipped = writer.write_volume({}, volume);
+  writer.publish();
+  return clipped;
+}
+
+}  // namespace
 
 struct VolumeWriter::State {
   State(const std::filesystem::path& path, const Dimensions& dimensions, WriteOptions write_options)
@@ -92,6 +104,22 @@ struct VolumeWriter::State {
   std::mutex turn;
 };
 
+std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options) {
+  // The buffers are the same in every format, and this one takes every option.
+  const OutputLayout layout("output.tif", dimensions, options);
+  // Each volume has an entry in a few lists. TIFF's directories are made a frame at a time, in a
+  // string that doubles as it grows, and a strip is listed in them and in three tables.
+  constexpr Index kVolumeBytes = 64;
+  constexpr Index kDirectoryBytes = 1024;
+  constexpr Index kStripBytes = 96;
+  const Index tables = dimensions.volume_count() * kVolumeBytes +
+                       dimensions.channels * dimensions.volume.depth *
+                           (kDirectoryBytes + layout.strips_in_plane() * kStripBytes);
+  // Resuming a published file copies its volumes a plane at a time.
+  const std::size_t plane = options.resume ? dimensions.volume.plane_size() * sizeof(float) : 0;
+  return SampleStore::buffer_bytes(layout, options.threads) + tables + plane;
+}
+
 VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Dimensions& dimensions,
                            const WriteOptions& options)
     : state_(std::make_unique<State>(path, dimensions, options)) {}
@@ -168,15 +196,12 @@ void VolumeWriter::publish() {
 
 Index write_stack(const std::filesystem::path& path, const PlaneSource& volume,
                   const WriteOptions& options) {
-  VolumeWriter writer(path, {.volume = volume.shape}, options);
-  const Index clipped = writer.write_volume({}, volume);
-  writer.publish();
-  return clipped;
+  return write_and_publish(path, volume, options);
 }
 
 Index write_stack(const std::filesystem::path& path, StackView volume,
                   const WriteOptions& options) {
-  return write_stack(path, planes_of(volume), options);
+  return write_and_publish(path, volume, options);
 }
 
 }  // namespace rldecon::io
