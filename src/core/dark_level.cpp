@@ -41,40 +41,31 @@ double noise_below(std::span<const float> values, float level) {
 /// Enough to find an offset to a hundredth of the noise.
 constexpr std::size_t kDarkSamples = 16384;
 
-/// Sums over squares of a plane, each in constant time.
-class SummedArea {
- public:
-  SummedArea(std::span<const float> plane, Index height, Index width)
-      : height_(height), width_(width), sums_((height + 1) * (width + 1)) {
-    for (Index y = 0; y < height; ++y) {
-      double row = 0;
-      for (Index x = 0; x < width; ++x) {
-        row += plane[y * width + x];
-        sums_[(y + 1) * (width + 1) + x + 1] = sums_[y * (width + 1) + x + 1] + row;
-      }
+void add_columns(StackView rows, std::span<double> totals) {
+  const Index width = rows.shape.width;
+  Index y = 0;
+  // Four rows at a time save most of the loads and stores of the totals.
+  for (; y + 4 <= rows.shape.height; y += 4) {
+    for (Index x = 0; x < width; ++x) {
+      totals[x] =
+          totals[x] + rows(0, y, x) + rows(0, y + 1, x) + rows(0, y + 2, x) + rows(0, y + 3, x);
     }
   }
-
-  /// Whether the pixels within `reach` of (y, x) add up to more than `noise` would make them.
-  [[nodiscard]] bool stands_out(Index y, Index x, Index reach, double noise) const {
-    // One dark pixel in three million passes five deviations.
-    constexpr double kDeviations = 5;
-    const Index top = std::max<Index>(y - reach, 0);
-    const Index left = std::max<Index>(x - reach, 0);
-    const Index bottom = std::min(y + reach + 1, height_);
-    const Index right = std::min(x + reach + 1, width_);
-    const double sum = at(bottom, right) - at(top, right) - at(bottom, left) + at(top, left);
-    const auto pixels = static_cast<double>((bottom - top) * (right - left));
-    return sum > 0 && sum * sum > kDeviations * kDeviations * noise * noise * pixels;
+  for (; y < rows.shape.height; ++y) {
+    for (Index x = 0; x < width; ++x) totals[x] += rows(0, y, x);
   }
+}
 
- private:
-  [[nodiscard]] double at(Index y, Index x) const { return sums_[y * (width_ + 1) + x]; }
-
-  Index height_;
-  Index width_;
-  std::vector<double> sums_;
-};
+void add_usable_columns(StackView rows, std::vector<bool>::const_iterator usable,
+                        std::span<double> totals, std::span<int> left_out) {
+  for_each_point({{}, rows.shape}, [&](Point at) {
+    if (*usable++) {
+      totals[at.x] += rows(0, at.y, at.x);
+    } else {
+      ++left_out[at.x];
+    }
+  });
+}
 
 }  // namespace
 
@@ -83,16 +74,23 @@ void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vecto
   constexpr Index kLargestTile = 16;
   const Shape& shape = frame.shape;
   const Index tile = std::clamp<Index>(std::min(shape.height, shape.width) / 8, 1, kLargestTile);
-  for_each_point({{}, {shape.depth, shape.height / tile, shape.width / tile}}, [&](Point place) {
-    double total = 0;
-    double pixels = 0;
-    for_each_point({{place.z, place.y * tile, place.x * tile}, {1, tile, tile}}, [&](Point at) {
-      const Index i = (at.z * shape.height + at.y) * shape.width + at.x;
-      if (!usable.empty() && !usable[i]) return;
-      total += frame.data[i];
-      pixels += 1;
-    });
-    if (pixels > 0) means.push_back(static_cast<float>(total / pixels));
+  // A row of tiles is first added up column by column, which vectorises.
+  std::vector<double> totals;
+  std::vector<int> left_out;
+  for_each_point({{}, {shape.depth, shape.height / tile, 1}}, [&](Point place) {
+    totals.assign(shape.width, 0);
+    left_out.assign(shape.width, 0);
+    const StackView rows{&frame(place.z, place.y * tile, 0), {1, tile, shape.width}};
+    if (usable.empty()) {
+      add_columns(rows, totals);
+    } else {
+      add_usable_columns(rows, usable.begin() + (rows.data - frame.data), totals, left_out);
+    }
+    for (Index x = 0; x + tile <= shape.width; x += tile) {
+      const double total = std::accumulate(&totals[x], &totals[x] + tile, 0.0);
+      const Index pixels = tile * tile - std::accumulate(&left_out[x], &left_out[x] + tile, 0);
+      if (pixels > 0) means.push_back(static_cast<float>(total / static_cast<double>(pixels)));
+    }
   });
 }
 
@@ -131,19 +129,8 @@ bool has_plain_offset(std::span<const float> kernel) {
          std::ranges::max(kernel) > 1.5F * median;
 }
 
-void remove_offset_and_noise(MutableStackView kernel, float offset) {
-  const double noise = noise_below(spread_sample(kernel.samples(), kDarkSamples), offset);
-  for (float& value : kernel.samples()) value -= offset;
-  const Shape& shape = kernel.shape;
-  for (Index z = 0; z < shape.depth; ++z) {
-    const SummedArea area(kernel.plane(z), shape.height, shape.width);
-    for_each_point({{z, 0, 0}, {1, shape.height, shape.width}}, [&](Point at) {
-      // 3 x 3 pixels find a small spot, and 7 x 7 the faint skirt of a wide one.
-      if (!area.stands_out(at.y, at.x, 1, noise) && !area.stands_out(at.y, at.x, 3, noise)) {
-        kernel(z, at.y, at.x) = 0;
-      }
-    });
-  }
+double psf_noise(std::span<const float> kernel, float offset) {
+  return noise_below(spread_sample(kernel, kDarkSamples), offset);
 }
 
 }  // namespace rldecon

@@ -20,8 +20,7 @@ float psf_offset(std::span<const float> kernel);
 /// True if most of the kernel's light is an even floor under a distinct peak.
 bool has_plain_offset(std::span<const float> kernel);
 
-/// Subtracts `offset`, and zeroes every pixel whose neighbourhood does not stand out of the noise.
-/// Clipping at 0 would not do: half the noise of a million dark pixels outweighs the spots.
-void remove_offset_and_noise(MutableStackView kernel, float offset);
+/// The deviation of a PSF's unlit pixels around `offset`.
+double psf_noise(std::span<const float> kernel, float offset);
 
 }  // namespace rldecon

@@ -10,14 +10,11 @@
 namespace rldecon {
 
 std::uint64_t fingerprint(StackView stack, int threads) {
-  constexpr Index kPartSize = Index{1} << 16;
   const kernels::FingerprintShare share{stack.data};
-  const Index count = stack.shape.size();
   std::atomic<std::uint64_t> total = 0;
-  Team(threads).for_each(divide_rounding_up(count, kPartSize), [&](Index part, int /*thread*/) {
-    const Index end = std::min(count, (part + 1) * kPartSize);
+  Team(threads).for_each_range(stack.shape.size(), 1, [&](Index first, Index end) {
     std::uint64_t sum = 0;
-    for (Index i = part * kPartSize; i < end; ++i) sum += share(i);
+    for (Index i = first; i < end; ++i) sum += share(i);
     total += sum;
   });
   return total;

@@ -1,6 +1,7 @@
 #include "src/core/input_checks.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <set>
@@ -9,6 +10,7 @@
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
 #include "src/core/support.hpp"
+#include "src/core/team.hpp"
 #include "src/cuda/backend.hpp"
 
 namespace rldecon {
@@ -139,15 +141,21 @@ void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks
           "the starting value must be finite and above 0: a voxel at 0 stays there");
 }
 
-void check_finite(StackView stack, const std::string& what, Index first_plane) {
+void check_finite(StackView stack, const std::string& what, Index first_plane, int threads) {
   const std::span<const float> samples = stack.samples();
-  // This loop vectorises, and a search does not.
-  constexpr std::uint32_t kExponent = 0x7F800000;
-  std::uint32_t any_bad = 0;
-  for (const float value : samples) {
-    any_bad |= (std::bit_cast<std::uint32_t>(value) & kExponent) == kExponent ? 1U : 0U;
-  }
-  if (any_bad == 0) return;
+  std::atomic<bool> any_bad = false;
+  Team(threads).for_each_range(std::ssize(samples), 1, [&](Index first, Index end) {
+    // This loop vectorises, and a search does not. Only an exponent of all ones carries into the
+    // sign.
+    constexpr std::uint32_t kExponent = 0x7F800000;
+    constexpr std::uint32_t kExponentUnit = 0x00800000;
+    std::uint32_t carries = 0;
+    for (const float value : samples.subspan(first, end - first)) {
+      carries |= (std::bit_cast<std::uint32_t>(value) & kExponent) + kExponentUnit;
+    }
+    if (carries > INT32_MAX) any_bad = true;
+  });
+  if (!any_bad) return;
 
   const auto bad = std::ranges::find_if(samples, [](float v) { return !std::isfinite(v); });
   const Index i = bad - samples.begin();

@@ -16,7 +16,8 @@ void check_options(Shape psf, Shape frame, const Options& options);
 void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks_divergence);
 
 /// Names the first NaN or infinity in `stack`, whose planes are numbered from `first_plane`.
-void check_finite(StackView stack, const std::string& what, Index first_plane = 0);
+/// `threads` is as in Options.
+void check_finite(StackView stack, const std::string& what, Index first_plane = 0, int threads = 1);
 
 /// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its card.
 void check_on_card(CardStackView stack, const std::string& what);

@@ -30,14 +30,20 @@ std::vector<std::complex<double>> phase_ramp(Index shift, Index length, Index co
   return ramp;
 }
 
-void shift_spectrum(BasicStackView<Bin> bins, Shape grid, Point shift) {
+void shift_spectrum(BasicStackView<Bin> bins, Shape grid, Point shift, const Team& team) {
   if (shift == Point{}) return;
   const auto along_z = phase_ramp(shift.z, grid.depth, grid.depth);
   const auto along_y = phase_ramp(shift.y, grid.height, grid.height);
   const auto along_x = phase_ramp(shift.x, grid.width, bins.shape.width);
-  for_each_point({{}, bins.shape}, [&](Point at) {
-    Bin& bin = bins(at.z, at.y, at.x);
-    bin = Bin(std::complex<double>(bin) * (along_z[at.z] * along_y[at.y] * along_x[at.x]));
+  const Shape& shape = bins.shape;
+  team.for_each_range(shape.depth * shape.height, shape.width, [&](Index first, Index end) {
+    for (Index row = first; row < end; ++row) {
+      const std::complex<double> turn = along_z[row / shape.height] * along_y[row % shape.height];
+      for (Index x = 0; x < shape.width; ++x) {
+        Bin& bin = bins.data[row * shape.width + x];
+        bin = Bin(std::complex<double>(bin) * (turn * along_x[x]));
+      }
+    }
   });
 }
 
@@ -59,7 +65,7 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
   for (Index k = 0; k < geometry.kernels; ++k) {
     const PsfKernels::Kernel kernel = psf.read(k);
     place_kernel(kernel.samples, origin, geometry.point(&GridAxis::kernel_shift),
-                 grid.mutable_view());
+                 grid.mutable_view(), psf.team());
     engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, convention));
     sums.push_back(kernel.sum);
   }
@@ -68,6 +74,7 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
 
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads) {
+  const Team team(threads);
   const Convention convention = spectrum.options.convention;
   const Point shift = geometry.point(&GridAxis::kernel_shift);
   const Shape shape = spectrum.bins_shape();
@@ -79,16 +86,16 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
     spectrum.read(k, bins);
     check_finite(
         {reinterpret_cast<const float*>(bins.data()), {shape.depth, shape.height, 2 * shape.width}},
-        named(spectrum.name, "the spectrum"), k);
+        named(spectrum.name, "the spectrum"), k, threads);
     const float scale = engine_scale(spectrum.kernel_sums[k], convention);
     if (same_grid) {
-      shift_spectrum({bins.data(), shape}, spectrum.grid, shift);
+      shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
       engine.set_kernel_spectrum(k, bins, scale);
     } else {
       // Negative rounding errors stay: clipping millions of them would add up to an offset.
       lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
                   kernel.mutable_view());
-      place_kernel(kernel, spectrum.origin, shift, grid.mutable_view());
+      place_kernel(kernel, spectrum.origin, shift, grid.mutable_view(), team);
       engine.set_kernel(k, grid.view().samples(), scale);
     }
   }

@@ -1,6 +1,7 @@
 #include "src/core/psf_kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "src/core/dark_level.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/psf_cleaning.hpp"
 #include "src/core/support.hpp"
 
 namespace rldecon {
@@ -40,11 +42,39 @@ bool far_apart(Index a, Index b, Index side) {
   return std::abs(a - b) > std::max<Index>(2, side / 8);
 }
 
+/// Raises the samples to at least `lowest`, and measures them.
+PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team& team) {
+  const Index ranges = divide_rounding_up(kernel.shape.size(), Team::kRangeSize);
+  std::vector<double> sums(ranges);
+  std::vector<float> peaks(ranges);
+  team.for_each_range(kernel.shape.size(), 1, [&](Index first, Index end) {
+    // Several running sums keep each addition from waiting for the one before.
+    constexpr Index kLanes = 8;
+    std::array<double, kLanes> sum{};
+    std::array<float, kLanes> peak{};
+    const auto take = [&, lowest, samples = kernel.data](Index i, Index lane) {
+      const float value = samples[i] = kernels::at_least(samples[i], lowest);
+      sum[lane] += value;
+      peak[lane] = std::max(peak[lane], std::abs(value));
+    };
+    for (; first + kLanes <= end; first += kLanes) {
+#pragma omp simd
+      for (Index lane = 0; lane < kLanes; ++lane) take(first + lane, lane);
+    }
+    for (; first < end; ++first) take(first, 0);
+    const Index range = (end - 1) / Team::kRangeSize;
+    sums[range] = std::accumulate(sum.begin(), sum.end(), 0.0);
+    peaks[range] = std::ranges::max(peak);
+  });
+  return {kernel, std::accumulate(sums.begin(), sums.end(), 0.0), std::ranges::max(peaks)};
+}
+
 }  // namespace
 
 PsfKernels::PsfKernels(PlaneSource psf, const Options& options)
     : psf_(std::move(psf)),
       options_(options.psf),
+      team_(options.threads),
       warn_([warn = options.warn, name = psf_.name](const std::string& text) {
         if (warn) warn(named(name, text));
       }),
@@ -57,28 +87,19 @@ PsfKernels::Kernel PsfKernels::read(Index kernel) {
   const MutableStackView view = kernel_.mutable_view();
   const Index first_plane = options_.planes.empty() ? kernel : options_.planes[kernel];
   for (Index z = 0; z < view.shape.depth; ++z) psf_.read(first_plane + z, view.plane(z));
-  check_finite(view, named(psf_.name, "the PSF"), first_plane);
+  check_finite(view, named(psf_.name, "the PSF"), first_plane, team_.threads());
 
-  if (const auto* offset = std::get_if<float>(&options_.background)) {
-    remove_offset_and_noise(view, *offset);
-  } else if (std::holds_alternative<Automatic>(options_.background)) {
-    remove_offset_and_noise(view, psf_offset(view.samples()));
+  if (options_.background.index() != 0) {
+    const auto* given = std::get_if<float>(&options_.background);
+    const float offset = given != nullptr ? *given : psf_offset(view.samples());
+    remove_offset_and_noise(view, offset, psf_noise(view.samples(), offset), team_);
   }
 
   const bool centered = options_.convention == Convention::centered;
-  const float lowest = centered ? 0 : -INFINITY;
-  const Index size = view.shape.size();
-  double sum = 0;
-  double magnitude = 0;
-#pragma omp simd reduction(+ : sum, magnitude)
-  for (Index i = 0; i < size; ++i) {
-    const float value = view.data[i] = kernels::at_least(view.data[i], lowest);
-    sum += value;
-    magnitude += std::abs(value);
-  }
-  dark_[kernel] = magnitude == 0;
-  if (centered && magnitude > 0) warn_once(view);
-  return {view, sum};
+  const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
+  dark_[kernel] = clipped.peak == 0;
+  if (centered && clipped.peak > 0) warn_once(view);
+  return clipped;
 }
 
 void PsfKernels::warn_once(StackView kernel) {
@@ -115,13 +136,16 @@ Point PsfKernels::find_origin() {
   const std::span<float> steadies = steady.mutable_view().samples();
   std::ranges::fill(steadies, 1.0F);
   for (Index k = 0; k < count(); ++k) {
-    const std::span<const float> kernel = read(k).samples.samples();
-    const float peak = std::ranges::max(kernel);
-    if (peak == 0) continue;
-    for (std::size_t i = 0; i < kernel.size(); ++i) {
-      totals[i] += kernel[i] / peak;
-      steadies[i] = std::min(steadies[i], kernel[i] / peak);
-    }
+    const Kernel kernel = read(k);
+    if (kernel.peak == 0) continue;
+    team_.for_each_range(std::ssize(totals), 1, [&, kernel](Index first, Index end) {
+#pragma omp simd
+      for (Index i = first; i < end; ++i) {
+        const float share = kernel.samples.data[i] / kernel.peak;
+        totals[i] += share;
+        steadies[i] = std::min(steadies[i], share);
+      }
+    });
   }
   // Against each plane's brightest spot; a moving spot leaves only its skirts behind.
   constexpr float kSteadySpot = 0.25F;
@@ -163,16 +187,19 @@ float engine_scale(double sum, Convention convention) {
   return sum > 0 ? static_cast<float>(1 / sum) : 0;
 }
 
-void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid) {
+void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid,
+                  const Team& team) {
   const Shape& shape = kernel.shape;
   const Index left = wrapped(target.x - origin.x, grid.shape.width);
   const Index before_edge = std::min(shape.width, grid.shape.width - left);
-  for_each_point({{}, {shape.depth, shape.height, 1}}, [&](Point at) {
-    const float* from = &kernel(at.z, at.y, 0);
-    float* to = &grid(wrapped(at.z + target.z - origin.z, grid.shape.depth),
-                      wrapped(at.y + target.y - origin.y, grid.shape.height), 0);
-    std::copy(from, from + before_edge, to + left);
-    std::copy(from + before_edge, from + shape.width, to);
+  team.for_each_range(shape.depth * shape.height, shape.width, [&](Index first, Index end) {
+    for (Index row = first; row < end; ++row) {
+      const float* from = kernel.data + row * shape.width;
+      float* to = &grid(wrapped(row / shape.height + target.z - origin.z, grid.shape.depth),
+                        wrapped(row % shape.height + target.y - origin.y, grid.shape.height), 0);
+      std::copy(from, from + before_edge, to + left);
+      std::copy(from + before_edge, from + shape.width, to);
+    }
   });
 }
 

@@ -5,10 +5,12 @@
 
 #include "rldecon/options.hpp"
 #include "src/core/engine.hpp"
+#include "src/core/team.hpp"
 
 namespace rldecon {
 
-/// Reads a PSF a kernel at a time, checked and cleaned as its options ask.
+/// Reads a PSF a kernel at a time, checked and cleaned as its options ask. Only the calling
+/// thread reads from the PSF.
 class PsfKernels {
  public:
   PsfKernels(PlaneSource psf, const Options& options);
@@ -17,11 +19,14 @@ class PsfKernels {
     /// Valid until the next read.
     StackView samples;
     double sum;
+    /// The largest magnitude.
+    float peak;
   };
   /// Throws InputError.
   Kernel read(Index kernel);
 
   [[nodiscard]] Index count() const;
+  [[nodiscard]] const Team& team() const { return team_; }
   /// Reads the whole PSF if the origin is to be found.
   Point origin();
   /// Turns each kernel's sum into what it is after normalising. Warns of dark kernels, and throws
@@ -34,6 +39,7 @@ class PsfKernels {
 
   PlaneSource psf_;
   PsfOptions options_;
+  Team team_;
   std::function<void(const std::string&)> warn_;
   Stack kernel_;
   std::vector<bool> dark_;
@@ -49,6 +55,7 @@ float engine_scale(double sum, Convention convention);
 
 /// Copies `kernel` onto `grid` with `origin` at `target`, wrapping around. The other pixels are
 /// left as they are.
-void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid);
+void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid,
+                  const Team& team);
 
 }  // namespace rldecon

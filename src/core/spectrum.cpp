@@ -29,7 +29,7 @@ SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
   spectrum.read = [kernels, grid, transform, origin = spectrum.origin,
                    wanted = spectrum.kernel_sums](Index k, std::span<std::complex<float>> bins) {
     const PsfKernels::Kernel kernel = kernels->read(k);
-    place_kernel(kernel.samples, origin, {}, grid->mutable_view());
+    place_kernel(kernel.samples, origin, {}, grid->mutable_view(), kernels->team());
     transform->apply(*grid, kernel.sum != 0 ? static_cast<float>(wanted[k] / kernel.sum) : 1, bins);
   };
   return spectrum;

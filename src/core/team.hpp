@@ -69,6 +69,17 @@ class Team {
     }
   }
 
+  /// Calls body(first, end) for consecutive ranges of `count` items, each of `item_size` samples.
+  /// The ranges do not depend on the threads, and a small loop stays on the caller's.
+  template <class Body>
+  void for_each_range(Index count, Index item_size, const Body& body) const {
+    const Index items = divide_rounding_up(kRangeSize, item_size);
+    for_each(divide_rounding_up(count, items), [&](Index range, int /*thread*/) {
+      body(range * items, std::min(count, (range + 1) * items));
+    });
+  }
+  static constexpr Index kRangeSize = Index{1} << 16;
+
  private:
   int threads_;
 };

@@ -98,13 +98,8 @@ float Convolver::stored_scale() const {
 void Convolver::set_kernel(Index kernel, std::span<const float> image, float scale) {
   const Shape& grid = layout_.workload.grid;
   const Strips rows = layout_.single_kernel ? scratch() : ratio();
-  const Strips spectrum = kernel_strips(kernel);
-  const float factor = scale * stored_scale() / 2;
   sweep_image_rows(image.data(), grid, rows);
-  transform_columns(rows, grid, spectrum);
-  team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
-    for (float& value : std::span(spectrum[strip], layout_.line)) value *= factor;
-  });
+  transform_columns(rows, grid, kernel_strips(kernel), scale * stored_scale() / 2);
 }
 
 /// Calls visit(index in NumPy's layout, stored real part, stored imaginary part).
@@ -206,13 +201,15 @@ void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
   }
 }
 
-void Convolver::transform_columns(Strips source, Shape box, Strips spectrum) {
-  team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
+void Convolver::transform_columns(Strips source, Shape box, Strips spectrum, float factor) {
+  team_.for_each(layout_.strips, [&, factor](Index strip, int /*thread*/) {
     ColumnTask task = column_task(spectrum[strip]);
     task.source = source[strip];
     task.source_rows = layout_.stored_rows(box);
     task.upcoming.strips = next_strip(source, strip, layout_.stored_size(box));
     kernel_set_.sweep_column(task);
+    if (factor == 1) return;
+    for (float& value : std::span(spectrum[strip], layout_.line)) value *= factor;
   });
 }
 

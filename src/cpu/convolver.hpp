@@ -62,7 +62,7 @@ class Convolver {
   [[nodiscard]] kernels::cpu::UpcomingData::Strips next_strip(Strips strips, Index strip,
                                                               Index floats) const;
   void fetch_kernels_ahead(kernels::cpu::ColumnTask& task) const;
-  void transform_columns(Strips source, Shape box, Strips spectrum);
+  void transform_columns(Strips source, Shape box, Strips spectrum, float factor = 1);
   void convolve_columns(bool forward);
   void exchange_batch(Index finished, Index started);
   void invert_sum();

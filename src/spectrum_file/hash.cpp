@@ -28,10 +28,11 @@ std::string hash_psf(StackView psf) {
 HashedPsf hashed(const PlaneSource& psf) {
   std::vector<std::string> plane_hashes;
   std::string all = to_string(psf.shape);
-  std::vector<float> scratch(psf.shape.plane_size());
+  Stack buffer(Shape{1, psf.shape.height, psf.shape.width});
+  const std::span<float> scratch = buffer.mutable_view().samples();
   for (Index z = 0; z < psf.shape.depth; ++z) {
     psf.read(z, scratch);
-    all += plane_hashes.emplace_back(hash128(std::as_bytes(std::span(scratch))));
+    all += plane_hashes.emplace_back(hash128(std::as_bytes(scratch)));
   }
   // Otherwise a PSF rewritten meanwhile would leave its spectrum filed under the old one's hash.
   const auto read_unchanged = [psf, plane_hashes](Index z, std::span<float> plane) {

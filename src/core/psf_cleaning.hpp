@@ -1,0 +1,13 @@
+#pragma once
+
+#include "rldecon/stack.hpp"
+#include "src/core/team.hpp"
+
+namespace rldecon {
+
+/// Subtracts `offset`, and zeroes every pixel whose neighbourhood does not stand out of `noise`.
+/// Clipping at 0 would not do: half the noise of a million dark pixels outweighs the spots.
+/// The result does not depend on the team's size.
+void remove_offset_and_noise(MutableStackView kernel, float offset, double noise, const Team& team);
+
+}  // namespace rldecon
