@@ -32,6 +32,8 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 13 takes every span of a temporary view for a dangling reference.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
 endif()
+# A remembered trial of the CUDA engines holds for one build ID, which not every linker adds unasked.
+add_link_options(LINKER:--build-id)
 if(RLDECON_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()

@@ -11,6 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("RLDECON", ROOT / "build/release/bin/rldecon")).resolve()
 sys.path.insert(0, str(BINARY.parents[1] / "python"))
+# Tests try the CUDA engines afresh, and leave the user's cache alone.
+os.environ["RLDECON_NO_TRIAL_CACHE"] = "1"
 
 
 class Program:

@@ -10,6 +10,8 @@ namespace {
 
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
+void warm_up(int /*card*/) {}
+
 std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
 
 std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*card*/,

@@ -1,13 +1,12 @@
 #include "src/cuda/backend.hpp"
 
 #include <algorithm>
-#include <iomanip>
-#include <sstream>
 
 #include "rldecon/error.hpp"
 #include "src/cuda/cufft_library.hpp"
-#include "src/cuda/engine_trial.hpp"
 #include "src/cuda/engines.hpp"
+#include "src/cuda/hexadecimal.hpp"
+#include "src/cuda/trial_cache.hpp"
 
 namespace rldecon::cuda {
 namespace {
@@ -33,20 +32,13 @@ std::string why_no_cards(cudaError_t status) {
          ", and this build needs " + std::to_string(CUDART_VERSION / 1000);
 }
 
-std::string hexadecimal(const cudaUUID_t& uuid) {
-  std::ostringstream text;
-  text << std::hex << std::setfill('0');
-  for (const unsigned char byte : uuid.bytes) text << std::setw(2) << int{byte};
-  return text.str();
-}
-
 Card examine_card(int index) {
   Card card{"cuda:" + std::to_string(index), {}};
   try {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, index), "asking about the card");
     card.name = properties.name;
-    card.uuid = hexadecimal(properties.uuid);
+    card.uuid = hexadecimal(std::as_bytes(std::span(properties.uuid.bytes)));
     if (10 * properties.major + properties.minor < RLDECON_OLDEST_ARCHITECTURE) {
       card.obstacle =
           card.name + " has compute capability " +
@@ -69,7 +61,7 @@ std::unique_ptr<Engine> because(std::unique_ptr<GpuEngine> engine, std::string r
 }
 
 std::unique_ptr<Engine> make_better_engine(const Workload& workload, int card) {
-  const TrialVerdict verdict = try_engines(workload, card);
+  const TrialVerdict verdict = recall_or_try_engines(workload, card, examine_card(card));
   if (!verdict.fused_agrees) return because(make_cufft_engine(workload, card), verdict.summary);
   const auto faster = verdict.fused_is_faster ? make_fused_engine : make_cufft_engine;
   const auto slower = verdict.fused_is_faster ? make_cufft_engine : make_fused_engine;
@@ -93,6 +85,15 @@ DeviceList list_devices() {
   DeviceList found;
   for (int index = 0; index < count; ++index) found.cards.push_back(examine_card(index));
   return found;
+}
+
+void warm_up(int card) {
+  try {
+    select_card(card);  // Since CUDA 12, this creates the context.
+    cufft_library();
+  } catch (const DeviceError&) {
+    return;
+  }
 }
 
 std::size_t least_bytes(const Workload& workload) {

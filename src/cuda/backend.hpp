@@ -30,6 +30,10 @@ struct DeviceList {
 /// Never throws for want of a driver or a card.
 DeviceList list_devices();
 
+/// Creates the card's context and loads cuFFT, so that another thread can do so ahead of
+/// make_engine. A failure is left for make_engine to report.
+void warm_up(int card);
+
 /// The least device memory that `workload` runs in, as far as is known without a card.
 std::size_t least_bytes(const Workload& workload);
 

@@ -128,6 +128,11 @@ class CufftEngine final : public GpuEngine {
     if (reproject) sum_to_image(queue, image);
   }
 
+  [[nodiscard]] bool has_shrunk_batches() const {
+    return divide_rounding_up(job_.kernels, batch_) >
+           divide_rounding_up(job_.kernels, largest_batch());
+  }
+
  private:
   struct Batch {
     Index first_kernel;
@@ -135,9 +140,13 @@ class CufftEngine final : public GpuEngine {
     int count;
   };
 
+  [[nodiscard]] Index largest_batch() const {
+    return std::clamp<Index>(kMostBatchPixels / job_.grid.size(), 1, job_.kernels);
+  }
+
   /// Takes the largest batch that fits beside its own work area, which only planning reveals.
   void plan_batches() {
-    Index most = std::clamp<Index>(kMostBatchPixels / job_.grid.size(), 1, job_.kernels);
+    Index most = largest_batch();
     while (most > 1 && batched_bytes(job_, most) > free_bytes()) --most;
     for (;; most = batch_ / 2) {
       const Index batches = divide_rounding_up(job_.kernels, most);
@@ -250,6 +259,10 @@ std::size_t cufft_engine_bytes(const Workload& workload) { return batched_bytes(
 
 std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int card) {
   return std::make_unique<CufftEngine>(workload, card);
+}
+
+bool has_shrunk_batches(const GpuEngine& cufft_engine) {
+  return static_cast<const CufftEngine&>(cufft_engine).has_shrunk_batches();
 }
 
 }  // namespace rldecon::cuda

@@ -33,6 +33,7 @@ CufftLibrary load_cufft() {
   bind_symbol(library, "cufftSetStream", calls.set_stream);
   bind_symbol(library, "cufftExecR2C", calls.forward);
   bind_symbol(library, "cufftExecC2R", calls.inverse);
+  bind_symbol(library, "cufftGetVersion", calls.get_version);
   return calls;
 }
 

@@ -15,6 +15,7 @@ struct CufftLibrary {
   decltype(&cufftSetStream) set_stream;
   decltype(&cufftExecR2C) forward;
   decltype(&cufftExecC2R) inverse;
+  decltype(&cufftGetVersion) get_version;
 };
 
 /// Throws DeviceError, with a message that can stand as the reason for not using a card.

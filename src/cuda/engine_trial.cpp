@@ -82,25 +82,33 @@ double trial_difference(const std::vector<float>& actual, const std::vector<floa
 
 }  // namespace
 
+Workload trial_workload(const Workload& workload) {
+  return {std::min(workload.kernels, kTrialKernels),
+          workload.grid,
+          workload.box,
+          workload.grid,
+          3,
+          static_cast<std::size_t>(workload.grid.size()) * sizeof(float)};
+}
+
 TrialVerdict try_engines(const Workload& workload, int card) {
   std::vector<float> noise(static_cast<std::size_t>(workload.grid.size()));
   std::minstd_rand random;
   std::uniform_real_distribution<float> around_one(0.5F, 1.5F);
   std::ranges::generate(noise, [&] { return around_one(random); });
-  const Workload job{std::min(workload.kernels, kTrialKernels),
-                     workload.grid,
-                     workload.box,
-                     workload.grid,
-                     3,
-                     noise.size() * sizeof(float)};
+  const Workload job = trial_workload(workload);
 
   TrialRun cufft;
   TrialRun fused;
+  bool short_of_memory = false;
   try {
-    cufft = run_trial(*make_cufft_engine(job, card), job, noise);
+    std::unique_ptr<GpuEngine> engine = make_cufft_engine(job, card);
+    short_of_memory = has_shrunk_batches(*engine);
+    cufft = run_trial(*engine, job, noise);
+    engine.reset();
     fused = run_trial(*make_fused_engine(job, card), job, noise);
   } catch (const OutOfMemory&) {
-    return {false, false, "there was no memory to check the fused engine in"};
+    return {false, false, "there was no memory to check the fused engine in", true};
   } catch (const DeviceError& error) {
     if (cufft.projection.empty()) throw;
     throw DeviceError("the fused engine failed its check on this card; try --engine cufft. " +
@@ -119,6 +127,7 @@ TrialVerdict try_engines(const Workload& workload, int card) {
     summary << "differs from cuFFT by " << difference;
   }
   verdict.summary = summary.str();
+  verdict.short_of_memory = short_of_memory;
   return verdict;
 }
 

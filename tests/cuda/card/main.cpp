@@ -5,6 +5,7 @@
 #include "rldecon/rldecon.hpp"
 #include "src/verify/benchmark.hpp"
 #include "tests/cuda/card/checks.hpp"
+#include "tests/support/no_trial_cache.hpp"
 
 namespace {
 

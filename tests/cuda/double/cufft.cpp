@@ -173,6 +173,11 @@ cufftResult execute_inverse(cufftHandle handle, cufftComplex* bins, cufftReal* r
   return execute(handle, false, reals, bins);
 }
 
+cufftResult get_version(int* version) {
+  *version = CUFFT_VERSION;
+  return CUFFT_SUCCESS;
+}
+
 }  // namespace
 }  // namespace cuda_double
 
@@ -181,7 +186,8 @@ const rldecon::cuda::CufftLibrary& rldecon::cuda::cufft_library() {
   const cd::Call call;
   if (!cd::machine().settings.cufft_installed) throw DeviceError("cuFFT is not installed");
   static const CufftLibrary library{
-      cd::create_plan,   cd::destroy_plan,    cd::set_auto_allocation, cd::make_plan,
-      cd::set_work_area, cd::set_plan_stream, cd::execute_forward,     cd::execute_inverse};
+      cd::create_plan,     cd::destroy_plan,    cd::set_auto_allocation,
+      cd::make_plan,       cd::set_work_area,   cd::set_plan_stream,
+      cd::execute_forward, cd::execute_inverse, cd::get_version};
   return library;
 }

@@ -1,13 +1,18 @@
 // Finding cards, choosing an engine and fitting memory.
 #include "src/cuda/backend.hpp"
 
+#include <cstdlib>
+#include <optional>
 #include <thread>
 
 #include "rldecon/rldecon.hpp"
+#include "src/cuda/engine_trial.hpp"
+#include "src/cuda/loaded_code.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/card/checks.hpp"
 #include "tests/cuda/card/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace rldecon {
 namespace {
@@ -28,6 +33,46 @@ std::size_t bytes_needed_for(const Workload& workload, CudaEngine kind) {
   }
   FAIL("the job was expected not to fit");
   return 0;
+}
+
+/// Sets an environment variable while it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, value.c_str(), 1);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+/// Turns the cache of trials on, in a folder of its own.
+struct ScratchCache {
+  test::ScratchFolder folder;
+  ScopedVariable home{"HOME", folder / "home"};
+  ScopedVariable location{"XDG_CACHE_HOME", folder / "cache"};
+  ScopedVariable switch_off{"RLDECON_NO_TRIAL_CACHE", ""};
+
+  [[nodiscard]] std::vector<std::filesystem::path> files() const {
+    std::vector<std::filesystem::path> found;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder / "")) {
+      if (entry.is_regular_file()) found.push_back(entry.path());
+    }
+    return found;
+  }
+};
+
+/// One kernel, to keep the many trials quick.
+const Workload tried{1, kFusedGrid, fusable.box, kFusedGrid};
+
+bool is_remembered(const Workload& workload = tried, int card = 0) {
+  const auto engine = cuda::make_engine(workload, card, CudaEngine::automatic);
+  return engine->describe().reason.find("remembered") != std::string::npos;
 }
 
 TEST_CASE("Each reason for having no card is named") {
@@ -55,6 +100,104 @@ TEST_CASE("The automatic engine is fused only if that agrees and is faster") {
   const auto description = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
   CHECK(description.name == name);
   CHECK_THAT(description.reason, ContainsSubstring(reason));
+}
+
+TEST_CASE("A remembered trial gives the same engine and reason without running") {
+  const FreshDouble fresh(GENERATE(cuda_double::Settings{},
+                                   cuda_double::Settings{.transform_ticks = 0},
+                                   cuda_double::Settings{.transform_noise = 3e-5}));
+  const ScratchCache cache;
+  const auto first = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
+  CHECK_THAT(first.reason, !ContainsSubstring("remembered"));
+  cuda_double::reset();
+  const auto second = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
+  CHECK(second.name == first.name);
+  CHECK(second.reason == first.reason + ", as remembered from an earlier run");
+  CHECK(cuda_double::counters().transforms == 0);
+  REQUIRE(cache.files().size() == 1);
+  CHECK(cache.files()[0].parent_path() == cache.folder / "cache/rldecon");
+}
+
+TEST_CASE("A trial is remembered only for its own card and driver and build and shape") {
+  const FreshDouble fresh({.cards = 2});
+  const ScratchCache cache;
+  CHECK_FALSE(is_remembered());
+  CHECK(cuda::own_build_id().size() >= 16);
+  CHECK_THAT(test::file_contents(cache.files().at(0)), ContainsSubstring(cuda::own_build_id()));
+  CHECK_THAT(cuda::describe_libraries("libc.so"), ContainsSubstring("libc"));
+
+  CHECK_FALSE(is_remembered(tried, 1));
+  CHECK_FALSE(is_remembered(fusable));
+  CHECK_FALSE(is_remembered({1, kFusedGrid, {1, 20, 25}, kFusedGrid}));
+  CHECK_FALSE(is_remembered({1, {1, 256, 512}, tried.box, kFusedGrid}));
+  cuda_double::reset({.architecture = 90});
+  CHECK_FALSE(is_remembered());
+  cuda_double::reset({.driver_version = 99010});
+  CHECK_FALSE(is_remembered());
+  cuda_double::reset({});
+  // The trial takes nothing from the solver's options.
+  CHECK(is_remembered({1, kFusedGrid, tried.box, kFusedGrid, 3, 100}));
+}
+
+TEST_CASE("A damaged verdict is tried again and replaced") {
+  const FreshDouble fresh;
+  const ScratchCache cache;
+  CHECK_FALSE(is_remembered());
+  const std::filesystem::path file = cache.files().at(0);
+  const std::string whole = test::file_contents(file);
+  std::string flipped = whole;
+  flipped.at(whole.find("\n1 ") + 1) = '0';
+  for (const std::string& damaged : {std::string(), whole.substr(0, whole.size() - 20), flipped}) {
+    std::ofstream(file) << damaged;
+    CHECK_FALSE(is_remembered());
+    CHECK(is_remembered());
+  }
+  CHECK(cache.files().size() == 1);
+}
+
+TEST_CASE("The cache of trials falls back on the home folder and may be unwritable or off") {
+  const FreshDouble fresh;
+  const ScratchCache cache;
+  std::ofstream(cache.folder / "cache") << "A file is in the folder's way.";
+  CHECK_FALSE(is_remembered());
+  std::filesystem::remove(cache.folder / "cache");
+  CHECK(cache.files().empty());
+
+  const ScopedVariable unset("XDG_CACHE_HOME", "");
+  CHECK_FALSE(is_remembered());
+  CHECK(cache.files().at(0).parent_path() == cache.folder / "home/.cache/rldecon");
+  const ScopedVariable off("RLDECON_NO_TRIAL_CACHE", "1");
+  CHECK_FALSE(is_remembered());
+  CHECK_FALSE(is_remembered(fusable));
+  CHECK(cache.files().size() == 1);
+}
+
+TEST_CASE("A trial that was short of memory is not remembered") {
+  // The work area is so large that memory for cuFFT's smallest batch is ample for the fused engine.
+  cuda_double::Settings settings{.memory = 1 << 20, .work_area_share = 20};
+  const FreshDouble fresh(settings);
+  const ScratchCache cache;
+  const auto reason_with = [&](std::size_t memory) {
+    settings.memory = memory;
+    cuda_double::reset(settings);
+    return cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe().reason;
+  };
+  const std::size_t least = bytes_needed_for(cuda::trial_workload(fusable), CudaEngine::cufft);
+  CHECK_THAT(reason_with(least - 1), ContainsSubstring("no memory"));
+  CHECK_THAT(reason_with(least), ContainsSubstring("agrees"));
+  CHECK(cache.files().empty());
+  CHECK_THAT(reason_with(4 * least), ContainsSubstring("agrees"));
+  CHECK(cache.files().size() == 1);
+}
+
+TEST_CASE("Warming up on another thread leaves failures for the engine to report") {
+  const FreshDouble fresh({.cufft_installed = GENERATE(true, false)});
+  std::jthread(cuda::warm_up, 0).join();
+  CHECK_NOTHROW(cuda::warm_up(0));
+  CHECK_NOTHROW(cuda::warm_up(5));
+  CHECK_THROWS_AS(cuda::make_engine(tried, 5, CudaEngine::cufft), DeviceError);
+  cuda_double::configure({});
+  CHECK(cuda::make_engine(tried, 0, CudaEngine::cufft)->describe().name == "cufft");
 }
 
 TEST_CASE("A grid that the fused engine lacks goes to cuFFT unless fused was asked for") {
