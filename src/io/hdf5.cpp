@@ -66,7 +66,10 @@ File File::create(const std::filesystem::path& path, std::string name,
   File file(std::move(name), true);
   const Handle properties = file.writing_access();
   if (access) access(properties);
-  file.handle_ = file.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, properties));
+  // The root group would otherwise be dated, and the same run would not give the same bytes.
+  const Handle creation = file.own(H5Pcreate(H5P_FILE_CREATE));
+  file.check(H5Pset_obj_track_times(creation, false));
+  file.handle_ = file.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, properties));
   return file;
 }
 
