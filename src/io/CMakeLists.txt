@@ -8,5 +8,3 @@ target_link_libraries(rldecon_io
                       PUBLIC rldecon_core fmt::fmt-header-only ${HDF5_C_LIBRARIES}
                       PRIVATE TIFF::TIFF ZLIB::ZLIB pugixml::pugixml nlohmann_json::nlohmann_json
                               ${MATIO_LIBRARY} ${DEFLATE_LIBRARY} OpenMP::OpenMP_CXX)
-# Without traps to preserve, rounding to uint16 vectorises. It changes no result.
-target_compile_options(rldecon_io PRIVATE -fno-trapping-math)

@@ -47,16 +47,25 @@ std::size_t stream_bytes(const OutputLayout& layout) {
 
 /// Rounds to the nearest integer, and returns how many samples were out of range.
 int quantise(std::span<const float> samples, double scale, std::byte* stored) {
-  constexpr int kTop = UINT16_MAX;
+  // Rounding and narrowing are separate loops over a block, as only then do both vectorise well.
+  constexpr std::size_t kBlock = 1024;
+  constexpr double kAboveTop = 1 << 16;
+  std::array<int, kBlock> wholes;
   int clipped = 0;
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    const double value = samples[i] * scale + 0.5;
-    // Written so that NaN is clipped to 0, and so that the loop vectorises.
-    const double floored = value >= 0 ? value : -1;
-    const int whole = static_cast<int>(floored < kTop + 1 ? floored : kTop + 1);
-    const auto kept = static_cast<std::uint16_t>(std::clamp(whole, 0, kTop));
-    clipped += kept != whole ? 1 : 0;
-    std::memcpy(stored + i * sizeof(kept), &kept, sizeof(kept));
+  for (std::size_t first = 0; first < samples.size(); first += kBlock) {
+    const std::size_t count = std::min(kBlock, samples.size() - first);
+    for (std::size_t i = 0; i < count; ++i) {
+      const double value = samples[first + i] * scale + 0.5;
+      // Written so that NaN counts as too low.
+      const double floored = value >= 0 ? value : -1;
+      wholes[i] = static_cast<int>(floored < kAboveTop ? floored : kAboveTop);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const int excess = wholes[i] >> 16;  // -1 below the range, 1 above it, and otherwise 0.
+      const auto kept = static_cast<std::uint16_t>(wholes[i] - excess);
+      clipped += excess & 1;
+      std::memcpy(stored + (first + i) * sizeof(kept), &kept, sizeof(kept));
+    }
   }
   return clipped;
 }
