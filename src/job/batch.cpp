@@ -13,7 +13,7 @@ std::vector<DeviceChoice> start_devices(const Job& job) {
   std::vector<DeviceChoice> choices;
   for (const Device& asked : job.devices) {
     const Device device = choices.emplace_back(choose_device(asked)).device;
-    if (device.kind == DeviceKind::cuda && !job.dry_run) (void)0;  // WARMUP
+    if (device.kind == DeviceKind::cuda && !job.dry_run) cuda::warm_up(device.index);
   }
   return choices;
 }

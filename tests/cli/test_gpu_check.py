@@ -11,7 +11,7 @@ SCRIPT = Path(__file__).resolve().parents[2] / "scripts/gpu-check"
 
 @pytest.fixture
 def gpu_check(tmp_path):
-    def run(card="echo Some card", checks="true", sanitizer="true", seconds=0.0015):
+    def run(card="echo Some card", checks="true", sanitizer="true", seconds=0.0015, command=None):
         tools = {
             "cmake": "true",
             "python3": "false",
@@ -19,13 +19,15 @@ def gpu_check(tmp_path):
             "rldecon_gpu_check": f"case $1 in card) {card};; bench) echo {seconds};;"
             f" *) {checks};; esac",
         }
+        if command:
+            tools["rldecon"] = command
         (tmp_path / "bin").mkdir()
         for name, body in tools.items():
             (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
             (tmp_path / "bin" / name).chmod(0o755)
         result = subprocess.run(
             [SCRIPT, "--build", tmp_path],
-            env={**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"},
+            env={**os.environ, "RLDECON": "", "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"},
             capture_output=True,
             text=True,
             check=False,
@@ -40,6 +42,16 @@ def gpu_check(tmp_path):
     [
         ({}, 0, "1.500 ms an iteration; the H100 target of 2.0 ms is met"),
         ({"seconds": 0.0021}, 0, "is missed"),
+        ({}, 0, "skipped: whole runs, which stay unmeasured"),
+        (
+            {"command": """echo '"device_busy": 0.93'"""},
+            0,
+            "93.0% busy in a traces-only batch; the target of 90% is met",
+        ),
+        ({"command": """echo '"device_busy": 0.89'"""}, 0, "the target of 90% is missed"),
+        ({"command": """echo '"device_busy": 1'"""}, 0, "Some card: one frame in"),
+        ({"command": "test $1 != run"}, 1, "FAILED: whole runs"),
+        ({"command": "true"}, 1, "FAILED: whole runs"),
         ({"card": "exit 3"}, 3, "nothing was checked or timed"),
         ({"card": "echo CUDA test double"}, 0, "skipped: the benchmark"),
         ({"checks": "exit 1"}, 1, "FAILED: checks"),

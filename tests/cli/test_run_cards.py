@@ -14,6 +14,7 @@ from run_scenes import (
     skewed_blur,
     spotted_psf,
 )
+from sink_checks import SinkFiles, assert_match, scattered_labels
 
 PSF = spotted_psf((3, 16, 24))
 MOVIE = np.stack([light_field_frame(PSF, seed) for seed in range(10)]).astype(np.float32)
@@ -51,6 +52,15 @@ def test_two_cards_share_a_recording_and_agree_with_the_cpu(run):
     assert report["plans"][0]["overlapped"]
     assert {frame["device"] for frame in report["frames"]} == {"cuda:0", "cuda:1"}
     assert_same_volumes(volumes, run("cpu")[1])
+
+
+def test_two_cards_add_to_the_same_sinks(run, tmp_path):
+    labels = scattered_labels(PSF.shape)
+    save(tmp_path / "labels.tif", labels)
+    files = SinkFiles(tmp_path)
+    report, volumes = run("cuda:0,1", *files.flags)
+    assert {frame["device"] for frame in report["frames"]} == {"cuda:0", "cuda:1"}
+    assert_match(files.read(), volumes, labels)
 
 
 def test_a_bad_frame_spoils_no_copy_in_flight(run, tmp_path):

@@ -8,7 +8,7 @@ from unittest import mock
 import distributed
 
 from rldecon import Plan
-from rldecon.dask import _worker_plan
+from rldecon.dask import _folders, _worker_plan
 
 
 @contextlib.contextmanager
@@ -65,3 +65,17 @@ def die_in_frame(count, grave):
         return run(plan, *arguments, progress=die_once, **options)
 
     Plan.run = doomed
+
+
+def die_in_shard(grave):
+    """The same for a job on files, which ends once it has solved two frames of a shard."""
+    run_job = _folders.run_job
+
+    def die_once(done, _):
+        with contextlib.suppress(FileExistsError):
+            if done >= 2:
+                grave.mkdir()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return True
+
+    _folders.run_job = lambda *arguments, **options: run_job(*arguments, die_once, **options)

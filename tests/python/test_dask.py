@@ -6,8 +6,9 @@ import distributed
 import numpy as np
 import pytest
 import tifffile
-from cluster import die_in_frame, note_plans, noted_plans, two_workers
+from cluster import die_in_frame, die_in_shard, note_plans, noted_plans, two_workers
 from run_scenes import beads, light_field_frame, save, save_hyperstack, skewed_blur, spotted_psf
+from sink_checks import SinkFiles, assert_match, scattered_labels
 
 import rldecon
 import rldecon.dask
@@ -55,13 +56,18 @@ def test_each_worker_plans_once_and_gets_the_psf_once(client, serial):
 def test_a_killed_worker_changes_no_frame(client, serial, recording, tmp_path, source):
     client.restart()
     before = set(client.run(os.getpid).values())
-    client.run(die_in_frame, 5, tmp_path / "grave")
     if source == "array":
+        client.run(die_in_frame, 5, tmp_path / "grave")
         volumes = rldecon.dask.deconvolve(FRAMES, PSF, 100, **OPTIONS).compute()
     else:
-        job = rldecon.dask.deconvolve_files(recording, PSF, tmp_path / "out", 100, **OPTIONS)
+        client.run(die_in_shard, tmp_path / "grave")
+        files, labels = SinkFiles(tmp_path, traces="csv"), scattered_labels(serial.shape[1:])
+        options = {"labels": labels, **files.paths, **OPTIONS}
+        job = rldecon.dask.deconvolve_files(recording, PSF, tmp_path / "out", 100, **options)
         volumes = np.stack([tifffile.imread(frame.output) for frame in job.compute()])
         assert len(list((tmp_path / "out").iterdir())) == len(FRAMES)
+        assert_match(files.read(), serial, labels)
+        assert not list(tmp_path.glob("*.shards"))
     np.testing.assert_array_equal(volumes, serial, strict=True)
     assert len(before - set(client.run(os.getpid).values())) == 1
 
@@ -108,6 +114,26 @@ def test_bad_frames_fail_alone_and_resume_does_what_is_missing(client, recording
         job(resume=True)
     with pytest.raises(rldecon.InputError, match="also an input"):
         rldecon.dask.deconvolve_files(recording, PSF, recording, overwrite=True)
+
+
+def test_sinks_need_no_volumes_and_resume_what_failed(client, serial, recording, tmp_path):
+    files, labels = SinkFiles(tmp_path, extension="h5"), scattered_labels(serial.shape[1:])
+    options = {"labels": labels, "resume": True, **files.paths, **OPTIONS}
+
+    def skipped():
+        written = rldecon.dask.deconvolve_files(recording, PSF, None, 100, **options).compute()
+        return [frame.skipped for frame in written]
+
+    save(recording / "f10.tif", FRAMES[2] * np.nan)
+    with pytest.raises(rldecon.InputError, match="1 of 24"):
+        skipped()
+    assert_match(
+        files.read(), np.where(np.arange(24)[:, None, None, None] == 2, np.nan, serial), labels
+    )
+    save(recording / "f10.tif", FRAMES[2])
+    assert skipped() == [number != 2 for number in range(24)]
+    assert_match(files.read(), serial, labels)
+    assert all(skipped())
 
 
 def test_what_changes_after_the_graph_is_built_is_not_lost(client, tmp_path):

@@ -66,17 +66,13 @@ def test_a_keyword_gives_the_bits_of_its_flag(command, monkeypatch, frame, psf, 
     assert not np.array_equal(volume, rldecon.deconvolve(frame, psf, 40))
 
 
-def test_every_flag_that_shapes_a_volume_is_a_keyword(command):
-    sections = command("run", "--help").stdout.split("\n\n")
-    flags = [
-        flag
-        for section in sections
-        if section.lstrip().startswith(("The model", "Iterating"))
-        for flag in re.findall(r"(?m)^ {2,10}(--[a-z-]+)", section)
-    ]
-    keywords = {*rldecon.PlanOptions.__annotations__, *rldecon.Plan.run.__kwdefaults__}
-    assert len(flags) > 10
-    assert {flag[2:].replace("-", "_") for flag in flags} <= keywords
+def test_every_flag_is_a_keyword_and_every_hint_an_option(command):
+    flags = re.findall(r"(?m)^ {2,10}(?:-\w, ?)? *--([a-z-]+)", command("run", "--help").stdout)
+    names = {flag.replace("-", "_") for flag in flags} - {"help", "config", "json"}
+    assert len(names) > 40
+    with pytest.raises(rldecon.InputError, match="nothing to write"):
+        rldecon.run("f.tif", "p.tif", **dict.fromkeys(names - {"psf"}))
+    rldecon.Plan(START, **dict.fromkeys(rldecon.PlanOptions.__annotations__)).close()
 
 
 def test_a_stack_and_a_single_image(command):
@@ -108,7 +104,7 @@ def test_files_spectra_and_the_cache(command, frame, psf):
     command("spectrum", name, "-o", "spectrum.h5", "--planes", "0,2")
     stored = rldecon.deconvolve(frame, folder / "spectrum.h5", planes=slice(0, 3, 2))
     assert relative_error(stored, expected) < 1e-5
-    with pytest.raises(rldecon.InputError, match="made with convention='centered'"):
+    with pytest.raises(rldecon.InputError, match="made with --convention centered"):
         rldecon.Plan(folder / "spectrum.h5", convention="tf")
 
     for _ in ("miss", "hit"):

@@ -84,9 +84,9 @@ class SummarySink final : public StateSink {
   [[nodiscard]] SinkBytes bytes(Shape volume, Shape part, bool /*overlapped*/) const override {
     // Adding takes two of the part's planes of moments. Publishing takes one of the volume's.
     const Index plane = std::max(2 * part.plane_size(), volume.plane_size());
-    return {part.size() * sizeof(kernels::Moments), plane * sizeof(kernels::Moments) +
-                                                        float_bytes(volume.plane_size()) +
-                                                        float_bytes(volume.plane_size())};
+    return {part.size() * sizeof(kernels::Moments),
+            plane * sizeof(kernels::Moments) + float_bytes(volume.plane_size()) +
+                io::writer_bytes(dimensions_, batch_.job.write)};
   }
 
   /// A checkpoint is written beside the one before.

@@ -31,7 +31,8 @@ class VolumeSink final : public ImageSink {
 
   [[nodiscard]] SinkBytes bytes(Shape volume, Shape part, bool overlapped) const override {
     const std::size_t plane = float_bytes(part.plane_size());
-    return {part == volume ? 0 : plane, float_bytes(volume.plane_size()),
+    return {part == volume ? 0 : plane,
+            io::writer_bytes({dimensions_.frames, dimensions_.channels, volume}, batch_.job.write),
             overlapped ? float_bytes(part.size()) : plane};
   }
 

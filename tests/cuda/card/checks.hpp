@@ -28,6 +28,8 @@ using CardChecks = std::vector<CardCheck>;
 CardChecks convolution_checks(CudaEngine engine);
 /// Pointwise operations, reductions, graphs and overlapped copies.
 CardChecks plumbing_checks();
+/// Queued runs, and the reductions behind projections, summaries and traces.
+CardChecks reduction_checks();
 /// Each convention on awkward shapes, against float64.
 CardChecks awkward_shape_checks();
 /// Each of the solver's options, against float64 where that defines it and else the CPU engine.

@@ -23,7 +23,7 @@ int run_checks(verify::SelftestScope scope) {
     failures += check.passed() ? 0 : 1;
     std::cout << to_string(check) << '\n' << std::flush;
   };
-  std::vector groups{card_checks::plumbing_checks(),
+  std::vector groups{card_checks::plumbing_checks(), card_checks::reduction_checks(),
                      card_checks::convolution_checks(CudaEngine::cufft),
                      card_checks::convolution_checks(CudaEngine::fused),
                      card_checks::option_checks(CudaEngine::fused)};

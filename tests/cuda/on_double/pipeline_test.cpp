@@ -1,0 +1,78 @@
+// What a whole recording costs on the double: waits, downloads and overlap.
+#include "src/core/plan_internals.hpp"
+#include "src/job/run.hpp"
+#include "src/verify/simulation.hpp"
+#include "tests/cuda/on_double/fresh_double.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace rldecon {
+namespace {
+
+constexpr Shape kRecordingVolume{7, 40, 48};
+
+/// What each further frame of a traces-only batch adds to the double's counts.
+cuda_double::Counters cost_of_a_frame(job::Job job) {
+  constexpr int kFew = 3;
+  constexpr int kMany = 7;
+  const cuda_double::FreshDouble fresh;
+  const test::ScratchFolder folder;
+  const verify::Simulation simulation({.volume = kRecordingVolume});
+  job.psfs = {folder / "psf.npy"};
+  job.images = std::vector<std::string>(kMany, folder / "frame.npy");
+  job.side_images["labels"] = folder / "labels.npy";
+  job.traces = folder / "traces.csv";
+  job.write.overwrite = true;
+  job.devices = {{DeviceKind::cuda}};
+  io::write_stack(job.psfs.front(), simulation.psf());
+  io::write_stack(job.images.front(), simulation.frame());
+  io::write_stack(job.side_images["labels"], simulation.labels({{}, kRecordingVolume}),
+                  {.type = io::OutputType::uint16});
+  const auto counts_for = [&](Index frames) {
+    job.frames = {{0, frames}};
+    cuda_double::reset();
+    CHECK(job::run(job, {}).status == "done");
+    CHECK(cuda_double::violation().empty());
+    return cuda_double::counters();
+  };
+  const cuda_double::Counters few = counts_for(kFew);
+  const cuda_double::Counters many = counts_for(kMany);
+  // A pool may or may not grow by a buffer, which is then freed with a wait.
+  const auto each = [&](std::int64_t cuda_double::Counters::*count) {
+    return (many.*count - few.*count) / (kMany - kFew);
+  };
+  return {.allocations = each(&cuda_double::Counters::allocations),
+          .synchronizations = each(&cuda_double::Counters::synchronizations),
+          .bytes_downloaded = each(&cuda_double::Counters::bytes_downloaded)};
+}
+
+TEST_CASE("A traces-only batch downloads under 1% of a volume and waits at most twice a frame") {
+  const Options options = GENERATE(
+      Options{}, Options{.background = Automatic{}, .saturation = 900.0F, .accelerate = true});
+  const cuda_double::Counters cost = cost_of_a_frame({.options = options});
+  CAPTURE(cost.synchronizations, cost.bytes_downloaded);
+  CHECK(cost.allocations == 0);
+  CHECK(cost.synchronizations >= 1);
+  CHECK(cost.synchronizations <= 2);
+  CHECK(cost.bytes_downloaded > 0);
+  CHECK(100 * cost.bytes_downloaded < kRecordingVolume.size() * Index{sizeof(float)});
+}
+
+TEST_CASE("A queued run has not begun its iterations, and a plain one waits twice") {
+  const cuda_double::FreshDouble fresh;
+  const verify::Simulation simulation({.volume = kRecordingVolume});
+  Plan plan(simulation.psf(), simulation.frame_shape(),
+            {.device = {DeviceKind::cuda}, .overlap_uploads = true});
+  const Stack frame = simulation.frame();
+  plan.synchronize();
+  const cuda_double::Counters before = cuda_double::counters();
+  const QueuedRun run = PlanInternals::queue_run(plan, frame, {.iterations = 3});
+  CHECK(cuda_double::counters().synchronizations == before.synchronizations + 1);
+  CHECK(cuda_double::counters().transforms == before.transforms);
+  CHECK(run.result().iterations == 3);
+  CHECK(cuda_double::counters().transforms > before.transforms);
+  plan.run(frame, {.iterations = 7, .poll = [](int, int) { return true; }});
+  CHECK(cuda_double::counters().synchronizations == before.synchronizations + 4);
+}
+
+}  // namespace
+}  // namespace rldecon
