@@ -5,6 +5,13 @@
 #include <cmath>
 #include <vector>
 
+// Wider vectors save a third of the time. AVX2 alone fuses no operations, so the bits are the same.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define RLDECON_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
+#else
+#define RLDECON_ALSO_FOR_AVX2
+#endif
+
 namespace rldecon {
 namespace {
 
@@ -75,13 +82,13 @@ class BandCleaner {
     return line(row < end_ ? row % kWindowRows : kWindowRows + row - end_);
   }
 
-  void copy_row(Index row) {
+  RLDECON_ALSO_FOR_AVX2 void copy_row(Index row) {
     const float* pixels = kernel_.data + row * kernel_.shape.width;
     std::transform(pixels, pixels + kernel_.shape.width, copy_of(row),
                    [offset = offset_](float value) { return value - offset; });
   }
 
-  void clean_row(Index row, const ColumnLimits& limits) {
+  RLDECON_ALSO_FOR_AVX2 void clean_row(Index row, const ColumnLimits& limits) {
     const Index height = kernel_.shape.height;
     const Index width = kernel_.shape.width;
     const Index y = row % height;

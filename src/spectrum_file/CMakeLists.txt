@@ -2,4 +2,4 @@
 rldecon_sources_here(sources)
 add_library(rldecon_spectrum_file STATIC ${sources})
 target_include_directories(rldecon_spectrum_file SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(rldecon_spectrum_file PUBLIC rldecon_io)
+target_link_libraries(rldecon_spectrum_file PUBLIC rldecon_io PRIVATE OpenMP::OpenMP_CXX)

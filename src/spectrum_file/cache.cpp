@@ -61,7 +61,7 @@ StoredSpectrum cached_spectrum(const fs::path& folder, const PlaneSource& psf, S
     if (options.warn) options.warn(warning);
   };
   const Shape grid = outline_plan(psf.shape, frame, options).grid;
-  const HashedPsf content = hashed(psf);
+  const HashedPsf content = hashed(psf, options.threads);
   const std::string key = entry_key(content.hash, options.psf, grid);
   const fs::path entry = folder / (key + ".h5");
 

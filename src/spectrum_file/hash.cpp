@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <future>
 #include <vector>
 
 #include "rldecon/error.hpp"
+#include "src/core/team.hpp"
 
 namespace rldecon::spectrum_file {
 
@@ -25,15 +27,30 @@ std::string hash_psf(StackView psf) {
   return hash128(all);
 }
 
-HashedPsf hashed(const PlaneSource& psf) {
-  std::vector<std::string> plane_hashes;
-  std::string all = to_string(psf.shape);
-  Stack buffer(Shape{1, psf.shape.height, psf.shape.width});
-  const std::span<float> scratch = buffer.mutable_view().samples();
+HashedPsf hashed(const PlaneSource& psf, int threads) {
+  // A second thread hashes one plane while this one reads the next, if the planes repay starting
+  // it.
+  constexpr Index kLeastOverlappedPlane = 1 << 18;
+  const bool overlapped = Team(threads).threads() > 1 && psf.shape.depth > 1 &&
+                          psf.shape.plane_size() >= kLeastOverlappedPlane;
+  Stack buffers(Shape{overlapped ? 2 : 1, psf.shape.height, psf.shape.width});
+  std::vector<std::string> plane_hashes(psf.shape.depth);
+  std::future<void> hashing;
   for (Index z = 0; z < psf.shape.depth; ++z) {
-    psf.read(z, scratch);
-    all += plane_hashes.emplace_back(hash128(std::as_bytes(scratch)));
+    const std::span<float> plane = buffers.mutable_view().plane(z % buffers.shape().depth);
+    psf.read(z, plane);
+    const auto hash_plane = [&plane_hashes, plane, z] {
+      plane_hashes[z] = hash128(std::as_bytes(plane));
+    };
+    if (hashing.valid()) hashing.get();
+    if (overlapped && z + 1 < psf.shape.depth) {
+      hashing = std::async(hash_plane);
+    } else {
+      hash_plane();
+    }
   }
+  std::string all = to_string(psf.shape);
+  for (const std::string& hash : plane_hashes) all += hash;
   // Otherwise a PSF rewritten meanwhile would leave its spectrum filed under the old one's hash.
   const auto read_unchanged = [psf, plane_hashes](Index z, std::span<float> plane) {
     psf.read(z, plane);

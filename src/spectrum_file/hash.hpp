@@ -25,9 +25,11 @@ struct HashedPsf {
   PlaneSource planes;
 };
 
-/// Reads every plane once.
-HashedPsf hashed(const PlaneSource& psf);
-inline std::string hash_psf(const PlaneSource& psf) { return hashed(psf).hash; }
+/// Reads every plane once, on the calling thread. `threads` is as in Options.
+HashedPsf hashed(const PlaneSource& psf, int threads = 1);
+inline std::string hash_psf(const PlaneSource& psf, int threads = 1) {
+  return hashed(psf, threads).hash;
+}
 std::string hash_psf(StackView psf);
 
 }  // namespace rldecon::spectrum_file

@@ -51,6 +51,18 @@ def test_the_file_holds_numpys_rfft2(rldecon, tmp_path, shape, convention):
         assert relative_error(file["spectrum"][:].view("f4"), np.fft.rfft2(psf).view("f8")) < 1e-6
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_large_psf_has_the_same_hash_on_any_threads(rldecon, tmp_path, deconvolve, threads):
+    rldecon("simulate", "-o", ".", "--shape", "5,512,512")
+    deconvolve("psf.tif", "--cache", "cache", "--threads", threads)
+    psf = tifffile.imread(tmp_path / "psf.tif")
+    planes = "".join(xxhash.xxh3_128_hexdigest(plane.tobytes()) for plane in psf)
+    (cached,) = (tmp_path / "cache").glob("*.h5")
+    with h5py.File(cached) as file:
+        found = file.attrs["psf_hash"].decode()
+    assert found == xxhash.xxh3_128_hexdigest(f"[5, 512, 512]{planes}".encode())
+
+
 def test_the_checksums_are_as_documented(rldecon, tmp_path, sample):
     rldecon("spectrum", "psf.tif", "-o", "psf.h5", "--planes", "1,3")
     psf = tifffile.imread(tmp_path / "psf.tif")
