@@ -39,8 +39,8 @@ class SpectrumCommand : public Command {
 
     job::Monitor monitor(console_progress());
     const PlaneSource planes = job::polling(psf.planes(), monitor);
-    spectrum_file::StoredSpectrum spectrum =
-        spectrum_file::prepare_spectrum(spectrum_file::hashed(planes), options_, frame);
+    spectrum_file::StoredSpectrum spectrum = spectrum_file::prepare_spectrum(
+        spectrum_file::hashed(planes, options_.threads), options_, frame);
     spectrum.voxel_size = psf.info().voxel_size;
     spectrum_file::write_spectrum(target, output_, spectrum);
     target.commit();

@@ -11,8 +11,35 @@ namespace rldecon::kernels::cpu {
 
 // The operations are taken by value, so that the compiler knows that no store changes them.
 
+/// A band holds a column's rows side by side, so exporting them one at a time would fetch each
+/// cache line once for every row. More than four at a time would compete for a cache set in the
+/// target.
+template <int L>
+void export_rows(const ExportVolume operation, std::int64_t first, std::int64_t count,
+                 int columns) {
+  constexpr int kRows = 4;
+  const VolumeWindow window = operation.window;
+  for (std::int64_t row = first; row < first + count;) {
+    const auto y = static_cast<int>(row % window.height);
+    const bool together = (window.top + y) % kRows == 0 && y + kRows <= window.height &&
+                          row + kRows <= first + count && (1 << window.layout.band_shift) >= kRows;
+    const float factor = operation.factors[window.slice(row)];
+    float* target = operation.target + row * columns;
+    for (int column = 0; together && column < columns; ++column) {
+      const float* source = operation.volume + window.offset(row, column);
+      for (int i = 0; i < kRows; ++i)
+        target[i * std::int64_t{columns} + column] = source[i] * factor;
+    }
+    for (int column = 0; !together && column < columns; ++column) operation(row, column);
+    row += together ? kRows : 1;
+  }
+}
+
 template <int L>
 void map_rows(const Map& any_operation, std::int64_t first, std::int64_t count, int columns) {
+  if (const auto* exporting = std::get_if<ExportVolume>(&any_operation)) {
+    return export_rows<L>(*exporting, first, count, columns);
+  }
   std::visit(
       [=](const auto operation) {
         for (std::int64_t row = first; row < first + count; ++row) {

@@ -110,6 +110,11 @@ Index kernel_count(Shape psf, const PsfOptions& options) {
   return options.planes.empty() ? psf.depth : std::ssize(options.planes);
 }
 
+Normalize settled_normalize(const PsfOptions& options) {
+  if (options.normalize != Normalize::automatic) return options.normalize;
+  return options.convention == Convention::centered ? Normalize::plane : Normalize::none;
+}
+
 Point stated_origin(Shape psf, const PsfOptions& options) {
   if (const auto* given = std::get_if<Point>(&options.origin)) return *given;
   if (options.convention != Convention::centered) return {};

@@ -62,6 +62,8 @@ struct Geometry {
 /// One plane of a light-field PSF, or all of a 3D one.
 Shape kernel_shape(Shape psf, const PsfOptions& options);
 Index kernel_count(Shape psf, const PsfOptions& options);
+/// Never automatic.
+Normalize settled_normalize(const PsfOptions& options);
 /// The origin that was given, or else the convention's.
 Point stated_origin(Shape psf, const PsfOptions& options);
 

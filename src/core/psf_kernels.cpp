@@ -177,11 +177,6 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
   return sums;
 }
 
-Normalize settled_normalize(const PsfOptions& options) {
-  if (options.normalize != Normalize::automatic) return options.normalize;
-  return options.convention == Convention::centered ? Normalize::plane : Normalize::none;
-}
-
 float engine_scale(double sum, Convention convention) {
   if (convention != Convention::centered) return 1;
   return sum > 0 ? static_cast<float>(1 / sum) : 0;

@@ -46,9 +46,6 @@ class PsfKernels {
   bool inspected_ = false;
 };
 
-/// Never automatic.
-Normalize settled_normalize(const PsfOptions& options);
-
 /// What an engine's kernel is multiplied by. In the centered convention it then sums to 1, and
 /// the solver carries its real sum as a gain on the volume.
 float engine_scale(double sum, Convention convention);

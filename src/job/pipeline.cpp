@@ -79,8 +79,16 @@ class OverlappedStages {
 
   /// Goes on to the last frame even after an error, since what is computed is worth keeping.
   void store_results() {
+    // Finishing a frame waits for the disk, which the next one's writes need not.
+    std::jthread finishing;
     while (std::optional<Task> task = solved_.pop()) {
-      batch_.monitor.guard([&] { finish(batch_, *task); });
+      batch_.monitor.guard([&] {
+        attempt(batch_, *task, [&] { deliver(*task); });
+        if (finishing.joinable()) finishing.join();
+        finishing = std::jthread([this, delivered = std::move(*task)]() mutable {
+          batch_.monitor.guard([&] { finish(batch_, delivered); });
+        });
+      });
       task.reset();
       room_for_results_.push({});
     }

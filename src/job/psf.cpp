@@ -53,7 +53,7 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
     psfs.push_back({.name = input,
                     .shape = planes.shape,
                     .voxel_size = stack.info().voxel_size,
-                    .hash = spectrum_file::hash_psf(polling(planes, monitor)),
+                    .hash = spectrum_file::hash_psf(polling(planes, monitor), job.options.threads),
                     .options = job.psf_options(planes.shape.depth),
                     .planes = planes});
   }

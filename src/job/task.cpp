@@ -50,13 +50,14 @@ void attempt(const Batch& batch, Task& task, const std::function<void()>& stage)
 }
 
 void deliver(Task& task) {
-  for (const PendingPart& part : std::exchange(task.pending, {})) deliver_part(part, task.record);
+  for (const PendingPart& part : std::exchange(task.pending, {})) {
+    if (task.record.status != FrameStatus::failed) deliver_part(part, task.record);
+  }
 }
 
 void finish(const Batch& batch, Task& task) {
   if (task.step.record == nullptr) return;
   FrameRecord& record = task.record;
-  if (record.status != FrameStatus::failed) attempt(batch, task, [&] { deliver(task); });
   if (record.status != FrameStatus::failed) record.status = FrameStatus::done;
   record.write_seconds += verify::seconds_taken([&] {
     for (const auto& sink : batch.sinks) attempt(batch, task, [&] { sink->finish(record); });

@@ -19,7 +19,7 @@ class ProjectionSink final : public ImageSink {
     const std::size_t image = float_bytes(part.plane_size());
     const std::size_t mosaics =
         part == volume ? 0 : dimensions_.channels * float_bytes(image_.size());
-    return {image, mosaics + io::writer_bytes(dimensions_, options_), image};
+    return {image, mosaics + image + io::writer_bytes(dimensions_, options_), image};
   }
 
   [[nodiscard]] std::uint64_t disk_bytes() const override {
