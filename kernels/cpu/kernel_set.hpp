@@ -19,14 +19,24 @@ void export_rows(const ExportVolume operation, std::int64_t first, std::int64_t 
                  int columns) {
   constexpr int kRows = 4;
   const VolumeWindow window = operation.window;
+  const VolumeLayout layout = window.layout;
+  const int band_rows = 1 << layout.band_shift;
   for (std::int64_t row = first; row < first + count;) {
     const auto y = static_cast<int>(row % window.height);
     const bool together = (window.top + y) % kRows == 0 && y + kRows <= window.height &&
-                          row + kRows <= first + count && (1 << window.layout.band_shift) >= kRows;
+                          row + kRows <= first + count && band_rows >= kRows;
     const float factor = operation.factors[window.slice(row)];
     float* target = operation.target + row * columns;
+    // The columns are stored in an order that the processor cannot guess, so each group of rows
+    // fetches its share of the next band.
+    const std::int64_t band =
+        window.slice(row) * layout.bands_per_slice + ((window.top + y) >> layout.band_shift);
+    const float* rows = operation.volume + band * layout.band_size + (window.top + y) % band_rows;
+    const float* ahead = operation.volume + (band + 1) % layout.bands() * layout.band_size +
+                         (window.top + y) % band_rows * (layout.band_size / band_rows);
     for (int column = 0; together && column < columns; ++column) {
-      const float* source = operation.volume + window.offset(row, column);
+      __builtin_prefetch(ahead + kRows * column, 0, 2);
+      const float* source = rows + layout.column_order[window.left + column] * band_rows;
       for (int i = 0; i < kRows; ++i)
         target[i * std::int64_t{columns} + column] = source[i] * factor;
     }
