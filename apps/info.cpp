@@ -1,5 +1,3 @@
-#include <sstream>
-
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "src/io/dataset.hpp"
@@ -11,57 +9,53 @@ namespace {
 Json info_json(const io::DatasetInfo& info, const io::SampleStatistics& statistics) {
   Json shape = Json::array();
   for (const io::Axis& axis : info.axes) shape.push_back(axis.size);
-  const auto known = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   const io::VoxelSize& voxel = info.voxel_size;
-  return {{"file", info.name},
-          {"format", info.format},
-          {"shape", shape},
-          {"axes", info.axis_names()},
-          {"dtype", to_string(info.type)},
-          {"bits", info.type.bits},
-          {"min", statistics.min},
-          {"max", statistics.max},
-          {"mean", statistics.mean},
-          {"non_finite", statistics.non_finite},
-          {"pixel_size_um", {{"z", known(voxel.z)}, {"y", known(voxel.y)}, {"x", known(voxel.x)}}},
-          {"frame_interval_s", known(info.frame_interval)},
-          {"saturated", statistics.saturated},
-          {"samples_at_max", statistics.at_max},
-          {"notes", info.notes},
-          {"provenance", info.provenance ? Json::parse(to_json(*info.provenance)) : Json()}};
+  return {
+      {"file", info.name},
+      {"format", info.format},
+      {"shape", shape},
+      {"axes", info.axis_names()},
+      {"dtype", to_string(info.type)},
+      {"bits", info.type.bits},
+      {"min", statistics.min},
+      {"max", statistics.max},
+      {"mean", statistics.mean},
+      {"non_finite", statistics.non_finite},
+      {"pixel_size_um",
+       {{"z", json_or_null(voxel.z)}, {"y", json_or_null(voxel.y)}, {"x", json_or_null(voxel.x)}}},
+      {"frame_interval_s", json_or_null(info.frame_interval)},
+      {"saturated", statistics.saturated},
+      {"samples_at_max", statistics.at_max},
+      {"notes", info.notes},
+      {"provenance", info.provenance ? Json::parse(to_json(*info.provenance)) : Json()}};
 }
 
 std::string info_text(const io::DatasetInfo& info, const io::SampleStatistics& statistics) {
-  std::ostringstream text;
-  text.precision(8);
-  text << "format      " << info.format << "\nshape       " << info.describe_axes()
-       << "\ndtype       " << to_string(info.type);
-  if (info.type.bits % 8 != 0) text << " (" << info.type.bits << "-bit)";
-  text << "\nmin         " << statistics.min << "\nmax         " << statistics.max
-       << "\nmean        " << statistics.mean;
+  std::string text;
+  const auto add = [&](const char* name, const std::string& value) {
+    text += fmt::format("{:12}{}\n", name, value);
+  };
+  const auto number = [](double value) { return fmt::format("{:.8g}", value); };
+  add("format", info.format);
+  add("shape", info.describe_axes());
+  add("dtype", to_string(info.type) +
+                   (info.type.bits % 8 != 0 ? fmt::format(" ({}-bit)", info.type.bits) : ""));
+  add("min", number(statistics.min));
+  add("max", number(statistics.max));
+  add("mean", number(statistics.mean));
   if (statistics.non_finite > 0)
-    text << "\nNaN or Inf  " << statistics.non_finite << " samples, left out above";
-
-  const io::VoxelSize& voxel = info.voxel_size;
-  text << "\npixel size  ";
-  if (voxel.x) {
-    text << voxel.y.value_or(*voxel.x) << " x " << *voxel.x << " um";
-  } else {
-    text << "unknown";
-  }
-  if (voxel.z) text << "\nz step      " << *voxel.z << " um";
-  if (info.frame_interval) text << "\ninterval    " << *info.frame_interval << " s";
-  text << "\nsaturated   ";
-  if (statistics.saturated) {
-    text << "yes: " << statistics.at_max << " at the maximum; --saturation " << statistics.max
-         << " leaves them out of the fit";
-  } else {
-    text << "no";
-  }
-  if (info.provenance) {
-    text << "\nprovenance  " << to_json(*info.provenance);
-  }
-  return text.str() + "\n";
+    add("NaN or Inf", fmt::format("{} samples, left out above", statistics.non_finite));
+  const auto [z, y, x] = info.voxel_size;
+  add("pixel size", x ? number(y.value_or(*x)) + " x " + number(*x) + " um" : "unknown");
+  if (z) add("z step", number(*z) + " um");
+  if (info.frame_interval) add("interval", number(*info.frame_interval) + " s");
+  add("saturated",
+      !statistics.saturated
+          ? "no"
+          : fmt::format("yes: {} at the maximum; --saturation {} leaves them out of the fit",
+                        statistics.at_max, number(statistics.max)));
+  if (info.provenance) add("provenance", to_json(*info.provenance));
+  return text;
 }
 
 class InfoCommand final : public Command {

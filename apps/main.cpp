@@ -14,13 +14,10 @@ namespace rldecon::app {
 namespace {
 
 std::string usage() {
-  constexpr std::size_t kNameColumn = 12;
   std::string text =
       "Richardson-Lucy deconvolution\nUsage: rldecon COMMAND [OPTIONS]\n\nCommands:\n";
-  for (const CommandEntry* entry : CommandEntry::all()) {
-    std::string name(entry->name());
-    name.resize(kNameColumn, ' ');
-    text += "  " + name + std::string(entry->summary()) + "\n";
+  for (const auto& [name, entry] : CommandEntry::all()) {
+    text += fmt::format("  {:12}{}\n", name, entry->summary);
   }
   return text + "\n'rldecon COMMAND --help' lists the options, 'rldecon --version' the version.\n";
 }
@@ -35,15 +32,15 @@ ExitStatus dispatch(const std::vector<std::string>& arguments) {
     print(name == "--version" ? "rldecon " + std::string(version()) + "\n" : usage());
     return ExitStatus::done;
   }
-  for (const CommandEntry* entry : CommandEntry::all()) {
-    if (entry->name() != name) continue;
-    const std::unique_ptr<Command> command = entry->make();
-    Flags flags;
-    command->declare(flags);
-    const bool proceed = parse_arguments(*entry, flags, {arguments.begin() + 1, arguments.end()});
-    return proceed ? command->run() : ExitStatus::done;
+  if (!CommandEntry::all().contains(name)) {
+    throw InputError("'" + name + "' is not a command. See 'rldecon --help'.");
   }
-  throw InputError("'" + name + "' is not a command. See 'rldecon --help'.");
+  const CommandEntry& entry = *CommandEntry::all().at(name);
+  const std::unique_ptr<Command> command = entry.make();
+  Flags flags;
+  command->declare(flags);
+  const bool proceed = parse_arguments(entry, flags, {arguments.begin() + 1, arguments.end()});
+  return proceed ? command->run() : ExitStatus::done;
 }
 
 ExitStatus report_failure(const char* message, ExitStatus status) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string_view>
-#include <vector>
 
 #include "apps/cli/flags.hpp"
 
@@ -36,24 +36,22 @@ std::unique_ptr<Command> make_command() {
 }
 
 /// Adds a subcommand to the program by being constructed, at namespace scope.
-class CommandEntry {
- public:
+struct CommandEntry {
   using Factory = std::unique_ptr<Command> (*)();
 
-  CommandEntry(const char* name, const char* summary, Factory factory) noexcept;
+  CommandEntry(const char* its_name, const char* its_summary, Factory factory)
+      : name(its_name), summary(its_summary), make(factory) {
+    all()[name] = this;
+  }
 
-  /// In order of name.
-  static std::vector<const CommandEntry*> all();
+  static std::map<std::string_view, const CommandEntry*>& all() {
+    static std::map<std::string_view, const CommandEntry*> entries;
+    return entries;
+  }
 
-  [[nodiscard]] std::string_view name() const { return name_; }
-  [[nodiscard]] std::string_view summary() const { return summary_; }
-  [[nodiscard]] std::unique_ptr<Command> make() const { return factory_(); }
-
- private:
-  const char* name_;
-  const char* summary_;
-  Factory factory_;
-  const CommandEntry* previous_;
+  std::string_view name;
+  std::string_view summary;
+  Factory make;
 };
 
 }  // namespace rldecon::app

@@ -1,15 +1,15 @@
 #include "apps/cli/console.hpp"
 
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <iostream>
 #include <mutex>
 
 #include "apps/cli/interrupt.hpp"
-#include "apps/cli/progress.hpp"
-#include "rldecon/error.hpp"
+#include "src/job/wording.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -47,6 +47,40 @@ std::string_view cut_to_terminal(std::string_view line) {
   return line.substr(0, size.ws_col - 1U);
 }
 
+/// A bar with the time left on a terminal, and a line a minute in a log.
+class ProgressBar {
+ public:
+  void show(double done, Index frames) {
+    if (frames == 0) return;
+    const Clock::time_point now = Clock::now();
+    if (!begun_) {
+      begun_ = now;
+      if (!on_terminal()) next_line_ = now + kLogInterval;
+    }
+    if (now < next_line_ || done <= 0) return;
+    next_line_ = now + (on_terminal() ? kBarInterval : kLogInterval);
+
+    const double part = std::min(done / static_cast<double>(frames), 1.0);
+    const double left = std::chrono::duration<double>(now - *begun_).count() * (1 - part) / part;
+    std::string line = fmt::format("{}%, ", std::floor(100 * part));
+    if (frames > 1) line += fmt::format("{} of {} frames, ", std::floor(done), frames);
+    line += (left < 60 ? fmt::format("{} s", std::ceil(left)) : describe_seconds(left)) + " left";
+    if (!on_terminal()) return say(line);
+    constexpr std::size_t kBarWidth = 28;
+    const std::string bar(static_cast<std::size_t>(part * kBarWidth), '#');
+    show_status(fmt::format("[{:.<{}}] {}", bar, kBarWidth, line));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kBarInterval{100};
+  static constexpr std::chrono::milliseconds kLogInterval{60'000};
+
+  /// When set-up ended, which is left out of the estimate.
+  std::optional<Clock::time_point> begun_;
+  Clock::time_point next_line_;
+};
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -71,12 +105,9 @@ job::Progress console_progress() {
     return !interrupted();
   };
   const auto message = [](job::Severity severity, const std::string& line) {
-    using enum job::Severity;
-    if (severity == info) show_status({});
-    (severity == info      ? say
-     : severity == note    ? app::note
-     : severity == warning ? warn
-                           : print_error)(line);
+    constexpr std::array kPrefixes{"", "note: ", "warning: ", "error: "};
+    if (severity == job::Severity::info) show_status({});
+    say(kPrefixes.at(static_cast<std::size_t>(severity)) + line);
   };
   return {advance, message, print};
 }

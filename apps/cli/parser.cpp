@@ -94,8 +94,8 @@ class TomlOptions : public CLI::ConfigTOML {
 
 bool parse_arguments(const CommandEntry& entry, const Flags& flags,
                      const std::vector<std::string>& arguments) {
-  const std::string program = "rldecon " + std::string(entry.name());
-  CLI::App parser(std::string(entry.summary()), program);
+  const std::string program = "rldecon " + std::string(entry.name);
+  CLI::App parser(std::string(entry.summary), program);
   parser.footer(flags.footer());
   for (const Flag& flag : flags.all()) add_flag(parser, flag);
   if (flags.config_file_allowed()) {
@@ -103,7 +103,7 @@ bool parse_arguments(const CommandEntry& entry, const Flags& flags,
         "--config", "", "Read options from a TOML file; those on the command line win");
     // Some versions of CLI11 pass over a missing file.
     file_flag->type_name("FILE")->check(CLI::ExistingPath.description(""));
-    parser.config_formatter(std::make_shared<TomlOptions>(flags, entry.name(), *file_flag));
+    parser.config_formatter(std::make_shared<TomlOptions>(flags, entry.name, *file_flag));
   }
   try {
     parser.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));

@@ -1,8 +1,5 @@
 #include "apps/crosscheck/report.hpp"
 
-#include <iomanip>
-#include <sstream>
-
 #include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
 #include "src/job/report.hpp"
@@ -25,11 +22,6 @@ Index non_finite_in(const Side& side, const crosscheck::Verdict& verdict) {
     if (pair.actual == side.name) return pair.difference.non_finite_actual;
   }
   return verdict.comparisons.back().difference.non_finite_expected;
-}
-
-template <class Value>
-Json json_or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
 }
 
 Json json_of_side(const Side& side, const crosscheck::Verdict& verdict) {
@@ -58,64 +50,54 @@ Json json_of_diagnosis(const crosscheck::Diagnosis& diagnosis) {
           {"residual", json_or_null(diagnosis.residual)}};
 }
 
-void write_side(std::ostream& text, const Side& side, const crosscheck::Verdict& verdict) {
-  constexpr int kNameColumn = 12;
+std::string text_of(const Side& side, const crosscheck::Verdict& verdict) {
   // A file name could hold control characters, so only the JSON gives it.
-  text << std::setw(kNameColumn) << side.name << (side.repeats ? side.about : "a saved output")
-       << "\n"
-       << std::setw(kNameColumn) << "" << non_finite_in(side, verdict) << " not finite";
-  if (side.repeats) {
-    text << "; " << (*side.repeats ? "repeats" : "DOES NOT repeat") << " bit for bit; first step "
-         << describe_seconds(side.step_seconds.front()) << ", then "
-         << describe_seconds(warm_steps(side).median);
-  }
-  text << "\n";
+  std::string text =
+      fmt::format("{:12}{}\n{:12}{} not finite", side.name,
+                  side.repeats ? side.about : "a saved output", "", non_finite_in(side, verdict));
+  if (!side.repeats) return text + "\n";
+  return text + fmt::format("; {} bit for bit; first step {}, then {}\n",
+                            *side.repeats ? "repeats" : "DOES NOT repeat",
+                            describe_seconds(side.step_seconds.front()),
+                            describe_seconds(warm_steps(side).median));
 }
 
-void write_comparison(std::ostream& text, const Comparison& pair) {
-  constexpr int kPairColumn = 24;
-  const verify::Difference& difference = pair.difference;
-  const Point at = difference.largest_error_at;
-  text << std::setw(kPairColumn) << pair.actual + " vs " + pair.expected << "relative L2 "
-       << difference.relative_l2 << "; largest error " << difference.largest_error << " at ("
-       << at.z << ", " << at.y << ", " << at.x << "); worst plane " << difference.worst_plane
-       << " (" << difference.worst_plane_relative_l2 << ")\n";
+std::string text_of(const Comparison& pair) {
+  const verify::Difference& found = pair.difference;
+  const Point at = found.largest_error_at;
+  return fmt::format(
+      "{:24}relative L2 {:.1e}; largest error {:.1e} at ({}, {}, {}); worst plane {} ({:.1e})\n",
+      pair.actual + " vs " + pair.expected, found.relative_l2, found.largest_error, at.z, at.y,
+      at.x, found.worst_plane, found.worst_plane_relative_l2);
 }
 
-void write_finding(std::ostream& text, const Finding& finding) {
-  const crosscheck::Diagnosis& diagnosis = finding.diagnosis;
-  text << "Likely cause for " << finding.side << " (" << to_string(diagnosis.cause)
-       << "): " << diagnosis.explanation << ".";
-  if (diagnosis.factor) {
-    std::ostringstream factor;
-    factor << *diagnosis.factor;
-    text << " It has a constant factor of " << factor.str() << ".";
-  }
-  if (diagnosis.residual) text << " That explains it to " << *diagnosis.residual << ".";
-  text << "\n";
+std::string text_of(const Finding& finding) {
+  const crosscheck::Diagnosis& found = finding.diagnosis;
+  std::string text = fmt::format("Likely cause for {} ({}): {}.", finding.side,
+                                 to_string(found.cause), found.explanation);
+  if (found.factor) text += fmt::format(" It has a constant factor of {:g}.", *found.factor);
+  if (found.residual) text += fmt::format(" That explains it to {:.1e}.", *found.residual);
+  return text + "\n";
 }
 
 }  // namespace
 
 void print_verdict(const crosscheck::Verdict& verdict, const CrosscheckTerms& terms) {
-  std::ostringstream text;
-  text << std::left << std::scientific << std::setprecision(1) << terms.steps
-       << (terms.steps == 1 ? " step" : " steps") << " at "
-       << to_string(verdict.sides.back().volume.shape()) << " in the "
-       << to_string(terms.psf.convention) << " convention";
-  if (terms.seed) text << ", with inputs generated from seed " << *terms.seed;
-  text << "\n\n";
-  for (const Side& side : verdict.sides) write_side(text, side, verdict);
-  text << "\n";
-  for (const Comparison& pair : verdict.comparisons) write_comparison(text, pair);
-  text << "\n"
-       << (verdict.agree ? "AGREE within" : "DISAGREE by more than") << " the tolerance of "
-       << terms.tolerance << ".\n";
+  std::string text =
+      fmt::format("{} at {} in the {} convention", counted(terms.steps, "step"),
+                  to_string(verdict.sides.back().volume.shape()), to_string(terms.psf.convention));
+  if (terms.seed) text += fmt::format(", with inputs generated from seed {}", *terms.seed);
+  text += "\n\n";
+  for (const Side& side : verdict.sides) text += text_of(side, verdict);
+  text += "\n";
+  for (const Comparison& pair : verdict.comparisons) text += text_of(pair);
+  text += fmt::format("\n{} the tolerance of {:.1e}.\n",
+                      verdict.agree ? "AGREE within" : "DISAGREE by more than", terms.tolerance);
   for (const std::string& side : verdict.off) {
-    text << "Off: " << side << " is not within the tolerance of float64.\n";
+    text += "Off: " + side + " is not within the tolerance of float64.\n";
   }
-  for (const Finding& finding : verdict.findings) write_finding(text, finding);
-  print(text.str());
+  for (const Finding& finding : verdict.findings) text += text_of(finding);
+  print(text);
 }
 
 void print_verdict_json(const crosscheck::Verdict& verdict, const CrosscheckTerms& terms) {

@@ -7,7 +7,6 @@
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/support.hpp"
-#include "src/job/periodic_read.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -85,6 +85,10 @@ class Recording {
   std::set<std::string> formats_told_;
 };
 
+/// Fills `box` from `corner` on. Past a face, where a tile of a wrapped stack reaches, the samples
+/// come from the opposite one.
+void read_periodic(const io::Hyperstack& stack, io::Slot slot, Point corner, MutableStackView box);
+
 /// The hashes of an image's channels, joined by commas.
 std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 
 #include "rldecon/plan.hpp"
@@ -20,6 +21,11 @@ inline std::string json_text(const Json& value, int indent = 2) {
 inline std::string plain_text(const Json& value) {
   if (value.is_null()) return "unset";
   return value.is_string() ? value.get<std::string>() : json_text(value, -1);
+}
+
+template <class Value>
+Json json_or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
 }
 
 inline Json json_of(const Shape& shape) { return {shape.depth, shape.height, shape.width}; }

@@ -75,9 +75,8 @@ class TraceSink final : public StateSink {
 
  private:
   [[nodiscard]] Json remarks() const {
-    const std::optional<double> interval = batch_.frame_interval();
     return {{"label_numbers", labels_.numbers()},
-            {"seconds_per_frame", interval ? Json(*interval) : Json()}};
+            {"seconds_per_frame", json_or_null(batch_.frame_interval())}};
   }
 
   Labels labels_;
