@@ -4,6 +4,7 @@
 
 #include "src/core/host_memory.hpp"
 #include "src/cuda/backend.hpp"
+#include "src/job/auto_scale.hpp"
 #include "src/job/record.hpp"
 
 namespace rldecon::job {
@@ -18,6 +19,12 @@ std::vector<DeviceChoice> start_devices(const Job& job) {
   return choices;
 }
 
+io::VoxelSize with_given_sizes(io::VoxelSize size, const Job& job) {
+  if (job.z_step) size.z = job.z_step;
+  if (!job.pixel_size.empty()) size = {size.z, job.pixel_size[0], job.pixel_size[1]};
+  return size;
+}
+
 Recording open_recording(const Job& job, const PlanSpec& spec, FileSet others, Monitor& monitor) {
   // The sinks' own files are not frames either, where they lie among them.
   for (const std::string& file : {job.projections, job.summary, job.traces}) {
@@ -28,6 +35,7 @@ Recording open_recording(const Job& job, const PlanSpec& spec, FileSet others, M
   io::Selection selection = job.image_selection;
   selection.all_channels = true;
   return Recording({.names = job.images,
+                    .pattern = job.pattern,
                     .arrays = job.arrays,
                     .reading = volumes ? io::Reading::volumes : io::Reading::frames,
                     .selection = selection,
@@ -55,6 +63,7 @@ Batch::Batch(Job given, Monitor& its_monitor)
     recording.require_shape(usual->dimensions.volume);
   }
   volume = checked_outline(*usual).volume;
+  if (job.scales_to_fit) job.write.scale = choose_scale(*this);
   parameters = run_parameters(job, spec);
   require_expected(*this);
   if (records.empty()) return;
@@ -98,8 +107,10 @@ PlanOutline Batch::checked_outline(const Input& input) const {
   for (const auto& [name, image] : spec.images) {
     if (image.goes_with_frames()) image.require_fit(frame);
   }
+  Input sized = input;
+  sized.voxel_size = with_given_sizes(input.voxel_size, job);
   for (const Psf& psf : spec.psfs) {
-    for (const std::string& line : mismatches(psf, input)) monitor.warn(line);
+    for (const std::string& line : mismatches(psf, sized)) monitor.warn(line);
   }
   PlanOutline outline;
   try {
@@ -170,8 +181,7 @@ io::VoxelSize Batch::voxel_size(const Frame& frame) const {
   const Input& own = recording.input_of(frame);
   io::VoxelSize size = (own.problem.empty() ? own : *usual).voxel_size;
   if (spec.model() == Model::light_field) size.z = depth_spacing(spec.psfs.front());
-  if (job.z_step) size.z = job.z_step;
-  return size;
+  return with_given_sizes(size, job);
 }
 
 std::optional<double> Batch::frame_interval() const {
@@ -180,11 +190,17 @@ std::optional<double> Batch::frame_interval() const {
 
 std::string Batch::hash_if_readable(const Frame& frame) const {
   monitor.poll();
+  // Each output asks about the same few frames, but a folder of volumes asks about all, once.
+  constexpr std::size_t kMostRemembered = 32;
+  if (const auto known = hashes_.find(frame.number); known != hashes_.end()) return known->second;
+  std::string hash;
   try {
-    return reader_.hash(frame);
+    hash = reader_.hash(frame);
   } catch (const InputError&) {
-    return {};
+    // It is reported if the frame is still to be done.
   }
+  if (hashes_.size() == kMostRemembered) hashes_.clear();
+  return hashes_[frame.number] = hash;
 }
 
 }  // namespace rldecon::job

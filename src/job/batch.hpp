@@ -43,12 +43,12 @@ class Batch {
   /// Throws InputError if `file` is an input, or another output has its name.
   void claim_output(const std::filesystem::path& file);
 
-  const Job job;
+  Job job;
   Monitor& monitor;
   /// CUDA takes a second to start, which it does while the inputs are read.
   std::future<std::vector<DeviceChoice>> starting_devices;
   /// What the run reads besides the frames, and what it writes.
-  FileSet other_inputs;
+  FileSet other_inputs{FileSet::kWatched};
   FileSet outputs;
   PlanSpec spec;
   Recording recording;
@@ -76,6 +76,7 @@ class Batch {
   void group_frames();
 
   mutable FrameReader reader_{recording};
+  mutable std::map<Index, std::string> hashes_;
 };
 
 }  // namespace rldecon::job

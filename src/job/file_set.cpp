@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "rldecon/error.hpp"
+#include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -19,7 +20,30 @@ std::string identity_of(const std::filesystem::path& file) {
 
 }  // namespace
 
+std::uint64_t stamp_of(std::span<const std::filesystem::path> files) {
+  std::vector<std::int64_t> facts;
+  for (const std::filesystem::path& file : files) {
+    struct stat status {};
+    // A folder's date changes with every output that is written into it.
+    if (stat(file.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) status = {};
+    facts.insert(facts.end(), {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
+  }
+  return spectrum_file::hash64(std::as_bytes(std::span(facts)));
+}
+
+void throw_changed(const std::string& name) {
+  throw InputError(name + ": it has changed since the run began. Wait until it is written whole, " +
+                   "and run again.");
+}
+
+void FileSet::require_unchanged() const {
+  for (const auto& [file, stamp] : stamps_) {
+    if (stamp_of({&file, 1}) != stamp) throw_changed(file);
+  }
+}
+
 bool FileSet::insert(const std::filesystem::path& file) {
+  if (watched_) stamps_.emplace_back(file, stamp_of({&file, 1}));
   return identities_.insert(identity_of(file)).second;
 }
 

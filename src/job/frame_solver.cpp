@@ -43,7 +43,9 @@ Plan& FrameSolver::plan_for(Index channel, const Box& region) {
   }
   planned_corner_ = region.corner;
   try {
-    return plan.emplace(spec_.make_plan(channel, region));
+    plan.emplace(spec_.make_plan(channel, region));
+    batch_.other_inputs.require_unchanged();
+    return *plan;
   } catch (const InputError& error) {
     throw UnusablePlan(error.what());
   }
@@ -91,6 +93,8 @@ void FrameSolver::solve_channels(Task& task) {
     const StackView frame = task.frames.empty() ? read(task, channel, whole) : task.frames[channel];
     Plan& plan = plan_for(channel, whole);
     const QueuedRun run = queue_run(task, plan, frame, options, 1.0 / std::ssize(channels_));
+    // A starting volume is read again for each frame.
+    if (std::holds_alternative<PlaneSource>(options.start)) batch_.other_inputs.require_unchanged();
     warm = true;
     const Part part = whole_part(channel);
     reduce(task, part, {PlanInternals::result(plan, part.box), run});

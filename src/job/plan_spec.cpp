@@ -11,8 +11,9 @@
 namespace rldecon::job {
 namespace {
 
-io::Hyperstack open_side_image(const std::string& input, const Job& job, Index channels) {
-  const std::shared_ptr<io::Dataset> dataset = open_input(input, job.arrays);
+io::Hyperstack open_side_image(const std::string& input, const Job& job, Index channels,
+                               Monitor& monitor) {
+  const std::shared_ptr<io::Dataset> dataset = open_input(input, job, monitor);
   io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
   io::Hyperstack stack(dataset, io::Reading::stack, selection);
   selection.channel = job.image_selection.channel;
@@ -61,7 +62,7 @@ class LoadedOptions {
 
 SideImage::SideImage(const std::string& option, const std::string& input, const Job& job,
                      Index channels, FileSet& files, Monitor& monitor) try
-    : option_(&option_named(option)), stack_(open_side_image(input, job, channels)) {
+    : option_(&option_named(option)), stack_(open_side_image(input, job, channels, monitor)) {
   for (const std::filesystem::path& part : stack_.info().files) files.insert(part);
   for (const std::string& line : stack_.info().notes) monitor.note(line);
 } catch (const InputError& error) {

@@ -44,7 +44,8 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
              .options = stored.source.options,
              .spectrum = stored.source}};
   }
-  const io::Hyperstack stack(open_input(input, job.arrays), io::Reading::stack, job.psf_selection);
+  const io::Hyperstack stack(open_input(input, job, monitor), io::Reading::stack,
+                             job.psf_selection);
   for (const std::filesystem::path& part : stack.info().files) files.insert(part);
   for (const std::string& line : stack.info().notes) monitor.note(line);
   std::vector<Psf> psfs;

@@ -94,6 +94,17 @@ std::optional<double> selection_interval(const Batch& batch) {
   return *interval * static_cast<double>(step);
 }
 
+/// `before` is null or empty where it is not known.
+void require_hash(const Batch& batch, const std::filesystem::path& file, const Frame& frame,
+                  const Json& before) {
+  if (!before.is_string() || before.get<std::string>().empty()) return;
+  const std::string now = batch.hash_if_readable(frame);
+  if (now.empty() || before == now) return;
+  throw InputError("cannot resume " + file.string() + ": it exists, but was made from other data " +
+                   "than " + batch.recording.describe(frame) +
+                   " holds.\nWrite somewhere else, or use --overwrite in place of --resume.");
+}
+
 }  // namespace
 
 Json run_parameters(const Job& job, const PlanSpec& spec) {
@@ -162,9 +173,16 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
     }
     decisive_["frames"] =
         describe_selection(batch, std::span(batch.selected).subspan(begin, batch.records.size()));
-    remarks_["input_hash"] = batch.hash_if_readable(batch.records.front().frame);
-    options_.frame_interval = selection_interval(batch);
+    // However far a run gets, one of these rows lies in the later half of what it has finished.
+    const Index last = std::ssize(batch.records) - 1;
+    for (Index row = 0;; row = std::min(std::max(row + 1, 2 * row), last)) {
+      const Frame& frame = batch.records[row].frame;
+      remarks_["input_hashes"][std::to_string(frame.number)] = batch.hash_if_readable(frame);
+      if (row == last) break;
+    }
+    remarks_["input_hash"] = remarks_["input_hashes"].front();
   }
+  options_.frame_interval = selection_interval(batch);
   options_.fingerprint = hash_of(decisive_);
 }
 
@@ -213,13 +231,25 @@ void OutputRecord::require_same_run(const std::filesystem::path& file,
 }
 
 void OutputRecord::require_same_input(const std::filesystem::path& file,
-                                      const io::Provenance& earlier, const Frame& frame) const {
-  const std::string before = plain_text(sorted(earlier.parameters).value("input_hash", Json("")));
-  const std::string now = batch_->hash_if_readable(frame);
-  if (before.empty() || now.empty() || before == now) return;
-  throw InputError("cannot resume " + file.string() + ": it exists, but was made from other data " +
-                   "than " + batch_->recording.describe(frame) +
-                   " holds.\nWrite somewhere else, or delete that output to have it done again.");
+                                      const io::Provenance& earlier,
+                                      const FrameRecord& record) const {
+  require_hash(*batch_, file, record.frame, sorted(earlier.parameters).value("input_hash", Json()));
+}
+
+void OutputRecord::require_same_inputs(const std::filesystem::path& file,
+                                       const io::Provenance& earlier,
+                                       const std::vector<bool>& finished) const {
+  const Json hashes = sorted(earlier.parameters).value("input_hashes", Json());
+  // Version 1 of the record may have only the first frame's.
+  if (!hashes.is_object()) {
+    if (finished.front()) require_same_input(file, earlier, batch_->records.front());
+    return;
+  }
+  for (const FrameRecord& record : batch_->records) {
+    if (!finished[record.row]) continue;
+    require_hash(*batch_, file, record.frame,
+                 hashes.value(std::to_string(record.frame.number), Json()));
+  }
 }
 
 }  // namespace rldecon::job

@@ -33,7 +33,10 @@ class OutputRecord {
   [[nodiscard]] io::Provenance require_same_run(const std::filesystem::path& file) const;
   void require_same_run(const std::filesystem::path& file, const io::Provenance& earlier) const;
   void require_same_input(const std::filesystem::path& file, const io::Provenance& earlier,
-                          const Frame& frame) const;
+                          const FrameRecord& record) const;
+  /// The same for one file, by those of the frames that it has `finished` whose hashes it records.
+  void require_same_inputs(const std::filesystem::path& file, const io::Provenance& earlier,
+                           const std::vector<bool>& finished) const;
 
  private:
   const Batch* batch_;

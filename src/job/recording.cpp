@@ -6,19 +6,11 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
-#include "src/io/folder.hpp"
+#include "src/job/folder_listing.hpp"
 #include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
 namespace {
-
-bool holds_one_plane(const std::filesystem::path& file) {
-  try {
-    return io::open_dataset(file.string())->info().plane_count() == 1;
-  } catch (const InputError&) {
-    return false;  // It is reported when it is opened as a frame.
-  }
-}
 
 void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selection& selection) {
   const Index channels = stack.dimensions().channels;
@@ -38,46 +30,74 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
 
 }  // namespace
 
-std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays) {
-  return arrays.contains(name) ? arrays.at(name) : io::open_dataset(name);
+std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor) {
+  if (job.arrays.contains(name)) return job.arrays.at(name);
+  if (std::error_code ignored; !std::filesystem::is_directory(name, ignored))
+    return io::open_dataset(name);
+  FileSet others;
+  for (const auto* names : {&job.images, &job.psfs}) {
+    for (const std::string& other : *names) others.insert(io::split_input(other).file);
+  }
+  for (const auto& [option, other] : job.side_images) others.insert(io::split_input(other).file);
+  return io::open_planes(name, list_folder(name, {}, others, monitor).files);
 }
 
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
+  bool has_folder = false;
   for (const std::string& name : request_.names) {
     std::error_code ignored;
     if (std::filesystem::is_directory(name, ignored)) {
+      has_folder = true;
       add_folder(name, monitor);
+    } else if (!request_.other_inputs.contains(name) || request_.names.size() == 1) {
+      add_input({name}, monitor);
     } else {
-      add_input(name, monitor);
+      // A shell's wildcard takes in the PSF as readily as a folder does.
+      monitor.note(name + " is another file of this run, so it is not taken as a frame");
     }
   }
+  if (!has_folder && !request_.pattern.empty()) {
+    throw InputError("--pattern picks among the files of a folder, but no input is a folder");
+  }
   (void)usual_input(frames_);
+  if (request_.stack_planes) warn_of_lone_planes(monitor);
+}
+
+void Recording::warn_of_lone_planes(Monitor& monitor) const {
+  const auto planes = std::ranges::count_if(inputs_, [](const Input& input) {
+    return input.problem.empty() && input.dimensions.frames * input.dimensions.volume.depth == 1;
+  });
+  if (planes < 2) return;
+  monitor.warn(std::to_string(planes) +
+               " inputs are single planes, and each is deconvolved alone " +
+               "with the 3D PSF. If they are the slices of one stack, give their folder, with " +
+               "--pattern if it holds other files.");
 }
 
 void Recording::add_folder(const std::string& folder, Monitor& monitor) {
-  const std::vector<std::filesystem::path> images = io::list_images(folder);
-  if (request_.stack_planes && std::ranges::all_of(images, holds_one_plane)) {
+  FolderListing listing = list_folder(folder, request_.pattern, request_.other_inputs, monitor);
+  if (request_.pattern.empty()) warn_of_channels(folder, listing, monitor);
+  if (request_.stack_planes && listing.are_single_planes) {
     monitor.note(folder + ": its files are single planes, so they are read as one z-stack");
-    add_input(folder, monitor);
-    return;
+    return add_input({.name = folder, .planes = std::move(listing.files)}, monitor);
   }
-  for (const std::filesystem::path& image : images) {
-    if (request_.other_inputs.contains(image)) {
-      monitor.note(image.string() + " is another file of this run, so it is not taken as a frame");
-    } else {
-      add_input(image.string(), monitor);
-    }
-  }
+  for (const std::filesystem::path& file : listing.files) add_input({file.string()}, monitor);
 }
 
-void Recording::add_input(const std::string& name, Monitor& monitor) {
+std::shared_ptr<io::Dataset> Recording::open_dataset(const Input& input) const {
+  if (request_.arrays.contains(input.name)) return request_.arrays.at(input.name);
+  return input.planes.empty() ? io::open_dataset(input.name)
+                              : io::open_planes(input.name, input.planes);
+}
+
+void Recording::add_input(Input input, Monitor& monitor) {
   monitor.poll();
-  const auto [file, member] = io::split_input(name);
+  const auto [file, member] = io::split_input(input.name);
   if (member.empty() && series_parts_.contains(file)) return;
   files_.insert(file);
-  Input input{.name = name};
   try {
-    const std::shared_ptr<io::Dataset> dataset = open_input(name, request_.arrays);
+    const std::shared_ptr<io::Dataset> dataset = open_dataset(input);
+    input.stamp = stamp_of(dataset->info().files);
     for (const std::filesystem::path& part : dataset->info().files) {
       files_.insert(part);
       if (dataset->info().files.size() > 1) series_parts_.insert(part);
@@ -145,11 +165,8 @@ void Recording::require_shape(Shape shape) {
 io::Hyperstack Recording::open(const Frame& frame) const {
   const Input& input = input_of(frame);
   if (!input.problem.empty()) throw InputError(input.problem);
-  io::Hyperstack stack(open_input(input.name, request_.arrays), request_.reading,
-                       request_.selection);
-  if (stack.dimensions() != input.dimensions) {
-    throw InputError(input.name + ": its shape has changed since the run began");
-  }
+  io::Hyperstack stack(open_dataset(input), request_.reading, request_.selection);
+  if (stack.dimensions() != input.dimensions) throw_changed(input.name);
   return stack;
 }
 
@@ -195,6 +212,12 @@ const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
 
 void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
   read_periodic(stack_of(frame), {frame.index, channel}, corner, box);
+  require_unchanged(frame);
+}
+
+void FrameReader::require_unchanged(const Frame& frame) const {
+  const Input& input = recording_->input_of(frame);
+  if (stamp_of(open_->info().files) != input.stamp) throw_changed(input.name);
 }
 
 std::string FrameReader::hash(const Frame& frame) {

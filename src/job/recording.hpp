@@ -12,8 +12,9 @@
 
 namespace rldecon::job {
 
-/// A file or a folder, or else the one of `arrays` with that name. Throws InputError.
-std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays);
+/// A file, one of the job's arrays, or a folder of planes but for the job's other files and earlier
+/// results. Throws InputError.
+std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor);
 
 /// One file, or one dataset in a file.
 struct Input {
@@ -21,6 +22,10 @@ struct Input {
   io::Dimensions dimensions;
   io::VoxelSize voxel_size;
   std::optional<double> frame_interval;
+  /// For a z-stack from a folder, the files of its planes in order.
+  std::vector<std::filesystem::path> planes;
+  /// Of its files, when it was first opened.
+  std::uint64_t stamp = 0;
   /// Why it cannot be used, or empty. Such an input counts as one frame, which fails.
   std::string problem;
 };
@@ -37,6 +42,8 @@ struct Frame {
 struct RecordingRequest {
   /// Files and folders.
   std::vector<std::string> names;
+  /// What the names of a folder's files must match, or empty.
+  std::string pattern;
   Arrays arrays;
   io::Reading reading = io::Reading::frames;
   io::Selection selection;
@@ -73,7 +80,9 @@ class Recording {
 
  private:
   void add_folder(const std::string& folder, Monitor& monitor);
-  void add_input(const std::string& name, Monitor& monitor);
+  void add_input(Input input, Monitor& monitor);
+  [[nodiscard]] std::shared_ptr<io::Dataset> open_dataset(const Input& input) const;
+  void warn_of_lone_planes(Monitor& monitor) const;
   void tell_once(const io::DatasetInfo& info, Monitor& monitor);
 
   RecordingRequest request_;
@@ -104,6 +113,8 @@ class FrameReader {
 
  private:
   const io::Hyperstack& stack_of(const Frame& frame);
+  /// What was read counts only if this passes afterwards.
+  void require_unchanged(const Frame& frame) const;
 
   const Recording* recording_;
   std::size_t input_ = 0;

@@ -1,28 +1,19 @@
 #include "src/job/recording_benchmark.hpp"
 
-#include <cerrno>
-#include <cstdlib>
-
-#include "src/io/file.hpp"
 #include "src/job/psf.hpp"
+#include "src/job/temporary_folder.hpp"
 
 namespace rldecon::job {
 
-Outcome time_recording(Job job, const verify::Scene& scene, std::filesystem::path scratch,
+Outcome time_recording(Job job, const verify::Scene& scene, const std::filesystem::path& scratch,
                        const Progress& progress) {
   // Simulating a frame takes longer than a GPU needs to solve it, so a few are repeated.
   constexpr int kDistinctFrames = 4;
-  if (scratch.empty()) scratch = std::filesystem::temp_directory_path();
-  std::string folder = scratch / "rldecon-bench-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) io::throw_write_error(scratch, errno);
-  const std::shared_ptr<void> cleanup(nullptr, [&](void* /*none*/) {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-  });
-  job.images = {folder + "/frames.tif"};
-  job.psfs = {folder + "/psf.tif"};
-  job.side_images["labels"] = folder + "/labels.tif";
-  job.traces = folder + "/traces.csv";
+  const TemporaryFolder folder(scratch);
+  job.images = {folder / "frames.tif"};
+  job.psfs = {folder / "psf.tif"};
+  job.side_images["labels"] = folder / "labels.tif";
+  job.traces = folder / "traces.csv";
   job.given.insert("model");
 
   Monitor monitor(progress);

@@ -50,6 +50,9 @@ Json json_of_frame(const Batch& batch, const FrameRecord& record) {
                 {"index", record.frame.index},
                 {"output", record.output.empty() ? Json() : Json(record.output)},
                 {"status", status_name(record.status)}};
+  for (const auto& plane : batch.recording.input_of(record.frame).planes) {
+    entry["planes"].push_back(plane.string());
+  }
   if (record.status == FrameStatus::failed) entry["error"] = record.error;
   if (record.status != FrameStatus::done) return entry;
   entry["device"] = to_string(record.device);
@@ -233,6 +236,9 @@ void print_dry_run(const Batch& batch) {
     const std::string& problem = batch.recording.input_of(record.frame).problem;
     print(batch.recording.describe(record.frame) + " -> " + output_names(batch, &record) +
           (record.status == FrameStatus::skipped ? " (done before)\n" : "\n"));
+    for (Index z = 0; const auto& plane : batch.recording.input_of(record.frame).planes) {
+      print(fmt::format("  plane {}: {}\n", z++, plane.string()));
+    }
     if (!problem.empty()) batch.monitor.warn(problem);
   }
   for (const DeviceChoice& choice : batch.devices) {

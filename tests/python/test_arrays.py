@@ -148,3 +148,36 @@ def test_rl_step_stands_in_for_tensorflow_on_its_own_tensors(python, pytestconfi
     script = f"import sys; sys.path.append({scripts!r})\n{TENSORFLOW_LOOP}"
     child = python(script, os.environ["RLDECON_TENSORFLOW_PYTHON"])
     assert float(child.communicate()[0]) < 1e-5
+
+
+def test_out_may_be_the_start_and_no_other_input(frame, psf):
+    memory = np.ones((4, *frame.shape), np.float32)
+    out, start = memory[:3], memory[1:]
+    for name, arguments in {
+        "image": {"image": memory[2]},
+        "psf": {"psf": out[::-1]},
+        "mask": {"mask": ForeignTensor(memory, frame.shape)},
+        "init": {"init": start},
+    }.items():
+        with pytest.raises(rldecon.InputError, match=f"shares memory with {name}"):
+            rldecon.deconvolve(**{"image": frame, "psf": psf} | arguments, out=out)
+    with pytest.raises(rldecon.InputError, match="shares memory with image"):
+        rldecon.Plan(psf).run(memory[0], out=out)
+    with pytest.raises(rldecon.InputError, match="shares memory with psf"):
+        rldecon.rl_step(psf, frame[None], out, out=out)
+    assert np.all(memory == 1)
+    expected = rldecon.deconvolve(memory[3].copy(), psf, 2, init=out.copy())
+    np.testing.assert_array_equal(
+        rldecon.deconvolve(memory[3], psf, 2, init=out, out=out), expected
+    )
+
+
+def test_out_may_not_repeat_its_samples_or_be_read_only_behind_dlpack(frame, psf):
+    memory = np.zeros_like(psf)
+    repeating = ForeignTensor(memory, psf.shape, strides=(0, psf.shape[2], 1))
+    locked = ForeignTensor(memory, psf.shape)
+    locked.__array_interface__ = memory.__array_interface__ | {"data": (memory.ctypes.data, True)}
+    for out in (repeating, locked, np.broadcast_to(memory[0], psf.shape)):
+        with pytest.raises(rldecon.InputError, match="writable, C-contiguous"):
+            rldecon.deconvolve(frame, psf, out=out)
+    assert not memory.any()

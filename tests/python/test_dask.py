@@ -54,7 +54,7 @@ def test_each_worker_plans_once_and_gets_the_psf_once(client, serial):
 
 @pytest.mark.parametrize("source", ["array", "files"])
 def test_a_killed_worker_changes_no_frame(client, serial, recording, tmp_path, source):
-    client.restart()
+    client.wait_for_workers(2)
     before = set(client.run(os.getpid).values())
     if source == "array":
         client.run(die_in_frame, 5, tmp_path / "grave")

@@ -69,6 +69,7 @@ std::optional<JournalState> Journal::read(const std::filesystem::path& target) {
 
   JournalState state{.layout = json_member<std::string>(line, "layout", ""),
                      .fingerprint = json_member<std::string>(line, "fingerprint", ""),
+                     .parameters = json_member<std::string>(line, "parameters", "{}"),
                      .replaces = json_member(line, "replaces", false),
                      .inherits = json_member(line, "inherits", false),
                      .head = {number("head_bytes"), bytes.substr(line_end + 1, seed_bytes)},
@@ -86,6 +87,7 @@ void Journal::write(const JournalState& state) {
   std::string bytes = dump_json({{"rldecon_journal", kJournalFormat},
                                  {"layout", state.layout},
                                  {"fingerprint", state.fingerprint},
+                                 {"parameters", state.parameters},
                                  {"replaces", state.replaces},
                                  {"inherits", state.inherits},
                                  {"head_bytes", state.head.bytes},

@@ -15,6 +15,8 @@ struct JournalState {
   /// The layout and the options that change the samples, in words.
   std::string layout;
   std::string fingerprint;
+  /// Those of the record, as text. A journal need not have them.
+  std::string parameters;
   /// The recording may replace the file at its name.
   bool replaces = false;
   /// That file is an earlier state of this recording, whose finished volumes count as finished.

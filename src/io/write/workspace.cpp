@@ -11,6 +11,7 @@ Workspace::Workspace(const std::filesystem::path& path, const OutputLayout& layo
     : target_(resolve_target(path, options.overwrite || options.resume)),
       state_{.layout = describe_layout(layout, options),
              .fingerprint = options.fingerprint,
+             .parameters = options.parameters,
              .replaces = options.overwrite,
              .end_offsets = std::vector<std::uint64_t>(layout.dimensions.volume_count())},
       earlier_{.finished = std::vector<bool>(state_.end_offsets.size())} {

@@ -28,6 +28,7 @@ using Arrays = std::map<std::string, std::shared_ptr<io::Dataset>>;
 /// a member's initial value is that option's default. A file's name is empty if it was not given.
 struct Job {
   std::vector<std::string> images;
+  std::string pattern;
   io::Selection image_selection;
   std::vector<IndexRange> frames;
   Shard shard;
@@ -50,7 +51,11 @@ struct Job {
   std::string output;
   std::string format;
   io::WriteOptions write;
+  /// Whether the scale is to be chosen from the volumes.
+  bool scales_to_fit = false;
   std::optional<double> z_step;
+  /// Along y and x, or empty.
+  std::vector<double> pixel_size;
   std::optional<double> frame_interval;
   std::string projections;
   std::string summary;

@@ -26,6 +26,12 @@ float parse_tv_weight(Text text) {
                                kernels::kLargestTvWeight));
 }
 
+std::vector<double> parse_pixel_size(Text text) {
+  const std::vector<std::string> sides = split(text, ',');
+  if (sides.size() > 2) throw InputError("'" + text + "' is not X or Y,X. The depth is --z-step.");
+  return {positive(sides.front()), positive(sides.back())};
+}
+
 Json recorded_crop(const Job& job) {
   if (!job.options.crop) return nullptr;
   Json crop{{"corner", json_of(job.options.crop->corner)},
@@ -62,7 +68,10 @@ Rows sink_rows() {
 }
 
 Rows reading_rows() {
-  return {parameter("channel", Type::whole, "C", "Use only this channel of the images, from 0",
+  return {setting("pattern", Type::word, "GLOB",
+                  "Of a folder of images, take only these: '*_ch0*', say", RLDECON_MEMBER(pattern),
+                  as_is),
+          parameter("channel", Type::whole, "C", "Use only this channel of the images, from 0",
                     RLDECON_MEMBER(image_selection.channel), within(0)),
           parameter("axes", Type::word, "LETTERS", "What the axes of the images are: TZYX, say",
                     RLDECON_MEMBER(image_selection.axes), as_is)};
@@ -149,12 +158,19 @@ Rows writing_rows() {
       setting("format", Type::word, "tif|ome.tif|h5|npy", "For -o DIR/ (default: each input's own)",
               RLDECON_MEMBER(format), as_is),
       choice("dtype", "The volumes' stored type", RLDECON_MEMBER(write.type)),
-      parameter("scale", Type::number, "FACTOR",
-                "For uint16: multiply every volume by this (default 1)",
-                RLDECON_MEMBER(write.scale), positive),
+      {"scale", Type::number, "FACTOR|auto",
+       "For uint16: multiply every volume by this (default 1)",
+       [](Job& job, Text text) {
+         job.scales_to_fit = text == "auto";
+         job.write.scale = job.scales_to_fit ? 1 : positive(text);
+       },
+       [](const Job& job) { return recorded(job.write.scale); }},
       unrecorded(choice("compression", "Lossless, and slower", RLDECON_MEMBER(write.compression))),
       parameter("z_step", Type::number, "MICROMETRES", "The depth spacing to record",
                 RLDECON_MEMBER(z_step), positive),
+      parameter("pixel_size", Type::numbers, "[Y,]X",
+                "The pixel size to record, in micrometres (default: the input's own)",
+                RLDECON_MEMBER(pixel_size), parse_pixel_size),
       parameter("frame_interval", Type::number, "SECONDS",
                 "The time from frame to frame to record (default: the input's own)",
                 RLDECON_MEMBER(frame_interval), positive)};

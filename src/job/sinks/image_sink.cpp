@@ -28,6 +28,7 @@ ImageSink::ImageSink(Batch& batch, std::filesystem::path path, OutputRecord reco
 void ImageSink::plan_files(Batch& batch) {
   const io::WriteOptions& write = batch.job.write;
   const bool folder = batch.writes_folder();
+  replaces_files_ = write.resume && is_present(overwrite_marker());
   if (folder) {
     name_files(batch);
   } else {
@@ -37,10 +38,14 @@ void ImageSink::plan_files(Batch& batch) {
     const bool present = is_present(record.output);
     // A folder may not have been made yet.
     if (!present && folder) continue;
+    replaces_files_ = replaces_files_ || (present && write.overwrite);
     if (present && write.resume) {
-      record_.require_same_input(record.output, record_.require_same_run(record.output),
-                                 record.frame);
-      finished_[record.row] = true;
+      try {
+        record_.require_same_input(record.output, record_.require_same_run(record.output), record);
+        finished_[record.row] = true;
+      } catch (const InputError&) {
+        if (!replaces_files_) throw;
+      }
     } else if (!write.overwrite && folder) {
       throw InputError(record.output + ": it exists. Use --resume to do only what is missing, or " +
                        "--overwrite to replace it.");
@@ -62,7 +67,7 @@ void ImageSink::name_files(Batch& batch) {
   const auto file_of = [&](const Frame& frame) {
     return path_ / output_name(recording.input_of(frame), frame.index, extension);
   };
-  bool compared = !batch.job.write.resume;
+  bool compared = !batch.job.write.resume || replaces_files_;
   for (const Frame& frame : recording.frames()) {
     const std::filesystem::path file = file_of(frame);
     if (batch.outputs.contains(file)) {
@@ -90,21 +95,34 @@ void ImageSink::plan_recording(Batch& batch, Shape shape, const io::WriteOptions
   (void)io::output_format(path_);
   batch.claim_output(path_);
   if (!options.resume) return io::check_writable(path_, options.overwrite);
-  if (is_present(path_)) {
-    const io::Provenance earlier = record_.require_same_run(path_);
-    if (std::ranges::count(earlier.missing, 0, &io::Slot::frame) == 0) {
-      record_.require_same_input(path_, earlier, batch.records.front().frame);
-    }
+  std::vector<io::Provenance> earlier;
+  const std::optional<io::JournalState> journal =
+      io::Journal::read(io::resolve_target(path_, true));
+  if (journal && journal->parameters != "{}") {
+    earlier.push_back({.parameters = journal->parameters, .fingerprint = journal->fingerprint});
+    record_.require_same_run(path_, earlier.back());
+  }
+  // What an interrupted --overwrite was to replace is still there, and does not count.
+  if (is_present(path_) && (!journal || journal->inherits)) {
+    earlier.push_back(record_.require_same_run(path_));
   }
   const std::vector<bool> volumes = io::finished_volumes(path_, dimensions_, *recording_options_);
   for (const FrameRecord& record : batch.records) {
     const auto first = volumes.begin() + record.row * dimensions_.channels;
     finished_[record.row] = std::count(first, first + dimensions_.channels, false) == 0;
   }
+  for (const io::Provenance& record : earlier) {
+    // A frame that had failed by then may since have been mended.
+    std::vector<bool> vouched = finished_;
+    for (const io::Slot& slot : record.missing) {
+      if (slot.frame >= 0 && slot.frame < dimensions_.frames) vouched[slot.frame] = false;
+    }
+    record_.require_same_inputs(path_, record, vouched);
+  }
   warn_of_newer_input();
 }
 
-/// A recording has no hash for each frame. A date proves no change, so this only warns.
+/// A recording has hashes of only some frames. A date proves no change, so this only warns.
 void ImageSink::warn_of_newer_input() const {
   // A file that is missing gets the earliest time there is.
   const auto modified = [](const std::filesystem::path& file) {
@@ -122,6 +140,15 @@ void ImageSink::warn_of_newer_input() const {
   }
 }
 
+/// While it is there, the folder's files from other runs are this run's to replace.
+std::filesystem::path ImageSink::overwrite_marker() const {
+  const std::string frames = describe_selection(
+      batch_, std::span(batch_.selected)
+                  .subspan(batch_.records.front().position, batch_.records.size()))["hash"];
+  return path_ /
+         (".overwriting-" + record_.options_for(batch_.records.front()).fingerprint + frames);
+}
+
 void ImageSink::prepare() {
   if (recording_options_) {
     recording_ = std::make_shared<io::VolumeWriter>(path_, dimensions_, *recording_options_);
@@ -135,6 +162,7 @@ void ImageSink::prepare() {
     }
     if (failure) io::throw_write_error(path_.string(), failure.value());
   }
+  if (replaces_files_ && batch_.writes_folder()) io::write_file(overwrite_marker(), "", true);
   const auto first = std::ranges::find(finished_, false) - finished_.begin();
   if (first < std::ssize(finished_)) io::check_writable(batch_.records[first].output, true);
 }
@@ -143,6 +171,7 @@ std::shared_ptr<io::VolumeWriter> ImageSink::open(const FrameRecord& record, Sha
   if (recording_) return recording_;
   io::WriteOptions options = record_.options_for(record);
   options.resume = false;
+  options.overwrite = options.overwrite || replaces_files_;
   return std::make_shared<io::VolumeWriter>(
       record.output, io::Dimensions{1, dimensions_.channels, shape}, options);
 }
@@ -159,6 +188,10 @@ void ImageSink::publish() {
     return record.status == FrameStatus::done || has(record);
   };
   if (recording_ && std::ranges::any_of(batch_.records, is_stored)) recording_->publish();
+  std::error_code ignored;
+  if (replaces_files_ && std::ranges::all_of(batch_.records, is_stored)) {
+    std::filesystem::remove(overwrite_marker(), ignored);
+  }
 }
 
 Json ImageSink::describe_as(const char* name) const {

@@ -38,7 +38,10 @@ class ImageSink : public Sink {
  private:
   void name_files(Batch& batch);
   void warn_of_newer_input() const;
+  [[nodiscard]] std::filesystem::path overwrite_marker() const;
 
+  /// Whether this run is, or resumes, an --overwrite of files that a folder holds.
+  bool replaces_files_ = false;
   std::vector<bool> finished_;
   std::optional<io::WriteOptions> recording_options_;
   std::shared_ptr<io::VolumeWriter> recording_;

@@ -82,8 +82,14 @@ std::vector<ShardFile> open_shards(const std::vector<std::string>& names) {
 }
 
 /// The record of a run without shards.
-io::Provenance whole_record(const ShardFile& first) {
+io::Provenance whole_record(const std::vector<ShardFile>& shards) {
+  const ShardFile& first = shards.front();
   Json parameters = first.parameters;
+  for (const ShardFile& shard : shards) {
+    const Json hashes = shard.parameters.value("input_hashes", Json());
+    if (hashes.is_object() && parameters["input_hashes"].is_object())
+      parameters["input_hashes"].update(hashes);
+  }
   io::Provenance record = first.header.record;
   record.fingerprint = parameters["shard"]["fingerprint"];
   parameters["frames"] = Json(parameters["shard"]["frames"]);
@@ -97,7 +103,7 @@ Index merge_images(const std::vector<ShardFile>& shards, const std::string& outp
                    const io::WriteOptions& given, Monitor& monitor) {
   io::WriteOptions options = given;
   const ShardFile& first = shards.front();
-  const io::Provenance record = whole_record(first);
+  const io::Provenance record = whole_record(shards);
   const bool floats = first.images->info().type.kind == io::SampleType::Kind::floating;
   options.type = floats ? io::OutputType::float32 : io::OutputType::uint16;
   options.scale = record.scale;
@@ -136,7 +142,7 @@ Index merge_images(const std::vector<ShardFile>& shards, const std::string& outp
 template <class Kind>
 Index merge_states(const std::vector<ShardFile>& shards, const std::string& output,
                    const io::WriteOptions& options, Monitor& monitor) {
-  StateHeader header{whole_record(shards.front())};
+  StateHeader header{whole_record(shards)};
   for (const ShardFile& shard : shards) {
     header.frames.insert(header.frames.end(), shard.header.frames.begin(),
                          shard.header.frames.end());

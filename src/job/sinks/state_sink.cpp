@@ -33,7 +33,6 @@ StateHeader StateSink::header_for(Shape shape, const Json& remarks) const {
 void StateSink::adopt(State& state) {
   const io::WriteOptions& write = batch_.job.write;
   const std::filesystem::path stored = state_path(path_);
-  const Frame& first = batch_.records.front().frame;
   state_ = &state;
   if (!write.resume) {
     if (!write.overwrite && !is_present(path_) && is_present(stored)) {
@@ -45,8 +44,8 @@ void StateSink::adopt(State& state) {
     const io::Provenance earlier = StateHeader::read(io::File::open(stored)).record;
     record_.require_same_run(path_, earlier);
     state.load();
-    if (state.has(0)) record_.require_same_input(path_, earlier, first);
     for (std::size_t row = 0; row < finished_.size(); ++row) finished_[row] = state.has(row);
+    record_.require_same_inputs(path_, earlier, finished_);
   } else if (is_present(path_)) {
     const io::Provenance earlier =
         is_csv(path_) ? io::Provenance{} : record_.require_same_run(path_);
@@ -54,8 +53,8 @@ void StateSink::adopt(State& state) {
       throw InputError("cannot resume " + path_.string() + " without " + stored.string() +
                        ".\nWrite somewhere else, or use --overwrite in place of --resume.");
     }
-    record_.require_same_input(path_, earlier, first);
     finished_.flip();
+    record_.require_same_inputs(path_, earlier, finished_);
     state_ = nullptr;
   }
 }

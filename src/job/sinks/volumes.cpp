@@ -6,6 +6,35 @@
 namespace rldecon::job {
 namespace {
 
+/// What storing a volume as integers does to it, in stored units.
+struct Rounding {
+  double light = 0;
+  /// Of the voxels that become 0.
+  double lost_light = 0;
+  double squares = 0;
+  double squared_errors = 0;
+
+  void add(StackView box, double scale) {
+    for (const float voxel : box.samples()) {
+      const double value = std::clamp(voxel * scale, 0.0, double{UINT16_MAX});
+      const double error =
+          value - static_cast<int>(value + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+      light += value;
+      lost_light += value < 0.5 ? value : 0;
+      squares += value * value;
+      squared_errors += error * error;
+    }
+  }
+
+  /// A few bright beads hide the error of all the rest, so the light that is lost counts too.
+  [[nodiscard]] bool is_coarse() const {
+    constexpr double kLargestError = 0.05;
+    constexpr double kMostLightLost = 0.25;
+    return squared_errors > kLargestError * kLargestError * squares ||
+           lost_light > kMostLightLost * light;
+  }
+};
+
 class VolumeSink final : public ImageSink {
  public:
   explicit VolumeSink(Batch& batch)
@@ -85,12 +114,20 @@ class VolumeSink final : public ImageSink {
     if (!volume || record.status != FrameStatus::done) return;
     if (!is_recording()) volume->writer->publish();
     record.lit = volume->lit;
+    if (volume->rounding.light == 0 || judged_rounding_.exchange(true) ||
+        !volume->rounding.is_coarse())
+      return;
+    batch_.monitor.warn(batch_.recording.describe(record.frame) +
+                        ": rounding to uint16 loses much of its volume. " +
+                        (batch_.job.scales_to_fit ? "It needs --dtype float32."
+                                                  : "Use --scale auto, or a larger --scale."));
   }
 
  private:
   struct OpenVolume {
     std::shared_ptr<io::VolumeWriter> writer;
     bool lit = false;
+    Rounding rounding;
   };
 
   [[nodiscard]] std::uint64_t frame_bytes(const FrameGroup& group) const {
@@ -103,12 +140,16 @@ class VolumeSink final : public ImageSink {
     if (!volume) volume = {open(record, part.volume)};
     record.clipped += write(*volume->writer, record, part.channel, corner, box);
     const io::WriteOptions& options = batch_.job.write;
+    if (options.type == io::OutputType::uint16 && !judged_rounding_)
+      volume->rounding.add(box, options.scale);
     const double zero = options.type == io::OutputType::uint16 ? 0.5 / options.scale : 0;
     volume->lit = volume->lit ||
                   std::ranges::any_of(box.samples(), [zero](float voxel) { return voxel > zero; });
   }
 
   OpenFrames<OpenVolume> open_;
+  /// That takes a pass over the volume, so only the first with any light is looked at.
+  std::atomic<bool> judged_rounding_{false};
 };
 
 }  // namespace

@@ -76,6 +76,8 @@ void bind_tensors(nb::module_& module) {
   const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<Tensor>(module, "Tensor")
       .def_ro("card", &Tensor::card)
+      .def_prop_ro("address",
+                   [](const Tensor& t) { return reinterpret_cast<std::uintptr_t>(t.array.data()); })
       .def_prop_ro("plain", &Tensor::plain)
       .def_prop_ro("shape", [](const Tensor& t) { return along_axes(t, t.array.shape_ptr()); })
       .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })

@@ -9,13 +9,16 @@ namespace {
 /// With `volumes` unset, the file is one image or stack, such as a mask. With `axes` unset, the
 /// caller has no keyword for them or for a channel, and errors advise none.
 io::Hyperstack open_image(const nb::bytes& name, std::optional<bool> volumes,
-                          std::optional<Index> channel, const std::optional<std::string>& axes) {
+                          std::optional<Index> channel, const std::optional<std::string>& axes,
+                          const std::vector<nb::bytes>& planes) {
   const std::string input = bytes_of(name);
+  std::vector<std::filesystem::path> files;
+  std::ranges::transform(planes, std::back_inserter(files), bytes_of);
   const WithoutGil released;
   io::Selection selection{.channel = channel, .axes = axes.value_or("")};
   if (!axes) selection.channel_flag = selection.axes_flag = "";
-  return io::open_hyperstack(input, volumes ? reading_for(*volumes) : io::Reading::stack,
-                             selection);
+  return {files.empty() ? io::open_dataset(input) : io::open_planes(input, files),
+          volumes ? reading_for(*volumes) : io::Reading::stack, selection};
 }
 
 void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) {
@@ -41,10 +44,13 @@ void read_planes(const nb::bytes& name, const Tensor& target) {
   }
 }
 
-/// Each frame's input, its index there and its problem; their shape; and the notes on reading them.
+/// Each frame's input, its index there, its problem and its planes' files; their shape; and the
+/// notes on reading them.
 nb::object list_frames(const std::vector<nb::bytes>& names, bool volumes,
-                       std::optional<Index> channel, const std::string& axes) {
-  job::RecordingRequest request{.reading = reading_for(volumes),
+                       std::optional<Index> channel, const std::string& axes,
+                       const nb::bytes& pattern) {
+  job::RecordingRequest request{.pattern = bytes_of(pattern),
+                                .reading = reading_for(volumes),
                                 .selection = {.channel = channel, .axes = axes},
                                 .stack_planes = volumes};
   for (const nb::bytes& name : names) request.names.push_back(bytes_of(name));
@@ -60,7 +66,9 @@ nb::object list_frames(const std::vector<nb::bytes>& names, bool volumes,
   nb::list frames;
   for (const job::Frame& frame : recording->frames()) {
     const job::Input& input = recording->input_of(frame);
-    frames.append(nb::make_tuple(text_of(input.name), frame.index, text_of(input.problem)));
+    const std::vector<std::string> planes(input.planes.begin(), input.planes.end());
+    frames.append(
+        nb::make_tuple(text_of(input.name), frame.index, text_of(input.problem), texts_of(planes)));
   }
   return nb::make_tuple(frames, tuple_of(shape), texts_of(notes));
 }
@@ -101,9 +109,10 @@ void bind_reading(nb::module_& module) {
                    [](const io::Hyperstack& image) { return texts_of(image.info().notes); })
       .def("read", read_frame, "frame"_a, "target"_a, without_gil);
   module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
-             "axes"_a.none());
+             "axes"_a.none(), "planes"_a);
   module.def("read_planes", read_planes, "name"_a, "target"_a);
-  module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a);
+  module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a,
+             "pattern"_a);
   module.def("open_psf", open_psf, "name"_a, "settings"_a);
   module.def("through_cache", through_cache, "psf"_a, "frame"_a, "settings"_a,
              nb::keep_alive<0, 1>(), nb::keep_alive<0, 3>());

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias, TypeGuard
@@ -180,12 +181,42 @@ def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
     """`out`, to be filled in place with a volume of `shape`."""
     # Their arrays share memory with others, but DLPack may not mark them as read-only.
     immutable = type(out).__module__.startswith(("tensorflow", "jax"))
+    # Nor can older DLPack say so for anyone else, where these two protocols can.
+    for protocol in ("__array_interface__", "__cuda_array_interface__"):
+        with contextlib.suppress(AttributeError, RuntimeError, TypeError):
+            immutable = immutable or bool(getattr(out, protocol)["data"][1])
     tensor = None if immutable else _borrow_foreign(out, to_write=True)
     if tensor is None or not tensor.plain:
         raise InputError("out must be a writable, C-contiguous float32 array")
     if three_sides(tensor.shape) != three_sides(shape) or len(tensor.shape) < 2:
         raise InputError(f"out has shape {tuple(tensor.shape)}, but the result {tuple(shape)}")
     return tensor
+
+
+def _addresses(value: object) -> range:
+    """Those that an array's samples lie within. CUDA gives the host and each GPU their own."""
+    if isinstance(value, np.ndarray):
+        first, size, steps = value.ctypes.data, value.itemsize, value.strides
+        shape = value.shape
+    elif (tensor := _foreign_tensor(value)) is not None:
+        first, size, shape = tensor.address, tensor.dtype[1] // 8, tuple(tensor.shape)
+        steps = tuple(stride * size for stride in tensor.strides)
+    else:
+        return range(0)
+    reaches = [step * (side - 1) for step, side in zip(steps, shape, strict=True)]
+    return range(
+        first + sum(min(r, 0) for r in reaches), first + sum(max(r, 0) for r in reaches) + size
+    )
+
+
+def refuse_overlap(out: object, **inputs: object) -> None:
+    """Filling `out` would destroy an input. Only `init` may be `out` itself, to iterate in place."""
+    ours = _addresses(out)
+    for name, value in inputs.items() if ours else ():
+        theirs = _addresses(value)
+        in_place = name == "init" and theirs == ours
+        if max(ours.start, theirs.start) < min(ours.stop, theirs.stop) and not in_place:
+            raise InputError(f"out shares memory with {name}, which it would overwrite")
 
 
 def card_holding(out: object) -> int | None:

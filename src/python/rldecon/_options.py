@@ -153,7 +153,7 @@ def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
     if kind in ("number", "size"):
         return repr(as_number(value, name))
     if kind == "numbers":
-        return ",".join(repr(float(number)) for number in value)
+        return ",".join(repr(float(number)) for number in np.atleast_1d(value))
     if kind == "ranges" and isinstance(value, slice):
         ends = (value.start, value.stop, value.step)
         return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)

@@ -19,6 +19,7 @@ from ._arrays import (
     card_holding,
     empty_volume,
     on_host,
+    refuse_overlap,
 )
 from ._errors import InputError
 from ._native import core
@@ -127,6 +128,7 @@ class Plan:
         tolerance = as_number(stop, "stop")
         card = start.card if frame.card is None and isinstance(start, core.Tensor) else frame.card
         # A wrong `out` should fail before the work, not after it.
+        refuse_overlap(out, image=image, init=init)
         target = None if out is None else as_target(out, self.volume_shape)
         if (
             target is not None
@@ -209,6 +211,7 @@ def deconvolve(
     With model="volume", `image` is a z-stack and `psf` is 3D. The arguments and the result are
     those of Plan and Plan.run. For several frames, make the plan once.
     """
+    refuse_overlap(out, image=image, psf=psf, init=init, **options)
     frame = as_frame(image)
     start = init if init is None or is_number(init) else as_tensor(init, "init")
     given = on_card(

@@ -26,7 +26,7 @@ def read_frame(image: files.Image, index: int) -> Floats:
 
 def read_stack(name: FileName, *, is_frame: bool) -> Floats:
     """A file that holds one image or one stack. Only in a frame does an axis labelled T count."""
-    image = files.open_image(os.fsencode(name), is_frame or None, None, None)
+    image = files.open_image(os.fsencode(name), is_frame or None, None, None, [])
     if image.frames > 1:
         raise InputError(
             f"{os.fspath(name)} is a recording of {image.frames} frames. Read it into an array and "

@@ -6,7 +6,7 @@ import os
 import threading
 from typing import Any, Literal
 
-from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, three_sides
+from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, refuse_overlap, three_sides
 from ._errors import InputError
 from ._plan_inputs import on_card
 from ._options import as_whole
@@ -50,6 +50,7 @@ def rl_step(
     The plan is kept for as long as calls bring the same PSF, which is told by its content. The
     result is as Plan.run's, and `out` may be `data`.
     """
+    refuse_overlap(out, image=image, psf=psf, init=data)
     estimate = as_tensor(data, "data")
     frame = as_frame(image)
     kernels = as_tensor(psf, "the PSF")

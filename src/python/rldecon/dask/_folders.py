@@ -59,6 +59,8 @@ class _ShardedJob(PerWorker):
             report = run_job(options | here | {"dry_run": True}, self.told.extend)
         finally:
             warn(self.told)
+        if options.get("scale") == "auto":  # It is chosen once, here.
+            options["scale"] = report["parameters"]["scale"]
         self.expected = json.dumps(report["parameters"] | {"frames": report["selection"]})
         self.skipped = [frame["status"] == "skipped" for frame in report["frames"]]
         if shards is None:

@@ -19,20 +19,30 @@ from ._worker_plan import PerWorker, absolute
 class Recording(PerWorker):
     """The frames of some files. A worker keeps the last file open, since it may hold thousands."""
 
-    def __init__(self, names: list[FileName], stacks: bool, channel: int | None, axes: str) -> None:
+    def __init__(
+        self, names: list[FileName], stacks: bool, channel: int | None, axes: str, pattern: str
+    ) -> None:
         super().__init__()
         self.stacks, self.channel, self.axes = stacks, channel, axes
         inputs = [os.fsencode(absolute(name)) for name in names]
-        self.frames, self.shape, notes = files.list_frames(inputs, stacks, channel, axes)
+        self.frames, self.shape, notes = files.list_frames(
+            inputs, stacks, channel, axes, os.fsencode(pattern)
+        )
         warn(notes)
 
     def read(self, number: int) -> Floats:
-        name, index, problem = self.frames[number]
+        name, index, problem, planes = self.frames[number]
         if problem:
             raise InputError(problem)
         with self._turn:
             if self._made is None or self._made[0] != name:
-                image = files.open_image(os.fsencode(name), self.stacks, self.channel, self.axes)
+                image = files.open_image(
+                    os.fsencode(name),
+                    self.stacks,
+                    self.channel,
+                    self.axes,
+                    list(map(os.fsencode, planes)),
+                )
                 self._made = name, image
             image = self._made[1]
         if image.shape != self.shape:
@@ -51,6 +61,7 @@ def read_frames(
     model: Literal["light-field", "volume"] = "light-field",
     channel: int | None = None,
     axes: str = "",
+    pattern: str = "",
 ) -> da.Array:
     """Files, folders and stacks as a lazy float32 [T, Y, X], or [T, Z, Y, X] for volumes."""
     if model not in ("light-field", "volume"):
@@ -58,7 +69,7 @@ def read_frames(
     stacks = model == "volume"
     names = [inputs] if is_file_name(inputs) else list(cast(Iterable[FileName], inputs))
     channel = None if channel is None else as_whole(channel, "channel")
-    recording = Recording(names, stacks, channel, axes)
+    recording = Recording(names, stacks, channel, axes, pattern)
     sides = recording.shape if stacks else recording.shape[1:]
     frames = da.map_blocks(
         _read_block,
