@@ -210,7 +210,7 @@ def _addresses(value: object) -> range:
 
 
 def refuse_overlap(out: object, **inputs: object) -> None:
-    """Filling `out` would destroy an input. Only `init` may be `out` itself, to iterate in place."""
+    """Only `init` may be `out` itself, to iterate in place. Any other input would be lost."""
     ours = _addresses(out)
     for name, value in inputs.items() if ours else ():
         theirs = _addresses(value)

@@ -159,7 +159,7 @@ def run(
     may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
     of one included. If it returns False, or on Ctrl-C, the run stores what is done and raises.
     """
-    given = {"image": image, "psf": psf, "output": output, "iterations": iterations}
+    given: dict[str, Any] = {"image": image, "psf": psf, "output": output, "iterations": iterations}
     given = given_options(given | options, for_plan=False)
     kept = {name: given[name] for name in ("output", *SINKS) if name in given}
     in_memory = [name for name, value in kept.items() if value is True]

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, refuse_overlap, three_sides
 from ._errors import InputError
-from ._plan_inputs import on_card
 from ._options import as_whole
 from ._plan import Plan
+from ._plan_inputs import on_card
 
 _turn = threading.Lock()
 # At most one, since a plan is as large as two volumes.

@@ -81,7 +81,7 @@ class _ShardedJob(PerWorker):
         options["resume"] = not options.get("overwrite", False)
         for sink in self.merged:
             options[sink] = self.part(sink, shard)
-            os.makedirs(os.path.dirname(options[sink]), exist_ok=True)
+            os.makedirs(os.path.dirname(self.part(sink, shard)), exist_ok=True)
 
         def tell(lines: list[str]) -> None:
             for line in lines:
