@@ -43,6 +43,17 @@ void vet_stated_axes(DatasetInfo& info) {
   if (usable) info.stated_axes = stated;
 }
 
+std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput opened) {
+  DatasetInfo& info = opened.info;
+  info.name = name;
+  if (info.provenance && !info.provenance->missing.empty()) {
+    info.notes.push_back(std::to_string(info.provenance->missing.size()) +
+                         " of its volumes were never computed and hold zeros");
+  }
+  for (std::string& note : info.notes) note.insert(0, name + ": ");
+  return std::make_shared<Dataset>(std::move(info), std::move(opened.reader));
+}
+
 }  // namespace
 
 std::string DatasetInfo::axis_names() const {
@@ -119,19 +130,17 @@ InputPath split_input(const std::string& input) {
 std::shared_ptr<Dataset> open_dataset(const std::string& input) {
   const InputPath path = split_input(input);
   std::error_code ignored;
-  OpenedInput opened = naming_errors(input, [&] {
-    return std::filesystem::is_directory(path.file, ignored) ? open_folder(path.file)
-                                                             : open_by_content(path);
-  });
-  DatasetInfo& info = opened.info;
-  info.name = input;
-  if (info.files.empty()) info.files = {path.file};
-  if (info.provenance && !info.provenance->missing.empty()) {
-    info.notes.push_back(std::to_string(info.provenance->missing.size()) +
-                         " of its volumes were never computed and hold zeros");
+  if (std::filesystem::is_directory(path.file, ignored)) {
+    return open_planes(input, list_images(path.file));
   }
-  for (std::string& note : info.notes) note.insert(0, input + ": ");
-  return std::make_shared<Dataset>(std::move(info), std::move(opened.reader));
+  OpenedInput opened = naming_errors(input, [&] { return open_by_content(path); });
+  if (opened.info.files.empty()) opened.info.files = {path.file};
+  return named_dataset(input, std::move(opened));
+}
+
+std::shared_ptr<Dataset> open_planes(const std::string& name,
+                                     const std::vector<std::filesystem::path>& files) {
+  return named_dataset(name, naming_errors(name, [&] { return open_files(files); }));
 }
 
 }  // namespace rldecon::io

@@ -98,6 +98,11 @@ class Dataset {
 /// planes, and checks its header against its length. Throws InputError.
 std::shared_ptr<Dataset> open_dataset(const std::string& input);
 
+/// Reads exactly `files`, in their order, as open_dataset reads a folder. Messages call the stack
+/// `name`. Throws InputError.
+std::shared_ptr<Dataset> open_planes(const std::string& name,
+                                     const std::vector<std::filesystem::path>& files);
+
 /// An input split into its file and what follows the colon.
 struct InputPath {
   std::filesystem::path file;

@@ -84,6 +84,10 @@ bool natural_less(std::string_view left, std::string_view right) {
   return rest_left.empty() && rest_right.empty() ? left < right : rest_left.empty();
 }
 
+void sort_by_name(std::vector<std::filesystem::path>& files) {
+  std::ranges::sort(files, natural_less, &std::filesystem::path::native);
+}
+
 std::string lower_case_extension(const std::filesystem::path& path) {
   return lower_case(path.extension().native());
 }
@@ -105,12 +109,12 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& fold
   if (files.empty()) {
     throw InputError(folder.string() + ": the folder holds no TIFF, HDF5, .npy or .mat file");
   }
-  std::ranges::sort(files, natural_less, &std::filesystem::path::native);
+  sort_by_name(files);
   return files;
 }
 
-OpenedInput open_folder(const std::filesystem::path& folder) {
-  const std::vector<std::filesystem::path> files = list_images(folder);
+OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
+  if (files.empty()) throw Malformed("there is no file to read");
   auto reader = std::make_unique<FolderReader>(files);
   DatasetInfo info = reader->first();
   // The note on the first file stands for all.
@@ -129,9 +133,12 @@ OpenedInput open_folder(const std::filesystem::path& folder) {
   info.stated_axes.clear();
   info.provenance.reset();
   info.files = files;
-  info.notes.push_back("reading " + std::to_string(files.size()) +
-                       " files in natural order, from " + files.front().filename().string() +
-                       " to " + files.back().filename().string());
+  std::vector<std::filesystem::path> sorted = files;
+  sort_by_name(sorted);
+  info.notes.push_back("reading " + std::to_string(files.size()) + " files in " +
+                       (sorted == files ? "natural order" : "the order given") + ", from " +
+                       files.front().filename().string() + " to " +
+                       files.back().filename().string());
   return {std::move(info), std::move(reader)};
 }
 

@@ -51,7 +51,8 @@ OpenedInput open_tiff(const InputPath& input);
 OpenedInput open_hdf5(const InputPath& input);
 OpenedInput open_mat(const InputPath& input);
 OpenedInput open_npy(const InputPath& input);
-OpenedInput open_folder(const std::filesystem::path& folder);
+/// Stacks `files` in their order.
+OpenedInput open_files(const std::vector<std::filesystem::path>& files);
 
 /// Uncompressed rows of whole-byte samples, one after another in a file.
 struct RawRows {
