@@ -4,14 +4,13 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
-#include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
 #include "rldecon/error.hpp"
+#include "src/core/control_group.hpp"
 
 namespace rldecon {
 namespace {
@@ -41,23 +40,6 @@ HostMemory<void> map_huge_pages(std::size_t bytes) {
   return {aligned, [base, mapped](void* /*aligned*/) { munmap(base, mapped); }};
 }
 
-/// The lowest memory.max from this process's control group up to the root.
-std::size_t control_group_limit() {
-  std::size_t lowest = SIZE_MAX;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::")) continue;
-    for (std::string group = line.substr(3);; group.erase(group.rfind('/'))) {
-      std::size_t limit = 0;
-      if (std::ifstream("/sys/fs/cgroup" + group + "/memory.max") >> limit) {
-        lowest = std::min(lowest, limit);
-      }
-      if (group.find('/') == std::string::npos) break;
-    }
-  }
-  return lowest;
-}
-
 }  // namespace
 
 HostMemory<void> allocate_zeroed_bytes(std::size_t bytes) {
@@ -73,8 +55,8 @@ HostMemory<void> allocate_zeroed_bytes(std::size_t bytes) {
 std::optional<std::size_t> host_memory_limit() {
   struct sysinfo machine {};
   if (sysinfo(&machine) != 0) return std::nullopt;
-  const std::size_t memory = machine.totalram * machine.mem_unit;
-  return std::min(memory, control_group_limit()) + machine.totalswap * machine.mem_unit;
+  return control_group_limits().bytes_on(machine.totalram * machine.mem_unit,
+                                         machine.totalswap * machine.mem_unit);
 }
 
 std::string describe_bytes(std::size_t bytes) {

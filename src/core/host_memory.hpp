@@ -22,7 +22,7 @@ HostMemory<T> allocate_zeroed(std::size_t count) {
   return {static_cast<T*>(memory.release()), std::move(release)};
 }
 
-/// The most that this process could ever hold: memory and swap, or its control group's limit.
+/// The most that this process could ever hold: memory and swap, as its control groups allow.
 std::optional<std::size_t> host_memory_limit();
 
 /// "1.38 GB (1380000000 bytes)".

@@ -44,11 +44,14 @@ class FlushDenormals {
   std::uint64_t callers_mode_;
 };
 
+/// OMP_NUM_THREADS, or else every core that the process may use, up to its control group's quota.
+int default_thread_count();
+
 /// A number of threads to spread loops over.
 class Team {
  public:
-  /// 0 is every core that the process may use.
-  explicit Team(int threads) : threads_(threads > 0 ? threads : omp_get_max_threads()) {}
+  /// 0 is default_thread_count().
+  explicit Team(int threads) : threads_(threads > 0 ? threads : default_thread_count()) {}
 
   [[nodiscard]] int threads() const { return threads_; }
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numbers>
 
+#include "src/core/team.hpp"
+
 namespace rldecon::verify {
 namespace {
 
@@ -32,7 +34,7 @@ std::complex<double> root_of_unity(Index power, Index order) {
 template <class Load, class Store>
 void transform_lines(const LineTransform& transform, Index length, Index kept, Index count,
                      Load load, Store store) {
-#pragma omp parallel if (count * length >= kSamplesWorthThreads)
+#pragma omp parallel num_threads(default_thread_count()) if (count * length >= kSamplesWorthThreads)
   {
     Bins samples;
     Bins scratch;
