@@ -6,5 +6,6 @@ target_include_directories(rldecon_io SYSTEM
                            PRIVATE ${MATIO_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR})
 target_link_libraries(rldecon_io
                       PUBLIC rldecon_core fmt::fmt-header-only ${HDF5_C_LIBRARIES}
-                      PRIVATE TIFF::TIFF ZLIB::ZLIB pugixml::pugixml nlohmann_json::nlohmann_json
+                      PRIVATE PNG::PNG TIFF::TIFF ZLIB::ZLIB pugixml::pugixml
+                              nlohmann_json::nlohmann_json
                               ${MATIO_LIBRARY} ${DEFLATE_LIBRARY} OpenMP::OpenMP_CXX)

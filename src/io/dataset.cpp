@@ -20,12 +20,14 @@ OpenedInput open_by_content(const InputPath& input) {
   const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 8));
   if (start.starts_with("II") || start.starts_with("MM")) return open_tiff(input);
   if (start.starts_with("\x93NUMPY")) return open_npy(input);
+  if (start.starts_with("\x89PNG")) return open_png(input);
   if (start.starts_with("MATLAB")) return open_mat(input);
   if (hdf5::is_hdf5(input.file)) return open_hdf5(input);
   if (lower_case_extension(input.file) == ".partial") {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
-  throw Malformed("not a TIFF, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
+  throw Malformed(
+      "not a TIFF, PNG, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
 }
 
 /// Keeps the letters that a file states only if they move Y or X, and can be followed.
@@ -131,7 +133,10 @@ std::shared_ptr<Dataset> open_dataset(const std::string& input) {
   const InputPath path = split_input(input);
   std::error_code ignored;
   if (std::filesystem::is_directory(path.file, ignored)) {
-    return open_planes(input, list_images(path.file));
+    const std::vector<std::filesystem::path> files = list_images(path.file);
+    OpenedInput stack = naming_errors(input, [&] { return open_files(files); });
+    if (const auto note = skipped_png_note(path.file, files)) stack.info.notes.push_back(*note);
+    return named_dataset(input, std::move(stack));
   }
   OpenedInput opened = naming_errors(input, [&] { return open_by_content(path); });
   if (opened.info.files.empty()) opened.info.files = {path.file};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "src/io/limits.hpp"
 #include "src/io/plane_reader.hpp"
@@ -10,22 +11,32 @@
 namespace rldecon::io {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-/// Removes and returns the first character of `text`, or its first number without leading zeros.
-std::string_view take_token(std::string_view& text) {
-  const std::size_t digits = std::ranges::find_if_not(text, is_digit) - text.begin();
-  std::string_view token = text.substr(0, std::max<std::size_t>(digits, 1));
-  text.remove_prefix(token.size());
-  while (token.size() > 1 && token.front() == '0') token.remove_prefix(1);
-  return token;
+bool has_image_extension(const std::filesystem::path& path) {
+  static constexpr std::array<std::string_view, 14> kExtensions{
+      ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm",
+      ".h5",  ".hdf5", ".hdf", ".he5", ".npy", ".mat", ".png"};
+  return std::ranges::find(kExtensions, lower_case_extension(path)) != kExtensions.end();
 }
 
-bool has_image_extension(const std::filesystem::path& path) {
-  static constexpr std::array<std::string_view, 13> kExtensions{
-      ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm",
-      ".h5",  ".hdf5", ".hdf", ".he5", ".npy", ".mat"};
-  return std::ranges::find(kExtensions, lower_case_extension(path)) != kExtensions.end();
+bool is_named_png(const std::filesystem::path& path) {
+  return lower_case_extension(path) == ".png";
+}
+
+std::vector<std::filesystem::path> images_within(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  try {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      // A broken link stays in the list, to be reported rather than silently left out.
+      std::error_code ignored;
+      if (!entry.path().filename().native().starts_with('.') && has_image_extension(entry) &&
+          !entry.is_directory(ignored)) {
+        files.push_back(entry);
+      }
+    }
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw InputError(folder.string() + ": cannot list the folder: " + error.code().message());
+  }
+  return files;
 }
 
 class FolderReader final : public PlaneReader {
@@ -68,56 +79,40 @@ class FolderReader final : public PlaneReader {
 
 }  // namespace
 
-bool natural_less(std::string_view left, std::string_view right) {
-  const std::string lower_left = lower_case(left);
-  const std::string lower_right = lower_case(right);
-  std::string_view rest_left = lower_left;
-  std::string_view rest_right = lower_right;
-  while (!rest_left.empty() && !rest_right.empty()) {
-    const std::string_view a = take_token(rest_left);
-    const std::string_view b = take_token(rest_right);
-    if (is_digit(a.front()) && is_digit(b.front()) && a.size() != b.size()) {
-      return a.size() < b.size();
-    }
-    if (a != b) return a < b;
-  }
-  return rest_left.empty() && rest_right.empty() ? left < right : rest_left.empty();
-}
-
-void sort_by_name(std::vector<std::filesystem::path>& files) {
-  std::ranges::sort(files, natural_less, &std::filesystem::path::native);
-}
-
 std::string lower_case_extension(const std::filesystem::path& path) {
   return lower_case(path.extension().native());
 }
 
-std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> files;
-  try {
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      // A broken link stays in the list, to be reported rather than silently left out.
-      std::error_code ignored;
-      if (!entry.path().filename().native().starts_with('.') && has_image_extension(entry) &&
-          !entry.is_directory(ignored)) {
-        files.push_back(entry);
-      }
-    }
-  } catch (const std::filesystem::filesystem_error& error) {
-    throw InputError(folder.string() + ": cannot list the folder: " + error.code().message());
+std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder,
+                                               const FileTest& is_left_out) {
+  std::vector<std::filesystem::path> files = images_within(folder);
+  // Version 2 of NDTiff keeps a set one level down.
+  std::error_code ignored;
+  if (files.empty() && std::filesystem::exists(folder / "Full resolution/NDTiff.index", ignored)) {
+    files = images_within(folder / "Full resolution");
   }
   if (files.empty()) {
-    throw InputError(folder.string() + ": the folder holds no TIFF, HDF5, .npy or .mat file");
+    throw InputError(folder.string() + ": the folder holds no TIFF, PNG, HDF5, .npy or .mat file");
   }
+  if (is_left_out) std::erase_if(files, is_left_out);
+  if (!std::ranges::all_of(files, is_named_png)) std::erase_if(files, is_named_png);
   sort_by_name(files);
   return files;
+}
+
+std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
+                                            const std::vector<std::filesystem::path>& listed) {
+  const Index skipped = std::ranges::count_if(images_within(folder), is_named_png);
+  if (skipped <= std::ssize(listed) || std::ranges::any_of(listed, is_named_png))
+    return std::nullopt;
+  return "taking its " + std::to_string(skipped) +
+         " PNG files for previews; if they are the data, move the other images out of the folder";
 }
 
 OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
   if (files.empty()) throw Malformed("there is no file to read");
   auto reader = std::make_unique<FolderReader>(files);
   DatasetInfo info = reader->first();
-  // The note on the first file stands for all.
   for (std::string& note : info.notes) note.erase(0, info.name.size() + 2);
   const auto in_set = [&](const std::filesystem::path& file) {
     return std::ranges::find(info.files, file) != info.files.end();
@@ -126,7 +121,16 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
     return {std::move(info), std::make_unique<FolderReader>(std::vector{files.front()})};
   }
 
-  for (std::size_t i = 1; i < files.size(); ++i) reader->file(i);
+  // A note is given once, for the first file that has it.
+  std::set<std::string> told(info.notes.begin(), info.notes.end());
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const DatasetInfo& other = reader->file(i).info();
+    for (const std::string& line : other.notes) {
+      const std::string note = line.substr(other.name.size() + 2);
+      if (told.insert(note).second)
+        info.notes.push_back(files[i].filename().string() + ": " + note);
+    }
+  }
   info.format = "folder";
   info.axes.insert(info.axes.begin(), {'I', std::ssize(files)});
   info.colours_may_be_planes = false;
@@ -139,6 +143,8 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
                        (sorted == files ? "natural order" : "the order given") + ", from " +
                        files.front().filename().string() + " to " +
                        files.back().filename().string());
+  if (const auto doubt = name_order_note(files); doubt && sorted == files)
+    info.notes.push_back(*doubt);
   return {std::move(info), std::move(reader)};
 }
 

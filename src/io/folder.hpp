@@ -1,23 +1,28 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "src/io/name_order.hpp"
+
 namespace rldecon::io {
-
-/// Orders runs of digits by value and letters regardless of case: "f2" comes before "F10".
-bool natural_less(std::string_view left, std::string_view right);
-
-/// Puts files in natural order.
-void sort_by_name(std::vector<std::filesystem::path>& files);
 
 /// ".tif" for "A.TIF".
 std::string lower_case_extension(const std::filesystem::path& path);
 
-/// The files in `folder` with an image's extension, in natural order. Hidden files and folders are
-/// left out. Throws InputError if there is none.
-std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder);
+using FileTest = std::function<bool(const std::filesystem::path&)>;
+
+/// The files in `folder` with an image's extension, sorted by name. Throws InputError if there is
+/// none. Hidden files, folders and those for which `is_left_out` holds are left out. So are PNG
+/// files if any other image remains, since beside one they are usually previews.
+std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder,
+                                               const FileTest& is_left_out = {});
+
+/// A note if the PNG files that list_images skipped outnumber the files that it `listed`.
+std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
+                                            const std::vector<std::filesystem::path>& listed);
 
 }  // namespace rldecon::io

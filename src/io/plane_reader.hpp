@@ -51,6 +51,7 @@ OpenedInput open_tiff(const InputPath& input);
 OpenedInput open_hdf5(const InputPath& input);
 OpenedInput open_mat(const InputPath& input);
 OpenedInput open_npy(const InputPath& input);
+OpenedInput open_png(const InputPath& input);
 /// Stacks `files` in their order.
 OpenedInput open_files(const std::vector<std::filesystem::path>& files);
 

@@ -1,6 +1,7 @@
 """Shared by the tests of file formats: sample arrays, checks, and TIFFs as vendors write them."""
 
 import json
+import resource
 import struct
 import subprocess
 
@@ -64,6 +65,12 @@ def refusal(rldecon, path):
     assert result.stdout == ""
     assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def limit_time_and_memory():
+    """One second of processor time and 100 MB to write to, which a busy machine does not change."""
+    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+    resource.setrlimit(resource.RLIMIT_DATA, (100_000_000, 100_000_000))
 
 
 def pixel_size(info):

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-import resource
 import struct
 import zlib
 
@@ -19,6 +18,7 @@ from image_files import (
     RATIONAL,
     SHORT,
     HandMadeTiff,
+    limit_time_and_memory,
     ome_xml,
     pattern,
     refusal,
@@ -117,7 +117,7 @@ def test_what_is_no_image(rldecon, tmp_path):
     assert "No such file" in refusal(rldecon, "a.tif")
     (tmp_path / "a.tif").touch()
     assert "empty" in refusal(rldecon, "a.tif")
-    for start in (b"\x89PNG\r\n", b"MMX "):
+    for start in (b"GIF89a", b"MMX "):
         (tmp_path / "a.tif").write_bytes(start + bytes(100))
         assert "not a TIFF" in refusal(rldecon, "a.tif")
     os.mkfifo(tmp_path / "pipe.tif")
@@ -202,11 +202,6 @@ LIES = {
 
 @pytest.mark.parametrize("lie", LIES)
 def test_a_lying_header_is_refused_within_a_second_and_100_mb(rldecon, tmp_path, lie):
-    def limit():
-        # Processor time and writable memory, which a busy machine does not change.
-        resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
-        resource.setrlimit(resource.RLIMIT_DATA, (100_000_000, 100_000_000))
-
     (tmp_path / "input").write_bytes(LIES[lie])
-    result = rldecon("info", "input", status=2, preexec_fn=limit)
+    result = rldecon("info", "input", status=2, preexec_fn=limit_time_and_memory)
     assert re.fullmatch("error: input: .*(claims|damaged).*\n", result.stderr)
