@@ -28,6 +28,8 @@ std::optional<double> in_base_unit(std::optional<double> amount, std::string_vie
   for (const std::string_view micro : {"\xC2\xB5", "\xB5", "\xCE\xBC", "\\u00b5"}) {
     if (wanted.starts_with(micro)) wanted.replace(0, micro.size(), "u");
   }
+  // A word may be in the plural, but "ms" is not one of "m".
+  if (wanted.size() > 3 && wanted.ends_with('s')) wanted.pop_back();
   for (const auto& [name, factor] : units) {
     const double converted = *amount * factor;
     if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
@@ -60,19 +62,23 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 }
 
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
-  static constexpr Unit kUnits[] = {
-      {"um", 1},    {"micron", 1},      {"microns", 1}, {"micrometer", 1}, {"micrometre", 1},
-      {"pm", 1e-6}, {"\xC3\x85", 1e-4}, {"nm", 1e-3},   {"mm", 1e3},       {"cm", 1e4},
-      {"m", 1e6},   {"in", 25400},      {"inch", 25400}};
+  // The sign for angstroms comes as UTF-8, Latin-1 and a Java escape.
+  static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},          {"micron", 1},
+                                    {"micrometer", 1},   {"micrometre", 1}, {"pm", 1e-6},
+                                    {"\xC3\x85", 1e-4},  {"\xC5", 1e-4},    {"\\u00c5", 1e-4},
+                                    {"angstrom", 1e-4},  {"nm", 1e-3},      {"nanometer", 1e-3},
+                                    {"nanometre", 1e-3}, {"mm", 1e3},       {"millimeter", 1e3},
+                                    {"millimetre", 1e3}, {"cm", 1e4},       {"centimeter", 1e4},
+                                    {"centimetre", 1e4}, {"m", 1e6},        {"meter", 1e6},
+                                    {"metre", 1e6},      {"in", 25400},     {"inch", 25400}};
   return in_base_unit(length, unit, kUnits);
 }
 
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
-  static constexpr Unit kUnits[] = {{"s", 1},       {"sec", 1},   {"second", 1},  {"seconds", 1},
-                                    {"ns", 1e-9},   {"us", 1e-6}, {"usec", 1e-6}, {"ms", 1e-3},
-                                    {"msec", 1e-3}, {"min", 60},  {"minute", 60}, {"minutes", 60},
-                                    {"h", 3600},    {"hr", 3600}, {"hour", 3600}, {"hours", 3600},
-                                    {"d", 86400}};
+  static constexpr Unit kUnits[] = {{"s", 1},       {"sec", 1},     {"second", 1}, {"ns", 1e-9},
+                                    {"us", 1e-6},   {"usec", 1e-6}, {"ms", 1e-3},  {"msec", 1e-3},
+                                    {"min", 60},    {"minute", 60}, {"h", 3600},   {"hr", 3600},
+                                    {"hour", 3600}, {"d", 86400}};
   return in_base_unit(time, unit, kUnits);
 }
 

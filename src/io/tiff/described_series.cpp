@@ -30,6 +30,17 @@ std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind
   return sample_axis;
 }
 
+VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& description) {
+  constexpr std::uint64_t kCentimetres = 3;
+  // For this one spelling, ImageJ believes a TIFF that counts its pixels in centimetres.
+  if (description.x_unit == "um" &&
+      source.file.integer(source.first, Tag::resolution_unit, 1) == kCentimetres) {
+    return resolution_in(source, "cm");
+  }
+  return {.y = resolution_in(source, description.y_unit).y,
+          .x = resolution_in(source, description.x_unit).x};
+}
+
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
@@ -39,7 +50,7 @@ std::optional<Series> imagej_series(const Source& source) {
   DatasetInfo& info = series.info;
   info.format = "imagej";
   info.provenance = description->provenance;
-  if (const VoxelSize size = resolution_in(source, description->unit); size.x)
+  if (const VoxelSize size = imagej_pixel_size(source, *description); size.x || size.y)
     info.voxel_size = size;
   info.voxel_size.z = description->spacing;
   info.frame_interval = description->frame_interval;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "src/io/limits.hpp"
 #include "src/io/text.hpp"
@@ -19,6 +20,20 @@ std::optional<Index> imagej_count(std::string_view text, std::string_view key) {
                     ", but the limits are 1 and " + std::to_string(kMaxPlanes));
   }
   return count;
+}
+
+/// Java allows a plus sign.
+std::optional<double> imagej_number(std::string_view text, std::string_view key) {
+  const std::string_view value = find_setting(text, key).value_or("");
+  return parse_number<double>(value.substr(value.starts_with('+') ? 1 : 0));
+}
+
+/// ImageJ drops the sign of a spacing. It leaves out a spacing of 1, and so reads 1 where a stack
+/// has none. Our own outputs leave it out only when it is unknown.
+std::optional<double> imagej_spacing(std::string_view text, bool has_depths) {
+  const double stated = std::abs(imagej_number(text, "spacing").value_or(0));
+  if (stated != 0) return stated;
+  return has_depths && !find_setting(text, "rldecon") ? std::optional(1.0) : std::nullopt;
 }
 
 // ImageJ reads a description as Java properties, in which a backslash escapes what follows.
@@ -38,8 +53,10 @@ std::string with_each_replaced(std::string_view text, std::string_view from, std
 
 std::optional<ImagejDescription> parse_imagej_description(std::string_view text) {
   if (!text.starts_with("ImageJ=") && !text.starts_with("SCIFIO=")) return std::nullopt;
+  const std::string_view unit = find_setting(text, "unit").value_or("");
   ImagejDescription description{.images = imagej_count(text, "images"),
-                                .unit = std::string(find_setting(text, "unit").value_or(""))};
+                                .x_unit = std::string(unit),
+                                .y_unit = std::string(find_setting(text, "yunit").value_or(unit))};
 
   // Fastest first, unlike everything else here.
   std::string order = upper_case(find_setting(text, "order").value_or("czt"));
@@ -54,15 +71,14 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
     sizes.push_back(imagej_count(text, key).value_or(1));
     description.axes.push_back({name, sizes.back()});
   }
-  count_planes(sizes);
+  // ImageJ takes the planes of a stack without axes for slices.
+  const bool plain_stack = count_planes(sizes) == 1 && description.images.value_or(1) > 1;
+  const bool has_depths = plain_stack || imagej_count(text, "slices").value_or(1) > 1;
 
-  // ImageJ leaves out a spacing of 1, but so do writers that know none.
   description.spacing =
-      to_micrometres(parse_number<double>(find_setting(text, "spacing").value_or("")),
-                     find_setting(text, "zunit").value_or(description.unit));
+      to_micrometres(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
   description.frame_interval =
-      to_seconds(parse_number<double>(find_setting(text, "finterval").value_or("")),
-                 find_setting(text, "tunit").value_or("sec"));
+      to_seconds(imagej_number(text, "finterval"), find_setting(text, "tunit").value_or("sec"));
   if (const auto record = find_setting(text, "rldecon")) {
     description.provenance =
         parse_provenance(with_each_replaced(*record, kEscapedBackslash, kBackslash));

@@ -15,8 +15,9 @@ struct ImagejDescription {
   std::optional<Index> images;
   /// T, Z and C, slowest first.
   std::vector<Axis> axes;
-  /// The unit of the resolution tags.
-  std::string unit;
+  /// The units of the two resolution tags.
+  std::string x_unit;
+  std::string y_unit;
   /// In micrometres.
   std::optional<double> spacing;
   /// In seconds.
