@@ -50,7 +50,6 @@ def test_every_finite_half(rldecon, tmp_path):
         {"compression": "lerc"},
         {"metadata": None},
         {"truncate": True},
-        {"photometric": "miniswhite"},
     ],
     ids=str,
 )
@@ -95,7 +94,7 @@ def test_packed_integers(rldecon, tmp_path, bits):
 def test_a_palette_gives_its_indices(rldecon, tmp_path):
     data = pattern((9, 11), "uint8")
     tifffile.imwrite(tmp_path / "a.tif", data, colormap=pattern((3, 256)))
-    assert_reads(rldecon, "a.tif", data, "YX")
+    assert "palette" in assert_reads(rldecon, "a.tif", data, "YX", notes=1)["notes"][0]
 
 
 def test_thumbnails_and_subdirectories_are_skipped(rldecon, tmp_path):

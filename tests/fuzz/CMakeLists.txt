@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(rldecon_fuzz LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 20)
+find_package(fmt REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -13,10 +14,11 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 
 add_library(parsers STATIC properties.cpp ${io}/limits.cpp ${io}/metadata.cpp ${io}/npy_header.cpp
             ${io}/sample_type.cpp ${io}/text.cpp ${io}/tiff/imagej_description.cpp
-            ${io}/tiff/ome_xml.cpp)
-target_link_libraries(parsers PRIVATE pugixml::pugixml nlohmann_json::nlohmann_json)
+            ${io}/tiff/ndtiff_index.cpp ${io}/tiff/ome_xml.cpp)
+target_link_libraries(parsers PRIVATE fmt::fmt-header-only pugixml::pugixml
+                                      nlohmann_json::nlohmann_json)
 
-foreach(parser imagej npy ome)
+foreach(parser imagej ndtiff npy ome)
   add_executable(fuzz_${parser} target.cpp)
   target_compile_definitions(fuzz_${parser} PRIVATE RLDECON_FUZZ_CHECK=check_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE parsers)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <stdexcept>
 
 #include "src/io/limits.hpp"
 #include "src/io/npy_header.hpp"
 #include "src/io/tiff/imagej_description.hpp"
+#include "src/io/tiff/ndtiff_index.hpp"
 #include "src/io/tiff/ome_xml.hpp"
 
 namespace rldecon::fuzz {
@@ -43,7 +45,8 @@ Index checked_planes(const std::vector<io::Axis>& axes) {
 }
 
 void check_length(std::optional<double> length) {
-  hold(!length || (*length > 0 && std::isfinite(*length)), "a length is positive and finite");
+  hold(!length || (*length > 0 && std::isfinite(*length)),
+       "a length or a time is positive and finite");
 }
 
 void check_provenance(const std::optional<io::Provenance>& provenance) {
@@ -64,7 +67,31 @@ bool check_imagej(std::string_view bytes) {
     const Index images = description->images.value_or(1);
     hold(images >= 1 && images <= io::kMaxPlanes, "the number of images is within the limits");
     check_length(description->spacing);
+    check_length(description->frame_interval);
     check_provenance(description->provenance);
+    return true;
+  });
+}
+
+bool check_ndtiff(std::string_view bytes) {
+  return unless_refused([&] {
+    std::vector<io::tiff::NdtiffPlace> places;
+    if (const auto place = io::tiff::parse_ndtiff_page(bytes)) {
+      places.push_back(*place);
+    } else {
+      for (const io::tiff::NdtiffEntry& entry : io::tiff::parse_ndtiff_index(bytes)) {
+        hold(entry.file.find('/') == std::string::npos, "a file lies beside the index");
+        places.push_back(entry.place);
+      }
+    }
+    if (places.empty()) return false;
+    const io::tiff::NdtiffLayout layout = io::tiff::arrange_ndtiff(places);
+    std::size_t planes = 1;
+    for (const io::Axis& axis : layout.axes) planes *= axis.size;
+    const std::set<std::size_t> images(layout.images.begin(), layout.images.end());
+    hold(planes >= 1 && layout.images.size() == planes && images.size() == planes &&
+             *images.rbegin() < places.size(),
+         "each plane has an image of its own");
     return true;
   });
 }
@@ -100,6 +127,7 @@ bool check_ome(std::string_view bytes) {
         hold(run.first_plane >= 0 && run.first_plane < planes, "a run starts within its image");
         hold(run.first_page >= 0 && run.count.value_or(0) >= 0, "a run is not negative");
       }
+      check_length(image.frame_interval);
       check_provenance(image.provenance);
     }
     return true;

@@ -7,6 +7,7 @@
 namespace rldecon::fuzz {
 
 bool check_imagej(std::string_view bytes);
+bool check_ndtiff(std::string_view bytes);
 bool check_npy(std::string_view bytes);
 bool check_ome(std::string_view bytes);
 

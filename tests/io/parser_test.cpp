@@ -63,6 +63,9 @@ TEST_CASE("a damaged ImageJ description is refused or within the limits") {
 TEST_CASE("a damaged OME description is refused or within the limits") {
   check_mutations("ome", fuzz::check_ome);
 }
+TEST_CASE("a damaged NDTiff index is refused or gives each plane an image") {
+  check_mutations("ndtiff", fuzz::check_ndtiff);
+}
 TEST_CASE("a damaged .npy header is refused or reads back as itself") {
   check_mutations("npy", fuzz::check_npy);
 }

@@ -9,6 +9,7 @@
 #include "src/io/json.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/text.hpp"
+#include "src/io/tiff/micromanager.hpp"
 #include "src/io/tiff/ome_xml.hpp"
 #include "src/io/tiff/series.hpp"
 
@@ -62,24 +63,14 @@ void add_index_map(const TiffFile& file, const std::vector<PageSummary>& pages,
   }
 }
 
-/// An acquisition spills into files that share its name up to "_MMStack".
 void add_other_files(const Source& source, const StackHeader& header, Series& series,
                      IndexMap& map) {
-  const std::string name = source.path.filename();
-  const std::string marker = "_MMStack";
-  if (name.rfind(marker) == std::string::npos) return;
-  const std::string prefix = name.substr(0, name.rfind(marker)) + marker;
-  const std::filesystem::path folder = source.path.parent_path();
-  for (const std::filesystem::path& listed : list_images(folder.empty() ? "." : folder)) {
-    const std::string other = listed.filename();
-    if (other == name || !other.starts_with(prefix) ||
-        !lower_case_extension(other).starts_with(".tif"))
-      continue;
-    naming_errors(folder / other, [&] {
-      const TiffFile file(folder / other);
+  for (const std::filesystem::path& other : files_sharing_name(source, "_MMStack")) {
+    naming_errors(other, [&] {
+      const TiffFile file(other);
       const std::optional<StackHeader> other_header = read_stack_header(file);
       if (!other_header || other_header->summary != header.summary) return;
-      series.info.files.push_back(folder / other);
+      series.info.files.push_back(other);
       add_index_map(file, list_pages(file), *other_header, series, map);
     });
   }
@@ -132,6 +123,32 @@ VoxelSize micromanager_voxel_size(const Source& source, const nlohmann::json& su
 
 }  // namespace
 
+std::vector<std::filesystem::path> files_sharing_name(const Source& source,
+                                                      const std::string& marker) {
+  std::vector<std::filesystem::path> files;
+  const std::string name = source.path.filename();
+  if (name.rfind(marker) == std::string::npos) return files;
+  const std::string prefix = name.substr(0, name.rfind(marker)) + marker;
+  const std::filesystem::path folder = source.path.parent_path();
+  for (const std::filesystem::path& listed : list_images(folder.empty() ? "." : folder)) {
+    const std::string other = listed.filename();
+    if (other != name && other.starts_with(prefix) &&
+        lower_case_extension(other).starts_with(".tif")) {
+      files.push_back(folder / other);
+    }
+  }
+  return files;
+}
+
+void add_summary_calibration(const Source& source, const nlohmann::json& summary,
+                             DatasetInfo& info) {
+  info.voxel_size = micromanager_voxel_size(source, summary);
+  // An interval of 0 means as fast as the camera goes.
+  info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
+  info.significant_bits =
+      static_cast<int>(std::clamp(json_member(summary, "BitDepth", 0.0), 0.0, 64.0));
+}
+
 std::optional<Series> micromanager_series(const Source& source) {
   const std::optional<StackHeader> header = read_stack_header(source.file);
   if (!header || !header->summary.contains("Frames")) return std::nullopt;
@@ -155,11 +172,7 @@ std::optional<Series> micromanager_series(const Source& source) {
         " planned images: the acquisition stopped early, or some of its files are elsewhere");
   }
   series.info.format = "micro-manager";
-  series.info.voxel_size = micromanager_voxel_size(source, summary);
-  // An interval of 0 means as fast as the camera goes.
-  series.info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
-  series.info.significant_bits =
-      static_cast<int>(std::clamp(json_member(summary, "BitDepth", 0.0), 0.0, 64.0));
+  add_summary_calibration(source, summary, series.info);
   return series;
 }
 

@@ -195,6 +195,11 @@ Page read_page(const TiffFile& file, Directory directory) {
   return page;
 }
 
+bool is_ndtiff(const TiffFile& file) {
+  constexpr std::uint64_t kNdtiffMagic = 483729;
+  return file.file().size() >= 28 && file.integers_at(8, 1).front() == kNdtiffMagic;
+}
+
 std::vector<PageSummary> list_pages(const TiffFile& file) {
   std::vector<PageSummary> pages;
   std::unordered_set<std::uint64_t> seen;
@@ -202,6 +207,8 @@ std::vector<PageSummary> list_pages(const TiffFile& file) {
   // Pages that all point at the same bytes would let a small file claim any amount.
   std::uint64_t claimed = 0;
   std::uint64_t offset = file.first_directory();
+  // An NDTiff starts as 4 GB of zeros, and its last page points into them until it is closed.
+  const bool may_be_open = is_ndtiff(file);
   do {
     if (!seen.insert(offset).second) throw Malformed("the TIFF is damaged: its pages form a loop");
     Directory directory = file.directory(offset);
@@ -213,12 +220,13 @@ std::vector<PageSummary> list_pages(const TiffFile& file) {
     if (!summary.auxiliary) {
       const Page page = read_page(file, std::move(directory));
       summary.kind = page.kind;
+      summary.photometric = file.integer(page.directory, Tag::photometric, PHOTOMETRIC_MINISBLACK);
       claimed += least_bytes(page);
     }
     if (claimed > file_bytes)
       throw Malformed("the TIFF is damaged: its pages claim more than the file holds");
     pages.push_back(summary);
-  } while (offset != 0);
+  } while (offset != 0 && !(may_be_open && file.integers_at(offset, 1, 2).front() == 0));
   return pages;
 }
 

@@ -58,7 +58,11 @@ struct PageSummary {
   /// Marked as a thumbnail or a mask. Its kind is then not looked at.
   bool auxiliary = false;
   PageKind kind;
+  std::uint64_t photometric = 1;
 };
+
+/// Whether the file starts as Micro-Manager's NDTiff does, from version 2.
+bool is_ndtiff(const TiffFile& file);
 
 /// Checks every page in the file's chain. Sub-directories are not in it.
 std::vector<PageSummary> list_pages(const TiffFile& file);

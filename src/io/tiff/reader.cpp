@@ -151,8 +151,8 @@ class TiffReader final : public PlaneReader {
 
 Series recognise_series(const Source& source) {
   // A Micro-Manager file is an OME-TIFF and an ImageJ file too, so the order matters.
-  for (const auto recognise : {micromanager_series, ome_series, imagej_series, lsm_series,
-                               stk_series, scanimage_series, tifffile_series}) {
+  for (const auto recognise : {micromanager_series, ndtiff_series, ome_series, imagej_series,
+                               lsm_series, stk_series, scanimage_series, tifffile_series}) {
     if (std::optional<Series> series = recognise(source)) return std::move(*series);
   }
   Series series = page_series(source);
@@ -188,6 +188,7 @@ OpenedInput open_tiff(const InputPath& input) {
   const bool has_positions = series.info.has_axis('R');
   check_image_number(source, has_positions ? series.info.size_of('R') : series.images);
   if (image && has_positions) tiff::pick_position(*image, series);
+  add_photometric_notes(source, series);
 
   auto reader = std::make_unique<tiff::TiffReader>(series);
   const tiff::PageKind& kind = series.kind;

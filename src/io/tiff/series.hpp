@@ -60,6 +60,7 @@ Series page_series(const Source& source);
 std::optional<Series> imagej_series(const Source& source);
 std::optional<Series> lsm_series(const Source& source);
 std::optional<Series> micromanager_series(const Source& source);
+std::optional<Series> ndtiff_series(const Source& source);
 std::optional<Series> ome_series(const Source& source);
 std::optional<Series> scanimage_series(const Source& source);
 std::optional<Series> stk_series(const Source& source);
@@ -67,6 +68,9 @@ std::optional<Series> tifffile_series(const Source& source);
 
 /// Adds the pixel size and bit depth from a MetaMorph or MetaXpress description, if it is one.
 void add_metaseries_calibration(const std::string& description, DatasetInfo& info);
+
+/// Adds a note for each way in which the numbers of the series' pages are not amounts of light.
+void add_photometric_notes(const Source& source, Series& series);
 
 /// Makes a series of one uncompressed page `count` long, with planes that follow its data.
 void extend_contiguously(const Source& source, Index count, Series& series);

@@ -23,6 +23,7 @@ enum class Tag : std::uint16_t {
   planar_configuration = 284,
   resolution_unit = 296,
   software = 305,
+  colour_map = 320,
   tile_width = 322,
   tile_height = 323,
   tile_offsets = 324,
@@ -34,6 +35,7 @@ enum class Tag : std::uint16_t {
   lsm_info = 34412,
   imagej_metadata_bytes = 50838,
   imagej_metadata = 50839,
+  micromanager_metadata = 51123,
 };
 
 /// The types of a tag's values that are told apart here.
