@@ -20,6 +20,9 @@ class ConfigReader {
     for (skip_blank_lines(); position_ < text_.size(); skip_blank_lines()) {
       if (accept("[")) {
         read_table_name();
+      } else if (accept("```")) {
+        // Text pasted from Markdown brings its fences.
+        accept("toml");
       } else {
         ConfigEntry entry = read_entry();
         if (std::ranges::count(found, entry.key, &ConfigEntry::key) > 0) {

@@ -43,8 +43,9 @@ def dry_run(rldecon, tmp_path):
         CONFIG.replace("\n", "\r\n").encode("utf-16"),
         CONFIG.encode("utf-16-be"),
         ("[run]\n" + CONFIG.replace(" = ", "\t=\u00a0")).encode(),
+        f"```toml\n{CONFIG}```\n".encode(),
     ],
-    ids=["plain", "notepad", "carriage-returns", "powershell", "no-mark", "table"],
+    ids=["plain", "notepad", "carriage-returns", "powershell", "no-mark", "table", "markdown"],
 )
 def test_every_encoding_gives_the_same_options(dry_run, content):
     report = dry_run(content)
