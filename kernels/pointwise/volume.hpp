@@ -9,9 +9,10 @@
 // that sum to 1, so it holds the user's volume times the sum of the user's kernel.
 namespace rldecon::kernels {
 
-/// Voxels that send less than this share of their light to measured pixels are barely observed,
-/// and stay 0.
-constexpr float kSensitivityFloor = 1e-2F;
+/// Voxels that send less than this share of their light to measured pixels stay 0, because their
+/// sensitivity is mostly float32 noise. A higher floor drops the many faint voxels that make up a
+/// widefield PSF's haze, and the faces of the stack then brighten to explain that light.
+constexpr float kSensitivityFloor = 1e-5F;
 
 /// estimate = level * gain where the weight is positive, else 0. Extent: bands x band_size.
 struct FillActive {

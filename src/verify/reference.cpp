@@ -13,7 +13,7 @@ namespace {
 // The method's constants, stated again so that a slip in the solver's shows as a difference.
 constexpr double kLeastModel = 1e-6;        // of the model's maximum
 constexpr double kLeastReach = 1e-3;        // of the brightest pixel that the support lights
-constexpr double kLeastSensitivity = 1e-2;  // of the kernel's sum
+constexpr double kLeastSensitivity = 1e-5;  // of the kernel's sum
 constexpr double kLeastLight = 1e-2;        // of the frame's light, background included
 constexpr double kForeignStart = 0.5;       // where tf and flfm begin
 
