@@ -71,7 +71,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
   const auto* level = std::get_if<float>(&options.background);
   const std::pair<bool, const char*> extras[] = {
       {kernels.model == Model::volume, "--model volume"},
-      {kernels.normalize == Normalize::plane || kernels.normalize == Normalize::stack,
+      {kernels.convention == Convention::tf && kernels.normalize == Normalize::plane,
        "--normalize"},
       {kernels.background.index() != 0, "--psf-background"},
       {kernels.origin.index() != 0, "--psf-origin"},
@@ -82,6 +82,10 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {has_support(options), "--support"},
       {options.accelerate, "--accelerate"},
       {options.tv_weight != 0, "--tv"}};
+  require(kernels.convention == Convention::centered || kernels.normalize != Normalize::stack,
+          "--normalize stack would change nothing in the " + to_string(kernels.convention) +
+              " convention, where a factor common to all planes cancels. For flfm's normalize_psf, "
+              "use --convention flfm --normalize plane.");
   for (const auto& [used, option] : extras) require_centered(used, option, kernels.convention);
   require_centered(psf.height != frame.height || psf.width != frame.width,
                    "way to use a PSF of " + to_string(psf) + " with a frame of " + to_string(frame),

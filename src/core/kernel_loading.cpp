@@ -59,23 +59,22 @@ void lift_kernel(StackView grid, Point origin, MutableStackView kernel) {
 }  // namespace
 
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKernels& psf,
-                                 Point origin, Convention convention) {
+                                 Point origin, const PsfOptions& options) {
   Stack grid(geometry.grid());
   std::vector<double> sums;
   for (Index k = 0; k < geometry.kernels; ++k) {
     const PsfKernels::Kernel kernel = psf.read(k);
     place_kernel(kernel.samples, origin, geometry.point(&GridAxis::kernel_shift),
                  grid.mutable_view(), psf.team());
-    engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, convention));
+    engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
     sums.push_back(kernel.sum);
   }
-  return gains_of(psf.normalized_sums(sums), convention);
+  return gains_of(psf.normalized_sums(sums), options.convention);
 }
 
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads) {
   const Team team(threads);
-  const Convention convention = spectrum.options.convention;
   const Point shift = geometry.point(&GridAxis::kernel_shift);
   const Shape shape = spectrum.bins_shape();
   std::vector<Bin> bins(shape.size());
@@ -87,7 +86,7 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
     check_finite(
         {reinterpret_cast<const float*>(bins.data()), {shape.depth, shape.height, 2 * shape.width}},
         named(spectrum.name, "the spectrum"), k, threads);
-    const float scale = engine_scale(spectrum.kernel_sums[k], convention);
+    const float scale = engine_scale(spectrum.kernel_sums[k], spectrum.options);
     if (same_grid) {
       shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
       engine.set_kernel_spectrum(k, bins, scale);
@@ -99,7 +98,7 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
       engine.set_kernel(k, grid.view().samples(), scale);
     }
   }
-  return gains_of(spectrum.kernel_sums, convention);
+  return gains_of(spectrum.kernel_sums, spectrum.options.convention);
 }
 
 void check_spectrum(const SpectrumSource& spectrum) {

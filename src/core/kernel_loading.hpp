@@ -12,7 +12,7 @@
 namespace rldecon {
 
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKernels& psf,
-                                 Point origin, Convention convention);
+                                 Point origin, const PsfOptions& options);
 
 /// The spectrum may be on any grid, though only one on the geometry's own saves any work.
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,

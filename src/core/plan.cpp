@@ -138,8 +138,7 @@ Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
   {
     PsfKernels kernels(psf, options);
     state_ = std::make_unique<State>(psf.shape, kernels.origin(), frame, options);
-    gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin,
-                         options.psf.convention);
+    gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin, options.psf);
   }
   state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, options, gains);
 }

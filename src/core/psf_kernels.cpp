@@ -171,15 +171,15 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
   const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count());
   const Normalize normalize = settled_normalize(options_);
   for (double& sum : sums) {
-    if (normalize == Normalize::plane && sum > 0) sum = 1;
+    if (normalize == Normalize::plane && sum != 0) sum = 1;
     if (normalize == Normalize::stack) sum /= mean;
   }
   return sums;
 }
 
-float engine_scale(double sum, Convention convention) {
-  if (convention != Convention::centered) return 1;
-  return sum > 0 ? static_cast<float>(1 / sum) : 0;
+float engine_scale(double sum, const PsfOptions& options) {
+  if (options.convention != Convention::centered && options.normalize != Normalize::plane) return 1;
+  return sum != 0 ? static_cast<float>(1 / sum) : 0;
 }
 
 void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid,

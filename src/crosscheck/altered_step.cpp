@@ -16,8 +16,8 @@ Options in_tf_convention(Options options) {
 
 // A factor common to all planes cancels in an unguarded step, so only this normalisation counts.
 bool normalizes_planes(const PsfOptions& options) {
-  return options.convention == Convention::centered &&
-         (options.normalize == Normalize::automatic || options.normalize == Normalize::plane);
+  return options.normalize == Normalize::plane ||
+         (options.normalize == Normalize::automatic && options.convention == Convention::centered);
 }
 
 }  // namespace

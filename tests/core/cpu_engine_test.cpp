@@ -20,7 +20,7 @@ Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample& sample
   const auto engine = cpu::make_engine(Solver::workload(geometry, options, /*on_host=*/true),
                                        kernel_set, options.threads);
   Solver solver(*engine, geometry, options,
-                load_kernels(*engine, geometry, psf, psf.origin(), options.psf.convention));
+                load_kernels(*engine, geometry, psf, psf.origin(), options.psf));
   solver.start(sample.frame, {});
   solver.iterate(iterations, /*last=*/true);
   Stack volume(geometry.volume_shape());
