@@ -19,7 +19,7 @@ constexpr int kFitHistory = 1024;
 
 /// What the host needs to know of a frame before it can start on it.
 struct FrameTotals {
-  /// Of all pixels as they came. No sum of finite floats overflows a double.
+  /// Of the unmasked pixels as they came. No sum of finite floats overflows a double.
   double pixels;
   double unsaturated;
   /// Of the frame and of its background, over the pixels in the fit.

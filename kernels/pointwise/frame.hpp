@@ -41,6 +41,19 @@ struct Total {
   }
 };
 
+/// The same over the pixels where `mask` is not 0. The others may be NaN or infinite.
+struct MaskedTotal {
+  const float* values;
+  ImageOrLevel mask;
+  int width;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    const float value = values[pixel];
+    return mask.at(pixel) != 0 ? value : 0.0F;
+  }
+};
+
 /// model += background, where the engine's image is the frame already. Returns the sum.
 struct AddBackground {
   ImageOrLevel background;
@@ -114,11 +127,11 @@ struct MarkSeen {
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    seen[pixel] = frame[pixel] < saturation ? usable.at(pixel) : 0.0F;
+    seen[pixel] = frame[pixel] >= saturation ? 0.0F : usable.at(pixel);
   }
 };
 
-/// target = max(source, 0) * seen. The target may be the source.
+/// target = max(source, 0) where seen, else 0, even for a NaN. The target may be the source.
 struct KeepSeen {
   ImageOrLevel source;
   ImageOrLevel seen;
@@ -127,7 +140,8 @@ struct KeepSeen {
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    target[pixel] = at_least(source.at(pixel), 0.0F) * seen.at(pixel);
+    const float value = at_least(source.at(pixel), 0.0F);
+    target[pixel] = seen.at(pixel) != 0 ? value : 0.0F;
   }
 };
 

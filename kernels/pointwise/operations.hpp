@@ -22,10 +22,11 @@ struct Extent {
 /// void operator()(std::int64_t row, int column) const
 using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                          DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
-                         ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame, AddToMoments, SumRuns, SumSegments>;
+                         ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame,
+                         AddToMoments, SumRuns, SumSegments>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence, UniformLight, Total>;
+using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
 using Maximum = std::variant<AddBackground, GatherModel>;

@@ -27,11 +27,21 @@ void require(bool condition, const std::string& complaint) {
   if (!condition) throw InputError(complaint);
 }
 
-void check_frame_image(const StackView* image, Shape frame, const std::string& what) {
+void check_frame_image(const StackView* image, Shape frame, const std::string& what,
+                       const std::function<bool(Index)>& is_masked = {}) {
   if (image == nullptr) return;
   require(image->shape == frame || image->shape == Shape{1, frame.height, frame.width},
           what + " is " + to_string(image->shape) + ", but the frame is " + to_string(frame));
-  check_finite(*image, what);
+  check_finite(*image, what, 0, 1, is_masked);
+}
+
+/// Whether `mask` leaves out every pixel that sample `i` of an image of `shape` serves.
+bool masks_sample(StackView mask, Shape shape, Index i) {
+  if (shape.depth > 1) return mask.data[i % mask.shape.size()] == 0;
+  for (; i < mask.shape.size(); i += shape.plane_size()) {
+    if (mask.data[i] != 0) return false;
+  }
+  return true;
 }
 
 void check_level(const float* level, const std::string& what) {
@@ -115,8 +125,11 @@ void check_options(Shape psf, Shape frame, const Options& options) {
   check_convention(psf, frame, options);
 
   check_level(std::get_if<float>(&options.background), "the background");
-  check_frame_image(std::get_if<StackView>(&options.background), frame, "the background");
   check_frame_image(options.mask ? &*options.mask : nullptr, frame, "the mask");
+  const auto* background = std::get_if<StackView>(&options.background);
+  check_frame_image(background, frame, "the background", [&](Index i) {
+    return options.mask && masks_sample(*options.mask, background->shape, i);
+  });
   require(
       !options.mask || std::ranges::any_of(options.mask->samples(), [](float v) { return v != 0; }),
       "the mask is 0 everywhere, which leaves no pixel to fit");
@@ -145,7 +158,8 @@ void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks
           "the starting value must be finite and above 0: a voxel at 0 stays there");
 }
 
-void check_finite(StackView stack, const std::string& what, Index first_plane, int threads) {
+void check_finite(StackView stack, const std::string& what, Index first_plane, int threads,
+                  const std::function<bool(Index)>& is_masked) {
   const std::span<const float> samples = stack.samples();
   std::atomic<bool> any_bad = false;
   Team(threads).for_each_range(std::ssize(samples), 1, [&](Index first, Index end) {
@@ -161,7 +175,10 @@ void check_finite(StackView stack, const std::string& what, Index first_plane, i
   });
   if (!any_bad) return;
 
-  const auto bad = std::ranges::find_if(samples, [](float v) { return !std::isfinite(v); });
+  const auto bad = std::ranges::find_if(samples, [&](const float& value) {
+    return !std::isfinite(value) && !(is_masked && is_masked(&value - stack.data));
+  });
+  if (bad == samples.end()) return;
   const Index i = bad - samples.begin();
   const Shape& shape = stack.shape;
   throw InputError(what + " has " + (std::isnan(*bad) ? "NaN" : "Inf") + " at plane " +

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 
@@ -16,8 +17,10 @@ void check_options(Shape psf, Shape frame, const Options& options);
 void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks_divergence);
 
 /// Names the first NaN or infinity in `stack`, whose planes are numbered from `first_plane`.
-/// `threads` is as in Options.
-void check_finite(StackView stack, const std::string& what, Index first_plane = 0, int threads = 1);
+/// `threads` is as in Options. `is_masked` is asked only about such samples, by their index, and
+/// may excuse them.
+void check_finite(StackView stack, const std::string& what, Index first_plane = 0, int threads = 1,
+                  const std::function<bool(Index)>& is_masked = {});
 
 /// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its card.
 void check_on_card(CardStackView stack, const std::string& what);

@@ -14,8 +14,6 @@ namespace {
 /// The start holds at least this share of the frame's light, however high the background.
 constexpr double kLeastLightShare = 0.01;
 
-bool drops_pixels(const Options& options) { return options.mask || has_support(options); }
-
 /// Calls use(view) with the frame on the host, where it may be already.
 template <class Use>
 void on_the_host(const AnyStackView& frame, const Use& use) {
@@ -35,41 +33,48 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
       incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? frame.size() : 0),
       seen_(engine, saturation_ ? frame.size() : 0) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
+  if (options.mask) {
+    for_each_point({{}, frame},
+                   [&](Point at) { unmasked_.push_back(sample_at(*options.mask, at) != 0); });
+  }
   if (const auto* image = std::get_if<StackView>(&options.background)) {
+    // A hot pixel that is out of the fit must not raise the model's floor either.
+    const float highest = saturation_.value_or(INFINITY);
     background_image_ =
-        upload_image([&](Point at) { return std::max(sample_at(*image, at), 0.0F); });
+        upload_unmasked([&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest); });
+    const Index pixels =
+        options.mask ? std::count(unmasked_.begin(), unmasked_.end(), true) : frame.size();
     background_level_ = static_cast<float>(engine.sum(background_image_.data(), frame.size()) /
-                                           static_cast<double>(frame.size()));
+                                           static_cast<double>(pixels));
   }
   // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
   if (estimates_background_) background_image_ = {engine, frame.size()};
   // Clearing it is queued, and an upload that goes ahead must not be overtaken by that.
   if (incoming_) engine.synchronize();
-  if (drops_pixels(options)) {
-    usable_ = upload_image([&](Point at) {
-      const bool usable = !options.mask || sample_at(*options.mask, at) != 0;
-      if (options.mask && estimates_background_) usable_on_host_.push_back(usable);
-      return usable ? 1.0F : 0.0F;
-    });
-  }
+  const auto one = [](Point /*at*/) { return 1.0F; };
+  if (options.mask) mask_ = upload_unmasked(one);
+  if (has_support(options)) lit_ = upload_unmasked(one);
 }
 
 std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host) {
-  const int images = 1 + int{options.overlap_uploads && !on_host} + int{options.saturation.has_value()} + int{drops_pixels(options)} +
+  const int images = 1 + int{options.overlap_uploads && !on_host} +
+                     int{options.saturation.has_value()} + int{options.mask.has_value()} +
+                     int{has_support(options)} +
                      int{!std::holds_alternative<float>(options.background)};
   return images * float_bytes(frame.size());
 }
 
-DeviceArray<float> Measurement::upload_image(const std::function<float(Point)>& value) {
+DeviceArray<float> Measurement::upload_unmasked(const std::function<float(Point)>& value) {
   std::vector<float> image;
   image.reserve(shape_.size());
-  for_each_point({{}, shape_}, [&](Point at) { image.push_back(value(at)); });
+  for_each_point({{}, shape_},
+                 [&](Point at) { image.push_back(is_masked(std::ssize(image)) ? 0 : value(at)); });
   return {engine_, image};
 }
 
 void Measurement::drop_unlit(const float* reach, const double* brightest) {
   const kernels::Extent extent = extent_of(shape_);
-  engine_.map(kernels::DropUnlit{reach, brightest, usable_.data(), extent.columns}, extent);
+  engine_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
 }
 
 void Measurement::load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals) {
@@ -80,16 +85,17 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
   }
   if (estimates_background_) {
     on_the_host(frame, [this](StackView pixels) {
-      check_finite(pixels, "the frame");
-      background_level_ = frame_background(pixels, usable_on_host_);
+      check_pixels(pixels);
+      background_level_ = frame_background(pixels, unmasked_);
     });
   }
   copy_in(frame);
-  add_up(frame_.data(), &totals->pixels);
+  const kernels::Extent extent = extent_of(shape_);
+  engine_.reduce(kernels::MaskedTotal{frame_.data(), {mask_.data(), 1}, extent.columns}, extent,
+                 &totals->pixels);
   if (!guarded_) return;
 
   if (estimates_background_) {
-    const kernels::Extent extent = extent_of(shape_);
     engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
   }
   if (saturation_) mark_unsaturated(scratch, &totals->unsaturated);
@@ -102,13 +108,17 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
 
 double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals& totals) {
   if (!std::isfinite(totals.pixels)) {
-    on_the_host(frame, [](StackView pixels) { check_finite(pixels, "the frame"); });
+    on_the_host(frame, [this](StackView pixels) { check_pixels(pixels); });
   }
   if (!guarded_) return totals.pixels;
   if (saturation_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
   const double background_light = background_level_ > 0 ? totals.background_light : 0;
   outshone_ = background_light > 2 * totals.light;
   return std::max(totals.light - background_light, kLeastLightShare * totals.light);
+}
+
+void Measurement::check_pixels(StackView frame) const {
+  check_finite(frame, "the frame", 0, 1, [this](Index pixel) { return is_masked(pixel); });
 }
 
 void Measurement::copy_in(const AnyStackView& frame) {
@@ -132,14 +142,15 @@ void Measurement::add_up(const float* image, double* total) {
 
 void Measurement::mark_unsaturated(float* scratch, double* count) {
   const kernels::Extent extent = extent_of(shape_);
-  const auto mark = [&](const float* usable, float* target) {
-    engine_.map(kernels::MarkSeen{frame_.data(), {usable, 1}, *saturation_, target, extent.columns},
-                extent);
+  const auto mark = [&](const float* allowed, float* target) {
+    engine_.map(
+        kernels::MarkSeen{frame_.data(), {allowed, 1}, *saturation_, target, extent.columns},
+        extent);
   };
-  mark(usable_.data(), seen_.data());
+  mark(usable(), seen_.data());
   // The count includes pixels that are left out for another reason too.
-  if (usable_) mark(nullptr, scratch);
-  add_up(usable_ ? scratch : seen_.data(), count);
+  if (usable() != nullptr) mark(nullptr, scratch);
+  add_up(usable() != nullptr ? scratch : seen_.data(), count);
 }
 
 void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {

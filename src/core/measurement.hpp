@@ -23,7 +23,7 @@ class Measurement {
   /// frame's size. Throws InputError.
   void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
   /// Given those sums, returns the frame's light above the background. Throws InputError if the
-  /// frame is not finite.
+  /// frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);
   /// Where the device began on the frame.
   [[nodiscard]] const std::shared_ptr<const Fence>& arrival() const { return arrival_; }
@@ -33,9 +33,7 @@ class Measurement {
   [[nodiscard]] kernels::ImageOrLevel background() const {
     return {background_image_.data(), background_image_ ? 0 : background_level_};
   }
-  [[nodiscard]] kernels::ImageOrLevel seen() const {
-    return {seen_ ? seen_.data() : usable_.data(), 1};
-  }
+  [[nodiscard]] kernels::ImageOrLevel seen() const { return {seen_ ? seen_.data() : usable(), 1}; }
   /// The background's level or mean.
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] bool can_saturate() const { return saturation_.has_value(); }
@@ -47,18 +45,25 @@ class Measurement {
   void keep_seen(kernels::ImageOrLevel source, float* target);
 
  private:
+  /// The pixels that any frame may use, or null for all.
+  [[nodiscard]] const float* usable() const { return lit_ ? lit_.data() : mask_.data(); }
+  [[nodiscard]] bool is_masked(Index pixel) const {
+    return !unmasked_.empty() && !unmasked_[pixel];
+  }
+  void check_pixels(StackView frame) const;
   void copy_in(const AnyStackView& frame);
   void add_up(const float* image, double* total);
   void mark_unsaturated(float* scratch, double* count);
-  DeviceArray<float> upload_image(const std::function<float(Point)>& value);
+  /// An image of `value`, but 0 under the mask.
+  DeviceArray<float> upload_unmasked(const std::function<float(Point)>& value);
 
   Engine& engine_;
   Shape shape_;
   bool guarded_;
   std::optional<float> saturation_;
   bool estimates_background_;
-  /// The mask, kept only to estimate the background with.
-  std::vector<bool> usable_on_host_;
+  /// The host's copy of the mask, if there is one.
+  std::vector<bool> unmasked_;
   float background_level_ = 0;
   Index saturated_pixels_ = 0;
   std::shared_ptr<const Fence> arrival_;
@@ -68,9 +73,10 @@ class Measurement {
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
   DeviceArray<float> incoming_;
   DeviceArray<float> background_image_;
-  /// The pixels that any frame may use, and those that this one does. Empty where it is all, and
-  /// the same.
-  DeviceArray<float> usable_;
+  /// The mask, the part of it that a support lights, and the part of that which this frame does not
+  /// saturate. Each is empty without its option.
+  DeviceArray<float> mask_;
+  DeviceArray<float> lit_;
   DeviceArray<float> seen_;
 };
 

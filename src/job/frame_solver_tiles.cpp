@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "src/core/dark_level.hpp"
-#include "src/core/input_checks.hpp"
 #include "src/job/frame_solver.hpp"
 
 namespace rldecon::job {
@@ -42,6 +42,9 @@ bool is_all_zero(const Stack& stack) {
   return std::ranges::all_of(stack.view().samples(), [](float value) { return value == 0; });
 }
 
+/// Pixels under the mask may be NaN or infinite.
+double add_finite(double sum, float value) { return std::isfinite(value) ? sum + value : sum; }
+
 Point operator-(Point left, Point right) {
   return {left.z - right.z, left.y - right.y, left.x - right.x};
 }
@@ -62,7 +65,7 @@ RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
       return image != nullptr ? image->read(channel, {{z, 0, 0}, plane.shape()}) : Stack();
     };
     reader_.read(task.step.frame, channel, {z, 0, 0}, plane.mutable_view());
-    check_finite(plane, "the stack", z);
+    spec_.check_planes(plane, channel, z, "the stack");
     stack.add(plane, side_plane("mask"), side_plane("background"), support,
               spec_.options.saturation);
   }
@@ -102,7 +105,8 @@ void FrameSolver::settle_iterations(Task& task, Index channel, RunOptions& optio
   for (const Tile& tile : schedule_.tiles) {
     if (is_masked_out(channel, tile)) continue;
     const StackView region = read(task, channel, tile.region);
-    const double light = std::accumulate(region.samples().begin(), region.samples().end(), 0.0);
+    const double light =
+        std::accumulate(region.samples().begin(), region.samples().end(), 0.0, add_finite);
     if (light <= most_light) continue;
     most_light = light;
     brightest = tile.region;

@@ -3,7 +3,6 @@
 #include <deque>
 #include <thread>
 
-#include "src/core/input_checks.hpp"
 #include "src/job/blocking_queue.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/job/report.hpp"
@@ -58,7 +57,7 @@ class OverlappedStages {
         for (Index channel = 0; Stack & frame : task.frames) {
           reader.read(step->frame, channel++, {}, frame.mutable_view());
           // A sink should not take one channel of a frame whose next is bad.
-          if (channel > 1) check_finite(frame, "the frame");
+          if (channel > 1) batch_.spec.check_planes(frame, channel - 1, 0, "the frame");
           if (hashes)
             task.record.input_hash += (channel > 1 ? "," : "") + spectrum_file::hash_psf(frame);
         }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
@@ -138,6 +139,20 @@ Stack PlanSpec::tile_support(Index channel, const Box& region) const {
     disc.mutable_view()(0, at.y, at.x) = in_support(options, in_stack) ? 1 : 0;
   });
   return disc;
+}
+
+void PlanSpec::check_planes(StackView planes, Index channel, Index first,
+                            const std::string& what) const {
+  const SideImage* mask = image("mask");
+  const Shape shape{1, planes.shape.height, planes.shape.width};
+  Stack slice;
+  Index slice_read = -1;
+  check_finite(planes, what, first, 1, [&](Index i) {
+    if (mask == nullptr) return false;
+    const Index z = first + i / shape.size();
+    if (std::exchange(slice_read, z) != z) slice = mask->read(channel, {{z, 0, 0}, shape});
+    return slice.view().data[i % shape.size()] == 0;
+  });
 }
 
 PlanOutline PlanSpec::outline(Shape frame) const {

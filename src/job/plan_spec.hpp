@@ -74,6 +74,9 @@ struct PlanSpec {
   /// The support as a mask over `region` of the tiled stack.
   [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
 
+  /// Throws InputError if `planes`, a frame's from `first` on, hold NaN or Inf outside the mask.
+  void check_planes(StackView planes, Index channel, Index first, const std::string& what) const;
+
   /// Checks every channel, and gives the outline of the one that takes most memory.
   /// Throws InputError.
   [[nodiscard]] PlanOutline outline(Shape frame) const;
