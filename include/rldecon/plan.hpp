@@ -13,7 +13,7 @@
 
 namespace rldecon {
 
-/// What a plan does and takes. It follows from the shapes and options alone.
+/// What a plan does and takes.
 struct PlanOutline {
   /// The shape of the result.
   Shape volume;
@@ -27,7 +27,8 @@ struct PlanOutline {
   std::size_t bytes = 0;
 };
 
-/// Checks shapes and options as a plan would, without allocating. Throws InputError.
+/// Checks shapes and options as a plan would, without allocating. Throws InputError. If the PSF has
+/// a border of zeros, the plan itself may have a smaller grid and take less memory.
 PlanOutline outline_plan(Shape psf, Shape frame, const Options& options);
 
 /// What a plan turned out to run on.

@@ -21,16 +21,6 @@ bool is_smooth_length(Index length) {
   return length == 1;
 }
 
-Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked) {
-  if (asked == Boundary::automatic) return kernel == frame ? Boundary::wrap : Boundary::pad;
-  if (asked == Boundary::wrap &&
-      (kernel.depth > frame.depth || kernel.height > frame.height || kernel.width > frame.width)) {
-    throw InputError("a PSF of " + to_string(kernel) + " cannot wrap around a frame of " +
-                     to_string(frame) + ". Use --boundary pad.");
-  }
-  return asked;
-}
-
 /// Completes an axis whose frame and box are known.
 void lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) {
   // The frame coordinates that the box can light.
@@ -79,14 +69,15 @@ Box cropped(const Box& whole, const Box& crop, Shape frame) {
 
 }  // namespace
 
-Geometry::Geometry(Shape psf, Point origin, Shape frame, const Options& options)
+Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const Options& options)
     : kernels(kernel_count(psf, options.psf)),
       boundary(settled_boundary(kernel_shape(psf, options.psf), frame, options.boundary)) {
   const std::optional<Box> support = support_box(options, frame);
   const Box whole = support.value_or(Box{{}, frame});
   output = options.crop ? cropped(whole, *options.crop, frame) : whole;
   for (std::size_t i = 0; i < 3; ++i) {
-    const Index kernel = triple(kernel_shape(psf, options.psf))[i];
+    const Index kernel = triple(part.shape)[i];
+    const Index own_origin = triple(origin)[i] - triple(part.corner)[i];
     GridAxis& axis = axes[i];
     axis.frame = triple(frame)[i];
     axis.box = triple(whole.shape)[i];
@@ -94,9 +85,9 @@ Geometry::Geometry(Shape psf, Point origin, Shape frame, const Options& options)
     if (boundary == Boundary::pad && !support) {
       // Every voxel that can light the frame (Bertero and Boccacci).
       axis.box += kernel - 1;
-      axis.box_start -= kernel - 1 - triple(origin)[i];
+      axis.box_start -= kernel - 1 - own_origin;
     }
-    lay_on_grid(axis, kernel, triple(origin)[i], boundary);
+    lay_on_grid(axis, kernel, own_origin, boundary);
     axis.ratio_roll = convention_roll(options.psf.convention, axis.frame);
   }
 }
@@ -108,6 +99,16 @@ Shape kernel_shape(Shape psf, const PsfOptions& options) {
 Index kernel_count(Shape psf, const PsfOptions& options) {
   if (options.model == Model::volume) return 1;
   return options.planes.empty() ? psf.depth : std::ssize(options.planes);
+}
+
+Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked) {
+  if (asked == Boundary::automatic) return kernel == frame ? Boundary::wrap : Boundary::pad;
+  if (asked == Boundary::wrap &&
+      (kernel.depth > frame.depth || kernel.height > frame.height || kernel.width > frame.width)) {
+    throw InputError("a PSF of " + to_string(kernel) + " cannot wrap around a frame of " +
+                     to_string(frame) + ". Use --boundary pad.");
+  }
+  return asked;
 }
 
 Normalize settled_normalize(const PsfOptions& options) {

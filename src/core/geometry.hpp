@@ -30,8 +30,9 @@ struct GridAxis {
 };
 
 struct Geometry {
-  /// Throws InputError if the shapes do not fit each other.
-  Geometry(Shape psf, Point origin, Shape frame, const Options& options);
+  /// Every kernel is zero outside `part`, which holds `origin`. Throws InputError if the shapes do
+  /// not fit each other.
+  Geometry(Shape psf, const Box& part, Point origin, Shape frame, const Options& options);
 
   [[nodiscard]] Shape shape(Index GridAxis::*side) const {
     return {axes[0].*side, axes[1].*side, axes[2].*side};
@@ -62,6 +63,8 @@ struct Geometry {
 /// One plane of a light-field PSF, or all of a 3D one.
 Shape kernel_shape(Shape psf, const PsfOptions& options);
 Index kernel_count(Shape psf, const PsfOptions& options);
+/// Never automatic. Throws InputError if the kernel is too large to wrap.
+Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked);
 /// Never automatic.
 Normalize settled_normalize(const PsfOptions& options);
 /// The origin that was given, or else the convention's.

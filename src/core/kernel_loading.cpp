@@ -6,6 +6,7 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/support.hpp"
 #include "src/cpu/any_size_transform.hpp"
 
@@ -64,8 +65,8 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
   std::vector<double> sums;
   for (Index k = 0; k < geometry.kernels; ++k) {
     const PsfKernels::Kernel kernel = psf.read(k);
-    place_kernel(kernel.samples, origin, geometry.point(&GridAxis::kernel_shift),
-                 grid.mutable_view(), psf.team());
+    place_kernel(kernel.samples, origin - psf.part().corner,
+                 geometry.point(&GridAxis::kernel_shift), grid.mutable_view(), psf.team());
     engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
     sums.push_back(kernel.sum);
   }

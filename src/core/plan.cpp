@@ -3,6 +3,7 @@
 #include "rldecon/error.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_loading.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/plan_internals.hpp"
 #include "src/core/solver.hpp"
 #include "src/cpu/backend.hpp"
@@ -57,15 +58,23 @@ class RaisedFlag {
 
 PlanOutline outline_plan(Shape psf, Shape frame, const Options& options) {
   check_options(psf, frame, options);
-  return outline_of(Geometry(psf, stated_origin(psf, options.psf), frame, options), options,
+  return PlanInternals::outline(psf, whole_kernel(psf, options.psf), frame, options);
+}
+
+PlanOutline PlanInternals::outline(Shape psf, const Box& part, Shape frame,
+                                   const Options& options) {
+  const Point origin = std::holds_alternative<Automatic>(options.psf.origin)
+                           ? part.corner + stated_origin(part.shape, options.psf)
+                           : stated_origin(psf, options.psf);
+  return outline_of(Geometry(psf, part, origin, frame, options), options,
                     device_for(options).device);
 }
 
 struct Plan::State {
-  State(Shape psf_shape, Point psf_origin, Shape frame, const Options& options)
+  State(Shape psf_shape, const Box& part, Point psf_origin, Shape frame, const Options& options)
       : psf(options.psf),
         origin(psf_origin),
-        geometry(psf_shape, origin, frame, options),
+        geometry(psf_shape, part, origin, frame, options),
         device(device_for(options)),
         outline(outline_of(geometry, options, device.device)),
         engine(engine_for(geometry, options, device.device)) {}
@@ -136,8 +145,11 @@ Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
   check_options(psf.shape, frame, options);
   std::vector<double> gains;
   {
-    PsfKernels kernels(psf, options);
-    state_ = std::make_unique<State>(psf.shape, kernels.origin(), frame, options);
+    const Box part = border_matters(psf.shape, options.psf, frame, options.boundary)
+                         ? lit_part(psf, options.psf)
+                         : whole_kernel(psf.shape, options.psf);
+    PsfKernels kernels(psf, part, options);
+    state_ = std::make_unique<State>(psf.shape, part, kernels.origin(), frame, options);
     gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin, options.psf);
   }
   state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, options, gains);
@@ -151,7 +163,9 @@ Plan::Plan(const SpectrumSource& spectrum, Shape frame, const Options& options) 
   settled.psf = spectrum.options;
   check_options(spectrum.psf_shape, frame, settled);
   check_spectrum(spectrum);
-  state_ = std::make_unique<State>(spectrum.psf_shape, spectrum.origin, frame, settled);
+  state_ =
+      std::make_unique<State>(spectrum.psf_shape, whole_kernel(spectrum.psf_shape, settled.psf),
+                              spectrum.origin, frame, settled);
   const auto gains = load_kernels(*state_->engine, state_->geometry, spectrum, options.threads);
   state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, settled, gains);
 }

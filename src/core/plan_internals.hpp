@@ -8,6 +8,8 @@ namespace rldecon {
 
 /// What a pipeline needs of a plan to keep its device busy. It is not part of the public interface.
 struct PlanInternals {
+  /// outline_plan for options that have been checked, and kernels that are zero outside `part`.
+  static PlanOutline outline(Shape psf, const Box& part, Shape frame, const Options& options);
   static Engine& engine(Plan& plan);
   /// Plan::run, but for the wait at its end. The frame is free for reuse on return.
   static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);

@@ -10,6 +10,7 @@
 #include "src/core/dark_level.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/psf_cleaning.hpp"
 #include "src/core/support.hpp"
 
@@ -69,32 +70,62 @@ PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team
   return {kernel, std::accumulate(sums.begin(), sums.end(), 0.0), std::ranges::max(peaks)};
 }
 
+/// A plane will do to cut a part from, unless the background is to be measured on the whole kernel.
+Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options) {
+  const Shape kernel = kernel_shape(psf, options);
+  if (part.shape == kernel) return {0, 0, 0};
+  return {options.background.index() != 0 ? kernel.depth : 1, kernel.height, kernel.width};
+}
+
 }  // namespace
 
-PsfKernels::PsfKernels(PlaneSource psf, const Options& options)
+PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
     : psf_(std::move(psf)),
+      part_(part),
       options_(options.psf),
       team_(options.threads),
       warn_([warn = options.warn, name = psf_.name](const std::string& text) {
         if (warn) warn(named(name, text));
       }),
-      kernel_(kernel_shape(psf_.shape, options_)),
-      dark_(count()) {}
+      kernel_(part.shape),
+      dark_(count()) {
+  if (const Shape shape = uncut_shape(psf_.shape, part, options_); shape.size() > 0)
+    uncut_ = Stack(shape);
+}
+
+Index PsfKernels::samples_held(Shape psf, const Box& part, const PsfOptions& options) {
+  return part.shape.size() + uncut_shape(psf, part, options).size();
+}
 
 Index PsfKernels::count() const { return kernel_count(psf_.shape, options_); }
 
+void PsfKernels::read_planes(Index first, MutableStackView planes) {
+  for (Index z = 0; z < planes.shape.depth; ++z) psf_.read(first + z, planes.plane(z));
+  check_finite(planes, named(psf_.name, "the PSF"), first, team_.threads());
+  if (options_.background.index() == 0) return;
+  const auto* given = std::get_if<float>(&options_.background);
+  const float offset = given != nullptr ? *given : psf_offset(planes.samples());
+  remove_offset_and_noise(planes, offset, psf_noise(planes.samples(), offset), team_);
+}
+
+/// Fills kernel_ from the kernel that begins at plane `first`.
+void PsfKernels::read_part(Index first) {
+  const MutableStackView kernel = kernel_.mutable_view();
+  const MutableStackView uncut = uncut_.mutable_view();
+  if (uncut.data == nullptr) return read_planes(first, kernel);
+  const bool by_plane = uncut.shape.depth == 1;
+  if (!by_plane) read_planes(first, uncut);
+  for_each_point({{}, {kernel.shape.depth, kernel.shape.height, 1}}, [&](Point row) {
+    const Point from = part_.corner + row;
+    if (by_plane && row.y == 0) read_planes(first + from.z, uncut);
+    std::copy_n(&uncut(by_plane ? 0 : from.z, from.y, from.x), kernel.shape.width,
+                &kernel(row.z, row.y, 0));
+  });
+}
+
 PsfKernels::Kernel PsfKernels::read(Index kernel) {
+  read_part(options_.planes.empty() ? kernel : options_.planes[kernel]);
   const MutableStackView view = kernel_.mutable_view();
-  const Index first_plane = options_.planes.empty() ? kernel : options_.planes[kernel];
-  for (Index z = 0; z < view.shape.depth; ++z) psf_.read(first_plane + z, view.plane(z));
-  check_finite(view, named(psf_.name, "the PSF"), first_plane, team_.threads());
-
-  if (options_.background.index() != 0) {
-    const auto* given = std::get_if<float>(&options_.background);
-    const float offset = given != nullptr ? *given : psf_offset(view.samples());
-    remove_offset_and_noise(view, offset, psf_noise(view.samples(), offset), team_);
-  }
-
   const bool centered = options_.convention == Convention::centered;
   const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
   dark_[kernel] = clipped.peak == 0;
@@ -110,9 +141,9 @@ void PsfKernels::warn_once(StackView kernel) {
           ", which ruins the result. Use --psf-background auto.");
   }
   if (options_.model == Model::volume && options_.origin.index() == 0) {
-    const Point peak = peak_of(kernel);
+    const Point peak = part_.corner + peak_of(kernel);
     const Point centre = stated_origin(psf_.shape, options_);
-    const Shape& shape = kernel.shape;
+    const Shape& shape = psf_.shape;
     if (far_apart(peak.z, centre.z, shape.depth) || far_apart(peak.y, centre.y, shape.height) ||
         far_apart(peak.x, centre.x, shape.width)) {
       warn_("the PSF's peak is at " + to_string(Shape{peak.z, peak.y, peak.x}) +
@@ -123,7 +154,7 @@ void PsfKernels::warn_once(StackView kernel) {
 }
 
 Point PsfKernels::origin() {
-  return std::holds_alternative<Automatic>(options_.origin) ? find_origin()
+  return std::holds_alternative<Automatic>(options_.origin) ? part_.corner + find_origin()
                                                             : stated_origin(psf_.shape, options_);
 }
 

@@ -13,7 +13,8 @@ namespace rldecon {
 /// thread reads from the PSF.
 class PsfKernels {
  public:
-  PsfKernels(PlaneSource psf, const Options& options);
+  /// Only `part` of each kernel is delivered. The rest must be zero.
+  PsfKernels(PlaneSource psf, const Box& part, const Options& options);
 
   struct Kernel {
     /// Valid until the next read.
@@ -26,22 +27,30 @@ class PsfKernels {
   Kernel read(Index kernel);
 
   [[nodiscard]] Index count() const;
+  [[nodiscard]] const Box& part() const { return part_; }
   [[nodiscard]] const Team& team() const { return team_; }
-  /// Reads the whole PSF if the origin is to be found.
+  /// The samples that are held while reading.
+  static Index samples_held(Shape psf, const Box& part, const PsfOptions& options);
+  /// In the whole kernel. Reads the PSF through if the origin is to be found.
   Point origin();
   /// Turns each kernel's sum into what it is after normalising. Warns of dark kernels, and throws
   /// InputError if all are.
   [[nodiscard]] std::vector<double> normalized_sums(std::vector<double> sums) const;
 
  private:
+  void read_planes(Index first, MutableStackView planes);
+  void read_part(Index first);
   Point find_origin();
   void warn_once(StackView kernel);
 
   PlaneSource psf_;
+  Box part_;
   PsfOptions options_;
   Team team_;
   std::function<void(const std::string&)> warn_;
   Stack kernel_;
+  /// What the part is cut from. Empty if it is the whole kernel.
+  Stack uncut_;
   std::vector<bool> dark_;
   bool inspected_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/psf_kernels.hpp"
 #include "src/cpu/any_size_transform.hpp"
 
@@ -9,16 +10,19 @@ namespace rldecon {
 
 SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
                              std::optional<Shape> frame) {
-  const Shape own_size = kernel_shape(psf.shape, options.psf);
-  check_options(psf.shape, frame.value_or(own_size), frame ? options : Options{.psf = options.psf});
-  const auto kernels = std::make_shared<PsfKernels>(psf, options);
+  // A spectrum does not say where its kernels are zero, so its grid must hold them whole.
+  const Box whole = whole_kernel(psf.shape, options.psf);
+  check_options(psf.shape, frame.value_or(whole.shape),
+                frame ? options : Options{.psf = options.psf});
+  const auto kernels = std::make_shared<PsfKernels>(psf, whole, options);
 
   SpectrumSource spectrum{.options = options.psf,
                           .psf_shape = psf.shape,
                           .origin = kernels->origin(),
                           .name = psf.name};
   spectrum.options.normalize = settled_normalize(options.psf);
-  spectrum.grid = frame ? Geometry(psf.shape, spectrum.origin, *frame, options).grid() : own_size;
+  spectrum.grid =
+      frame ? Geometry(psf.shape, whole, spectrum.origin, *frame, options).grid() : whole.shape;
 
   std::vector<double> sums(kernels->count());
   for (Index k = 0; k < kernels->count(); ++k) sums[k] = kernels->read(k).sum;

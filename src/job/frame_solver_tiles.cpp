@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "src/core/dark_level.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/job/frame_solver.hpp"
 
 namespace rldecon::job {
@@ -44,10 +45,6 @@ bool is_all_zero(const Stack& stack) {
 
 /// Pixels under the mask may be NaN or infinite.
 double add_finite(double sum, float value) { return std::isfinite(value) ? sum + value : sum; }
-
-Point operator-(Point left, Point right) {
-  return {left.z - right.z, left.y - right.y, left.x - right.x};
-}
 
 }  // namespace
 

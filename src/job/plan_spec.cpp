@@ -7,6 +7,8 @@
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/kernel_part.hpp"
+#include "src/core/plan_internals.hpp"
 #include "src/core/support.hpp"
 #include "src/job/periodic_read.hpp"
 
@@ -155,12 +157,20 @@ void PlanSpec::check_planes(StackView planes, Index channel, Index first,
   });
 }
 
+Box PlanSpec::kernel_part(const Psf& psf, Shape frame, Boundary boundary) const {
+  const bool trimmed =
+      !psf.spectrum && cache.empty() && border_matters(psf.shape, psf.options, frame, boundary);
+  return trimmed ? psf.lit.get() : whole_kernel(psf.shape, psf.options);
+}
+
 PlanOutline PlanSpec::outline(Shape frame) const {
   PlanOutline largest;
   for (Index channel = 0; channel < channels(); ++channel) {
     const Psf& psf = psfs[static_cast<std::size_t>(channel)];
     const LoadedOptions loaded(*this, channel, {{}, frame}, false);
-    const PlanOutline own = outline_plan(psf.shape, frame, loaded.options());
+    check_options(psf.shape, frame, loaded.options());
+    const PlanOutline own = PlanInternals::outline(
+        psf.shape, kernel_part(psf, frame, options.boundary), frame, loaded.options());
     if (channel > 0 && Box{own.corner, own.volume} != Box{largest.corner, largest.volume}) {
       throw InputError(psf.name + " gives a volume of " + to_string(own.volume) +
                        ", but the first channel's is " + to_string(largest.volume) +

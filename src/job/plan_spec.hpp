@@ -77,6 +77,8 @@ struct PlanSpec {
   /// Throws InputError if `planes`, a frame's from `first` on, hold NaN or Inf outside the mask.
   void check_planes(StackView planes, Index channel, Index first, const std::string& what) const;
 
+  /// The part of its kernels that a plan with `psf` will use.
+  [[nodiscard]] Box kernel_part(const Psf& psf, Shape frame, Boundary boundary) const;
   /// Checks every channel, and gives the outline of the one that takes most memory.
   /// Throws InputError.
   [[nodiscard]] PlanOutline outline(Shape frame) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/core/kernel_part.hpp"
 #include "src/job/options/option.hpp"
 #include "src/spectrum_file/cache.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
@@ -50,12 +51,15 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
   std::vector<Psf> psfs;
   for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
     const PlaneSource planes = stack.planes({.channel = channel});
-    psfs.push_back({.name = input,
-                    .shape = planes.shape,
-                    .voxel_size = stack.info().voxel_size,
-                    .hash = spectrum_file::hash_psf(polling(planes, monitor), job.options.threads),
-                    .options = job.psf_options(planes.shape.depth),
-                    .planes = planes});
+    const PsfOptions options = job.psf_options(planes.shape.depth);
+    psfs.push_back(
+        {.name = input,
+         .shape = planes.shape,
+         .voxel_size = stack.info().voxel_size,
+         .hash = spectrum_file::hash_psf(polling(planes, monitor), job.options.threads),
+         .options = options,
+         .planes = planes,
+         .lit = std::async(std::launch::deferred, lit_part, polling(planes, monitor), options)});
   }
   return psfs;
 }

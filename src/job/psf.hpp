@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct Psf {
   PsfOptions options;
   PlaneSource planes;
   std::optional<SpectrumSource> spectrum;
+  /// What a zero border leaves of the kernels in `planes`. They are read again on first asking.
+  std::shared_future<Box> lit;
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
-#include "src/core/geometry.hpp"
 #include "src/core/host_memory.hpp"
+#include "src/core/psf_kernels.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -61,7 +61,8 @@ class MemoryModel {
   /// What making a plan takes on the host, beyond the finished plan.
   [[nodiscard]] Index planning_samples(Shape region, const PlanOutline& plan) const {
     const Psf& psf = spec_->psfs.front();
-    Index samples = plan.grid.size() + kernel_shape(psf.shape, psf.options).size();
+    const Box part = spec_->kernel_part(psf, region, plan.boundary);
+    Index samples = plan.grid.size() + PsfKernels::samples_held(psf.shape, part, psf.options);
     // A spectrum is read whole, and on another grid is also transformed back.
     if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
     if (!spec_->cache.empty()) samples += 3 * plan.grid.size();
@@ -90,11 +91,12 @@ std::string obstacle_to_tiles(const PlanSpec& spec) {
 }
 
 /// Light from a voxel reaches half the PSF's size, and comes back as far in each iteration.
-Point default_margin(const PlanSpec& spec) {
+Point default_margin(const PlanSpec& spec, Shape frame) {
   Point margin;
   for (const Psf& psf : spec.psfs) {
-    margin = {std::max(margin.z, psf.shape.depth - 1), std::max(margin.y, psf.shape.height - 1),
-              std::max(margin.x, psf.shape.width - 1)};
+    const Shape size = spec.kernel_part(psf, frame, Boundary::pad).shape;
+    margin = {std::max(margin.z, size.depth - 1), std::max(margin.y, size.height - 1),
+              std::max(margin.x, size.width - 1)};
   }
   return margin;
 }
@@ -122,7 +124,7 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
   const Box wanted{schedule.outline.corner, schedule.outline.volume};
   schedule.keeps_plans = false;
   schedule.tiles = {{{{}, schedule.frame}, wanted}};
-  const Point margin = resources.tile_margin.value_or(default_margin(spec));
+  const Point margin = resources.tile_margin.value_or(default_margin(spec, schedule.frame));
   const auto fits = [&](Shape region) { return model.excess(model.of(schedule, region)) == 0; };
   const Tiling tiling = schedule.outline.boundary == Boundary::wrap
                             ? plan_wrapped_tiles(wanted, margin, fits)

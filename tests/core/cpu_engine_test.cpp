@@ -2,6 +2,7 @@
 
 #include "src/core/geometry.hpp"
 #include "src/core/kernel_loading.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/solver.hpp"
 #include "src/cpu/backend.hpp"
 #include "tests/core/lanes/sixteen_lanes.hpp"
@@ -15,8 +16,9 @@ constexpr int kEngineIterations = 2;
 /// What a Plan does, on kernels of the caller's choice.
 Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample& sample,
                  const Options& options, int iterations = kEngineIterations) {
-  PsfKernels psf(planes_of(sample.psf), options);
-  const Geometry geometry(sample.psf.shape(), psf.origin(), sample.frame.shape(), options);
+  const Box whole = whole_kernel(sample.psf.shape(), options.psf);
+  PsfKernels psf(planes_of(sample.psf), whole, options);
+  const Geometry geometry(sample.psf.shape(), whole, psf.origin(), sample.frame.shape(), options);
   const auto engine = cpu::make_engine(Solver::workload(geometry, options, /*on_host=*/true),
                                        kernel_set, options.threads);
   Solver solver(*engine, geometry, options,
@@ -125,8 +127,8 @@ TEST_CASE("A plan holds what its outline says, and iterating takes no more") {
                                                       .accelerate = true,
                                                       .tv_weight = 0.01F});
   Plan plan = sample.plan(options);
-  const auto outlined =
-      outline_plan(sample.psf.shape(), sample.frame.shape(), on_cpu(options)).bytes;
+  const auto outlined = plan.outline().bytes;
+  CHECK(outlined <= outline_plan(sample.psf.shape(), sample.frame.shape(), on_cpu(options)).bytes);
   CHECK(plan.engine().bytes <= outlined);
   CHECK(plan.engine().bytes > outlined * 95 / 100);
 

@@ -112,6 +112,10 @@ TEST_CASE("Any allocation may fail without a leak or a wrong kind of error") {
   const Stack frame = simulation.frame();
   Options options = on_card(fused ? CudaEngine::fused : CudaEngine::cufft);
   options.accelerate = !fused;
+  const std::size_t needed = [&] {
+    const cuda_double::FreshDouble fresh({.block_sampling = UINT32_MAX});
+    return Plan(simulation.psf(), frame.shape(), options).outline().bytes;
+  }();
   int failures = 0;
   for (std::int64_t nth = 1;; ++nth) {
     const cuda_double::FreshDouble fresh(
@@ -121,8 +125,7 @@ TEST_CASE("Any allocation may fail without a leak or a wrong kind of error") {
       if (!fused) plan.run(frame, {.iterations = 1});
     } catch (const OutOfMemory& error) {
       ++failures;
-      CHECK(error.bytes_needed() >=
-            outline_plan(simulation.psf().shape, frame.shape(), options).bytes);
+      CHECK(error.bytes_needed() >= needed);
     }
     CHECK(cuda_double::violation().empty());
     if (counters().allocations < nth) break;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "rldecon/options.hpp"
+
+// A PSF's zero border moves no light, so a plan leaves it out. What remains of a kernel is its
+// part.
+namespace rldecon {
+
+/// The bounding box of the samples whose magnitude is above `floor`, or that are NaN.
+std::optional<Box> box_above(StackView stack, float floor);
+
+Box whole_kernel(Shape psf, const PsfOptions& options);
+
+/// Whether a border would enlarge the grid. If not, the PSF is not read to look for one.
+bool border_matters(Shape psf, const PsfOptions& options, Shape frame, Boundary boundary);
+
+/// The smallest part that holds every kernel's non-zero samples, and the origin unless that is yet
+/// to be found among them. It reads the PSF a plane at a time. The options have been checked.
+Box lit_part(const PlaneSource& psf, const PsfOptions& options);
+
+inline Point operator+(Point a, Point b) { return {a.z + b.z, a.y + b.y, a.x + b.x}; }
+inline Point operator-(Point a, Point b) { return {a.z - b.z, a.y - b.y, a.x - b.x}; }
+
+}  // namespace rldecon
