@@ -100,7 +100,8 @@ struct Options {
   /// Keeps one more volume on a card, so that Plan::read_volume_async overlaps the next frame.
   bool overlap_transfers = false;
 
-  /// Receives warnings, one sentence each. Unset, they are dropped.
+  /// Receives warnings, one sentence each, while the plan is made and when it starts on a frame.
+  /// Unset, they are dropped.
   std::function<void(const std::string&)> warn;
 
   /// Keeps one more frame on a GPU, so that a pinned frame goes up while earlier work is running.

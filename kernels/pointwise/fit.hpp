@@ -17,6 +17,22 @@ constexpr float kModelFloor = 1e-6F;
 /// How many divergences a device holds before the host must collect them.
 constexpr int kFitHistory = 1024;
 
+/// Enough to tell an offset from noise: all but one lie above a true level once in a million
+/// frames.
+constexpr int kUnlitSamples = 24;
+
+/// What tells whether a frame suits the options.
+struct FrameSigns {
+  /// The brightest pixel in the fit, and the brightest that towers over a neighbour.
+  double brightest;
+  double spike;
+  /// The number of pixels above 0, and the sum of their logarithms.
+  double positive;
+  double logarithms;
+  /// Frame minus background, at pixels that the support does not light.
+  float unlit[kUnlitSamples];
+};
+
 /// What the host needs to know of a frame before it can start on it.
 struct FrameTotals {
   /// Of the unmasked pixels as they came. No sum of finite floats overflows a double.
@@ -25,15 +41,17 @@ struct FrameTotals {
   /// Of the frame and of its background, over the pixels in the fit.
   double light;
   double background_light;
+  FrameSigns signs;
 };
 
 /// The scalars of a run. They live on the device, so that an iteration need not wait for the host.
 struct FitState {
+  /// It comes first, so that the downloads during a run can leave it out.
+  FrameTotals frame;
   double model_maximum;
   double divergence;
   /// The light that active voxels of 1 put on the pixels in the fit.
   double uniform_light;
-  FrameTotals frame;
   /// The sum of the last finished run's voxels.
   double result_total;
   /// Iterations recorded so far, and since momentum last restarted.

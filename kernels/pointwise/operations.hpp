@@ -6,6 +6,7 @@
 #include "kernels/pointwise/fit.hpp"
 #include "kernels/pointwise/frame.hpp"
 #include "kernels/pointwise/reductions.hpp"
+#include "kernels/pointwise/signs.hpp"
 #include "kernels/pointwise/total_variation.hpp"
 #include "kernels/pointwise/volume.hpp"
 
@@ -23,12 +24,12 @@ struct Extent {
 using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                          DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
                          ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame,
-                         AddToMoments, SumRuns, SumSegments>;
+                         AddToMoments, SumRuns, SumSegments, SampleExcess>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal>;
+using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
-using Maximum = std::variant<AddBackground, GatherModel>;
+using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike>;
 
 }  // namespace rldecon::kernels

@@ -29,6 +29,7 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
       guarded_(options.psf.convention == Convention::centered),
       saturation_(options.saturation),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
+      inspector_(engine, frame, options),
       frame_(engine, frame.size()),
       incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? frame.size() : 0),
       seen_(engine, saturation_ ? frame.size() : 0) {
@@ -61,7 +62,7 @@ std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host
                      int{options.saturation.has_value()} + int{options.mask.has_value()} +
                      int{has_support(options)} +
                      int{!std::holds_alternative<float>(options.background)};
-  return images * float_bytes(frame.size());
+  return images * float_bytes(frame.size()) + FrameInspector::bytes(options);
 }
 
 DeviceArray<float> Measurement::upload_unmasked(const std::function<float(Point)>& value) {
@@ -75,6 +76,7 @@ DeviceArray<float> Measurement::upload_unmasked(const std::function<float(Point)
 void Measurement::drop_unlit(const float* reach, const double* brightest) {
   const kernels::Extent extent = extent_of(shape_);
   engine_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
+  inspector_.choose_unlit(lit_.data(), unmasked_);
 }
 
 void Measurement::load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals) {
@@ -99,7 +101,9 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
     engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
   }
   if (saturation_) mark_unsaturated(scratch, &totals->unsaturated);
+  inspector_.measure_raw(frame_.data(), background(), &totals->signs);
   keep_seen({frame_.data()}, frame_.data());
+  inspector_.measure_seen(frame_.data(), &totals->signs);
   add_up(frame_.data(), &totals->light);
   if (background_level_ == 0) return;
   keep_seen(background(), scratch);
@@ -114,7 +118,9 @@ double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals
   if (saturation_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
   const double background_light = background_level_ > 0 ? totals.background_light : 0;
   outshone_ = background_light > 2 * totals.light;
-  return std::max(totals.light - background_light, kLeastLightShare * totals.light);
+  const double light = std::max(totals.light - background_light, kLeastLightShare * totals.light);
+  inspector_.judge(totals.signs, light);
+  return light;
 }
 
 void Measurement::check_pixels(StackView frame) const {

@@ -6,6 +6,7 @@
 #include "rldecon/options.hpp"
 #include "src/core/any_stack.hpp"
 #include "src/core/device_array.hpp"
+#include "src/core/frame_inspector.hpp"
 
 namespace rldecon {
 
@@ -22,8 +23,8 @@ class Measurement {
   /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
   /// frame's size. Throws InputError.
   void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
-  /// Given those sums, returns the frame's light above the background. Throws InputError if the
-  /// frame is not finite outside the mask.
+  /// Given those sums, returns the frame's light above the background, and warns if it does not
+  /// suit the options. Throws InputError if the frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);
   /// Where the device began on the frame.
   [[nodiscard]] const std::shared_ptr<const Fence>& arrival() const { return arrival_; }
@@ -68,6 +69,7 @@ class Measurement {
   Index saturated_pixels_ = 0;
   std::shared_ptr<const Fence> arrival_;
   bool outshone_ = false;
+  FrameInspector inspector_;
 
   DeviceArray<float> frame_;
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.

@@ -82,14 +82,16 @@ std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
   const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
   // The history is filled only as far as there have been iterations.
   const Index recorded = tracks_divergence_ ? std::min(iterations_, kernels::kFitHistory) : 0;
-  engine_.queue_download(fit.get(), fit_.data(),
-                         offsetof(kernels::FitState, history) + recorded * sizeof(double));
+  constexpr std::size_t kFirst = offsetof(kernels::FitState, model_maximum);
+  engine_.queue_download(reinterpret_cast<std::byte*>(fit.get()) + kFirst,
+                         &fit_.data()->model_maximum,
+                         offsetof(kernels::FitState, history) - kFirst + recorded * sizeof(double));
   return fit;
 }
 
 std::shared_ptr<const kernels::FitState> Solver::await_fit() {
-  std::shared_ptr<const kernels::FitState> fit = queue_fit();
-  engine_.synchronize();
+  const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
+  engine_.download(fit.get(), fit_.data(), offsetof(kernels::FitState, history));
   return fit;
 }
 

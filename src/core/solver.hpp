@@ -34,7 +34,7 @@ class Solver {
   void iterate(int count, bool last);
   /// Queues the result's total and, if that is tracked, its divergence.
   void measure_result();
-  /// Queues a download of the run's scalars.
+  /// Queues a download of the run's scalars, without the frame's totals.
   std::shared_ptr<const kernels::FitState> queue_fit();
   /// Leaves the solver with no estimate to read or to carry on from.
   void discard_result();
@@ -65,6 +65,7 @@ class Solver {
 
   void confine_to_support(const Geometry& geometry, const Options& options);
   void weigh_voxels();
+  /// The scalars with the frame's totals, and without the history.
   std::shared_ptr<const kernels::FitState> await_fit();
   [[nodiscard]] bool must_reweigh();
   void import_start(const PlaneSource& volume);
