@@ -17,32 +17,6 @@
 namespace rldecon {
 namespace {
 
-/// The centre of the light in the pixels above `floor`, to the nearest pixel.
-Point centroid_above(StackView image, float floor) {
-  double light = 0;
-  double z = 0;
-  double y = 0;
-  double x = 0;
-  for_each_point({{}, image.shape}, [&](Point at) {
-    const double value = image(at.z, at.y, at.x);
-    if (value <= floor) return;
-    light += value;
-    z += value * static_cast<double>(at.z);
-    y += value * static_cast<double>(at.y);
-    x += value * static_cast<double>(at.x);
-  });
-  if (light == 0) return {};
-  return {std::llround(z / light), std::llround(y / light), std::llround(x / light)};
-}
-
-Point peak_of(StackView image) {
-  return centroid_above(image, std::ranges::max(image.samples()) / 2);
-}
-
-bool far_apart(Index a, Index b, Index side) {
-  return std::abs(a - b) > std::max<Index>(2, side / 8);
-}
-
 /// Raises the samples to at least `lowest`, and measures them.
 PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team& team) {
   const Index ranges = divide_rounding_up(kernel.shape.size(), Team::kRangeSize);
@@ -87,6 +61,7 @@ PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
       warn_([warn = options.warn, name = psf_.name](const std::string& text) {
         if (warn) warn(named(name, text));
       }),
+      inspector_(psf_.shape, part.corner, options_, options.warn ? warn_ : nullptr),
       kernel_(part.shape),
       dark_(count()) {
   if (const Shape shape = uncut_shape(psf_.shape, part, options_); shape.size() > 0)
@@ -129,28 +104,8 @@ PsfKernels::Kernel PsfKernels::read(Index kernel) {
   const bool centered = options_.convention == Convention::centered;
   const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
   dark_[kernel] = clipped.peak == 0;
-  if (centered && clipped.peak > 0) warn_once(view);
+  if (centered && clipped.peak > 0) inspector_.inspect(view, clipped.peak);
   return clipped;
-}
-
-void PsfKernels::warn_once(StackView kernel) {
-  if (std::exchange(inspected_, true)) return;
-  if (options_.background.index() == 0 && has_plain_offset(kernel.samples())) {
-    warn_("the PSF seems to hold a camera offset of about " +
-          std::to_string(std::llround(psf_offset(kernel.samples()))) +
-          ", which ruins the result. Use --psf-background auto.");
-  }
-  if (options_.model == Model::volume && options_.origin.index() == 0) {
-    const Point peak = part_.corner + peak_of(kernel);
-    const Point centre = stated_origin(psf_.shape, options_);
-    const Shape& shape = psf_.shape;
-    if (far_apart(peak.z, centre.z, shape.depth) || far_apart(peak.y, centre.y, shape.height) ||
-        far_apart(peak.x, centre.x, shape.width)) {
-      warn_("the PSF's peak is at " + to_string(Shape{peak.z, peak.y, peak.x}) +
-            ", far off its centre " + to_string(Shape{centre.z, centre.y, centre.x}) +
-            ", so the result will be shifted. Use --psf-origin auto.");
-    }
-  }
 }
 
 Point PsfKernels::origin() {
@@ -189,6 +144,7 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
                      (options_.background.index() != 0 ? " once its background is removed" : "") +
                      ": it has no pixel above 0");
   }
+  inspector_.conclude();
   std::string dark_planes;
   for (Index k = 0; k < count(); ++k) {
     if (!dark_[k]) continue;

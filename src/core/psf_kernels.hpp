@@ -5,6 +5,7 @@
 
 #include "rldecon/options.hpp"
 #include "src/core/engine.hpp"
+#include "src/core/psf_inspector.hpp"
 #include "src/core/team.hpp"
 
 namespace rldecon {
@@ -33,26 +34,25 @@ class PsfKernels {
   static Index samples_held(Shape psf, const Box& part, const PsfOptions& options);
   /// In the whole kernel. Reads the PSF through if the origin is to be found.
   Point origin();
-  /// Turns each kernel's sum into what it is after normalising. Warns of dark kernels, and throws
-  /// InputError if all are.
+  /// Turns each kernel's sum into what it is after normalising. Warns of dark or off-centre
+  /// kernels, and throws InputError if all are.
   [[nodiscard]] std::vector<double> normalized_sums(std::vector<double> sums) const;
 
  private:
   void read_planes(Index first, MutableStackView planes);
   void read_part(Index first);
   Point find_origin();
-  void warn_once(StackView kernel);
 
   PlaneSource psf_;
   Box part_;
   PsfOptions options_;
   Team team_;
   std::function<void(const std::string&)> warn_;
+  PsfInspector inspector_;
   Stack kernel_;
   /// What the part is cut from. Empty if it is the whole kernel.
   Stack uncut_;
   std::vector<bool> dark_;
-  bool inspected_ = false;
 };
 
 /// What an engine's kernel is multiplied by. In the centered convention it then sums to 1, and

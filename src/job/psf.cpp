@@ -29,6 +29,20 @@ std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& inpu
          differences + " micrometres). The PSF is not resampled, so resample it first.";
 }
 
+/// Whether the PSF's first two axes look more like an image than its last two.
+bool has_depths_last(Shape psf, Shape frame) {
+  // A thinner stack of narrow planes may well be meant.
+  constexpr Index kLeastImageSide = 5;
+  const auto [depth, height, width] = psf;
+  if (std::min(depth, height) < kLeastImageSide || height == width ||
+      (height == frame.height && width == frame.width))
+    return false;
+  // A crop around a bead leaves the sides of a plane within a quarter of each other.
+  const bool oblong = 4 * std::max(height, width) > 5 * std::min(height, width);
+  return (depth == height && oblong) || (depth == frame.height && height == frame.width) ||
+         std::min(depth, height) > 2 * width;
+}
+
 }  // namespace
 
 std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& files,
@@ -59,6 +73,7 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
          .hash = spectrum_file::hash_psf(polling(planes, monitor), job.options.threads),
          .options = options,
          .planes = planes,
+         .axes_assumed = job.psf_selection.axes.empty() && !stack.info().voxel_size.z,
          .lit = std::async(std::launch::deferred, lit_part, polling(planes, monitor), options)});
   }
   return psfs;
@@ -88,6 +103,11 @@ std::vector<std::string> mismatches(const Psf& psf, const Input& input) {
       psf.shape.width == frame.height) {
     warnings.push_back(psf.name + " is " + to_string(psf.shape) + " and " + input.name + " is " +
                        to_string(frame) + ", so one may be transposed. See --psf-axes and --axes.");
+  }
+  if (psf.axes_assumed && has_depths_last(psf.shape, frame)) {
+    warnings.push_back(psf.name + " is read as " + to_string(psf.shape) +
+                       " with its depths first. If they are last, use --psf-axes YXZ; --psf-axes "
+                       "ZYX says that they are not.");
   }
   if (psf.options.model == Model::volume && psf.shape.depth > 1 && frame.depth == 1 &&
       input.dimensions.frames > 1) {

@@ -21,6 +21,8 @@ struct Psf {
   /// A spectrum file brings its own.
   PsfOptions options;
   PlaneSource planes;
+  /// If not, the user or a calibration says which axis is depth, or it is too late to change.
+  bool axes_assumed = false;
   std::optional<SpectrumSource> spectrum;
   /// What a zero border leaves of the kernels in `planes`. They are read again on first asking.
   std::shared_future<Box> lit;

@@ -68,7 +68,8 @@ TEST_CASE("The origin of an off-centre PSF is found") {
   std::vector<std::string> warnings;
   const Plan unaided(moved.view(), sample.frame.shape(),
                      on_cpu(collecting(warnings, {.psf = {.model = model}})));
-  CHECK(warnings.size() == (model == Model::volume ? 1 : 0));
+  REQUIRE(warnings.size() == 1);
+  CHECK_THAT(warnings[0], ContainsSubstring("--psf-origin"));
 }
 
 TEST_CASE("A masked or saturated pixel has no say") {
