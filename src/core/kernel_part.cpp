@@ -50,6 +50,12 @@ bool border_matters(Shape psf, const PsfOptions& options, Shape frame, Boundary 
           !is_smooth(frame));
 }
 
+Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options) {
+  const Shape kernel = kernel_shape(psf, options);
+  if (part.shape == kernel) return {0, 0, 0};
+  return {options.background.index() != 0 ? kernel.depth : 1, kernel.height, kernel.width};
+}
+
 Box lit_part(const PlaneSource& psf, const PsfOptions& options) {
   const Box whole = whole_kernel(psf.shape, options);
   const Index planes = options.planes.empty() ? psf.shape.depth : std::ssize(options.planes);

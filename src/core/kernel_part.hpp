@@ -20,6 +20,10 @@ bool border_matters(Shape psf, const PsfOptions& options, Shape frame, Boundary 
 /// to be found among them. It reads the PSF a plane at a time. The options have been checked.
 Box lit_part(const PlaneSource& psf, const PsfOptions& options);
 
+/// What is read at a time to cut `part` from it: nothing if that is the whole kernel, and a plane
+/// unless the background is to be measured on the whole kernel.
+Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options);
+
 inline Point operator+(Point a, Point b) { return {a.z + b.z, a.y + b.y, a.x + b.x}; }
 inline Point operator-(Point a, Point b) { return {a.z - b.z, a.y - b.y, a.x - b.x}; }
 

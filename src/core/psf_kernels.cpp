@@ -44,13 +44,6 @@ PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team
   return {kernel, std::accumulate(sums.begin(), sums.end(), 0.0), std::ranges::max(peaks)};
 }
 
-/// A plane will do to cut a part from, unless the background is to be measured on the whole kernel.
-Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options) {
-  const Shape kernel = kernel_shape(psf, options);
-  if (part.shape == kernel) return {0, 0, 0};
-  return {options.background.index() != 0 ? kernel.depth : 1, kernel.height, kernel.width};
-}
-
 }  // namespace
 
 PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
@@ -66,10 +59,6 @@ PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
       dark_(count()) {
   if (const Shape shape = uncut_shape(psf_.shape, part, options_); shape.size() > 0)
     uncut_ = Stack(shape);
-}
-
-Index PsfKernels::samples_held(Shape psf, const Box& part, const PsfOptions& options) {
-  return part.shape.size() + uncut_shape(psf, part, options).size();
 }
 
 Index PsfKernels::count() const { return kernel_count(psf_.shape, options_); }

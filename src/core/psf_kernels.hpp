@@ -30,8 +30,6 @@ class PsfKernels {
   [[nodiscard]] Index count() const;
   [[nodiscard]] const Box& part() const { return part_; }
   [[nodiscard]] const Team& team() const { return team_; }
-  /// The samples that are held while reading.
-  static Index samples_held(Shape psf, const Box& part, const PsfOptions& options);
   /// In the whole kernel. Reads the PSF through if the origin is to be found.
   Point origin();
   /// Turns each kernel's sum into what it is after normalising. Warns of dark or off-centre

@@ -5,7 +5,7 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/host_memory.hpp"
-#include "src/core/psf_kernels.hpp"
+#include "src/core/kernel_part.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -62,7 +62,8 @@ class MemoryModel {
   [[nodiscard]] Index planning_samples(Shape region, const PlanOutline& plan) const {
     const Psf& psf = spec_->psfs.front();
     const Box part = spec_->kernel_part(psf, region, plan.boundary);
-    Index samples = plan.grid.size() + PsfKernels::samples_held(psf.shape, part, psf.options);
+    Index samples =
+        plan.grid.size() + part.shape.size() + uncut_shape(psf.shape, part, psf.options).size();
     // A spectrum is read whole, and on another grid is also transformed back.
     if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
     if (!spec_->cache.empty()) samples += 3 * plan.grid.size();
