@@ -23,7 +23,7 @@ constexpr int kUnlitSamples = 24;
 
 /// What tells whether a frame suits the options.
 struct FrameSigns {
-  /// The brightest pixel in the fit, and the brightest that towers over a neighbour.
+  /// The brightest pixel in the fit, and the largest result of Spike.
   double brightest;
   double spike;
   /// The number of pixels above 0, and the sum of their logarithms.

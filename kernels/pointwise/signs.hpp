@@ -23,19 +23,33 @@ struct Brightest {
 /// A pixel this many times brighter than the next was not formed by a lens.
 constexpr float kSpikeRatio = 1e4F;
 
-/// The pixel if it towers over one of its four neighbours, else 0.
+/// The edge of a cluster of bad pixels need not be its brightest part.
+constexpr float kLeastSpikeShare = 0.1F;
+
+/// The pixel if it is among the brightest and towers over one of its four neighbours, else 0. It is
+/// multiplied by `face_weight` for each face of the frame that it lies on.
 struct Spike {
   const float* frame;
-  std::int64_t rows;
+  const double* brightest;
+  std::int64_t depth;
+  std::int64_t height;
   int width;
+  float face_weight;
 
   RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
     const float* pixel = frame + row * width + column;
+    if (*pixel <= kLeastSpikeShare * static_cast<float>(*brightest)) return 0;
+    const std::int64_t y = row % height;
     const float faint = *pixel / kSpikeRatio;
     const bool towers =
         pixel[column > 0 ? -1 : 0] < faint || pixel[column + 1 < width ? 1 : 0] < faint ||
-        pixel[row > 0 ? -width : 0] < faint || pixel[row + 1 < rows ? width : 0] < faint;
-    return towers ? *pixel : 0.0F;
+        pixel[y > 0 ? -width : 0] < faint || pixel[y + 1 < height ? width : 0] < faint;
+    return towers ? *pixel * weight(row / height, depth) * weight(y, height) * weight(column, width)
+                  : 0.0F;
+  }
+
+  [[nodiscard]] RLDECON_KERNEL_INLINE float weight(std::int64_t at, std::int64_t side) const {
+    return side > 1 && (at == 0 || at == side - 1) ? face_weight : 1.0F;
   }
 };
 

@@ -22,9 +22,10 @@ std::string rounded_text(double value, int digits) {
 
 }  // namespace
 
-FrameInspector::FrameInspector(Engine& engine, Shape frame, const Options& options)
+FrameInspector::FrameInspector(Engine& engine, const Geometry& geometry, const Options& options)
     : engine_(engine),
-      shape_(frame),
+      shape_(geometry.frame()),
+      padded_(geometry.boundary == Boundary::pad && !has_support(options)),
       warn_(options.warn),
       watches_range_(warn_ && options.psf.convention == Convention::centered),
       watches_offset_(warn_ && has_support(options) &&
@@ -66,9 +67,14 @@ void FrameInspector::measure_raw(const float* frame, kernels::ImageOrLevel backg
 void FrameInspector::measure_seen(const float* frame, kernels::FrameSigns* signs) {
   if (!watches_range_) return;
   const kernels::Extent extent = extent_of(shape_);
-  const auto [rows, width] = extent;
+  const int width = extent.columns;
+  // With padding, a voxel beyond a face explains a spike on it, and must be far brighter to do so.
+  // Its rounding noise spoils the rest by 1% at about an eighth of the ratio, for each such face.
+  constexpr float kPaddedFaceWeight = 8;
   engine_.reduce(kernels::Brightest{frame, width}, extent, &signs->brightest);
-  engine_.reduce(kernels::Spike{frame, rows, width}, extent, &signs->spike);
+  engine_.reduce(kernels::Spike{frame, &signs->brightest, shape_.depth, shape_.height, width,
+                                padded_ ? kPaddedFaceWeight : 1},
+                 extent, &signs->spike);
   engine_.reduce(kernels::PositiveTerm{frame, width, false}, extent, &signs->positive);
   engine_.reduce(kernels::PositiveTerm{frame, width, true}, extent, &signs->logarithms);
 }
@@ -81,16 +87,15 @@ void FrameInspector::judge(const kernels::FrameSigns& signs, double light) {
 /// Pixels under the model's floor drop out of the fit. The skirts of a bead without noise lie there
 /// too and are no loss, so the brightest pixels must also be spikes.
 void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
-  // The rim of a cluster of bad pixels need not be its brightest part.
-  constexpr double kLeastSpikeShare = 0.1;
-  if (signs.positive == 0 || signs.spike < kLeastSpikeShare * signs.brightest) return;
+  if (signs.positive == 0) return;
   // A few huge pixels hardly move the geometric mean.
   const double typical = std::exp(signs.logarithms / signs.positive);
   const double highest_safe = typical / kernels::kModelFloor;
-  if (signs.brightest <= highest_safe) return;
+  if (signs.spike <= highest_safe) return;
   watches_range_ = false;
   // A round level at least ten times lower, which for whole counts is still above 16 bits.
-  const double level = std::pow(10.0, std::floor(std::log10(highest_safe)) - 1);
+  const double level =
+      std::min(std::pow(10.0, std::floor(std::log10(highest_safe)) - 1), signs.brightest);
   warn_("the frame has a pixel of " + rounded_text(signs.brightest, 3) + " where most are near " +
         rounded_text(typical, 3) +
         ", which float32 loses beside it. Leave such pixels out with --saturation " +
@@ -100,7 +105,8 @@ void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
 /// A volume without a support spreads an offset thinly. One with a support cannot, and piles it up
 /// at its rim.
 void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light) {
-  // Of the light to be explained. SHARE
+  // Of the light to be explained. On simulated beads, a sixth lowers the correlation with the truth
+  // by 0.02, a good quarter by 0.08, and a good half by 0.45.
   constexpr double kHarmfulShare = 0.25;
   auto samples = std::to_array(signs.unlit);
   if (!std::ranges::all_of(samples, [](float value) { return std::isfinite(value); })) return;

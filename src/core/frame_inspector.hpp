@@ -6,6 +6,7 @@
 
 #include "rldecon/options.hpp"
 #include "src/core/device_array.hpp"
+#include "src/core/geometry.hpp"
 
 namespace rldecon {
 
@@ -13,7 +14,7 @@ namespace rldecon {
 /// device, and does nothing if nobody listens.
 class FrameInspector {
  public:
-  FrameInspector(Engine& engine, Shape frame, const Options& options);
+  FrameInspector(Engine& engine, const Geometry& geometry, const Options& options);
   static std::size_t bytes(const Options& options);
 
   /// Picks the pixels to look for an offset in: those that are 0 in `lit`, on the device, though
@@ -33,6 +34,8 @@ class FrameInspector {
 
   Engine& engine_;
   Shape shape_;
+  /// Whether there are voxels beyond the frame.
+  bool padded_;
   std::function<void(const std::string&)> warn_;
   bool watches_range_;
   bool watches_offset_;

@@ -23,19 +23,19 @@ void on_the_host(const AnyStackView& frame, const Use& use) {
 
 }  // namespace
 
-Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
+Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options& options)
     : engine_(engine),
-      shape_(frame),
+      shape_(geometry.frame()),
       guarded_(options.psf.convention == Convention::centered),
       saturation_(options.saturation),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
-      inspector_(engine, frame, options),
-      frame_(engine, frame.size()),
-      incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? frame.size() : 0),
-      seen_(engine, saturation_ ? frame.size() : 0) {
+      inspector_(engine, geometry, options),
+      frame_(engine, shape_.size()),
+      incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? shape_.size() : 0),
+      seen_(engine, saturation_ ? shape_.size() : 0) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
   if (options.mask) {
-    for_each_point({{}, frame},
+    for_each_point({{}, shape_},
                    [&](Point at) { unmasked_.push_back(sample_at(*options.mask, at) != 0); });
   }
   if (const auto* image = std::get_if<StackView>(&options.background)) {
@@ -44,12 +44,12 @@ Measurement::Measurement(Engine& engine, Shape frame, const Options& options)
     background_image_ =
         upload_unmasked([&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest); });
     const Index pixels =
-        options.mask ? std::count(unmasked_.begin(), unmasked_.end(), true) : frame.size();
-    background_level_ = static_cast<float>(engine.sum(background_image_.data(), frame.size()) /
+        options.mask ? std::count(unmasked_.begin(), unmasked_.end(), true) : shape_.size();
+    background_level_ = static_cast<float>(engine.sum(background_image_.data(), shape_.size()) /
                                            static_cast<double>(pixels));
   }
   // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
-  if (estimates_background_) background_image_ = {engine, frame.size()};
+  if (estimates_background_) background_image_ = {engine, shape_.size()};
   // Clearing it is queued, and an upload that goes ahead must not be overtaken by that.
   if (incoming_) engine.synchronize();
   const auto one = [](Point /*at*/) { return 1.0F; };

@@ -13,7 +13,7 @@ namespace rldecon {
 /// The frame y on the device, with its background b and the mask M of the pixels in the fit.
 class Measurement {
  public:
-  Measurement(Engine& engine, Shape frame, const Options& options);
+  Measurement(Engine& engine, const Geometry& geometry, const Options& options);
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.

@@ -56,7 +56,7 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
       guarded_(convention_ == Convention::centered),
       tv_weight_(options.tv_weight),
       tracks_divergence_(options.track_divergence || options.accelerate),
-      measurement_(engine, frame_, options),
+      measurement_(engine, geometry, options),
       model_(engine, geometry),
       port_(engine, geometry, options),
       gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/false)),
@@ -79,17 +79,17 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
 Workload Solver::workload(const Geometry& geometry, const Options& options, bool on_host) {
   const Shape box = geometry.box();
   const Shape padded{box.depth, box.height + kLargestPadding, box.width + kLargestPadding};
-  return {
-      .kernels = geometry.kernels,
-      .grid = geometry.grid(),
-      .box = box,
-      .image = geometry.image(),
-      .solver_volumes = 1 + int{needs_weights(geometry, options)} + int{options.accelerate} +
-                        int{options.tv_weight > 0},
-      .solver_bytes = Measurement::bytes(geometry.frame(), options, on_host) + ModelImage::bytes(geometry) +
-                      (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
-                      (has_support(options) ? float_bytes(padded.size()) : 0) +
-                      float_bytes(2 * geometry.kernels * box.depth) + sizeof(kernels::FitState)};
+  return {.kernels = geometry.kernels,
+          .grid = geometry.grid(),
+          .box = box,
+          .image = geometry.image(),
+          .solver_volumes = 1 + int{needs_weights(geometry, options)} + int{options.accelerate} +
+                            int{options.tv_weight > 0},
+          .solver_bytes =
+              Measurement::bytes(geometry.frame(), options, on_host) + ModelImage::bytes(geometry) +
+              (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
+              (has_support(options) ? float_bytes(padded.size()) : 0) +
+              float_bytes(2 * geometry.kernels * box.depth) + sizeof(kernels::FitState)};
 }
 
 void Solver::confine_to_support(const Geometry& geometry, const Options& options) {
