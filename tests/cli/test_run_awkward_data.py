@@ -33,7 +33,9 @@ def in_tiles(run):
     def in_tiles(*flags, status=0, **arrays):
         needed = json.loads(run(*flags, "--dry-run", "--json", **arrays)[1].stdout)["host_bytes"]
         least = re.search(r"\((\d+) bytes", run(*flags, "--memory", 1, status=3)[1].stderr)
-        volume, done = run(*flags, "--memory", (needed + int(least[1])) // 2, "--json", status=status)
+        volume, done = run(
+            *flags, "--memory", (needed + int(least[1])) // 2, "--json", status=status
+        )
         assert status or json.loads(done.stdout)["plans"][0]["tiles"] > 1
         return volume, done
 

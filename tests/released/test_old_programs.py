@@ -2,6 +2,7 @@
 
 import pytest
 import released_runs as runs
+from corrected import CORRECT_FLOOR, RELEASED_FLOOR, padded_sums
 
 # The values of these keys depend on the machine, the moment or the version, or are prose.
 MAY_DIFFER = {"seconds", "version", "error", "notes", "overlapped", "devices", "device"}
@@ -68,4 +69,8 @@ def parsed(text):
 )
 def test_a_program_prints_what_it_did(binary, tmp_path, name, include):
     now = runs.run_program(name, binary.parents[1], include, tmp_path)
-    assert_says_the_same(parsed(now), parsed((runs.STORED / f"{name}.txt").read_text()))
+    then = parsed((runs.STORED / f"{name}.txt").read_text())
+    # The floor is all that sets the old numbers apart from the right ones.
+    assert then["padded"][-3:] == pytest.approx(padded_sums(name, RELEASED_FLOOR), rel=1e-5)
+    then["padded"][-3:] = padded_sums(name, CORRECT_FLOOR)
+    assert_says_the_same(parsed(now), then)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import released_runs as runs
+from corrected import is_corrected
 from released_runs import ALL_RUNS, name_of, read, run_arguments
 from run_scenes import relative_error
 
@@ -71,7 +72,7 @@ def resume(command):
 
 
 @pytest.fixture
-def check_folder_resumes(resume, stored, unbroken):
+def check_folder_resumes(command, resume, stored, unbroken):
     def check(resumer, output):
         folder = stored / output
         finished = contents(folder, "f*")
@@ -79,7 +80,13 @@ def check_folder_resumes(resume, stored, unbroken):
         skipped = resume(resumer, output, ALL_RUNS[output])
         assert skipped == [file in finished for file in sorted(folder.glob("f*"))]
         assert finished.items() <= contents(folder).items()
-        assert_same_volumes(read(folder), unbroken[name_of(ALL_RUNS[output])])
+        expected = unbroken[name_of(ALL_RUNS[output])].copy()
+        if is_corrected(ALL_RUNS[output]):
+            # The frames that were left to do are those of an unbroken run today.
+            command(*run_arguments("today/", ALL_RUNS[output]))
+            left = np.logical_not(skipped)
+            expected[left] = read(stored / "today")[left]
+        assert_same_volumes(read(folder), expected)
         assert all(resume(resumer, output, ALL_RUNS[output]))
 
     return check
