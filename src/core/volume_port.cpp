@@ -84,7 +84,7 @@ void VolumePort::read_through_pinned(const float* volume, const float* factors, 
   constexpr Index kPiece = Index{1} << 16;
   const Index size = shape_.plane_size();
   const auto fetch = [&](Index plane) {
-    const std::shared_ptr<float> pinned = pinned_planes_.take();
+    std::shared_ptr<float> pinned = pinned_planes_.take();
     export_planes(volume, factors, z + plane, 1, staging_.data());
     engine_.queue_download(pinned.get(), staging_.data(), float_bytes(size));
     return pinned;
