@@ -6,13 +6,14 @@
 #include "rldecon/options.hpp"
 #include "src/core/any_stack.hpp"
 #include "src/core/device_array.hpp"
+#include "src/core/frame_inspector.hpp"
 
 namespace rldecon {
 
 /// The frame y on the device, with its background b and the mask M of the pixels in the fit.
 class Measurement {
  public:
-  Measurement(Engine& engine, Shape frame, const Options& options);
+  Measurement(Engine& engine, const Geometry& geometry, const Options& options);
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
@@ -22,8 +23,8 @@ class Measurement {
   /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
   /// frame's size. Throws InputError.
   void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
-  /// Given those sums, returns the frame's light above the background. Throws InputError if the
-  /// frame is not finite.
+  /// Given those sums, returns the frame's light above the background, and warns if it does not
+  /// suit the options. Throws InputError if the frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);
   /// Where the device began on the frame.
   [[nodiscard]] const std::shared_ptr<const Fence>& arrival() const { return arrival_; }
@@ -33,9 +34,7 @@ class Measurement {
   [[nodiscard]] kernels::ImageOrLevel background() const {
     return {background_image_.data(), background_image_ ? 0 : background_level_};
   }
-  [[nodiscard]] kernels::ImageOrLevel seen() const {
-    return {seen_ ? seen_.data() : usable_.data(), 1};
-  }
+  [[nodiscard]] kernels::ImageOrLevel seen() const { return {seen_ ? seen_.data() : usable(), 1}; }
   /// The background's level or mean.
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] bool can_saturate() const { return saturation_.has_value(); }
@@ -47,30 +46,39 @@ class Measurement {
   void keep_seen(kernels::ImageOrLevel source, float* target);
 
  private:
+  /// The pixels that any frame may use, or null for all.
+  [[nodiscard]] const float* usable() const { return lit_ ? lit_.data() : mask_.data(); }
+  [[nodiscard]] bool is_masked(Index pixel) const {
+    return !unmasked_.empty() && !unmasked_[pixel];
+  }
+  void check_pixels(StackView frame) const;
   void copy_in(const AnyStackView& frame);
   void add_up(const float* image, double* total);
   void mark_unsaturated(float* scratch, double* count);
-  DeviceArray<float> upload_image(const std::function<float(Point)>& value);
+  /// An image of `value`, but 0 under the mask.
+  DeviceArray<float> upload_unmasked(const std::function<float(Point)>& value);
 
   Engine& engine_;
   Shape shape_;
   bool guarded_;
   std::optional<float> saturation_;
   bool estimates_background_;
-  /// The mask, kept only to estimate the background with.
-  std::vector<bool> usable_on_host_;
+  /// The host's copy of the mask, if there is one.
+  std::vector<bool> unmasked_;
   float background_level_ = 0;
   Index saturated_pixels_ = 0;
   std::shared_ptr<const Fence> arrival_;
   bool outshone_ = false;
+  FrameInspector inspector_;
 
   DeviceArray<float> frame_;
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
   DeviceArray<float> incoming_;
   DeviceArray<float> background_image_;
-  /// The pixels that any frame may use, and those that this one does. Empty where it is all, and
-  /// the same.
-  DeviceArray<float> usable_;
+  /// The mask, the part of it that a support lights, and the part of that which this frame does not
+  /// saturate. Each is empty without its option.
+  DeviceArray<float> mask_;
+  DeviceArray<float> lit_;
   DeviceArray<float> seen_;
 };
 

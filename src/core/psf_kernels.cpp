@@ -10,37 +10,12 @@
 #include "src/core/dark_level.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/kernel_part.hpp"
 #include "src/core/psf_cleaning.hpp"
 #include "src/core/support.hpp"
 
 namespace rldecon {
 namespace {
-
-/// The centre of the light in the pixels above `floor`, to the nearest pixel.
-Point centroid_above(StackView image, float floor) {
-  double light = 0;
-  double z = 0;
-  double y = 0;
-  double x = 0;
-  for_each_point({{}, image.shape}, [&](Point at) {
-    const double value = image(at.z, at.y, at.x);
-    if (value <= floor) return;
-    light += value;
-    z += value * static_cast<double>(at.z);
-    y += value * static_cast<double>(at.y);
-    x += value * static_cast<double>(at.x);
-  });
-  if (light == 0) return {};
-  return {std::llround(z / light), std::llround(y / light), std::llround(x / light)};
-}
-
-Point peak_of(StackView image) {
-  return centroid_above(image, std::ranges::max(image.samples()) / 2);
-}
-
-bool far_apart(Index a, Index b, Index side) {
-  return std::abs(a - b) > std::max<Index>(2, side / 8);
-}
 
 /// Raises the samples to at least `lowest`, and measures them.
 PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team& team) {
@@ -71,59 +46,59 @@ PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team
 
 }  // namespace
 
-PsfKernels::PsfKernels(PlaneSource psf, const Options& options)
+PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
     : psf_(std::move(psf)),
+      part_(part),
       options_(options.psf),
       team_(options.threads),
       warn_([warn = options.warn, name = psf_.name](const std::string& text) {
         if (warn) warn(named(name, text));
       }),
-      kernel_(kernel_shape(psf_.shape, options_)),
-      dark_(count()) {}
+      inspector_(psf_.shape, part.corner, options_, options.warn ? warn_ : nullptr),
+      kernel_(part.shape),
+      dark_(count()) {
+  if (const Shape shape = uncut_shape(psf_.shape, part, options_); shape.size() > 0)
+    uncut_ = Stack(shape);
+}
 
 Index PsfKernels::count() const { return kernel_count(psf_.shape, options_); }
 
+void PsfKernels::read_planes(Index first, MutableStackView planes) {
+  for (Index z = 0; z < planes.shape.depth; ++z) psf_.read(first + z, planes.plane(z));
+  check_finite(planes, named(psf_.name, "the PSF"), first, team_.threads());
+  if (options_.background.index() == 0) return;
+  const auto* given = std::get_if<float>(&options_.background);
+  const float offset = given != nullptr ? *given : psf_offset(planes.samples());
+  remove_offset_and_noise(planes, offset, psf_noise(planes.samples(), offset), team_);
+}
+
+/// Fills kernel_ from the kernel that begins at plane `first`.
+void PsfKernels::read_part(Index first) {
+  const MutableStackView kernel = kernel_.mutable_view();
+  const MutableStackView uncut = uncut_.mutable_view();
+  if (uncut.data == nullptr) return read_planes(first, kernel);
+  const bool by_plane = uncut.shape.depth == 1;
+  if (!by_plane) read_planes(first, uncut);
+  for_each_point({{}, {kernel.shape.depth, kernel.shape.height, 1}}, [&](Point row) {
+    const Point from = part_.corner + row;
+    if (by_plane && row.y == 0) read_planes(first + from.z, uncut);
+    std::copy_n(&uncut(by_plane ? 0 : from.z, from.y, from.x), kernel.shape.width,
+                &kernel(row.z, row.y, 0));
+  });
+}
+
 PsfKernels::Kernel PsfKernels::read(Index kernel) {
+  read_part(options_.planes.empty() ? kernel : options_.planes[kernel]);
   const MutableStackView view = kernel_.mutable_view();
-  const Index first_plane = options_.planes.empty() ? kernel : options_.planes[kernel];
-  for (Index z = 0; z < view.shape.depth; ++z) psf_.read(first_plane + z, view.plane(z));
-  check_finite(view, named(psf_.name, "the PSF"), first_plane, team_.threads());
-
-  if (options_.background.index() != 0) {
-    const auto* given = std::get_if<float>(&options_.background);
-    const float offset = given != nullptr ? *given : psf_offset(view.samples());
-    remove_offset_and_noise(view, offset, psf_noise(view.samples(), offset), team_);
-  }
-
   const bool centered = options_.convention == Convention::centered;
   const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
   dark_[kernel] = clipped.peak == 0;
-  if (centered && clipped.peak > 0) warn_once(view);
+  if (centered && clipped.peak > 0) inspector_.inspect(view, clipped.peak);
   return clipped;
 }
 
-void PsfKernels::warn_once(StackView kernel) {
-  if (std::exchange(inspected_, true)) return;
-  if (options_.background.index() == 0 && has_plain_offset(kernel.samples())) {
-    warn_("the PSF seems to hold a camera offset of about " +
-          std::to_string(std::llround(psf_offset(kernel.samples()))) +
-          ", which ruins the result. Use --psf-background auto.");
-  }
-  if (options_.model == Model::volume && options_.origin.index() == 0) {
-    const Point peak = peak_of(kernel);
-    const Point centre = stated_origin(psf_.shape, options_);
-    const Shape& shape = kernel.shape;
-    if (far_apart(peak.z, centre.z, shape.depth) || far_apart(peak.y, centre.y, shape.height) ||
-        far_apart(peak.x, centre.x, shape.width)) {
-      warn_("the PSF's peak is at " + to_string(Shape{peak.z, peak.y, peak.x}) +
-            ", far off its centre " + to_string(Shape{centre.z, centre.y, centre.x}) +
-            ", so the result will be shifted. Use --psf-origin auto.");
-    }
-  }
-}
-
 Point PsfKernels::origin() {
-  return std::holds_alternative<Automatic>(options_.origin) ? find_origin()
+  return std::holds_alternative<Automatic>(options_.origin) ? part_.corner + find_origin()
                                                             : stated_origin(psf_.shape, options_);
 }
 
@@ -158,6 +133,7 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
                      (options_.background.index() != 0 ? " once its background is removed" : "") +
                      ": it has no pixel above 0");
   }
+  inspector_.conclude();
   std::string dark_planes;
   for (Index k = 0; k < count(); ++k) {
     if (!dark_[k]) continue;
@@ -171,15 +147,15 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
   const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count());
   const Normalize normalize = settled_normalize(options_);
   for (double& sum : sums) {
-    if (normalize == Normalize::plane && sum > 0) sum = 1;
+    if (normalize == Normalize::plane && sum != 0) sum = 1;
     if (normalize == Normalize::stack) sum /= mean;
   }
   return sums;
 }
 
-float engine_scale(double sum, Convention convention) {
-  if (convention != Convention::centered) return 1;
-  return sum > 0 ? static_cast<float>(1 / sum) : 0;
+float engine_scale(double sum, const PsfOptions& options) {
+  if (options.convention != Convention::centered && options.normalize != Normalize::plane) return 1;
+  return sum != 0 ? static_cast<float>(1 / sum) : 0;
 }
 
 void place_kernel(StackView kernel, Point origin, Point target, MutableStackView grid,

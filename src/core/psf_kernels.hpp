@@ -5,6 +5,7 @@
 
 #include "rldecon/options.hpp"
 #include "src/core/engine.hpp"
+#include "src/core/psf_inspector.hpp"
 #include "src/core/team.hpp"
 
 namespace rldecon {
@@ -13,7 +14,8 @@ namespace rldecon {
 /// thread reads from the PSF.
 class PsfKernels {
  public:
-  PsfKernels(PlaneSource psf, const Options& options);
+  /// Only `part` of each kernel is delivered. The rest must be zero.
+  PsfKernels(PlaneSource psf, const Box& part, const Options& options);
 
   struct Kernel {
     /// Valid until the next read.
@@ -26,29 +28,35 @@ class PsfKernels {
   Kernel read(Index kernel);
 
   [[nodiscard]] Index count() const;
+  [[nodiscard]] const Box& part() const { return part_; }
   [[nodiscard]] const Team& team() const { return team_; }
-  /// Reads the whole PSF if the origin is to be found.
+  /// In the whole kernel. Reads the PSF through if the origin is to be found.
   Point origin();
-  /// Turns each kernel's sum into what it is after normalising. Warns of dark kernels, and throws
-  /// InputError if all are.
+  /// Turns each kernel's sum into what it is after normalising. Warns of dark or off-centre
+  /// kernels, and throws InputError if all are.
   [[nodiscard]] std::vector<double> normalized_sums(std::vector<double> sums) const;
 
  private:
+  void read_planes(Index first, MutableStackView planes);
+  void read_part(Index first);
   Point find_origin();
-  void warn_once(StackView kernel);
 
   PlaneSource psf_;
+  Box part_;
   PsfOptions options_;
   Team team_;
   std::function<void(const std::string&)> warn_;
+  PsfInspector inspector_;
   Stack kernel_;
+  /// What the part is cut from. Empty if it is the whole kernel.
+  Stack uncut_;
   std::vector<bool> dark_;
-  bool inspected_ = false;
 };
 
 /// What an engine's kernel is multiplied by. In the centered convention it then sums to 1, and
-/// the solver carries its real sum as a gain on the volume.
-float engine_scale(double sum, Convention convention);
+/// the solver carries its real sum as a gain on the volume. The others have no gains, so their
+/// kernels are scaled only if they are to be normalised.
+float engine_scale(double sum, const PsfOptions& options);
 
 /// Copies `kernel` onto `grid` with `origin` at `target`, wrapping around. The other pixels are
 /// left as they are.

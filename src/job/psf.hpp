@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,11 @@ struct Psf {
   /// A spectrum file brings its own.
   PsfOptions options;
   PlaneSource planes;
+  /// If not, the user or a calibration says which axis is depth, or it is too late to change.
+  bool axes_assumed = false;
   std::optional<SpectrumSource> spectrum;
+  /// What a zero border leaves of the kernels in `planes`. They are read again on first asking.
+  std::shared_future<Box> lit;
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws
