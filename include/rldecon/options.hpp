@@ -100,12 +100,14 @@ struct Options {
   /// Keeps one more volume on a card, so that Plan::read_volume_async overlaps the next frame.
   bool overlap_transfers = false;
 
-  /// Receives warnings, one sentence each, while the plan is made and when it starts on a frame.
-  /// Unset, they are dropped.
+  /// Receives warnings while the plan is made, one sentence each. Unset, they are dropped.
   std::function<void(const std::string&)> warn;
 
   /// Keeps one more frame on a GPU, so that a pinned frame goes up while earlier work is running.
   bool overlap_uploads = false;
+  /// Receives warnings that a frame does not suit the options. The plan keeps it, and calls it from
+  /// `run` and `start`.
+  std::function<void(const std::string&)> warn_of_frame;
 };
 
 /// Starts from the volume that the plan's last frame ended on, or as usual if there was none.

@@ -68,10 +68,7 @@ PlanArguments::PlanArguments(const rldecon_options* given) {
   options.accelerate = given->accelerate != 0;
   options.track_divergence = given->track_divergence != 0;
   if (given->warn != nullptr) {
-    listener_ = std::make_shared<const rldecon_options*>(given);
-    options.warn = [listener = std::weak_ptr(listener_)](const std::string& line) {
-      if (const auto alive = listener.lock()) (*alive)->warn(line.c_str(), (*alive)->user);
-    };
+    options.warn = [given](const std::string& line) { given->warn(line.c_str(), given->user); };
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <string>
 
 #include "rldecon/rldecon.h"
@@ -39,8 +38,6 @@ class PlanArguments {
   StackView on_host(const rldecon_stack* image, const std::string& name);
 
   std::deque<Stack> copies_;
-  /// A plan keeps its warning function, but the caller's may be called only while the plan is made.
-  std::shared_ptr<const rldecon_options*> listener_;
 };
 
 RunOptions run_options_from(std::int32_t iterations, const rldecon_run_options* given);

@@ -26,7 +26,7 @@ FrameInspector::FrameInspector(Engine& engine, const Geometry& geometry, const O
     : engine_(engine),
       shape_(geometry.frame()),
       padded_(geometry.boundary == Boundary::pad && !has_support(options)),
-      warn_(options.warn),
+      warn_(options.warn_of_frame),
       watches_range_(warn_ && options.psf.convention == Convention::centered),
       watches_offset_(warn_ && has_support(options) &&
                       !std::holds_alternative<Automatic>(options.background)) {}

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "src/io/dataset.hpp"
 #include "src/io/folder.hpp"
@@ -50,44 +52,49 @@ void warn_of_channels(const std::string& folder, const FolderListing& listing, M
 
 FolderListing list_folder(const std::string& folder, const std::string& pattern,
                           const FileSet& others, Monitor& monitor) {
-  FolderListing data;
-  FolderListing results;
-  for (const std::filesystem::path& file : io::list_images(folder)) {
+  std::vector<std::filesystem::path> results;
+  std::set<std::filesystem::path> stacks;
+  const auto is_left_out = [&](const std::filesystem::path& file) {
     monitor.poll();
-    if (!pattern.empty() && fnmatch(pattern.c_str(), file.filename().c_str(), 0) != 0) continue;
+    if (!pattern.empty() && fnmatch(pattern.c_str(), file.filename().c_str(), 0) != 0) return true;
     if (others.contains(file)) {
-      monitor.note(file.string() +
-                   " is another file of this run, so it is not taken as a frame or a plane");
-      continue;
+      monitor.note(file.string() + " is another file of this run, so it is not taken as a frame");
+      return true;
     }
-    io::DatasetInfo info;
     try {
-      if (spectrum_file::is_spectrum_file(file)) continue;
-      info = io::open_dataset(file)->info();
+      if (spectrum_file::is_spectrum_file(file)) return true;
+      const io::DatasetInfo info = io::open_dataset(file)->info();
+      if (info.plane_count() > 1) stacks.insert(file);
+      // What `simulate` writes has a record too, but no PSF in it.
+      if (!info.provenance || !io::parse_json_object(info.provenance->parameters).contains("psf"))
+        return false;
+      results.push_back(file);
+      return true;
     } catch (const InputError&) {
-      // It is reported when it is opened as a frame, or as a plane of the stack.
+      return false;  // It is reported when it is opened as a frame, or as a plane of the stack.
     }
-    // What `simulate` writes has a record too, but no PSF in it.
-    const bool is_result =
-        info.provenance && io::parse_json_object(info.provenance->parameters).contains("psf");
-    FolderListing& own = is_result ? results : data;
-    own.files.push_back(file);
-    own.are_single_planes = own.are_single_planes && info.plane_count() == 1;
-  }
-  // A folder of nothing but results can only have been meant.
-  if (data.files.empty()) std::swap(data, results);
-  if (data.files.empty()) {
+  };
+  std::vector<std::filesystem::path> files = io::list_images(folder, is_left_out);
+  io::sort_by_name(results);
+  // A folder of nothing but results and a preview can only have been meant.
+  const bool only_preview = files.size() == 1 && io::lower_case_extension(files[0]) == ".png";
+  if (!results.empty() && (files.empty() || only_preview)) files = std::exchange(results, {});
+  if (files.empty()) {
     throw InputError(folder + ": none of its files is a frame" +
                      (pattern.empty() ? "" : " whose name matches --pattern '" + pattern + "'"));
   }
-  if (!results.files.empty()) {
+  if (!results.empty()) {
     std::vector<std::string> names;
-    for (const std::filesystem::path& file : results.files) names.push_back(file.filename());
+    names.reserve(results.size());
+    for (const std::filesystem::path& file : results) names.push_back(file.filename());
     monitor.note(folder + ": an earlier result is not taken as a frame: " + io::list_some(names));
   }
-  // How signs and points in names are read depends on which names there are.
-  io::sort_by_name(data.files);
-  return data;
+  if (const auto note = io::skipped_png_note(folder, files); note && pattern.empty()) {
+    monitor.note(folder + ": " + *note);
+  }
+  const bool are_single_planes =
+      std::ranges::none_of(files, [&](const auto& file) { return stacks.contains(file); });
+  return {std::move(files), are_single_planes};
 }
 
 }  // namespace rldecon::job

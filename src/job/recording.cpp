@@ -6,6 +6,7 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
+#include "src/io/name_order.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/spectrum_file/hash.hpp"
 
@@ -81,6 +82,7 @@ void Recording::add_folder(const std::string& folder, Monitor& monitor) {
     monitor.note(folder + ": its files are single planes, so they are read as one z-stack");
     return add_input({.name = folder, .planes = std::move(listing.files)}, monitor);
   }
+  if (const auto doubt = io::name_order_note(listing.files)) monitor.note(folder + ": " + *doubt);
   for (const std::filesystem::path& file : listing.files) add_input({file.string()}, monitor);
 }
 
@@ -119,8 +121,11 @@ void Recording::add_input(Input input, Monitor& monitor) {
 
 /// A thousand files from one camera would have the same notes a thousand times.
 void Recording::tell_once(const io::DatasetInfo& info, Monitor& monitor) {
-  if (!info.notes.empty() && formats_told_.insert(info.format).second) {
-    for (const std::string& line : info.notes) monitor.note(line);
+  for (const std::string& line : info.notes) {
+    // Notes are alike if they differ only in the file's name and in numbers.
+    std::string kind = line.substr(std::min(info.name.size(), line.size()));
+    std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+    if (notes_told_.insert(kind).second) monitor.note(line);
   }
   if (request_.advise_model && request_.selection.axes.empty() && info.has_axis('Z')) {
     request_.advise_model = false;

@@ -91,7 +91,7 @@ class Recording {
   FileSet files_;
   /// The files of the series met so far that span several.
   FileSet series_parts_;
-  std::set<std::string> formats_told_;
+  std::set<std::string> notes_told_;
 };
 
 /// Fills `box` from `corner` on. Past a face, where a tile of a wrapped stack reaches, the samples

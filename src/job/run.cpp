@@ -86,6 +86,7 @@ Outcome run(Job job, const Progress& progress) {
   Monitor monitor(progress);
   settle(job);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
+  job.options.warn_of_frame = job.options.warn;
   Batch batch(std::move(job), monitor);
   if (batch.job.dry_run) {
     print_dry_run(batch);

@@ -87,6 +87,7 @@ inline std::string bytes_of(const nb::bytes& text) { return {text.c_str(), text.
 struct Settings {
   Settings() {
     job.options.warn = [this](const std::string& line) { warnings.push_back(line); };
+    job.options.warn_of_frame = job.options.warn;
   }
   Settings(const Settings&) = delete;
   Settings& operator=(const Settings&) = delete;

@@ -68,6 +68,7 @@ inline Stack scaled(StackView source, float factor) {
 /// Options whose warnings are appended to `warnings`.
 inline Options collecting(std::vector<std::string>& warnings, Options options = {}) {
   options.warn = [&warnings](const std::string& text) { warnings.push_back(text); };
+  options.warn_of_frame = options.warn;
   return options;
 }
 

@@ -172,3 +172,13 @@ print(open("/proc/self/maps").read())
     loaded = python(script).communicate()[0]
     assert "_core" in loaded
     assert not [name for name in ("libhdf5", "libtiff", "libcu") if name in loaded]
+
+
+def test_a_frame_that_does_not_suit_the_plan_is_warned_of_once(frame, psf):
+    spiked = frame.astype(np.float32)
+    spiked[3, 4] = 2.0**32
+    plan = rldecon.Plan(psf)
+    with pytest.warns(rldecon.InputWarning, match="--saturation") as caught:
+        for _ in range(2):
+            plan.run(spiked, 1)
+    assert len(caught) == len(plan.warnings) == 1

@@ -44,7 +44,8 @@ Json recorded_crop(const Job& job) {
 
 Rows main_rows() {
   return {
-      inputs("image", "Frames: files, folders or stacks (TIFF, HDF5, .npy, .mat)", &Job::images),
+      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, .npy, .mat)",
+             &Job::images),
       inputs("psf", "The PSF, a folder of its planes, or a spectrum file; once a channel",
              &Job::psfs),
       file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",

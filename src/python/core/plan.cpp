@@ -100,7 +100,7 @@ nb::object engine_of(const Plan& plan) {
 void bind_plan(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   nb::class_<Plan>(module, "Plan")
-      .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a)
+      .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a, nb::keep_alive<1, 4>())
       .def_prop_ro("corner", [](const Plan& plan) { return tuple_of(plan.outline().corner); })
       .def_prop_ro("psf_origin", [](const Plan& plan) { return tuple_of(plan.psf_origin()); })
       .def_prop_ro("engine", engine_of)

@@ -43,6 +43,7 @@ void bind_settings(nb::module_& module) {
       .def(nb::init<>())
       .def("set", set_option, "name"_a, "text"_a)
       .def("name_image", name_image, "name"_a, "input"_a)
+      .def("drop_images", [](Settings& s) { s.images.clear(); })
       .def("attach_image", attach_image, "name"_a, "image"_a)
       .def_prop_ro("warnings", [](const Settings& s) { return texts_of(s.warnings); });
 

@@ -21,7 +21,7 @@ from ._arrays import (
     on_host,
     refuse_overlap,
 )
-from ._errors import InputError
+from ._errors import InputError, warn
 from ._native import core
 from ._options import (
     PlanOptions,
@@ -102,8 +102,10 @@ class Plan:
         """Where the volume's first voxel lies in the frame: not 0 with a support or a crop."""
         self.psf_origin: tuple[int, int, int] = native.psf_origin
         self.engine = EngineInfo(*native.engine)
+        self._settings = inputs.settings
+        self._settings.drop_images()  # The plan has its own, and needs only the warnings.
         self.warnings = inputs.settings.warnings
-        """What making the plan warned of."""
+        """What making the plan warned of, and then its frames."""
         self.last_run: RunResult | None = None
 
     def run(
@@ -142,6 +144,9 @@ class Plan:
             self.last_run = RunResult(
                 *self._open().run(frame, count, start, tolerance, keeps_going(progress))
             )
+            news = self._settings.warnings[len(self.warnings) :]
+            self.warnings += news
+            warn(news)
             if target is None:
                 out = empty_volume(self.volume_shape, card)
                 target = as_target(out, self.volume_shape)

@@ -49,6 +49,13 @@ def on_this_worker(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def _tell_client(warnings: list[str]) -> None:
+    with contextlib.suppress(ValueError):  # Without a worker, the plan has warned it already.
+        distributed.get_worker()
+        for line in warnings:
+            distributed.warn(line, InputWarning)
+
+
 def _snapshot(image: object, name: str) -> Floats:
     """A copy, so that every worker has the same whatever happens to the array or the file."""
     return to_numpy(as_tensor(image, name))
@@ -115,7 +122,10 @@ class WorkerPlan(PerWorker):
             return cast(Plan, self._made)
 
     def run(self, frame: Any) -> Floats:
-        volume = self.plan().run(frame, self.iterations, init=self.init, stop=self.stop)
+        plan = self.plan()
+        told = len(plan.warnings)
+        volume = plan.run(frame, self.iterations, init=self.init, stop=self.stop)
+        _tell_client(plan.warnings[told:])
         return np.asarray(volume)
 
     def _make_plan(self) -> Plan:
@@ -125,8 +135,5 @@ class WorkerPlan(PerWorker):
         if psf.file_hash != self.psf_file_hash:
             raise InputError(f"{self.psf}: the PSF has changed since the graph was built")
         plan = Plan(psf, self.frame_shape, **on_this_worker(self.options))
-        with contextlib.suppress(ValueError):  # Without a worker, making it has warned already.
-            distributed.get_worker()
-            for line in plan.warnings:
-                distributed.warn(line, InputWarning)
+        _tell_client(plan.warnings)
         return plan
