@@ -31,14 +31,18 @@ AtomicFile::AtomicFile(const std::filesystem::path& target, bool overwrite)
     // In a shared folder, another user's temporary file is not ours to reuse.
     if (::access(temporary_.c_str(), W_OK) != 0 && ::access(temporary_.c_str(), F_OK) == 0)
       continue;
-    if (auto claimed = File::claim(temporary_, target)) file_ = std::move(*claimed);
+    std::optional<File> claimed = File::claim(temporary_, target);
+    // A remnant is not written over, because a process that lost its lease may have it open.
+    if (claimed && claimed->size() > 0 && ::unlink(temporary_.c_str()) == 0) {
+      claimed.reset();
+      claimed = File::claim(temporary_, target);
+    }
+    if (claimed && claimed->size() == 0) file_ = std::move(*claimed);
   }
-  // On ext4, truncating even an empty file makes closing it wait for the disk.
-  if (file_.size() > 0) file_.resize(0);
 }
 
 AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  if (!temporary_.empty() && file_.is_ours()) ::unlink(temporary_.c_str());
 }
 
 void AtomicFile::commit() {

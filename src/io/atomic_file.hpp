@@ -9,7 +9,7 @@
 namespace rldecon::io {
 
 /// A file that appears under its name whole or not at all. It is written under a hidden name in the
-/// same folder, which the destructor removes; one left by a killed process is reused by the next.
+/// same folder, which the destructor removes; one left by a killed process is replaced by the next.
 /// Several processes may write the same target at once.
 class AtomicFile {
  public:

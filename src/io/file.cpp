@@ -6,23 +6,34 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <system_error>
 
 #include "rldecon/error.hpp"
+#include "src/io/lease.hpp"
 
 namespace rldecon::io {
 namespace {
 
 std::string describe_errno(int error) { return std::generic_category().message(error); }
 
+File open_for_writing(const std::filesystem::path& path, const std::string& name) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (descriptor < 0) throw_write_error(name, errno);
+  return {descriptor, name};
+}
+
 }  // namespace
 
 File::File(File&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      name_(std::move(other.name_)),
+      lease_(std::move(other.lease_)) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(name_, other.name_);
+  std::swap(lease_, other.lease_);
   return *this;
 }
 
@@ -46,16 +57,22 @@ File File::open(const std::filesystem::path& path) {
 }
 
 std::optional<File> File::claim(const std::filesystem::path& path, const std::string& name) {
-  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-  if (descriptor < 0) throw_write_error(name, errno);
-  File file(descriptor, name);
+  File file = open_for_writing(path, name);
+  const int descriptor = file.descriptor_;
 
   // This kind of lock belongs to the descriptor, so it keeps threads apart too, and it dies with
-  // the process. On a file system without locks, the claim succeeds.
-  struct flock whole {};
-  whole.l_type = F_WRLCK;
-  if (::fcntl(descriptor, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
-    return std::nullopt;
+  // the process. It covers one byte beyond any data, because SMB enforces locks, even against the
+  // descriptor with which HDF5 writes the same file for us.
+  struct flock far {};
+  far.l_type = F_WRLCK;
+  far.l_start = std::numeric_limits<off_t>::max() / 2;
+  far.l_len = 1;
+  const bool locked = ::fcntl(descriptor, F_OFD_SETLK, &far) == 0;
+  if (!locked && (errno == EAGAIN || errno == EACCES)) return std::nullopt;
+  // Another machine may have mounted the same folder without locks.
+  if (!locked || Lease::exists(path)) {
+    file.lease_ = Lease::take(path, name);
+    if (!file.lease_) return std::nullopt;
   }
   // The last holder may have renamed or removed the file between our opening and locking it.
   struct stat held {};
@@ -65,6 +82,20 @@ std::optional<File> File::claim(const std::filesystem::path& path, const std::st
     return std::nullopt;
   }
   return file;
+}
+
+File File::under_claim(const std::filesystem::path& path) const {
+  require_ours();
+  File file = open_for_writing(path, name_);
+  file.lease_ = lease_;
+  return file;
+}
+
+bool File::is_ours() const { return !lease_ || lease_->is_held(); }
+
+void File::require_ours() const {
+  if (is_ours()) return;
+  throw StorageError(name_ + ": another process took it over while this one was stopped");
 }
 
 std::uint64_t File::size() const {
@@ -106,6 +137,7 @@ std::string File::read_text(std::uint64_t offset, std::uint64_t count) const {
 }
 
 void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  require_ours();
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t count = ::pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
                                    static_cast<off_t>(offset + done));
@@ -122,11 +154,13 @@ void File::write(std::uint64_t offset, std::string_view text) const {
 }
 
 bool File::punch_hole(std::uint64_t offset, std::uint64_t count) const {
+  require_ours();
   return ::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                      static_cast<off_t>(offset), static_cast<off_t>(count)) == 0;
 }
 
 void File::resize(std::uint64_t bytes) const {
+  require_ours();
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) throw_write_error(name_, errno);
 }
 
@@ -139,6 +173,7 @@ void File::start_sync(std::uint64_t offset, std::uint64_t count) const {
 void File::sync() const {
   // EINVAL means that the file system has no such call.
   if (::fdatasync(descriptor_) != 0 && errno != EINVAL) throw_write_error(name_, errno);
+  require_ours();
 }
 
 DirectWriter::DirectWriter(const File& file)

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,8 @@
 #include <utility>
 
 namespace rldecon::io {
+
+class Lease;
 
 /// An open file, read and written at explicit offsets. Errors name it: InputError for reading,
 /// StorageError for writing.
@@ -25,8 +28,12 @@ class File {
   /// Opens a regular file for reading.
   static File open(const std::filesystem::path& path);
   /// Opens or creates a file for writing and keeps other callers off it until it is closed. Gives
-  /// nothing if another has it. Errors call it `name`.
+  /// nothing if another has it. Errors call it `name`. Without locks, this takes a Lease.
   static std::optional<File> claim(const std::filesystem::path& path, const std::string& name);
+  /// Opens or creates another file for writing, which only the holder of this claim may touch.
+  [[nodiscard]] File under_claim(const std::filesystem::path& path) const;
+  /// False if another process has taken the lease over. Every write then throws.
+  [[nodiscard]] bool is_ours() const;
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -47,8 +54,11 @@ class File {
   void sync() const;
 
  private:
+  void require_ours() const;
+
   int descriptor_ = -1;
   std::string name_;
+  std::shared_ptr<Lease> lease_;
 };
 
 /// Writes bulk data that are final past the page cache, which takes a fraction of the processor's

@@ -103,6 +103,7 @@ void Journal::record(Index volume, Index volume_count, std::uint64_t end_offset)
 }
 
 void Journal::remove() noexcept {
+  if (!file_.is_ours()) return;
   ::unlink(partial_path_.c_str());
   ::unlink(path_.c_str());
 }

@@ -39,6 +39,7 @@ class Journal {
   /// Nothing if there is no partial file, or its journal was never completed.
   static std::optional<JournalState> read(const std::filesystem::path& target);
 
+  [[nodiscard]] File open_partial() const { return file_.under_claim(partial_path_); }
   void clear();
   void write(const JournalState& state);
   /// The volume's samples must be on the disk already.

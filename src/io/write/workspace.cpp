@@ -51,9 +51,7 @@ void Workspace::open_recording(const OutputLayout& layout, const WriteOptions& o
     resolve_target(target_, state_.replaces);
   }
 
-  std::optional<File> claimed = File::claim(path(), target_);
-  if (!claimed || !journal_) throw InputError(target_.string() + ": another process is writing it");
-  partial_ = std::move(*claimed);
+  partial_ = journal_->open_partial();
   if (earlier_.partial) {
     // An attempt to publish may have been cut short after it wrote the signature.
     partial_.write(0, std::string(std::min<std::uint64_t>(state_.head.bytes, 8), '\0'));

@@ -77,7 +77,7 @@ State::State(std::filesystem::path output, StateHeader header)
 
 State::~State() {
   std::error_code ignored;
-  if (lock_) std::filesystem::remove(lock_path(output_), ignored);
+  if (lock_ && lock_->is_ours()) std::filesystem::remove(lock_path(output_), ignored);
 }
 
 void State::open_for_writing() {
@@ -100,11 +100,13 @@ std::uint64_t State::check_header(const io::File& file) const {
 }
 
 void State::remove_files() const {
+  if (lock_ && !lock_->is_ours()) return;
   std::error_code ignored;
   for (const std::filesystem::path& file : files()) std::filesystem::remove(file, ignored);
 }
 
 void State::publish(const io::WriteOptions& options, bool overwrite) {
+  if (lock_) lock_->sync();  // This throws if another process has taken the output over.
   Json parameters = header_.parameters();
   Json& missing = parameters["missing_frames"] = Json::array();
   for (Index row = 0; row < rows_; ++row) {

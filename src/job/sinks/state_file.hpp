@@ -65,8 +65,6 @@ class State {
   Index channels_;
   Shape shape_;
   bool loaded_ = false;
-
- private:
   std::optional<io::File> lock_;
 };
 

@@ -20,7 +20,7 @@ TraceState::TraceState(std::filesystem::path output, StateHeader header)
 
 TraceState::~TraceState() {
   std::error_code ignored;
-  if (is_empty_) std::filesystem::remove(state_path(output_), ignored);
+  if (is_empty_ && lock_->is_ours()) std::filesystem::remove(state_path(output_), ignored);
 }
 
 std::uint64_t TraceState::offset_of(Index row) const {
@@ -45,8 +45,7 @@ void TraceState::open_for_writing() {
     fresh.commit();
     is_empty_ = true;
   }
-  // The output's lock is held, so nobody else has this file.
-  file_ = io::File::claim(state_path(output_), output_).value();
+  file_ = lock_->under_claim(state_path(output_));
 }
 
 void TraceState::write(Index row, std::span<const float> means) {
