@@ -19,6 +19,7 @@ dependencies:
   - gxx_linux-64=13
   - hdf5
   - libdeflate
+  - liblzf
   - libmatio
   - libpng
   - libtiff

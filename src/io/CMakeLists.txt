@@ -3,8 +3,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(rldecon_io STATIC ${sources})
 target_include_directories(rldecon_io SYSTEM
                            PUBLIC ${HDF5_INCLUDE_DIRS}
-                           PRIVATE ${MATIO_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR})
+                           PRIVATE ${MATIO_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${LZF_INCLUDE_DIR})
 target_link_libraries(rldecon_io
                       PUBLIC rldecon_core fmt::fmt-header-only ${HDF5_C_LIBRARIES}
                       PRIVATE TIFF::TIFF ZLIB::ZLIB pugixml::pugixml nlohmann_json::nlohmann_json
-                              ${MATIO_LIBRARY} ${DEFLATE_LIBRARY} OpenMP::OpenMP_CXX)
+                              ${MATIO_LIBRARY} ${DEFLATE_LIBRARY} ${LZF_LIBRARY} OpenMP::OpenMP_CXX)

@@ -22,6 +22,7 @@ OpenedInput open_by_content(const InputPath& input) {
   if (start.starts_with("\x93NUMPY")) return open_npy(input);
   if (start.starts_with("MATLAB")) return open_mat(input);
   if (hdf5::is_hdf5(input.file)) return open_hdf5(input);
+  if (lower_case_extension(input.file) == ".xml") return open_bigdataviewer_xml(input);
   if (lower_case_extension(input.file) == ".partial") {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
@@ -83,6 +84,11 @@ Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
 Dataset::~Dataset() = default;
 
 Window Dataset::whole_plane() const { return {0, 0, info_.size_of('Y'), info_.size_of('X')}; }
+
+std::size_t Dataset::limit_buffers(std::size_t bytes) const {
+  const std::lock_guard lock(turn_);
+  return naming_errors(info_.name, [&] { return reader_->limit_buffers(bytes); });
+}
 
 void Dataset::read(Index plane, Window window, std::span<float> samples) const {
   read_into(plane, window, samples);

@@ -85,6 +85,8 @@ class Dataset {
   void read(Index plane, Window window, std::span<float> samples) const;
   void read(Index plane, Window window, std::span<double> samples) const;
   [[nodiscard]] Window whole_plane() const;
+  /// See PlaneReader::limit_buffers.
+  std::size_t limit_buffers(std::size_t bytes) const;
 
  private:
   void read_into(Index plane, Window window, const Samples& samples) const;

@@ -22,9 +22,9 @@ std::string_view take_token(std::string_view& text) {
 }
 
 bool has_image_extension(const std::filesystem::path& path) {
-  static constexpr std::array<std::string_view, 13> kExtensions{
+  static constexpr std::array<std::string_view, 14> kExtensions{
       ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm",
-      ".h5",  ".hdf5", ".hdf", ".he5", ".npy", ".mat"};
+      ".h5",  ".hdf5", ".hdf", ".he5", ".npy", ".mat", ".ims"};
   return std::ranges::find(kExtensions, lower_case_extension(path)) != kExtensions.end();
 }
 
@@ -48,6 +48,7 @@ class FolderReader final : public PlaneReader {
       throw Malformed("the files of a stack must be alike, but " + describe(first_) + " and " +
                       describe(info) + "; move the odd ones out of the folder");
     }
+    next->limit_buffers(limit_);
     open_ = std::move(next);
     open_index_ = index;
     return *open_;
@@ -58,11 +59,15 @@ class FolderReader final : public PlaneReader {
     const Dataset& dataset = file(plane / planes_in_file);
     samples.visit([&](auto span) { dataset.read(plane % planes_in_file, window, span); });
   }
+  std::size_t limit_buffers(std::size_t bytes) override {
+    return open_->limit_buffers(limit_ = bytes);
+  }
 
  private:
   std::vector<std::filesystem::path> files_;
   std::shared_ptr<Dataset> open_;
   std::size_t open_index_ = 0;
+  std::size_t limit_ = SIZE_MAX;
   DatasetInfo first_;
 };
 

@@ -9,9 +9,6 @@
 namespace rldecon::io::hdf5 {
 namespace {
 
-/// Keeps a damaged header from sizing an allocation.
-constexpr hssize_t kMostAttributeItems = 1 << 20;
-
 std::recursive_mutex& library_mutex() {
   // HDF5's exit handler crashes on a file whose closing failed, as it does on a full disk.
   [[maybe_unused]] static const herr_t no_exit_handler = H5dont_atexit();
@@ -53,11 +50,77 @@ File File::open(const std::filesystem::path& path) {
   io::File::open(path);  // For its plainer errors.
   const Lock lock;
   File file(path, false);
-  const Handle access = file.own(H5Pcreate(H5P_FILE_ACCESS));
-  // Cluster file systems often have no locks.
-  file.check(H5Pset_file_locking(access, true, /*ignore_when_disabled=*/true));
-  file.handle_ = file.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  std::string cause;
+  file.handle_ = Handle(file.open_for_reading(
+      [&](hid_t access) { return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access); }, cause));
+  if (file.handle_ < 0) file.fail(cause);
   return file;
+}
+
+hid_t File::open_for_reading(const std::function<hid_t(hid_t)>& open, std::string& cause) const {
+  const Handle access = own(H5Pcreate(H5P_FILE_ACCESS));
+  // Readers keep their own buffers, which they can count. The index of a million chunks would fill
+  // the default cache of metadata, which takes several times its nominal 32 MB.
+  check(H5Pset_cache(access, 0, 1, 0, 0));
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  check(H5Pget_mdc_config(access, &cache));
+  cache.min_size = cache.initial_size = cache.max_size = 512 << 10;
+  check(H5Pset_mdc_config(access, &cache));
+  // The lock shows whether a program is writing the file. HDF5 forgives only ENOSYS for it, but
+  // cluster file systems also answer ENOLCK, EOPNOTSUPP and 524.
+  for (const bool locking : {true, false}) {
+    check(H5Pset_file_locking(access, locking, /*ignore_when_disabled=*/true));
+    if (const hid_t id = open(access); id >= 0) return id;
+    cause = deepest_error();
+    if (errno_in(cause) == EAGAIN) break;
+  }
+  return H5I_INVALID_HID;
+}
+
+Handle File::open_object(const std::string& path) const {
+  const Handle links = own(H5Pcreate(H5P_LINK_ACCESS));
+  std::string linked;
+  const auto note_file = [](const char*, const char*, const char* file, const char*, unsigned*,
+                            hid_t, void* name) -> herr_t {
+    *static_cast<std::string*>(name) = file;
+    return 0;
+  };
+  check(H5Pset_elink_cb(links, note_file, &linked));
+  std::string cause;
+  Handle object(open_for_reading(
+      [&](hid_t access) {
+        check(H5Pset_elink_fapl(links, access));
+        return H5Oopen(handle_, path.c_str(), links);
+      },
+      cause));
+  if (object >= 0) return object;
+  if (linked.empty()) fail(cause);
+  throw InputError(name_ + ": " + excerpt(path) + " lies in the linked file " + excerpt(linked) +
+                   ", which is missing or damaged; keep the files together");
+}
+
+bool File::has(const std::string& path) const {
+  Handle group = own(H5Gopen2(handle_, "/", H5P_DEFAULT));
+  std::filesystem::path walked = "/";
+  for (const std::filesystem::path& step : std::filesystem::path(path).relative_path()) {
+    if (step.empty()) continue;
+    if (walked != "/") group = open_object(walked);
+    if (H5Iget_type(group) != H5I_GROUP || H5Lexists(group, step.c_str(), H5P_DEFAULT) <= 0) {
+      return false;
+    }
+    walked /= step;
+  }
+  return true;
+}
+
+std::vector<std::string> File::names_in(hid_t group) const {
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  check(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names));
+  return names;
 }
 
 File File::create(const std::filesystem::path& path, std::string name,
@@ -82,7 +145,7 @@ File File::extend(const std::filesystem::path& path, std::string name) {
 
 Handle File::writing_access() const {
   Handle access = own(H5Pcreate(H5P_FILE_ACCESS));
-  // The caller has claimed the file, and on NFS that lock would shut HDF5's own out.
+  // The caller has claimed the file, and on NFS and SMB that lock would shut HDF5's own out.
   check(H5Pset_file_locking(access, false, true));
   // Buffered samples would meet a full disk only as their dataset closes, where the failure is lost
   // and HDF5 1.14 is left with a dangling handle.
@@ -91,8 +154,10 @@ Handle File::writing_access() const {
 }
 
 void File::check(std::int64_t status) const {
-  if (status >= 0) return;
-  const std::string cause = deepest_error();
+  if (status < 0) fail(deepest_error());
+}
+
+void File::fail(const std::string& cause) const {
   const std::optional<int> error = errno_in(cause);
   if (writing_) {
     if (error) throw_write_error(name_, *error);
@@ -114,78 +179,6 @@ Handle File::own(hid_t id) const {
 void File::close() {
   const Lock lock;
   check(H5Fclose(handle_.release()));
-}
-
-void File::store_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
-                           const void* data) const {
-  const Handle space = own(count ? H5Screate_simple(1, &*count, nullptr) : H5Screate(H5S_SCALAR));
-  const Handle attribute = own(H5Acreate2(object, key, type, space, H5P_DEFAULT, H5P_DEFAULT));
-  if (count != 0U) check(H5Awrite(attribute, type, data));
-}
-
-void File::write_attribute(hid_t object, const char* key, const std::string& text) const {
-  // Variable-length UTF-8 is what h5py turns into a str, and it has no limit of 64 KB.
-  const Handle type = own(H5Tcopy(H5T_C_S1));
-  check(H5Tset_size(type, H5T_VARIABLE));
-  check(H5Tset_cset(type, H5T_CSET_UTF8));
-  const char* characters = text.c_str();
-  store_attribute(object, key, type, std::nullopt, static_cast<const void*>(&characters));
-}
-
-void File::write_attribute(hid_t object, const char* key, double number) const {
-  store_attribute(object, key, H5T_NATIVE_DOUBLE, std::nullopt, &number);
-}
-
-void File::write_attribute(hid_t object, const char* key, std::int64_t number) const {
-  store_attribute(object, key, H5T_NATIVE_INT64, std::nullopt, &number);
-}
-
-void File::write_attribute(hid_t object, const char* key,
-                           const std::vector<double>& numbers) const {
-  store_attribute(object, key, H5T_NATIVE_DOUBLE, numbers.size(), numbers.data());
-}
-
-void File::write_attribute(hid_t object, const char* key,
-                           const std::vector<std::int64_t>& numbers) const {
-  store_attribute(object, key, H5T_NATIVE_INT64, numbers.size(), numbers.data());
-}
-
-std::optional<std::string> File::text_attribute(hid_t object, const char* key) const {
-  if (H5Aexists(object, key) <= 0) return std::nullopt;
-  const Handle attribute = own(H5Aopen(object, key, H5P_DEFAULT));
-  const Handle type = own(H5Aget_type(attribute));
-  const hssize_t count = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute)));
-  if (H5Tget_class(type) != H5T_STRING || count < 1 || count > kMostAttributeItems)
-    return std::nullopt;
-
-  std::string text;
-  if (H5Tis_variable_str(type) > 0) {
-    std::vector<char*> items(count);
-    check(H5Aread(attribute, type, static_cast<void*>(items.data())));
-    for (char* item : items) {
-      if (item != nullptr) text += item;
-      H5free_memory(item);
-    }
-  } else {
-    text.resize(H5Aget_storage_size(attribute));
-    if (text.size() != H5Tget_size(type) * count) return std::nullopt;
-    check(H5Aread(attribute, type, text.data()));
-    std::erase(text, '\0');
-  }
-  return text;
-}
-
-std::optional<std::vector<double>> File::number_attribute(hid_t object, const char* key) const {
-  if (H5Aexists(object, key) <= 0) return std::nullopt;
-  const Handle attribute = own(H5Aopen(object, key, H5P_DEFAULT));
-  const H5T_class_t kind = H5Tget_class(own(H5Aget_type(attribute)));
-  const hssize_t count = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute)));
-  if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || count < 0 || count > kMostAttributeItems) {
-    return std::nullopt;
-  }
-  std::vector<double> numbers(count);
-  if (count > 0) check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
-  return numbers;
 }
 
 std::vector<hsize_t> File::shape_of(hid_t dataset) const {

@@ -58,6 +58,13 @@ class File {
   operator hid_t() const { return handle_; }
   [[nodiscard]] const std::string& name() const { return name_; }
 
+  /// Follows links, also into other files. Throws InputError, which names a file that is missing.
+  [[nodiscard]] Handle open_object(const std::string& path) const;
+  /// Whether a link has this path, wherever its last step leads.
+  [[nodiscard]] bool has(const std::string& path) const;
+  /// The names of the links in `group`, sorted.
+  [[nodiscard]] std::vector<std::string> names_in(hid_t group) const;
+
   /// Throws if `status`, the result of an HDF5 call, is negative.
   void check(std::int64_t status) const;
   /// Checks a new identifier and takes it over.
@@ -73,9 +80,10 @@ class File {
   void write_attribute(hid_t object, const char* key,
                        const std::vector<std::int64_t>& numbers) const;
 
-  /// Nothing if the attribute is absent or of another kind. An array of strings is joined, and a
-  /// scalar is one number.
+  /// Nothing if the attribute is absent or of another kind. text_attribute joins an array of
+  /// strings, and a scalar is one number.
   [[nodiscard]] std::optional<std::string> text_attribute(hid_t object, const char* key) const;
+  [[nodiscard]] std::vector<std::string> texts_attribute(hid_t object, const char* key) const;
   [[nodiscard]] std::optional<std::vector<double>> number_attribute(hid_t object,
                                                                     const char* key) const;
 
@@ -89,6 +97,10 @@ class File {
  private:
   File(std::string name, bool writing) : name_(std::move(name)), writing_(writing) {}
 
+  /// Calls `open` with file access properties, and once more if the file system has no locks.
+  [[nodiscard]] hid_t open_for_reading(const std::function<hid_t(hid_t)>& open,
+                                       std::string& cause) const;
+  [[noreturn]] void fail(const std::string& cause) const;
   [[nodiscard]] Handle writing_access() const;
   void store_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
                        const void* data) const;

@@ -17,6 +17,7 @@ class DatasetReader final : public PlaneReader {
   void read(Index plane, Window window, const Samples& samples) override {
     samples.visit([&](auto span) { dataset_->read(plane, window, span); });
   }
+  std::size_t limit_buffers(std::size_t bytes) override { return dataset_->limit_buffers(bytes); }
 
  private:
   std::shared_ptr<const Dataset> dataset_;

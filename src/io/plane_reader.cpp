@@ -6,6 +6,44 @@
 #include "src/io/text.hpp"
 
 namespace rldecon::io {
+namespace {
+
+class ConcatenatedReader final : public PlaneReader {
+ public:
+  ConcatenatedReader(std::vector<ReaderOpener> parts, Index planes)
+      : parts_(std::move(parts)), planes_(planes) {}
+
+  void read(Index plane, Window window, const Samples& samples) override {
+    if (!open_ || index_ != plane / planes_) {
+      open_.reset();
+      index_ = plane / planes_;
+      open_ = parts_[index_]();
+      open_->limit_buffers(limit_);
+    }
+    open_->read(plane % planes_, window, samples);
+  }
+
+  std::size_t limit_buffers(std::size_t bytes) override {
+    open_.reset();
+    limit_ = bytes;
+    std::size_t most = 0;
+    for (const ReaderOpener& open : parts_) most = std::max(most, open()->limit_buffers(bytes));
+    return most;
+  }
+
+ private:
+  std::vector<ReaderOpener> parts_;
+  Index planes_;
+  std::size_t limit_ = SIZE_MAX;
+  Index index_ = 0;
+  std::unique_ptr<PlaneReader> open_;
+};
+
+}  // namespace
+
+std::unique_ptr<PlaneReader> concatenated(std::vector<ReaderOpener> parts, Index planes) {
+  return std::make_unique<ConcatenatedReader>(std::move(parts), planes);
+}
 
 Samples Samples::part(Index first, Index count) const {
   return visit([&](auto samples) { return Samples(samples.subspan(first, count)); });

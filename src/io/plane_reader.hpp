@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -39,6 +40,9 @@ class PlaneReader {
   virtual ~PlaneReader() = default;
   /// The arguments are in range, and calls do not overlap. Throws Malformed or InputError.
   virtual void read(Index plane, Window window, const Samples& samples) = 0;
+  /// Keeps what it reads ahead within `bytes`. Gives the most that it will then hold, which is more
+  /// if the file cannot be read in less.
+  virtual std::size_t limit_buffers(std::size_t /*bytes*/) { return 0; }
 };
 
 /// A format's reading of a header, before Dataset checks and tidies it.
@@ -49,6 +53,8 @@ struct OpenedInput {
 
 OpenedInput open_tiff(const InputPath& input);
 OpenedInput open_hdf5(const InputPath& input);
+/// `input` is the XML file of a BigDataViewer set.
+OpenedInput open_bigdataviewer_xml(const InputPath& input);
 OpenedInput open_mat(const InputPath& input);
 OpenedInput open_npy(const InputPath& input);
 OpenedInput open_folder(const std::filesystem::path& folder);
@@ -69,6 +75,11 @@ void read_raw_window(const File& file, const RawRows& rows, Window window, const
 /// The axes of an array whose last two are Y and X. The others take their letters from `labels` if
 /// that fits, and are Q otherwise. Throws Malformed if the array is no image or over the limits.
 std::vector<Axis> label_axes(const std::vector<Index>& shape, std::string_view labels = {});
+
+using ReaderOpener = std::function<std::unique_ptr<PlaneReader>()>;
+
+/// Serves `parts`, each of `planes` planes, one after another. One is open at a time.
+std::unique_ptr<PlaneReader> concatenated(std::vector<ReaderOpener> parts, Index planes);
 
 /// Serves `source`, an array of `shape`, with its axis order[i] as axis i. It holds a block of
 /// planes, and makes a pass over the source for each block.

@@ -28,12 +28,20 @@ class TransposedReader final : public PlaneReader {
     }
   }
 
+  std::size_t limit_buffers(std::size_t bytes) override {
+    block_ = std::vector<double>();
+    room_ = static_cast<Index>(std::min<std::size_t>(bytes / 2 / sizeof(double), kBlockSamples));
+    const Index source_plane = shape_.back() * shape_[shape_.size() - 2];
+    return sizeof(double) * (std::clamp(room_, plane_size_, total_) + source_plane) +
+           source_->limit_buffers(bytes / 2);
+  }
+
  private:
   /// 128 MB of doubles: four planes of a large camera.
   static constexpr Index kBlockSamples = Index{1} << 24;
 
   void load_block(Index plane) {
-    const Index planes = std::max<Index>(1, kBlockSamples / plane_size_);
+    const Index planes = std::max<Index>(1, room_ / plane_size_);
     first_ = plane / planes * planes * plane_size_;
     std::vector<double> block = std::exchange(block_, {});  // A failed read leaves no block.
     block.resize(std::min(planes * plane_size_, total_ - first_));
@@ -72,6 +80,7 @@ class TransposedReader final : public PlaneReader {
   std::vector<Index> shape_;
   /// How far a step along each of the source's axes moves in the result.
   std::vector<Index> strides_;
+  Index room_ = kBlockSamples;
   Index total_ = 1;
   Index width_ = 0;
   Index plane_size_ = 0;

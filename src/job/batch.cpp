@@ -34,7 +34,8 @@ Recording open_recording(const Job& job, const PlanSpec& spec, FileSet others, M
                     .channels = spec.channels(),
                     .stack_planes = volumes && psf.shape.depth > 1,
                     .advise_model = !job.given.contains("model") && !psf.spectrum,
-                    .other_inputs = std::move(others)},
+                    .other_inputs = std::move(others),
+                    .read_ahead = read_ahead_of(job)},
                    monitor);
 }
 
@@ -59,6 +60,7 @@ Batch::Batch(Job given, Monitor& its_monitor)
   require_expected(*this);
   if (records.empty()) return;
   open_sinks();
+  reader_ = FrameReader(recording);  // Its buffers are not in any schedule.
   group_frames();
 }
 
@@ -89,6 +91,9 @@ void Batch::choose_resources() {
     // The rest is for the system, and for the pages of the files being written.
     resources.limit.host = *machine / 10 * 9;
   }
+  resources.reader_bytes = recording.reader_bytes();
+  for (const Psf& psf : spec.psfs) resources.reader_bytes += psf.reader_bytes;
+  for (const auto& [name, image] : spec.images) resources.reader_bytes += image.reader_bytes();
   resources.sinks = &sinks;
   resources.tile_margin = job.tile_margin;
 }

@@ -62,7 +62,9 @@ class LoadedOptions {
 
 SideImage::SideImage(const std::string& option, const std::string& input, const Job& job,
                      Index channels, FileSet& files, Monitor& monitor) try
-    : option_(&option_named(option)), stack_(open_side_image(input, job, channels)) {
+    : option_(&option_named(option)),
+      stack_(open_side_image(input, job, channels)),
+      reader_bytes_(stack_.limit_buffers(side_read_ahead_of(job))) {
   for (const std::filesystem::path& part : stack_.info().files) files.insert(part);
   for (const std::string& line : stack_.info().notes) monitor.note(line);
 } catch (const InputError& error) {

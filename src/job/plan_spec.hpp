@@ -36,10 +36,12 @@ class SideImage {
   [[nodiscard]] Shape shape_within(Shape region) const;
   /// The part that goes with `region` of the frame. A single plane serves every depth.
   [[nodiscard]] Stack read(Index channel, const Box& region) const;
+  [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
 
  private:
   const Option* option_;
   io::Hyperstack stack_;
+  std::size_t reader_bytes_;
 };
 
 /// Everything that turns a frame into a volume.

@@ -45,6 +45,7 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
              .spectrum = stored.source}};
   }
   const io::Hyperstack stack(open_input(input, job.arrays), io::Reading::stack, job.psf_selection);
+  std::size_t reader_bytes = stack.limit_buffers(side_read_ahead_of(job));
   for (const std::filesystem::path& part : stack.info().files) files.insert(part);
   for (const std::string& line : stack.info().notes) monitor.note(line);
   std::vector<Psf> psfs;
@@ -55,7 +56,8 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
                     .voxel_size = stack.info().voxel_size,
                     .hash = spectrum_file::hash_psf(polling(planes, monitor), job.options.threads),
                     .options = job.psf_options(planes.shape.depth),
-                    .planes = planes});
+                    .planes = planes,
+                    .reader_bytes = std::exchange(reader_bytes, 0)});
   }
   return psfs;
 }

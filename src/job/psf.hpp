@@ -21,6 +21,8 @@ struct Psf {
   PsfOptions options;
   PlaneSource planes;
   std::optional<SpectrumSource> spectrum;
+  /// What its reader holds. The first channel of a file counts it for all.
+  std::size_t reader_bytes = 0;
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "rldecon/error.hpp"
+#include "src/core/host_memory.hpp"
 #include "src/io/folder.hpp"
 #include "src/job/periodic_read.hpp"
 #include "src/spectrum_file/hash.hpp"
@@ -40,6 +41,10 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
 
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays) {
   return arrays.contains(name) ? arrays.at(name) : io::open_dataset(name);
+}
+
+std::size_t read_ahead_of(const Job& job) {
+  return (job.memory ? *job.memory : host_memory_limit().value_or(SIZE_MAX)) / 8;
 }
 
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
@@ -85,6 +90,7 @@ void Recording::add_input(const std::string& name, Monitor& monitor) {
     tell_once(dataset->info(), monitor);
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
     require_channels(stack, request_.channels, request_.selection);
+    reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.dimensions = stack.dimensions();
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;
@@ -150,6 +156,7 @@ io::Hyperstack Recording::open(const Frame& frame) const {
   if (stack.dimensions() != input.dimensions) {
     throw InputError(input.name + ": its shape has changed since the run began");
   }
+  stack.limit_buffers(request_.read_ahead);
   return stack;
 }
 

@@ -15,6 +15,11 @@ namespace rldecon::job {
 /// A file or a folder, or else the one of `arrays` with that name. Throws InputError.
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Arrays& arrays);
 
+/// What a reader may read ahead: an eighth of the job's memory.
+std::size_t read_ahead_of(const Job& job);
+/// The same for a PSF or a side image, of which there may be several.
+inline std::size_t side_read_ahead_of(const Job& job) { return read_ahead_of(job) / 4; }
+
 /// One file, or one dataset in a file.
 struct Input {
   std::string name;
@@ -48,6 +53,8 @@ struct RecordingRequest {
   bool advise_model = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
   FileSet other_inputs;
+  /// See io::PlaneReader::limit_buffers.
+  std::size_t read_ahead = SIZE_MAX;
 };
 
 /// The frames of any number of inputs. Only headers are read, and no file is kept open.
@@ -60,6 +67,8 @@ class Recording {
   [[nodiscard]] const Input& input_of(const Frame& frame) const { return inputs_[frame.input]; }
   /// The files that the frames are read from.
   [[nodiscard]] const FileSet& files() const { return files_; }
+  /// The most that the reader of any one input holds.
+  [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
   /// "f7.tif", or "movie.tif, frame 7".
   [[nodiscard]] std::string describe(const Frame& frame) const;
 
@@ -80,6 +89,7 @@ class Recording {
   std::vector<Input> inputs_;
   std::vector<Frame> frames_;
   FileSet files_;
+  std::size_t reader_bytes_ = 0;
   /// The files of the series met so far that span several.
   FileSet series_parts_;
   std::set<std::string> formats_told_;

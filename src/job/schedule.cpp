@@ -27,9 +27,11 @@ class MemoryModel {
     const auto channels = static_cast<std::size_t>(spec_->channels());
     const std::size_t in_flight = schedule.overlapped ? kFramesInFlight * channels : 1;
 
-    // Reading goes through a plane of floats and a plane of stored numbers.
+    // Reading goes through a plane of floats, and a plane of stored numbers or the reader's
+    // buffers.
+    const std::size_t plane = float_bytes(schedule.frame.plane_size());
     std::size_t buffers =
-        float_bytes(2 * schedule.frame.plane_size()) + in_flight * float_bytes(region.size());
+        plane + std::max(plane, resources_->reader_bytes) + in_flight * float_bytes(region.size());
     std::size_t plans = plan.bytes;
     for (const std::unique_ptr<Sink>& sink : *resources_->sinks) {
       const SinkBytes bytes =

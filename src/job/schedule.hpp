@@ -26,6 +26,8 @@ struct Resources {
   const std::vector<std::unique_ptr<Sink>>* sinks = nullptr;
   /// How far a tile reaches past its core. Unset, it follows from the PSF's size.
   std::optional<Point> tile_margin;
+  /// What the readers of the frames, the PSFs and the side images hold.
+  std::size_t reader_bytes = 0;
 };
 
 /// How frames of one shape go through the memory that there is.

@@ -21,3 +21,6 @@ foreach(parser imagej npy ome)
   target_compile_definitions(fuzz_${parser} PRIVATE RLDECON_FUZZ_CHECK=check_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endforeach()
+
+add_executable(fuzz_mat mat_target.cpp ${io}/file.cpp ${io}/lease.cpp ${io}/mat_v5.cpp)
+target_link_libraries(fuzz_mat PRIVATE z)

@@ -67,6 +67,11 @@ class TiffReader final : public PlaneReader {
     }
   }
 
+  /// A strip or a tile is held as stored and as decoded.
+  std::size_t limit_buffers(std::size_t /*bytes*/) override {
+    return page_.decoded_bytes(0) + (page_.raw ? 0 : std::ranges::max(page_.stored_bytes));
+  }
+
  private:
   void open_page(Index index) {
     if (index == page_index_) return;
