@@ -28,8 +28,6 @@ std::size_t decode_lzf(unsigned flags, std::size_t parameter_count, const unsign
       decoded == nullptr ? 0 : lzf_decompress(*buffer, stored, decoded, chunk + kChecksumBytes);
   if (bytes == 0 || bytes < chunk) {
     H5free_memory(decoded);
-    H5Epush2(H5E_DEFAULT, "", "", 0, H5E_ERR_CLS, H5E_PLINE, H5E_CANTFILTER,
-             "an lzf chunk does not hold what its header claims");
     return 0;
   }
   H5free_memory(std::exchange(*buffer, decoded));

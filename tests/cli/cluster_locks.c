@@ -1,6 +1,8 @@
 // A library for LD_PRELOAD that gives a local disk the locks of a cluster's. With $LOCKS_FAIL,
 // every lock is refused with that errno. Otherwise locks are enforced, as on SMB: flock() is a lock
 // on all bytes, and a write fails where another descriptor has one.
+// The C library chooses the names of the macro and of the parameters.
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,7 +15,7 @@
 static int control(int descriptor, int command, void* argument) {
   const char* failure = getenv("LOCKS_FAIL");
   if (failure != NULL && (command == F_OFD_SETLK || command == F_SETLK)) {
-    errno = atoi(failure);
+    errno = (int)strtol(failure, NULL, 10);
     return -1;
   }
   int (*real)(int, int, ...) = dlsym(RTLD_NEXT, "fcntl");
@@ -47,3 +49,4 @@ ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
 ssize_t pwrite64(int descriptor, const void* bytes, size_t count, off64_t offset) {
   return pwrite(descriptor, bytes, count, offset);
 }
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

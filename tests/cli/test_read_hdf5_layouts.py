@@ -137,7 +137,7 @@ def test_an_lzf_chunk_that_is_short(rldecon, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         dataset = file.create_dataset("data", (4, 4), "uint8", compression="lzf", chunks=(4, 4))
         dataset.id.write_direct_chunk((0, 0), b"\2abc")
-    assert "lzf chunk" in refusal(rldecon, "a.h5")
+    assert "damaged: HDF5 reports 'filter returned failure" in refusal(rldecon, "a.h5")
 
 
 def test_a_filter_is_named_by_its_number(rldecon, tmp_path, monkeypatch):
