@@ -61,6 +61,7 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
   }
   const io::Hyperstack stack(open_input(input, job, monitor), io::Reading::stack,
                              job.psf_selection);
+  std::size_t reader_bytes = stack.limit_buffers(side_read_ahead_of(job));
   for (const std::filesystem::path& part : stack.info().files) files.insert(part);
   for (const std::string& line : stack.info().notes) monitor.note(line);
   std::vector<Psf> psfs;
@@ -75,7 +76,8 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
          .options = options,
          .planes = planes,
          .axes_assumed = job.psf_selection.axes.empty() && !stack.info().voxel_size.z,
-         .lit = std::async(std::launch::deferred, lit_part, polling(planes, monitor), options)});
+         .lit = std::async(std::launch::deferred, lit_part, polling(planes, monitor), options),
+         .reader_bytes = std::exchange(reader_bytes, 0)});
   }
   return psfs;
 }

@@ -26,6 +26,8 @@ struct Psf {
   std::optional<SpectrumSource> spectrum;
   /// What a zero border leaves of the kernels in `planes`. They are read again on first asking.
   std::shared_future<Box> lit;
+  /// What its reader holds. The first channel of a file counts it for all.
+  std::size_t reader_bytes = 0;
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws

@@ -6,6 +6,7 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
+#include "src/core/host_memory.hpp"
 #include "src/io/name_order.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/spectrum_file/hash.hpp"
@@ -43,6 +44,10 @@ std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job,
   return io::open_planes(name, list_folder(name, {}, others, monitor).files);
 }
 
+std::size_t read_ahead_of(const Job& job) {
+  return (job.memory ? *job.memory : host_memory_limit().value_or(SIZE_MAX)) / 8;
+}
+
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
   bool has_folder = false;
   for (const std::string& name : request_.names) {
@@ -50,12 +55,14 @@ Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std:
     if (std::filesystem::is_directory(name, ignored)) {
       has_folder = true;
       add_folder(name, monitor);
-    } else if (!request_.other_inputs.contains(name) || request_.names.size() == 1) {
-      add_input({name}, monitor);
-    } else {
-      // A shell's wildcard takes in the PSF as readily as a folder does.
-      monitor.note(name + " is another file of this run, so it is not taken as a frame");
+      continue;
     }
+    // A shell's wildcard takes in the PSF as readily as a folder does, but a name may be meant.
+    if (request_.names.size() > 1 && request_.other_inputs.contains(name)) {
+      monitor.warn(name + " is named as a frame, and is another file of this run too. Given the " +
+                   "folder in place of its files, rldecon would leave it out.");
+    }
+    add_input({name}, monitor);
   }
   if (!has_folder && !request_.pattern.empty()) {
     throw InputError("--pattern picks among the files of a folder, but no input is a folder");
@@ -107,6 +114,7 @@ void Recording::add_input(Input input, Monitor& monitor) {
     tell_once(dataset->info(), monitor);
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
     require_channels(stack, request_.channels, request_.selection);
+    reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.dimensions = stack.dimensions();
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;
@@ -172,6 +180,7 @@ io::Hyperstack Recording::open(const Frame& frame) const {
   if (!input.problem.empty()) throw InputError(input.problem);
   io::Hyperstack stack(open_dataset(input), request_.reading, request_.selection);
   if (stack.dimensions() != input.dimensions) throw_changed(input.name);
+  stack.limit_buffers(request_.read_ahead);
   return stack;
 }
 

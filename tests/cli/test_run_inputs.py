@@ -79,10 +79,9 @@ def test_earlier_results_are_not_frames_unless_there_is_nothing_else(rldecon, vo
     assert volume("results", "--psf", "blur.tif", "--model", "volume")[0].shape == PSF.shape
 
 
-def test_a_wildcard_that_takes_in_the_psf_does_not_make_it_frames(volume):
-    actual, said = volume("raw/f0.tif", "psf.tif", "raw/f1.tif", "--psf", "psf.tif")
-    assert len(actual) == 2
-    assert "psf.tif is another file of this run" in said
+def test_a_wildcard_that_takes_in_the_psf_brings_a_warning(volume):
+    said = volume("raw/f0.tif", "psf.tif", "raw/f1.tif", "--psf", "psf.tif")[1]
+    assert "warning: psf.tif is named as a frame" in said
 
 
 def test_slices_named_one_by_one_bring_a_warning(volume):

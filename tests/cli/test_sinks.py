@@ -349,7 +349,7 @@ def test_twenty_kills_end_with_an_unbroken_runs_results(rldecon, run, volumes, t
             process.kill()
         if process.returncode == -signal.SIGKILL and state.exists():
             checkpoints.add(state.stat().st_mtime_ns)
-    assert checkpoints
+    assert len(checkpoints) > 1
     rldecon(*arguments)
     assert_match(files.read(), expected, LABELS)
     assert leftovers(tmp_path) == ["traces.csv.state"]
@@ -360,8 +360,9 @@ def test_an_interrupt_keeps_every_finished_frame(rldecon, run, tmp_path):
     flags = ("long.tif", "--psf", "psf.tif", "--resume", *SinkFiles(tmp_path).flags)
     with rldecon.start("run", *flags, "--report", "r.json") as process:
         assert "device: " in process.stderr.readline()
+        begun = (tmp_path / "summary.npy.state").stat().st_mtime_ns
         assert "another process" in rldecon("run", *flags[:4], *flags[-4:-2], status=2).stderr
-        while not (tmp_path / "summary.npy.state").exists():
+        while (tmp_path / "summary.npy.state").stat().st_mtime_ns == begun:
             time.sleep(0.001)
         process.send_signal(signal.SIGINT)
         assert "left for --resume" in process.stderr.read()

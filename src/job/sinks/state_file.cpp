@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/core/input_checks.hpp"
+#include "src/io/atomic_file.hpp"
 #include "src/io/json.hpp"
 #include "src/io/limits.hpp"
 #include "src/job/sinks/reduced_output.hpp"
@@ -77,7 +78,9 @@ State::State(std::filesystem::path output, StateHeader header)
 
 State::~State() {
   std::error_code ignored;
-  if (lock_) std::filesystem::remove(lock_path(output_), ignored);
+  if (!lock_ || !lock_->is_ours()) return;
+  if (is_empty_) std::filesystem::remove(state_path(output_), ignored);
+  std::filesystem::remove(lock_path(output_), ignored);
 }
 
 void State::open_for_writing() {
@@ -86,7 +89,13 @@ void State::open_for_writing() {
     throw InputError(output_.string() +
                      ": another process is writing it; wait for that, or choose another output");
   }
-  if (!loaded_) remove_files();
+  if (loaded_) return;
+  remove_files();
+  io::AtomicFile fresh(state_path(output_), true);
+  fresh.file().write(0, header_.bytes());
+  fresh.file().resize(fresh.file().size() + body_bytes());
+  fresh.commit();
+  is_empty_ = true;
 }
 
 std::uint64_t State::check_header(const io::File& file) const {
@@ -100,11 +109,13 @@ std::uint64_t State::check_header(const io::File& file) const {
 }
 
 void State::remove_files() const {
+  if (lock_ && !lock_->is_ours()) return;
   std::error_code ignored;
   for (const std::filesystem::path& file : files()) std::filesystem::remove(file, ignored);
 }
 
 void State::publish(const io::WriteOptions& options, bool overwrite) {
+  if (lock_) lock_->sync();  // This throws if another process has taken the output over.
   Json parameters = header_.parameters();
   Json& missing = parameters["missing_frames"] = Json::array();
   for (Index row = 0; row < rows_; ++row) {

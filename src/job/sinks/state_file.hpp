@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -43,7 +44,8 @@ class State {
 
   /// Adopts what is on disk, whose header must be this one. Throws InputError if it is damaged.
   virtual void load() = 0;
-  /// Keeps other processes off the output, and drops whatever is on disk unless it was loaded.
+  /// Keeps other processes off the output, and unless the state was loaded, puts an empty one in
+  /// its place. So an --overwrite that is killed at once can still be resumed.
   virtual void open_for_writing();
   [[nodiscard]] virtual bool has(Index row) const = 0;
   /// Takes in a state of the same kind, whose frames come from `first_row` on.
@@ -55,6 +57,8 @@ class State {
  protected:
   virtual void write_output(const io::WriteOptions& options) const = 0;
   [[nodiscard]] virtual std::vector<std::filesystem::path> files() const = 0;
+  /// What follows the header. All zeros means that it has no frame.
+  [[nodiscard]] virtual std::uint64_t body_bytes() const = 0;
   /// Opens one of those, and gives where its own data begin. Throws InputError.
   [[nodiscard]] std::uint64_t check_header(const io::File& file) const;
   void remove_files() const;
@@ -65,9 +69,9 @@ class State {
   Index channels_;
   Shape shape_;
   bool loaded_ = false;
-
- private:
   std::optional<io::File> lock_;
+  /// Whether this run made the state and has put nothing in it.
+  std::atomic<bool> is_empty_{false};
 };
 
 }  // namespace rldecon::job

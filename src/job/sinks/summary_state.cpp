@@ -101,6 +101,7 @@ void SummaryState::add(Index channel, const std::vector<Index>& rows, const Box&
   for (const Index row : rows) head[start - rows_ + row] = 1;
   next.write(0, head);
   update_->file->commit();
+  is_empty_ = false;
   update_.reset();
   load_channel(channel);
 }

@@ -46,6 +46,9 @@ class SummaryState final : public State {
 
   void write_output(const io::WriteOptions& options) const override;
   [[nodiscard]] std::vector<std::filesystem::path> files() const override;
+  [[nodiscard]] std::uint64_t body_bytes() const override {
+    return rows_ + shape_.size() * sizeof(kernels::Moments);
+  }
   void load_channel(Index channel);
   void read_moments(Index channel, Index voxel, std::span<kernels::Moments> moments) const;
   [[nodiscard]] double frames_in(Index channel) const;

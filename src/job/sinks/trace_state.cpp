@@ -18,11 +18,6 @@ std::uint64_t checksum_of(std::span<const float> means) {
 TraceState::TraceState(std::filesystem::path output, StateHeader header)
     : State(std::move(output), std::move(header)) {}
 
-TraceState::~TraceState() {
-  std::error_code ignored;
-  if (is_empty_) std::filesystem::remove(state_path(output_), ignored);
-}
-
 std::uint64_t TraceState::offset_of(Index row) const {
   return start_ + row * (channels_ * shape_.width * sizeof(float) + sizeof(std::uint64_t));
 }
@@ -36,17 +31,8 @@ void TraceState::load() {
 
 void TraceState::open_for_writing() {
   State::open_for_writing();
-  if (!loaded_) {
-    io::AtomicFile fresh(state_path(output_), true);
-    const std::string head = header_.bytes();
-    start_ = head.size();
-    fresh.file().write(0, head);
-    fresh.file().resize(offset_of(rows_));
-    fresh.commit();
-    is_empty_ = true;
-  }
-  // The output's lock is held, so nobody else has this file.
-  file_ = io::File::claim(state_path(output_), output_).value();
+  file_ = lock_->under_claim(state_path(output_));
+  start_ = check_header(file_);
 }
 
 void TraceState::write(Index row, std::span<const float> means) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <span>
 
 #include "src/job/sinks/state_file.hpp"
@@ -14,7 +13,6 @@ namespace rldecon::job {
 class TraceState final : public State {
  public:
   TraceState(std::filesystem::path output, StateHeader header);
-  ~TraceState() override;
 
   void load() override;
   void open_for_writing() override;
@@ -28,6 +26,7 @@ class TraceState final : public State {
   [[nodiscard]] std::vector<std::filesystem::path> files() const override {
     return {state_path(output_)};
   }
+  [[nodiscard]] std::uint64_t body_bytes() const override { return offset_of(rows_) - start_; }
   void write_csv(bool overwrite) const;
   [[nodiscard]] std::optional<std::vector<float>> read(Index row) const;
   /// With NaN for a frame that is missing.
@@ -36,8 +35,6 @@ class TraceState final : public State {
 
   io::File file_;
   std::uint64_t start_ = 0;
-  /// Whether this run made the file and has put nothing in it.
-  std::atomic<bool> is_empty_{false};
 };
 
 }  // namespace rldecon::job
