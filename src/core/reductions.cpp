@@ -65,7 +65,8 @@ LabelSums::LabelSums(Engine& engine, const std::vector<std::vector<kernels::Voxe
     for (Index& count : counts) {
       const Index end = starts.back() + count;
       count = std::max<Index>(1, divide_rounding_up(count, kLongestRun));
-      for (Index i = 0; i < count; ++i) starts.push_back(std::min(starts.back() + kLongestRun, end));
+      for (Index i = 0; i < count; ++i)
+        starts.push_back(std::min(starts.back() + kLongestRun, end));
     }
     const Index segments = std::ssize(starts) - 1;
     levels_.push_back({segments, {engine, starts}, {engine, segments}});
@@ -88,7 +89,8 @@ std::shared_ptr<const double> LabelSums::queue(const DeviceVolume& volume) {
     values = level.sums.data();
   }
   const std::shared_ptr<double> sums = host_.take();
-  engine_.queue_download(sums.get(), values, DeviceArray<double>::bytes_of(levels_.back().segments));
+  engine_.queue_download(sums.get(), values,
+                         DeviceArray<double>::bytes_of(levels_.back().segments));
   return sums;
 }
 

@@ -7,8 +7,8 @@
 #include "src/core/device_array.hpp"
 #include "src/core/host_pool.hpp"
 
-// Each reduces volumes of one shape on their device, and downloads only its result. `queue` does not
-// wait: what it returns is filled once a later fence has passed. None may outlive its engine.
+// Each reduces volumes of one shape on their device, and downloads only its result. `queue` does
+// not wait: what it returns is filled once a later fence has passed. None may outlive its engine.
 namespace rldecon {
 
 /// A result where it lies. A default one is 0 everywhere.

@@ -21,8 +21,12 @@ DeviceVolume Solver::result_in(const Box& box) const {
   const auto narrow = [](Index number) { return static_cast<int>(number); };
   const auto [z, y, x] = box.corner;
   kernels::VolumeWindow window = port_.output();
-  window = {layout_, window.first_slice + z, narrow(window.top + y), narrow(window.left + x),
-            narrow(box.shape.height), narrow(box.shape.width)};
+  window = {layout_,
+            window.first_slice + z,
+            narrow(window.top + y),
+            narrow(window.left + x),
+            narrow(box.shape.height),
+            narrow(box.shape.width)};
   return {{window, result(), inverse_gains_.data(), narrow(-y), narrow(volume_shape_.height - y),
            narrow(-x), narrow(volume_shape_.width - x)},
           &fit_.data()->result_total};

@@ -96,7 +96,8 @@ void VolumePort::read_through_pinned(const float* volume, const float* factors, 
     next = plane + 1 < count ? fetch(plane + 1) : nullptr;
     Team(threads_).for_each(divide_rounding_up(size, kPiece), [&](Index piece, int /*thread*/) {
       const Index first = piece * kPiece;
-      std::copy_n(arrived.get() + first, std::min(kPiece, size - first), host + plane * size + first);
+      std::copy_n(arrived.get() + first, std::min(kPiece, size - first),
+                  host + plane * size + first);
     });
   }
 }

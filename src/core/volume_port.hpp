@@ -33,7 +33,7 @@ class VolumePort {
 
  private:
   void read_through_pinned(const float* volume, const float* factors, Index z, Index count,
- float* host);
+                           float* host);
 
   Engine& engine_;
   Shape shape_;

@@ -21,10 +21,10 @@ double choose_scale(const Batch& batch) {
     const Index number = batch.selected[i * (count - 1) / std::max<Index>(samples - 1, 1)].number;
     probe.frames.push_back({number, number + 1});
   }
-  // It reads what the job reads, and writes only a projection of each sample.
-  probe.output = probe.format = probe.summary = probe.traces = probe.preview = probe.report = "";
+  // It reads what the job reads, so that it takes the same files for frames. Labels need traces.
+  probe.output = probe.format = probe.summary = probe.preview = probe.report = "";
+  if (!probe.traces.empty()) probe.traces = folder / "traces.npy";
   probe.expected_parameters.clear();
-  probe.side_images.erase("labels");
   probe.given.erase("scale");
   probe.write = {};
   probe.shard = {};

@@ -71,7 +71,20 @@ void FrameSolver::count(Task& task, double part) const {
   if (task.step.record != nullptr) batch_.monitor.count(part - before);
 }
 
+/// A summary cannot give back the first channel of a frame whose next is bad.
+void FrameSolver::check_later_channels(const Task& task) {
+  if (spec_.channels() == 1) return;
+  Stack plane({1, schedule_.frame.height, schedule_.frame.width});
+  for (Index channel = 1; channel < spec_.channels(); ++channel) {
+    for (Index z = 0; z < schedule_.frame.depth; ++z) {
+      reader_.read(task.step.frame, channel, {z, 0, 0}, plane.mutable_view());
+      spec_.check_planes(plane, channel, z, "the frame");
+    }
+  }
+}
+
 void FrameSolver::solve_channels(Task& task) {
+  if (task.frames.empty() && !batch_.job.summary.empty()) check_later_channels(task);
   if (task.frames.empty() && batch_.writes_file_a_frame()) {
     task.record.read_seconds +=
         verify::seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });

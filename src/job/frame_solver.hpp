@@ -35,6 +35,7 @@ class FrameSolver {
   Plan& plan_for(Index channel, const Box& region);
   [[nodiscard]] Part whole_part(Index channel);
   void count(Task& task, double part) const;
+  void check_later_channels(const Task& task);
   void solve_channels(Task& task);
   StackView read(Task& task, Index channel, const Box& region);
   QueuedRun queue_run(Task& task, Plan& plan, StackView frame, RunOptions options, double share);

@@ -32,7 +32,7 @@ std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& inpu
 /// Whether the PSF's first two axes look more like an image than its last two.
 bool has_depths_last(Shape psf, Shape frame) {
   // A thinner stack of narrow planes may well be meant.
-  constexpr Index kLeastImageSide = 5;
+  constexpr Index kLeastImageSide = 8;
   const auto [depth, height, width] = psf;
   if (std::min(depth, height) < kLeastImageSide || height == width ||
       (height == frame.height && width == frame.width))

@@ -170,6 +170,11 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
                            {"total", batch.selected.size()},
                            {"frames", decisive_["frames"]},
                            {"fingerprint", hash_of(decisive_)}};
+      // File names alone do not tell two recordings apart.
+      const std::vector<Frame>& all = batch.selected;
+      for (const Frame& frame : {all.front(), all[all.size() / 2], all.back()}) {
+        remarks_["shard"]["input_hashes"].push_back(batch.hash_if_readable(frame));
+      }
     }
     decisive_["frames"] =
         describe_selection(batch, std::span(batch.selected).subspan(begin, batch.records.size()));

@@ -186,6 +186,23 @@ def test_a_failed_frame_is_missing_and_resume_supplies_it(run, volumes, tmp_path
     assert statuses(run(*files.flags, "--resume")).count("done") == 2
     assert_match(files.read(), volumes(), LABELS)
     assert leftovers(tmp_path) == ["traces.csv.state"]
+    assert set(statuses(run(*files.flags, "--resume"))) == {"skipped"}
+
+
+@pytest.mark.parametrize("flag", ["-o", "--projections", "--summary", "--traces"])
+def test_a_mended_frame_does_not_refuse_later_resumes(run, tmp_path, flag):
+    flags = [flag, "result.h5", "--resume", *["--labels", "labels.tif"] * (flag == "--traces")]
+    spoiled = MOVIE.copy()
+    spoiled[[1, 2, 4], 3, 3] = np.nan
+    for mended in (1, 2, 4):
+        save(tmp_path / "movie.tif", spoiled)
+        assert run(*flags, status=1)["counts"]["failed"] == np.isnan(spoiled).sum()
+        spoiled[mended] = MOVIE[mended]
+    save(tmp_path / "movie.tif", MOVIE)
+    assert statuses(run(*flags)).count("done") == 1
+    assert set(statuses(run(*flags))) == {"skipped"}
+    save(tmp_path / "movie.tif", MOVIE + (np.arange(len(MOVIE)) == 2)[:, None, None])
+    assert "other data" in run(*flags, status=2)
 
 
 @pytest.mark.parametrize(
@@ -418,3 +435,51 @@ def test_simulated_cells_give_back_their_traces(rldecon, tmp_path, plain_build):
     rldecon("run", "frame.tif", "--psf", "psf.tif", *flags)
     ours, truth = read(tmp_path / "t.csv"), read(tmp_path / "truth.csv")
     assert np.median([np.corrcoef(a, b)[0, 1] for a, b in zip(ours.T, truth.T, strict=True)]) > 0.95
+
+
+def test_shards_of_two_recordings_with_one_name_are_refused(rldecon, run, tmp_path):
+    run("--projections", "0.h5", "--shard", "0/2")
+    save(tmp_path / "movie.tif", 2 * MOVIE)
+    run("--projections", "1.h5", "--shard", "1/2")
+    assert "different recordings" in rldecon("merge", "0.h5", "1.h5", "-o", "m.h5", status=2).stderr
+
+
+def test_resumed_traces_point_out_a_newer_input(rldecon, run, tmp_path):
+    flags = ("--labels", "labels.tif", "--traces", "t.csv", "--resume")
+    run(*flags)
+    again = ("run", "movie.tif", "--psf", "psf.tif", "-n", 3, *flags)
+    assert "is newer" not in rldecon(*again).stderr
+    os.utime(tmp_path / "movie.tif", (time.time() + 60,) * 2)
+    assert "movie.tif is newer than its result in t.csv" in rldecon(*again).stderr
+
+
+def test_automatic_scale_does_not_take_labels_for_frames(run, tmp_path):
+    (tmp_path / "raw").mkdir()
+    save(tmp_path / "raw/frame.tif", MOVIE[0])
+    scales = []
+    for labels in ("labels.tif", "raw/a.tif"):
+        save(tmp_path / labels, (LABELS > 0).astype(np.uint8))
+        flags = ("-o", "v.npy", "--dtype", "uint16", "--scale", "auto", "--dry-run")
+        report = run(*flags, "--labels", labels, "--traces", "t.csv", image="raw")
+        scales.append(report["parameters"]["scale"])
+    assert scales[0] == scales[1]
+
+
+def test_a_bad_channel_keeps_its_frame_out_of_the_summary_and_the_preview(run, tmp_path):
+    movie = np.stack([MOVIE[:4], MOVIE[4:8]], axis=1)
+    movie[0, 0] = 3e38
+    save_hyperstack(tmp_path / "movie.tif", movie, "TCYX")
+    assert (
+        run("--psf", "psf.tif", "-o", "v/", "--preview", "p.png", status=1)["counts"]["done"] == 3
+    )
+    assert (tmp_path / "p.png").exists()
+
+    movie[0] = MOVIE[0]
+    movie[0, 1, 3, 3] = np.nan
+    save_hyperstack(tmp_path / "movie.tif", movie, "TCYX")
+    flags = ("--psf", "psf.tif", "--device", "cpu", "--summary")
+    run(*flags, "good.npy", "--frames", "1:4")
+    tight = run(*flags, "all.npy", "--dry-run")["host_bytes"] - 1
+    assert not run(*flags, "all.npy", "--memory", tight, status=1)["plans"][0]["overlapped"]
+    found, expected = np.load(tmp_path / "all.npy"), np.load(tmp_path / "good.npy")
+    np.testing.assert_allclose(found, expected, rtol=1e-6)

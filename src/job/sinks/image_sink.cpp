@@ -119,22 +119,22 @@ void ImageSink::plan_recording(Batch& batch, Shape shape, const io::WriteOptions
     }
     record_.require_same_inputs(path_, record, vouched);
   }
-  warn_of_newer_input();
+  warn_of_newer_input(batch, *this, path_, io::Journal::path_for(path_));
 }
 
-/// A recording has hashes of only some frames. A date proves no change, so this only warns.
-void ImageSink::warn_of_newer_input() const {
+void warn_of_newer_input(const Batch& batch, const Sink& sink, const std::filesystem::path& output,
+                         const std::filesystem::path& unfinished) {
   // A file that is missing gets the earliest time there is.
   const auto modified = [](const std::filesystem::path& file) {
     std::error_code ignored;
     return std::filesystem::last_write_time(file, ignored);
   };
-  const auto written = std::max(modified(path_), modified(io::Journal::path_for(path_)));
-  for (const FrameRecord& record : batch_.records) {
-    const std::string& input = batch_.recording.input_of(record.frame).name;
-    if (!has(record) || modified(io::split_input(input).file) <= written) continue;
-    batch_.monitor.warn(
-        input + " is newer than its result in " + path_.string() +
+  const auto written = std::max(modified(output), modified(unfinished));
+  for (const FrameRecord& record : batch.records) {
+    const std::string& input = batch.recording.input_of(record.frame).name;
+    if (!sink.has(record) || modified(io::split_input(input).file) <= written) continue;
+    batch.monitor.warn(
+        input + " is newer than its result in " + output.string() +
         ", which is kept. If its data changed, use --overwrite in place of --resume.");
     return;
   }

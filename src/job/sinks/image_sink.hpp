@@ -37,7 +37,6 @@ class ImageSink : public Sink {
 
  private:
   void name_files(Batch& batch);
-  void warn_of_newer_input() const;
   [[nodiscard]] std::filesystem::path overwrite_marker() const;
 
   /// Whether this run is, or resumes, an --overwrite of files that a folder holds.
@@ -48,6 +47,11 @@ class ImageSink : public Sink {
 };
 
 bool is_present(const std::filesystem::path& file);
+
+/// One file for all frames has the hashes of only some. A date proves no change, so this only
+/// warns.
+void warn_of_newer_input(const Batch& batch, const Sink& sink, const std::filesystem::path& output,
+                         const std::filesystem::path& unfinished);
 
 /// A sink's entry in the report: {name: {file, shape}}.
 Json describe_output(const char* name, const std::filesystem::path& file,

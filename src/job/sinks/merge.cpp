@@ -53,6 +53,20 @@ ShardFile open_shard(const std::string& name) {
   return shard;
 }
 
+/// One frame that agrees is enough, since a failed one may have been mended between two shards.
+bool is_same_recording(const ShardFile& one, const ShardFile& other) {
+  const Json ours = one.parameters.at("shard").value("input_hashes", Json::array());
+  const Json theirs = other.parameters.at("shard").value("input_hashes", Json::array());
+  const Json unreadable = "";
+  bool compared = false;
+  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (ours[i] == unreadable || theirs[i] == unreadable) continue;
+    if (ours[i] == theirs[i]) return true;
+    compared = true;
+  }
+  return !compared;
+}
+
 /// In the order of their frames.
 std::vector<ShardFile> open_shards(const std::vector<std::string>& names) {
   if (names.empty()) throw InputError("there are no shards to merge");
@@ -70,6 +84,9 @@ std::vector<ShardFile> open_shards(const std::vector<std::string>& names) {
     if (shard.parameters["shard"]["fingerprint"] != first.parameters["shard"]["fingerprint"]) {
       throw InputError(first.name + " and " + shard.name + " are not the same output of one run: " +
                        "their kind, their frames, their PSF or their parameters differ");
+    }
+    if (!is_same_recording(first, shard)) {
+      throw InputError(first.name + " and " + shard.name + " were made from different recordings");
     }
   }
   for (const ShardFile& shard : shards) {

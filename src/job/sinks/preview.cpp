@@ -39,6 +39,7 @@ class PreviewSink final : public Sink {
       // A frame that is to fail must not keep the next ones from being drawn.
       if (drawn_ || (row_ && row_ != record.row) || (result.run && !result.run->is_finite()))
         return {};
+      if (part.channel > std::ssize(channels_)) return {};
       row_ = record.row;
       if (part.channel == std::ssize(channels_)) channels_.emplace_back(part.volume);
       for_each_plane(part, result, [this](Point corner, StackView plane) {

@@ -57,6 +57,7 @@ void StateSink::adopt(State& state) {
     record_.require_same_inputs(path_, earlier, finished_);
     state_ = nullptr;
   }
+  if (write.resume) warn_of_newer_input(batch_, *this, path_, stored);
 }
 
 void StateSink::prepare() {

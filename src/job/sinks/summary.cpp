@@ -34,9 +34,11 @@ class MomentsOnDevice {
     settle_latest();
     if (rows_.empty()) return;
     const Clock::time_point begun = Clock::now();
-    state_.add(
-        channel_, std::exchange(rows_, {}), box_,
-        [this](Index z, std::span<kernels::Moments> plane) { moments_.read_plane(z, plane); });
+    state_.add(channel_, rows_, box_, [this](Index z, std::span<kernels::Moments> plane) {
+      moments_.read_plane(z, plane);
+    });
+    // After a failed checkpoint both are kept, and the next one stores them.
+    rows_.clear();
     moments_.clear();
     wait_after(Clock::now() - begun);
   }

@@ -33,6 +33,21 @@ void TraceState::open_for_writing() {
   State::open_for_writing();
   file_ = lock_->under_claim(state_path(output_));
   start_ = check_header(file_);
+  if (loaded_) renew_input_hashes();
+}
+
+/// A frame that failed may have been mended, and its old hash would refuse the next resume. The
+/// rows follow the header, so the header must keep its length.
+void TraceState::renew_input_hashes() {
+  StateHeader stored = StateHeader::read(file_);
+  Json parameters = stored.parameters();
+  const Json now = header_.parameters().value("input_hashes", Json::object());
+  for (const auto& [number, hash] : parameters["input_hashes"].items()) {
+    const Json fresh = now.value(number, Json());
+    if (fresh.dump().size() == hash.dump().size()) hash = fresh;
+  }
+  stored.record.parameters = json_text(parameters, -1);
+  if (const std::string bytes = stored.bytes(); bytes.size() == start_) file_.write(0, bytes);
 }
 
 void TraceState::write(Index row, std::span<const float> means) {

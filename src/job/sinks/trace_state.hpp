@@ -22,6 +22,7 @@ class TraceState final : public State {
   void write(Index row, std::span<const float> means);
 
  private:
+  void renew_input_hashes();
   void write_output(const io::WriteOptions& options) const override;
   [[nodiscard]] std::vector<std::filesystem::path> files() const override {
     return {state_path(output_)};

@@ -96,15 +96,18 @@ class _ShardedJob(PerWorker):
         frames = [frame for shard in shards for frame in shard]
         failures = [frame["error"] for frame in frames if "error" in frame]
         replaces = bool(self.options.get("overwrite") or self.options.get("resume"))
+        outcome = "the rest are written"
         for sink in self.merged:
             parts = [self.part(sink, shard) for shard in range(self.shards)]
             if all(map(os.path.exists, parts)):  # A shard of nothing but bad frames has none.
                 compression = self.options.get("compression", "none")
                 merge(parts, self.options[sink], overwrite=replaces, compression=compression)
+            else:
+                outcome = "the shards are kept unmerged, as one has no good frame. Mend and resume"
             if not failures:
                 shutil.rmtree(os.path.dirname(parts[0]))
         if failures:
-            summary = f"{len(failures)} of {len(frames)} frames failed, and the rest are written:"
+            summary = f"{len(failures)} of {len(frames)} frames failed, and {outcome}:"
             raise InputError("\n".join([summary, *failures]))
         return [
             WrittenFrame(f["input"], f["index"], f["output"] or "", skipped, f.get("clipped", 0))
