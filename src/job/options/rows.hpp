@@ -41,9 +41,11 @@ Json recorded(const std::variant<Choices...>& value) {
   return std::visit([](const auto& choice) { return recorded(choice); }, value);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a lambda needs none.
 /// Reads and writes one member of a job.
 #define RLDECON_MEMBER(member) \
   [](auto& job) -> auto& { return job.member; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// An option that puts read(text) in a member, and does not change the result.
 template <class Member, class Read>
