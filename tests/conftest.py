@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ BINARY = Path(os.environ.get("RLDECON", ROOT / "build/release/bin/rldecon")).res
 sys.path.insert(0, str(BINARY.parents[1] / "python"))
 # Tests try the CUDA engines afresh, and leave the user's cache alone.
 os.environ["RLDECON_NO_TRIAL_CACHE"] = "1"
+# A shell starts a background job with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Program:

@@ -1,6 +1,7 @@
 // The caller's own card memory: its order with the caller's work, and what is refused.
 #include <cmath>
 
+#include "kernels/pointwise/fit.hpp"
 #include "rldecon/rldecon.hpp"
 #include "src/cuda/backend.hpp"
 #include "src/verify/compare.hpp"
@@ -49,8 +50,9 @@ TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the card never cros
   plan.run(on_card, {.iterations = 3, .start = volume.view()});
   plan.read_volume(volume.mutable_view());
   const std::int64_t crossed = cuda_double::counters().bytes_across - before;
-  CHECK(crossed > 0);  // the fit's few scalars
-  CHECK(crossed < 100);
+  // Only scalars cross: all of them at the start, and all but the frame's totals at the end.
+  constexpr std::int64_t kScalars = offsetof(kernels::FitState, history);
+  CHECK(crossed == 2 * kScalars - std::int64_t{sizeof(kernels::FrameTotals)});
 }
 
 TEST_CASE_METHOD(SmallJob, "Memory that is not where its view says is refused before any kernel") {
