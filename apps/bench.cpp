@@ -26,8 +26,8 @@ class BenchCommand : public Command {
     flags.toggle("--json", "Print the results as JSON", json_);
 
     flags.group("What to time, as in 'rldecon run'");
-    flags.options({"model", "convention", "boundary", "support", "accelerate", "tv", "device",
-                   "threads", "simd", "engine"},
+    flags.options({"model", "convention", "boundary", "support", "method", "accelerate", "tv",
+                   "device", "threads", "simd", "engine"},
                   run_);
   }
 
@@ -83,7 +83,8 @@ class BenchCommand : public Command {
             {"convention", to_string(options.psf.convention)},
             {"boundary", to_string(result.outline.boundary)},
             {"support", disc != nullptr ? Json{disc->y, disc->x, disc->radius} : Json()},
-            {"accelerate", options.accelerate},
+            {"method", to_string(method_of(options))},
+            {"accelerate", method_of(options) == Method::momentum},
             {"tv", options.tv_weight},
             {"engine", json_of(result.engine)},
             {"plan_seconds", result.plan_seconds},

@@ -17,4 +17,9 @@ RLDECON_KERNEL_INLINE T at_least(T value, T lowest) {
   return value < lowest ? lowest : value;
 }
 
+template <class T>
+RLDECON_KERNEL_INLINE T at_most(T value, T highest) {
+  return highest < value ? highest : value;
+}
+
 }  // namespace rldecon::kernels

@@ -34,6 +34,10 @@ constexpr ChoiceNames<Boundary, 3> names_of(Boundary /*tag*/) {
   return {{{"auto", Boundary::automatic}, {"wrap", Boundary::wrap}, {"pad", Boundary::pad}}};
 }
 
+constexpr ChoiceNames<Method, 3> names_of(Method /*tag*/) {
+  return {{{"plain", Method::plain}, {"momentum", Method::momentum}, {"fast", Method::fast}}};
+}
+
 constexpr ChoiceNames<Simd, 4> names_of(Simd /*tag*/) {
   return {{{"auto", Simd::automatic},
            {"portable", Simd::portable},

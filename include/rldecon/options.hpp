@@ -34,6 +34,15 @@ enum class Boundary {
   pad,
 };
 
+enum class Method {
+  plain,     ///< Richardson-Lucy as published
+  momentum,  ///< with Nesterov's momentum, at the cost of one more volume of memory
+  fast,      ///< momentum on the volume's logarithm: the same memory, and fewer iterations still
+};
+
+/// What the command and Python run unless told. The fast method reaches the noise sooner.
+constexpr int default_iterations(Method method) { return method == Method::fast ? 8 : 20; }
+
 /// The CPU engine's instruction set. `automatic` is the widest that the processor has.
 enum class Simd { automatic, portable, avx2, avx512 };
 
@@ -85,11 +94,11 @@ struct Options {
   /// Trims the output, in the frame's coordinates. For a light field, z and depth are 0 and 1.
   std::optional<Box> crop;
 
-  /// Momentum, at the cost of one more volume of memory.
+  /// The same as Method::momentum.
   bool accelerate = false;
   /// The weight of total-variation regularisation, at the cost of one more volume of memory.
   float tv_weight = 0;
-  /// Measures the I-divergence at every iteration. Always on with `accelerate`.
+  /// Measures the I-divergence at every iteration. Always on with Method::momentum.
   bool track_divergence = false;
 
   Device device;
@@ -108,7 +117,14 @@ struct Options {
   /// Receives warnings that a frame does not suit the options. The plan keeps it, and calls it from
   /// `run` and `start`.
   std::function<void(const std::string&)> warn_of_frame;
+
+  /// Unset, it is what `accelerate` says.
+  std::optional<Method> method;
 };
+
+inline Method method_of(const Options& options) {
+  return options.method.value_or(options.accelerate ? Method::momentum : Method::plain);
+}
 
 /// Starts from the volume that the plan's last frame ended on, or as usual if there was none.
 struct WarmStart {};
@@ -119,7 +135,7 @@ using Start = std::variant<std::monostate, float, PlaneSource, StackView, CardSt
 
 /// What may change from one frame to the next.
 struct RunOptions {
-  int iterations = 20;
+  int iterations = default_iterations(Method::plain);
   Start start;
   /// If positive, stops early once an iteration lowers the I-divergence by less than this
   /// fraction. Needs Options::track_divergence.

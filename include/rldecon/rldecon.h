@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define RLDECON_API_VERSION 1
+#define RLDECON_API_VERSION 2
 
 typedef int32_t rldecon_status;
 enum {
@@ -105,6 +105,9 @@ typedef struct rldecon_options {
   /* Receives warnings while the plan is made. Without it they are dropped. */
   void (*warn)(const char* message, void* user);
   void* user;
+
+  /* Since version 2: "plain", "momentum" or "fast". */
+  const char* method;
 } rldecon_options;
 
 typedef struct rldecon_run_options {

@@ -24,7 +24,7 @@ RLDECON_DEVICE Voxel fetch_voxel(const UpdateRule& rule, std::int64_t i) {
 }
 
 RLDECON_DEVICE float fetch_momentum(const UpdateRule& rule) {
-  return rule.previous != nullptr ? load_table(rule.momentum) : 0.0F;
+  return rule.previous != nullptr ? load_table(rule.factor) : 0.0F;
 }
 
 /// Stores element `i`'s update, and returns the new estimate.
@@ -35,7 +35,7 @@ RLDECON_DEVICE float update_fetched(const UpdateRule& rule, std::int64_t i, Voxe
   in_registers.weight = &voxel.weight;
   if (rule.previous != nullptr) {
     in_registers.previous = &voxel.previous;
-    in_registers.momentum = &momentum;
+    in_registers.factor = &momentum;
     update_voxel(in_registers, 0, back_projection);
     store(rule.previous + i, voxel.previous);
   } else {

@@ -3,8 +3,8 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
+#include "kernels/elementary.hpp"
 #include "kernels/pointwise/frame.hpp"
 #include "kernels/portable.hpp"
 
@@ -44,6 +44,17 @@ struct FrameTotals {
   FrameSigns signs;
 };
 
+/// How the fast method judges a step.
+struct StepCut {
+  /// Of the model at the step's end.
+  double model_maximum;
+  /// The divergence's slope along the step, at its two ends.
+  double slope_before;
+  double slope_after;
+  /// The share of the step that stands.
+  float taken;
+};
+
 /// The scalars of a run. They live on the device, so that an iteration need not wait for the host.
 struct FitState {
   /// It comes first, so that the downloads during a run can leave it out.
@@ -60,10 +71,11 @@ struct FitState {
   float momentum;
   /// Element i % kFitHistory is the divergence that iteration i started from.
   double history[kFitHistory];
+  StepCut cut;
 };
 
-[[nodiscard]] RLDECON_KERNEL_INLINE float model_floor(const FitState& fit) {
-  return at_least(kModelFloor * static_cast<float>(fit.model_maximum), FLT_MIN);
+[[nodiscard]] RLDECON_KERNEL_INLINE float model_floor(double maximum) {
+  return at_least(kModelFloor * static_cast<float>(maximum), FLT_MIN);
 }
 
 /// model = frame / max(model, floor) - offset. Unseen pixels of `frame` are already 0.
@@ -76,7 +88,8 @@ struct GuardedRatio {
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    model[pixel] = frame[pixel] / at_least(model[pixel], model_floor(*fit)) - offset.at(pixel);
+    model[pixel] =
+        frame[pixel] / at_least(model[pixel], model_floor(fit->model_maximum)) - offset.at(pixel);
   }
 };
 
@@ -92,24 +105,6 @@ struct PlainRatio {
   }
 };
 
-/// log(x) for a normal x above 0, to float precision. Unlike the library's, it vectorises.
-[[nodiscard]] RLDECON_KERNEL_INLINE float plain_log(float x) {
-  // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
-  constexpr std::int32_t kRootHalfBits = 0x3F3504F3;
-  constexpr int kMantissaBits = 23;
-  std::int32_t bits = 0;
-  memcpy(&bits, &x, sizeof bits);
-  const std::int32_t exponent = (bits - kRootHalfBits) >> kMantissaBits;
-  bits -= exponent * (1 << kMantissaBits);
-  float m = 0;
-  memcpy(&m, &bits, sizeof m);
-  // log(m) = 2 atanh(s), whose next term is below 1e-9.
-  const float s = (m - 1) / (m + 1);
-  const float s2 = s * s;
-  const float series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
-  return 0.69314718F * static_cast<float>(exponent) + 2 * s * series;
-}
-
 /// One pixel's term of Csiszar's I-divergence, y log(y / m) - y + m.
 struct Divergence {
   const float* frame;
@@ -121,7 +116,7 @@ struct Divergence {
   RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
     const float y = at_least(frame[pixel], 0.0F);
-    const float m = at_least(model[pixel], model_floor(*fit));
+    const float m = at_least(model[pixel], model_floor(fit->model_maximum));
     const float term = y * plain_log(at_least(y / m, FLT_MIN)) + (m - y);
     return seen.at(pixel) * term;
   }

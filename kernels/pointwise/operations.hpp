@@ -7,6 +7,7 @@
 #include "kernels/pointwise/frame.hpp"
 #include "kernels/pointwise/reductions.hpp"
 #include "kernels/pointwise/signs.hpp"
+#include "kernels/pointwise/step_cut.hpp"
 #include "kernels/pointwise/total_variation.hpp"
 #include "kernels/pointwise/volume.hpp"
 
@@ -24,12 +25,12 @@ struct Extent {
 using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                          DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
                          ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame,
-                         AddToMoments, SumRuns, SumSegments, SampleExcess>;
+                         AddToMoments, SumRuns, SumSegments, SampleExcess, ChooseCut, CutVolume>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm>;
+using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm, StepSlope>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
-using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike>;
+using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel>;
 
 }  // namespace rldecon::kernels

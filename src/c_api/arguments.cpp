@@ -66,6 +66,9 @@ PlanArguments::PlanArguments(const rldecon_options* given) {
   take_frame_options(*given);
   options.tv_weight = given->tv;
   options.accelerate = given->accelerate != 0;
+  if (given->version >= 2 && given->method != nullptr) {
+    take_choice(given->method, "method", options.method.emplace());
+  }
   options.track_divergence = given->track_divergence != 0;
   if (given->warn != nullptr) {
     options.warn = [given](const std::string& line) { given->warn(line.c_str(), given->user); };

@@ -129,11 +129,6 @@ class Engine {
   virtual void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) = 0;
   virtual void reduce(const kernels::Maximum& operation, kernels::Extent extent,
                       double* largest) = 0;
-
-  /// Returns a function that does what `work` does, and may be cheaper to call many times. `work`
-  /// makes only the calls of an iteration, with the same arguments every time; recording it does
-  /// not run it. The result must not outlive the engine.
-  [[nodiscard]] virtual std::function<void()> record(std::function<void()> work) { return work; }
 };
 
 }  // namespace rldecon

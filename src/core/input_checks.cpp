@@ -91,6 +91,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {options.saturation.has_value(), "--saturation"},
       {has_support(options), "--support"},
       {options.accelerate, "--accelerate"},
+      {method_of(options) != Method::plain, "--method but plain"},
       {options.tv_weight != 0, "--tv"}};
   require(kernels.convention == Convention::centered || kernels.normalize != Normalize::stack,
           "--normalize stack would change nothing in the " + to_string(kernels.convention) +
@@ -141,6 +142,13 @@ void check_options(Shape psf, Shape frame, const Options& options) {
   require(!options.saturation || *options.saturation > 0, "the saturation level must be above 0");
   require(options.tv_weight >= 0 && options.tv_weight <= kernels::kLargestTvWeight,
           "the total-variation weight must be from 0 to 0.1; try 0.01");
+  const Method method = method_of(options);
+  require(!options.accelerate || method == Method::momentum,
+          "--accelerate means --method momentum, so it cannot go with --method " +
+              to_string(method) + ". Leave one out.");
+  require(options.tv_weight == 0 || method != Method::fast,
+          "--method fast cannot go with --tv: it cuts back any step that worsens the fit, as "
+          "smoothing must. Use --method momentum.");
   require(
       options.threads >= 0 && options.threads <= kMostThreads,
       "the number of threads must be from 0, for every core, to " + std::to_string(kMostThreads));

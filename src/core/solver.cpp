@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <utility>
 
 namespace rldecon {
 
-/// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M. The engine's image holds A x on entry.
-void Solver::step(bool reproject, bool small_ratio) {
+/// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M.
+void Solver::step(bool reproject) {
   const kernels::Extent pixels = extent_of(frame_);
   const float* y = measurement_.frame();
-  const bool offsets = offsets_ratio() && !small_ratio;
+  const bool offsets = offsets_ratio();
 
-  model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+  form_model();
   if (tracks_divergence_) {
     measure_fit();
     engine_.map(kernels::RecordFit{fit_.data()}, {1, 1});
@@ -30,9 +31,10 @@ void Solver::step(bool reproject, bool small_ratio) {
   kernels::UpdateRule rule{.estimate = estimate_.data(),
                            .weight = weight_.data(),
                            .previous = previous_.data(),
-                           .momentum = &fit_.data()->momentum,
+                           .factor = fast_ ? fast_->taken() : &fit_.data()->momentum,
                            .lowest_correction = guarded_ ? 0 : -INFINITY,
-                           .ratio_offset = offsets ? 1.0F : 0.0F};
+                           .ratio_offset = offsets ? 1.0F : 0.0F,
+                           .fast = fast_ ? fast_->step(iterations_) : kernels::FastStep{}};
   if (regularised_weight_) {
     const kernels::Extent voxels = extent_of({layout_.slices, box_.height, box_.width});
     engine_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(box_.height),
@@ -42,23 +44,40 @@ void Solver::step(bool reproject, bool small_ratio) {
     rule.weight = regularised_weight_.data();
   }
   engine_.update(model_.for_engine(), rule, reproject);
+  image_ = reproject ? Image::projection : Image::nothing;
+  cut_is_due_ = fast_.has_value();
+  ++iterations_;
 }
 
 void Solver::iterate(int count, bool last) {
-  if (count <= 0) return;
-  ensure_projected();
-  for (int i = 0; i < count; ++i) {
-    const bool reproject = !last || i + 1 < count;
-    const bool small_ratio = offsets_ratio() && (iterations_ + i == 0 || measurement_.outshone());
-    reproject && !small_ratio ? recorded_step_() : step(reproject, small_ratio);
-  }
-  projected_ = !last;
-  iterations_ += count;
+  // A fast step is judged by its projection, so the last one needs that too.
+  for (int left = count; left > 0; --left) step(/*reproject=*/left > 1 || !last || fast_);
 }
 
 void Solver::ensure_projected() {
-  if (!projected_) engine_.project(estimate_.data(), model_.for_engine());
-  projected_ = true;
+  if (image_ != Image::nothing) return;
+  engine_.project(estimate_.data(), model_.for_engine());
+  image_ = Image::projection;
+}
+
+void Solver::form_model() {
+  ensure_projected();
+  if (std::exchange(image_, Image::model) == Image::model) return;
+  if (fast_) {
+    fast_->form_model(/*stepped=*/cut_is_due_);
+  } else {
+    model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+  }
+}
+
+float* Solver::result() {
+  if (cut_is_due_) {
+    form_model();
+    fast_->cut_volume(layout_, estimate_.data(), previous_.data());
+    cut_is_due_ = false;
+  }
+  // With momentum, the estimate is a step ahead of the last true update.
+  return method_ == Method::momentum && iterations_ > 0 ? previous_.data() : estimate_.data();
 }
 
 void Solver::measure_fit() {
@@ -72,9 +91,13 @@ void Solver::measure_result() {
   engine_.reduce(kernels::Total{result(), layout_.band_size}, stored_extent(),
                  &fit_.data()->result_total);
   if (!tracks_divergence_) return;
-  if (!projected_ || result() != estimate_.data()) engine_.project(result(), model_.for_engine());
-  projected_ = false;
-  model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+  if (result() == estimate_.data()) {
+    form_model();
+  } else {
+    engine_.project(result(), model_.for_engine());
+    model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+    image_ = Image::nothing;
+  }
   measure_fit();
 }
 
@@ -96,7 +119,7 @@ std::shared_ptr<const kernels::FitState> Solver::await_fit() {
 }
 
 void Solver::discard_result() {
-  started_ = false;
+  started_ = cut_is_due_ = false;
   fitted_light_ = 0;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "rldecon/options.hpp"
 #include "src/core/device_array.hpp"
+#include "src/core/fast_method.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/host_pool.hpp"
 #include "src/core/measurement.hpp"
@@ -50,17 +52,21 @@ class Solver {
   /// Waits.
   void read_to_card(float* target);
   std::function<void()> read_async(float* host);
-  [[nodiscard]] DeviceVolume result_in(const Box& box) const;
+  [[nodiscard]] DeviceVolume result_in(const Box& box);
   Stack project(StackView volume);
   Stack back_project(StackView frame);
 
  private:
-  void step(bool reproject, bool small_ratio = false);
+  void step(bool reproject);
+  /// Leaves A x + b in the model's image on the frame.
+  void form_model();
   /// Whether a step takes A'(M r) / A'M as 1 + A'(M r - M) / A'M. The float32 error of a small A'M
   /// is large, and the same in every iteration. This way it scales only the change, and does not
   /// compound. A step is exempt if r may be too small to take 1 from: after a bright start, or
   /// under a background far above the frame.
-  [[nodiscard]] bool offsets_ratio() const { return weight_ && !regularised_weight_; }
+  [[nodiscard]] bool offsets_ratio() const {
+    return weight_ && !regularised_weight_ && iterations_ > 0 && !measurement_.outshone();
+  }
   void measure_fit();
 
   void confine_to_support(const Geometry& geometry, const Options& options);
@@ -77,10 +83,8 @@ class Solver {
   [[nodiscard]] kernels::FillActive flat(double level) const;
   void clear(float* volume);
 
-  /// With momentum, the estimate is a step ahead of the last true update.
-  [[nodiscard]] float* result() const {
-    return previous_ && iterations_ > 0 ? previous_.data() : estimate_.data();
-  }
+  /// The volume as the iterations so far leave it. It may queue work.
+  [[nodiscard]] float* result();
   [[nodiscard]] kernels::Extent stored_extent() const {
     return {layout_.bands(), layout_.band_size};
   }
@@ -92,6 +96,8 @@ class Solver {
   kernels::VolumeLayout layout_;
   Convention convention_;
   bool guarded_;
+  Method method_;
+  double mean_gain_;
   float tv_weight_;
   bool tracks_divergence_;
 
@@ -108,7 +114,7 @@ class Solver {
   DeviceArray<float> regularised_weight_;
   DeviceArray<float> previous_;
   DeviceArray<float> support_;
-  std::function<void()> recorded_step_;
+  std::optional<FastMethod> fast_;
 
   /// True if the weights are for a frame without saturated pixels.
   bool weights_reusable_ = false;
@@ -117,8 +123,11 @@ class Solver {
   int iterations_ = 0;
   bool started_ = false;
   bool nothing_to_fit_ = false;
-  /// True while the engine's image holds the estimate's projection.
-  bool projected_ = false;
+  /// What the model's image holds of the estimate.
+  enum class Image { nothing, projection, model };
+  Image image_ = Image::nothing;
+  /// True while the estimate still lies at the end of a fast step that may be cut back.
+  bool cut_is_due_ = false;
 };
 
 }  // namespace rldecon

@@ -17,7 +17,7 @@ std::function<void()> Solver::read_async(float* host) {
   return port_.read_async(result(), inverse_gains_.data(), host);
 }
 
-DeviceVolume Solver::result_in(const Box& box) const {
+DeviceVolume Solver::result_in(const Box& box) {
   const auto narrow = [](Index number) { return static_cast<int>(number); };
   const auto [z, y, x] = box.corner;
   kernels::VolumeWindow window = port_.output();

@@ -54,8 +54,10 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
       layout_(engine.layout()),
       convention_(options.psf.convention),
       guarded_(convention_ == Convention::centered),
+      method_(method_of(options)),
+      mean_gain_(std::reduce(gains.begin(), gains.end()) / static_cast<double>(gains.size())),
       tv_weight_(options.tv_weight),
-      tracks_divergence_(options.track_divergence || options.accelerate),
+      tracks_divergence_(options.track_divergence || method_ == Method::momentum),
       measurement_(engine, geometry, options),
       model_(engine, geometry),
       port_(engine, geometry, options),
@@ -66,8 +68,8 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
       estimate_(engine, layout_.size()),
       weight_(engine, needs_weights(geometry, options) ? layout_.size() : 0),
       regularised_weight_(engine, tv_weight_ > 0 ? layout_.size() : 0),
-      previous_(engine, options.accelerate ? layout_.size() : 0),
-      recorded_step_(engine.record([this] { step(/*reproject=*/true); })) {
+      previous_(engine, method_ != Method::plain ? layout_.size() : 0) {
+  if (method_ == Method::fast) fast_.emplace(engine, frame_, measurement_, model_, fit_.data());
   const double uniform_light =
       std::accumulate(gains.begin(), gains.end(), 0.0) * static_cast<double>(box_.size());
   engine_.upload(&fit_.data()->uniform_light, &uniform_light, sizeof uniform_light);
@@ -79,16 +81,18 @@ Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
 Workload Solver::workload(const Geometry& geometry, const Options& options, bool on_host) {
   const Shape box = geometry.box();
   const Shape padded{box.depth, box.height + kLargestPadding, box.width + kLargestPadding};
+  const Method method = method_of(options);
   return {.kernels = geometry.kernels,
           .grid = geometry.grid(),
           .box = box,
           .image = geometry.image(),
-          .solver_volumes = 1 + int{needs_weights(geometry, options)} + int{options.accelerate} +
-                            int{options.tv_weight > 0},
+          .solver_volumes = 1 + int{needs_weights(geometry, options)} +
+                            int{method != Method::plain} + int{options.tv_weight > 0},
           .solver_bytes =
               Measurement::bytes(geometry.frame(), options, on_host) + ModelImage::bytes(geometry) +
               (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
               (has_support(options) ? float_bytes(padded.size()) : 0) +
+              (method == Method::fast ? float_bytes(geometry.frame().size()) : 0) +
               float_bytes(2 * geometry.kernels * box.depth) + sizeof(kernels::FitState)};
 }
 
@@ -143,7 +147,9 @@ void Solver::clear(float* volume) {
 }
 
 void Solver::start(const AnyStackView& frame, const Start& start) {
-  projected_ = false;
+  // A warm start carries on from the last result, whose cut needs the last frame.
+  const float* last_result = std::holds_alternative<WarmStart>(start) ? result() : nullptr;
+  image_ = Image::nothing;
   measurement_.load(frame, model_.on_frame(), &fit_.data()->frame);
   if (must_reweigh()) weigh_voxels();
   const std::shared_ptr<const kernels::FitState> fit = await_fit();
@@ -163,7 +169,7 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
     if (!import_start_in_place(start)) import_start(*volume);
   } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
     const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
-    engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), result(), keep},
+    engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), last_result, keep},
                 stored_extent());
   } else {
     engine_.map(flat(level), stored_extent());
@@ -174,6 +180,7 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
 
   if (previous_) clear(previous_.data());
   engine_.map(kernels::ResetFit{fit_.data()}, {});
+  if (fast_) fast_->start(level * mean_gain_);
   iterations_ = 0;
   fitted_light_ = nothing_to_fit_ ? 0 : light;
   started_ = true;

@@ -9,7 +9,7 @@ namespace rldecon::cuda {
 namespace {
 
 /// For what nobody asks for by name: cudaMalloc's rounding to 2 MB, kernels that load on first use,
-/// graphs, and the temporaries of reductions.
+/// and the temporaries of reductions.
 constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
 
 class EventFence final : public Fence {
@@ -174,37 +174,6 @@ void GpuEngine::drain() const noexcept {
   cudaStreamSynchronize(uploads_.get());
   cudaStreamSynchronize(downloads_.get());
   cudaGetLastError();
-}
-
-std::function<void()> GpuEngine::record(std::function<void()> work) {
-  if (recording_) return work;
-  // Thread-local, so that other threads may go on allocating for their own cards.
-  check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "recording a graph");
-  recording_ = true;
-  Graph graph;
-  const auto finish = [&] {
-    recording_ = false;
-    cudaGraph_t captured = nullptr;
-    const cudaError_t status = cudaStreamEndCapture(compute_.get(), &captured);
-    graph.reset(captured);
-    return status;
-  };
-  try {
-    work();
-  } catch (...) {
-    finish();
-    cudaGetLastError();
-    throw;
-  }
-  check(finish(), "recording a graph");
-
-  cudaGraphExec_t handle = nullptr;
-  check(cudaGraphInstantiateWithFlags(&handle, graph.get(), 0), "preparing a graph");
-  const std::shared_ptr<CUgraphExec_st> replay = GraphExec(handle);
-  return [this, replay, work = std::move(work)] {
-    if (recording_) return work();
-    check(cudaGraphLaunch(replay.get(), stream()), "launching a graph");
-  };
 }
 
 float GpuEngine::milliseconds_for(const std::function<void()>& work) {

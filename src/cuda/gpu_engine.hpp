@@ -9,8 +9,11 @@
 
 namespace rldecon::cuda {
 
-/// What both CUDA engines share: memory, streams, graphs and the pointwise operations.
-/// Subclasses add the convolutions.
+/// What both CUDA engines share: memory, streams and the pointwise operations. Subclasses add the
+/// convolutions.
+///
+/// Launches are plain, and never captured into a graph: during a capture, cudaDeviceSynchronize
+/// fails in every other thread of the program that we are a library of.
 class GpuEngine : public Engine {
  public:
   /// Blocks in a reduction's first launch: several for each multiprocessor of the largest card.
@@ -41,7 +44,6 @@ class GpuEngine : public Engine {
   void map(const kernels::Map& operation, kernels::Extent extent) final;
   void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) final;
   void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) final;
-  [[nodiscard]] std::function<void()> record(std::function<void()> work) final;
 
   /// Runs `work`, waits, and returns how long the card took over it.
   [[nodiscard]] float milliseconds_for(const std::function<void()>& work);
@@ -70,7 +72,6 @@ class GpuEngine : public Engine {
   Stream compute_;
   Stream uploads_;
   Stream downloads_;
-  bool recording_ = false;
   std::size_t bytes_held_ = 0;
   std::size_t bytes_needed_ = 0;
   DeviceMemory block_results_;

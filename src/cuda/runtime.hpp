@@ -28,8 +28,6 @@ using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, HandleDeleter<Destr
 
 using Stream = Owner<cudaStream_t, cudaStreamDestroy>;
 using Event = Owner<cudaEvent_t, cudaEventDestroy>;
-using Graph = Owner<cudaGraph_t, cudaGraphDestroy>;
-using GraphExec = Owner<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 /// Floats that any thread may drop, at any time.
 template <auto Free>

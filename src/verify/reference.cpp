@@ -15,14 +15,18 @@ constexpr double kLeastModel = 1e-6;        // of the model's maximum
 constexpr double kLeastReach = 1e-3;        // of the brightest pixel that the support lights
 constexpr double kLeastSensitivity = 1e-5;  // of the kernel's sum
 constexpr double kLeastLight = 1e-2;        // of the frame's light, background included
-constexpr double kForeignStart = 0.5;       // where tf and flfm begin
+constexpr double kLeastUpdate = 1e-6;       // in the fast method, as are the next two
+constexpr double kMostGrowth = 8;
+constexpr double kLeastVoxel = 1e-12;  // of its start
+constexpr double kForeignStart = 0.5;  // where tf and flfm begin
 
 Options checked_for_reference(Options options) {
-  if (options.accelerate || options.tv_weight != 0 || options.psf.background.index() != 0 ||
+  if (method_of(options) == Method::momentum || options.tv_weight != 0 ||
+      options.psf.background.index() != 0 ||
       std::holds_alternative<Automatic>(options.psf.origin) ||
       std::holds_alternative<Automatic>(options.background)) {
     throw InputError(
-        "the float64 reference has no acceleration, total variation, PSF background or estimated "
+        "the float64 reference has no momentum, total variation, PSF background or estimated "
         "values");
   }
   return options;
@@ -193,15 +197,18 @@ void Reference::start(StackView frame, const Start& start) {
   if (const auto* given = std::get_if<PlaneSource>(&start)) load_estimate(*given);
   if (const auto* given = std::get_if<StackView>(&start)) load_estimate(planes_of(*given));
   confine();
+  first_estimate_ = growth_ = method_of(options_) == Method::fast ? estimate_ : Volume{};
+  for (Image& image : growth_) std::ranges::fill(image, 1.0);
+  steps_ = 0;
 }
 
 void Reference::iterate(int count) {
   for (int iteration = 0; iteration < count; ++iteration) {
-    Image ratio = model();
-    for (Index i = 0; i < grid_.size(); ++i) {
-      ratio[i] = centered() && ratio[i] == 0 ? 0 : measured_[i] / ratio[i];
+    if (method_of(options_) == Method::fast) {
+      take_fast_step();
+      continue;
     }
-    const Bins ratio_bins = fft_.forward(ratio);
+    const Bins ratio_bins = fft_.forward(ratio());
     for (std::size_t k = 0; k < estimate_.size(); ++k) {
       const Image factor = back_project(ratio_bins, k);
       for (Index i = 0; i < grid_.size(); ++i) {
@@ -209,6 +216,46 @@ void Reference::iterate(int count) {
       }
     }
   }
+}
+
+void Reference::take_fast_step() {
+  const double n = ++steps_;
+  const double momentum =
+      (n - 1) * (2 * n - 3) * (2 * n + 1) / ((n + 1) * (2 * n + 3) * (2 * n - 1));
+  const double length = 4 * n * (2 * n + 1) / ((n + 1) * (2 * n + 3));
+  const Volume start = estimate_;
+  const Image first_ratio = ratio();
+  const Bins ratio_bins = fft_.forward(first_ratio);
+  for (std::size_t k = 0; k < estimate_.size(); ++k) {
+    const Image factor = back_project(ratio_bins, k);
+    for (Index i = 0; i < grid_.size(); ++i) {
+      const double update = std::max(factor[i] * weights_[k][i], kLeastUpdate);
+      double& growth = growth_[k][i];
+      growth = std::clamp(std::pow(growth, momentum) * std::pow(update, length), 1 / kMostGrowth,
+                          kMostGrowth);
+      estimate_[k][i] *= growth;
+    }
+  }
+
+  Image change = project(estimate_);
+  std::ranges::transform(change, project(start), change.begin(), std::minus<>{});
+  const double before = dot(change, seen_) - dot(change, first_ratio);
+  const double after = dot(change, seen_) - dot(change, ratio());
+  const double taken = after <= 0 ? 1 : before >= 0 ? 0 : before / (before - after);
+  for (std::size_t k = 0; k < estimate_.size(); ++k) {
+    for (Index i = 0; i < grid_.size(); ++i) {
+      growth_[k][i] = 1 + taken * (growth_[k][i] - 1);
+      estimate_[k][i] = std::max(start[k][i] * growth_[k][i], kLeastVoxel * first_estimate_[k][i]);
+    }
+  }
+}
+
+Reference::Image Reference::ratio() const {
+  Image ratio = model();
+  for (Index i = 0; i < grid_.size(); ++i) {
+    ratio[i] = centered() && ratio[i] == 0 ? 0 : measured_[i] / ratio[i];
+  }
+  return ratio;
 }
 
 Reference::Image Reference::model() const {

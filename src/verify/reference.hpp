@@ -12,7 +12,7 @@ namespace rldecon::verify {
 /// calls it mirrors. It holds three float64 volumes on the unrounded grid.
 ///
 /// It trusts its inputs. It throws InputError for the options that have no single right answer:
-/// acceleration, total variation, warm starts, a PSF background and anything Automatic.
+/// momentum, total variation, warm starts, a PSF background and anything Automatic.
 class Reference {
  public:
   /// The views in `options` must outlive it.
@@ -42,6 +42,8 @@ class Reference {
   [[nodiscard]] Image project(const Volume& volume) const;
   [[nodiscard]] Image back_project(const Bins& image, std::size_t kernel) const;
   [[nodiscard]] Image model() const;
+  [[nodiscard]] Image ratio() const;
+  void take_fast_step();
   [[nodiscard]] Shape volume_shape() const;
   /// Calls visit(kernel, index on the grid, index in the output) for each voxel of the output.
   template <class Visit>
@@ -63,6 +65,10 @@ class Reference {
   /// 1 / sensitivity, or 0 for a voxel that stays 0.
   Volume weights_;
   Volume estimate_;
+  /// The rest is for the fast method.
+  Volume first_estimate_;
+  Volume growth_;
+  int steps_ = 0;
 };
 
 /// What rldecon::deconvolve should return.

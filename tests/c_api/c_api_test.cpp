@@ -99,6 +99,8 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   SECTION("crop") { c_options.crop = &crop; options.crop = Box{{0, 2, 3}, {1, 7, 9}}; }
   SECTION("saturation") { c_options.saturation = level; options.saturation = level; }
   SECTION("tv") { c_options.tv = 0.01F; options.tv_weight = 0.01F; }
+  SECTION("method") { c_options.method = "fast"; options.method = Method::fast; }
+  SECTION("version 1 has no method") { c_options.version = 1; c_options.method = "fast"; }
   SECTION("accelerate") { c_options.accelerate = 1; options.accelerate = true; }
   SECTION("init") { c_run.init = 3; run.start = 3.0F; }
   SECTION("init_volume") { c_run.init_volume = &c_psf; run.start = planes_of(psf); }

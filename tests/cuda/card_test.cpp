@@ -27,7 +27,7 @@ void expect_selftest_passes(CudaEngine engine) {
   REQUIRE_FALSE(verify::selftest(hardware, verify::SelftestScope::quick, expect_pass).empty());
 }
 
-TEST_CASE("CUDA reduces and replays and copies in order") { expect_all_pass(plumbing_checks()); }
+TEST_CASE("CUDA reduces and copies in order") { expect_all_pass(plumbing_checks()); }
 TEST_CASE("CUDA reduces queued frames for the sinks") { expect_all_pass(reduction_checks()); }
 
 TEST_CASE("The cuFFT engine convolves") { expect_all_pass(convolution_checks(CudaEngine::cufft)); }

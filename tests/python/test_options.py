@@ -47,6 +47,7 @@ def test_the_one_liner_matches_float64(frame, psf):
         ("--psf-origin auto", {"psf_origin": "auto"}),
         ("--planes ::2", {"planes": slice(None, None, 2)}),
         ("--planes 2,0", {"planes": np.array([2, 0])}),
+        ("--method fast", {"method": "fast"}),
         ("--accelerate", {"accelerate": True}),
         ("--tv 0.01", {"tv": 0.01}),
         ("--init 3 --background 9", {"init": 3, "background": 9}),

@@ -50,7 +50,7 @@ Rows main_rows() {
              &Job::psfs),
       file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",
            &Job::output),
-      parameter("iterations", Type::whole, "N", "Iterations (default 20)",
+      parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
                 RLDECON_MEMBER(run.iterations), within(0)),
       unrecorded(
           toggle("overwrite", "Replace outputs that exist", RLDECON_MEMBER(write.overwrite))),
@@ -135,10 +135,21 @@ Rows fit_rows() {
 }
 
 Rows solver_rows() {
-  return {toggle("accelerate", "Add momentum; takes one more volume of memory",
-                 RLDECON_MEMBER(options.accelerate)),
-          parameter("tv", Type::number, "WEIGHT", "Total-variation regularisation, for dim data",
-                    RLDECON_MEMBER(options.tv_weight), parse_tv_weight)};
+  return {
+      {"method", Type::word, "plain|momentum|fast",
+       "fast needs a sixth of the iterations, and one more volume (default plain)",
+       [](Job& job, Text text) {
+         job.options.method = parse_choice<Method>(text);
+         if (job.given.contains("iterations")) return;
+         job.run.iterations = default_iterations(*job.options.method);
+       },
+       // Outputs record momentum as they always have, under its older name.
+       [](const Job& job) { return job.options.method == Method::fast ? Json("fast") : Json(); }},
+      recorded_as([](const Job& job) { return Json(method_of(job.options) == Method::momentum); },
+                  toggle("accelerate", "The same as --method momentum",
+                         RLDECON_MEMBER(options.accelerate))),
+      parameter("tv", Type::number, "WEIGHT", "Total-variation regularisation, for dim data",
+                RLDECON_MEMBER(options.tv_weight), parse_tv_weight)};
 }
 
 Rows run_rows() {

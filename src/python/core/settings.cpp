@@ -45,6 +45,8 @@ void bind_settings(nb::module_& module) {
       .def("name_image", name_image, "name"_a, "input"_a)
       .def("drop_images", [](Settings& s) { s.images.clear(); })
       .def("attach_image", attach_image, "name"_a, "image"_a)
+      .def_prop_ro("default_iterations",
+                   [](const Settings& s) { return default_iterations(method_of(s.job.options)); })
       .def_prop_ro("warnings", [](const Settings& s) { return texts_of(s.warnings); });
 
   nb::class_<Psf>(module, "Psf")

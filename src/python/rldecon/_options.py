@@ -41,6 +41,7 @@ class PlanOptions(TypedDict, total=False):
     psf_axes: str | None
     cache: FileName | None
 
+    method: Literal["plain", "momentum", "fast"] | None
     accelerate: bool | None
     tv: float | None
     track_divergence: bool | None

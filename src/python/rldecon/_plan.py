@@ -111,7 +111,7 @@ class Plan:
     def run(
         self,
         image: Source,
-        iterations: int = 20,
+        iterations: int | None = None,
         *,
         init: float | Source | None = None,
         warm_start: bool = False,
@@ -121,12 +121,17 @@ class Plan:
     ) -> Volume:
         """Deconvolves one frame, and leaves the details in `last_run`.
 
+        `iterations` is 20 by default, or 8 with method="fast".
         Returns `out` if it is given; else a CardArray if `image` or `init` is on a card, and a
         float32 NumPy array if not. `progress(done, total)` may return False to raise Cancelled.
         """
         frame = as_frame(image)
         start = start_from(init, warm_start)
-        count = as_whole(iterations, "iterations")
+        count = (
+            self._settings.default_iterations
+            if iterations is None
+            else as_whole(iterations, "iterations")
+        )
         tolerance = as_number(stop, "stop")
         card = start.card if frame.card is None and isinstance(start, core.Tensor) else frame.card
         # A wrong `out` should fail before the work, not after it.
@@ -203,7 +208,7 @@ class Plan:
 def deconvolve(
     image: Source,
     psf: Source,
-    iterations: int = 20,
+    iterations: int | None = None,
     *,
     init: float | Source | None = None,
     stop: float = 0,

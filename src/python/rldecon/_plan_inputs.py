@@ -56,10 +56,10 @@ class PlanInputs:
         """2D if both the PSF and the frame are. It needs no device."""
         return core.volume_shape_for(self.psf.native, self._frame, self.settings)[-self._ndim :]
 
-    def check_run(self, iterations: int, init: object, stop: float) -> None:
+    def check_run(self, iterations: int | None, init: object, stop: float) -> None:
         """Raises now what every frame would."""
         start = start_from(init)
-        core.check_run(self.psf.native, self.settings, iterations, start, stop)
+        core.check_run(self.psf.native, self.settings, iterations or 0, start, stop)
         wanted = self.volume_shape()
         if isinstance(start, core.Tensor) and three_sides(start.shape) != three_sides(wanted):
             raise InputError(f"init has shape {tuple(start.shape)}, but the result {wanted}")

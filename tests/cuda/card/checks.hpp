@@ -26,7 +26,7 @@ using CardChecks = std::vector<CardCheck>;
 
 /// Each convolution of the Engine interface, against direct sums in float64.
 CardChecks convolution_checks(CudaEngine engine);
-/// Pointwise operations, reductions, graphs and overlapped copies.
+/// Pointwise operations, reductions and overlapped copies.
 CardChecks plumbing_checks();
 /// Queued runs, and the reductions behind projections, summaries and traces.
 CardChecks reduction_checks();

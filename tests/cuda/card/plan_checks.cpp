@@ -14,7 +14,7 @@ namespace {
 
 /// What the project promises once a background, a support or padding is involved.
 constexpr double kPromisedWithOptions = 1e-4;
-/// Momentum and the total-variation quotient amplify rounding, and both sides are float32.
+/// Momentum and the total-variation quotient amplify rounding.
 constexpr double kAmplifiedRounding = 1e-3;
 
 /// A simulated frame and everything needed to run it.
@@ -175,6 +175,13 @@ CardChecks option_checks(CudaEngine engine) {
     job.options.accelerate = true;
     job.options.tv_weight = 0.002F;
   });
+  const auto fast = [=](Job& job, const Stack&) {
+    job.options.background = level;
+    job.options.method = Method::fast;
+    job.run.iterations = 15;
+  };
+  add("the fast method", wrapped, against_reference, kAmplifiedRounding, fast);
+  add("the fast method, padded", padded, against_reference, kAmplifiedRounding, fast);
   add("buffers on the card", padded, card_buffers_differ, 0, [](Job& job, const Stack&) {
     job.options.background = Automatic{};
     job.options.saturation = std::ranges::max(job.frame.view().samples()) / 2;

@@ -32,27 +32,6 @@ double reduction_error(Shape shape) {
                    std::abs(rig.engine().sum(image, shape.size()) / verify::total(expected) - 1)});
 }
 
-double replay_differs() {
-  EngineRig rig = small_rig();
-  const Stack start = random_stack(rig.volume_shape(), 1);
-  const auto iteration_on = [&](float* volume) {
-    float* image = rig.put(random_stack(kSmallGrid, 2));
-    return [&rig, volume, image] { rig.engine().update(image, {volume}, true); };
-  };
-  float* direct = rig.put_volume(start);
-  float* replayed = rig.put_volume(start);
-  const auto step = iteration_on(direct);
-  const auto recorded = rig.engine().record(iteration_on(replayed));
-  const auto twice = rig.engine().record([&] {
-    recorded();
-    recorded();
-  });
-  for (int i = 0; i < 3; ++i) step();
-  recorded();
-  twice();
-  return verify::same_bits(rig.get_volume(replayed), rig.get_volume(direct)) ? 0 : 1;
-}
-
 /// Each copy must see the fill before it and not the one after.
 double overlapped_copy_differs() {
   constexpr Shape kShape{1, 300, 1000};
@@ -97,8 +76,7 @@ double reused_upload_differs() {
 CardChecks plumbing_checks() {
   constexpr CudaEngine kEither = CudaEngine::cufft;
   constexpr double kDoubleRounding = 1e-12;
-  CardChecks checks{{"a graph replays the same bits", kEither, replay_differs, 0},
-                    {"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
+  CardChecks checks{{"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
                     {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
   // Among them more rows than a reduction has blocks, and a row that takes many blocks.
   for (const Shape shape :

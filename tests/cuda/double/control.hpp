@@ -39,10 +39,9 @@ struct Counters {
   std::int64_t allocations = 0;
   /// Calls that made the host wait.
   std::int64_t synchronizations = 0;
-  /// Kernels and transforms that ran, from a graph or not.
+  /// Kernels and transforms that ran.
   std::int64_t kernels = 0;
   std::int64_t transforms = 0;
-  std::int64_t graph_launches = 0;
   /// Copied between the host and a card, either way.
   std::int64_t bytes_across = 0;
   std::int64_t bytes_downloaded = 0;
@@ -64,7 +63,7 @@ void reset(const Settings& settings = default_settings());
 void configure(const Settings& settings);
 Counters counters();
 
-/// Allocations, streams, events, graphs and plans that have not been released.
+/// Allocations, streams, events and plans that have not been released.
 std::int64_t open_handles();
 /// The first rule that was broken since reset, or empty.
 std::string violation();

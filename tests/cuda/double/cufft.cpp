@@ -77,7 +77,6 @@ cufftResult make_plan(cufftHandle handle, int rank, long long* n, long long* in_
                       long long out_stride, long long out_distance, cufftType type, long long batch,
                       std::size_t* work_bytes) {
   return with_plan(handle, [&](FftPlan& plan) {
-    if (outside_capture("planning a transform") != cudaSuccess) return CUFFT_INTERNAL_ERROR;
     if (plan.transform) return reject(CUFFT_INVALID_PLAN, "a plan was made twice");
     if (plan.allocates_itself) return reject(CUFFT_NOT_SUPPORTED, "auto-allocation was left on");
     if (type != CUFFT_R2C && type != CUFFT_C2R) return reject(CUFFT_INVALID_TYPE, "not modelled");

@@ -60,10 +60,7 @@ void close_cards();
 void spoil(void* memory, std::size_t bytes);
 
 // streams.cpp
-/// Queues `work`, or records it if the stream is being captured.
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
-/// Fails, and spoils the capture, if one is under way that forbids `action`.
-cudaError_t outside_capture(const std::string& action);
 void finish_all_streams();
 void drop_queued_work();
 

@@ -66,7 +66,6 @@ __attribute__((no_sanitize("address", "undefined"))) bool canary_lives(const All
 
 cudaError_t release(void* pointer, bool pinned) {
   const Call call;
-  if (const cudaError_t status = outside_capture("freeing memory")) return status;
   const auto found = allocations.find(pointer);
   if (found == allocations.end() || (found->second.card == kPinned) != pinned) {
     return refuse(cudaErrorInvalidValue, "freed what was not allocated that way");
@@ -143,7 +142,6 @@ void spoil(void* memory, std::size_t bytes) {
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   namespace cd = cuda_double;
   const cd::Call call;
-  if (const cudaError_t status = cd::outside_capture("cudaMalloc")) return status;
   if (cd::machine().sticky != cudaSuccess) return cd::report(cd::machine().sticky);
   if (!cd::admit_allocation(bytes)) return cd::report(cudaErrorMemoryAllocation);
   cd::Allocation block{nullptr, bytes, cd::current_card()};
@@ -165,7 +163,6 @@ cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
 cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
   namespace cd = cuda_double;
   const cd::Call call;
-  if (const cudaError_t status = cd::outside_capture("cudaHostAlloc")) return status;
   if (posix_memalign(pointer, cd::kAlignment, bytes) != 0) {
     return cd::report(cudaErrorMemoryAllocation);
   }
@@ -230,7 +227,6 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
   if (within || cd::on_card(up ? source : target, bytes, cd::kPinned))
     return cd::enqueue(stream, copy);
 
-  if (const cudaError_t status = cd::outside_capture("copying pageable memory")) return status;
   if (!up) {
     const cudaError_t status = cd::enqueue(stream, copy);
     return status != cudaSuccess ? status : cudaStreamSynchronize(stream);

@@ -1,32 +1,18 @@
-// Streams, events and graphs. Work runs only when the host waits for it, and then only the work
+// Streams and events. Work runs only when the host waits for it, and then only the work
 // that the wait covers, so a missing wait gives a wrong answer every time.
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
-#include <thread>
 #include <vector>
 
 #include "tests/cuda/double/machine.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the runtime's headers name these handles.
-struct CUgraph_st {
-  std::vector<std::function<void()>> nodes;
-};
-
-struct CUgraphExec_st {
-  std::shared_ptr<const CUgraph_st> graph;
-};
-
 struct CUstream_st {
   int card = 0;
   std::deque<std::function<void()>> waiting;
   std::uint64_t finished = 0;
-
-  std::unique_ptr<CUgraph_st> capture;
-  cudaStreamCaptureMode capture_mode{};
-  std::thread::id capturing_thread;
-  bool capture_spoiled = false;
 };
 
 struct CUevent_st {
@@ -74,57 +60,22 @@ void run_until(CUstream_st& stream, std::uint64_t position) {
 }
 
 cudaError_t host_waits(CUstream_st& stream, std::uint64_t position) {
-  if (const cudaError_t status = outside_capture("synchronising")) return status;
   ++machine().counters.synchronizations;
   run_until(stream, position);
   close_cards();
   return report(machine().sticky);
 }
 
-template <class Handle>
-cudaError_t open_handle(Handle** handle, Handle value) {
-  const Call call;
-  *handle = new Handle(std::move(value));
-  ++machine().open_handles;
-  return cudaSuccess;
-}
-
-template <class Handle>
-cudaError_t close_handle(Handle* handle) {
-  const Call call;
-  delete handle;
-  --machine().open_handles;
-  return cudaSuccess;
-}
-
 }  // namespace
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   if (machine().sticky != cudaSuccess) return report(machine().sticky);
-  if (stream == nullptr) {
-    if (const cudaError_t status = outside_capture("using the default stream")) return status;
-  }
   const auto queue = find_stream(stream);
   if (!queue) return cudaErrorInvalidResourceHandle;
   if (queue->card != current_card()) {
     return refuse(cudaErrorInvalidResourceHandle, "a stream was used with another card selected");
   }
-  if (queue->capture) {
-    queue->capture->nodes.push_back(std::move(work));
-  } else {
-    queue->waiting.push_back(std::move(work));
-  }
-  return cudaSuccess;
-}
-
-cudaError_t outside_capture(const std::string& action) {
-  for (const auto& stream : streams) {
-    if (stream->capture && (stream->capture_mode == cudaStreamCaptureModeGlobal ||
-                            stream->capturing_thread == std::this_thread::get_id())) {
-      stream->capture_spoiled = true;
-      return refuse(cudaErrorStreamCaptureUnsupported, action + " during a graph capture");
-    }
-  }
+  queue->waiting.push_back(std::move(work));
   return cudaSuccess;
 }
 
@@ -184,14 +135,21 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  return cuda_double::open_handle(event, {.timed = (flags & cudaEventDisableTiming) == 0});
+  const cuda_double::Call call;
+  *event = new CUevent_st{.timed = (flags & cudaEventDisableTiming) == 0};
+  ++cuda_double::machine().open_handles;
+  return cudaSuccess;
 }
 
-cudaError_t cudaEventDestroy(cudaEvent_t event) { return cuda_double::close_handle(event); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  const cuda_double::Call call;
+  delete event;
+  --cuda_double::machine().open_handles;
+  return cudaSuccess;
+}
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const cuda_double::Call call;
-  if (const cudaError_t status = cuda_double::outside_capture("recording an event")) return status;
   const auto time = std::make_shared<float>();
   const cudaError_t status =
       cuda_double::enqueue(stream, [time] { *time = cuda_double::machine().clock; });
@@ -203,8 +161,6 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const cuda_double::Call call;
-  if (const cudaError_t status = cuda_double::outside_capture("waiting for an event"))
-    return status;
   return cuda_double::enqueue(stream, [awaited = *event] {
     if (awaited.stream) cuda_double::run_until(*awaited.stream, awaited.position);
   });
@@ -231,46 +187,10 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+/// A library cannot know what its host's other threads do, so no capture is safe, in any mode.
+cudaError_t cudaStreamBeginCapture(cudaStream_t /*stream*/, cudaStreamCaptureMode /*mode*/) {
   const cuda_double::Call call;
-  if (stream == nullptr || stream->capture) {
-    return cuda_double::refuse(cudaErrorStreamCaptureUnsupported,
-                               "capturing the default stream, or a stream twice");
-  }
-  stream->capture = std::make_unique<CUgraph_st>();
-  stream->capture_mode = mode;
-  stream->capturing_thread = std::this_thread::get_id();
-  stream->capture_spoiled = false;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  const cuda_double::Call call;
-  *graph = nullptr;
-  const std::unique_ptr<CUgraph_st> captured = std::move(stream->capture);
-  if (!captured) return cuda_double::refuse(cudaErrorIllegalState, "ending a capture never begun");
-  if (stream->capture_spoiled) return cuda_double::report(cudaErrorStreamCaptureInvalidated);
-  return cuda_double::open_handle(graph, std::move(*captured));
-}
-
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* replay, cudaGraph_t graph,
-                                          unsigned long long /*flags*/) {
-  return cuda_double::open_handle(replay, {std::make_shared<const CUgraph_st>(*graph)});
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t replay, cudaStream_t stream) {
-  const cuda_double::Call call;
-  if (const cudaError_t status = cuda_double::outside_capture("launching a graph")) return status;
-  ++cuda_double::machine().counters.graph_launches;
-  return cuda_double::enqueue(stream, [graph = replay->graph] {
-    for (const auto& node : graph->nodes) {
-      if (cuda_double::machine().sticky == cudaSuccess) node();
-    }
-  });
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return cuda_double::close_handle(graph); }
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t replay) {
-  return cuda_double::close_handle(replay);
+  return cuda_double::refuse(cudaErrorStreamCaptureUnsupported,
+                             "a capture makes cudaDeviceSynchronize fail in every other thread");
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -249,7 +249,7 @@ TEST_CASE("Two cards work from two threads and agree") {
     EngineRig& rig = rigs[card];
     float* volume = rig.put_volume(card_checks::random_stack(rig.volume_shape(), 1));
     float* image = rig.put(card_checks::random_stack(kGrid, 2));
-    rig.engine().record([&] { rig.engine().update(image, {volume}, true); })();
+    rig.engine().update(image, {volume}, true);
     results[card] = rig.get_volume(volume);
   };
   {
@@ -258,15 +258,6 @@ TEST_CASE("Two cards work from two threads and agree") {
   }
   CHECK(verify::same_bits(results[0], results[1]));
   CHECK(cuda_double::violation().empty());
-}
-
-TEST_CASE("A recording that throws leaves the engine usable") {
-  const FreshDouble fresh;
-  EngineRig rig({}, CudaEngine::cufft);
-  CHECK_THROWS_AS(rig.engine().record([] { throw Cancelled(); }), Cancelled);
-  CHECK_THROWS_AS(rig.engine().record([&] { rig.engine().synchronize(); }), DeviceError);
-  const Stack pixel = card_checks::random_stack({}, 1);
-  CHECK(rig.engine().sum(rig.put(pixel), 1) == *pixel.view().data);
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ TEST_CASE("The headline size is planned into a 4 GB card") {
   CHECK(plan.engine().bytes < kFree);
 }
 
-TEST_CASE("Iterations replay a graph and neither allocate nor synchronise") {
+TEST_CASE("Iterations neither allocate nor synchronise") {
   const bool fused = GENERATE(false, true);
   const cuda_double::FreshDouble fresh;
   const verify::Simulation simulation({.volume = fused ? Shape{1, 256, 256} : Shape{3, 31, 37}});
@@ -99,7 +99,6 @@ TEST_CASE("Iterations replay a graph and neither allocate nor synchronise") {
   plan.iterate(3);
   CHECK(counters().allocations == before.allocations);
   CHECK(counters().synchronizations == before.synchronizations);
-  CHECK(counters().graph_launches >= before.graph_launches + 2);
   CHECK(counters().kernels == before.kernels);
   plan.synchronize();
   CHECK(counters().allocations == before.allocations);

@@ -119,7 +119,7 @@ TEST_CASE("The double wants a work area that is large enough and not raced for")
   }
 }
 
-TEST_CASE("The double refuses to plan with auto-allocation or in a capture") {
+TEST_CASE("The double refuses to plan with auto-allocation") {
   const FreshDouble fresh;
   const auto& cufft = cufft_library();
   cufftHandle plan = 0;
@@ -129,11 +129,6 @@ TEST_CASE("The double refuses to plan with auto-allocation or in a capture") {
   CHECK(cufft.make_plan(plan, 1, &side, nullptr, 1, 0, nullptr, 1, 0, CUFFT_R2C, 1, &work_bytes) !=
         CUFFT_SUCCESS);
   cufft.destroy(plan);
-
-  reset({});
-  const rldecon::cuda::Stream stream = rldecon::cuda::make_stream(0);
-  cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal);
-  CHECK_THROWS_WITH(plans_for_six_pixels(), ContainsSubstring("during a graph capture"));
 }
 
 TEST_CASE("On the double bits repeat for one batch size and not between two") {

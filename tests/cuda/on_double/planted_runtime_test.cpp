@@ -1,4 +1,4 @@
-// Misuse of streams, copies and graphs. The double must catch each.
+// Misuse of streams and copies. The double must catch each.
 #include <cmath>
 
 #include "src/cuda/launch.cuh"
@@ -81,43 +81,13 @@ TEST_CASE("The double refuses a stream of another card") {
   CHECK_THROWS_WITH(queue_fill(stream.get(), buffer, 1), ContainsSubstring("another card"));
 }
 
-TEST_CASE("The double spoils a capture that does what is forbidden") {
+TEST_CASE("The double refuses a capture in any mode") {
   const FreshDouble fresh;
   const cuda::Stream stream = cuda::make_stream(0);
-  const CardFloats buffer(1);
-  CHECK(cudaStreamBeginCapture(nullptr, cudaStreamCaptureModeGlobal) != cudaSuccess);
-  REQUIRE(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal) == cudaSuccess);
-  void* block = nullptr;
-  SECTION("allocating") { CHECK(cudaMalloc(&block, 1) != cudaSuccess); }
-  SECTION("synchronising") { CHECK(cudaStreamSynchronize(stream.get()) != cudaSuccess); }
-  SECTION("the default stream") {
-    CHECK(cudaMemsetAsync(buffer.data(), 0, 1, nullptr) != cudaSuccess);
-  }
-  SECTION("Thrust") {
-    run_thrust(stream.get(), [] { FAIL("Thrust ran during a capture"); });
-  }
-  cudaGraph_t graph = nullptr;
-  CHECK(cudaStreamEndCapture(stream.get(), &graph) == cudaErrorStreamCaptureInvalidated);
-}
-
-TEST_CASE("On the double a graph freezes its kernels' arguments") {
-  const FreshDouble fresh;
-  const cuda::Stream stream = cuda::make_stream(0);
-  const CardFloats buffer(1);
-  rldecon::kernels::Fill fill{buffer.data(), 1, 7};
-  cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal);
-  cuda::launch_map(stream.get(), {}, fill);
-  cudaGraph_t graph = nullptr;
-  REQUIRE(cudaStreamEndCapture(stream.get(), &graph) == cudaSuccess);
-  CHECK(std::isnan(buffer.read(stream.get())[0]));
-
-  fill.value = 8;
-  cudaGraphExec_t replay = nullptr;
-  cudaGraphInstantiateWithFlags(&replay, graph, 0);
-  cudaGraphDestroy(graph);
-  cudaGraphLaunch(replay, stream.get());
-  cudaGraphExecDestroy(replay);
-  CHECK(buffer.read(stream.get())[0] == 7);
+  const cudaStreamCaptureMode mode = GENERATE(
+      cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed);
+  CHECK(cudaStreamBeginCapture(stream.get(), mode) != cudaSuccess);
+  CHECK_THAT(violation(), ContainsSubstring("every other thread"));
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ def deconvolve_files(
     inputs: FileName | Iterable[FileName],
     psf: Source,
     output: FileName | None = None,
-    iterations: int = 20,
+    iterations: int | None = None,
     *,
     shards: int | None = None,
     **options: Any,

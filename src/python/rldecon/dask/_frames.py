@@ -29,7 +29,7 @@ def _deconvolve_block(block: Any, plan: WorkerPlan, block_id: tuple[int, ...] = 
 def deconvolve(
     frames: Any,
     psf: Source,
-    iterations: int = 20,
+    iterations: int | None = None,
     *,
     init: float | Source | None = None,
     stop: float = 0,

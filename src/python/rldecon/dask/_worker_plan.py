@@ -88,7 +88,7 @@ class WorkerPlan(PerWorker):
     """The arguments of a plan and of its runs."""
 
     def __init__(
-        self, psf: Source, iterations: int, init: object, stop: float, options: PlanOptions
+        self, psf: Source, iterations: int | None, init: object, stop: float, options: PlanOptions
     ) -> None:
         super().__init__()
         if "warm_start" in options:
@@ -99,7 +99,7 @@ class WorkerPlan(PerWorker):
         self.options |= {name: _snapshot(image, name) for name, image in images.items()}
         if "cache" in self.options:
             self.options["cache"] = absolute(self.options["cache"])
-        self.iterations = as_whole(iterations, "iterations")
+        self.iterations = None if iterations is None else as_whole(iterations, "iterations")
         self.stop = as_number(stop, "stop")
         self.options |= needed_to_stop(stop)
         self.init: Any = init

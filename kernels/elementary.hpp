@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/portable.hpp"
+
+// The logarithm and the exponential to float precision, for a float or a vector of floats. The C
+// library's do not vectorise. A GPU has its own.
+namespace rldecon::kernels {
+namespace detail {
+
+constexpr int kMantissaBits = 23;
+constexpr float kLogOfTwo = 0.69314718F;
+/// 1.5 * 2^23. Adding it rounds a float to a whole number, which then lies in the sum's low bits.
+constexpr float kRounder = 12582912.0F;
+constexpr std::int32_t kRounderBits = 0x4B400000;
+
+/// A comparison of vectors gives a vector of as many integers.
+template <class T>
+using BitsOf = std::conditional_t<std::is_same_v<T, float>, std::int32_t, decltype(T{} < T{})>;
+
+template <class To, class From>
+RLDECON_KERNEL_INLINE To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+}  // namespace detail
+
+/// For a normal x above 0.
+template <class T>
+[[nodiscard]] RLDECON_KERNEL_INLINE T plain_log(T x) {
+#ifdef __CUDA_ARCH__
+  return logf(x);
+#else
+  using namespace detail;  // NOLINT(google-build-using-namespace)
+  // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
+  constexpr std::int32_t kRootHalfBits = 0x3F3504F3;
+  const auto bits = same_bits<BitsOf<T> >(x);
+  const auto exponent = (bits - kRootHalfBits) >> kMantissaBits;
+  const T m = same_bits<T>(bits - (exponent << kMantissaBits));
+  // log(m) = 2 atanh(s), whose next term is below 1e-9.
+  const T s = (m - 1) / (m + 1);
+  const T s2 = s * s;
+  const T series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
+  return kLogOfTwo * (same_bits<T>(exponent + kRounderBits) - kRounder) + 2 * s * series;
+#endif
+}
+
+/// For an x from -10 to 10. Further out, it loses digits.
+template <class T>
+[[nodiscard]] RLDECON_KERNEL_INLINE T plain_exp(T x) {
+#ifdef __CUDA_ARCH__
+  return expf(x);
+#else
+  using namespace detail;  // NOLINT(google-build-using-namespace)
+  // exp(x) = 2^k * exp(r) with |r| up to 0.35, where the series' next term is 1.2e-7.
+  const T rounded = x * (1 / kLogOfTwo) + kRounder;
+  const T r = x - (rounded - kRounder) * kLogOfTwo;
+  const T tail = 1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720)));
+  const T series = 1 + r * (1 + r * (0.5F + r * tail));
+  const auto k = same_bits<BitsOf<T> >(rounded) - kRounderBits;
+  return same_bits<T>(same_bits<BitsOf<T> >(series) + (k << kMantissaBits));
+#endif
+}
+
+}  // namespace rldecon::kernels
