@@ -8,7 +8,7 @@
 #include "kernels/portable.hpp"
 
 // The logarithm and the exponential to float precision, for a float or a vector of floats. The C
-// library's do not vectorise. A GPU has its own.
+// library's do not vectorise.
 namespace rldecon::kernels {
 namespace detail {
 
@@ -34,9 +34,6 @@ RLDECON_KERNEL_INLINE To same_bits(From from) {
 /// For a normal x above 0.
 template <class T>
 [[nodiscard]] RLDECON_KERNEL_INLINE T plain_log(T x) {
-#ifdef __CUDA_ARCH__
-  return logf(x);
-#else
   using namespace detail;  // NOLINT(google-build-using-namespace)
   // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
   constexpr std::int32_t kRootHalfBits = 0x3F3504F3;
@@ -48,6 +45,15 @@ template <class T>
   const T s2 = s * s;
   const T series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
   return kLogOfTwo * (same_bits<T>(exponent + kRounderBits) - kRounder) + 2 * s * series;
+}
+
+/// The same, but a GPU may be off by 4e-7 however small the result, and takes two instructions.
+template <class T>
+[[nodiscard]] RLDECON_KERNEL_INLINE T rough_log(T x) {
+#ifdef __CUDA_ARCH__
+  return __logf(x);
+#else
+  return plain_log(x);
 #endif
 }
 
@@ -55,7 +61,7 @@ template <class T>
 template <class T>
 [[nodiscard]] RLDECON_KERNEL_INLINE T plain_exp(T x) {
 #ifdef __CUDA_ARCH__
-  return expf(x);
+  return __expf(x);
 #else
   using namespace detail;  // NOLINT(google-build-using-namespace)
   // exp(x) = 2^k * exp(r) with |r| up to 0.35, where the series' next term is 1.2e-7.

@@ -50,14 +50,14 @@ RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& log_growth) {
   if (taken == 1) return;
   const T kept = taken + (1 - taken) * plain_exp(-log_growth);
   estimate *= kept;
-  log_growth += plain_log(kept);
+  log_growth += rough_log(kept);
 }
 
 /// Returns the new estimate, and leaves the step's own log growth in place of the last one's.
 template <class T>
 RLDECON_KERNEL_INLINE T take_fast_step(FastStep step, T estimate, T& log_growth, T correction) {
   const T wanted = step.momentum * log_growth +
-                   step.length * plain_log(at_least(correction, T{} + kLeastFastCorrection));
+                   step.length * rough_log(at_least(correction, T{} + kLeastFastCorrection));
   log_growth = at_most(at_least(wanted, T{} - kLargestLogGrowth), T{} + kLargestLogGrowth);
   // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
   const T next = estimate * plain_exp(log_growth) + 0.0F * correction;

@@ -27,8 +27,12 @@ struct VolumeLayout {
   [[nodiscard]] RLDECON_KERNEL_INLINE std::int64_t size() const { return bands() * band_size; }
 
   [[nodiscard]] RLDECON_KERNEL_INLINE std::int64_t offset(std::int64_t slice, int y, int x) const {
+    return offset_in_order(slice, y, column_order != nullptr ? column_order[x] : x);
+  }
+  /// The same for the column that has this place in its band.
+  [[nodiscard]] RLDECON_KERNEL_INLINE std::int64_t offset_in_order(std::int64_t slice, int y,
+                                                                   int column) const {
     const std::int64_t band = slice * bands_per_slice + (y >> band_shift);
-    const int column = column_order != nullptr ? column_order[x] : x;
     return band * band_size + (column << band_shift) + (y & ((1 << band_shift) - 1));
   }
 };

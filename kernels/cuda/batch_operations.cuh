@@ -134,7 +134,7 @@ struct UpdateVolume {
     float next = 0;
     if (const std::int64_t voxel = place.voxel(row, x); voxel != BoxInGrid::kOutside) {
       const std::int64_t i = first_voxel + voxel;
-      next = update_fetched(rule, i, fetch_voxel(rule, i), fetch_momentum(rule), load(pixel));
+      next = update_fetched(rule, i, fetch_voxel(rule, i), fetch_factor(rule), load(pixel));
     }
     if (pad) store(pixel, next);
   }

@@ -1,54 +1,17 @@
 #pragma once
 
-#include <cmath>
-
 #include "kernels/cuda/line_fft.cuh"
 #include "kernels/cuda/packed_spectrum.cuh"
 #include "kernels/cuda/strips.cuh"
 
-// The fused engine's first and third sweeps, along columns of N points. Block (s, g) takes strip s
-// of pairs g, g + gridDim.y, ..., and keeps its share of the ratio or of the sum in registers all
-// the while. Bytes moved are in volumes.
+// The fused engine's first and third sweeps. Block (s, g) takes strip s of pairs g, g + gridDim.y,
+// and so on, and keeps its share of the ratio or of the sum in registers all the while. A block may
+// be alone on its multiprocessor, so it asks for its next data before a transform, into registers.
+// Prefetching into the L2 cache measured slower. Bytes moved are in volumes.
 namespace rldecon::kernels {
 
-template <int N>
-struct ColumnSweep {
-  using Fft = LineFft<N, kStripWidth>;
-  static constexpr int kThreads = Fft::kThreads;
-  static constexpr int kSharedBytes = Fft::kSharedBytes;
-  /// A thread holds two sets of 16 bins, a packed one, and the butterflies' temporaries. The two
-  /// longest lines just fit 128 registers; the others would spill, and get 168.
-  static constexpr int kResidentBlocks = (N >= 2048 ? 512 : 384) / kThreads;
-
-  static RLDECON_DEVICE Fft own_line(const float2* twiddles) {
-    return {static_cast<int>(threadIdx.x % kStripWidth),
-            static_cast<int>(threadIdx.x / kStripWidth), twiddles};
-  }
-
-  static RLDECON_DEVICE int column(const Fft& fft) {
-    return static_cast<int>(blockIdx.x) * kStripWidth + fft.line;
-  }
-
-  static RLDECON_DEVICE void read(const Fft& fft, const Strips& strips, int plane, LinePart& v) {
-    const float2* source = strips.at(plane, fft.thread, column(fft));
-    RLDECON_UNROLL
-    for (int j = 0; j < kPointsPerThread; ++j) {
-      v[j] = fft.point(j) < strips.rows ? to_bin(load(source + j * kThreads)) : Bin{0, 0};
-    }
-  }
-
-  static RLDECON_DEVICE void write(const Fft& fft, const LinePart& v, const Strips& strips,
-                                   int plane) {
-    float2* target = strips.at(plane, fft.thread, column(fft));
-    RLDECON_UNROLL
-    for (int j = 0; j < kPointsPerThread; ++j) {
-      if (fft.point(j) < strips.rows) store(target + j * kThreads, to_float2(v[j]));
-    }
-  }
-};
-
 struct ColumnArguments {
-  const float2* twiddles;
+  LineSetup lines;
   PackedSpectrum spectrum;
   int pairs;
   /// A plane for each pair of kernels.
@@ -57,102 +20,150 @@ struct ColumnArguments {
   Strips images;
 };
 
-/// planes[p] = IFFT(FFT(images[0]) * conj(G[p])). Moves 1.75.
-template <int N>
-struct BackProjectColumns : ColumnSweep<N> {
-  using Sweep = ColumnSweep<N>;
+/// One thread's part in a column sweep.
+template <class Fft>
+struct ColumnThread {
+  using Points = typename Fft::Points;
+  using Frequencies = typename Fft::Frequencies;
+
+  /// The bins of one pair's spectrum that this thread's inner tasks need.
+  struct KernelPart {
+    PackedBins bins[Fft::kInnerRounds][Fft::kInnerRadix / 2];
+    float unit;
+
+    [[nodiscard]] RLDECON_DEVICE Bin at(int round, int c) const {
+      return bins[round][c / 2].unpack(c % 2, unit);
+    }
+  };
+
+  Fft fft;
+  int x;
+
+  RLDECON_DEVICE ColumnThread(const LineSetup& lines, int stage)
+      : fft(lines, stage), x(static_cast<int>(blockIdx.x << lines.line_shift) + fft.line()) {}
+
+  RLDECON_DEVICE void fetch(const PackedSpectrum& spectrum, int pair, KernelPart& part) const {
+    fft.for_inner_tasks([&](int round, int t) {
+      const unsigned* first = spectrum.first_word(pair, t, x);
+      RLDECON_UNROLL
+      for (int i = 0; i < Fft::kInnerRadix / 2; ++i) part.bins[round][i] = spectrum.read(first, i);
+    });
+    part.unit = load_table(spectrum.unit(pair, x));
+  }
+
+  /// Rows from `rows` on read as zero.
+  RLDECON_DEVICE void fetch(const Strips& strips, int plane, int rows,
+                            Points (&v)[Fft::kOuterRounds]) const {
+    fft.for_outer_tasks([&](int round, int j) {
+      const float2* source = strips.at(plane, j, x);
+      RLDECON_UNROLL
+      for (int a = 0; a < Fft::kOuterRadix; ++a) {
+        const int down = a * Fft::kOuterTasks;
+        v[round][a] = j < rows - down ? to_bin(load(source + (down << strips.shift))) : Bin{0, 0};
+      }
+    });
+  }
+
+  RLDECON_DEVICE void put_points(Points (&v)[Fft::kOuterRounds], int rows) const {
+    fft.for_outer_tasks([&](int round, int j) { fft.put_points(j, v[round], rows); });
+  }
+
+  /// Ends an inverse transform whose frequencies have been put, and stores the rows that are kept.
+  RLDECON_DEVICE void finish_inverse(const Strips& strips, int plane) const {
+    fft.template middle_pass<Direction::inverse>();
+    fft.for_outer_tasks([&](int /*round*/, int j) {
+      Points v;
+      fft.take_points(j, v, strips.rows);
+      float2* target = strips.at(plane, j, x);
+      RLDECON_UNROLL
+      for (int a = 0; a < Fft::kOuterRadix; ++a) {
+        const int down = a * Fft::kOuterTasks;
+        if (j < strips.rows - down) store(target + (down << strips.shift), to_float2(v[a]));
+      }
+    });
+  }
+};
+
+/// planes[p] = IFFT(FFT(images[0]) * conj(G[p])). Moves 1.75. With no pairs, as at set-up, it
+/// leaves FFT(images[0]) in its place.
+template <int Entry>
+struct BackProjectColumns : Sweep<Entry, false> {
+  using Fft = typename Sweep<Entry, false>::Fft;
   ColumnArguments a;
 
   RLDECON_DEVICE void operator()() const {
-    const auto fft = Sweep::own_line(a.twiddles);
-    LinePart ratio;
-    Sweep::read(fft, a.images, 0, ratio);
-    fft.template transform<Direction::forward>(ratio);
-    for (int pair = static_cast<int>(blockIdx.y); pair < a.pairs;
-         pair += static_cast<int>(gridDim.y)) {
-      const PackedPart kernel = a.spectrum.template read<Sweep::kThreads>(pair);
-      LinePart v;
+    const ColumnThread<Fft> own(a.lines, 0);
+    const Fft& fft = own.fft;
+    typename Fft::Points points[Fft::kOuterRounds];
+    own.fetch(a.images, 0, a.images.rows, points);
+    own.put_points(points, INT32_MAX);
+    fft.template middle_pass<Direction::forward>();
+    typename Fft::Frequencies ratio[Fft::kInnerRounds];
+    fft.for_inner_tasks([&](int round, int t) {
+      fft.take_frequencies(t, ratio[round]);
+      if (a.pairs > 0) return;
       RLDECON_UNROLL
-      for (int j = 0; j < kPointsPerThread; ++j) v[j] = times_conjugate(ratio[j], kernel[j]);
-      fft.template transform<Direction::inverse>(v);
-      Sweep::write(fft, v, a.planes, pair);
+      for (int c = 0; c < Fft::kInnerRadix; ++c) {
+        store(a.images.at(0, t + c * Fft::kInnerTasks, own.x), to_float2(ratio[round][c]));
+      }
+    });
+    if (a.pairs == 0) return;
+
+    const auto groups = static_cast<int>(gridDim.y);
+    typename ColumnThread<Fft>::KernelPart kernel;
+    own.fetch(a.spectrum, static_cast<int>(blockIdx.y), kernel);
+    for (auto pair = static_cast<int>(blockIdx.y); pair < a.pairs; pair += groups) {
+      fft.for_inner_tasks([&](int round, int t) {
+        typename Fft::Frequencies v;
+        RLDECON_UNROLL
+        for (int c = 0; c < Fft::kInnerRadix; ++c) {
+          v[c] = times_conjugate(ratio[round][c], kernel.at(round, c));
+        }
+        fft.put_frequencies(t, v);
+      });
+      if (pair + groups < a.pairs) own.fetch(a.spectrum, pair + groups, kernel);
+      own.finish_inverse(a.planes, pair);
+      barrier();  // Others may still be taking their points.
     }
   }
 };
 
 /// images[g] = IFFT(sum over group g's pairs of FFT(planes[p]) * G[p]). Moves 1.75.
-template <int N>
-struct ProjectColumns : ColumnSweep<N> {
-  using Sweep = ColumnSweep<N>;
+template <int Entry>
+struct ProjectColumns : Sweep<Entry, false> {
+  using Fft = typename Sweep<Entry, false>::Fft;
   ColumnArguments a;
 
   RLDECON_DEVICE void operator()() const {
-    const auto fft = Sweep::own_line(a.twiddles);
-    const int group = static_cast<int>(blockIdx.y);
-    LinePart sum{};
-    for (int pair = group; pair < a.pairs; pair += static_cast<int>(gridDim.y)) {
-      LinePart v;
-      Sweep::read(fft, a.planes, pair, v);
-      // Asked for now, so that it arrives during the transform.
-      const PackedPart kernel = a.spectrum.template read<Sweep::kThreads>(pair);
-      fft.template transform<Direction::forward>(v);
-      RLDECON_UNROLL
-      for (int j = 0; j < kPointsPerThread; ++j) sum[j] = sum[j] + times(v[j], kernel[j]);
+    const auto group = static_cast<int>(blockIdx.y);
+    const auto groups = static_cast<int>(gridDim.y);
+    typename Fft::Frequencies sum[Fft::kInnerRounds] = {};
+    typename Fft::Points points[Fft::kOuterRounds];
+    ColumnThread<Fft>(a.lines, 0).fetch(a.planes, group, a.planes.rows, points);
+    // The spectrum and the next plane take turns to be in flight.
+    for (int pair = group; pair < a.pairs; pair += groups) {
+      const ColumnThread<Fft> own(a.lines, pair);
+      const Fft& fft = own.fft;
+      own.put_points(points, a.planes.rows);
+      typename ColumnThread<Fft>::KernelPart kernel;
+      own.fetch(a.spectrum, pair, kernel);
+      fft.template middle_pass<Direction::forward>();
+      // Fetching no rows, unlike not fetching, frees the points' registers for the middle pass.
+      const bool more = pair + groups < a.pairs;
+      own.fetch(a.planes, more ? pair + groups : pair, more ? a.planes.rows : 0, points);
+      fft.for_inner_tasks([&](int round, int t) {
+        typename Fft::Frequencies v;
+        fft.take_frequencies(t, v);
+        RLDECON_UNROLL
+        for (int c = 0; c < Fft::kInnerRadix; ++c) {
+          sum[round][c] = sum[round][c] + times(v[c], kernel.at(round, c));
+        }
+      });
+      barrier();  // Others may still be taking their frequencies.
     }
-    fft.template transform<Direction::inverse>(sum);
-    Sweep::write(fft, sum, a.images, group);
-  }
-};
-
-/// G[pair] += factor * one kernel's spectrum, at set-up. The kernel is in images[0], either with
-/// its rows transformed or as NumPy's rfft2.
-template <int N>
-struct AddKernelColumns : ColumnSweep<N> {
-  using Sweep = ColumnSweep<N>;
-  ColumnArguments a;
-  bool from_rfft2;
-  int pair;
-  Bin factor;
-
-  RLDECON_DEVICE void operator()() const {
-    const auto fft = Sweep::own_line(a.twiddles);
-    LinePart v;
-    if (from_rfft2) {
-      RLDECON_UNROLL
-      for (int j = 0; j < kPointsPerThread; ++j) v[j] = rfft2_bin(fft.point(j), Sweep::column(fft));
-    } else {
-      Sweep::read(fft, a.images, 0, v);
-      fft.template transform<Direction::forward>(v);
-    }
-    const PackedPart partner = a.spectrum.template read<Sweep::kThreads>(pair);
-    float largest = 0;
-    RLDECON_UNROLL
-    for (int j = 0; j < kPointsPerThread; ++j) {
-      v[j] = times(v[j], factor) + partner[j];
-      largest = fmaxf(largest, fmaxf(fabsf(v[j].re), fabsf(v[j].im)));
-    }
-    a.spectrum.template write<Sweep::kThreads>(pair, PackedPart::pack(v, column_maximum(largest)));
-  }
-
- private:
-  [[nodiscard]] RLDECON_DEVICE Bin rfft2_bin(int y, int x) const {
-    const int width = a.images.columns;
-    const int stored = width / 2 + 1;
-    if (x < stored) return to_bin(load(a.images.bins + (y * stored + x)));
-    const Bin mirrored = to_bin(load(a.images.bins + ((N - y) % N * stored + width - x)));
-    return {mirrored.re, -mirrored.im};
-  }
-
-  /// Its barriers also keep the column's unit from being rewritten before everyone has read it.
-  static RLDECON_DEVICE float column_maximum(float own) {
-    float* shared = shared_memory<float>();
-    for (unsigned distance = kStripWidth; distance < Sweep::kThreads; distance *= 2) {
-      barrier();
-      store_shared(shared + threadIdx.x, own);
-      barrier();
-      own = fmaxf(own, load_shared(shared + (threadIdx.x ^ distance)));
-    }
-    return own;
+    const ColumnThread<Fft> own(a.lines, 1);
+    own.fft.for_inner_tasks([&](int round, int t) { own.fft.put_frequencies(t, sum[round]); });
+    own.finish_inverse(a.images, group);
   }
 };
 

@@ -5,13 +5,14 @@
 // A kernel is a struct of arguments with
 //   static constexpr int kThreads;         threads in a block
 //   static constexpr int kResidentBlocks;  blocks that a multiprocessor must have registers for
-//   static constexpr int kSharedBytes;     what shared_memory() points to
+//   static constexpr int kSharedBytes;     what shared_memory() points to, unless the launch says
 //   RLDECON_DEVICE void operator()() const;
 // It reaches memory through the functions below, which is where the double checks and counts.
 #ifdef __CUDACC__
 
 #define RLDECON_DEVICE __device__ __forceinline__
 #define RLDECON_UNROLL _Pragma("unroll")
+#define RLDECON_KEEP_LOOP _Pragma("unroll 1")
 
 namespace rldecon::kernels {
 

@@ -1,111 +1,196 @@
 #pragma once
 
 #include "kernels/cuda/bin.cuh"
+#include "kernels/cuda/fused_lengths.hpp"
 
-// A transform of N points, 256 to 4096, by N / 16 threads that hold 16 points each. It is
-// Stockham's, in radices 16, 16 and N / 256, so points come in and go out in the same registers and
-// in natural order, and pass through shared memory once or twice.
+// A transform of A x B x C points, in three passes that work in place in shared memory. Points and
+// frequencies both reach registers in natural order.
+//
+//   forward:  put_points       middle_pass<forward>   take_frequencies
+//   inverse:  put_frequencies  middle_pass<inverse>   take_points
+//
+// Outer task j has the A points j + a B C, and inner task t the C frequencies t + c A B. A task
+// puts its values where it took them, so turning round at either end needs no barrier.
 namespace rldecon::kernels {
 
-constexpr int kPointsPerThread = 16;
-/// What two passes of radix 16 transform.
-constexpr int kShortestLine = kPointsPerThread * kPointsPerThread;
-constexpr int kLongestLine = kShortestLine * kPointsPerThread;
+/// What a block needs to know of its lines that depends on the GPU.
+struct LineSetup {
+  /// exp(-2 pi i a j / (A B C)) as [a][j], then exp(-2 pi i b c / (B C)) as [b][c].
+  const float2* twiddles;
+  /// The block has 2^line_shift lines, which neighbouring threads take in turn.
+  int line_shift;
+  /// Points from one line to the next in shared memory.
+  int line_stride;
+  /// 0, which the compiler cannot know.
+  int zero = 0;
+};
 
-/// Element j of thread t is point t + j * N / 16 of its line.
-using LinePart = Bin[kPointsPerThread];
+/// Points in shared memory from one of a line's A parts to the next. In the middle and inner passes
+/// neighbouring tasks are this far apart, and an odd distance spreads them over the banks.
+constexpr int part_stride(int part_points) { return part_points | 1; }
 
-/// On the test double this is a real call, which spares it compiling each butterfly 20 times.
+/// On the test double these are real calls, which spares it compiling each butterfly many times.
 template <Direction Way, int Radix>
-RLDECON_DEVICE void plain_butterfly(Bin (&v)[Radix]) {
+RLDECON_DEVICE void whole_butterfly(Bin (&v)[Radix]) {
   butterfly<Way>(v);
 }
 
-/// Multiplies v[r] by factors[r * stride] first, or going back by its conjugate.
+/// Going forward, all but the first kLeadingLegs inputs count as zero. Going back, the other
+/// outputs are set to zero.
 template <Direction Way, int Radix>
-RLDECON_DEVICE void twiddled_butterfly(Bin (&v)[Radix], const float2* factors, int stride) {
-  RLDECON_UNROLL
-  for (int r = 1; r < Radix; ++r) {
-    const Bin factor = to_bin(load_table(factors + r * stride));
-    v[r] = Way == Direction::forward ? times(v[r], factor) : times_conjugate(v[r], factor);
-  }
-  plain_butterfly<Way>(v);
+RLDECON_DEVICE void pruned_butterfly(Bin (&v)[Radix]) {
+  constexpr int kLegs = kLeadingLegs<Radix>;
+  streamed_butterfly<Way, Radix, float, Way == Direction::forward ? kLegs : Radix>(
+      [&](auto j) { return v[decltype(j)::value]; },
+      [&](auto k, Bin value) {
+        constexpr int kLeg = decltype(k)::value;
+        v[kLeg] = Way == Direction::forward || kLeg < kLegs ? value : Bin{0, 0};
+      });
 }
 
-/// A block transforms `Lines` lines at once, and all its threads must call transform together.
-/// Half a warp must consist of 16 / Lines successive threads of each line: then no access to
-/// shared memory has a bank conflict.
-template <int N, int Lines>
-struct LineFft {
-  static constexpr int kLineThreads = N / kPointsPerThread;
-  static constexpr int kThreads = Lines * kLineThreads;
-  static constexpr int kSharedBytes = Lines * N * static_cast<int>(sizeof(float2));
+/// Multiplies v[r] by powers[r * step], or going back by its conjugate. Only the powers up to 4 and
+/// its multiples are loaded, since loads compete with shared memory. The rest are their products.
+template <Direction Way, int Radix>
+RLDECON_DEVICE void twiddle(Bin (&v)[Radix], const float2* powers, int step) {
+  Bin w[Radix];
+  RLDECON_UNROLL
+  for (int r = 1; r < Radix; ++r) {
+    const int low = r % 4;
+    w[r] = r < 4 || low == 0 ? to_bin(load_table(powers + r * step)) : times(w[r - low], w[low]);
+    v[r] = Way == Direction::forward ? times(v[r], w[r]) : times_conjugate(v[r], w[r]);
+  }
+}
 
-  int line;
-  int thread;
-  /// exp(-2 pi i r k / 256) as [16 r][16 k], then exp(-2 pi i r k / N) as [N / 256 r][256 k].
-  const float2* twiddles;
+/// One thread's view of the line that it shares with Threads - 1 others.
+template <int A, int B, int C, int Threads>
+class LineFft {
+ public:
+  static constexpr int kOuterRadix = A;
+  static constexpr int kInnerRadix = C;
+  static constexpr int kOuterTasks = B * C;
+  static constexpr int kInnerTasks = A * B;
+  /// How many tasks of each kind a thread has.
+  static constexpr int kOuterRounds = (kOuterTasks + Threads - 1) / Threads;
+  static constexpr int kInnerRounds = (kInnerTasks + Threads - 1) / Threads;
+  using Points = Bin[A];
+  using Frequencies = Bin[C];
 
-  [[nodiscard]] RLDECON_DEVICE int point(int j) const { return thread + j * kLineThreads; }
+  /// `stage` changes no value. It makes the compiler work out each stage's addresses afresh, where
+  /// it would otherwise keep them all in registers, and spill.
+  RLDECON_DEVICE LineFft(const LineSetup& setup, int stage)
+      : LineFft(static_cast<int>(threadIdx.x) + stage * setup.zero, setup) {}
 
-  /// Not normalised.
+  /// Which of the block's lines this is.
+  [[nodiscard]] RLDECON_DEVICE int line() const { return line_; }
+
+  /// Both call body(round, task) for each of this thread's tasks.
+  template <class Body>
+  RLDECON_DEVICE void for_outer_tasks(const Body& body) const {
+    for_tasks<kOuterTasks>(body);
+  }
+  template <class Body>
+  RLDECON_DEVICE void for_inner_tasks(const Body& body) const {
+    for_tasks<kInnerTasks>(body);
+  }
+
+  /// Only the line's first `used` points are not zero.
+  RLDECON_DEVICE void put_points(int j, Points& v, int used) const {
+    outer_butterfly<Direction::forward>(v, used);
+    twiddle<Direction::forward>(v, twiddles_ + j, kOuterTasks);
+    put(v, j, kPartStride);
+  }
+
+  /// Only the line's first `used` points are wanted.
+  RLDECON_DEVICE void take_points(int j, Points& v, int used) const {
+    take(v, j, kPartStride);
+    twiddle<Direction::inverse>(v, twiddles_ + j, kOuterTasks);
+    outer_butterfly<Direction::inverse>(v, used);
+  }
+
+  /// Between taking its points and putting them, an outer task may keep point k here.
+  [[nodiscard]] RLDECON_DEVICE float2* own_point(int j, int k) const {
+    return shared_ + j + k * kPartStride;
+  }
+
+  /// All of the block's threads must call this together.
   template <Direction Way>
-  RLDECON_DEVICE void transform(LinePart& v) const {
-    constexpr int kRadix = kPointsPerThread;
-    plain_butterfly<Way>(v);
-    first_exchange(v);
-    const int k = thread & (kRadix - 1);
-    twiddled_butterfly<Way>(v, twiddles + k, kRadix);
-    if constexpr (N > kShortestLine) {
-      exchange(
-          v, [&](int j) { return kRadix * (thread - k + j) + k; }, [&](int j) { return point(j); });
-      last_pass<Way>(v);
-    }
+  RLDECON_DEVICE void middle_pass() const {
+    barrier();
+    for_tasks<A * C>([&](int /*round*/, int task) {
+      const int c = task / A;
+      const int first = task % A * kPartStride + c;
+      Bin v[B];
+      take(v, first, C);
+      if constexpr (Way == Direction::forward) whole_butterfly<Way>(v);
+      twiddle<Way>(v, twiddles_ + A * B * C + c, C);
+      if constexpr (Way == Direction::inverse) whole_butterfly<Way>(v);
+      put(v, first, C);
+    });
+    barrier();
+  }
+
+  RLDECON_DEVICE void take_frequencies(int t, Frequencies& v) const {
+    take(v, inner_start(t), 1);
+    whole_butterfly<Direction::forward>(v);
+  }
+
+  RLDECON_DEVICE void put_frequencies(int t, Frequencies& v) const {
+    whole_butterfly<Direction::inverse>(v);
+    put(v, inner_start(t), 1);
   }
 
  private:
-  template <Direction Way>
-  RLDECON_DEVICE void last_pass(LinePart& v) const {
-    constexpr int kRadix = N / kShortestLine;
-    constexpr int kButterflies = kPointsPerThread / kRadix;
+  static constexpr int kPartStride = part_stride(B * C);
+
+  RLDECON_DEVICE LineFft(int index, const LineSetup& setup)
+      : line_(index & ((1 << setup.line_shift) - 1)),
+        thread_(static_cast<int>(static_cast<unsigned>(index) >> setup.line_shift)),
+        twiddles_(setup.twiddles),
+        shared_(shared_memory<float2>() + line_ * setup.line_stride) {}
+
+  template <int Tasks, class Body>
+  RLDECON_DEVICE void for_tasks(const Body& body) const {
     RLDECON_UNROLL
-    for (int b = 0; b < kButterflies; ++b) {
-      Bin part[kRadix];
-      RLDECON_UNROLL
-      for (int r = 0; r < kRadix; ++r) part[r] = v[b + r * kButterflies];
-      twiddled_butterfly<Way>(part, twiddles + kShortestLine + point(b), kShortestLine);
-      RLDECON_UNROLL
-      for (int r = 0; r < kRadix; ++r) v[b + r * kButterflies] = part[r];
+    for (int round = 0; round * Threads < Tasks; ++round) {
+      const int task = round * Threads + thread_;
+      if ((round + 1) * Threads <= Tasks || task < Tasks) body(round, task);
     }
   }
 
-  /// After the first pass, v[j] is point 16 * thread + j. Neighbouring threads would all write to
-  /// one bank, so point i is kept at i ^ (i / 16 % kGroup). Padding would do too, but 64 KB is all
-  /// that some cards have. Each index is written as one of a few bases plus a constant, or the
-  /// compiler would hold 16 addresses in registers.
-  RLDECON_DEVICE void first_exchange(LinePart& v) const {
-    constexpr int kGroup = kPointsPerThread / Lines;
-    constexpr int kLow = kGroup - 1;
-    exchange(
-        v, [&](int j) { return kPointsPerThread * thread + ((j ^ thread) & kLow) + (j & ~kLow); },
-        [&](int j) {
-          const int sixteens = (thread >> 4) + (j * kLineThreads >> 4 & kLow);
-          return (thread ^ (sixteens & kLow)) + j * kLineThreads;
-        });
+  template <Direction Way>
+  static RLDECON_DEVICE void outer_butterfly(Points& v, int used) {
+    used <= kLeadingLegs<A>* kOuterTasks ? pruned_butterfly<Way>(v) : whole_butterfly<Way>(v);
   }
 
-  /// Stores each v[j] at index to(j) of the line, and then fetches it from index from(j).
-  template <class To, class From>
-  RLDECON_DEVICE void exchange(LinePart& v, const To& to, const From& from) const {
-    float2* shared = shared_memory<float2>() + line;
-    barrier();  // Others may still be reading the exchange before.
+  static RLDECON_DEVICE int inner_start(int t) { return t % A * kPartStride + t / A * C; }
+
+  template <int Radix>
+  RLDECON_DEVICE void take(Bin (&v)[Radix], int first, int step) const {
     RLDECON_UNROLL
-    for (int j = 0; j < kPointsPerThread; ++j)
-      store_shared(shared + to(j) * Lines, to_float2(v[j]));
-    barrier();
-    RLDECON_UNROLL
-    for (int j = 0; j < kPointsPerThread; ++j) v[j] = to_bin(load_shared(shared + from(j) * Lines));
+    for (int r = 0; r < Radix; ++r) v[r] = to_bin(load_shared(shared_ + first + r * step));
   }
+
+  template <int Radix>
+  RLDECON_DEVICE void put(const Bin (&v)[Radix], int first, int step) const {
+    RLDECON_UNROLL
+    for (int r = 0; r < Radix; ++r) store_shared(shared_ + first + r * step, to_float2(v[r]));
+  }
+
+  int line_;
+  int thread_;
+  const float2* twiddles_;
+  float2* shared_;
+};
+
+/// The base of a sweep's kernel, for the rows or the columns of an entry of kFusedLengths.
+template <int Entry, bool Rows>
+struct Sweep {
+  static constexpr FusedLength kLength = kFusedLengths[Entry];
+  static constexpr BlockShape kBlock = Rows ? kLength.rows : kLength.columns;
+  /// The most. The launch says how many there are, and how much shared memory.
+  static constexpr int kThreads = kBlock.lines * kBlock.threads_per_line;
+  static constexpr int kResidentBlocks = kBlock.resident;
+  using Fft = LineFft<kLength.outer, kLength.middle, kLength.inner, kBlock.threads_per_line>;
 };
 
 }  // namespace rldecon::kernels

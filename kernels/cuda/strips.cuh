@@ -8,21 +8,22 @@
 
 namespace rldecon::kernels {
 
-constexpr int kStripWidth = 2;
-
-/// Complex planes between a row sweep and a column sweep, as [plane][x / 2][y][x % 2]. A column
-/// sweep's block moves one strip, which is contiguous. A row sweep's block moves 4 rows, and so
-/// pieces of 64 bytes, the size of a DRAM burst.
+/// Complex planes between a row sweep and a column sweep, as [plane][strip][y][column of the
+/// strip]. A column sweep's block moves one strip, which is contiguous. That measured faster than
+/// making the rows' share contiguous.
 struct Strips {
   float2* bins;
   /// The rows that are stored, a multiple of 4. The grid's other rows are zero going forward and
   /// unwanted coming back.
   int rows;
   int columns;
+  /// A strip has 2^shift columns.
+  int shift;
 
   [[nodiscard]] RLDECON_DEVICE float2* at(int plane, int y, int x) const {
-    const std::int64_t strip = std::int64_t{plane} * (columns / kStripWidth) + x / kStripWidth;
-    return bins + ((strip * rows + y) * kStripWidth + x % kStripWidth);
+    const int column = x & ((1 << shift) - 1);
+    return bins + std::int64_t{plane} * (rows * columns) +
+           ((x - column) * rows + (y << shift) + column);
   }
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "kernels/portable.hpp"
 
 // Small discrete Fourier transforms held in registers. T is float in a CUDA thread, and a vector
@@ -41,13 +43,16 @@ struct Constant {
   static constexpr int value = Value;
 };
 
+template <class Body, int... Index>
+RLDECON_KERNEL_INLINE void for_each_constant(Body& body,
+                                             std::integer_sequence<int, Index...> /*all*/) {
+  (body(Constant<Index>{}), ...);
+}
+
 /// Calls body(Constant<0>{}) to body(Constant<Count - 1>{}), so that arrays stay in registers.
 template <int Count, class Body>
 RLDECON_KERNEL_INLINE void unrolled(Body&& body) {
-  if constexpr (Count > 0) {
-    unrolled<Count - 1>(body);
-    body(Constant<Count - 1>{});
-  }
+  for_each_constant(body, std::make_integer_sequence<int, Count>{});
 }
 
 // A lambda's counterpart of RLDECON_KERNEL_INLINE, written after its parameters.
@@ -133,12 +138,18 @@ RLDECON_KERNEL_INLINE constexpr int first_factor(int n) {
 
 }  // namespace detail
 
+/// If only this many of a butterfly's first inputs are not zero, its first stage has nothing to do.
+template <int N>
+inline constexpr int kLeadingLegs = N / detail::first_factor(N);
+
 /// The N-point transform of get(Constant<j>), handed to put(Constant<k>, value). All inputs are got
 /// before any output is put, each as late and as early as it can be, which saves registers.
-template <Direction Way, int N, class T, class Get, class Put>
+/// `Inputs` may be kLeadingLegs of an N that is not prime: the others then count as zero.
+template <Direction Way, int N, class T, int Inputs = N, class Get, class Put>
 RLDECON_KERNEL_INLINE void streamed_butterfly(Get&& get, Put&& put) {
   constexpr int P = N > 1 ? detail::first_factor(N) : 1;
   constexpr int Q = N / P;
+  static_assert(Inputs == N || (Inputs == Q && Q > 1));
   if constexpr (Q == 1) {
     Complex<T> v[N];
     unrolled<N>([&](auto j) RLDECON_INLINE_LAMBDA { v[decltype(j)::value] = get(j); });
@@ -154,10 +165,16 @@ RLDECON_KERNEL_INLINE void streamed_butterfly(Get&& get, Put&& put) {
     Complex<T> halfway[P][Q];
     unrolled<Q>([&](auto column) RLDECON_INLINE_LAMBDA {
       constexpr int q = decltype(column)::value;
-      streamed_butterfly<Way, P, T>(
-          [&](auto p) RLDECON_INLINE_LAMBDA { return get(Constant<decltype(p)::value * Q + q>{}); },
-          [&](auto p, Complex<T> value)
-              RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
+      if constexpr (Inputs == Q) {
+        const Complex<T> value = get(column);
+        unrolled<P>([&](auto p) RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
+      } else {
+        streamed_butterfly<Way, P, T>(
+            [&](auto p)
+                RLDECON_INLINE_LAMBDA { return get(Constant<decltype(p)::value * Q + q>{}); },
+            [&](auto p, Complex<T> value)
+                RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
+      }
     });
     unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
       constexpr int p = decltype(row)::value;

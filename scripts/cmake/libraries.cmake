@@ -48,3 +48,9 @@ if(missing_libraries)
                       "  On Debian or Ubuntu:  sudo apt install${missing_debian}\n"
                       "  With conda:           conda install -c conda-forge${missing_conda}\n")
 endif()
+
+# H5Pset_file_locking came in 1.10.7, and to the next series in 1.12.1.
+if(HDF5_VERSION VERSION_LESS 1.10.7 OR HDF5_VERSION VERSION_EQUAL 1.12.0)
+  message(FATAL_ERROR "rldecon needs HDF5 1.10.7 or newer, but not 1.12.0, and found ${HDF5_VERSION}\n"
+                      "  Set HDF5_ROOT to a newer one, such as conda-forge's hdf5.\n")
+endif()

@@ -1,6 +1,6 @@
 """The last part of scripts/gpu-check: PyTorch and JAX on the card, against rldecon's seconds.
 
-python -m peers.on_card SECONDS
+python -m peers.on_card SECONDS GPU_NAME
 """
 
 import sys
@@ -13,7 +13,7 @@ TARGET_RATIO = 4
 
 
 def main() -> None:
-    ours = float(sys.argv[1])
+    ours, gpu = float(sys.argv[1]), sys.argv[2]
     runner = Runner("cuda", warm_steps=20)
     for peer in ("pytorch", "jax"):
         result, _ = runner.measure(peer, HEADLINE, voxels=False)
@@ -24,7 +24,7 @@ def main() -> None:
         verdict = "met" if ratio >= TARGET_RATIO else "missed"
         print(
             f"{TITLES[peer]} ({result.version}): {duration(result.warm)}, {ratio:.2f}x rldecon's"
-            f" time; the H100 target of {TARGET_RATIO}x is {verdict}"
+            f" time; the target of {TARGET_RATIO}x is {verdict} on {gpu}"
         )
 
 

@@ -22,20 +22,26 @@ DeviceChoice the_cpu(std::string reason) {
   return {{DeviceKind::cpu, 0}, processor_name(), std::move(reason)};
 }
 
-std::vector<CardInfo> usable_among(const cuda::DeviceList& devices) {
-  std::vector<CardInfo> usable;
-  for (int index = 0; index < std::ssize(devices.cards); ++index) {
-    const cuda::Card& card = devices.cards[static_cast<std::size_t>(index)];
-    if (card.obstacle.empty()) usable.push_back({index, card.name, card.uuid});
-  }
-  return usable;
+/// Empty if the GPU can be used now.
+std::string obstacle_to(const cuda::DeviceList& devices, int index) {
+  const std::string& obstacle = devices.cards[static_cast<std::size_t>(index)].obstacle;
+  return obstacle.empty() ? cuda::claim_card(index) : obstacle;
 }
 
 DeviceChoice first_usable_device(const cuda::DeviceList& devices) {
-  if (const std::vector<CardInfo> usable = usable_among(devices); !usable.empty()) {
-    return {{DeviceKind::cuda, usable.front().index}, usable.front().name, "first usable card"};
+  std::string passed_over;
+  for (int index = 0; index < std::ssize(devices.cards); ++index) {
+    const std::string obstacle = obstacle_to(devices, index);
+    if (obstacle.empty()) {
+      return {{DeviceKind::cuda, index},
+              devices.cards[static_cast<std::size_t>(index)].name,
+              "first usable card" + (index > 0 ? "; " + passed_over : "")};
+    }
+    if (passed_over.find(obstacle) == std::string::npos) {
+      passed_over += (index > 0 ? "; " : "") + obstacle;
+    }
   }
-  return the_cpu(devices.cards.empty() ? devices.why_none : devices.cards.front().obstacle);
+  return the_cpu(devices.cards.empty() ? devices.why_none : passed_over);
 }
 
 }  // namespace
@@ -72,11 +78,19 @@ DeviceChoice choose_device(Device requested) {
   if (requested.index < 0 || requested.index >= std::ssize(devices.cards)) {
     throw unavailable("the last card is cuda:" + std::to_string(devices.cards.size() - 1));
   }
-  const cuda::Card& card = devices.cards[static_cast<std::size_t>(requested.index)];
-  if (!card.obstacle.empty()) throw unavailable(card.obstacle);
-  return {requested, card.name, "requested"};
+  const std::string obstacle = obstacle_to(devices, requested.index);
+  if (!obstacle.empty()) throw unavailable(obstacle);
+  return {requested, devices.cards[static_cast<std::size_t>(requested.index)].name, "requested"};
 }
 
-std::vector<CardInfo> usable_cards() { return usable_among(cuda::list_devices()); }
+std::vector<CardInfo> usable_cards() {
+  const cuda::DeviceList devices = cuda::list_devices();
+  std::vector<CardInfo> usable;
+  for (int index = 0; index < std::ssize(devices.cards); ++index) {
+    const cuda::Card& card = devices.cards[static_cast<std::size_t>(index)];
+    if (card.obstacle.empty()) usable.push_back({index, card.name, card.uuid});
+  }
+  return usable;
+}
 
 }  // namespace rldecon

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/error.hpp"
 #include "src/core/support.hpp"
 
@@ -21,8 +22,9 @@ bool is_smooth_length(Index length) {
   return length == 1;
 }
 
-/// Completes an axis whose frame and box are known.
-void lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) {
+/// Completes an axis whose frame and box are known, but for the rounding of its grid. Returns
+/// whether a longer grid would do as well.
+bool lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) {
   // The frame coordinates that the box can light.
   const Index first_lit = axis.box_start - origin;
   const Index lit = axis.box + kernel - 1;
@@ -30,16 +32,39 @@ void lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) 
   axis.kernel_shift = axis.box_start;
   if (boundary == Boundary::pad) {
     // Light may wrap around the grid, as long as none of it comes back into the frame.
-    axis.grid =
-        fast_length(std::max({first_lit + lit, axis.frame - first_lit, axis.frame, kernel}));
+    axis.grid = std::max({first_lit + lit, axis.frame - first_lit, axis.frame, kernel});
   } else if (is_smooth_length(axis.frame)) {
     axis.grid = axis.frame;
+    return false;
   } else {
     // A circular convolution of any length is a linear one, folded.
-    axis.grid = fast_length(lit);
-    axis.image = lit;
+    axis.grid = axis.image = lit;
     axis.image_start = first_lit;
     axis.kernel_shift = origin;
+  }
+  return true;
+}
+
+bool may_run_fused(const Options& options) {
+  if (options.cuda_engine != CudaEngine::automatic) return options.cuda_engine == CudaEngine::fused;
+  const DeviceKind kind = options.device.kind;
+  return (kind == DeviceKind::automatic ? choose_device({}).device.kind : kind) == DeviceKind::cuda;
+}
+
+/// Lengthens the axes that are free to grow: to the fused engine's lengths if it can then take the
+/// grid, and otherwise only as far as suits any transform.
+void round_up_grid(std::array<GridAxis, 3>& axes, const std::array<bool, 3>& is_free,
+                   const Options& options) {
+  const auto can_fuse = [&](std::size_t i) {
+    const kernels::FusedLength* entry = kernels::fused_length_from(axes[i].grid);
+    return entry != nullptr && (is_free[i] || entry->length() == axes[i].grid);
+  };
+  const bool fused = (is_free[1] || is_free[2]) && axes[0].grid == 1 && can_fuse(1) &&
+                     can_fuse(2) && may_run_fused(options);
+  for (std::size_t i = 0; i < 3; ++i) {
+    Index& grid = axes[i].grid;
+    if (!is_free[i]) continue;
+    grid = fused && i > 0 ? kernels::fused_length_from(grid)->length() : fast_length(grid);
   }
 }
 
@@ -75,6 +100,7 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
   const std::optional<Box> support = support_box(options, frame);
   const Box whole = support.value_or(Box{{}, frame});
   output = options.crop ? cropped(whole, *options.crop, frame) : whole;
+  std::array<bool, 3> is_free{};
   for (std::size_t i = 0; i < 3; ++i) {
     const Index kernel = triple(part.shape)[i];
     const Index own_origin = triple(origin)[i] - triple(part.corner)[i];
@@ -87,9 +113,10 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
       axis.box += kernel - 1;
       axis.box_start -= kernel - 1 - own_origin;
     }
-    lay_on_grid(axis, kernel, own_origin, boundary);
+    is_free[i] = lay_on_grid(axis, kernel, own_origin, boundary);
     axis.ratio_roll = convention_roll(options.psf.convention, axis.frame);
   }
+  round_up_grid(axes, is_free, options);
 }
 
 Shape kernel_shape(Shape psf, const PsfOptions& options) {

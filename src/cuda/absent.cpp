@@ -10,6 +10,8 @@ namespace {
 
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
+std::string claim_card(int /*card*/) { throw_absent(); }
+
 void warm_up(int /*card*/) {}
 
 std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }

@@ -1,7 +1,9 @@
 #include "src/cuda/backend.hpp"
 
 #include <algorithm>
+#include <future>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/error.hpp"
 #include "src/cuda/cufft_library.hpp"
 #include "src/cuda/engines.hpp"
@@ -10,8 +12,6 @@
 
 namespace rldecon::cuda {
 namespace {
-
-constexpr const char* kFusedCoverage = "2D grids whose sides are powers of two from 256 to 4096";
 
 std::string version_text(int major, int minor) {
   return std::to_string(major) + "." + std::to_string(minor);
@@ -87,6 +87,15 @@ DeviceList list_devices() {
   return found;
 }
 
+std::string claim_card(int card) {
+  if (card_attribute(cudaDevAttrComputeMode, card) != cudaComputeModeExclusiveProcess) return {};
+  // On a thread of its own, so that the caller's device stays as it is.
+  const cudaError_t status = std::async(std::launch::async, cudaSetDevice, card).get();
+  if (status != cudaErrorDevicesUnavailable) return {};
+  return "cuda:" + std::to_string(card) +
+         " is busy: it serves one process at a time, and another has it";
+}
+
 void warm_up(int card) {
   try {
     select_card(card);  // Since CUDA 12, this creates the context.
@@ -103,11 +112,15 @@ std::size_t least_bytes(const Workload& workload) {
 
 std::unique_ptr<Engine> make_engine(const Workload& workload, int card, CudaEngine kind) {
   if (kind == CudaEngine::cufft) return because(make_cufft_engine(workload, card), "requested");
-  const std::string limit = std::string("the fused engine covers only ") + kFusedCoverage;
   if (!fused_engine_covers(workload.grid)) {
+    const std::string limit = "the fused engine covers only 2D grids of its own lengths";
     if (kind == CudaEngine::automatic) return because(make_cufft_engine(workload, card), limit);
-    throw InputError(limit + ", and this job's grid is " + to_string(workload.grid) +
-                     ". Use --engine auto or cufft.");
+    std::string lengths;
+    for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
+      lengths += (lengths.empty() ? "" : ", ") + std::to_string(entry.length());
+    }
+    throw InputError(limit + " (" + lengths + "), and this job's grid is " +
+                     to_string(workload.grid) + ". Use --engine auto or cufft.");
   }
   if (kind == CudaEngine::fused) return because(make_fused_engine(workload, card), "requested");
   return make_better_engine(workload, card);

@@ -30,6 +30,10 @@ struct DeviceList {
 /// Never throws for want of a driver or a card.
 DeviceList list_devices();
 
+/// Why a GPU in exclusive-process mode cannot be had, or else nothing. Asking takes it for this
+/// process, which is why list_devices does not.
+std::string claim_card(int card);
+
 /// Creates the card's context and loads cuFFT, so that another thread can do so ahead of
 /// make_engine. A failure is left for make_engine to report.
 void warm_up(int card);

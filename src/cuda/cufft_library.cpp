@@ -5,6 +5,8 @@
 #include <string>
 
 #include "rldecon/error.hpp"
+#include "src/cuda/library_search.hpp"
+#include "src/cuda/loaded_code.hpp"
 
 namespace rldecon::cuda {
 namespace {
@@ -15,15 +17,18 @@ void bind_symbol(void* library, const char* name, Function& function) {
   if (function == nullptr) throw DeviceError("the installed cuFFT lacks " + std::string(name));
 }
 
+/// It is never closed: plans may live until the program ends.
+void* open_cufft() try {
+  std::vector<std::filesystem::path> folders = wheel_folders(own_file());
+  folders.emplace_back(RLDECON_CUDA_LIBRARY_DIR);
+  return open_library("libcufft.so." + std::to_string(CUFFT_VER_MAJOR), folders);
+} catch (const DeviceError& error) {
+  throw DeviceError("cuFFT cannot be loaded (" + std::string(error.what()) +
+                    "); install it, or put its folder on LD_LIBRARY_PATH");
+}
+
 CufftLibrary load_cufft() {
-  const std::string file = "libcufft.so." + std::to_string(CUFFT_VER_MAJOR);
-  // The system's search path first, so that LD_LIBRARY_PATH wins; then the toolkit of the build.
-  // It is never closed: plans may live until the program ends.
-  void* library = dlopen(file.c_str(), RTLD_NOW);
-  if (library == nullptr) library = dlopen((RLDECON_CUDA_LIBRARY_DIR "/" + file).c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    throw DeviceError("cuFFT (" + file + ") is not installed, or not on LD_LIBRARY_PATH");
-  }
+  void* library = open_cufft();
   CufftLibrary calls{};
   bind_symbol(library, "cufftCreate", calls.create);
   bind_symbol(library, "cufftDestroy", calls.destroy);

@@ -1,5 +1,5 @@
-// The engine for power-of-two planes: three sweeps of our own transforms, with the multiplications
-// and the update inside them. Its CPU twin is in src/cpu.
+// The engine for the planes of kFusedLengths: three sweeps of our own transforms, with the
+// multiplications and the update inside them. Its CPU twin is in src/cpu.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -14,9 +14,9 @@
 namespace rldecon::cuda {
 namespace {
 
-using kernels::kLongestLine;
-using kernels::kPointsPerThread;
-using kernels::kShortestLine;
+using kernels::FusedLength;
+using kernels::kFusedLengths;
+using kernels::RowWork;
 
 /// A column sweep is split into groups of pairs until it has this many threads, which is about
 /// what an H100 holds at once. A constant, since the order of a sum decides its bits.
@@ -27,52 +27,92 @@ Index round_up(Index value, Index step) { return divide_rounding_up(value, step)
 /// See Strips::rows.
 int stored_rows(Shape box) { return static_cast<int>(round_up(box.height, 4)); }
 
-/// See LineFft::twiddles.
-std::vector<float2> line_twiddles(Index length) {
+/// See LineSetup::twiddles.
+std::vector<float2> line_twiddles(const FusedLength& line) {
   std::vector<float2> table;
-  const auto append = [&](Index radix, Index points) {
-    for (Index r = 0; r < radix; ++r) {
-      for (Index k = 0; k < points / radix; ++k) {
-        const double angle =
-            -2 * std::numbers::pi * static_cast<double>(r * k) / static_cast<double>(points);
+  const auto append = [&](int radix, int tasks) {
+    for (int r = 0; r < radix; ++r) {
+      for (int k = 0; k < tasks; ++k) {
+        const double angle = -2 * std::numbers::pi * r * k / (radix * tasks);
         table.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
       }
     }
   };
-  append(kPointsPerThread, kShortestLine);
-  append(length / kShortestLine, length);
+  append(line.outer, line.middle * line.inner);
+  append(line.middle, line.inner);
   return table;
 }
 
-/// Launches Sweep<length>{arguments...}.
-template <template <int> class Sweep, int N = kShortestLine, class... Arguments>
-void launch_sweep(cudaStream_t stream, Index length, dim3 grid, const Arguments&... arguments) {
-  if (length == N) {
-    launch(stream, grid, Sweep<N>{{}, arguments...});
-  } else if constexpr (N < kLongestLine) {
-    launch_sweep<Sweep, 2 * N>(stream, length, grid, arguments...);
+/// The blocks of a sweep along one axis, with as many of their lines as shared memory holds.
+struct SweepBlocks {
+  const FusedLength* length;
+  int threads_per_line;
+  int line_shift;
+
+  SweepBlocks(Index points, kernels::BlockShape FusedLength::*axis, int shared_limit)
+      : length(kernels::fused_length_from(points)),
+        threads_per_line((length->*axis).threads_per_line),
+        line_shift(std::countr_zero(static_cast<unsigned>((length->*axis).lines))) {
+    while (line_shift > 0 && shared_bytes() > shared_limit) --line_shift;
   }
-}
+
+  /// The banks serve 16 points at a time, and each line starts on its own share of them.
+  [[nodiscard]] int line_stride() const {
+    constexpr int kPointsAtOnce = 16;
+    const int points = length->outer * kernels::part_stride(length->middle * length->inner);
+    return static_cast<int>(round_up(points, kPointsAtOnce)) + (kPointsAtOnce >> line_shift);
+  }
+  [[nodiscard]] int shared_bytes() const {
+    return (line_stride() << line_shift) * static_cast<int>(sizeof(float2));
+  }
+  [[nodiscard]] kernels::LineSetup setup(const DeviceMemory& twiddles) const {
+    return {as<float2>(twiddles), line_shift, line_stride()};
+  }
+
+  /// Launches the Kernel for this length.
+  template <template <int> class Kernel, class Arguments>
+  void launch(cudaStream_t stream, dim3 grid, const Arguments& arguments) const {
+    launch_among<Kernel>(stream, grid, arguments,
+                         std::make_integer_sequence<int, std::size(kFusedLengths)>{});
+  }
+
+ private:
+  template <template <int> class Kernel, class Arguments, int... Entry>
+  void launch_among(cudaStream_t stream, dim3 grid, const Arguments& arguments,
+                    std::integer_sequence<int, Entry...> /*entries*/) const {
+    const int threads = threads_per_line << line_shift;
+    ((length == &kFusedLengths[Entry]
+          ? cuda::launch(stream, grid, Kernel<Entry>{{}, arguments}, threads, shared_bytes())
+          : void()),
+     ...);
+  }
+};
 
 struct FusedGeometry {
+  SweepBlocks rows;
+  SweepBlocks columns;
   kernels::VolumeLayout layout;
   int pairs;
   int groups;
-  std::size_t vector_bytes;
+  std::size_t word_bytes;
   std::size_t unit_bytes;
   std::size_t plane_bytes;
   std::size_t image_bytes;
 
-  explicit FusedGeometry(const Workload& job) {
+  FusedGeometry(const Workload& job, int shared_limit)
+      : rows(job.grid.width, &FusedLength::rows, shared_limit),
+        columns(job.grid.height, &FusedLength::columns, shared_limit),
+        pairs(static_cast<int>(divide_rounding_up(job.kernels, 2))) {
     constexpr Index kFloatsPerCacheLine = 32;
-    const int shift = kernels::band_shift_for(static_cast<int>(job.grid.width));
-    const Index column_threads = job.grid.size() / kPointsPerThread;
-    pairs = static_cast<int>((job.kernels + 1) / 2);
-    groups = static_cast<int>(std::clamp<Index>(kWantedColumnThreads / column_threads, 1, pairs));
+    const int shift = rows.line_shift;
+    // Each group transforms the ratio and its sum for itself, which a single pair does not repay.
+    groups = static_cast<int>(
+        std::clamp<Index>(kWantedColumnThreads / (job.grid.width * columns.threads_per_line), 1,
+                          divide_rounding_up(pairs, 2)));
     layout = {job.kernels, stored_rows(job.box) >> shift, shift,
               static_cast<int>(round_up(job.box.width << shift, kFloatsPerCacheLine)), nullptr};
-    vector_bytes = static_cast<std::size_t>(pairs * column_threads) * sizeof(uint4) *
-                   kernels::PackedPart::kVectors;
+    word_bytes =
+        static_cast<std::size_t>(pairs * job.grid.size() / 2) * sizeof(kernels::PackedBins);
     unit_bytes = static_cast<std::size_t>(pairs * job.grid.width) * sizeof(float);
     // At set-up these two hold a whole kernel, before and after its rows are transformed.
     const auto row_bytes = static_cast<std::size_t>(job.grid.width) * sizeof(float2);
@@ -81,16 +121,21 @@ struct FusedGeometry {
     image_bytes =
         row_bytes * std::max<Index>(Index{groups} * stored_rows(job.image), job.grid.height);
   }
+
+  [[nodiscard]] std::size_t bytes(const Workload& job) const {
+    return GpuEngine::common_bytes(job, layout) + word_bytes + unit_bytes + plane_bytes +
+           image_bytes;
+  }
 };
 
 class FusedEngine final : public GpuEngine {
  public:
-  FusedEngine(const Workload& workload, int card)
-      : GpuEngine("fused", card, FusedGeometry(workload).layout), job_(workload), shape_(workload) {
-    claim(fused_engine_bytes(job_));
-    row_twiddles_ = upload_twiddles(job_.grid.width);
-    column_twiddles_ = upload_twiddles(job_.grid.height);
-    vectors_ = allocate(shape_.vector_bytes);
+  FusedEngine(const Workload& workload, const FusedGeometry& shape, int card)
+      : GpuEngine("fused", card, shape.layout), job_(workload), shape_(shape) {
+    claim(shape_.bytes(job_));
+    row_twiddles_ = upload_twiddles(*shape_.rows.length);
+    column_twiddles_ = upload_twiddles(*shape_.columns.length);
+    words_ = allocate(shape_.word_bytes);
     units_ = allocate(shape_.unit_bytes);
     planes_ = allocate(shape_.plane_bytes);
     images_ = allocate(shape_.image_bytes);
@@ -98,97 +143,106 @@ class FusedEngine final : public GpuEngine {
 
   void set_kernel(Index kernel, std::span<const float> host, float scale) override {
     upload(planes_.get(), host.data(), host.size_bytes());
-    sweep_rows<kernels::ForwardRows>(image_rows(job_.grid), as<float>(planes_));
-    add_kernel(kernel, false, scale);
+    sweep_image(RowWork::forward, as<float>(planes_), job_.grid);
+    sweep_columns<kernels::BackProjectColumns>(job_.grid, /*pairs=*/0, /*groups=*/1);
+    add_kernel(kernel, /*is_rfft2=*/false, scale);
   }
 
   void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
                            float scale) override {
     upload(images_.get(), host.data(), host.size_bytes());
-    add_kernel(kernel, true, scale);
+    add_kernel(kernel, /*is_rfft2=*/true, scale);
   }
 
   void project(const float* volume, float* image) override {
-    sweep_rows<kernels::ForwardRows>(volume_rows(), volume);
+    // This kind of work only reads the estimate.
+    sweep_volume(RowWork::forward, {const_cast<float*>(volume)});
     finish_projection(image);
   }
 
   void back_project(float* image, float* volume) override {
     begin_back_projection(image);
-    sweep_rows<kernels::InverseRows>(volume_rows(), 1, volume);
+    sweep_volume(RowWork::inverse, {volume});
   }
 
   void update(float* image, const kernels::UpdateRule& rule, bool reproject) override {
     begin_back_projection(image);
-    sweep_rows<kernels::UpdateRows>(volume_rows(), rule, reproject);
+    sweep_volume(reproject ? RowWork::update_and_forward : RowWork::update, rule);
     if (reproject) finish_projection(image);
   }
 
  private:
-  DeviceMemory upload_twiddles(Index length) {
-    const std::vector<float2> table = line_twiddles(length);
+  DeviceMemory upload_twiddles(const FusedLength& line) {
+    const std::vector<float2> table = line_twiddles(line);
     DeviceMemory memory = allocate(table.size() * sizeof(float2));
     upload(memory.get(), table.data(), table.size() * sizeof(float2));
     return memory;
   }
 
-  void begin_back_projection(const float* image) {
-    sweep_rows<kernels::ForwardRows>(image_rows(job_.image), image);
-    sweep_columns<kernels::BackProjectColumns>(job_.image, shape_.groups);
+  void begin_back_projection(float* image) {
+    sweep_image(RowWork::forward, image, job_.image);
+    sweep_columns<kernels::BackProjectColumns>(job_.image, shape_.pairs, shape_.groups);
   }
 
   void finish_projection(float* image) {
-    sweep_columns<kernels::ProjectColumns>(job_.image, shape_.groups);
-    sweep_rows<kernels::InverseRows>(image_rows(job_.image), shape_.groups, image);
+    sweep_columns<kernels::ProjectColumns>(job_.image, shape_.pairs, shape_.groups);
+    sweep_image(RowWork::inverse, image, job_.image);
   }
 
-  void add_kernel(Index kernel, bool from_rfft2, float scale) {
+  void add_kernel(Index kernel, bool is_rfft2, float scale) {
     const float size = scale / static_cast<float>(job_.grid.size());
     const kernels::Bin factor = kernel % 2 == 0 ? kernels::Bin{size, 0} : kernels::Bin{0, -size};
-    sweep_columns<kernels::AddKernelColumns>(job_.grid, 1, from_rfft2, static_cast<int>(kernel / 2),
-                                             factor);
+    launch(stream(), dim3(strip_count()),
+           kernels::AddToSpectrum{spectrum(), static_cast<int>(kernel / 2), factor,
+                                  strips(images_, job_.grid), is_rfft2});
   }
 
-  template <template <int> class Sweep, class... Arguments>
-  void sweep_rows(const kernels::RowArguments& rows, const Arguments&... arguments) {
-    const Index planes = (rows.real.layout.slices + 1) / 2;
-    const dim3 grid(static_cast<unsigned>(planes * (rows.planes.rows >> shape_.layout.band_shift)));
-    launch_sweep<Sweep>(stream(), job_.grid.width, grid, rows, arguments...);
+  void sweep_volume(RowWork work, const kernels::UpdateRule& rule) {
+    sweep_rows(shape_.layout, job_.box, planes_, work, rule, /*terms=*/1);
   }
 
-  template <template <int> class Sweep, class... Arguments>
-  void sweep_columns(Shape image, int groups, const Arguments&... arguments) {
-    const kernels::ColumnArguments columns{as<float2>(column_twiddles_),
-                                           {as<uint4>(vectors_), as<float>(units_), width()},
-                                           shape_.pairs,
-                                           volume_rows().planes,
-                                           image_rows(image).planes};
-    const dim3 grid(static_cast<unsigned>(width() / kernels::kStripWidth),
-                    static_cast<unsigned>(groups));
-    launch_sweep<Sweep>(stream(), job_.grid.height, grid, columns, arguments...);
+  /// Going back, it adds up the groups' sums.
+  void sweep_image(RowWork work, float* image, Shape shape) {
+    sweep_rows({1, static_cast<int>(shape.height), 0, static_cast<int>(shape.width)}, shape,
+               images_, work, {image}, shape_.groups);
   }
 
-  [[nodiscard]] kernels::RowArguments volume_rows() const {
-    return {as<float2>(row_twiddles_),
-            {shape_.layout, static_cast<int>(job_.box.height), static_cast<int>(job_.box.width)},
-            {as<float2>(planes_), stored_rows(job_.box), width()}};
+  void sweep_rows(const kernels::VolumeLayout& layout, Shape box, const DeviceMemory& planes,
+                  RowWork work, const kernels::UpdateRule& rule, int terms) {
+    const Index bands = stored_rows(box) >> shape_.rows.line_shift;
+    shape_.rows.launch<kernels::SweepRows>(
+        stream(), dim3(static_cast<unsigned>(divide_rounding_up(layout.slices, 2) * bands)),
+        kernels::RowArguments{shape_.rows.setup(row_twiddles_), layout,
+                              static_cast<int>(box.height), static_cast<int>(box.width),
+                              strips(planes, box), work, rule, terms});
   }
 
-  [[nodiscard]] kernels::RowArguments image_rows(Shape image) const {
-    const auto height = static_cast<int>(image.height);
-    const auto columns = static_cast<int>(image.width);
-    return {as<float2>(row_twiddles_),
-            {{1, height, 0, columns, nullptr}, height, columns},
-            {as<float2>(images_), stored_rows(image), width()}};
+  template <template <int> class Kernel>
+  void sweep_columns(Shape image, int pairs, int groups) {
+    shape_.columns.launch<Kernel>(
+        stream(), dim3(strip_count(), static_cast<unsigned>(groups)),
+        kernels::ColumnArguments{shape_.columns.setup(column_twiddles_), spectrum(), pairs,
+                                 strips(planes_, job_.box), strips(images_, image)});
   }
 
+  [[nodiscard]] kernels::Strips strips(const DeviceMemory& memory, Shape box) const {
+    return {as<float2>(memory), stored_rows(box), width(), shape_.columns.line_shift};
+  }
+  [[nodiscard]] kernels::PackedSpectrum spectrum() const {
+    const FusedLength& column = *shape_.columns.length;
+    return {as<unsigned>(words_),         as<float>(units_),        column.length(), width(),
+            column.outer * column.middle, shape_.columns.line_shift};
+  }
   [[nodiscard]] int width() const { return static_cast<int>(job_.grid.width); }
+  [[nodiscard]] unsigned strip_count() const {
+    return static_cast<unsigned>(width() >> shape_.columns.line_shift);
+  }
 
   Workload job_;
   FusedGeometry shape_;
   DeviceMemory row_twiddles_;
   DeviceMemory column_twiddles_;
-  DeviceMemory vectors_;
+  DeviceMemory words_;
   DeviceMemory units_;
   DeviceMemory planes_;
   DeviceMemory images_;
@@ -197,21 +251,17 @@ class FusedEngine final : public GpuEngine {
 }  // namespace
 
 bool fused_engine_covers(Shape grid) {
-  const auto covered = [](Index side) {
-    return side >= kShortestLine && side <= kLongestLine &&
-           std::has_single_bit(static_cast<std::size_t>(side));
-  };
-  return grid.depth == 1 && covered(grid.height) && covered(grid.width);
+  return grid.depth == 1 && kernels::is_fused_length(grid.height) &&
+         kernels::is_fused_length(grid.width);
 }
 
 std::size_t fused_engine_bytes(const Workload& workload) {
-  const FusedGeometry shape(workload);
-  return GpuEngine::common_bytes(workload, shape.layout) + shape.vector_bytes + shape.unit_bytes +
-         shape.plane_bytes + shape.image_bytes;
+  return FusedGeometry(workload, /*shared_limit=*/INT32_MAX).bytes(workload);
 }
 
 std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int card) {
-  return std::make_unique<FusedEngine>(workload, card);
+  const int shared_limit = card_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, card);
+  return std::make_unique<FusedEngine>(workload, FusedGeometry(workload, shared_limit), card);
 }
 
 }  // namespace rldecon::cuda

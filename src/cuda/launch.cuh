@@ -17,21 +17,22 @@ __global__ void __launch_bounds__(Kernel::kThreads, Kernel::kResidentBlocks)
 }
 
 template <class Kernel>
-void submit(cudaStream_t stream, dim3 grid, const Kernel& kernel) {
-  kernel_entry<<<grid, Kernel::kThreads, Kernel::kSharedBytes, stream>>>(kernel);
+void submit(cudaStream_t stream, dim3 grid, const Kernel& kernel, int threads, int shared_bytes) {
+  kernel_entry<<<grid, threads, shared_bytes, stream>>>(kernel);
 }
 #endif
 
 /// Queues `kernel`. Every launch goes through here.
 template <class Kernel>
-void launch(cudaStream_t stream, dim3 grid, const Kernel& kernel) {
+void launch(cudaStream_t stream, dim3 grid, const Kernel& kernel, int threads = Kernel::kThreads,
+            int shared_bytes = Kernel::kSharedBytes) {
   constexpr int kSharedBytesWithoutAsking = 48 * 1024;
-  if constexpr (Kernel::kSharedBytes > kSharedBytesWithoutAsking) {
+  if (shared_bytes > kSharedBytesWithoutAsking) {
     check(cudaFuncSetAttribute(reinterpret_cast<const void*>(&kernel_entry<Kernel>),
-                               cudaFuncAttributeMaxDynamicSharedMemorySize, Kernel::kSharedBytes),
+                               cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
           "asking for shared memory");
   }
-  submit(stream, grid, kernel);
+  submit(stream, grid, kernel, threads, shared_bytes);
   check(cudaGetLastError(), "launching a kernel");
 }
 

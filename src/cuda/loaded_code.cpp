@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
@@ -43,18 +44,33 @@ std::string build_id_of(const dl_phdr_info& object) {
   return {};
 }
 
+bool holds_this_code(const dl_phdr_info& object) {
+  const auto here = reinterpret_cast<std::uintptr_t>(&build_id_of);
+  return std::ranges::any_of(std::span(object.dlpi_phdr, object.dlpi_phnum),
+                             [&](const auto& segment) {
+                               return segment.p_type == PT_LOAD &&
+                                      here - (object.dlpi_addr + segment.p_vaddr) < segment.p_memsz;
+                             });
+}
+
 }  // namespace
 
 std::string own_build_id() {
-  const auto here = reinterpret_cast<std::uintptr_t>(&build_id_of);
   std::string id;
   for_each_loaded([&](const dl_phdr_info& object) {
-    for (const auto& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
-      const std::uintptr_t start = object.dlpi_addr + segment.p_vaddr;
-      if (segment.p_type == PT_LOAD && here - start < segment.p_memsz) id = build_id_of(object);
-    }
+    if (holds_this_code(object)) id = build_id_of(object);
   });
   return id;
+}
+
+std::filesystem::path own_file() {
+  // The program itself is listed without a name.
+  std::filesystem::path file = "/proc/self/exe";
+  for_each_loaded([&](const dl_phdr_info& object) {
+    if (holds_this_code(object) && *object.dlpi_name != 0) file = object.dlpi_name;
+  });
+  std::error_code ignored;
+  return std::filesystem::canonical(file, ignored);
 }
 
 std::string describe_libraries(std::string_view prefix) {

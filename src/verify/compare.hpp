@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "rldecon/stack.hpp"
 
 // Measures of how two stacks differ. All throw InputError if the shapes do.
@@ -25,6 +27,9 @@ Difference compare(StackView actual, StackView expected);
 inline double relative_l2(StackView actual, StackView expected) {
   return compare(actual, expected).relative_l2;
 }
+
+/// The larger of two errors. Unlike std::max, it never drops a NaN.
+inline double worse(double a, double b) { return std::isnan(a) || a > b ? a : b; }
 
 /// Pearson's coefficient. NaN if either side is constant or not finite.
 double correlation(StackView a, StackView b);

@@ -1,11 +1,11 @@
 #include "src/verify/selftest.hpp"
 
-#include <bit>
 #include <cmath>
 #include <iomanip>
 #include <limits>
 #include <sstream>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/names.hpp"
 #include "rldecon/plan.hpp"
 #include "src/verify/compare.hpp"
@@ -73,7 +73,7 @@ struct Case {
 
 std::vector<Case> selftest_cases(SelftestScope scope) {
   const Scene prime{.volume = {3, 61, 97}};
-  const Scene square{.volume = {3, 256, 256}};
+  const Scene square{.volume = {3, 128, 128}};
   const Scene small_psf{.volume = prime.volume, .psf_shape = Shape{3, 20, 31}, .fill_frame = true};
   const Scene stack{.volume = {12, 30, 41}, .model = Model::volume};
   const Scene small_3d_psf{
@@ -96,6 +96,8 @@ std::vector<Case> selftest_cases(SelftestScope scope) {
                      {.accelerate = true, .tv_weight = 0.002F},
                      against_portable_cpu,
                      kAmplifiedTolerance});
+    cases.push_back(
+        {"the fast method", scene, {.method = Method::fast}, against_float64, kAmplifiedTolerance});
   }
   cases.push_back({"one pixel", {.volume = {1, 1, 1}}, {}});
   cases.push_back({"padded", small_psf, {}});
@@ -104,21 +106,22 @@ std::vector<Case> selftest_cases(SelftestScope scope) {
   cases.push_back({"z-stack, padded", small_3d_psf, {.psf = {.model = Model::volume}}});
   if (scope == SelftestScope::quick) return cases;
 
-  // Each length of transform is code of its own.
-  for (const Shape shape :
-       {Shape{2, 9, 2049}, Shape{5, 540, 640}, Shape{2, 512, 1024}, Shape{2, 1024, 512},
-        Shape{2, 256, 4096}, Shape{2, 4096, 256}, Shape{3, 2048, 2048}}) {
+  for (const Shape shape : {Shape{2, 9, 2049}, Shape{5, 540, 640}, Shape{3, 2048, 2048}}) {
     cases.push_back({"centered", {.volume = shape}, {}});
+  }
+  // Each length of the fused engine is code of its own, as a row and as a column.
+  const Index shortest = kernels::kFusedLengths[0].length();
+  for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
+    cases.push_back({"centered", {.volume = {3, shortest, entry.length()}}, {}});
+    if (entry.length() == shortest) continue;
+    cases.push_back({"centered", {.volume = {3, entry.length(), shortest}}, {}});
   }
   return cases;
 }
 
 bool suits_fused_engine(const Scene& scene) {
-  const auto suits = [](Index side) {
-    constexpr Index kShortestFusedSide = 256;
-    return side >= kShortestFusedSide && std::has_single_bit(static_cast<std::size_t>(side));
-  };
-  return suits(scene.volume.height) && suits(scene.volume.width);
+  return kernels::is_fused_length(scene.volume.height) &&
+         kernels::is_fused_length(scene.volume.width);
 }
 
 std::vector<CudaEngine> engines_to_check(Device device, CudaEngine wanted, const Scene& scene) {

@@ -16,7 +16,7 @@ def gpu_check(tmp_path):
             "cmake": "true",
             "python3": "false",
             "compute-sanitizer": sanitizer,
-            "rldecon_gpu_check": f"case $1 in card) {card};; bench) echo {seconds};;"
+            "rldecon_gpu_check": f"case $1 in card) {card};; bench) yes {seconds} | head -4;;"
             f" *) {checks};; esac",
         }
         if command:
@@ -40,8 +40,10 @@ def gpu_check(tmp_path):
 @pytest.mark.parametrize(
     ("outcome", "status", "says"),
     [
-        ({}, 0, "1.500 ms an iteration; the H100 target of 2.0 ms is met"),
-        ({"seconds": 0.0021}, 0, "is missed"),
+        ({}, 0, "Some card: 1.500 ms an iteration at 2048 x 2048; the target of 1.55 ms"),
+        ({}, 0, "1.55 ms, set for an H200, is met on this GPU"),
+        ({}, 0, "radius 230; the target of 0.7 ms, set for an H200, is missed"),
+        ({"seconds": 0.0025}, 0, "2160 x 2560; the target of 2.4 ms, set for an H200, is missed"),
         ({}, 0, "skipped: whole runs, which stay unmeasured"),
         (
             {"command": """echo '"device_busy": 0.93'"""},

@@ -19,8 +19,8 @@ TEST_CASE("A spectrum is NumPy's rfft2 of the kernel with its origin at the corn
     const Index column = i % spectrum.bins_shape().width;
     const double turns = 2.0 * static_cast<double>(row) / static_cast<double>(shape.height) -
                          3.0 * static_cast<double>(column) / static_cast<double>(shape.width);
-    worst = std::max(worst, std::abs(std::complex<double>(bins[i]) -
-                                     std::polar(1.0, -2 * std::numbers::pi * turns)));
+    worst = verify::worse(worst, std::abs(std::complex<double>(bins[i]) -
+                                          std::polar(1.0, -2 * std::numbers::pi * turns)));
   }
   CHECK(worst < 1e-6);
 }

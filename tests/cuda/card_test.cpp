@@ -33,6 +33,12 @@ TEST_CASE("CUDA reduces queued frames for the sinks") { expect_all_pass(reductio
 TEST_CASE("The cuFFT engine convolves") { expect_all_pass(convolution_checks(CudaEngine::cufft)); }
 TEST_CASE("The fused engine convolves") { expect_all_pass(convolution_checks(CudaEngine::fused)); }
 
+TEST_CASE("The fused engine convolves at each length") {
+  for (const kernels::FusedLength& entry : todays_fused_lengths()) {
+    expect_all_pass(fused_length_checks(entry));
+  }
+}
+
 TEST_CASE("The cuFFT engine passes the selftest") { expect_selftest_passes(CudaEngine::cufft); }
 TEST_CASE("The fused engine passes the selftest") { expect_selftest_passes(CudaEngine::fused); }
 

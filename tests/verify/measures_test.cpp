@@ -12,6 +12,13 @@ namespace {
 
 StackView two_planes(const std::vector<float>& samples) { return {samples.data(), {2, 1, 2}}; }
 
+TEST_CASE("The worse of two errors is NaN if either is") {
+  CHECK(worse(1, 2) == 2);
+  CHECK(worse(2, 1) == 2);
+  CHECK(std::isnan(worse(NAN, 1)));
+  CHECK(std::isnan(worse(1, NAN)));
+}
+
 TEST_CASE("A comparison finds the largest error and the worst plane") {
   const Difference difference = compare(two_planes({30, 42, 3, 3}), two_planes({30, 40, 3, 4}));
   CHECK(difference.relative_l2 == Approx(std::sqrt(5.0 / 2525)));

@@ -1,11 +1,25 @@
 #include "tests/cuda/card/checks.hpp"
 
+#include <chrono>
+#include <cstdlib>
 #include <limits>
 
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
 
 namespace rldecon::card_checks {
+
+std::vector<kernels::FusedLength> todays_fused_lengths() {
+  const bool all = std::getenv("RLDECON_TEST_ALL_LENGTHS") != nullptr;
+  auto turn = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now())
+                  .time_since_epoch()
+                  .count();
+  std::vector<kernels::FusedLength> lengths;
+  for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
+    if (all || ++turn % 4 == 0) lengths.push_back(entry);
+  }
+  return lengths;
+}
 
 verify::Check run(const CardCheck& check) {
   verify::Check result{.name = check.name,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/options.hpp"
 #include "src/verify/selftest.hpp"
 
@@ -26,6 +27,11 @@ using CardChecks = std::vector<CardCheck>;
 
 /// Each convolution of the Engine interface, against direct sums in float64.
 CardChecks convolution_checks(CudaEngine engine);
+/// One length as a row and as a column, with and without a support.
+CardChecks fused_length_checks(const kernels::FusedLength& entry);
+/// The lengths for the Catch2 tests. All of them take minutes on the test double, so this is every
+/// fourth, by the day, unless RLDECON_TEST_ALL_LENGTHS is set.
+std::vector<kernels::FusedLength> todays_fused_lengths();
 /// Pointwise operations, reductions and overlapped copies.
 CardChecks plumbing_checks();
 /// Queued runs, and the reductions behind projections, summaries and traces.

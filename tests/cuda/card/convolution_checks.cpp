@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/card/checks.hpp"
 #include "tests/cuda/card/engine_rig.hpp"
@@ -27,8 +28,9 @@ double plain_update_error(const Workload& workload, CudaEngine kind) {
   float* volume = rig.put_volume(estimate);
   rig.engine().update(image, {volume}, true);
   update_on_host({samples_of(estimate)}, rig.expected_back_projection(ratio));
-  return std::max(relative_l2(rig.get_volume(volume), estimate),
-                  relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate)));
+  return verify::worse(
+      relative_l2(rig.get_volume(volume), estimate),
+      relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate)));
 }
 
 std::string describe_workload(const Workload& job) {
@@ -57,7 +59,7 @@ double convolution_error(const Workload& workload, CudaEngine kind) {
   engine.project(volume, image);
   double worst = relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate));
   const auto expect = [&](StackView actual, StackView expected) {
-    worst = std::max(worst, relative_l2(actual, expected));
+    worst = verify::worse(worst, relative_l2(actual, expected));
   };
 
   float* other = rig.put_volume(weight);
@@ -96,14 +98,26 @@ CardChecks convolution_checks(CudaEngine engine) {
     add({1, {12, 20, 27}, {9, 20, 11}, {5, 13, 27}}, convolution_error);
     return checks;
   }
-  add(whole_grid(3, {1, 256, 256}), convolution_error);
+  add(whole_grid(3, {1, 64, 128}), convolution_error);
   add({4, {1, 256, 512}, {1, 37, 251}, {1, 201, 475}}, convolution_error);
-  // Each length is a kernel of its own. Few rows keep the long rows cheap; long columns need all.
-  for (const Index length : {1024, 2048, 4096}) {
-    add({2, {1, 256, length}, {1, 6, length - 1}, {1, 9, length}}, plain_update_error);
-  }
-  for (const Index length : {512, 1024, 2048, 4096}) {
-    add({1, {1, length, 256}, {1, length, 20}, {1, length, 30}}, plain_update_error);
+  // Six pairs of planes, in three groups of blocks.
+  add(whole_grid(11, {1, 64, 64}), convolution_error);
+  add({3, {1, 64, 1080}, {1, 6, 1001}, {1, 9, 1080}}, convolution_error);
+  return checks;
+}
+
+CardChecks fused_length_checks(const kernels::FusedLength& entry) {
+  const Index whole = entry.length();
+  const Index other = kernels::kFusedLengths[0].length();
+  CardChecks checks;
+  // The second size is a support, for which the butterflies are pruned.
+  for (const Index used : {whole, whole / entry.outer * 2 - 7}) {
+    // Few rows keep the long rows cheap. Three kernels give a block of columns two pairs.
+    for (const Workload& job : {Workload{3, {1, other, whole}, {1, 6, used}, {1, other, whole}},
+                                Workload{3, {1, whole, other}, {1, used, 9}, {1, whole, other}}}) {
+      checks.push_back({"convolving " + describe_workload(job), CudaEngine::fused,
+                        [=] { return plain_update_error(job, CudaEngine::fused); }});
+    }
   }
   return checks;
 }

@@ -27,6 +27,9 @@ int run_checks(verify::SelftestScope scope) {
                      card_checks::convolution_checks(CudaEngine::cufft),
                      card_checks::convolution_checks(CudaEngine::fused),
                      card_checks::option_checks(CudaEngine::fused)};
+  for (const auto& entry : rldecon::kernels::kFusedLengths) {
+    groups.push_back(card_checks::fused_length_checks(entry));
+  }
   if (scope == verify::SelftestScope::full) {
     groups.push_back(card_checks::option_checks(CudaEngine::cufft));
     groups.push_back(card_checks::awkward_shape_checks());
@@ -39,15 +42,23 @@ int run_checks(verify::SelftestScope scope) {
   return failures == 0 ? 0 : 1;
 }
 
-/// The tables go to stderr. The automatic engine's warm median, in seconds, goes to stdout.
+/// The tables go to stderr. The automatic engine's warm medians, in seconds, go to stdout, in the
+/// order of the targets in scripts/gpu-check.
 int run_benchmarks() {
-  for (const CudaEngine engine : {CudaEngine::cufft, CudaEngine::fused, CudaEngine::automatic}) {
-    const verify::BenchmarkResult result = verify::benchmark(
-        {.options = {.device = kFirstCard, .cuda_engine = engine}, .warm_iterations = 50});
-    std::cerr << "--engine " << to_string(engine) << ": " << result.engine.name << " ("
-              << result.engine.reason << ")\n"
-              << to_string(result) << '\n';
-    if (engine == CudaEngine::automatic) std::cout << result.warm.median << '\n';
+  const verify::BenchmarkJob headline{.options = {.device = kFirstCard}, .warm_iterations = 50};
+  std::vector jobs(4, headline);
+  jobs[1].options.support = rldecon::Disc{1000, 980, 230};
+  jobs[2].volume = {41, 2304, 2304};
+  jobs[3].volume = {41, 2160, 2560};
+  for (verify::BenchmarkJob& job : jobs) {
+    for (const CudaEngine engine : {CudaEngine::cufft, CudaEngine::automatic}) {
+      job.options.cuda_engine = engine;
+      const verify::BenchmarkResult result = verify::benchmark(job);
+      std::cerr << "--engine " << to_string(engine) << ": " << result.engine.name << " ("
+                << result.engine.reason << ")\n"
+                << to_string(result) << '\n';
+      if (engine == CudaEngine::automatic) std::cout << result.warm.median << '\n';
+    }
   }
   return 0;
 }

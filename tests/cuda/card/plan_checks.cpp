@@ -57,10 +57,10 @@ double against_cpu(const Job& job, CudaEngine engine) {
       return 1;
     }
     for (std::size_t i = 0; i < actual.divergence.size(); ++i) {
-      worst = std::max(worst, std::abs(actual.divergence[i] / expected.divergence[i] - 1));
+      worst = verify::worse(worst, std::abs(actual.divergence[i] / expected.divergence[i] - 1));
     }
   }
-  return std::max(worst, verify::relative_l2(card.volume(), cpu.volume()));
+  return verify::worse(worst, verify::relative_l2(card.volume(), cpu.volume()));
 }
 
 double from_spectrum(const Job& job, CudaEngine engine) {
@@ -129,13 +129,12 @@ CardChecks awkward_shape_checks() {
 }
 
 CardChecks option_checks(CudaEngine engine) {
-  // The fused engine's smallest grid is slow on the double, so it gets fewer iterations.
+  // The fused engine is slow on the double, so it gets fewer iterations.
   const bool fused = engine == CudaEngine::fused;
-  const int iterations = fused ? 3 : 20;
-  const verify::Scene wrapped{.volume = fused ? Shape{2, 256, 256} : Shape{3, 44, 60}};
-  const verify::Scene padded{.volume = fused ? Shape{2, 226, 236} : wrapped.volume,
-                             .psf_shape = Shape{wrapped.volume.depth, 31, 21},
-                             .fill_frame = true};
+  const int iterations = fused ? 5 : 20;
+  const verify::Scene wrapped{.volume = fused ? Shape{3, 64, 128} : Shape{3, 44, 60}};
+  const verify::Scene padded{
+      .volume = {3, 44, 60}, .psf_shape = Shape{3, 31, 21}, .fill_frame = true};
   const auto level = static_cast<float>(wrapped.background);
 
   CardChecks checks;

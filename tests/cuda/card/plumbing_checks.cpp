@@ -27,9 +27,11 @@ double reduction_error(Shape shape) {
 
   double largest = 0;
   rig.engine().download(&largest, result.get(), sizeof(largest));
-  return std::max({verify::relative_l2(rig.get(image, shape), expected),
-                   std::abs(largest / std::ranges::max(expected.view().samples()) - 1),
-                   std::abs(rig.engine().sum(image, shape.size()) / verify::total(expected) - 1)});
+  const double maximum_error = std::abs(largest / std::ranges::max(expected.view().samples()) - 1);
+  const double sum_error =
+      std::abs(rig.engine().sum(image, shape.size()) / verify::total(expected) - 1);
+  return verify::worse(verify::relative_l2(rig.get(image, shape), expected),
+                       verify::worse(maximum_error, sum_error));
 }
 
 /// Each copy must see the fill before it and not the one after.
@@ -48,14 +50,13 @@ double overlapped_copy_differs() {
     copies.push_back(engine.allocate_host(kShape.size()));
     waits.push_back(engine.download_async(copies[i].get(), image, kShape.size() * sizeof(float)));
   }
-  // The first is awaited before the computing is, the others after.
-  std::thread(waits[0]).join();
-  engine.synchronize();
+  // The first is read as soon as its own wait ends, and the others after the computing.
   Index right = 0;
   for (int i = 0; i < kCopies; ++i) {
-    waits[i]();
+    std::thread(waits[i]).join();
     right +=
         std::count(copies[i].get(), copies[i].get() + kShape.size(), static_cast<float>(i + 1));
+    engine.synchronize();
   }
   return right == kCopies * kShape.size() ? 0 : 1;
 }

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <set>
 #include <string>
 
 // How tests set up the CUDA test double and see what it saw. docs/cuda.md lists what it enforces.
@@ -17,6 +19,9 @@ struct Settings {
   /// As cudaDriverGetVersion gives it; 0 is no driver.
   int driver_version = 99000;
   bool cufft_installed = true;
+  /// Unless it is negative, every card is in exclusive-process mode, and other processes have this
+  /// many of the first.
+  int busy_cards = -1;
 
   /// A plan's work area, against the size of its spectra.
   double work_area_share = 1;
@@ -33,6 +38,8 @@ struct Settings {
   /// Above 1, results are garbage, but a full-size job can be planned and counted in seconds: only
   /// one block in this many runs, the counts are scaled up, and nothing else touches memory.
   unsigned block_sampling = 1;
+  /// Follows how far into allocations of at least this many bytes the kernels reach.
+  std::size_t watched_bytes = SIZE_MAX;
 };
 
 struct Counters {
@@ -53,6 +60,11 @@ struct Counters {
   std::int64_t uncoalesced = 0;
   /// Extra passes that warps needed because threads met in a bank of shared memory.
   std::int64_t bank_conflicts = 0;
+
+  /// For each line of source and watched allocation, the furthest access as a share of the whole.
+  std::map<std::pair<int, std::uintptr_t>, double> reach;
+  /// The cards that have been selected, which takes one in exclusive-process mode.
+  std::set<int> claimed_cards;
 };
 
 Settings default_settings();

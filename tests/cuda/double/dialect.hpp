@@ -13,6 +13,7 @@
 // static shared memory) is missing on purpose: what the double does not model must not compile.
 #define RLDECON_DEVICE inline
 #define RLDECON_UNROLL
+#define RLDECON_KEEP_LOOP
 
 // NOLINTBEGIN(readability-identifier-naming)
 inline uint3 threadIdx;
@@ -117,7 +118,7 @@ void kernel_entry(const Kernel& kernel) {
 }
 
 template <class Kernel>
-void submit(cudaStream_t stream, dim3 grid, const Kernel& kernel) {
+void submit(cudaStream_t stream, dim3 grid, const Kernel& kernel, int threads, int shared_bytes) {
   constexpr std::size_t kMostArgumentBytes = 4096;
   static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) <= kMostArgumentBytes);
   std::span<const std::byte> arguments;
@@ -128,8 +129,8 @@ void submit(cudaStream_t stream, dim3 grid, const Kernel& kernel) {
   arguments = std::as_bytes(std::span(&clean, 1));
 #endif
   cuda_double::launch(stream,
-                      {reinterpret_cast<const void*>(&kernel_entry<Kernel>), grid, Kernel::kThreads,
-                       Kernel::kSharedBytes, [kernel] { kernel_entry(kernel); }},
+                      {reinterpret_cast<const void*>(&kernel_entry<Kernel>), grid, threads,
+                       shared_bytes, [kernel] { kernel_entry(kernel); }},
                       arguments);
 }
 

@@ -114,12 +114,13 @@ void run_kernel(const Launch& kernel, int card) {
   const std::size_t sampling = state.settings.block_sampling;
   const auto order = shuffled<unsigned>(blockDim.x);
   for (const std::size_t sample : shuffled<std::size_t>((blocks + sampling - 1) / sampling)) {
-    const std::size_t i = sample * sampling;
+    // Counted from the end, since the last block has the largest indices.
+    const std::size_t i = blocks - 1 - sample * sampling;
     blockIdx = {static_cast<unsigned>(i % gridDim.x),
                 static_cast<unsigned>(i / gridDim.x % gridDim.y),
                 static_cast<unsigned>(i / gridDim.x / gridDim.y)};
     if (shared_bytes > 0) spoil(shared.data(), shared_bytes);
-    run_block(order, static_cast<std::int64_t>(std::min(sampling, blocks - i)));
+    run_block(order, static_cast<std::int64_t>(std::min(sampling, i + 1)));
     if (state.sticky != cudaSuccess) return;
   }
 }
@@ -192,7 +193,11 @@ bool check_access(Space space, std::uintptr_t address, std::size_t bytes, int li
               (aligned ? " is out of bounds" : " is misaligned"));
     return false;
   }
-  if (machine().settings.count_traffic && space != Space::table) {
+  if (range.size >= machine().settings.watched_bytes) {
+    double& reach = machine().counters.reach[{line, range.begin}];
+    reach = std::max(reach,
+                     static_cast<double>(address - range.begin) / static_cast<double>(range.size));
+  } else if (machine().settings.count_traffic && space != Space::table) {
     note_access(space, address, bytes, line);
   } else {
     TrustedRanges& ranges = trusted[static_cast<int>(space)];

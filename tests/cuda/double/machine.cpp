@@ -129,6 +129,8 @@ cudaError_t cudaDriverGetVersion(int* version) {
 cudaError_t cudaSetDevice(int card) {
   const Call call;
   if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  if (card < machine().settings.busy_cards) return report(cudaErrorDevicesUnavailable);
+  machine().counters.claimed_cards.insert(card);
   cuda_double::selected_card = card;
   return cudaSuccess;
 }
@@ -149,10 +151,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int card) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int card) {
   const Call call;
   if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
-  if (attribute != cudaDevAttrComputeMode) {
+  if (attribute == cudaDevAttrComputeMode) {
+    *value = machine().settings.busy_cards < 0 ? cudaComputeModeDefault
+                                               : cudaComputeModeExclusiveProcess;
+  } else if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) {
+    *value = cuda_double::shared_memory_limit();
+  } else {
     return cuda_double::refuse(cudaErrorNotSupported, "this attribute is not modelled");
   }
-  *value = cudaComputeModeDefault;
   return cudaSuccess;
 }
 

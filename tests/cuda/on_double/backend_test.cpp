@@ -1,8 +1,6 @@
 // Finding cards, choosing an engine and fitting memory.
 #include "src/cuda/backend.hpp"
 
-#include <cstdlib>
-#include <optional>
 #include <thread>
 
 #include "rldecon/rldecon.hpp"
@@ -12,6 +10,7 @@
 #include "tests/cuda/card/checks.hpp"
 #include "tests/cuda/card/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
+#include "tests/support/scoped_variable.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace rldecon {
@@ -19,8 +18,9 @@ namespace {
 
 using card_checks::EngineRig;
 using cuda_double::FreshDouble;
+using test::ScopedVariable;
 
-constexpr Shape kFusedGrid{1, 256, 256};
+constexpr Shape kFusedGrid{1, 64, 64};
 /// The box is small to keep the double quick.
 const Workload fusable{2, kFusedGrid, {1, 20, 24}, kFusedGrid};
 
@@ -34,22 +34,6 @@ std::size_t bytes_needed_for(const Workload& workload, CudaEngine kind) {
   FAIL("the job was expected not to fit");
   return 0;
 }
-
-/// Sets an environment variable while it lives.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* before = std::getenv(name)) before_ = before;
-    setenv(name, value.c_str(), 1);
-  }
-  ScopedVariable(const ScopedVariable&) = delete;
-  ScopedVariable& operator=(const ScopedVariable&) = delete;
-  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> before_;
-};
 
 /// Turns the cache of trials on, in a folder of its own.
 struct ScratchCache {
@@ -77,17 +61,53 @@ bool is_remembered(const Workload& workload = tried, int card = 0) {
 
 TEST_CASE("Each reason for having no card is named") {
   using Case = std::pair<cuda_double::Settings, std::string>;
-  const auto [settings, reason] =
-      GENERATE(Case{{.driver_version = 0}, "no CUDA driver is installed"},
-               Case{{.driver_version = 11040}, "the driver supports CUDA 11.4"},
-               Case{{.cards = 0}, "no CUDA card was found"},
-               Case{{.architecture = 70}, "compute capability 7.0, and this build needs 7.5"},
-               Case{{.cufft_installed = false}, "cuFFT"});
+  const auto [settings, reason] = GENERATE(
+      Case{{.driver_version = 0}, "no CUDA driver is installed"},
+      Case{{.driver_version = 11040}, "the driver supports CUDA 11.4"},
+      Case{{.cards = 0}, "no CUDA card was found"},
+      Case{{.architecture = 70}, "compute capability 7.0, and this build needs 7.5"},
+      Case{{.busy_cards = 1}, "cuda:0 is busy"}, Case{{.cufft_installed = false}, "cuFFT"});
   const FreshDouble fresh(settings);
   const DeviceChoice choice = choose_device({});
   CHECK(choice.device.kind == DeviceKind::cpu);
   CHECK_THAT(choice.reason, ContainsSubstring(reason));
   CHECK_THROWS_WITH(choose_device({DeviceKind::cuda}), ContainsSubstring(reason));
+}
+
+TEST_CASE("A GPU that another process has is passed over and no spare one is taken") {
+  const FreshDouble fresh({.cards = 4, .busy_cards = 2});
+  CHECK(usable_cards().size() == 4);
+  const DeviceChoice choice = choose_device({});
+  CHECK(choice.device == Device{DeviceKind::cuda, 2});
+  CHECK_THAT(choice.reason,
+             ContainsSubstring("cuda:0 is busy") && ContainsSubstring("cuda:1 is busy"));
+  CHECK(cuda_double::counters().claimed_cards == std::set{2});
+}
+
+TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fused engine") {
+  const FreshDouble fresh;
+  const auto grid = [](Shape frame, const Options& options) {
+    return outline_plan({3, 31, 31}, frame, options).grid;
+  };
+  CHECK(grid({1, 2048, 2304}, {}) == Shape{1, 2160, 2400});
+  CHECK(grid({1, 2048, 2304}, {.cuda_engine = CudaEngine::cufft}) == Shape{1, 2100, 2352});
+  CHECK(grid({1, 2048, 2304}, {.device = {DeviceKind::cpu}}) == Shape{1, 2100, 2352});
+  CHECK(grid({1, 2048, 4096}, {}) == Shape{1, 2100, 4200});
+  // A length with a large prime factor is folded onto a longer one, even when it wraps.
+  CHECK(grid({1, 1021, 1200}, {.boundary = Boundary::wrap}) == Shape{1, 1080, 1200});
+  CHECK(grid({1, 1231, 1000}, {.boundary = Boundary::wrap}) == Shape{1, 1280, 1000});
+}
+
+TEST_CASE("The lengths whose blocks shrink to fit sm_75 also convolve in their full blocks") {
+  const FreshDouble fresh({.architecture = 86});
+  for (const kernels::FusedLength& entry : card_checks::todays_fused_lengths()) {
+    if (entry.length() < 2048) continue;
+    for (const card_checks::CardCheck& check : card_checks::fused_length_checks(entry)) {
+      const verify::Check result = card_checks::run(check);
+      INFO(to_string(result));
+      CHECK(result.passed());
+    }
+  }
 }
 
 TEST_CASE("The automatic engine is fused only if that agrees and is faster") {
@@ -129,7 +149,7 @@ TEST_CASE("A trial is remembered only for its own card and driver and build and 
   CHECK_FALSE(is_remembered(tried, 1));
   CHECK_FALSE(is_remembered(fusable));
   CHECK_FALSE(is_remembered({1, kFusedGrid, {1, 20, 25}, kFusedGrid}));
-  CHECK_FALSE(is_remembered({1, {1, 256, 512}, tried.box, kFusedGrid}));
+  CHECK_FALSE(is_remembered({1, {1, 64, 128}, tried.box, kFusedGrid}));
   cuda_double::reset({.architecture = 90});
   CHECK_FALSE(is_remembered());
   cuda_double::reset({.driver_version = 99010});
@@ -203,7 +223,7 @@ TEST_CASE("Warming up on another thread leaves failures for the engine to report
 TEST_CASE("A grid that the fused engine lacks goes to cuFFT unless fused was asked for") {
   const FreshDouble fresh;
   const Shape grid =
-      GENERATE(Shape{1, 128, 256}, Shape{1, 256, 384}, Shape{2, 256, 256}, Shape{1, 256, 8192});
+      GENERATE(Shape{1, 32, 256}, Shape{1, 256, 384}, Shape{2, 256, 256}, Shape{1, 256, 8192});
   const Workload workload{1, grid, grid, grid};
   CHECK(cuda::make_engine(workload, 0, CudaEngine::automatic)->describe().name == "cufft");
   CHECK_THROWS_AS(cuda::make_engine(workload, 0, CudaEngine::fused), InputError);
@@ -221,8 +241,9 @@ TEST_CASE("A job that does not fit is told the bytes that it then runs in") {
 }
 
 TEST_CASE("Batches shrink to the memory that is free and give the same answer") {
-  constexpr Shape kGrid{1, 45, 63};
-  const Workload workload{7, kGrid, kGrid, kGrid};
+  // At an even size cuFFT reads the volume itself, and not a copy.
+  const Shape grid = GENERATE(Shape{1, 45, 63}, Shape{1, 48, 60});
+  const Workload workload{7, grid, grid, grid};
   const FreshDouble fresh({.memory = 1 << 20, .work_area_share = 3});
   const std::size_t least = bytes_needed_for(workload, CudaEngine::cufft);
   std::vector<std::int64_t> transforms;

@@ -14,56 +14,81 @@ using cuda_double::counters;
 constexpr Shape kHeadlinePlane{1, 2048, 2048};
 constexpr Index kHeadlineDepth = 41;
 constexpr double kHeadlinePlaneBytes = kHeadlinePlane.size() * sizeof(float);
-/// Every block of a sweep does the same, but for those with the last, unpaired plane.
-constexpr unsigned kSampling = 512;
+/// A prime, so that the blocks that run are spread over the planes and within them.
+constexpr unsigned kSampling = 509;
 
 Options on_card(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
 
-/// What the double counts for the convolutions of one iteration at the headline size.
-cuda_double::Counters headline_update(Shape box, bool weighted) {
-  const cuda_double::FreshDouble fresh({.count_traffic = true, .block_sampling = kSampling});
-  const auto engine = cuda::make_engine({kHeadlineDepth, kHeadlinePlane, box, kHeadlinePlane}, 0,
-                                        CudaEngine::fused);
-  const DeviceMemory image = engine->allocate(kHeadlinePlane.size() * sizeof(float));
+/// What the double counts for the convolutions of one iteration.
+cuda_double::Counters count_update(const cuda_double::Settings& settings, const Workload& job,
+                                   CudaEngine kind = CudaEngine::fused, int volumes = 1) {
+  const cuda_double::FreshDouble fresh(settings);
+  const auto engine = cuda::make_engine(job, 0, kind);
+  const DeviceMemory image = engine->allocate(job.grid.size() * sizeof(float));
   const DeviceMemory estimate = engine->allocate(engine->layout().size() * sizeof(float));
+  auto* pixels = static_cast<float*>(image.get());
   auto* voxels = static_cast<float*>(estimate.get());
-  engine->update(static_cast<float*>(image.get()), {voxels, weighted ? voxels : nullptr}, true);
+  engine->update(pixels,
+                 {voxels, volumes > 1 ? voxels : nullptr, volumes > 2 ? voxels : nullptr, pixels},
+                 true);
   engine->synchronize();
   return counters();
 }
 
-TEST_CASE("The fused engine moves under 8 volumes in 5 launches with no bank conflict") {
-  const cuda_double::Counters counts = headline_update(kHeadlinePlane, false);
-  const double volumes =
-      static_cast<double>(counts.global_bytes) / kHeadlinePlaneBytes / kHeadlineDepth;
-  CAPTURE(volumes);
+cuda_double::Settings counting(unsigned sampling, int architecture = 90) {
+  return {.architecture = architecture, .count_traffic = true, .block_sampling = sampling};
+}
+
+double volumes_moved(const cuda_double::Counters& counts, Shape grid) {
+  return static_cast<double>(counts.global_bytes) /
+         static_cast<double>(kHeadlineDepth * grid.size() * sizeof(float));
+}
+
+TEST_CASE("The fused engine moves under 8 volumes in 5 launches on the commonest sensors") {
+  const Shape grid = GENERATE(Shape{1, 2048, 2048}, Shape{1, 2304, 2304}, Shape{1, 2160, 2560});
+  const cuda_double::Counters counts =
+      count_update(counting(kSampling), {kHeadlineDepth, grid, grid, grid});
+  const double volumes = volumes_moved(counts, grid);
+  CAPTURE(to_string(grid), volumes);
   CHECK(volumes > 7.5);  // the sweeps' own share: less means that the double has missed something
   CHECK(volumes < 8);
   CHECK(counts.kernels == 5);
   CHECK(counts.uncoalesced == 0);
-  CHECK(counts.bank_conflicts == 0);
 }
 
 TEST_CASE("The fused engine moves under 3 volumes for a disc of radius 230") {
-  const cuda_double::Counters counts = headline_update({1, 461, 461}, true);
+  const Workload job{kHeadlineDepth, kHeadlinePlane, {1, 461, 461}, kHeadlinePlane};
   const double volumes =
-      static_cast<double>(counts.global_bytes) / kHeadlinePlaneBytes / kHeadlineDepth;
+      volumes_moved(count_update(counting(kSampling), job, CudaEngine::fused, 2), job.grid);
   CAPTURE(volumes);
   CHECK(volumes < 3);
 }
 
-TEST_CASE("No length of the fused engine has a bank conflict or an uncoalesced access") {
-  const Index side = GENERATE(256, 512, 1024, 4096);
-  const cuda_double::FreshDouble fresh({.count_traffic = true, .block_sampling = 4096});
+TEST_CASE("No power of two has a bank conflict or an uncoalesced access in the fused engine") {
+  const Index side = GENERATE(256, 512, 1024, 2048, 4096);
   const Shape grid{1, side, side};
-  const auto engine = cuda::make_engine({2, grid, grid, grid}, 0, CudaEngine::fused);
-  const DeviceMemory image = engine->allocate(grid.size() * sizeof(float));
-  const DeviceMemory estimate = engine->allocate(engine->layout().size() * sizeof(float));
-  engine->update(static_cast<float*>(image.get()), {static_cast<float*>(estimate.get())}, true);
-  engine->synchronize();
-  CHECK(counters().global_bytes > 0);
-  CHECK(counters().uncoalesced == 0);
-  CHECK(counters().bank_conflicts == 0);
+  const cuda_double::Counters counts = count_update(counting(4096), {2, grid, grid, grid});
+  CAPTURE(side);
+  CHECK(counts.global_bytes > 0);
+  CHECK(counts.uncoalesced == 0);
+  CHECK(counts.bank_conflicts == 0);
+}
+
+/// A signed index of 32 bits would fault, and an unsigned one would fall short of the end.
+TEST_CASE("Both engines reach the end of a volume of over 2^32 voxels") {
+  constexpr std::size_t kGigabyte = std::size_t{1} << 30;
+  constexpr Shape kGrid{1, 1024, 4096};
+  const CudaEngine kind = GENERATE(CudaEngine::cufft, CudaEngine::fused);
+  const cuda_double::Counters counts = count_update({.memory = 80 * kGigabyte,
+                                                     .architecture = 90,
+                                                     .block_sampling = UINT32_MAX,
+                                                     .watched_bytes = 8 * kGigabyte},
+                                                    {1100, kGrid, kGrid, kGrid}, kind, 3);
+  CHECK(counts.reach.size() >= 7);
+  for (const auto& [site, reach] : counts.reach) {
+    CAPTURE(to_string(kind), site.first);
+    CHECK(reach > 0.99);
+  }
 }
 
 TEST_CASE("The headline size is planned into a 4 GB card") {
@@ -88,7 +113,7 @@ TEST_CASE("The headline size is planned into a 4 GB card") {
 TEST_CASE("Iterations neither allocate nor synchronise") {
   const bool fused = GENERATE(false, true);
   const cuda_double::FreshDouble fresh;
-  const verify::Simulation simulation({.volume = fused ? Shape{1, 256, 256} : Shape{3, 31, 37}});
+  const verify::Simulation simulation({.volume = fused ? Shape{1, 64, 64} : Shape{3, 31, 37}});
   Options options = on_card(fused ? CudaEngine::fused : CudaEngine::cufft);
   options.accelerate = !fused;
   options.tv_weight = fused ? 0 : 0.002F;
@@ -107,7 +132,7 @@ TEST_CASE("Iterations neither allocate nor synchronise") {
 
 TEST_CASE("Any allocation may fail without a leak or a wrong kind of error") {
   const bool fused = GENERATE(false, true);
-  const verify::Simulation simulation({.volume = fused ? Shape{1, 256, 256} : Shape{3, 31, 37}});
+  const verify::Simulation simulation({.volume = fused ? Shape{1, 64, 64} : Shape{3, 31, 37}});
   const Stack frame = simulation.frame();
   Options options = on_card(fused ? CudaEngine::fused : CudaEngine::cufft);
   options.accelerate = !fused;

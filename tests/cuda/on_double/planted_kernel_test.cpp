@@ -114,7 +114,7 @@ TEST_CASE("The double limits shared memory as the card's model does") {
   auto nothing = [] {};
   constexpr int kLarge = 100 * 1024;
   const FreshDouble fresh;
-  cuda::submit(nullptr, 1, PlantedKernel<decltype(nothing), 1, 49 * 1024>{nothing});
+  cuda::submit(nullptr, 1, PlantedKernel<decltype(nothing), 1, 49 * 1024>{nothing}, 1, 50176);
   CHECK(cudaGetLastError() == cudaErrorInvalidValue);
   CHECK(run_planted<1, 64 * 1024>(nothing) == cudaSuccess);
   for (const int architecture : {75, 86, 120}) {

@@ -4,10 +4,15 @@
 #include <fstream>
 #include <map>
 
+#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/rldecon.hpp"
 #include "src/cuda/backend.hpp"
 #include "src/cuda/cufft_library.hpp"
+#include "src/cuda/library_search.hpp"
+#include "src/cuda/loaded_code.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/scoped_variable.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace rldecon {
 namespace {
@@ -33,6 +38,29 @@ TEST_CASE("A program starts without any library of CUDA") {
 TEST_CASE("cuFFT loads on demand with every call that we make") {
   CHECK(cuda::cufft_library().inverse != nullptr);
   CHECK_THAT(loaded_libraries(), ContainsSubstring("libcufft.so"));
+}
+
+TEST_CASE("A library is found where pip's wheels put it, or the loader says what is wrong") {
+  const test::ScratchFolder scratch;
+  const std::filesystem::path site = scratch / "env/lib/python3.12/site-packages";
+  const std::filesystem::path folder =
+      site / (CUFFT_VER_MAJOR < 12 ? "nvidia/cufft/lib" : "nvidia/cu13/lib");
+  std::filesystem::create_directories(folder);
+  std::filesystem::create_symlink(RLDECON_SOME_LIBRARY, folder / "libsound.so");
+  std::ofstream(folder / "libdamaged.so") << "cut";
+
+  using Case = std::pair<std::string, std::string>;
+  const auto [own_file, environment] =
+      GENERATE(Case{"rldecon/_core.so", ""}, Case{"_rldecon_launcher/bin/rldecon", ""},
+               Case{"/usr/bin/rldecon", "env"});
+  const test::ScopedVariable active("VIRTUAL_ENV",
+                                    environment.empty() ? "" : scratch / environment);
+  const auto folders = cuda::wheel_folders(site / own_file);
+  CHECK(cuda::open_library("libsound.so", folders) != nullptr);
+  CHECK_THROWS_WITH(cuda::open_library("libdamaged.so", folders), ContainsSubstring("too short"));
+  CHECK_THROWS_WITH(cuda::open_library("libabsent.so", folders),
+                    ContainsSubstring("libabsent.so: cannot open shared object file"));
+  CHECK(cuda::own_file().filename() == "cuda_runtime_tests");
 }
 
 TEST_CASE("Without a card the real runtime gives a reason and no silent fallback") {
@@ -67,7 +95,7 @@ TEST_CASE("No kernel spills for sm_80 or sm_86 or sm_90") {
   }
   for (const auto& [architecture, count] : kernels_checked) {
     if (count == 0) SKIP("ptxas reported nothing for " + architecture + " in this build");
-    constexpr int kFusedKernels = 6 * 5;
+    constexpr int kFusedKernels = 3 * std::size(kernels::kFusedLengths);
     CHECK(count > kFusedKernels);
   }
 }
