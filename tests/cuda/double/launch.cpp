@@ -114,13 +114,14 @@ void run_kernel(const Launch& kernel, int card) {
   const std::size_t sampling = state.settings.block_sampling;
   const auto order = shuffled<unsigned>(blockDim.x);
   for (const std::size_t sample : shuffled<std::size_t>((blocks + sampling - 1) / sampling)) {
-    // Counted from the end, since the last block has the largest indices.
-    const std::size_t i = blocks - 1 - sample * sampling;
+    // The last block is the one that reaches furthest.
+    const std::size_t skipped = sample * sampling;
+    const std::size_t i = state.settings.watched_bytes == SIZE_MAX ? skipped : blocks - 1 - skipped;
     blockIdx = {static_cast<unsigned>(i % gridDim.x),
                 static_cast<unsigned>(i / gridDim.x % gridDim.y),
                 static_cast<unsigned>(i / gridDim.x / gridDim.y)};
     if (shared_bytes > 0) spoil(shared.data(), shared_bytes);
-    run_block(order, static_cast<std::int64_t>(std::min(sampling, i + 1)));
+    run_block(order, static_cast<std::int64_t>(std::min(sampling, blocks - skipped)));
     if (state.sticky != cudaSuccess) return;
   }
 }

@@ -15,7 +15,7 @@ constexpr Shape kHeadlinePlane{1, 2048, 2048};
 constexpr Index kHeadlineDepth = 41;
 constexpr double kHeadlinePlaneBytes = kHeadlinePlane.size() * sizeof(float);
 /// A prime, so that the blocks that run are spread over the planes and within them.
-constexpr unsigned kSampling = 509;
+constexpr unsigned kSampling = 1021;
 
 Options on_card(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
 

@@ -8,7 +8,7 @@
 namespace rldecon {
 namespace {
 
-constexpr Shape kRecordingVolume{7, 64, 64};
+constexpr Shape kRecordingVolume{7, 60, 64};
 
 /// What each further frame of a traces-only batch adds to the double's counts.
 cuda_double::Counters cost_of_a_frame(job::Job job) {
