@@ -53,44 +53,63 @@ RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& log_growth) {
   log_growth += rough_log(kept);
 }
 
-/// Returns the new estimate, and leaves the step's own log growth in place of the last one's.
-template <class T>
-RLDECON_KERNEL_INLINE T take_fast_step(FastStep step, T estimate, T& log_growth, T correction) {
-  const T wanted = step.momentum * log_growth +
-                   step.length * rough_log(at_least(correction, T{} + kLeastFastCorrection));
-  log_growth = at_most(at_least(wanted, T{} - kLargestLogGrowth), T{} + kLargestLogGrowth);
-  // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
-  const T next = estimate * plain_exp(log_growth) + 0.0F * correction;
-  return at_least(next, at_most(estimate, T{} + step.floor));
+/// Element `i` of a volume. Here and below, T is float, or a vector of floats, in which case `i`
+/// counts vectors.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE T& voxel_at(float* volume, Offset i) {
+  return reinterpret_cast<T*>(volume)[i];
 }
 
-/// Updates element `i` and returns the new estimate. T is float, or a vector of floats, in which
-/// case `i` counts vectors.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE T weighted(const UpdateRule& rule, Offset i, T back_projection) {
+  if (rule.weight == nullptr) return back_projection;
+  return back_projection * reinterpret_cast<const T*>(rule.weight)[i] + rule.ratio_offset;
+}
+
+/// The first half of a fast update: cuts the last step back to `taken`, and leaves the new step's
+/// log growth in its place.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE void choose_growth(const UpdateRule& rule, float taken, Offset i,
+                                         T back_projection) {
+  const T correction = at_least(weighted(rule, i, back_projection), T{} + kLeastFastCorrection);
+  T estimate = voxel_at<T>(rule.estimate, i);
+  T last = voxel_at<T>(rule.previous, i);
+  cut_back(taken, estimate, last);
+  const T wanted = rule.fast.momentum * last + rule.fast.length * rough_log(correction);
+  voxel_at<T>(rule.previous, i) =
+      at_most(at_least(wanted, T{} - kLargestLogGrowth), T{} + kLargestLogGrowth);
+  // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
+  voxel_at<T>(rule.estimate, i) = estimate + 0.0F * back_projection;
+}
+
+/// The second half, which returns the new estimate.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE T apply_growth(const UpdateRule& rule, Offset i) {
+  T& estimate = voxel_at<T>(rule.estimate, i);
+  const T grown = estimate * plain_exp(voxel_at<T>(rule.previous, i));
+  return estimate = at_least(grown, at_most(estimate, T{} + rule.fast.floor));
+}
+
+/// The update of the plain method, with or without momentum. Returns the new estimate.
+template <class T, class Offset>
+RLDECON_KERNEL_INLINE T multiply_voxel(const UpdateRule& rule, Offset i, T back_projection) {
+  T& estimate = voxel_at<T>(rule.estimate, i);
+  T next = estimate * at_least(weighted(rule, i, back_projection), T{} + rule.lowest_correction);
+  if (rule.previous != nullptr) {
+    T& previous = voxel_at<T>(rule.previous, i);
+    const T step = next - previous;
+    previous = next;
+    next = at_least(next + *rule.factor * step, kLeastMomentumShare * next);
+  }
+  return estimate = next;
+}
+
+/// Updates element `i` by any method, and returns the new estimate.
 template <class T, class Offset>
 RLDECON_KERNEL_INLINE T update_voxel(const UpdateRule& rule, Offset i, T back_projection) {
-  T* estimate = reinterpret_cast<T*>(rule.estimate) + i;
-  T correction = back_projection;
-  if (rule.weight != nullptr) {
-    correction = correction * reinterpret_cast<const T*>(rule.weight)[i] + rule.ratio_offset;
-  }
-  T next = *estimate;
-  if (rule.is_fast()) {
-    T* previous = reinterpret_cast<T*>(rule.previous) + i;
-    T log_growth = *previous;
-    cut_back(*rule.factor, next, log_growth);
-    next = take_fast_step(rule.fast, next, log_growth, correction);
-    *previous = log_growth;
-  } else {
-    next *= at_least(correction, T{} + rule.lowest_correction);
-    if (rule.previous != nullptr) {
-      T* previous = reinterpret_cast<T*>(rule.previous) + i;
-      const T step = next - *previous;
-      *previous = next;
-      next = at_least(next + *rule.factor * step, kLeastMomentumShare * next);
-    }
-  }
-  *estimate = next;
-  return next;
+  if (!rule.is_fast()) return multiply_voxel(rule, i, back_projection);
+  choose_growth(rule, *rule.factor, i, back_projection);
+  return apply_growth<T>(rule, i);
 }
 
 }  // namespace rldecon::kernels

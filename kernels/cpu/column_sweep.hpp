@@ -10,7 +10,7 @@ namespace rldecon::kernels::cpu {
 /// sum += Z * forward_kernel if it goes down, and Z = ratio * conj(back_kernel) if it goes up.
 template <int L, bool Down, bool Up>
 struct ExchangeWork {
-  static constexpr bool kLeavesLine = false;
+  static constexpr Meeting kMeeting = Meeting::apart;
   static constexpr bool down = Down;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = Up;      // NOLINT(readability-identifier-naming)
 
@@ -20,13 +20,13 @@ struct ExchangeWork {
         back_kernel(elements<L>(task.back_kernel)),
         ratio(elements<L>(task.ratio)) {}
 
-  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t i, Element<L>& z) const {
-    if constexpr (Down) {
-      const Element<L> kernel = load(forward_kernel + i);
-      store(sum + i, {sum[i].re + z.re * kernel.re - z.im * kernel.im,
-                      sum[i].im + z.re * kernel.im + z.im * kernel.re});
-    }
-    if constexpr (Up) z = times_conjugate(load(ratio + i), load(back_kernel + i));
+  RLDECON_KERNEL_INLINE void take(std::ptrdiff_t i, Element<L> z) const {
+    const Element<L> kernel = load(forward_kernel + i);
+    store(sum + i, {sum[i].re + z.re * kernel.re - z.im * kernel.im,
+                    sum[i].im + z.re * kernel.im + z.im * kernel.re});
+  }
+  [[nodiscard]] RLDECON_KERNEL_INLINE Element<L> give(std::ptrdiff_t i) const {
+    return times_conjugate(load(ratio + i), load(back_kernel + i));
   }
 
   const Element<L>* forward_kernel;
@@ -38,7 +38,7 @@ struct ExchangeWork {
 /// Z *= kernel, or its conjugate.
 template <int L>
 struct ConvolveWork {
-  static constexpr bool kLeavesLine = false;
+  static constexpr Meeting kMeeting = Meeting::in_passing;
   static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
   const Element<L>* kernel;
@@ -107,7 +107,8 @@ void sweep_column(const ColumnTask& task) {
   } else if (task.back_kernel != nullptr) {
     sweep_column_with<L>(task, ConvolveWork<L>{elements<L>(task.back_kernel), -1});
   } else {
-    sweep_column_with<L>(task, NoWork{task.source != nullptr, task.target != nullptr});
+    sweep_column_with<L>(
+        task, NoWork<L>{task.source != nullptr, task.target != nullptr, elements<L>(task.line)});
   }
 }
 

@@ -31,10 +31,9 @@ __attribute__((noinline)) void run_butterflies(const ButterflyGrid& shared_grid,
     const Complex<float>* twiddles = grid.twiddles + row * grid.twiddle_row_stride;
     Element<L>* first = line + row * grid.row_stride;
     for (Element<L>* const end = first + grid.columns; first != end; ++first) {
-      streamed_butterfly<Way, R, Vector<L>>(
+      streamed_butterfly<Way, R, Vector<L>, kForward ? Legs : R>(
           [&](auto leg) RLDECON_INLINE_LAMBDA {
             constexpr int q = decltype(leg)::value;
-            if constexpr (kForward && q >= Legs) return zero_element<L>();
             const Element<L> input = load(first + q * grid.span);
             if constexpr (!kForward && q > 0) return times_conjugate(input, twiddles[q - 1]);
             return input;

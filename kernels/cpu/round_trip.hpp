@@ -4,9 +4,81 @@
 
 namespace rldecon::kernels::cpu {
 
-/// The transform of a line, as LineSteps describes it: down, the turn, and up.
-/// Work has `down` and `up`, which say whether to go that way, and is called as
-/// work(position, element) for each element at the turn, which it may change.
+/// How a Work meets the elements at the turn.
+enum class Meeting {
+  /// work(position, z) changes each in registers, between the butterflies down and up.
+  in_passing,
+  /// work.take(position, z) gets each that came down, and work.give(position) each that goes up.
+  apart,
+  /// work.turn(run) calls run(half) for each half of the work, as a Work that goes one way. Each
+  /// has
+  /// a loop of its own, which is short enough for the processor to overlap its rounds.
+  in_halves,
+};
+
+/// Half of a turn, whose `Each` is take or give.
+template <bool Down, class Each>
+struct HalfWork {
+  static constexpr Meeting kMeeting = Meeting::apart;
+  static constexpr bool down = Down;  // NOLINT(readability-identifier-naming)
+  static constexpr bool up = !Down;   // NOLINT(readability-identifier-naming)
+  Each each;
+
+  template <class Value>
+  RLDECON_KERNEL_INLINE void take(std::ptrdiff_t position, Value z) const {
+    each(position, z);
+  }
+  [[nodiscard]] RLDECON_KERNEL_INLINE auto give(std::ptrdiff_t position) const {
+    return each(position);
+  }
+};
+
+template <class Take>
+RLDECON_KERNEL_INLINE HalfWork<true, Take> going_down(Take take) {
+  return {take};
+}
+
+template <class Give>
+RLDECON_KERNEL_INLINE HalfWork<false, Give> going_up(Give give) {
+  return {give};
+}
+
+/// `work` is a copy, because a vector store could alias the original.
+template <int L, int R, class Work>
+__attribute__((noinline)) void run_turn(const Work work, Element<L>* line, int first, int count,
+                                        Lookahead<L>& lookahead) {
+  Lookahead<L> ahead = lookahead;
+  for (std::ptrdiff_t at = first; at != first + count; at += R) {
+    Element<L> v[R];
+    if constexpr (Work::down) {
+      streamed_butterfly<Direction::forward, R, Vector<L>>(
+          [&](auto q) RLDECON_INLINE_LAMBDA { return load(line + at + q.value); },
+          [&](auto q, Element<L> z) RLDECON_INLINE_LAMBDA {
+            if constexpr (Work::kMeeting == Meeting::apart) {
+              work.take(at + q.value, z);
+            } else {
+              work(at + q.value, v[q.value] = z);
+            }
+          });
+    }
+    if constexpr (Work::up) {
+      streamed_butterfly<Direction::inverse, R, Vector<L>>(
+          [&](auto q) RLDECON_INLINE_LAMBDA {
+            if constexpr (Work::kMeeting == Meeting::apart) {
+              return work.give(at + q.value);
+            } else {
+              return v[q.value];
+            }
+          },
+          [&](auto q, Element<L> z) RLDECON_INLINE_LAMBDA { store(line + at + q.value, z); });
+    }
+    ahead.advance();
+  }
+  lookahead.catch_up_with(ahead);
+}
+
+/// The transform of a line, as LineSteps describes it: down, the turn, and up. Work has `down` and
+/// `up`, which say whether to go that way, and its kMeeting.
 template <int L, class Work>
 class RoundTrip {
  public:
@@ -27,7 +99,9 @@ class RoundTrip {
   [[nodiscard]] std::size_t butterfly_count() const {
     std::size_t one_way = 0;
     for (int i = 0; i < steps_.pass_count; ++i) one_way += steps_.length / steps_.passes[i].radix;
-    return one_way * (int{work_.down} + int{work_.up}) + steps_.length / steps_.turn_radix;
+    const int ways = int{work_.down} + int{work_.up};
+    const int turns = Work::kMeeting == Meeting::in_halves ? ways : 1;
+    return one_way * ways + turns * steps_.length / steps_.turn_radix;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as there are passes
@@ -46,30 +120,17 @@ class RoundTrip {
   }
 
   void turn(int first, int count) {
-    unrolled<std::size(kTurnRadices)>([&](auto choice) RLDECON_INLINE_LAMBDA {
-      constexpr int kRadix = kTurnRadices[decltype(choice)::value];
-      if (steps_.turn_radix == kRadix) this->template turn_by<kRadix>(first, count);
-    });
-  }
-
-  template <int R>
-  __attribute__((noinline)) void turn_by(int first, int count) {
-    // Copies, because a vector store could alias the members.
-    const Work work = work_;
-    Element<L>* const line = line_;
-    Lookahead<L> ahead = lookahead_;
-    for (std::ptrdiff_t at = first; at != first + count; at += R) {
-      Element<L> v[R];
-      unrolled<R>([&](auto q) RLDECON_INLINE_LAMBDA { v[q.value] = load(line + at + q.value); });
-      if (work.down) butterfly<Direction::forward>(v);
-      unrolled<R>([&](auto q) RLDECON_INLINE_LAMBDA { work(at + q.value, v[q.value]); });
-      if (work.up) butterfly<Direction::inverse>(v);
-      if (work.up || Work::kLeavesLine) {
-        unrolled<R>([&](auto q) RLDECON_INLINE_LAMBDA { store(line + at + q.value, v[q.value]); });
-      }
-      ahead.advance();
+    const auto run = [&](const auto& work) {
+      unrolled<std::size(kTurnRadices)>([&](auto choice) RLDECON_INLINE_LAMBDA {
+        constexpr int R = kTurnRadices[decltype(choice)::value];
+        if (steps_.turn_radix == R) run_turn<L, R>(work, line_, first, count, lookahead_);
+      });
+    };
+    if constexpr (Work::kMeeting == Meeting::in_halves) {
+      work_.turn(run);
+    } else {
+      run(work_);
     }
-    lookahead_.catch_up_with(ahead);
   }
 
   const LineSteps& steps_;
@@ -79,13 +140,22 @@ class RoundTrip {
 };
 
 /// Work that leaves the elements as they are, and in the line.
+template <int L>
 struct NoWork {
-  static constexpr bool kLeavesLine = true;
+  static constexpr Meeting kMeeting = Meeting::in_halves;
   bool down;
   bool up;
+  Element<L>* line;
 
-  template <class Unused>
-  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t /*position*/, Unused& /*z*/) const {}
+  template <class Run>
+  void turn(const Run& run) const {
+    if (down)
+      run(going_down([to = line](std::ptrdiff_t i, Element<L> z)
+                         RLDECON_INLINE_LAMBDA { store(to + i, z); }));
+    if (up)
+      run(going_up([from = line](std::ptrdiff_t i)
+                       RLDECON_INLINE_LAMBDA { return load(from + i); }));
+  }
 };
 
 }  // namespace rldecon::kernels::cpu

@@ -10,31 +10,67 @@ namespace rldecon::kernels::cpu {
 /// The work that a VolumeTask describes.
 template <int L>
 struct VolumeWork {
-  static constexpr bool kLeavesLine = false;
+  static constexpr Meeting kMeeting = Meeting::in_halves;
   bool down;
   bool up;
   bool updates;
   UpdateRule rule;
   const int* slot_of_position;
 
-  RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t position, Element<L>& z) const {
-    const std::ptrdiff_t slot = slot_of_position != nullptr ? slot_of_position[position] : position;
-    if (slot < 0) {
-      z = zero_element<L>();
-    } else if (updates) {
-      z = {update_voxel(rule, 2 * slot, z.re), update_voxel(rule, 2 * slot + 1, z.im)};
-    } else if (down) {
-      store(elements<L>(rule.estimate) + slot, z);
-    } else {
-      z = load(elements<L>(rule.estimate) + slot);
+  template <class Run>
+  void turn(const Run& run) const {
+    using V = Vector<L>;
+    const UpdateRule copy = rule;
+    if (copy.is_fast()) {
+      // Most steps stand whole, and then the compiler drops the cut.
+      if (const float taken = *copy.factor; taken == 1) {
+        run(taking([=](std::ptrdiff_t i, V v)
+                       RLDECON_INLINE_LAMBDA { choose_growth(copy, 1, i, v); }));
+      } else {
+        run(taking([=](std::ptrdiff_t i, V v)
+                       RLDECON_INLINE_LAMBDA { choose_growth(copy, taken, i, v); }));
+      }
+      return run(
+          giving([=](std::ptrdiff_t i) RLDECON_INLINE_LAMBDA { return apply_growth<V>(copy, i); }));
     }
+    if (updates) {
+      run(taking([=](std::ptrdiff_t i, V v) RLDECON_INLINE_LAMBDA { multiply_voxel(copy, i, v); }));
+    } else if (down) {
+      run(taking([=](std::ptrdiff_t i, V v)
+                     RLDECON_INLINE_LAMBDA { voxel_at<V>(copy.estimate, i) = v; }));
+    }
+    if (up)
+      run(giving([=](std::ptrdiff_t i)
+                     RLDECON_INLINE_LAMBDA { return voxel_at<V>(copy.estimate, i); }));
+  }
+
+ private:
+  /// These call a function for each of the band's vectors. The positions outside the box have none,
+  /// and go up as zeros.
+  template <class Take>
+  [[nodiscard]] auto taking(Take take) const {
+    return going_down([take, slots = slot_of_position](std::ptrdiff_t position,
+                                                       Element<L> z) RLDECON_INLINE_LAMBDA {
+      const std::ptrdiff_t slot = slots != nullptr ? slots[position] : position;
+      if (slot < 0) return;
+      take(2 * slot, z.re);
+      take(2 * slot + 1, z.im);
+    });
+  }
+  template <class Give>
+  [[nodiscard]] auto giving(Give give) const {
+    return going_up(
+        [give, slots = slot_of_position](std::ptrdiff_t position) RLDECON_INLINE_LAMBDA {
+          const std::ptrdiff_t slot = slots != nullptr ? slots[position] : position;
+          return slot < 0 ? zero_element<L>() : Element<L>{give(2 * slot), give(2 * slot + 1)};
+        });
   }
 };
 
 /// The same for a plain iteration on a volume as wide as the grid, with no decisions left.
 template <int L>
 struct SteadyVolumeWork {
-  static constexpr bool kLeavesLine = false;
+  static constexpr Meeting kMeeting = Meeting::in_passing;
   static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
   float* estimate;
@@ -42,7 +78,7 @@ struct SteadyVolumeWork {
 
   RLDECON_KERNEL_INLINE void operator()(std::ptrdiff_t slot, Element<L>& z) const {
     const UpdateRule rule{.estimate = estimate, .lowest_correction = lowest_correction};
-    z = {update_voxel(rule, 2 * slot, z.re), update_voxel(rule, 2 * slot + 1, z.im)};
+    z = {multiply_voxel(rule, 2 * slot, z.re), multiply_voxel(rule, 2 * slot + 1, z.im)};
   }
 };
 
@@ -128,14 +164,18 @@ void read_image_band(const ImageTask& shared_task, const float* rows) {
                 RLDECON_INLINE_LAMBDA { image_column<L>(task, half, x + j) = v; });
       },
       [&](int y, int x) { image_column<L>(task, y / L, x)[y % L] = rows[y * width + x]; });
-  sweep_band<L>(task.band, NoWork{.down = false, .up = true}, width, rows + task.rows * width);
+  sweep_band<L>(task.band,
+                NoWork<L>{.down = false, .up = true, .line = elements<L>(task.band.line)}, width,
+                rows + task.rows * width);
 }
 
 template <int L>
 void write_image_band(const ImageTask& shared_task, float* rows) {
   const ImageTask task = shared_task;
   const std::ptrdiff_t width = task.width;
-  sweep_band<L>(task.band, NoWork{.down = true, .up = false}, width, rows);
+  sweep_band<L>(task.band,
+                NoWork<L>{.down = true, .up = false, .line = elements<L>(task.band.line)}, width,
+                rows);
   for_each_block<L>(
       task,
       [&](int half, int x) RLDECON_INLINE_LAMBDA {

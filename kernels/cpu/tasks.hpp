@@ -38,7 +38,8 @@ struct LineSteps {
 
 /// The radices that a Pass may have.
 inline constexpr int kPassRadices[] = {2, 3, 4, 5, 6, 7, 8, 9};
-/// Those of the turn, best first. Larger ones leave no registers for the pointwise work.
+/// Those of the turn, best first. 8 spills the pointwise work, and measured no faster
+/// even where it saves a pass.
 inline constexpr int kTurnRadices[] = {4, 6, 2, 1};
 
 /// Memory to fetch into the cache while a task computes, because it is needed soon.

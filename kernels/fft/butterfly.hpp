@@ -144,41 +144,39 @@ inline constexpr int kLeadingLegs = N / detail::first_factor(N);
 
 /// The N-point transform of get(Constant<j>), handed to put(Constant<k>, value). All inputs are got
 /// before any output is put, each as late and as early as it can be, which saves registers.
-/// `Inputs` may be kLeadingLegs of an N that is not prime: the others then count as zero.
+/// Only the first `Inputs` are got. The others count as zero, and are not added where that can be
+/// helped.
 template <Direction Way, int N, class T, int Inputs = N, class Get, class Put>
 RLDECON_KERNEL_INLINE void streamed_butterfly(Get&& get, Put&& put) {
   constexpr int P = N > 1 ? detail::first_factor(N) : 1;
   constexpr int Q = N / P;
-  static_assert(Inputs == N || (Inputs == Q && Q > 1));
-  if constexpr (Q == 1) {
-    Complex<T> v[N];
-    unrolled<N>([&](auto j) RLDECON_INLINE_LAMBDA { v[decltype(j)::value] = get(j); });
+  if constexpr (Inputs == 1) {
+    const Complex<T> only = get(Constant<0>{});
+    unrolled<N>([&](auto k) RLDECON_INLINE_LAMBDA { put(k, only); });
+  } else if constexpr (Q == 1) {
+    Complex<T> v[N] = {};
+    unrolled<Inputs>([&](auto j) RLDECON_INLINE_LAMBDA { v[decltype(j)::value] = get(j); });
     if constexpr (N == 2) {
       put(Constant<0>{}, v[0] + v[1]);
       put(Constant<1>{}, v[0] - v[1]);
     } else {
-      if constexpr (N > 2) detail::odd_prime_butterfly<N, Way>(v);
+      detail::odd_prime_butterfly<N, Way>(v);
       unrolled<N>([&](auto k) RLDECON_INLINE_LAMBDA { put(k, v[decltype(k)::value]); });
     }
   } else {
     // Cooley and Tukey: Q transforms of P points, twiddles, then P transforms of Q points.
     Complex<T> halfway[P][Q];
-    unrolled<Q>([&](auto column) RLDECON_INLINE_LAMBDA {
+    constexpr int kColumns = Inputs < Q ? Inputs : Q;
+    unrolled<kColumns>([&](auto column) RLDECON_INLINE_LAMBDA {
       constexpr int q = decltype(column)::value;
-      if constexpr (Inputs == Q) {
-        const Complex<T> value = get(column);
-        unrolled<P>([&](auto p) RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
-      } else {
-        streamed_butterfly<Way, P, T>(
-            [&](auto p)
-                RLDECON_INLINE_LAMBDA { return get(Constant<decltype(p)::value * Q + q>{}); },
-            [&](auto p, Complex<T> value)
-                RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
-      }
+      streamed_butterfly<Way, P, T, (Inputs - q + Q - 1) / Q>(
+          [&](auto p) RLDECON_INLINE_LAMBDA { return get(Constant<decltype(p)::value * Q + q>{}); },
+          [&](auto p, Complex<T> value)
+              RLDECON_INLINE_LAMBDA { halfway[decltype(p)::value][q] = value; });
     });
     unrolled<P>([&](auto row) RLDECON_INLINE_LAMBDA {
       constexpr int p = decltype(row)::value;
-      streamed_butterfly<Way, Q, T>(
+      streamed_butterfly<Way, Q, T, kColumns>(
           [&](auto q) RLDECON_INLINE_LAMBDA {
             return detail::rotated<p* decltype(q)::value, N, Way>(halfway[p][decltype(q)::value]);
           },
