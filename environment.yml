@@ -9,6 +9,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - blosc
   - catch2
   - ccache
   - cli11
@@ -18,6 +19,7 @@ dependencies:
   - gcc_linux-64=13
   - gxx_linux-64=13
   - hdf5
+  - isa-l
   - libdeflate
   - liblzf
   - libmatio
@@ -30,3 +32,4 @@ dependencies:
   - python=3.12
   - xxhash
   - zlib
+  - zstd

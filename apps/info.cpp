@@ -63,7 +63,9 @@ class InfoCommand final : public Command {
   void declare(Flags& flags) override {
     flags
         .text("file", "FILE",
-              "A TIFF, HDF5 (file.h5:/dataset), .npy or .mat file, or a folder of planes", input_)
+              "A TIFF, HDF5 (file.h5:/dataset), .npy or .mat file, a Zarr store, or a folder of "
+              "planes",
+              input_)
         .required();
     flags.toggle("--json", "Print JSON", json_);
   }

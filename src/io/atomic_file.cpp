@@ -8,6 +8,7 @@
 
 #include "rldecon/error.hpp"
 #include "src/core/host_memory.hpp"
+#include "src/io/zarr/store.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -16,10 +17,19 @@ namespace {
   throw InputError(target.string() + ": already exists; pass --overwrite to replace it");
 }
 
-std::filesystem::path temporary_name(const std::filesystem::path& target, int attempt) {
-  constexpr std::size_t kLongestStem = 230;  // A file name holds 255 bytes.
-  return target.parent_path() / ("." + target.filename().string().substr(0, kLongestStem) + "." +
-                                 std::to_string(attempt) + ".partial");
+/// An empty folder counts as nothing there. One that holds anything but a store is never replaced.
+std::filesystem::path resolve_store(const std::filesystem::path& target, bool overwrite) {
+  std::error_code error;
+  if (!std::filesystem::is_empty(target, error) && !zarr::is_store(target)) {
+    throw InputError(target.string() + ": this folder is no Zarr store; choose another output");
+  }
+  if (!overwrite && zarr::is_store(target)) {
+    throw InputError(target.string() +
+                     ": already exists; pass --overwrite to replace it, or --resume if a run is to "
+                     "go on with it");
+  }
+  if (::access(target.c_str(), W_OK) != 0) throw_write_error(target, errno);
+  return std::filesystem::is_symlink(target, error) ? std::filesystem::canonical(target) : target;
 }
 
 }  // namespace
@@ -27,7 +37,7 @@ std::filesystem::path temporary_name(const std::filesystem::path& target, int at
 AtomicFile::AtomicFile(const std::filesystem::path& target, bool overwrite)
     : target_(resolve_target(target, overwrite)), overwrite_(overwrite) {
   for (int attempt = 0; file_.descriptor() < 0; ++attempt) {
-    temporary_ = temporary_name(target_, attempt);
+    temporary_ = hidden_name(target_, std::to_string(attempt) + ".partial");
     // In a shared folder, another user's temporary file is not ours to reuse.
     if (::access(temporary_.c_str(), W_OK) != 0 && ::access(temporary_.c_str(), F_OK) == 0)
       continue;
@@ -51,10 +61,19 @@ void AtomicFile::commit() {
   temporary_.clear();
 }
 
+std::filesystem::path hidden_name(const std::filesystem::path& target, const std::string& suffix) {
+  constexpr std::size_t kLongestStem = 230;  // A file name holds 255 bytes.
+  return target.parent_path() /
+         ("." + target.filename().string().substr(0, kLongestStem) + "." + suffix);
+}
+
 std::filesystem::path resolve_target(const std::filesystem::path& target, bool overwrite) {
   std::error_code error;
   const std::filesystem::file_status link = std::filesystem::symlink_status(target, error);
   if (error == std::errc::filename_too_long) throw_write_error(target, ENAMETOOLONG);
+  if (zarr::has_store_name(target) && std::filesystem::is_directory(target, error)) {
+    return resolve_store(target, overwrite);
+  }
   if (!target.has_filename() || std::filesystem::is_directory(target, error)) {
     throw_write_error(target, EISDIR);
   }

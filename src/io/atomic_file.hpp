@@ -34,6 +34,9 @@ class AtomicFile {
   File file_;
 };
 
+/// ".NAME.suffix", beside `target`.
+std::filesystem::path hidden_name(const std::filesystem::path& target, const std::string& suffix);
+
 /// Where a write to `target` lands, following a symbolic link. Throws InputError if something is
 /// there that may not be replaced.
 std::filesystem::path resolve_target(const std::filesystem::path& target, bool overwrite);

@@ -7,6 +7,8 @@
 #include "src/io/limits.hpp"
 #include "src/io/plane_reader.hpp"
 #include "src/io/text.hpp"
+#include "src/io/vendor_files.hpp"
+#include "src/io/zarr/store.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -15,6 +17,7 @@ bool is_outer(const Axis& axis) { return axis.name != 'Y' && axis.name != 'X'; }
 
 /// By content, since extensions are often wrong or absent.
 OpenedInput open_by_content(const InputPath& input) {
+  if (zarr::is_store(input.file)) return open_zarr(input);
   const File file = File::open(input.file);
   if (file.size() == 0) throw Malformed("the file is empty");
   const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 8));
@@ -27,6 +30,7 @@ OpenedInput open_by_content(const InputPath& input) {
   if (lower_case_extension(input.file) == ".partial") {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
+  refuse_vendor_file(input);
   throw Malformed(
       "not a TIFF, PNG, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
 }
@@ -128,7 +132,8 @@ InputPath split_input(const std::string& input) {
   if (std::filesystem::exists(input, ignored)) return {input, {}};
   for (auto colon = input.find(':'); colon != std::string::npos;
        colon = input.find(':', colon + 1)) {
-    if (std::filesystem::is_regular_file(input.substr(0, colon), ignored)) {
+    if (std::filesystem::is_regular_file(input.substr(0, colon), ignored) ||
+        zarr::is_store(input.substr(0, colon))) {
       return {input.substr(0, colon), input.substr(colon + 1)};
     }
   }
@@ -137,8 +142,7 @@ InputPath split_input(const std::string& input) {
 
 std::shared_ptr<Dataset> open_dataset(const std::string& input) {
   const InputPath path = split_input(input);
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path.file, ignored)) {
+  if (is_plain_folder(path.file)) {
     const std::vector<std::filesystem::path> files = list_images(path.file);
     OpenedInput stack = naming_errors(input, [&] { return open_files(files); });
     if (const auto note = skipped_png_note(path.file, files)) stack.info.notes.push_back(*note);

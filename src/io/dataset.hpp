@@ -96,8 +96,8 @@ class Dataset {
   mutable std::mutex turn_;
 };
 
-/// Opens a TIFF, PNG, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable` or a folder
-/// of planes, and checks its header against its length. Throws InputError.
+/// Opens a TIFF, PNG, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable`, a Zarr
+/// store or a folder of planes, and checks its header against its length. Throws InputError.
 std::shared_ptr<Dataset> open_dataset(const std::string& input);
 
 /// Reads exactly `files`, in their order, as open_dataset reads a folder. Messages call the stack

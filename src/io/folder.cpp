@@ -7,6 +7,8 @@
 #include "src/io/limits.hpp"
 #include "src/io/plane_reader.hpp"
 #include "src/io/text.hpp"
+#include "src/io/vendor_files.hpp"
+#include "src/io/zarr/store.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -28,8 +30,9 @@ std::vector<std::filesystem::path> images_within(const std::filesystem::path& fo
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       // A broken link stays in the list, to be reported rather than silently left out.
       std::error_code ignored;
-      if (!entry.path().filename().native().starts_with('.') && has_image_extension(entry) &&
-          !entry.is_directory(ignored)) {
+      if (entry.path().filename().native().starts_with('.')) continue;
+      if (entry.is_directory(ignored) ? zarr::has_store_name(entry) && zarr::is_store(entry)
+                                      : has_image_extension(entry)) {
         files.push_back(entry);
       }
     }
@@ -88,6 +91,11 @@ std::string lower_case_extension(const std::filesystem::path& path) {
   return lower_case(path.extension().native());
 }
 
+bool is_plain_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored) && !zarr::is_store(path);
+}
+
 std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder,
                                                const FileTest& is_left_out) {
   std::vector<std::filesystem::path> files = images_within(folder);
@@ -97,9 +105,17 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& fold
     files = images_within(folder / "Full resolution");
   }
   if (files.empty()) {
-    throw InputError(folder.string() + ": the folder holds no TIFF, PNG, HDF5, .npy or .mat file");
+    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+      naming_errors(entry.path(), [&] { refuse_vendor_file({entry.path()}); });
+    }
+    throw InputError(folder.string() +
+                     ": the folder holds no TIFF, PNG, HDF5, .npy or .mat file, and no Zarr store");
   }
   if (is_left_out) std::erase_if(files, is_left_out);
+  const Index stores = std::ranges::count_if(files, zarr::has_store_name);
+  const Index pictures = std::ranges::count_if(files, is_named_png);
+  if (stores + pictures < std::ssize(files) || pictures > stores)
+    std::erase_if(files, zarr::has_store_name);
   if (!std::ranges::all_of(files, is_named_png)) std::erase_if(files, is_named_png);
   sort_by_name(files);
   return files;

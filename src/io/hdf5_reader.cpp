@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <sstream>
 
+#include "src/io/axis_labels.hpp"
 #include "src/io/hdf5_layouts.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/text.hpp"
@@ -45,26 +45,6 @@ std::string choose_hdf5_dataset(const hdf5::File& file, const std::string& wante
                   list_some(paths) + "; name one, as in " + file.name() + ":" + paths.front());
 }
 
-/// The letter for a label such as "t", "Channels" or "depth (um)", or Q.
-char letter_of_label(std::string_view label) {
-  static constexpr std::array<std::string_view, 8> kWords{
-      "T t time timepoint frame ",
-      "C c ch chan channel wavelength color colour rgb ",
-      "Z z depth slice plane ",
-      "Y y row height ",
-      "X x col column width ",
-      "S s ",
-      "R r ",
-      "I i "};
-  std::string word = lower_case(trim(label));
-  word.resize(std::min(word.find_first_not_of("abcdefghijklmnopqrstuvwxyz"), word.size()));
-  if (word.size() > 3 && word.ends_with('s')) word.pop_back();
-  for (const std::string_view words : kWords) {
-    if (words.find(" " + word + " ") != std::string_view::npos) return words.front();
-  }
-  return 'Q';
-}
-
 /// A letter for each axis, or nothing. Labels come as a list, as "time, y, x" or as "tyx".
 std::string hdf5_axis_letters(const Hdf5Array& array) {
   const std::size_t rank = array.shape.size();
@@ -78,19 +58,7 @@ std::string hdf5_axis_letters(const Hdf5Array& array) {
     std::istringstream words(text);
     for (std::string word; labels.size() <= rank && words >> word;) labels.push_back(word);
   }
-  if (labels.size() != rank) return {};
-  std::string letters;
-  for (const std::string& label : labels) letters += letter_of_label(label);
-  // Often only the axes that are not the image's own have a label.
-  if (letters.find_first_of("YX") == std::string::npos && std::ranges::count(letters, 'Q') >= 2) {
-    letters[letters.rfind('Q')] = 'X';
-    letters[letters.rfind('Q')] = 'Y';
-  }
-  // Beside Y and X, one axis of any name is a stack.
-  if (rank == 3 && !letters.ends_with("YX") && std::ranges::count(letters, 'Q') == 1) {
-    letters[letters.find('Q')] = 'Z';
-  }
-  return letters;
+  return labels.size() == rank ? letters_of_labels(labels) : "";
 }
 
 }  // namespace
@@ -102,18 +70,14 @@ OpenedInput open_hdf5(const InputPath& input) {
   if (auto opened = open_bigdataviewer(file, input.member, {})) return std::move(*opened);
 
   Hdf5Array array(file, file->open_object(choose_hdf5_dataset(*file, input.member)));
-  const std::string labels = hdf5_axis_letters(array);
   DatasetInfo info{
       .format = "hdf5",
-      .axes = label_axes(array.shape, labels),
       .type = array.type,
       .voxel_size = hdf5_voxel_size(*file, array.dataset),
       .provenance = parse_provenance(file->text_attribute(array.dataset, "rldecon").value_or(""))};
   if (info.provenance) info.frame_interval = info.provenance->frame_interval;
+  set_axes(info, array.shape, hdf5_axis_letters(array));
   array.check(info);
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    if (info.axes[i].size > 1 || i + 2 >= labels.size()) info.stated_axes += labels[i];
-  }
   return {std::move(info), read_hdf5_array(std::move(array))};
 }
 

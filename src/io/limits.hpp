@@ -16,7 +16,9 @@ inline constexpr Index kMaxSide = Index{1} << 20;
 inline constexpr Index kMaxPlaneSize = Index{1} << 30;
 inline constexpr Index kMaxPlanes = Index{1} << 24;
 inline constexpr std::size_t kMaxAxes = 8;
-/// Of MATLAB's structs and cells within one another.
+/// Of a Zarr chunk. Encoded, it still fits the int that Blosc and the checksum count in.
+inline constexpr std::uint64_t kMaxChunkBytes = 1'800'000'000;
+/// Of MATLAB's structs and cells, or Zarr's groups, within one another.
 inline constexpr int kMaxNesting = 64;
 /// OME-XML takes about 400 bytes a plane.
 inline constexpr std::uint64_t kMaxDescriptionBytes = std::uint64_t{1} << 28;

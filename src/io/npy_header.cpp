@@ -76,26 +76,6 @@ class LiteralScanner {
   std::string_view rest_;
 };
 
-void parse_npy_type(std::string_view text, NpyHeader& header) {
-  std::string_view code = text;
-  header.order = code.starts_with('>') ? std::endian::big : std::endian::little;
-  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
-  const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
-  if (code == "b1") {
-    header.type = {SampleType::Kind::unsigned_integer, 1};
-  } else if (whole_bytes && code[0] == 'u') {
-    header.type = {SampleType::Kind::unsigned_integer, bits};
-  } else if (whole_bytes && code[0] == 'i') {
-    header.type = {SampleType::Kind::signed_integer, bits};
-  } else if (whole_bytes && code[0] == 'f' && bits > 8) {
-    header.type = {SampleType::Kind::floating, bits};
-  } else {
-    throw Malformed("the array's type " + excerpt(text) +
-                    " is neither integer nor real; save it as float32");
-  }
-}
-
 void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
   LiteralScanner scanner(text);
   std::set<std::string_view> keys;
@@ -119,6 +99,26 @@ void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
 }
 
 }  // namespace
+
+void parse_npy_type(std::string_view text, NpyHeader& header) {
+  std::string_view code = text;
+  header.order = code.starts_with('>') ? std::endian::big : std::endian::little;
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
+  const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
+  if (code == "b1") {
+    header.type = {SampleType::Kind::unsigned_integer, 1};
+  } else if (whole_bytes && code[0] == 'u') {
+    header.type = {SampleType::Kind::unsigned_integer, bits};
+  } else if (whole_bytes && code[0] == 'i') {
+    header.type = {SampleType::Kind::signed_integer, bits};
+  } else if (whole_bytes && code[0] == 'f' && bits > 8) {
+    header.type = {SampleType::Kind::floating, bits};
+  } else {
+    throw Malformed("the array's type " + excerpt(text) +
+                    " is neither integer nor real; save it as float32");
+  }
+}
 
 NpyHeader parse_npy_header(std::string_view bytes) {
   if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12) refuse_npy_header("it is too short");

@@ -58,6 +58,7 @@ OpenedInput open_bigdataviewer_xml(const InputPath& input);
 OpenedInput open_mat(const InputPath& input);
 OpenedInput open_npy(const InputPath& input);
 OpenedInput open_png(const InputPath& input);
+OpenedInput open_zarr(const InputPath& input);
 /// Stacks `files` in their order.
 OpenedInput open_files(const std::vector<std::filesystem::path>& files);
 

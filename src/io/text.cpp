@@ -63,22 +63,41 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
   // The sign for angstroms comes as UTF-8, Latin-1 and a Java escape.
-  static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},          {"micron", 1},
-                                    {"micrometer", 1},   {"micrometre", 1}, {"pm", 1e-6},
-                                    {"\xC3\x85", 1e-4},  {"\xC5", 1e-4},    {"\\u00c5", 1e-4},
-                                    {"angstrom", 1e-4},  {"nm", 1e-3},      {"nanometer", 1e-3},
-                                    {"nanometre", 1e-3}, {"mm", 1e3},       {"millimeter", 1e3},
-                                    {"millimetre", 1e3}, {"cm", 1e4},       {"centimeter", 1e4},
-                                    {"centimetre", 1e4}, {"m", 1e6},        {"meter", 1e6},
-                                    {"metre", 1e6},      {"in", 25400},     {"inch", 25400}};
+  static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},
+                                    {"micron", 1},       {"micrometer", 1},
+                                    {"micrometre", 1},   {"pm", 1e-6},
+                                    {"picometer", 1e-6}, {"\xC3\x85", 1e-4},
+                                    {"\xC5", 1e-4},      {"\\u00c5", 1e-4},
+                                    {"angstrom", 1e-4},  {"nm", 1e-3},
+                                    {"nanometer", 1e-3}, {"nanometre", 1e-3},
+                                    {"mm", 1e3},         {"millimeter", 1e3},
+                                    {"millimetre", 1e3}, {"cm", 1e4},
+                                    {"centimeter", 1e4}, {"centimetre", 1e4},
+                                    {"m", 1e6},          {"meter", 1e6},
+                                    {"metre", 1e6},      {"in", 25400},
+                                    {"inch", 25400}};
   return in_base_unit(length, unit, kUnits);
 }
 
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
-  static constexpr Unit kUnits[] = {{"s", 1},       {"sec", 1},     {"second", 1}, {"ns", 1e-9},
-                                    {"us", 1e-6},   {"usec", 1e-6}, {"ms", 1e-3},  {"msec", 1e-3},
-                                    {"min", 60},    {"minute", 60}, {"h", 3600},   {"hr", 3600},
-                                    {"hour", 3600}, {"d", 86400}};
+  static constexpr Unit kUnits[] = {{"s", 1},
+                                    {"sec", 1},
+                                    {"second", 1},
+                                    {"ns", 1e-9},
+                                    {"us", 1e-6},
+                                    {"usec", 1e-6},
+                                    {"ms", 1e-3},
+                                    {"msec", 1e-3},
+                                    {"min", 60},
+                                    {"minute", 60},
+                                    {"h", 3600},
+                                    {"hr", 3600},
+                                    {"hour", 3600},
+                                    {"d", 86400},
+                                    {"day", 86400},
+                                    {"millisecond", 1e-3},
+                                    {"microsecond", 1e-6},
+                                    {"nanosecond", 1e-9}};
   return in_base_unit(time, unit, kUnits);
 }
 

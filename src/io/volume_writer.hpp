@@ -14,7 +14,7 @@
 
 namespace rldecon::io {
 
-enum class OutputFormat { imagej, ome_tiff, hdf5, npy };
+enum class OutputFormat { imagej, ome_tiff, hdf5, npy, ome_zarr };
 enum class OutputType { float32, uint16 };
 enum class Compression { none, deflate };
 
@@ -26,7 +26,7 @@ constexpr ChoiceNames<Compression, 2> names_of(Compression /*tag*/) {
   return {{{"none", Compression::none}, {"deflate", Compression::deflate}}};
 }
 
-/// By extension, in any case: .tif, .ome.tif, .h5, .npy and their longer spellings. Throws
+/// By extension, in any case: .tif, .ome.tif, .h5, .npy, .zarr and their longer spellings. Throws
 /// InputError for any other.
 OutputFormat output_format(const std::filesystem::path& path);
 
@@ -55,18 +55,27 @@ struct WriteOptions {
   bool recording = false;
   /// Carry on with the recording at this path, partial or published, if there is one.
   bool resume = false;
+
+  struct FrameRange {
+    Index begin = 0;
+    Index end = 0;
+  };
+  /// For an OME-Zarr recording that several processes write at once, this one's frames.
+  std::optional<FrameRange> shard;
 };
 
 /// About how many bytes an output takes before compression.
 std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options);
 
-/// The most host memory that a VolumeWriter takes, in any format, when it is given boxes or views.
-/// Writing a PlaneSource takes a plane of floats more.
-std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options);
+/// The most host memory that a VolumeWriter takes when it is given boxes or views. Writing a
+/// PlaneSource takes a plane of floats more. `path` matters only if it names a Zarr store.
+std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options,
+                         const std::filesystem::path& path = {});
 
 /// Writes a T, C, Z, Y, X array piece by piece, in any order, holding a few MB a thread.
-/// Nothing appears under the output's name until publish(). Any thread may call; calls take turns.
-/// Failed writes throw StorageError.
+/// Nothing appears under the output's name until publish(), but for a recording in OME-Zarr, which
+/// grows there and lacks its zarr.json until then. Any thread may call; calls take turns. Failed
+/// writes throw StorageError.
 class VolumeWriter {
  public:
   /// Throws InputError if the output cannot be written, exists without `overwrite` or `resume`, is

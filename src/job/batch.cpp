@@ -4,6 +4,7 @@
 
 #include "src/core/host_memory.hpp"
 #include "src/cuda/backend.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/auto_scale.hpp"
 #include "src/job/record.hpp"
 
@@ -175,7 +176,14 @@ Index Batch::count(FrameStatus status) const {
 
 bool Batch::writes_folder() const {
   std::error_code ignored;
+  if (io::zarr::has_store_name(job.output) &&
+      (std::filesystem::is_empty(job.output, ignored) || io::zarr::is_store(job.output)))
+    return false;
   return job.output.ends_with('/') || std::filesystem::is_directory(job.output, ignored);
+}
+
+bool Batch::shards_share(const std::filesystem::path& output) const {
+  return job.shard.count > 1 && io::zarr::has_store_name(output);
 }
 
 bool Batch::writes_file_a_frame() const {

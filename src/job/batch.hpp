@@ -32,6 +32,8 @@ class Batch {
 
   [[nodiscard]] Index count(FrameStatus status) const;
   [[nodiscard]] bool writes_folder() const;
+  /// Whether all shards write their frames into this one recording.
+  [[nodiscard]] bool shards_share(const std::filesystem::path& output) const;
   /// Whether each frame's volume has a file of its own, which records the frame's hash.
   [[nodiscard]] bool writes_file_a_frame() const;
   /// In micrometres, for the volumes of this frame's input.

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "rldecon/error.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
@@ -44,6 +45,13 @@ void FileSet::require_unchanged() const {
 
 bool FileSet::insert(const std::filesystem::path& file) {
   if (watched_) stamps_.emplace_back(file, stamp_of({&file, 1}));
+  std::error_code ignored;
+  for (auto folder =
+           std::filesystem::weakly_canonical(std::filesystem::absolute(file, ignored), ignored)
+               .parent_path();
+       folder.has_relative_path(); folder = folder.parent_path()) {
+    if (io::zarr::has_store_name(folder)) stores_.insert(identity_of(folder));
+  }
   return identities_.insert(identity_of(file)).second;
 }
 
@@ -51,7 +59,14 @@ bool FileSet::contains(const std::filesystem::path& file) const {
   return identities_.contains(identity_of(file));
 }
 
+bool FileSet::has_member_within(const std::filesystem::path& store) const {
+  return !stores_.empty() && stores_.contains(identity_of(store));
+}
+
 void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs) {
+  if (inputs.has_member_within(output)) {
+    throw InputError(output.string() + ": this output holds an input. Write it somewhere else.");
+  }
   if (!inputs.contains(output)) return;
   throw InputError(output.string() + ": this output is also an input. Write it somewhere else.");
 }

@@ -24,6 +24,8 @@ class FileSet {
   /// Returns false if it was a member already.
   bool insert(const std::filesystem::path& file);
   [[nodiscard]] bool contains(const std::filesystem::path& file) const;
+  /// Whether a member lies within this Zarr store, and so would be lost if it were replaced.
+  [[nodiscard]] bool has_member_within(const std::filesystem::path& store) const;
   /// Throws InputError if the set is watched and a member has changed since it was inserted.
   void require_unchanged() const;
 
@@ -31,9 +33,10 @@ class FileSet {
   bool watched_ = false;
   std::vector<std::pair<std::filesystem::path, std::uint64_t>> stamps_;
   std::set<std::string> identities_;
+  std::set<std::string> stores_;
 };
 
-/// Throws InputError if `output` is one of `inputs`.
+/// Throws InputError if `output` is one of `inputs`, or a store that holds one.
 void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs);
 
 }  // namespace rldecon::job

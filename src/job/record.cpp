@@ -153,8 +153,12 @@ void require_expected(const Batch& batch) {
   if (!change.empty()) throw InputError(change + " since the job was checked");
 }
 
-OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
-    : batch_(&batch), one_file_(one_file), decisive_(batch.parameters), options_(batch.job.write) {
+OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own, bool shared)
+    : batch_(&batch),
+      one_file_(one_file),
+      frames_(batch.selected),
+      decisive_(batch.parameters),
+      options_(batch.job.write) {
   if (!own.is_null()) {
     options_.type = io::OutputType::float32;
     options_.scale = 1;
@@ -163,7 +167,10 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
   }
   if (one_file) {
     const Index begin = batch.records.front().position;
-    if (batch.job.shard.count > 1) {
+    if (shared) {
+      options_.shard = {begin, begin + std::ssize(batch.records)};
+    } else if (batch.job.shard.count > 1) {
+      frames_ = frames_.subspan(begin, batch.records.size());
       // With this, the shards can be joined into the file that one run would have written.
       decisive_["frames"] = describe_selection(batch, batch.selected);
       remarks_["shard"] = {{"begin", begin},
@@ -176,12 +183,11 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
         remarks_["shard"]["input_hashes"].push_back(batch.hash_if_readable(frame));
       }
     }
-    decisive_["frames"] =
-        describe_selection(batch, std::span(batch.selected).subspan(begin, batch.records.size()));
+    decisive_["frames"] = describe_selection(batch, frames_);
     // However far a run gets, one of these rows lies in the later half of what it has finished.
-    const Index last = std::ssize(batch.records) - 1;
+    const Index last = std::ssize(frames_) - 1;
     for (Index row = 0;; row = std::min(std::max(row + 1, 2 * row), last)) {
-      const Frame& frame = batch.records[row].frame;
+      const Frame& frame = frames_[row];
       remarks_["input_hashes"][std::to_string(frame.number)] = batch.hash_if_readable(frame);
       if (row == last) break;
     }
@@ -194,7 +200,8 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
 io::WriteOptions OutputRecord::options_for(const FrameRecord& record) const {
   Json recorded = decisive_;
   recorded["files"] = file_names(batch_->spec);
-  recorded["files"]["image"] = batch_->recording.input_of(record.frame).name;
+  recorded["files"]["image"] =
+      batch_->recording.input_of(one_file_ ? frames_.front() : record.frame).name;
   if (!one_file_)
     recorded.update(Json{{"frame", record.frame.index}, {"input_hash", record.input_hash}});
   if (record.tile) recorded["tile"] = json_of(*record.tile);
@@ -250,10 +257,10 @@ void OutputRecord::require_same_inputs(const std::filesystem::path& file,
     if (finished.front()) require_same_input(file, earlier, batch_->records.front());
     return;
   }
-  for (const FrameRecord& record : batch_->records) {
-    if (!finished[record.row]) continue;
-    require_hash(*batch_, file, record.frame,
-                 hashes.value(std::to_string(record.frame.number), Json()));
+  for (std::size_t row = 0; row < frames_.size(); ++row) {
+    if (!finished[row]) continue;
+    require_hash(*batch_, file, frames_[row],
+                 hashes.value(std::to_string(frames_[row].number), Json()));
   }
 }
 

@@ -23,9 +23,12 @@ void require_expected(const Batch& batch);
 /// The record of one output, which is a file for each frame or one for all of a shard's.
 class OutputRecord {
  public:
-  /// An output other than the volumes has parameters of its `own`, and is float32.
-  OutputRecord(const Batch& batch, bool one_file, const Json& own = {});
+  /// An output other than the volumes has parameters of its `own`, and is float32. One that
+  /// shards have `shared` holds the frames of all, and has the record of a run without shards.
+  OutputRecord(const Batch& batch, bool one_file, const Json& own = {}, bool shared = false);
 
+  /// Those that one file holds, in its order.
+  [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
   /// For the file that holds this frame.
   [[nodiscard]] io::WriteOptions options_for(const FrameRecord& record) const;
 
@@ -34,13 +37,15 @@ class OutputRecord {
   void require_same_run(const std::filesystem::path& file, const io::Provenance& earlier) const;
   void require_same_input(const std::filesystem::path& file, const io::Provenance& earlier,
                           const FrameRecord& record) const;
-  /// The same for one file, by those of the frames that it has `finished` whose hashes it records.
+  /// The same for one file, by those of its frames() that it has `finished` whose hashes it
+  /// records.
   void require_same_inputs(const std::filesystem::path& file, const io::Provenance& earlier,
                            const std::vector<bool>& finished) const;
 
  private:
   const Batch* batch_;
   bool one_file_;
+  std::span<const Frame> frames_;
   Json decisive_;
   /// What is recorded besides, and not compared.
   Json remarks_ = Json::object();

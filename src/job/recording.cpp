@@ -7,7 +7,7 @@
 #include "rldecon/error.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/host_memory.hpp"
-#include "src/io/name_order.hpp"
+#include "src/io/folder.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/spectrum_file/hash.hpp"
 
@@ -34,8 +34,7 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
 
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor) {
   if (job.arrays.contains(name)) return job.arrays.at(name);
-  if (std::error_code ignored; !std::filesystem::is_directory(name, ignored))
-    return io::open_dataset(name);
+  if (!io::is_plain_folder(name)) return io::open_dataset(name);
   FileSet others;
   for (const auto* names : {&job.images, &job.psfs}) {
     for (const std::string& other : *names) others.insert(io::split_input(other).file);
@@ -51,8 +50,7 @@ std::size_t read_ahead_of(const Job& job) {
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
   bool has_folder = false;
   for (const std::string& name : request_.names) {
-    std::error_code ignored;
-    if (std::filesystem::is_directory(name, ignored)) {
+    if (io::is_plain_folder(name)) {
       has_folder = true;
       add_folder(name, monitor);
       continue;

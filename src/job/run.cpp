@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "src/io/atomic_file.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
 #include "src/job/report.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// Refuses options that contradict each other, and fills in what follows from several.
-void settle(Job& job) {
+void settle(Job& job, Monitor& monitor) {
   const auto require = [](bool condition, const char* complaint) {
     if (!condition) throw InputError(complaint);
   };
@@ -31,6 +32,16 @@ void settle(Job& job) {
           "--resume keeps finished frames and --overwrite replaces them: give only one");
   if (job.options.cuda_engine != CudaEngine::automatic && job.devices.front() == Device{}) {
     job.devices = {{DeviceKind::cuda, 0}};
+  }
+  // A shell completes the name of a store with a slash, as it does a folder's.
+  for (std::string* output : {&job.output, &job.projections, &job.summary, &job.traces}) {
+    const std::filesystem::path folder = std::filesystem::path(*output).parent_path();
+    if (!output->ends_with('/') || !io::zarr::has_store_name(folder)) continue;
+    if (io::zarr::is_store(folder)) {
+      *output = folder;
+    } else {
+      monitor.warn(*output + " is a folder of files. For one OME-Zarr store, leave out the slash.");
+    }
   }
   job.write.threads = job.options.threads;
 }
@@ -84,7 +95,7 @@ void conclude_stopped(const Batch& batch, Clock::time_point begun, const Outcome
 Outcome run(Job job, const Progress& progress) {
   const Clock::time_point begun = Clock::now();
   Monitor monitor(progress);
-  settle(job);
+  settle(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
   job.options.warn_of_frame = job.options.warn;
   Batch batch(std::move(job), monitor);

@@ -7,6 +7,7 @@
 #include "src/io/folder.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/npy_header.hpp"
+#include "src/io/zarr/store.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -44,9 +45,10 @@ OutputFormat output_format(const std::filesystem::path& path) {
     return OutputFormat::ome_tiff;
   if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") return OutputFormat::hdf5;
   if (extension == ".npy") return OutputFormat::npy;
+  if (zarr::has_store_name(path)) return OutputFormat::ome_zarr;
   throw InputError(
       path.string() +
-      ": cannot tell the output's format; end its name in .tif, .ome.tif, .h5 or .npy");
+      ": cannot tell the output's format; end its name in .tif, .ome.tif, .ome.zarr, .h5 or .npy");
 }
 
 std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options) {

@@ -12,9 +12,10 @@
 #include "src/io/sample_type.hpp"
 #include "src/io/volume_writer.hpp"
 
-// Every output is written in the same way: first the samples, as bare planes or compressed strips,
-// and only at the end the structure that makes them a TIFF, HDF5 or .npy file. So an unfinished
-// file has no structure that a kill could damage, and no program mistakes it for a finished one.
+// Every output file is written in the same way: first the samples, as bare planes or compressed
+// strips, and only at the end the structure that makes them a TIFF, HDF5 or .npy file. So an
+// unfinished file has no structure that a kill could damage, and no program mistakes it for a
+// finished one.
 namespace rldecon::io {
 
 static_assert(std::endian::native == std::endian::little, "outputs are declared little-endian");

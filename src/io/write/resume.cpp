@@ -8,6 +8,8 @@
 #include "src/io/atomic_file.hpp"
 #include "src/io/json.hpp"
 #include "src/io/text.hpp"
+#include "src/io/zarr/store.hpp"
+#include "src/io/zarr/writer.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -28,12 +30,6 @@ std::string with_scale_respelled(std::string layout) {
   const std::size_t length = layout.find(',', start) - start;
   const std::optional<double> scale = parse_number<double>(layout.substr(start, length));
   return scale ? layout.replace(start, length, fmt::to_string(*scale)) : layout;
-}
-
-[[noreturn]] void refuse_resume(const std::filesystem::path& target, const std::string& reason) {
-  throw InputError(
-      target.string() + ": cannot resume: " + reason +
-      "; use the earlier command, or start again with --overwrite in place of --resume");
 }
 
 void check_same_work(const std::filesystem::path& target, const std::string& earlier_fingerprint,
@@ -59,6 +55,12 @@ Hyperstack open_published(const std::filesystem::path& target, const OutputLayou
 }
 
 }  // namespace
+
+void refuse_resume(const std::filesystem::path& target, const std::string& reason) {
+  throw InputError(
+      target.string() + ": cannot resume: " + reason +
+      "; use the earlier command, or start again with --overwrite in place of --resume");
+}
 
 std::string describe_layout(const OutputLayout& layout, const WriteOptions& options) {
   return describe_samples(layout.dimensions, layout.type, options.scale) +
@@ -100,13 +102,15 @@ EarlierWork find_earlier_work(const std::filesystem::path& target, const OutputL
 
 std::vector<bool> finished_volumes(const std::filesystem::path& path, const Dimensions& dimensions,
                                    const WriteOptions& options) {
-  return find_earlier_work(resolve_target(path, true), OutputLayout(path, dimensions, options),
-                           options)
-      .finished;
+  const std::filesystem::path target = resolve_target(path, true);
+  const OutputLayout layout(path, dimensions, options);
+  if (layout.format == OutputFormat::ome_zarr)
+    return zarr::finished_volumes(target, layout, options);
+  return find_earlier_work(target, layout, options).finished;
 }
 
 std::optional<Provenance> read_provenance(const std::filesystem::path& path) {
-  return open_dataset(path)->info().provenance;
+  return zarr::is_store(path) ? zarr::read_provenance(path) : open_dataset(path)->info().provenance;
 }
 
 }  // namespace rldecon::io

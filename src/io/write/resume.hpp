@@ -23,6 +23,8 @@ struct EarlierWork {
 EarlierWork find_earlier_work(const std::filesystem::path& target, const OutputLayout& layout,
                               const WriteOptions& options);
 
+[[noreturn]] void refuse_resume(const std::filesystem::path& target, const std::string& reason);
+
 /// What must stay the same for a partial file to be continued, in words.
 std::string describe_layout(const OutputLayout& layout, const WriteOptions& options);
 

@@ -45,7 +45,8 @@ std::size_t stream_bytes(const OutputLayout& layout) {
   return layout.compressed ? libdeflate_zlib_compress_bound(nullptr, piece_bytes(layout)) : 0;
 }
 
-/// Rounds to the nearest integer, and returns how many samples were out of range.
+}  // namespace
+
 int quantise(std::span<const float> samples, double scale, std::byte* stored) {
   // Rounding and narrowing are separate loops over a block, as only then do both vectorise well.
   constexpr std::size_t kBlock = 1024;
@@ -69,8 +70,6 @@ int quantise(std::span<const float> samples, double scale, std::byte* stored) {
   }
   return clipped;
 }
-
-}  // namespace
 
 /// One thread's. They are not initialised, so a part that is never needed takes no memory.
 struct SampleStore::Buffers {

@@ -14,6 +14,9 @@
 
 namespace rldecon::io {
 
+/// Stores samples times `scale` as the nearest uint16, and returns how many were out of range.
+int quantise(std::span<const float> samples, double scale, std::byte* stored);
+
 /// Puts samples into an output that has no structure yet. Uncompressed planes have fixed places.
 /// Compressed strips are appended, and each volume's are followed by a table of where they are.
 /// Several threads convert, compress and write a box, and the bytes do not depend on how many.

@@ -7,7 +7,8 @@
 #include "rldecon/error.hpp"
 #include "rldecon/version.hpp"
 #include "src/io/write/sample_store.hpp"
-#include "src/io/write/workspace.hpp"
+#include "src/io/zarr/store.hpp"
+#include "src/io/zarr/writer.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -24,19 +25,27 @@ Index write_and_publish(const std::filesystem::path& path, const Volume& volume,
 }  // namespace
 
 struct VolumeWriter::State {
-  State(const std::filesystem::path& path, const Dimensions& dimensions, WriteOptions write_options)
-      : options(std::move(write_options)),
+  State(std::filesystem::path its_path, const Dimensions& dimensions, WriteOptions write_options)
+      : path(std::move(its_path)),
+        options(std::move(write_options)),
         layout(path, dimensions, options),
-        workspace(path, layout, options),
-        store(layout, workspace.file(), workspace.target(), workspace.state().head.bytes,
-              std::ranges::max(workspace.state().end_offsets), options.threads),
         finished(dimensions.volume_count()) {
-    std::copy(workspace.earlier().finished.begin(), workspace.earlier().finished.end(),
-              finished.begin());
+    const auto open =
+        layout.format == OutputFormat::ome_zarr ? zarr::open_destination : open_file_destination;
+    destination = open(path, layout, options,
+                       {.version = std::string(version()),
+                        .parameters = options.parameters,
+                        .fingerprint = options.fingerprint,
+                        .axes = layout.axes,
+                        .voxel_size = options.voxel_size,
+                        .frame_interval = options.frame_interval,
+                        .scale = options.scale});
+    const std::vector<bool>& earlier = destination->finished_earlier();
+    std::copy(earlier.begin(), earlier.end(), finished.begin());
   }
 
   void require(bool condition, const char* problem) const {
-    if (!condition) throw InputError(workspace.target().string() + ": " + problem);
+    if (!condition) throw InputError(path.string() + ": " + problem);
   }
 
   [[nodiscard]] Index index_of(Slot slot) const {
@@ -59,53 +68,25 @@ struct VolumeWriter::State {
             "a box lies outside its volume");
   }
 
-  /// Replaces whatever part of the volume has been stored, and returns where it ends.
-  std::uint64_t store_planes(Slot slot, const PlaneSource& volume, double scale, Index& clipped) {
-    store.abandon(slot);
-    Stack plane(Shape{1, volume.shape.height, volume.shape.width});
-    for (Index z = 0; z < volume.shape.depth; ++z) {
-      volume.read(z, plane.mutable_view().samples());
-      clipped += store.write_box(slot, {z, 0, 0}, plane, scale);
-    }
-    return store.finish(slot);
-  }
-
-  void record(Slot slot, std::uint64_t end_offset) {
-    workspace.record(index_of(slot), end_offset);
+  void finish(Slot slot) {
+    destination->finish(slot);
     finished[index_of(slot)] = true;
   }
 
-  /// Stores the volumes that the workspace lacks: from the published file, or else as missing.
-  std::vector<std::uint64_t> fill_gaps(std::vector<Slot>& missing) {
-    const std::optional<Hyperstack>& published = workspace.earlier().published;
-    std::vector<std::uint64_t> end_offsets = workspace.state().end_offsets;
-    for (Index volume = 0; volume < std::ssize(end_offsets); ++volume) {
-      if (end_offsets[volume] != 0) continue;
-      const Slot slot = layout.slot_of(volume);
-      if (published && finished[volume]) {
-        Index clipped = 0;
-        end_offsets[volume] = store_planes(slot, published->planes(slot), 1, clipped);
-      } else {
-        missing.push_back(slot);
-        store.fill(slot, options.missing_value);
-        end_offsets[volume] = store.finish(slot);
-      }
-    }
-    return end_offsets;
-  }
-
+  std::filesystem::path path;
   WriteOptions options;
   OutputLayout layout;
-  Workspace workspace;
-  SampleStore store;
+  std::unique_ptr<Destination> destination;
   /// Read without the lock, so that asking never waits for a write.
   std::vector<std::atomic<bool>> finished;
   bool closed = false;
   std::mutex turn;
 };
 
-std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options) {
-  // The buffers are the same in every format, and this one takes every option.
+std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options,
+                         const std::filesystem::path& path) {
+  if (zarr::has_store_name(path)) return zarr::writer_bytes(dimensions, options);
+  // The buffers are the same in every other format, and this one takes every option.
   const OutputLayout layout("output.tif", dimensions, options);
   // Each volume has an entry in a few lists. TIFF's directories are made a frame at a time, in a
   // string that doubles as it grows, and a strip is listed in them and in three tables.
@@ -133,8 +114,8 @@ Index VolumeWriter::write_volume(Slot slot, const PlaneSource& volume) {
   state_->require(volume.shape == state_->layout.dimensions.volume,
                   "a volume has another shape than it");
   state_->check_box(slot, {{}, volume.shape});
-  Index clipped = 0;
-  state_->record(slot, state_->store_planes(slot, volume, state_->options.scale, clipped));
+  const Index clipped = state_->destination->write_planes(slot, volume, state_->options.scale);
+  state_->finish(slot);
   return clipped;
 }
 
@@ -147,52 +128,14 @@ Index VolumeWriter::write_volume(Slot slot, StackView volume) {
 Index VolumeWriter::write_box(Slot slot, Point corner, StackView box) {
   const std::lock_guard lock(state_->turn);
   state_->check_box(slot, {corner, box.shape});
-  SampleStore& store = state_->store;
-  const Index clipped = store.write_box(slot, corner, box, state_->options.scale);
-  if (store.is_covered(slot)) state_->record(slot, store.finish(slot));
+  const Index clipped = state_->destination->write_box(slot, corner, box, state_->options.scale);
+  if (state_->destination->is_covered(slot)) state_->finish(slot);
   return clipped;
 }
 
 void VolumeWriter::publish() {
   const std::lock_guard lock(state_->turn);
-  Workspace& workspace = state_->workspace;
-  if (std::exchange(state_->closed, true)) return;
-  if (!workspace.state().has_finished_volume()) return workspace.discard();
-
-  const OutputLayout& layout = state_->layout;
-  const WriteOptions& options = state_->options;
-  Provenance provenance{.version = std::string(version()),
-                        .parameters = options.parameters,
-                        .fingerprint = options.fingerprint,
-                        .axes = layout.axes,
-                        .voxel_size = options.voxel_size,
-                        .frame_interval = options.frame_interval,
-                        .scale = options.scale};
-  const std::vector<std::uint64_t> end_offsets = state_->fill_gaps(provenance.missing);
-  const FilledFile filled{.file = workspace.file(),
-                          .path = workspace.path(),
-                          .head = workspace.state().head,
-                          .end = state_->store.end(),
-                          .strips =
-                              [&](Slot slot) {
-                                return state_->store.strips(slot,
-                                                            end_offsets[layout.volume_index(slot)]);
-                              },
-                          .provenance = std::move(provenance)};
-  // This drops what a killed run left of a volume or of the structure.
-  if (filled.file.size() != filled.end) filled.file.resize(filled.end);
-
-  if (layout.format == OutputFormat::hdf5 && layout.compressed) {
-    AtomicFile output(workspace.target(), workspace.state().replaces);
-    assemble_hdf5(layout, filled, output.temporary_path());
-    output.commit();
-    return workspace.discard();
-  }
-  const auto finish = layout.format == OutputFormat::hdf5  ? finish_hdf5
-                      : layout.format == OutputFormat::npy ? finish_npy
-                                                           : finish_tiff;
-  finish(layout, filled);
-  workspace.commit();
+  if (!std::exchange(state_->closed, true)) state_->destination->publish();
 }
 
 Index write_stack(const std::filesystem::path& path, const PlaneSource& volume,

@@ -44,12 +44,12 @@ Json recorded_crop(const Job& job) {
 
 Rows main_rows() {
   return {
-      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, .npy, .mat)",
+      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, Zarr, .npy, .mat)",
              &Job::images),
       inputs("psf", "The PSF, a folder of its planes, or a spectrum file; once a channel",
              &Job::psfs),
-      file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",
-           &Job::output),
+      file("output", "OUT",
+           "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
       parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
                 RLDECON_MEMBER(run.iterations), within(0)),
       unrecorded(
@@ -167,8 +167,8 @@ Rows run_rows() {
 
 Rows writing_rows() {
   return {
-      setting("format", Type::word, "tif|ome.tif|h5|npy", "For -o DIR/ (default: each input's own)",
-              RLDECON_MEMBER(format), as_is),
+      setting("format", Type::word, "tif|ome.tif|ome.zarr|h5|npy",
+              "For -o DIR/ (default: each input's own)", RLDECON_MEMBER(format), as_is),
       choice("dtype", "The volumes' stored type", RLDECON_MEMBER(write.type)),
       {"scale", Type::number, "FACTOR|auto",
        "For uint16: multiply every volume by this (default 1)",

@@ -4,12 +4,17 @@
 
 #include "src/io/atomic_file.hpp"
 #include "src/io/write/journal.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/output_names.hpp"
 
 namespace rldecon::job {
 
 bool is_present(const std::filesystem::path& file) {
   std::error_code ignored;
+  // Workflow managers make an empty folder for a store ahead of the run.
+  if (io::zarr::has_store_name(file) && std::filesystem::is_directory(file, ignored) &&
+      std::filesystem::is_empty(file, ignored))
+    return false;
   return std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
 }
 
@@ -61,7 +66,7 @@ void ImageSink::name_files(Batch& batch) {
   const std::string extension = format.empty() || format.starts_with('.') ? format : "." + format;
   if (!format.empty() &&
       (format.find('/') != std::string::npos || !is_output_format("a" + extension))) {
-    throw InputError("--format: '" + format + "' is not one of tif, ome.tif, h5 and npy");
+    throw InputError("--format: '" + format + "' is not one of tif, ome.tif, ome.zarr, h5 and npy");
   }
   const Recording& recording = batch.recording;
   const auto file_of = [&](const Frame& frame) {
@@ -89,12 +94,17 @@ void ImageSink::name_files(Batch& batch) {
 }
 
 void ImageSink::plan_recording(Batch& batch, Shape shape, const io::WriteOptions& options) {
-  dimensions_ = {std::ssize(batch.records), batch.spec.channels(), shape};
+  dimensions_ = {std::ssize(record_.frames()), batch.spec.channels(), shape};
   recording_options_ = options;
   recording_options_->recording = true;
   (void)io::output_format(path_);
   batch.claim_output(path_);
-  if (!options.resume) return io::check_writable(path_, options.overwrite);
+  if (options.shard && options.overwrite) {
+    throw InputError(path_.string() +
+                     ": all shards write this store, so none may replace it. Delete it first, and "
+                     "leave out --overwrite.");
+  }
+  if (!options.resume && !options.shard) return io::check_writable(path_, options.overwrite);
   std::vector<io::Provenance> earlier;
   const std::optional<io::JournalState> journal =
       io::Journal::read(io::resolve_target(path_, true));
@@ -107,13 +117,20 @@ void ImageSink::plan_recording(Batch& batch, Shape shape, const io::WriteOptions
     earlier.push_back(record_.require_same_run(path_));
   }
   const std::vector<bool> volumes = io::finished_volumes(path_, dimensions_, *recording_options_);
-  for (const FrameRecord& record : batch.records) {
-    const auto first = volumes.begin() + record.row * dimensions_.channels;
-    finished_[record.row] = std::count(first, first + dimensions_.channels, false) == 0;
+  std::vector<bool> frames;
+  for (auto first = volumes.begin(); first != volumes.end(); first += dimensions_.channels) {
+    frames.push_back(std::count(first, first + dimensions_.channels, false) == 0);
+  }
+  for (const FrameRecord& record : batch.records)
+    finished_[record.row] = frames[frame_in_file(record)];
+  if (!options.resume && std::ranges::count(finished_, true) > 0) {
+    throw InputError(
+        path_.string() +
+        ": it holds frames of this shard already. Use --resume to do only what is missing.");
   }
   for (const io::Provenance& record : earlier) {
     // A frame that had failed by then may since have been mended.
-    std::vector<bool> vouched = finished_;
+    std::vector<bool> vouched = frames;
     for (const io::Slot& slot : record.missing) {
       if (slot.frame >= 0 && slot.frame < dimensions_.frames) vouched[slot.frame] = false;
     }
@@ -176,9 +193,14 @@ std::shared_ptr<io::VolumeWriter> ImageSink::open(const FrameRecord& record, Sha
       record.output, io::Dimensions{1, dimensions_.channels, shape}, options);
 }
 
+Index ImageSink::frame_in_file(const FrameRecord& record) const {
+  if (!recording_options_) return 0;
+  return recording_options_->shard ? record.position : record.row;
+}
+
 Index ImageSink::write(io::VolumeWriter& writer, const FrameRecord& record, Index channel,
                        Point corner, StackView box) const {
-  const io::Slot slot{recording_ ? record.row : 0, channel};
+  const io::Slot slot{frame_in_file(record), channel};
   // A kill may have come between two channels of one frame.
   return writer.has(slot) ? 0 : writer.write_box(slot, corner, box);
 }
@@ -187,7 +209,10 @@ void ImageSink::publish() {
   const auto is_stored = [this](const FrameRecord& record) {
     return record.status == FrameStatus::done || has(record);
   };
-  if (recording_ && std::ranges::any_of(batch_.records, is_stored)) recording_->publish();
+  // The other shards of a store wait to hear of this one's frames, even if all have failed.
+  if (recording_ && (recording_options_->shard || std::ranges::any_of(batch_.records, is_stored))) {
+    recording_->publish();
+  }
   std::error_code ignored;
   if (replaces_files_ && std::ranges::all_of(batch_.records, is_stored)) {
     std::filesystem::remove(overwrite_marker(), ignored);

@@ -37,6 +37,7 @@ class ImageSink : public Sink {
 
  private:
   void name_files(Batch& batch);
+  [[nodiscard]] Index frame_in_file(const FrameRecord& record) const;
   [[nodiscard]] std::filesystem::path overwrite_marker() const;
 
   /// Whether this run is, or resumes, an --overwrite of files that a folder holds.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "src/io/json.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/sinks/image_sink.hpp"
 #include "src/job/sinks/reduced_output.hpp"
 #include "src/job/sinks/summary_state.hpp"
@@ -28,7 +29,7 @@ struct ShardFile {
 ShardFile open_shard(const std::string& name) {
   ShardFile shard{name};
   // This names a file that is not there, such as that of a shard which has not ended.
-  (void)io::File::open(name);
+  if (!io::zarr::is_store(name)) (void)io::File::open(name);
   if (is_present(state_path(name))) {
     shard.header = StateHeader::read(io::File::open(state_path(name)));
     shard.count = std::ssize(shard.header.frames);
@@ -47,8 +48,9 @@ ShardFile open_shard(const std::string& name) {
   shard.total = io::json_member<Index>(place, "total", 0);
   if (shard.begin < 0 || !place.contains("frames") ||
       !place.value("fingerprint", Json()).is_string()) {
-    throw InputError(name + ": it does not record that it is a shard. Only what --shard wrote " +
-                     "to a single file can be merged; shards that share a folder need no merging.");
+    throw InputError(
+        name + ": it does not record that it is a shard. Only what --shard wrote " +
+        "to a single file can be merged; shards that share a folder or a store need no merging.");
   }
   return shard;
 }

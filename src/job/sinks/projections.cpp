@@ -9,7 +9,9 @@ namespace {
 class ProjectionSink final : public ImageSink {
  public:
   explicit ProjectionSink(Batch& batch)
-      : ImageSink(batch, batch.job.projections, {batch, true, {{"output", kProjections}}}),
+      : ImageSink(
+            batch, batch.job.projections,
+            {batch, true, {{"output", kProjections}}, batch.shards_share(batch.job.projections)}),
         image_{1, batch.volume.height, batch.volume.width},
         options_(as_projections(fitted_to(path_, record_.options_for(batch.records.front())))) {
     plan_recording(batch, image_, options_);
@@ -19,7 +21,7 @@ class ProjectionSink final : public ImageSink {
     const std::size_t image = float_bytes(part.plane_size());
     const std::size_t mosaics =
         part == volume ? 0 : dimensions_.channels * float_bytes(image_.size());
-    return {image, mosaics + image + io::writer_bytes(dimensions_, options_), image};
+    return {image, mosaics + image + io::writer_bytes(dimensions_, options_, path_), image};
   }
 
   [[nodiscard]] std::uint64_t disk_bytes() const override {

@@ -88,7 +88,7 @@ class SummarySink final : public StateSink {
     const Index plane = std::max(2 * part.plane_size(), volume.plane_size());
     return {part.size() * sizeof(kernels::Moments),
             plane * sizeof(kernels::Moments) + float_bytes(volume.plane_size()) +
-                io::writer_bytes(dimensions_, batch_.job.write)};
+                io::writer_bytes(dimensions_, batch_.job.write, path_)};
   }
 
   /// A checkpoint is written beside the one before.

@@ -38,7 +38,8 @@ struct Rounding {
 class VolumeSink final : public ImageSink {
  public:
   explicit VolumeSink(Batch& batch)
-      : ImageSink(batch, batch.job.output, {batch, !batch.writes_file_a_frame()}) {
+      : ImageSink(batch, batch.job.output,
+                  {batch, !batch.writes_file_a_frame(), {}, batch.shards_share(batch.job.output)}) {
     if (!batch.writes_folder()) {
       if (!batch.job.format.empty()) {
         throw InputError(
@@ -61,7 +62,8 @@ class VolumeSink final : public ImageSink {
   [[nodiscard]] SinkBytes bytes(Shape volume, Shape part, bool overlapped) const override {
     const std::size_t plane = float_bytes(part.plane_size());
     return {part == volume ? 0 : plane,
-            io::writer_bytes({dimensions_.frames, dimensions_.channels, volume}, batch_.job.write),
+            io::writer_bytes({dimensions_.frames, dimensions_.channels, volume}, batch_.job.write,
+                             batch_.records.front().output),
             overlapped ? float_bytes(part.size()) : plane};
   }
 
@@ -80,6 +82,7 @@ class VolumeSink final : public ImageSink {
     ImageSink::prepare();
     if (batch_.groups.empty() || batch_.job.write.compression != io::Compression::none) return;
     const FrameGroup& group = batch_.groups.front();
+    if (io::output_format(group.records.front()->output) == io::OutputFormat::ome_zarr) return;
     io::check_free_space(group.records.front()->output, frame_bytes(group));
     // Finished frames may be moved away, or replace older ones, while the rest are computed.
     try {

@@ -1,8 +1,12 @@
 // Whole jobs, as `rldecon run` and `rldecon merge` do them.
 #include <cmath>
 
+#include "src/io/axis_labels.hpp"
 #include "src/io/limits.hpp"
+#include "src/io/npy_header.hpp"
 #include "src/io/plane_reader.hpp"
+#include "src/io/text.hpp"
+#include "src/job/psf.hpp"
 #include "src/job/run.hpp"
 #include "src/job/sinks/merge.hpp"
 #include "src/python/files/bindings.hpp"
@@ -10,15 +14,21 @@
 namespace rldecon::python {
 namespace {
 
-/// Asks a Python function for the bytes of each window.
+/// Asks a Python function for the bytes of each window, and tells it how many more it may keep.
 class ArrayReader final : public io::PlaneReader {
  public:
-  ArrayReader(nb::callable read, io::SampleType type) : read_(std::move(read)), type_(type) {}
+  /// More than `useful_bytes` would save it no work.
+  ArrayReader(nb::callable read, io::SampleType type, std::size_t useful_bytes)
+      : read_(std::move(read)), type_(type), useful_bytes_(useful_bytes), room_(useful_bytes) {}
+
+  std::size_t limit_buffers(std::size_t bytes) override {
+    return room_ = std::min(bytes, useful_bytes_);
+  }
 
   void read(Index plane, io::Window window, const io::Samples& samples) override {
     const WithGil held;
     const auto bytes = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>>(
-        read_(plane, window.top, window.left, window.height, window.width));
+        fetch(plane, window));
     if (bytes.size() != window.height * window.width * type_.bytes()) {
       throw InputError("an array's shape has changed since the run began");
     }
@@ -27,22 +37,44 @@ class ArrayReader final : public io::PlaneReader {
   }
 
  private:
+  /// An InputError fails only this frame, as a damaged file does.
+  [[nodiscard]] nb::object fetch(Index plane, io::Window window) const {
+    try {
+      return read_(plane, window.top, window.left, window.height, window.width, room_);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(nb::module_::import_("rldecon._errors").attr("InputError"))) throw;
+      throw InputError(bytes_of(nb::cast<nb::bytes>(
+          nb::module_::import_("os").attr("fsencode")(nb::str(error.value())))));
+    }
+  }
+
   nb::callable read_;
   io::SampleType type_;
+  std::size_t useful_bytes_;
+  std::size_t room_;
 };
 
-/// `kind` is NumPy's letter for the type.
-void add_array(Settings& settings, const std::string& name, const std::vector<Index>& shape,
-               char kind, int bits, const nb::callable& read) {
-  using enum io::SampleType::Kind;
-  const io::SampleType type{kind == 'f'   ? floating
-                            : kind == 'i' ? signed_integer
-                                          : unsigned_integer,
-                            bits};
-  const auto axes = io::naming_errors(name, [&] { return io::label_axes(shape); });
-  settings.job.arrays[name] = std::make_shared<io::Dataset>(
-      io::DatasetInfo{.name = name, .format = "array", .axes = axes, .type = type},
-      std::make_unique<ArrayReader>(read, type));
+/// `array` is a rldecon._lazy.LazyArray.
+void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) {
+  const std::string name = bytes_of(its_name);
+  const auto length = [&](int axis) {
+    return io::to_micrometres(nb::cast<double>(array.attr("voxel_size")[axis]));
+  };
+  io::DatasetInfo info{
+      .name = name,
+      .format = "array",
+      .voxel_size = {length(0), length(1), length(2)},
+      .frame_interval = io::to_seconds(nb::cast<double>(array.attr("frame_interval")))};
+  io::naming_errors(name, [&] {
+    io::NpyHeader header;
+    io::parse_npy_type(nb::cast<std::string>(array.attr("dtype").attr("str")), header);
+    info.type = header.type;
+    io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
+                 io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
+  });
+  auto reader = std::make_unique<ArrayReader>(nb::cast<nb::callable>(array.attr("read")), info.type,
+                                              nb::cast<std::size_t>(array.attr("block_bytes")));
+  settings.job.arrays[name] = std::make_shared<io::Dataset>(std::move(info), std::move(reader));
 }
 
 /// Runs work(progress) without the GIL, and leaves its messages in the settings' warnings. What
@@ -100,12 +132,35 @@ void merge(const std::vector<nb::bytes>& shards, Settings& settings) {
   });
 }
 
+/// Copies the settings' only array to their output. Types that uint16 does not hold become float32.
+void convert(Settings& settings) {
+  watching(settings, nb::none(), [&](const job::Progress& progress) {
+    job::Monitor monitor(progress);
+    const io::Hyperstack stack(settings.job.arrays.begin()->second, io::Reading::volumes,
+                               {.all_channels = true});
+    const io::DatasetInfo& info = stack.info();
+    const bool counts =
+        info.type.kind == io::SampleType::Kind::unsigned_integer && info.type.bits <= 16;
+    const io::Dimensions size = stack.dimensions();
+    io::VolumeWriter writer(settings.job.output, size,
+                            {.type = counts ? io::OutputType::uint16 : io::OutputType::float32,
+                             .voxel_size = info.voxel_size,
+                             .frame_interval = info.frame_interval,
+                             .overwrite = settings.job.write.overwrite});
+    for (Index volume = 0; volume < size.volume_count(); ++volume) {
+      const io::Slot slot{volume / size.channels, volume % size.channels};
+      writer.write_volume(slot, job::polling(stack.planes(slot), monitor));
+    }
+    writer.publish();
+  });
+}
+
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
-  module.def("add_array", add_array, "settings"_a, "name"_a, "shape"_a, "kind"_a, "bits"_a,
-             "read"_a);
+  module.def("add_array", add_array, "settings"_a, "name"_a, "array"_a);
+  module.def("convert", convert, "settings"_a);
   module.def("run", run_job, "settings"_a, "expected"_a, "progress"_a.none());
   module.def("merge", merge, "shards"_a, "settings"_a);
 }

@@ -1,7 +1,8 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ._core import Psf, Settings, Tensor
+from ._lazy import LazyArray
 
 _Triple: TypeAlias = tuple[int, int, int]
 
@@ -27,14 +28,8 @@ def list_frames(
 ) -> tuple[list[tuple[str, int, str, list[str]]], _Triple, list[str]]: ...
 def open_psf(name: bytes, settings: Settings) -> tuple[Psf, str, list[str]]: ...
 def through_cache(psf: Psf, frame: Sequence[int], settings: Settings) -> Psf: ...
-def add_array(
-    settings: Settings,
-    name: str,
-    shape: Sequence[int],
-    kind: str,
-    bits: int,
-    read: Callable[[int, int, int, int, int], Any],
-) -> None: ...
+def add_array(settings: Settings, name: bytes, array: LazyArray) -> None: ...
+def convert(settings: Settings) -> None: ...
 def run(
     settings: Settings, expected: str, progress: Callable[[float, int], bool] | None
 ) -> tuple[str, list[tuple[str, str]]]: ...

@@ -10,6 +10,7 @@ from ._arrays import Source, as_tensor, is_file_name, three_sides
 from ._errors import InputError, warn
 from ._native import core
 from ._options import PlanOptions, as_wholes, given_options, plan_settings, start_from
+from ._vendors import is_vendor_file
 
 
 class OpenPsf:
@@ -18,7 +19,7 @@ class OpenPsf:
     def __init__(self, psf: Source, given: dict[str, Any]) -> None:
         self.card: int | None = None
         self.file_hash: str | None = None
-        if is_file_name(psf):
+        if is_file_name(psf) and not is_vendor_file(psf):
             from ._reading import files
 
             # A spectrum file compares its own options later, once the depth is known.
@@ -29,6 +30,8 @@ class OpenPsf:
             warn(notes)
             self.ndim = 2 if self.native.shape[0] == 1 else 3
         elif given.keys() & {"psf_channel", "psf_axes"}:
+            if is_file_name(psf):
+                raise InputError("With a vendor's file, psf_channel and psf_axes need rldecon.run.")
             raise InputError("psf_channel and psf_axes are for a file. Index the array instead.")
         else:
             self._tensor = as_tensor(psf, "the PSF")

@@ -10,15 +10,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ._arrays import FileName, Floats, Source, as_sliceable, is_file_name
 from ._errors import InputError, warn
+from ._lazy import LazyArray
 from ._native import core
 from ._options import OPTIONS, given_options, is_image, picked_planes, set_option
 from ._plan import keeps_going
 from ._plan_inputs import OpenPsf
+from ._vendors import is_vendor_file, open_vendor_file
 
 Inputs: TypeAlias = Source | Iterable[FileName]
 Output: TypeAlias = FileName | Literal[True] | None
@@ -79,20 +78,21 @@ def _add_array(settings: core.Settings, option: str, value: object) -> None:
     from ._reading import files
 
     name = f"<{option}>"
-    array = as_sliceable(value, option)
-    dtype = np.dtype(array.dtype).newbyteorder("=")
-    stored = np.dtype(np.float64) if dtype.itemsize > 8 else dtype
-
-    def read(plane: int, top: int, left: int, height: int, width: int) -> NDArray[np.uint8]:
-        outer = map(int, np.unravel_index(plane, array.shape[:-2] or (1,))[: len(array.shape) - 2])
-        window = array[(*outer, slice(top, top + height), slice(left, left + width))]
-        return np.ascontiguousarray(window, stored).view(np.uint8)
-
-    files.add_array(settings, name, array.shape, stored.kind, 8 * stored.itemsize, read)
+    files.add_array(settings, name.encode(), LazyArray(as_sliceable(value, option), option))
     if OPTIONS[option].type == "inputs":
         settings.set(option, name.encode())
     else:
         settings.name_image(option, name.encode())
+
+
+def _add_vendor_files(
+    settings: core.Settings, names: Iterable[Any], stack: contextlib.ExitStack
+) -> None:
+    """Each stands in the job as an array under the file's own name."""
+    from ._reading import files
+
+    for name in map(os.fsdecode, filter(is_vendor_file, names)):
+        files.add_array(settings, os.fsencode(name), open_vendor_file(name, stack))
 
 
 def names_in(inputs: Any) -> list[FileName] | None:
@@ -105,11 +105,15 @@ def names_in(inputs: Any) -> list[FileName] | None:
     return names if all(map(is_file_name, names)) else None
 
 
-def settings_for(options: dict[str, Any]) -> core.Settings:
-    """Those of a job, whose images stay in their files or arrays until it runs."""
+def settings_for(options: dict[str, Any], stack: contextlib.ExitStack) -> core.Settings:
+    """Those of a job, whose images stay in their files or arrays until it runs.
+
+    Vendors' files are open until `stack` ends.
+    """
     settings = core.Settings()
     for name, value in options.items():
         if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
+            _add_vendor_files(settings, names, stack)
             for file in names:
                 settings.set(name, os.fsencode(file))
         elif OPTIONS[name].type == "inputs" or (is_image(name, value) and not is_file_name(value)):
@@ -119,6 +123,7 @@ def settings_for(options: dict[str, Any]) -> core.Settings:
             depth = OpenPsf(psf, options).native.shape[0]
             set_option(settings, name, picked_planes(value, depth))
         else:
+            _add_vendor_files(settings, [value] if OPTIONS[name].takes_image else [], stack)
             set_option(settings, name, value)
     return settings
 
@@ -132,11 +137,12 @@ def run_job(
     """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
     from ._reading import files
 
-    settings = settings_for(options)
-    try:
-        text, names = files.run(settings, expected, progress)
-    finally:
-        tell(settings.warnings)
+    with contextlib.ExitStack() as stack:
+        settings = settings_for(options, stack)
+        try:
+            text, names = files.run(settings, expected, progress)
+        finally:
+            tell(settings.warnings)
     report: dict[str, Any] = json.loads(text)
     # JSON has no room for names that are not UTF-8.
     for frame, (source, output) in zip(report["frames"], names, strict=False):
@@ -185,6 +191,7 @@ def merge(
     """`rldecon merge`: joins one output of all shards into the file that one run would write."""
     from ._reading import files
 
-    settings = settings_for({"output": output, "overwrite": overwrite, "compression": compression})
+    options = {"output": output, "overwrite": overwrite, "compression": compression}
+    settings = settings_for(options, contextlib.ExitStack())
     files.merge([os.fsencode(shard) for shard in shards], settings)
     warn(settings.warnings)

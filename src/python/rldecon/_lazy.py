@@ -1,0 +1,75 @@
+"""Arrays that a run reads a piece at a time, so that they need never be in memory whole."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError
+
+_MOST_BLOCK_BYTES = 512_000_000
+
+
+def _chunk_depth(array: Any) -> int:
+    """How many planes the array decodes or computes to give one."""
+    # xarray keeps a file's chunks apart from Dask's, which are lists of sizes.
+    chunks = getattr(array, "chunks", None) or getattr(array, "encoding", {}).get("chunks")
+    if not isinstance(chunks, tuple) or len(chunks) < 3:
+        return 1
+    return min(int(np.max(chunks[-3])), int(array.shape[-3]))
+
+
+class LazyArray:
+    """Anything with a `shape`, a `dtype` and NumPy's slicing, as `_files.add_array` takes it."""
+
+    def __init__(
+        self,
+        array: Any,
+        name: str,
+        voxel_size: Sequence[float] = (0, 0, 0),
+        frame_interval: float = 0,
+    ) -> None:
+        """Lengths are z, y and x in micrometres, the interval is in seconds, and 0 is unknown."""
+        if any(map(math.isnan, array.shape)):
+            raise InputError(f"{name} has an unknown shape. Call its compute_chunk_sizes() first.")
+        self.shape = tuple(map(int, array.shape))
+        dtype = np.dtype(array.dtype).newbyteorder("=")
+        self.dtype = np.dtype(np.float64) if dtype.itemsize > 8 else dtype
+        # xarray's are names, and h5py's are objects with a label.
+        dims = getattr(array, "dims", None) or getattr(
+            getattr(array, "metadata", None), "dimension_names", None
+        )
+        self.labels = [str(getattr(dim, "label", dim)) for dim in dims or [""] * len(self.shape)]
+        self.voxel_size = tuple(map(float, voxel_size))
+        self.frame_interval = float(frame_interval)
+        self._array = array
+        self._depth = _chunk_depth(array)
+        slab = self._depth * math.prod(self.shape[-2:]) * self.dtype.itemsize
+        # Putting a block together from its chunks takes as much again.
+        self.block_bytes = min(2 * slab, _MOST_BLOCK_BYTES) if self._depth > 1 else 0
+        self._block: tuple[tuple[Any, ...], NDArray[Any]] | None = None
+
+    def read(
+        self, plane: int, top: int, left: int, height: int, width: int, room: int
+    ) -> NDArray[np.uint8]:
+        """Up to `room` bytes of the planes that share its chunks are kept for the next calls."""
+        outer = tuple(map(int, np.unravel_index(plane, self.shape[:-2]))) if self.shape[2:] else ()
+        window = (slice(top, top + height), slice(left, left + width))
+        step = min(self._depth, room // (2 * height * width * self.dtype.itemsize))
+        if step < 2:
+            return self._fetch((*outer, *window)).view(np.uint8)
+        z = outer[-1]
+        first = z - z % self._depth % step
+        end = min(first + step, z - z % self._depth + self._depth, self.shape[-3])
+        key = (*outer[:-1], slice(first, end), *window)
+        if self._block is None or self._block[0] != key:
+            self._block = None  # There may be no room for two.
+            self._block = key, self._fetch(key)
+        return np.asarray(self._block[1][z - first]).view(np.uint8)
+
+    def _fetch(self, key: tuple[Any, ...]) -> NDArray[Any]:
+        return np.ascontiguousarray(self._array[key], self.dtype)
