@@ -31,6 +31,9 @@ OpenedInput open_by_content(const InputPath& input) {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
   refuse_vendor_file(input);
+  if (start.starts_with("PK") && zarr::has_store_name(input.file.stem())) {
+    throw Malformed("a Zarr store is read as a folder; unzip it first");
+  }
   throw Malformed(
       "not a TIFF, PNG, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
 }

@@ -11,6 +11,8 @@
 #include "src/io/folder.hpp"
 #include "src/io/json.hpp"
 #include "src/io/text.hpp"
+#include "src/io/volume_writer.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::job {
@@ -33,6 +35,11 @@ std::string channel_mark(const std::string& name) {
     }
   }
   return {};
+}
+
+/// What `simulate` writes has a record too, but no PSF in it.
+bool is_result(const std::optional<io::Provenance>& record) {
+  return record && io::parse_json_object(record->parameters).contains("psf");
 }
 
 }  // namespace
@@ -63,11 +70,14 @@ FolderListing list_folder(const std::string& folder, const std::string& pattern,
     }
     try {
       if (spectrum_file::is_spectrum_file(file)) return true;
-      const io::DatasetInfo info = io::open_dataset(file)->info();
-      if (info.plane_count() > 1) stacks.insert(file);
-      // What `simulate` writes has a record too, but no PSF in it.
-      if (!info.provenance || !io::parse_json_object(info.provenance->parameters).contains("psf"))
-        return false;
+      // A store is there while it is still being written, and cannot be opened until it is whole.
+      if (io::zarr::is_store(file) && is_result(io::read_provenance(file))) {
+        stacks.insert(file);
+      } else {
+        const io::DatasetInfo info = io::open_dataset(file)->info();
+        if (info.plane_count() > 1) stacks.insert(file);
+        if (!is_result(info.provenance)) return false;
+      }
       results.push_back(file);
       return true;
     } catch (const InputError&) {

@@ -6,6 +6,7 @@
 
 #include "rldecon/version.hpp"
 #include "src/core/host_memory.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/record.hpp"
 #include "src/job/wording.hpp"
 
@@ -254,7 +255,8 @@ void print_dry_run(const Batch& batch) {
   const Memory memory = most_memory(batch.groups);
   print("memory: " + describe_bytes(memory.host) +
         (memory.card > 0 ? ", and on each card " + describe_bytes(memory.card) : "") + "\n");
-  const bool compressed = batch.job.write.compression != io::Compression::none;
+  const bool compressed = batch.job.write.compression != io::Compression::none ||
+                          io::zarr::has_store_name(batch.job.output);
   print("disk: " + describe_bytes(disk_bytes(batch)) +
         (compressed ? " before compression\n" : "\n"));
 }

@@ -119,9 +119,14 @@ class ArrayReader final : public PlaneReader {
       if (slab == 0 && side > 1 && axis < y_) slab = static_cast<double>(array_.chunk_bytes);
     }
     capacity_ = static_cast<std::size_t>(std::min(slab, static_cast<double>(bytes)));
-    const Index files = divide_rounding_up(array_.shape[y_], array_.file_shape[y_]) *
-                        divide_rounding_up(array_.shape.back(), array_.file_shape.back());
-    return capacity_ + 2 * buffers_.size() * buffer_bytes_ + (files + 1) * array_.index_bytes;
+    const auto in_plane = [&](const std::vector<Index>& part) {
+      return divide_rounding_up(array_.shape[y_], part[y_]) *
+             divide_rounding_up(array_.shape.back(), part.back());
+    };
+    // A chunk's position and key, as a piece and among those kept.
+    constexpr std::size_t kBytesAChunk = 400;
+    return capacity_ + 2 * buffers_.size() * buffer_bytes_ + in_plane(array_.chunk) * kBytesAChunk +
+           (in_plane(array_.file_shape) + 1) * array_.index_bytes;
   }
 
  private:

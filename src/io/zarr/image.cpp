@@ -155,8 +155,10 @@ OpenedInput open_image(const std::filesystem::path& folder) {
     describe_level(ome_attribute(image, "multiscales").at(0), level, array, info);
     info.provenance = parse_provenance(dump_json(image.attributes.value("rldecon", json())));
   }
-  const bool complete = info.provenance && info.provenance->missing.empty();
-  if (!info.provenance && has_gaps(store, array)) {
+  // Another program may have copied the record to an array whose dark chunks it left out.
+  const bool ours = info.provenance && array.index_bytes > 0;
+  const bool complete = ours && info.provenance->missing.empty();
+  if (!ours && has_gaps(store, array)) {
     info.notes.emplace_back(
         "some chunks are not stored and read as the fill value, which is right unless the store "
         "was copied or written only in part");

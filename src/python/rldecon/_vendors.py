@@ -86,8 +86,11 @@ def _nd2_images(nd2: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_I
     if not file.is_legacy:
         known = file.metadata.channels[0].volume.axesCalibrated
         x, y, z = np.where(known, (x, y, z), 0)
-    periods = [loop.parameters.periodMs for loop in file.experiment if loop.type == "TimeLoop"]
-    yield _Image(dict(file.sizes), file.dtype, plane, (z, y, x), periods[0] / 1e3 if periods else 0)
+    # An acquisition may have several phases, each with a period of its own.
+    timing = [loop.parameters for loop in file.experiment if loop.type.endswith("TimeLoop")]
+    periods = [phase.periodMs for loop in timing for phase in getattr(loop, "periods", [loop])]
+    interval = periods[0] / 1e3 if len(periods) == 1 else 0
+    yield _Image(dict(file.sizes), file.dtype, plane, (z, y, x), interval)
 
 
 def _czi_images(czi: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:

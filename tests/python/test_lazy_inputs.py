@@ -1,0 +1,126 @@
+"""Lazy arrays and vendors' files give what the same samples in memory do."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.array as da
+import h5py
+import numpy as np
+import pytest
+import xarray
+import zarr
+from run_scenes import skewed_blur
+from vendor_files import INTERVAL, VOXEL, WRITERS, write_dv, write_nd2
+
+import rldecon
+
+PSF = skewed_blur((5, 5, 7))
+# Positions, T, C, Z, Y, X.
+SAMPLES = np.random.default_rng(0).integers(1, 999, (2, 3, 2, 7, 12, 10), np.uint16)
+STACKS = SAMPLES[1, :, 1]
+OPTIONS = {"iterations": 2, "model": "volume", "threads": 1}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return rldecon.run(STACKS, PSF, True, axes="TZYX", **OPTIONS).volumes
+
+
+@pytest.mark.filterwarnings("ignore:.*which a run follows")
+@pytest.mark.parametrize("kind", ["dask", "zarr", "h5py", "xarray", "xarray by other axes"])
+def test_a_lazy_array_is_an_input(expected, tmp_path, kind):
+    chunks, names = (2, 3, 5, 10), ("time", "z", "y", "x")
+    lazy = da.from_array(STACKS, chunks)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        array, axes = {
+            "dask": lambda: (lazy, "TZYX"),
+            "zarr": lambda: (
+                zarr.create_array({}, data=STACKS, chunks=chunks, dimension_names=names),
+                None,
+            ),
+            "h5py": lambda: (file.create_dataset("a", data=STACKS, chunks=chunks), "TZYX"),
+            "xarray": lambda: (xarray.DataArray(lazy, dims=names), None),
+            "xarray by other axes": lambda: (
+                xarray.DataArray(STACKS, dims=names).transpose("z", "x", "time", "y"),
+                None,
+            ),
+        }[kind]()
+        mask = da.ones(STACKS.shape[1:]) if kind == "dask" else None
+        results = rldecon.run(array, da.asarray(PSF), True, axes=axes, mask=mask, **OPTIONS)
+    assert np.allclose(results.volumes, expected, rtol=1e-5 if mask is not None else 0, atol=0)
+
+
+def test_only_the_chunks_of_the_chosen_frames_are_computed_and_not_once_a_plane():
+    computed = []
+
+    def note(block, block_id=None):
+        computed.append(block_id)
+        return block
+
+    lazy = da.from_array(STACKS, (1, 7, 12, 10)).map_blocks(note, meta=STACKS[:0])
+    rldecon.run(lazy, PSF, True, axes="TZYX", frames="1", **OPTIONS)
+    assert computed == [(1, 0, 0, 0)]
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_a_vendors_file_has_its_axes_and_voxel_size(command, expected, tmp_path, extension):
+    path = tmp_path / f"a.{extension}"
+    WRITERS[extension](path, SAMPLES)
+    name = path if extension == "dv" else f"{path}:1"
+    results = rldecon.run(name, PSF, tmp_path / "out.ome.zarr", channel=1, **OPTIONS)
+    assert np.array_equal(results.volumes, expected)
+    info = command.json("info", "out.ome.zarr")
+    assert info["pixel_size_um"] == pytest.approx(VOXEL)
+    assert info["frame_interval_s"] == (INTERVAL if extension in ("nd2", "lif") else None)
+    with pytest.raises(rldecon.InputError, match="there is no image '2'"):
+        rldecon.run(f"{path}:2", PSF, True)
+    if extension != "dv":
+        with pytest.warns(rldecon.InputWarning, match="images 0 to 1; reading the first"):
+            rldecon.run(path, PSF, True, channel=1, dry_run=True, **OPTIONS)
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(rldecon.InputError, match=f"a.{extension}.*cannot read it"):
+        rldecon.run(name, PSF, True, channel=1, **OPTIONS)
+
+
+def test_frames_after_an_acquisition_stopped_fail(expected, tmp_path):
+    write_nd2(tmp_path / "a.nd2", SAMPLES[1:], frames_stored=2 * 7 + 3)
+    with pytest.warns(rldecon.InputWarning, match="stopped before this frame"):
+        results = rldecon.run(tmp_path / "a.nd2", PSF, True, channel=1, **OPTIONS)
+    assert results.failed == [2]
+    assert np.array_equal(results.volumes[:2], expected[:2])
+
+
+@pytest.mark.filterwarnings("ignore:the PSF seems")
+def test_one_stack_in_a_vendors_file_serves_as_an_image_or_a_psf(tmp_path):
+    path = tmp_path / "a.dv"
+    write_dv(path, SAMPLES[1:, :1, 1:])
+    same = rldecon.deconvolve(STACKS[0], STACKS[0], **OPTIONS)
+    assert np.array_equal(rldecon.deconvolve(path, path, **OPTIONS), same)
+    write_dv(path, SAMPLES[1:, :1])
+    with pytest.raises(rldecon.InputError, match="not one stack"):
+        rldecon.deconvolve(path, PSF, **OPTIONS)
+
+
+def test_a_missing_reader_is_named(tmp_path, monkeypatch):
+    write_dv(tmp_path / "a.dv", SAMPLES)
+    monkeypatch.setitem(sys.modules, "mrc", None)
+    with pytest.raises(rldecon.InputError, match="pip install mrc"):
+        rldecon.run(tmp_path / "a.dv", PSF, True)
+
+
+def test_what_the_command_says_to_run_works(command, tmp_path):
+    WRITERS["lif"](tmp_path / "it's $mine.LIF", SAMPLES)
+    lines = command("info", "it's $mine.LIF:1", status=2).stderr.splitlines()
+    assert "python -m pip install liffile" in lines[1]
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(Path(rldecon.__file__).parents[1]),
+    }
+    subprocess.run(lines[2], shell=True, check=True, cwd=tmp_path, env=os.environ | environment)
+    store = tmp_path / "it's $mine_1.ome.zarr"
+    assert np.array_equal(zarr.open(store / "0")[:], SAMPLES[1])
+    info = command.json("info", store)
+    assert (info["axes"], info["dtype"]) == ("TCZYX", "uint16")
+    assert info["pixel_size_um"] == pytest.approx(VOXEL)
