@@ -15,7 +15,7 @@ std::string as_shell_word(const std::string& name) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_-./:").find(letter) != std::string::npos;
   };
-  const std::string path = name.starts_with('-') ? "./" + name : name;
+  std::string path = name.starts_with('-') ? "./" + name : name;
   if (std::ranges::all_of(path, is_plain)) return path;
   std::string word = "'";
   for (const char letter : path) word += letter == '\'' ? R"('\'')" : std::string(1, letter);

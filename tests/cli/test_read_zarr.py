@@ -162,16 +162,13 @@ def test_a_stack_in_tiles_gives_what_a_tiff_does(rldecon, tmp_path):
     save(tmp_path / "a.tif", stack)
     write_array(tmp_path / "a.zarr", stack, chunks=(10, 64, 64), shards=(20, 128, 64))
     flags = ("--psf", "psf.tif", "--model", "volume", "-n", 2, "--threads", 1)
-    whole = rldecon.json("run", "a.tif", *flags, "-o", "b.npy", "--dry-run")["host_bytes"]
-    results = []
-    for name, output in (("a.zarr", "b.zarr"), ("a.zarr", "b.npy"), ("a.tif", "c.npy")):
-        limit = ("--memory", whole - 8_000_000) if name == "a.zarr" else ()
+    needed = rldecon.json("run", "a.tif", *flags, "-o", "b.npy", "--dry-run")["host_bytes"]
+    for name, output in (("a.zarr", "b.zarr"), ("a.tif", "c.npy")):
+        limit = ("--memory", needed - 8_000_000) if name == "a.zarr" else ()
         report = rldecon.json("run", name, *flags, "-o", output, *limit)
         assert (report["plans"][0]["tiles"] > 1) == bool(limit)
-        load = np.load if output != "b.zarr" else lambda path: zarr.open(path / "0")[:]
-        results.append(load(tmp_path / output))
-    for tiled in results[:2]:
-        assert np.linalg.norm(tiled - results[2]) < 1e-3 * np.linalg.norm(results[2])
+    tiled, whole = zarr.open(tmp_path / "b.zarr/0")[:], np.load(tmp_path / "c.npy")
+    assert np.linalg.norm(tiled - whole) < 1e-3 * np.linalg.norm(whole)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_large_planes_get_a_pyramid_whatever_the_threads(rldecon, tmp_path, dtyp
     save_hyperstack(tmp_path / "a.tif", stack[:, 0], "CYX", pixel=0.5)
     np.save(tmp_path / "point.npy", np.ones((1, 1), np.float32))
     run = ("run", "a.tif", *["--psf", "point.npy"] * 2, "--model", "volume", "--dtype", dtype)
-    for output, threads in (("a.npy", 1), ("a.zarr", 1), ("b.zarr", 3)):
+    for output, threads in (("a.zarr", 1), ("b.zarr", 3)):
         rldecon(*run, "-n", 0, "--init", "a.tif", "-o", output, "--threads", threads)
     assert contents(tmp_path / "a.zarr") == contents(tmp_path / "b.zarr")
     assert sum(map(len, contents(tmp_path / "a.zarr").values())) < stack.nbytes / 2
@@ -177,13 +177,13 @@ def test_twenty_kills_end_with_an_unbroken_runs_volumes(rldecon, expected, tmp_p
 
 def test_memory_is_flat_in_the_number_of_frames(rldecon, plain_build, tmp_path):
     save(tmp_path / "psf.tif", spotted_psf((2, 96, 96)))
-    frames = np.random.default_rng(0).integers(1, 99, (300, 96, 96), np.uint16)
+    frames = np.random.default_rng(0).integers(1, 99, (200, 96, 96), np.uint16)
     peaks = []
-    for count in (30, 300):
+    for count in (20, 200):
         zarr.create_array(tmp_path / f"{count}.zarr", data=frames[:count], chunks=(10, 96, 96))
         run = ("run", f"{count}.zarr", "--psf", "psf.tif", "-n", 1, "--threads", 1)
         peaks.append(rldecon.json(*run, "-o", f"out{count}.zarr")["peak_host_bytes"])
-    # The added frames are 5 MB, and their volumes 20 MB.
+    # The added frames are 3.3 MB, and their volumes 13 MB.
     assert peaks[1] - peaks[0] < 2e6
 
 

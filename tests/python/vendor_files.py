@@ -100,13 +100,19 @@ def write_nd2(path, samples, frames_stored=None):
     }
     metadata = {
         "ImageAttributes!": {
-            **{"uiWidth": width, "uiHeight": height, "uiWidthBytes": 2 * width * channels},
-            **{"uiComp": channels, "uiBpcInMemory": 16, "uiBpcSignificant": 16},
-            **{"uiSequenceCount": len(stored), "uiVirtualComponents": channels},
+            "uiWidth": width,
+            "uiHeight": height,
+            "uiWidthBytes": 2 * width * channels,
+            "uiComp": channels,
+            "uiBpcInMemory": 16,
+            "uiBpcSignificant": 16,
+            "uiSequenceCount": len(stored),
+            "uiVirtualComponents": channels,
         },
         "ImageMetadata!": loops,
         "ImageMetadataSeq|0!": {
-            **{"bCalibrated": True, "dCalibration": VOXEL["x"]},
+            "bCalibrated": True,
+            "dCalibration": VOXEL["x"],
             "sPicturePlanes": {"uiCount": channels, "sPlane": planes},
         },
     }
