@@ -5,6 +5,8 @@
 #include <cmath>
 #include <vector>
 
+#include "src/core/dark_level.hpp"
+
 // Wider vectors save a third of the time. AVX2 alone fuses no operations, so the bits are the same.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define RLDECON_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
@@ -148,6 +150,13 @@ void remove_offset_and_noise(MutableStackView kernel, float offset, double noise
   }
   const ColumnLimits limits(kernel.shape.width, noise);
   team.for_each(count, [&](Index band, int /*thread*/) { bands[band].clean(limits); });
+}
+
+void remove_psf_background(MutableStackView kernel, const PsfOptions& options, const Team& team) {
+  if (options.background.index() == 0) return;
+  const auto* given = std::get_if<float>(&options.background);
+  const float offset = given != nullptr ? *given : psf_offset(kernel.samples());
+  remove_offset_and_noise(kernel, offset, psf_noise(kernel.samples(), offset), team);
 }
 
 }  // namespace rldecon

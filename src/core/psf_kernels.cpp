@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
-#include "src/core/dark_level.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_part.hpp"
@@ -66,10 +65,7 @@ Index PsfKernels::count() const { return kernel_count(psf_.shape, options_); }
 void PsfKernels::read_planes(Index first, MutableStackView planes) {
   for (Index z = 0; z < planes.shape.depth; ++z) psf_.read(first + z, planes.plane(z));
   check_finite(planes, named(psf_.name, "the PSF"), first, team_.threads());
-  if (options_.background.index() == 0) return;
-  const auto* given = std::get_if<float>(&options_.background);
-  const float offset = given != nullptr ? *given : psf_offset(planes.samples());
-  remove_offset_and_noise(planes, offset, psf_noise(planes.samples(), offset), team_);
+  remove_psf_background(planes, options_, team_);
 }
 
 /// Fills kernel_ from the kernel that begins at plane `first`.

@@ -48,6 +48,8 @@ struct DatasetInfo {
   bool colours_may_be_planes = false;
   /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.
   std::string stated_axes;
+  /// One for each channel, one for all, or none.
+  std::vector<Optics> optics;
 
   /// "TZYX".
   [[nodiscard]] std::string axis_names() const;

@@ -56,6 +56,17 @@ std::optional<double> imaris_voxel_side(const hdf5::File& file, int axis, Index 
                         unit.empty() ? "um" : unit);
 }
 
+Optics imaris_optics(const hdf5::File& file, Index channel) {
+  const auto number = [&](const std::string& group, const char* key) {
+    const std::string text = imaris_text(file, group, key);
+    return parse_positive(text.substr(0, text.find("nm")));
+  };
+  const std::string own = fmt::format("/DataSetInfo/Channel {}", channel);
+  return {.na = number(kImarisImage, "NumericalAperture"),
+          .emission = number(own, "LSMEmissionWavelength"),
+          .excitation = number(own, "LSMExcitationWavelength")};
+}
+
 /// The median step between dates like "2024-05-01 10:00:30.250", which count from TimePoint1.
 std::optional<double> imaris_interval(const hdf5::File& file, Index frames) {
   std::vector<double> steps;
@@ -104,6 +115,9 @@ std::optional<OpenedInput> open_imaris(const Hdf5FilePointer& file, const std::s
                      imaris_voxel_side(*file, 1, info.size_of('Y')),
                      imaris_voxel_side(*file, 0, info.size_of('X'))};
   info.frame_interval = imaris_interval(*file, info.size_of('T'));
+  for (Index channel = 0; member.empty() && channel < channels; ++channel) {
+    info.optics.push_back(imaris_optics(*file, channel));
+  }
   return opened;
 }
 

@@ -16,6 +16,19 @@ struct VoxelSize {
   std::optional<double> x;
 };
 
+/// What a file says of how one channel was recorded.
+struct Optics {
+  std::optional<double> na;
+  /// The immersion's refractive index.
+  std::optional<double> index;
+  std::optional<double> magnification;
+  /// In nanometres.
+  std::optional<double> emission;
+  std::optional<double> excitation;
+  /// Its diameter where it stands, in micrometres.
+  std::optional<double> pinhole;
+};
+
 /// The size of a T, C, Z, Y, X array.
 struct Dimensions {
   Index frames = 1;

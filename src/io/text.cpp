@@ -61,6 +61,11 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
   return value;
 }
 
+std::optional<double> parse_positive(std::string_view text) {
+  const std::optional<double> number = parse_number<double>(text);
+  return number > 0.0 && std::isfinite(*number) ? number : std::nullopt;
+}
+
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
   // The sign for angstroms comes as UTF-8, Latin-1 and a Java escape.
   static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},          {"micron", 1},

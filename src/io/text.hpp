@@ -23,6 +23,9 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// Headers give 0 or -1 for what they do not know.
+std::optional<double> parse_positive(std::string_view text);
+
 /// The value on the last line of the form "key = value".
 std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key);
 

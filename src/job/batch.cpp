@@ -5,6 +5,7 @@
 #include "src/core/host_memory.hpp"
 #include "src/cuda/backend.hpp"
 #include "src/job/auto_scale.hpp"
+#include "src/job/psf_resampling.hpp"
 #include "src/job/record.hpp"
 
 namespace rldecon::job {
@@ -63,6 +64,7 @@ Batch::Batch(Job given, Monitor& its_monitor)
   if (!writes_folder() || !only_volumes || spec.model() != Model::volume) {
     recording.require_shape(usual->dimensions.volume);
   }
+  if (job.psf_resample) resample_psfs();
   volume = checked_outline(*usual).volume;
   if (job.scales_to_fit) job.write.scale = choose_scale(*this);
   parameters = run_parameters(job, spec);
@@ -105,6 +107,27 @@ void Batch::choose_resources() {
   for (const auto& [name, image] : spec.images) resources.reader_bytes += image.reader_bytes();
   resources.sinks = &sinks;
   resources.tile_margin = job.tile_margin;
+}
+
+void Batch::resample_psfs() {
+  Input sized = *usual;
+  sized.voxel_size = with_given_sizes(usual->voxel_size, job);
+  const io::VoxelSize& size = sized.voxel_size;
+  for (const Frame& frame : selected) {
+    const Input& input = recording.input_of(frame);
+    const io::VoxelSize own = with_given_sizes(input.voxel_size, job);
+    if (input.problem.empty() &&
+        (sizes_differ(own.y, size.y) || sizes_differ(own.x, size.x) ||
+         (input.dimensions.volume.depth > 1 && sizes_differ(own.z, size.z)))) {
+      throw InputError("--psf-resample: " + input.name + " and " + usual->name +
+                       " differ in voxel size. Run them separately.");
+    }
+  }
+  for (Psf& psf : spec.psfs) {
+    resources.reader_bytes -= psf.reader_bytes;
+    resample_psf(psf, sized, job.options.threads, monitor);
+    resources.reader_bytes += psf.reader_bytes;
+  }
 }
 
 PlanOutline Batch::checked_outline(const Input& input) const {

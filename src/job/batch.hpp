@@ -71,6 +71,7 @@ class Batch {
  private:
   void select_frames();
   void choose_resources();
+  void resample_psfs();
   [[nodiscard]] PlanOutline checked_outline(const Input& input) const;
   void open_sinks();
   void group_frames();

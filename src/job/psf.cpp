@@ -13,20 +13,20 @@ namespace {
 
 /// Depth counts only for a z-stack.
 std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
-  // Above the rounding of a size typed with three digits, and below any change of objective.
-  constexpr double kTolerance = 0.01;
   std::string differences;
   const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
-    if (!own || !other || std::abs(*own - *other) <= kTolerance * *other) return;
+    if (!sizes_differ(own, other)) return;
     differences +=
         fmt::format("{}{} {:g} against {:g}", differences.empty() ? "" : ", ", axis, *own, *other);
   };
-  if (input.dimensions.volume.depth > 1) compare('z', psf.voxel_size.z, input.voxel_size.z);
+  if (input.dimensions.volume.depth > 1 && psf.shape.depth > 1)
+    compare('z', psf.voxel_size.z, input.voxel_size.z);
   compare('y', psf.voxel_size.y, input.voxel_size.y);
   compare('x', psf.voxel_size.x, input.voxel_size.x);
   if (differences.empty()) return std::nullopt;
   return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
-         differences + " micrometres). The PSF is not resampled, so resample it first.";
+         differences + " micrometres). Use --psf-resample" +
+         (psf.spectrum ? " with the PSF that it was made from." : ".");
 }
 
 /// Whether the PSF's first two axes look more like an image than its last two.
@@ -96,6 +96,12 @@ std::optional<double> depth_spacing(const Psf& psf) {
   const auto uneven = [step](Index plane, Index next) { return next - plane != step; };
   if (step == 0 || std::ranges::adjacent_find(planes, uneven) != planes.end()) return std::nullopt;
   return *psf.voxel_size.z * static_cast<double>(std::abs(step));
+}
+
+bool sizes_differ(std::optional<double> one, std::optional<double> other) {
+  // Above the rounding of a size typed with three digits, and below any change of objective.
+  constexpr double kTolerance = 0.01;
+  return one && other && std::abs(*one - *other) > kTolerance * *other;
 }
 
 std::vector<std::string> mismatches(const Psf& psf, const Input& input) {

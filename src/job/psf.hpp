@@ -28,6 +28,8 @@ struct Psf {
   std::shared_future<Box> lit;
   /// What its reader holds. The first channel of a file counts it for all.
   std::size_t reader_bytes = 0;
+  /// What outputs record, if resampling has changed `options`.
+  std::optional<PsfOptions> asked_options;
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws
@@ -51,6 +53,9 @@ Plan plan_with(const Psf& psf, Shape frame, const Options& options,
 
 /// The distance between the depths that a light-field plan keeps, if it is known and even.
 std::optional<double> depth_spacing(const Psf& psf);
+
+/// Whether both sides of a voxel are known, and differ by more than rounding.
+bool sizes_differ(std::optional<double> one, std::optional<double> other);
 
 /// A warning for each sign that the two do not belong together: their voxel sizes, their axes.
 std::vector<std::string> mismatches(const Psf& psf, const Input& input);

@@ -29,7 +29,8 @@ void add_parameters(Json& parameters, const Job& job, std::span<const char* cons
 
 Json parameters_of(const Psf& psf) {
   Json parameters;
-  add_parameters(parameters, {.options = {.psf = psf.options}}, kFrozenPsfKeys, true);
+  add_parameters(parameters, {.options = {.psf = psf.asked_options.value_or(psf.options)}},
+                 kFrozenPsfKeys, true);
   return parameters;
 }
 

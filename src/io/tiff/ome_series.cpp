@@ -159,7 +159,8 @@ std::optional<Series> ome_series(const Source& source) {
                          .significant_bits = image.significant_bits,
                          .voxel_size = image.voxel_size,
                          .frame_interval = image.frame_interval,
-                         .provenance = image.provenance},
+                         .provenance = image.provenance,
+                         .optics = image.optics},
                 .images = std::ssize(document->images)};
   if (series.images > 1 && !source.image) {
     series.info.notes.push_back("reading image " + std::to_string(chosen) + " of its " +

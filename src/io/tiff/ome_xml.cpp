@@ -32,9 +32,58 @@ std::optional<Index> ome_integer(const pugi::xml_node& node, const std::string& 
   return number;
 }
 
-std::optional<double> ome_length(const pugi::xml_node& pixels, const std::string& key) {
-  return to_micrometres(parse_number<double>(pixels.attribute(key.c_str()).value()),
-                        pixels.attribute((key + "Unit").c_str()).as_string("um"));
+/// In micrometres. `unit` is the schema's default for this key.
+std::optional<double> ome_length(const pugi::xml_node& node, const std::string& key,
+                                 const char* unit = "um") {
+  return to_micrometres(parse_number<double>(node.attribute(key.c_str()).value()),
+                        node.attribute((key + "Unit").c_str()).as_string(unit));
+}
+
+/// The one that the image's settings name, or else the document's only one.
+pugi::xml_node ome_objective(const pugi::xml_node& root, std::string_view id) {
+  std::vector<pugi::xml_node> found;
+  for (const pugi::xml_node& instrument : root.children()) {
+    if (local_name(instrument) != "Instrument") continue;
+    for (const pugi::xml_node& part : instrument.children()) {
+      if (local_name(part) == "Objective" && (id.empty() || id == part.attribute("ID").value()))
+        found.push_back(part);
+    }
+  }
+  return found.size() == 1 ? found.front() : pugi::xml_node();
+}
+
+std::optional<double> immersion_index(std::string_view medium) {
+  if (medium == "Air") return 1.0;
+  if (medium == "Water" || medium == "WaterDipping") return 1.333;
+  if (medium == "Glycerol") return 1.47;
+  return medium == "Oil" ? std::optional(1.518) : std::nullopt;
+}
+
+std::vector<Optics> ome_optics(const pugi::xml_node& image) {
+  const pugi::xml_node settings = ome_child(image, "ObjectiveSettings");
+  const pugi::xml_node objective = ome_objective(image.parent(), settings.attribute("ID").value());
+  Optics optics{.na = parse_positive(objective.attribute("LensNA").value()),
+                .index = parse_positive(settings.attribute("RefractiveIndex").value())};
+  for (const auto medium : {settings.attribute("Medium"), objective.attribute("Immersion")}) {
+    if (!optics.index) optics.index = immersion_index(medium.value());
+  }
+  for (const char* key : {"CalibratedMagnification", "NominalMagnification"}) {
+    if (!optics.magnification)
+      optics.magnification = parse_positive(objective.attribute(key).value());
+  }
+  std::vector<Optics> channels;
+  for (const pugi::xml_node& channel : ome_child(image, "Pixels").children()) {
+    if (local_name(channel) != "Channel") continue;
+    const auto nanometres = [&](const char* key) {
+      const std::optional<double> length = ome_length(channel, key, "nm");
+      return length ? std::optional(*length * 1e3) : std::nullopt;
+    };
+    optics.emission = nanometres("EmissionWavelength");
+    optics.excitation = nanometres("ExcitationWavelength");
+    optics.pinhole = ome_length(channel, "PinholeSize");
+    channels.push_back(optics);
+  }
+  return channels.empty() ? std::vector{optics} : channels;
 }
 
 std::vector<Axis> ome_axes(const pugi::xml_node& pixels) {
@@ -83,7 +132,8 @@ OmeImage ome_image(const pugi::xml_node& node) {
                      ome_length(pixels, "PhysicalSizeX")},
       .frame_interval = to_seconds(parse_number<double>(pixels.attribute("TimeIncrement").value()),
                                    pixels.attribute("TimeIncrementUnit").as_string("s")),
-      .provenance = parse_provenance(ome_child(node, "Description").child_value())};
+      .provenance = parse_provenance(ome_child(node, "Description").child_value()),
+      .optics = ome_optics(node)};
   for (const pugi::xml_node& child : pixels.children()) {
     if (local_name(child) == "TiffData") image.runs.push_back(ome_run(child, image.axes));
   }

@@ -31,6 +31,7 @@ struct OmeImage {
   std::optional<double> frame_interval;
   std::optional<Provenance> provenance;
   std::vector<OmeRun> runs;
+  std::vector<Optics> optics;
 };
 
 struct OmeDocument {

@@ -38,6 +38,7 @@ struct Job {
       .all_channels = true, .channel_flag = "--psf-channel", .axes_flag = "--psf-axes"};
   std::vector<IndexRange> planes;
   std::string cache;
+  bool psf_resample = false;
 
   /// But for the planes, the device and the images.
   Options options;

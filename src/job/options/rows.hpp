@@ -5,7 +5,7 @@
 
 #include "src/job/options/option.hpp"
 
-// The pieces that the option table is written in. Only table.cpp includes this.
+// The pieces that option tables are written in. Only those include this.
 namespace rldecon::job::rows {
 
 using Text = const std::string&;

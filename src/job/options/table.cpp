@@ -75,7 +75,9 @@ Rows reading_rows() {
           parameter("channel", Type::whole, "C", "Use only this channel of the images, from 0",
                     RLDECON_MEMBER(image_selection.channel), within(0)),
           parameter("axes", Type::word, "LETTERS", "What the axes of the images are: TZYX, say",
-                    RLDECON_MEMBER(image_selection.axes), as_is)};
+                    RLDECON_MEMBER(image_selection.axes), as_is),
+          toggle("psf_resample", "Bring the PSF to the voxel size of the images",
+                 RLDECON_MEMBER(psf_resample))};
 }
 
 Rows psf_reading_rows() {

@@ -8,6 +8,7 @@ namespace rldecon::python {
 
 void bind_reading(nb::module_& module);
 void bind_jobs(nb::module_& module);
+void bind_psf_making(nb::module_& module);
 
 /// Gathers a run's notes and warnings, which Python warns of when it has the GIL.
 inline job::Progress gathering(std::vector<std::string>& lines) {

@@ -33,7 +33,8 @@ class ArrayReader final : public io::PlaneReader {
 
 /// `kind` is NumPy's letter for the type.
 void add_array(Settings& settings, const std::string& name, const std::vector<Index>& shape,
-               char kind, int bits, const nb::callable& read) {
+               char kind, int bits, const nb::callable& read,
+               const std::array<std::optional<double>, 3>& voxel_size) {
   using enum io::SampleType::Kind;
   const io::SampleType type{kind == 'f'   ? floating
                             : kind == 'i' ? signed_integer
@@ -41,7 +42,11 @@ void add_array(Settings& settings, const std::string& name, const std::vector<In
                             bits};
   const auto axes = io::naming_errors(name, [&] { return io::label_axes(shape); });
   settings.job.arrays[name] = std::make_shared<io::Dataset>(
-      io::DatasetInfo{.name = name, .format = "array", .axes = axes, .type = type},
+      io::DatasetInfo{.name = name,
+                      .format = "array",
+                      .axes = axes,
+                      .type = type,
+                      .voxel_size = {voxel_size[0], voxel_size[1], voxel_size[2]}},
       std::make_unique<ArrayReader>(read, type));
 }
 
@@ -105,7 +110,7 @@ void merge(const std::vector<nb::bytes>& shards, Settings& settings) {
 void bind_jobs(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   module.def("add_array", add_array, "settings"_a, "name"_a, "shape"_a, "kind"_a, "bits"_a,
-             "read"_a);
+             "read"_a, "voxel_size"_a);
   module.def("run", run_job, "settings"_a, "expected"_a, "progress"_a.none());
   module.def("merge", merge, "shards"_a, "settings"_a);
 }

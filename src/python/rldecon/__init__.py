@@ -2,9 +2,10 @@
 
 `deconvolve` does one frame, a `Plan` does many, and `rl_step` stands in for the TensorFlow step.
 `run` takes a recording to its outputs as the command does, and `rldecon.dask` spreads
-one over a cluster.
+one over a cluster. `rldecon.psf` makes PSFs.
 """
 
+from . import psf
 from ._arrays import CardArray
 from ._errors import (
     Cancelled,
@@ -42,6 +43,7 @@ __all__ = [
     "clear_step_cache",
     "deconvolve",
     "merge",
+    "psf",
     "rl_step",
     "run",
     "usable_cards",

@@ -56,12 +56,16 @@ class PlanOptions(TypedDict, total=False):
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
 
 
+def refuse_unknown(options: Mapping[str, Any], known: list[str], owner: str) -> None:
+    for name in options.keys() - known:
+        advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        raise TypeError(f"{owner} has no option {name!r}.{advice}")
+
+
 def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[str, Any]:
     """Those that are set. Raises TypeError for a name that does not exist."""
     known = [name for name, option in OPTIONS.items() if option.for_plans or not for_plan]
-    for name in options.keys() - known:
-        advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"a {'plan' if for_plan else 'run'} has no option {name!r}.{advice}")
+    refuse_unknown(options, known, "a plan" if for_plan else "a run")
     return {name: value for name, value in options.items() if not _is_unset(name, value)}
 
 
@@ -124,7 +128,8 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
 
 
 def _is_auto(name: str, value: object) -> bool:
-    return isinstance(value, str) and value == "auto" and OPTIONS[name].value_name.endswith("|auto")
+    may_be = name in OPTIONS and OPTIONS[name].value_name.endswith("|auto")
+    return may_be and isinstance(value, str) and value == "auto"
 
 
 def is_image(name: str, value: Any) -> bool:
@@ -144,8 +149,7 @@ def picked_planes(value: slice, depth: int) -> range:
     return planes
 
 
-def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
-    kind = OPTIONS[name].type
+def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     # Where the command has a notation of its own, as in "10:20" and "8G", that will do too.
     if isinstance(value, str) and (kind not in ("whole", "number") or _is_auto(name, value)):
         return value
@@ -176,7 +180,7 @@ def set_option(settings: core.Settings, name: str, value: Any) -> None:
     elif is_image(name, value):
         settings.name_image(name, os.fsencode(value))
     else:
-        settings.set(name, os.fsencode(_text_of(name, value)))
+        settings.set(name, os.fsencode(text_of(name, value, OPTIONS[name].type)))
 
 
 def plan_settings(given: dict[str, Any], psf_depth: int) -> core.Settings:

@@ -74,9 +74,10 @@ class Results:
         return read_output(self._names[output], shape)
 
 
-def _add_array(settings: core.Settings, option: str, value: object) -> None:
-    """The run reads it a plane at a time, so a memory map or an HDF5 dataset stays on disk."""
+def lend_array(settings: core.Settings, option: str, value: object) -> str:
+    """Gives the name that stands for it. A memory map or an HDF5 dataset stays on disk."""
     from ._reading import files
+    from .psf import Psf
 
     name = f"<{option}>"
     array = as_sliceable(value, option)
@@ -88,7 +89,13 @@ def _add_array(settings: core.Settings, option: str, value: object) -> None:
         window = array[(*outer, slice(top, top + height), slice(left, left + width))]
         return np.ascontiguousarray(window, stored).view(np.uint8)
 
-    files.add_array(settings, name, array.shape, stored.kind, 8 * stored.itemsize, read)
+    size = (isinstance(value, Psf) and value.voxel_size) or (None, None, None)
+    files.add_array(settings, name, array.shape, stored.kind, 8 * stored.itemsize, read, size)
+    return name
+
+
+def _add_array(settings: core.Settings, option: str, value: object) -> None:
+    name = lend_array(settings, option, value)
     if OPTIONS[option].type == "inputs":
         settings.set(option, name.encode())
     else:

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "src/job/psf_making/request.hpp"
+
+namespace rldecon::job {
+
+struct MadePsf {
+  /// It adds up to 1.
+  Stack samples;
+  /// How it was made and what it measures, as its file records them, with its shape and voxel size.
+  Json report;
+};
+
+/// Makes the PSF, and writes the file and the preview that the request names. Throws InputError,
+/// and StorageError.
+MadePsf make_psf(PsfRequest request, const Progress& progress);
+
+}  // namespace rldecon::job

@@ -1,0 +1,127 @@
+#include "src/job/psf_making/request.hpp"
+
+#include <fmt/ranges.h>
+
+#include "src/psf/models.hpp"
+
+namespace rldecon::job {
+namespace {
+
+using OpticsValue = std::optional<double> io::Optics::*;
+
+constexpr std::array<std::pair<const char*, OpticsValue>, 4> kStatedOptics{
+    {{"na", &io::Optics::na},
+     {"index", &io::Optics::index},
+     {"wavelength", &io::Optics::emission},
+     {"excitation", &io::Optics::excitation}}};
+
+/// That of the chosen channel, or else the one that all channels share.
+std::optional<double> stated_value(const io::DatasetInfo& input, OpticsValue value,
+                                   std::optional<Index> channel) {
+  const std::vector<io::Optics>& all = input.optics;
+  if (all.empty()) return std::nullopt;
+  if (channel && *channel < std::ssize(all)) return all[*channel].*value;
+  const auto agrees = [&](const io::Optics& one) { return one.*value == all.front().*value; };
+  return std::ranges::all_of(all, agrees) ? all.front().*value : std::nullopt;
+}
+
+void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo* like) {
+  std::vector<std::string> missing;
+  for (const std::string name : {"na", "index", "wavelength", "excitation", "pinhole", "thickness",
+                                 "fwhm", "pixel_size", "z_step"}) {
+    const PsfOption& option = psf_option_named(name);
+    if (option.is_for(request.kind) && !request.has(name) && !(flat && name == "z_step"))
+      missing.push_back(option.flag() + " " + option.value_name);
+  }
+  if (missing.empty()) return;
+  std::string text =
+      fmt::format("a {} PSF needs {}", to_string(request.kind), fmt::join(missing, ", "));
+  if (like == nullptr) throw InputError(text + ". --like STACK takes what a file's metadata hold.");
+  text += ", which " + like->name + " does not state";
+  const bool has_channels = like->optics.size() > 1 && !request.has("channel");
+  throw InputError(text +
+                   (has_channels ? " for all its channels alike. --channel picks one." : "."));
+}
+
+}  // namespace
+
+void PsfRequest::set(const PsfOption& option, const std::string& text) {
+  // An empty value is usually an unset shell variable.
+  if (text.empty() && option.type != Option::Type::toggle) throw InputError("the value is empty");
+  values[option.name] = option.parse(text);
+}
+
+std::optional<Shape> PsfRequest::shape() const {
+  if (!has("shape")) return std::nullopt;
+  const Json& sides = values.at("shape");
+  return Shape{sides[0], sides[1], sides[2]};
+}
+
+io::VoxelSize PsfRequest::voxel_size() const {
+  if (!has("pixel_size")) return {number("z_step")};
+  const Json& sides = values.at("pixel_size");
+  return {number("z_step"), sides.front().get<double>(), sides.back().get<double>()};
+}
+
+std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Monitor& monitor) {
+  std::string taken;
+  const auto wants = [&](const char* name) {
+    return psf_option_named(name).is_for(request.kind) && !request.has(name);
+  };
+  const auto take = [&](const char* name, const std::string& text) {
+    const PsfOption& option = psf_option_named(name);
+    try {
+      request.set(option, text);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: in its metadata, {}. Give {}.", input.name, error.what(),
+                                   option.flag()));
+    }
+    taken += " " + option.flag() + " " + text;
+  };
+  // Seven digits leave out what a change of units has added.
+  const auto rounded = [](double value) { return fmt::format("{:.7g}", value); };
+  const auto [z, y, x] = input.voxel_size;
+  if (x && wants("pixel_size"))
+    take("pixel_size", (y && y != x ? rounded(*y) + "," : "") + rounded(*x));
+  if (z && wants("z_step")) take("z_step", rounded(*z));
+
+  const auto stated = [&](OpticsValue value) {
+    return stated_value(input, value, request.number<Index>("channel"));
+  };
+  for (const auto& [name, value] : kStatedOptics) {
+    if (stated(value) && wants(name)) take(name, rounded(*stated(value)));
+  }
+  const std::optional<double> pinhole = stated(&io::Optics::pinhole);
+  const std::optional<double> magnification = stated(&io::Optics::magnification);
+  if (wants("pinhole") && pinhole && magnification && request.has("na") &&
+      request.has("wavelength")) {
+    const double airy = psf::airy_unit(*request.number("wavelength") / 1e3, *request.number("na"));
+    take("pinhole", fmt::format("{:.3g}", *pinhole / *magnification / airy));
+    monitor.warn(fmt::format(
+        "{}: its pinhole of {:g} micrometres is {} Airy units if the objective's {:g}x is all the "
+        "magnification before it. Most scan heads add some: if yours does, give --pinhole.",
+        input.name, *pinhole, *request.number("pinhole"), *magnification));
+  }
+  return taken;
+}
+
+void check_optics(const PsfRequest& request, bool flat, const io::DatasetInfo* like) {
+  require_values(request, flat, like);
+  if (request.kind == PsfKind::gaussian) {
+    if (flat || request.values.at("fwhm").size() != 2) return;
+    throw InputError("--fwhm has two widths, Y,X, but this PSF is 3D. Give Z,Y,X.");
+  }
+  const double na = *request.number("na");
+  const double index = *request.number("index");
+  if (na >= index) {
+    throw InputError(fmt::format("--na {} must be below the immersion's --index, {}", na, index));
+  }
+  if (request.number("excitation") > request.number("wavelength")) {
+    throw InputError(fmt::format(
+        "--excitation {} is longer than the emitted --wavelength, {}. Are they swapped? Two-photon "
+        "excitation is not modelled.",
+        *request.number("excitation"), *request.number("wavelength")));
+  }
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "src/job/monitor.hpp"
+#include "src/job/options/option.hpp"
+
+namespace rldecon::job {
+
+enum class PsfKind { widefield, confocal, lightsheet, gaussian, beads };
+
+constexpr ChoiceNames<PsfKind, 5> names_of(PsfKind /*tag*/) {
+  using enum PsfKind;
+  return {{{"widefield", widefield},
+           {"confocal", confocal},
+           {"lightsheet", lightsheet},
+           {"gaussian", gaussian},
+           {"beads", beads}}};
+}
+
+/// A flag of `rldecon psf`, which is also a keyword of Python's `rldecon.psf`.
+struct PsfOption {
+  std::string name;
+  Option::Type type;
+  std::string value_name;
+  std::string help;
+  /// Throws InputError.
+  std::function<Json(const std::string&)> parse;
+  /// The help's heading.
+  std::string group;
+  std::vector<PsfKind> kinds;
+
+  [[nodiscard]] std::string flag() const { return name == "image" ? "BEADS" : Option{name}.flag(); }
+  [[nodiscard]] bool is_for(PsfKind kind) const { return std::ranges::count(kinds, kind) > 0; }
+};
+
+/// In the order of the help.
+const std::vector<PsfOption>& psf_option_table();
+/// Throws InputError if there is none.
+const PsfOption& psf_option_named(std::string_view name);
+
+/// Which PSF to make, and where to write it.
+struct PsfRequest {
+  PsfKind kind = PsfKind::widefield;
+  /// The options that are set, by name, in their flags' units.
+  Json values = Json::object();
+  /// Inputs that are in memory, under the names that stand for them in `values`.
+  Arrays arrays;
+
+  /// Throws InputError, without the flag's name.
+  void set(const PsfOption& option, const std::string& text);
+  [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
+  /// Empty if it is not set.
+  [[nodiscard]] std::string text(const char* name) const { return values.value(name, ""); }
+  template <class Number = double>
+  [[nodiscard]] std::optional<Number> number(const char* name) const {
+    return has(name) ? std::optional(values.at(name).get<Number>()) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<Shape> shape() const;
+  [[nodiscard]] io::VoxelSize voxel_size() const;
+};
+
+/// Gives the request what it lacks and `input` holds: the voxel size and the optics. Returns that
+/// as flags. Throws InputError if such a value is out of range.
+std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Monitor& monitor);
+
+/// Throws InputError, which names every value that is missing, or those that contradict each other.
+/// `flat` is whether the PSF is to be one plane, and `like` may be null.
+void check_optics(const PsfRequest& request, bool flat, const io::DatasetInfo* like);
+
+}  // namespace rldecon::job

@@ -1,0 +1,148 @@
+#include "src/psf/bead_finding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/core/arithmetic.hpp"
+#include "src/core/dark_level.hpp"
+#include "src/core/support.hpp"
+
+namespace rldecon::psf {
+namespace {
+
+struct Maximum {
+  Point at;
+  float height = 0;
+  Lengths widths{};
+};
+
+/// Replaces each sample by filter(before, itself, after) along an axis. The ends are mirrored.
+template <class Filter>
+void filter_along(MutableStackView stack, int axis, const Filter& filter) {
+  const Index side = sides_of(stack.shape)[axis];
+  if (side == 1) return;
+  const Index inner = axis == 0 ? stack.shape.plane_size() : axis == 1 ? stack.shape.width : 1;
+  std::vector<float> before(inner);
+  for (float* line = stack.data; line < stack.data + stack.shape.size(); line += side * inner) {
+    std::copy_n(line + inner, inner, before.begin());
+    for (Index i = 0; i < side; ++i) {
+      float* own = line + i * inner;
+      const float* after = i + 1 < side ? own + inner : before.data();
+      for (Index j = 0; j < inner; ++j) {
+        const float filtered = filter(before[j], own[j], after[j]);
+        before[j] = own[j];
+        own[j] = filtered;
+      }
+    }
+  }
+}
+
+/// Takes its own background off each column of the field, and gives the typical noise.
+double flatten(MutableStackView field) {
+  // Far wider than a bead, and far narrower than the falling off of the illumination.
+  constexpr Index kSide = 48;
+  const Index rows = divide_rounding_up(field.shape.height, kSide);
+  const Index columns = divide_rounding_up(field.shape.width, kSide);
+  std::vector<double> noises;
+  for_each_point({{}, {1, rows, columns}}, [&, shape = field.shape](Point tile) {
+    const Point corner{0, shape.height * tile.y / rows, shape.width * tile.x / columns};
+    const Box box{corner,
+                  {shape.depth, shape.height * (tile.y + 1) / rows - corner.y,
+                   shape.width * (tile.x + 1) / columns - corner.x}};
+    const std::vector<float> samples = samples_in(field, box);
+    const float level = psf_offset(samples);
+    noises.push_back(psf_noise(samples, level));
+    for_each_point(box, [&](Point at) { field(at.z, at.y, at.x) -= level; });
+  });
+  return median_of(noises);
+}
+
+/// The highest first.
+std::vector<Maximum> maxima_above(StackView image, float floor) {
+  std::vector<Maximum> maxima;
+  for_each_point({{}, image.shape}, [&](Point at) {
+    const float& height = image(at.z, at.y, at.x);
+    if (height <= floor) return;
+    bool highest = true;
+    for_each_point(box_around(at, {1, 1, 1}, image.shape), [&](Point near) {
+      const float& other = image(near.z, near.y, near.x);
+      highest = highest && (other < height || (other == height && &other >= &height));
+    });
+    if (highest) maxima.push_back({at, height});
+  });
+  std::ranges::stable_sort(maxima, std::greater(), &Maximum::height);
+  // Each is compared with every other, and an image with more is not of separate beads.
+  constexpr std::size_t kMost = 20000;
+  maxima.resize(std::min(maxima.size(), kMost));
+  return maxima;
+}
+
+/// Even with strong aberration, a spot's lobes fall faster than the square of the distance.
+bool is_part_of(const Maximum& lobe, const Maximum& spot) {
+  const double squared = squared_distance(position_of(lobe.at), position_of(spot.at), spot.widths);
+  return squared < 0.5 || lobe.height < spot.height / std::max(squared, 2.0);
+}
+
+/// A median weighted by the root of the height, which neither one bright clump nor many specks
+/// sway.
+float typical_height(const std::vector<Maximum>& spots) {
+  double rest = 0;
+  for (const Maximum& spot : spots) rest += std::sqrt(spot.height) / 2;
+  return std::ranges::find_if(
+             spots, [&](const Maximum& spot) { return (rest -= std::sqrt(spot.height)) < 0; })
+      ->height;
+}
+
+}  // namespace
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+std::vector<float> samples_in(StackView field, const Box& box) {
+  std::vector<float> samples;
+  samples.reserve(box.shape.size());
+  for_each_point(box, [&](Point at) { samples.push_back(field(at.z, at.y, at.x)); });
+  return samples;
+}
+
+Spots find_spots(StackView field) {
+  Stack copy(field);
+  const MutableStackView smooth = copy.mutable_view();
+  Spots found{.noise = flatten(smooth)};
+  const auto median = [](float a, float b, float c) {
+    return std::clamp(b, std::min(a, c), std::max(a, c));
+  };
+  const auto blur = [](float a, float b, float c) { return (a + 2 * b + c) / 4; };
+  for (const int axis : {1, 2}) filter_along(smooth, axis, median);
+  for (const int axis : {0, 1, 2}) filter_along(smooth, axis, blur);
+
+  // Smoothing leaves under a third of the noise, so this is nine deviations or more.
+  const float floor = std::max(
+      {static_cast<float>(3 * found.noise), 0.0F, 0.005F * std::ranges::max(smooth.samples())});
+  std::vector<Maximum> spots;
+  for (Maximum& maximum : maxima_above(smooth, floor)) {
+    if (std::ranges::any_of(spots, [&](const Maximum& spot) { return is_part_of(maximum, spot); }))
+      continue;
+    maximum.widths = half_widths(smooth, maximum.at);
+    // A spot that a face cuts has no width there, and no smoothed spot is narrower than this.
+    for (double& width : maximum.widths) width = std::max(width, 2.0);
+    spots.push_back(maximum);
+  }
+  if (spots.empty()) return found;
+
+  const float faintest = typical_height(spots) / 5;
+  std::erase_if(spots, [&](const Maximum& spot) { return spot.height < faintest; });
+  for (const Maximum& spot : spots) found.peaks.push_back(spot.at);
+  for (int axis = 0; axis < 3; ++axis) {
+    std::vector<double> widths;
+    widths.reserve(spots.size());
+    for (const Maximum& spot : spots) widths.push_back(spot.widths[axis]);
+    found.widths[axis] = median_of(widths);
+  }
+  return found;
+}
+
+}  // namespace rldecon::psf

@@ -1,0 +1,190 @@
+#include "src/psf/models.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "src/core/support.hpp"
+#include "src/core/team.hpp"
+#include "src/psf/interpolation.hpp"
+
+namespace rldecon::psf {
+namespace {
+
+using std::numbers::pi;
+
+/// This many full widths from its middle, a Gaussian is below a thousandth.
+constexpr double kGaussianReach = 1.6;
+
+double gaussian_at(double widths) { return std::exp2(-4 * widths * widths); }
+
+/// Room for a PSF that reaches this far from its middle.
+Shape shape_for(const Lengths& reach, const Sampling& sampling) {
+  if (sampling.exact) return sampling.largest;
+  const auto side = [&](int axis) {
+    const auto most = static_cast<double>(sides_of(sampling.largest)[axis]);
+    return static_cast<Index>(
+        std::min(2 * std::ceil(reach[axis] / sampling.voxel[axis]) + 1, most));
+  };
+  return {side(0), side(1), side(2)};
+}
+
+/// `light` is that of each plane, out to infinity.
+ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& sampling) {
+  if (!sampling.exact) samples = trimmed(samples, light);
+  const Index depth = samples.shape().depth;
+  light = light.subspan((std::ssize(light) - depth) / 2, depth);
+  const double held = total_light(samples) / std::accumulate(light.begin(), light.end(), 0.0);
+  set_light(samples.mutable_view(), 1);
+  return {std::move(samples), std::min(held, 1.0)};
+}
+
+/// Multiplies `excitation` by the share of `emission` that passes a pinhole at each offset.
+void apply_pinhole(RadialProfile& excitation, const RadialProfile& emission, double pinhole,
+                   double frequency, const Team& team) {
+  team.for_each(excitation.radii(), [&](Index i, int /*thread*/) {
+    const double offset = excitation.step * static_cast<double>(i);
+    RadialProfile::Sum passed(emission, std::max(offset - pinhole, 0.0), offset + pinhole);
+    // Small circles about the spot lie wholly within the pinhole.
+    const double inner = std::max(pinhole - offset, 0.0);
+    for (const auto [radius, weight] : quadrature(0, inner, frequency * inner)) {
+      if (inner > 0) passed.add(radius, 2 * pi * radius * weight);
+    }
+    // Larger ones have an arc within it. The sine smooths the ends, where arcs grow as a root.
+    const double half = std::min(offset, pinhole);
+    for (const auto [angle, weight] : quadrature(-pi / 2, pi / 2, pi * (frequency * half + 2))) {
+      if (half == 0) break;
+      const double radius = std::max(offset, pinhole) + half * std::sin(angle);
+      const double cosine =
+          (offset * offset + radius * radius - pinhole * pinhole) / (2 * offset * radius);
+      const double arc = 2 * radius * std::acos(std::clamp(cosine, -1.0, 1.0));
+      passed.add(radius, arc * half * std::cos(angle) * weight);
+    }
+    const std::span<float> row = excitation.at(i);
+    std::ranges::transform(row, passed.total(), row.begin(), std::multiplies());
+  });
+}
+
+/// Integrates the profile over each pixel of one quadrant, and mirrors that.
+Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel, double frequency,
+                const Team& team) {
+  const auto across = [&](double side) {
+    return quadrature(-side / 2, side / 2, frequency * side);
+  };
+  const std::vector<Node> down = across(voxel[1]);
+  const std::vector<Node> along = across(voxel[2]);
+  const double corner = std::hypot(voxel[1], voxel[2]) / 2;
+  const Point middle = middle_of(shape);
+  Stack samples(shape);
+  const MutableStackView view = samples.mutable_view();
+  team.for_each(middle.y + 1, [&](Index row, int /*thread*/) {
+    std::vector<std::vector<float>> pixels;
+    for (Index column = 0; column <= middle.x; ++column) {
+      const double y = voxel[1] * static_cast<double>(row);
+      const double x = voxel[2] * static_cast<double>(column);
+      const double centre = std::hypot(y, x);
+      RadialProfile::Sum sum(profile, std::max(centre - corner, 0.0), centre + corner);
+      for (const auto [dy, height] : down) {
+        for (const auto [dx, width] : along) {
+          sum.add(std::sqrt((y + dy) * (y + dy) + (x + dx) * (x + dx)), height * width);
+        }
+      }
+      pixels.push_back(sum.total());
+    }
+    for (const Index y : {middle.y - row, std::min(middle.y + row, shape.height - 1)}) {
+      if (std::abs(y - middle.y) != row) continue;  // An even side has one row fewer after it.
+      for_each_point({{0, y, 0}, {shape.depth, 1, shape.width}}, [&](Point at) {
+        view(at.z, y, at.x) = pixels[std::abs(at.x - middle.x)][at.z];
+      });
+    }
+  });
+  return samples;
+}
+
+/// How far from its middle the PSF may still be needed.
+Lengths reach_of(const Microscope& microscope, double focus, const Sampling& sampling) {
+  // The axial lobes fall to a thousandth within 10 scales, and the rings beyond 12 wavelengths
+  // over the aperture hold under 1% of the light.
+  constexpr double kLobes = 10;
+  constexpr double kRings = 12;
+  const Objective& lens = microscope.lens;
+  double deep = kLobes * lens.axial_scale(microscope.emission) +
+                std::abs(lens.focus_of(0.9) - lens.focus_of(0));
+  if (microscope.sheet) deep = std::min(deep, kGaussianReach * *microscope.sheet);
+  deep = std::min(deep, sampling.voxel[0] * static_cast<double>(sampling.largest.depth - 1) / 2);
+  const double wide = std::max(lens.miss(0.995, focus - deep), lens.miss(0.995, focus + deep)) +
+                      kRings * microscope.emission / lens.usable_na();
+  return {deep, wide, wide};
+}
+
+}  // namespace
+
+ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) {
+  const Objective& lens = microscope.lens;
+  const Team team(sampling.threads);
+  std::vector<double> wavelengths{microscope.emission};
+  if (microscope.excitation) wavelengths.push_back(*microscope.excitation);
+  const double best = best_focus(lens, wavelengths, sampling.threads);
+  const Shape shape = shape_for(reach_of(microscope, best, sampling), sampling);
+  const Point middle = middle_of(shape);
+  std::vector<double> focus;
+  std::vector<double> light;
+  for (Index z = 0; z < shape.depth; ++z) {
+    const double offset = sampling.voxel[0] * static_cast<double>(z - middle.z);
+    focus.push_back(microscope.flip_z ? best - offset : best + offset);
+    light.push_back(microscope.sheet ? gaussian_at(offset / *microscope.sheet) : 1);
+  }
+
+  // The finest detail, in radians a micrometre. Eight steps to its period keep a cubic within 1e-3.
+  double frequency = 0;
+  for (const double wavelength : wavelengths) frequency += 4 * pi * lens.usable_na() / wavelength;
+  const double step = 2 * pi / frequency / 8;
+  const double airy = airy_unit(microscope.emission, lens.na);
+  // However small the PSF, a confocal one is followed far enough to add up its light.
+  const double radius =
+      std::max(8 * airy, std::hypot(sampling.voxel[1] * static_cast<double>(middle.y + 1),
+                                    sampling.voxel[2] * static_cast<double>(middle.x + 1)));
+  RadialProfile profile =
+      intensity(lens, wavelengths.back(), focus, step, radius, sampling.threads);
+  for (Index i = 0; microscope.sheet && i < profile.radii(); ++i) {
+    std::ranges::transform(profile.at(i), light, profile.at(i).begin(), std::multiplies());
+  }
+  if (microscope.excitation) {
+    const double pinhole = microscope.pinhole * airy / 2;
+    apply_pinhole(
+        profile,
+        intensity(lens, microscope.emission, focus, step, radius + pinhole, sampling.threads),
+        pinhole, frequency, team);
+    RadialProfile::Sum plane(profile, 0, radius);
+    for (const auto [r, weight] : quadrature(0, radius, frequency * radius)) {
+      plane.add(r, 2 * pi * r * weight);
+    }
+    std::ranges::copy(plane.total(), light.begin());
+  }
+  return finished(pixels_of(profile, shape, sampling.voxel, frequency, team), light, sampling);
+}
+
+ModelPsf gaussian_psf(const Lengths& fwhm, const Sampling& sampling) {
+  const Shape shape = shape_for(
+      {kGaussianReach * fwhm[0], kGaussianReach * fwhm[1], kGaussianReach * fwhm[2]}, sampling);
+  std::array<std::vector<double>, 3> lines;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index side = sides_of(shape)[axis];
+    const double widths_a_voxel = sampling.voxel[axis] / fwhm[axis];
+    const double scale = 2 * std::sqrt(std::numbers::ln2) * widths_a_voxel;
+    for (Index i = -(side / 2); i < side - side / 2; ++i) {
+      const auto at = static_cast<double>(std::abs(i));
+      lines[axis].push_back(
+          axis == 0 ? gaussian_at(at * widths_a_voxel)
+                    : (std::erfc((at - 0.5) * scale) - std::erfc((at + 0.5) * scale)) / 2);
+    }
+  }
+  Stack samples(shape);
+  for_each_point({{}, shape}, [&, view = samples.mutable_view()](Point at) {
+    view(at.z, at.y, at.x) = static_cast<float>(lines[0][at.z] * lines[1][at.y] * lines[2][at.x]);
+  });
+  return finished(std::move(samples), lines[0], sampling);
+}
+
+}  // namespace rldecon::psf

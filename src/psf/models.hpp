@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "src/psf/diffraction.hpp"
+#include "src/psf/spot.hpp"
+
+// PSFs from theory. Light is integrated over each pixel, and a plane is one setting of the focus.
+// Lengths are in micrometres.
+namespace rldecon::psf {
+
+struct Microscope {
+  Objective lens;
+  double emission = 0;
+  /// Only for a confocal microscope, as is the pinhole's diameter in Airy units.
+  std::optional<double> excitation;
+  double pinhole = 1;
+  /// The full width at half maximum of a light sheet.
+  std::optional<double> sheet;
+  /// Whether each plane is nearer to the coverslip than the one before.
+  bool flip_z = false;
+};
+
+struct Sampling {
+  Lengths voxel{};
+  /// Without `exact`, the PSF is no larger than it needs to be.
+  Shape largest;
+  bool exact = false;
+  int threads = 0;
+};
+
+struct ModelPsf {
+  /// It adds up to 1, and is brightest in its middle.
+  Stack samples;
+  /// The share of the light of its planes that falls within its sides.
+  double light_held = 0;
+};
+
+/// The diameter of the first dark ring.
+inline double airy_unit(double wavelength, double na) { return 1.22 * wavelength / na; }
+
+/// Throws InputError if it would take minutes.
+ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling);
+ModelPsf gaussian_psf(const Lengths& fwhm, const Sampling& sampling);
+
+}  // namespace rldecon::psf

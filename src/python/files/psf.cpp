@@ -1,0 +1,56 @@
+// PSFs, as `rldecon psf` makes them.
+#include <nanobind/stl/pair.h>
+
+#include "src/job/psf_making/make.hpp"
+#include "src/python/files/bindings.hpp"
+
+namespace rldecon::python {
+namespace {
+
+/// The type of each keyword that this kind takes.
+nb::dict psf_options(const std::string& kind) {
+  nb::dict types;
+  for (const job::PsfOption& option : job::psf_option_table()) {
+    if (option.is_for(parse_choice<job::PsfKind>(kind)))
+      types[option.name.c_str()] = to_string(option.type);
+  }
+  return types;
+}
+
+/// Returns the samples and the report. `settings` lends its arrays, and takes the warnings.
+nb::object make_psf(const std::string& kind,
+                    const std::vector<std::pair<std::string, nb::bytes>>& options,
+                    Settings& settings) {
+  job::PsfRequest request{.kind = parse_choice<job::PsfKind>(kind), .arrays = settings.job.arrays};
+  for (const auto& [name, text] : options) {
+    const job::PsfOption& option = job::psf_option_named(name);
+    try {
+      request.set(option, bytes_of(text));
+    } catch (const InputError& error) {
+      throw InputError(option.flag() + ": " + error.what());
+    }
+  }
+  job::Progress progress = gathering(settings.warnings);
+  progress.advance = [](double /*done*/, Index /*total*/) {
+    check_signals();
+    return true;
+  };
+  job::MadePsf made;
+  {
+    const WithoutGil released;
+    made = job::make_psf(request, progress);
+  }
+  const std::span<const float> samples = made.samples.view().samples();
+  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()),
+                        text_of(json_text(made.report)));
+}
+
+}  // namespace
+
+void bind_psf_making(nb::module_& module) {
+  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+  module.def("psf_options", psf_options, "kind"_a);
+  module.def("make_psf", make_psf, "kind"_a, "options"_a, "settings"_a);
+}
+
+}  // namespace rldecon::python

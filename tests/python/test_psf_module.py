@@ -1,0 +1,66 @@
+"""`rldecon.psf` against the command."""
+
+import numpy as np
+import pytest
+import tifffile
+from run_scenes import beads, blurred_stack, save_hyperstack
+
+import rldecon
+
+LENS = {"na": 0.9, "index": 1.33, "wavelength": 520, "shape": (9, 20, 21)}
+
+
+@pytest.mark.parametrize(
+    ("kind", "keywords"),
+    [
+        ("widefield", LENS | {"sample_index": 1.45, "depth": 20, "flip_z": True}),
+        ("confocal", LENS | {"excitation": 488, "pinhole": 1}),
+        ("lightsheet", LENS | {"thickness": 2}),
+        ("gaussian", {"fwhm": (1, 0.4, 0.3)}),
+    ],
+)
+def test_keywords_give_the_bits_of_their_flags(command, kind, keywords):
+    keywords |= {"pixel_size": 0.1, "z_step": 0.4}
+    flags = []
+    for name, value in keywords.items():
+        flags.append("--" + name.replace("_", "-"))
+        flags += [] if value is True else [",".join(map(str, np.atleast_1d(value)))]
+    report = command.json("psf", kind, *flags, "-o", "a.tif")
+    psf = getattr(rldecon.psf, kind)(**keywords, output=command.folder / "b.tif")
+    np.testing.assert_array_equal(psf, tifffile.imread(command.folder / "a.tif"), strict=True)
+    assert (command.folder / "a.tif").read_bytes() == (command.folder / "b.tif").read_bytes()
+    assert (psf.report, psf.voxel_size) == (report, (0.4, 0.1, 0.1))
+
+
+def test_beads_may_be_an_array_in_its_own_type():
+    true = rldecon.psf.gaussian(fwhm=(1.2, 0.3, 0.3), pixel_size=0.1, z_step=0.4)
+    points = np.zeros((20, 90, 90))
+    points[10, [20, 20, 70, 70], [20, 70, 20, 70]] = [6e3, 7e3, 8e3, 2e4]
+    field = np.minimum(blurred_stack(points, true), 255).astype(np.uint8)
+    psf = rldecon.psf.beads(field, pixel_size=0.1, z_step=0.4, shape=true.shape)
+    assert psf.report["beads"].items() >= {"found": 4, "kept": 3, "saturated": 1}.items()
+    assert abs(psf - true).max() < 0.1 * true.max()
+
+
+def test_a_run_knows_the_voxel_size_of_a_psf_but_not_of_its_slices(tmp_path):
+    psf = rldecon.psf.gaussian(fwhm=0.4, pixel_size=0.05, z_step=0.1, output=tmp_path / "psf.tif")
+    stack = save_hyperstack(tmp_path / "s.tif", beads((8, 20, 20)).astype("f4"), "ZYX", 0.1, 0.2)
+    options = {"output": True, "iterations": 2, "model": "volume"}
+    with pytest.warns(rldecon.InputWarning, match="--psf-resample"):
+        rldecon.run(stack, psf, **options)
+    np.testing.assert_array_equal(
+        rldecon.run(stack, psf, psf_resample=True, **options).volumes,
+        rldecon.run(stack, tmp_path / "psf.tif", psf_resample=True, **options).volumes,
+    )
+    assert psf[::2].voxel_size is None
+    assert isinstance(psf.sum(), np.float32)
+    assert rldecon.psf.gaussian(fwhm=0.4, like=stack).voxel_size == (0.2, 0.1, 0.1)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="Did you mean wavelength"):
+        rldecon.psf.widefield(wavelenght=520)
+    with pytest.raises(TypeError, match="na must be a number"):
+        rldecon.psf.widefield(na="auto")
+    with pytest.raises(rldecon.InputError, match="needs --pixel-size"):
+        rldecon.psf.widefield(**LENS, like=np.zeros((5, 8, 8)))
