@@ -27,6 +27,8 @@ struct Optics {
   std::optional<double> excitation;
   /// Its diameter where it stands, in micrometres.
   std::optional<double> pinhole;
+
+  bool operator==(const Optics&) const = default;
 };
 
 /// The size of a T, C, Z, Y, X array.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "src/core/arithmetic.hpp"
 #include "src/core/dark_level.hpp"
@@ -37,6 +39,15 @@ void filter_along(MutableStackView stack, int axis, const Filter& filter) {
   }
 }
 
+/// The noise that the steps between neighbours imply. Unlike the spread below the level, this works
+/// for a photon counter, most of whose samples are 0.
+double noise_of_steps(std::span<const float> samples) {
+  const double steps =
+      std::transform_reduce(samples.begin() + 1, samples.end(), samples.begin(), 0.0, std::plus(),
+                            [](double a, double b) { return std::abs(a - b); });
+  return steps / static_cast<double>(samples.size()) / (2 * std::numbers::inv_sqrtpi);
+}
+
 /// Takes its own background off each column of the field, and gives the typical noise.
 double flatten(MutableStackView field) {
   // Far wider than a bead, and far narrower than the falling off of the illumination.
@@ -51,7 +62,7 @@ double flatten(MutableStackView field) {
                    shape.width * (tile.x + 1) / columns - corner.x}};
     const std::vector<float> samples = samples_in(field, box);
     const float level = psf_offset(samples);
-    noises.push_back(psf_noise(samples, level));
+    noises.push_back(std::max(psf_noise(samples, level), noise_of_steps(samples)));
     for_each_point(box, [&](Point at) { field(at.z, at.y, at.x) -= level; });
   });
   return median_of(noises);

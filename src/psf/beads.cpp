@@ -19,15 +19,53 @@ constexpr Lengths kCore{1, 1.5, 1.5};
 /// Another bead may not be nearer.
 constexpr double kLeastApart = 3;
 /// Its background is that of its own plane, out to here.
-constexpr Lengths kSurroundings{0.3, 8, 8};
+constexpr Lengths kSurroundings{0.3, 12, 12};
 /// What is averaged. A widefield cone widens by about three widths for each one of depth.
 constexpr Lengths kWindow{4, 12, 12};
+
+/// The light around a bead. It may slope, as the illumination does.
+struct Background {
+  [[nodiscard]] double at(Point place) const {
+    return level + slope[1] * static_cast<double>(place.y) +
+           slope[2] * static_cast<double>(place.x);
+  }
+
+  double level = 0;
+  Lengths slope{};
+};
+
+/// Levels the opposite halves of `places`, by estimates that other beads do not sway.
+Background background_of(StackView field, std::vector<Point> places) {
+  Background background;
+  const auto residual = [&](std::span<const Point> part) {
+    std::vector<float> values;
+    for (const Point& at : part) {
+      values.push_back(static_cast<float>(field(at.z, at.y, at.x) - background.at(at)));
+    }
+    return psf_offset(values);
+  };
+  // A slope along one axis blurs the first estimate of the other's.
+  for (const int axis : {1, 2, 1, 2}) {
+    const auto coordinate = [axis](Point at) { return position_of(at)[axis]; };
+    const auto mean = [&](std::span<const Point> part) {
+      return std::transform_reduce(part.begin(), part.end(), 0.0, std::plus(), coordinate) /
+             static_cast<double>(part.size());
+    };
+    const auto after = std::ranges::partition(
+        places, [&, middle = mean(places)](Point at) { return coordinate(at) < middle; });
+    const std::span before(places.begin(), after.begin());
+    if (before.empty()) continue;
+    background.slope[axis] += (residual(after) - residual(before)) / (mean(after) - mean(before));
+  }
+  background.level = residual(places);
+  return background;
+}
 
 /// A bead that may be kept.
 struct Candidate {
   Bead* bead = nullptr;
   Point peak;
-  float background = 0;
+  Background background;
   /// Aligned, and scaled by `brightness` to a light of 1.
   Stack core;
   double brightness = 0;
@@ -60,8 +98,7 @@ class BeadField {
 
   /// Also moves the bead from its peak to its centre.
   [[nodiscard]] Candidate measured(Bead& bead, Point peak) const {
-    const Box around = box_around(peak, in_voxels(kSurroundings), field_.shape);
-    Candidate candidate{&bead, peak, psf_offset(samples_in(field_, around))};
+    Candidate candidate{&bead, peak, background_of(field_, surroundings(peak))};
     bead.position = centre_of(candidate);
     candidate.core = aligned(candidate, shape_reaching(kCore));
     candidate.brightness = total_light(candidate.core);
@@ -125,23 +162,34 @@ class BeadField {
     return found;
   }
 
-  /// A hot pixel, which is far above all four beside it, takes their mean. A bead's own axis is
-  /// spared, since coarse pixels make it look the same.
+  /// The farther three quarters, since the bead's own rings light the rest.
+  [[nodiscard]] std::vector<Point> surroundings(Point peak) const {
+    std::vector<Point> places;
+    for_each_point(box_around(peak, in_voxels(kSurroundings), field_.shape),
+                   [&](Point at) { places.push_back(at); });
+    std::ranges::stable_sort(places, std::greater(), [&](Point at) {
+      return squared_distance(position_of(at), position_of(peak), spots_.widths);
+    });
+    places.resize(places.size() - places.size() / 4);
+    return places;
+  }
+
+  /// A hot pixel is far above three of the four beside it, and takes their median. A bead's own
+  /// axis is spared, since coarse pixels make it look the same.
   [[nodiscard]] float light_at(const Candidate& candidate, Point at) const {
     const auto light = [&](Index y, Index x) {
-      return field_(at.z, std::clamp<Index>(y, 0, field_.shape.height - 1),
-                    std::clamp<Index>(x, 0, field_.shape.width - 1)) -
-             candidate.background;
+      if (y < 0 || y >= field_.shape.height || x < 0 || x >= field_.shape.width) return 0.0F;
+      return static_cast<float>(field_(at.z, y, x) - candidate.background.at(at));
     };
     const float own = light(at.y, at.x);
     const double excess = own - 6 * spots_.noise;
-    if (excess <= 0 ||
-        std::max(std::abs(at.y - candidate.peak.y), std::abs(at.x - candidate.peak.x)) < 2)
-      return own;
-    const std::array beside{light(at.y - 1, at.x), light(at.y + 1, at.x), light(at.y, at.x - 1),
-                            light(at.y, at.x + 1)};
-    if (excess <= 2 * std::ranges::max(beside)) return own;
-    return std::accumulate(beside.begin(), beside.end(), 0.0F) / 4;
+    const Index off_axis =
+        std::max(std::abs(at.y - candidate.peak.y), std::abs(at.x - candidate.peak.x));
+    if (excess <= 0 || off_axis < 2) return own;
+    std::array beside{light(at.y - 1, at.x), light(at.y + 1, at.x), light(at.y, at.x - 1),
+                      light(at.y, at.x + 1)};
+    std::ranges::sort(beside);
+    return excess > 4 * beside[2] ? (beside[1] + beside[2]) / 2 : own;
   }
 
   /// The centroid under a Gaussian window that follows it. Each round halves the error.

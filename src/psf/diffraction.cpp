@@ -156,7 +156,7 @@ double best_focus(const Objective& lens, std::span<const double> wavelengths, in
     return focus[std::ranges::max_element(product) - product.begin()];
   };
   const double coarse = scale / 8;
-  return brightest(brightest(low, span, coarse) - coarse, 2 * coarse, coarse / 64);
+  return brightest(brightest(low, span, coarse) - coarse, 2 * coarse, coarse / 256);
 }
 
 }  // namespace rldecon::psf

@@ -69,8 +69,9 @@ void apply_pinhole(RadialProfile& excitation, const RadialProfile& emission, dou
 /// Integrates the profile over each pixel of one quadrant, and mirrors that.
 Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel, double frequency,
                 const Team& team) {
+  // The finest detail is also the faintest, so half the points do.
   const auto across = [&](double side) {
-    return quadrature(-side / 2, side / 2, frequency * side);
+    return quadrature(-side / 2, side / 2, frequency * side / 2);
   };
   const std::vector<Node> down = across(voxel[1]);
   const std::vector<Node> along = across(voxel[2]);
@@ -152,10 +153,10 @@ ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) 
   }
   if (microscope.excitation) {
     const double pinhole = microscope.pinhole * airy / 2;
-    apply_pinhole(
-        profile,
-        intensity(lens, microscope.emission, focus, step, radius + pinhole, sampling.threads),
-        pinhole, frequency, team);
+    // Alone, the emission has half the detail of the product.
+    const RadialProfile emission =
+        intensity(lens, microscope.emission, focus, 2 * step, radius + pinhole, sampling.threads);
+    apply_pinhole(profile, emission, pinhole, frequency / 2, team);
     RadialProfile::Sum plane(profile, 0, radius);
     for (const auto [r, weight] : quadrature(0, radius, frequency * radius)) {
       plane.add(r, 2 * pi * r * weight);

@@ -17,7 +17,7 @@ from psf_scenes import (
     point_image,
 )
 from run_scenes import blurred_stack, correlation, save, save_hyperstack
-from scipy import ndimage, signal, special, stats
+from scipy import interpolate, ndimage, signal, special, stats
 
 
 @pytest.fixture
@@ -60,6 +60,14 @@ def test_the_axial_profile_is_the_analytic_one(make, na, index):
         assert worst_error(axis.ravel(), np.sinc(np.arange(-40, 41) / 10) ** 2) < 0.01
 
 
+def integrated_profile(radii, focus, na, index, sample_index, depth):
+    """Gibson and Lanni's integral by the midpoint rule, where MicroscPSF fits a series to it."""
+    angle = np.pi / 2 * np.arange(0.5, 500) / 500
+    k, u = 2 * np.pi / WAVELENGTH, min(na, sample_index) * np.sin(angle)
+    path = depth * np.sqrt(sample_index**2 - u**2) - np.outer(focus, np.sqrt(index**2 - u**2))
+    return abs(np.exp(1j * k * path) * u * np.cos(angle) @ special.j0(k * np.outer(u, radii))) ** 2
+
+
 @pytest.mark.parametrize(
     ("na", "index", "sample_index", "depth"),
     [(NA, INDEX, INDEX, 0), (1.4, 1.518, 1.47, 15), (1.4, 1.518, 1.33, 4), (0.75, 1, 1.33, 30)],
@@ -69,12 +77,18 @@ def test_an_independent_program_gives_the_same_psf(make, na, index, sample_index
     flags = ["widefield", "--na", na, "--index", index, "--sample-index", sample_index]
     flags += ["--depth", depth, "--wavelength", 520, "--pixel-size", 0.08, "--z-step", 0.2]
     psf = make(*flags, "--shape", "33,48,48")
-    search = depth * index / sample_index + np.arange(-4, 4, 0.002)
-    best = search[independent_profile(np.array([1e-4]), search, *lens).argmax()]
-    planes = independent_profile(np.arange(0, 3, 0.002), best + 0.2 * np.arange(-16, 17), *lens)
-    expected = over_pixels(lambda r: planes[:, np.rint(r * 500).astype(int)], (48, 48), 0.08)
-    assert correlation(psf, expected) > 0.9999
-    assert np.unravel_index(psf.argmax(), psf.shape) == (16, 24, 24)
+    best = depth * index / sample_index
+    for step in (0.02, 0.0002):
+        search = best + step * np.arange(-100, 100)
+        best = search[integrated_profile([0], search, *lens).argmax()]
+
+    def expected(profile):
+        radii = np.arange(0, 3, 0.02)
+        planes = profile(radii, best + 0.2 * np.arange(-16, 17), *lens)
+        return over_pixels(interpolate.CubicSpline(radii, planes, axis=1), (48, 48), 0.08)
+
+    assert correlation(psf, expected(independent_profile)) > 0.99
+    assert worst_error(psf, expected(integrated_profile)) < 0.003
     np.testing.assert_allclose(make(*flags, "--shape", "33,48,48", "--flip-z"), psf[::-1], 1e-4)
 
 
@@ -110,7 +124,11 @@ def test_a_gaussian_has_the_widths_asked_for(make):
 
 @pytest.mark.parametrize(
     "kind",
-    [["widefield"], ["confocal", "--excitation", 488, "--pinhole", 1], ["lightsheet", "--thickness", 2]],
+    [
+        ["widefield"],
+        ["confocal", "--excitation", 488, "--pinhole", 1],
+        ["lightsheet", "--thickness", 2],
+    ],
 )
 def test_the_default_size_holds_the_light(rldecon, make, kind):
     flags = (*kind, *OPTICS, "--z-step", 1, "--pixel-size", 0.25)
@@ -126,7 +144,9 @@ def test_the_default_size_holds_the_light(rldecon, make, kind):
 
 @pytest.mark.parametrize("name", ["psf.tif", "psf.ome.tif", "psf.h5", "psf.npy"])
 def test_a_psf_carries_its_voxel_size_and_how_it_was_made(rldecon, name):
-    rldecon("psf", "lightsheet", *OPTICS, *SIZES, "--thickness", 1, "-o", name, "--preview", "p.png")
+    rldecon(
+        "psf", "lightsheet", *OPTICS, *SIZES, "--thickness", 1, "-o", name, "--preview", "p.png"
+    )
     info = rldecon.json("info", name)
     assert info["pixel_size_um"] == pytest.approx({"z": 0.4, "y": 0.1, "x": 0.1})
     made = {"psf": "lightsheet", "na": NA, "index": INDEX, "wavelength": 520, "thickness": 1}
@@ -165,7 +185,9 @@ def test_like_takes_the_optics_of_ome_and_flags_win(rldecon, tmp_path):
     stated = {"na": 1.2, "index": 1.51, "wavelength": 450, "z_step": 0.1, "shape": [5, 15, 17]}
     assert report.items() >= stated.items()
     save_ome(tmp_path / "s.ome.tif", "", 'EmissionWavelength="0.45"')
-    assert "Give --wavelength" in rldecon("psf", "widefield", *like, "--channel", 0, status=2).stderr
+    assert (
+        "Give --wavelength" in rldecon("psf", "widefield", *like, "--channel", 0, status=2).stderr
+    )
     error = rldecon("psf", "widefield", *like, "--wavelength", 450, status=2).stderr
     assert "needs --na NA, --index N," in error
 
@@ -176,7 +198,9 @@ def test_like_takes_the_optics_of_metaseries_and_imaris(rldecon, tmp_path):
     description = f"<MetaData><PlaneInfo>{rows}</PlaneInfo></MetaData>"
     save(tmp_path / "m.tif", np.zeros((8, 8), np.uint8), description=description, metadata=None)
     report = rldecon.json("psf", "widefield", "--like", "m.tif", *SIZES, "-o", "a.tif")
-    assert report.items() >= {"na": 0.95, "index": 1, "wavelength": 452, "shape": [1, 15, 15]}.items()
+    assert (
+        report.items() >= {"na": 0.95, "index": 1, "wavelength": 452, "shape": [1, 15, 15]}.items()
+    )
     with h5py.File(tmp_path / "i.ims", "w") as file:
         file["DataSet/ResolutionLevel 0/TimePoint 0/Channel 0/Data"] = np.zeros((3, 8, 8), np.uint8)
         for group, key, text in [
@@ -184,14 +208,19 @@ def test_like_takes_the_optics_of_metaseries_and_imaris(rldecon, tmp_path):
             ("Channel 0", "LSMEmissionWavelength", b"525 nm"),
         ]:
             file.create_group(f"DataSetInfo/{group}").attrs[key] = np.frombuffer(text, "S1")
-    report = rldecon.json("psf", "widefield", "--like", "i.ims", "--index", 1, *SIZES, "-o", "b.tif")
+    report = rldecon.json(
+        "psf", "widefield", "--like", "i.ims", "--index", 1, *SIZES, "-o", "b.tif"
+    )
     assert (report["na"], report["wavelength"]) == (0.8, 525)
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["widefield", "--na", 1], "--index N, --wavelength NANOMETRES, --pixel-size [Y,]X, --z-step"),
+        (
+            ["widefield", "--na", 1],
+            "--index N, --wavelength NANOMETRES, --pixel-size [Y,]X, --z-step",
+        ),
         (["confocal", *OPTICS, *SIZES], "needs --excitation NANOMETRES, --pinhole"),
         (["confocal", *OPTICS, *SIZES, "--excitation", 900, "--pinhole", 1], "swapped"),
         (["widefield", *OPTICS[:-1], 0.52, *SIZES], "not a wavelength in nanometres"),
@@ -266,3 +295,10 @@ def test_beads_in_one_plane_without_a_pixel_size(rldecon, tmp_path):
     assert "--pixel-size" in result.stderr
     expected = over_pixels(airy, (16, 17), VOXEL[2])
     assert worst_error(tifffile.imread(tmp_path / "psf.tif"), expected) < 0.02
+
+
+def test_stray_photons_on_a_dark_background_are_not_beads(rldecon, tmp_path):
+    places = [(8, 20, 20), (8, 24, 70), (8, 71, 40)]
+    light = 0.3 + 60 * sum(point_image((16, 96, 96), place) for place in places)
+    save(tmp_path / "beads.tif", np.random.default_rng(0).poisson(light).astype(np.uint8))
+    assert "kept 3 of 3 beads" in rldecon("psf", "beads", "beads.tif", "-o", "psf.tif").stderr

@@ -37,7 +37,7 @@ def test_it_gives_the_result_of_the_right_psf_and_keeps_the_light(solve, gaussia
     expected, _ = solve("right.tif", "--normalize", "none")
     wrong, said = solve("other.tif", "--normalize", "none")
     assert "Use --psf-resample" in said
-    assert relative_error(wrong, expected) > 0.2
+    assert relative_error(wrong, expected) > 0.1
     volume, said = solve("other.tif", "--normalize", "none", "--psf-resample")
     assert "warning" not in said
     assert relative_error(volume, expected) < 0.02

@@ -1,5 +1,7 @@
 """`rldecon.psf` against the command."""
 
+import pickle
+
 import numpy as np
 import pytest
 import tifffile
@@ -52,6 +54,7 @@ def test_a_run_knows_the_voxel_size_of_a_psf_but_not_of_its_slices(tmp_path):
         rldecon.run(stack, psf, psf_resample=True, **options).volumes,
         rldecon.run(stack, tmp_path / "psf.tif", psf_resample=True, **options).volumes,
     )
+    assert pickle.loads(pickle.dumps(psf)).voxel_size == psf.voxel_size
     assert psf[::2].voxel_size is None
     assert isinstance(psf.sum(), np.float32)
     assert rldecon.psf.gaussian(fwhm=0.4, like=stack).voxel_size == (0.2, 0.1, 0.1)

@@ -203,6 +203,9 @@ class PsfMaker {
         fmt::format("kept {} of {} ({} clumped, {} saturated, {} cut by a face of the stack)",
                     counts[0], counted(std::ssize(beads), "bead"), counts[1], counts[2], counts[3]);
     if (counts[0] == 0) throw InputError(name + ": " + tally);
+    if (10 * counts[0] < std::ssize(beads)) {
+      monitor_.warn(name + ": under a tenth of its spots are good beads, so look at the --preview");
+    }
     psf::Lengths mean{};
     psf::Lengths deviation{};
     for (int axis = 0; axis < 3; ++axis) {

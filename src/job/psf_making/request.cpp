@@ -38,9 +38,11 @@ void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo*
       fmt::format("a {} PSF needs {}", to_string(request.kind), fmt::join(missing, ", "));
   if (like == nullptr) throw InputError(text + ". --like STACK takes what a file's metadata hold.");
   text += ", which " + like->name + " does not state";
-  const bool has_channels = like->optics.size() > 1 && !request.has("channel");
+  const bool channels_differ =
+      !request.has("channel") &&
+      std::ranges::adjacent_find(like->optics, std::not_equal_to()) != like->optics.end();
   throw InputError(text +
-                   (has_channels ? " for all its channels alike. --channel picks one." : "."));
+                   (channels_differ ? " for all its channels alike. --channel picks one." : "."));
 }
 
 }  // namespace

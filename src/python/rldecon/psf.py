@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Source, is_file_name
+from ._arrays import Floats, Source, is_file_name
 from ._errors import warn
 from ._native import core
 from ._options import as_switch, refuse_unknown, text_of
@@ -22,7 +22,7 @@ __all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
 
 
 class Psf(np.ndarray[Any, np.dtype[np.float32]]):
-    """An array that adds up to 1. Its slices and copies have neither of these attributes' values."""
+    """An array that adds up to 1. In its slices and copies, these attributes are None."""
 
     voxel_size: tuple[float | None, float | None, float | None] | None = None
     """(z, y, x) in micrometres, which `rldecon.run` compares with the image's."""
@@ -32,6 +32,16 @@ class Psf(np.ndarray[Any, np.dtype[np.float32]]):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         """What is computed from it is a plain array or number."""
         return np.asarray(array)[()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _as_psf, (np.asarray(self), self.report)
+
+
+def _as_psf(samples: Floats, report: dict[str, Any] | None) -> Psf:
+    psf = samples.view(Psf)
+    if report is not None:
+        psf.voxel_size, psf.report = tuple(report["voxel_size_um"]), report
+    return psf
 
 
 def _make(kind: str, options: dict[str, Any]) -> Psf:
@@ -55,9 +65,7 @@ def _make(kind: str, options: dict[str, Any]) -> Psf:
         warn(settings.warnings)
     report = json.loads(printed)
     stack = np.frombuffer(samples, np.float32).reshape(report["shape"])
-    psf = (stack[0] if len(stack) == 1 else stack).view(Psf)
-    psf.voxel_size, psf.report = tuple(report["voxel_size_um"]), report
-    return psf
+    return _as_psf(stack[0] if len(stack) == 1 else stack, report)
 
 
 def widefield(**options: Any) -> Psf:
