@@ -61,6 +61,20 @@ Background background_of(StackView field, std::vector<Point> places) {
   return background;
 }
 
+/// Of the weights above 0, if there are any.
+template <class Weight>
+std::optional<Lengths> centroid_of(const Box& box, const Weight& weight_at) {
+  double total = 0;
+  Lengths moment{};
+  for_each_point(box, [&](Point at) {
+    const double weight = std::max<double>(weight_at(at), 0);
+    total += weight;
+    for (int axis = 0; axis < 3; ++axis) moment[axis] += weight * position_of(at)[axis];
+  });
+  if (total == 0) return std::nullopt;
+  return Lengths{moment[0] / total, moment[1] / total, moment[2] / total};
+}
+
 /// A bead that may be kept.
 struct Candidate {
   Bead* bead = nullptr;
@@ -198,16 +212,11 @@ class BeadField {
     const Box box = box_around(candidate.peak, in_voxels({1.5, 1.5, 1.5}), field_.shape);
     Lengths centre = position_of(candidate.peak);
     for (int round = 0; round < kRounds; ++round) {
-      double light = 0;
-      Lengths moment{};
-      for_each_point(box, [&](Point at) {
-        const Lengths place = position_of(at);
-        const double weight = std::max(light_at(candidate, at), 0.0F) *
-                              std::exp2(-4 * squared_distance(place, centre, spots_.widths));
-        light += weight;
-        for (int axis = 0; axis < 3; ++axis) moment[axis] += weight * place[axis];
-      });
-      for (int axis = 0; light > 0 && axis < 3; ++axis) centre[axis] = moment[axis] / light;
+      const auto windowed = [&](Point at) {
+        return light_at(candidate, at) *
+               std::exp2(-4 * squared_distance(position_of(at), centre, spots_.widths));
+      };
+      centre = centroid_of(box, windowed).value_or(centre);
     }
     return centre;
   }
@@ -242,6 +251,22 @@ void mark_misfits(const std::vector<Candidate>& candidates) {
   }
 }
 
+/// An aberration draws a spot's centroid away from its peak, where a PSF's middle belongs.
+Lengths offset_of_peak(const std::vector<Candidate>& kept) {
+  constexpr float kSummit = 0.8F;
+  Stack sum(kept.front().core.shape());
+  const MutableStackView view = sum.mutable_view();
+  for (const Candidate& one : kept) {
+    std::ranges::transform(view.samples(), one.core.view().samples(), view.data, std::plus());
+  }
+  const float floor = kSummit * std::ranges::max(view.samples());
+  const Point middle = middle_of(view.shape);
+  const auto above = [&](Point at) {
+    return view(middle.z + at.z, middle.y + at.y, middle.x + at.x) - floor;
+  };
+  return centroid_of({{-middle.z, -middle.y, -middle.x}, view.shape}, above).value_or(Lengths{});
+}
+
 Stack mean_of(const BeadField& field, const std::vector<Candidate>& kept, Shape shape,
               int threads) {
   Stack mean(shape);
@@ -252,12 +277,13 @@ Stack mean_of(const BeadField& field, const std::vector<Candidate>& kept, Shape 
     brightness += candidate.brightness;
   }
   // Where few beads were seen alone, there is more noise than light.
+  constexpr double kLeastSeen = 1.0 / 3;
   std::ranges::transform(
       mean.view().samples(), weight.view().samples(), mean.mutable_view().data,
-      [&](float sum, float seen) { return seen < brightness / 3 ? 0 : sum / seen; });
+      [&](float sum, float seen) { return seen < kLeastSeen * brightness ? 0 : sum / seen; });
   // Clipping the noise of the dark voxels would leave a haze that can outweigh the bead.
   const double noise =
-      field.spots().noise * std::sqrt(static_cast<double>(kept.size())) / brightness;
+      field.spots().noise * std::sqrt(static_cast<double>(kept.size()) / kLeastSeen) / brightness;
   remove_offset_and_noise(mean.mutable_view(), 0, noise, Team(threads));
   set_light(mean.mutable_view(), 1);
   return mean;
@@ -283,8 +309,12 @@ BeadPsf average_beads(StackView field, std::optional<float> saturation, std::opt
   if (kept.empty()) return result;
   mark_misfits(kept);
   std::erase_if(kept, [](const Candidate& one) { return one.bead->status != Bead::Status::kept; });
+  const Lengths offset = offset_of_peak(kept);
   for (const Candidate& one : kept) {
-    one.bead->widths = half_widths(one.core, middle_of(one.core.shape()));
+    Lengths& position = one.bead->position;
+    std::ranges::transform(position, offset, position.begin(), std::plus());
+    one.bead->widths =
+        half_widths(beads.aligned(one, one.core.shape()), middle_of(one.core.shape()));
   }
 
   result.samples = mean_of(beads, kept, shape.value_or(beads.shape_reaching(kWindow)), threads);

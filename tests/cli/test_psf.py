@@ -302,3 +302,17 @@ def test_stray_photons_on_a_dark_background_are_not_beads(rldecon, tmp_path):
     light = 0.3 + 60 * sum(point_image((16, 96, 96), place) for place in places)
     save(tmp_path / "beads.tif", np.random.default_rng(0).poisson(light).astype(np.uint8))
     assert "kept 3 of 3 beads" in rldecon("psf", "beads", "beads.tif", "-o", "psf.tif").stderr
+
+
+def test_the_lobes_of_aberrated_beads_are_not_beads(rldecon, make, tmp_path):
+    true = make(
+        "widefield", *OPTICS, *SIZES, "--sample-index", 1.5, "--depth", 150, "--shape", "41,81,81"
+    )
+    points = np.zeros((41, 140, 140))
+    points[20, [30, 36, 106], [30, 108, 66]] = 2000 / true.max()
+    save(tmp_path / "beads.tif", blurred_stack(points, true))
+    assert rldecon.json("psf", "beads", "beads.tif", "-o", "a.tif")["beads"]["found"] == 3
+    assert (
+        correlation(make("beads", "beads.tif", "--shape", "21,31,31"), true[10:31, 25:56, 25:56])
+        > 0.99
+    )
