@@ -88,10 +88,10 @@ std::vector<Maximum> maxima_above(StackView image, float floor) {
   return maxima;
 }
 
-/// Even with strong aberration, a spot's lobes fall faster than the square of the distance.
+/// Even with strong aberration, a spot's lobes and rings stay under this inverse square law.
 bool is_part_of(const Maximum& lobe, const Maximum& spot) {
   const double squared = squared_distance(position_of(lobe.at), position_of(spot.at), spot.widths);
-  return squared < 0.5 || lobe.height < spot.height / std::max(squared, 2.0);
+  return squared < 0.5 || lobe.height < spot.height * std::min(3 / squared, 0.5);
 }
 
 /// A median weighted by the root of the height, which neither one bright clump nor many specks

@@ -276,15 +276,19 @@ Stack mean_of(const BeadField& field, const std::vector<Candidate>& kept, Shape 
     field.add(candidate, mean.mutable_view(), weight.mutable_view());
     brightness += candidate.brightness;
   }
-  // Where few beads were seen alone, there is more noise than light.
-  constexpr double kLeastSeen = 1.0 / 3;
-  std::ranges::transform(
-      mean.view().samples(), weight.view().samples(), mean.mutable_view().data,
-      [&](float sum, float seen) { return seen < kLeastSeen * brightness ? 0 : sum / seen; });
+  // Dividing by the root of the weight, twice, gives even noise in between. Where few beads were
+  // seen alone, there is more of it than light.
+  const auto divide_by_root = [&] {
+    std::ranges::transform(
+        mean.view().samples(), weight.view().samples(), mean.mutable_view().data,
+        [&](float sum, float seen) { return seen < brightness / 3 ? 0 : sum / std::sqrt(seen); });
+  };
+  divide_by_root();
   // Clipping the noise of the dark voxels would leave a haze that can outweigh the bead.
   const double noise =
-      field.spots().noise * std::sqrt(static_cast<double>(kept.size()) / kLeastSeen) / brightness;
+      field.spots().noise * std::sqrt(static_cast<double>(kept.size()) / brightness);
   remove_offset_and_noise(mean.mutable_view(), 0, noise, Team(threads));
+  divide_by_root();
   set_light(mean.mutable_view(), 1);
   return mean;
 }
