@@ -32,7 +32,7 @@ class PsfCommand final : public Command {
 
   ExitStatus run() override {
     const job::MadePsf made = job::make_psf(request_, console_progress());
-    if (json_) print_json(made.report);
+    if (json_) print(made.report + "\n");
     return ExitStatus::done;
   }
 

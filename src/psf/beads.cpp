@@ -51,9 +51,11 @@ Background background_of(StackView field, std::vector<Point> places) {
       return std::transform_reduce(part.begin(), part.end(), 0.0, std::plus(), coordinate) /
              static_cast<double>(part.size());
     };
-    const auto after = std::ranges::partition(
-        places, [&, middle = mean(places)](Point at) { return coordinate(at) < middle; });
-    const std::span before(places.begin(), after.begin());
+    const double middle = mean(places);
+    const auto split = std::partition(places.begin(), places.end(),
+                                      [&](Point at) { return coordinate(at) < middle; });
+    const std::span before(places.begin(), split);
+    const std::span after(split, places.end());
     if (before.empty()) continue;
     background.slope[axis] += (residual(after) - residual(before)) / (mean(after) - mean(before));
   }

@@ -52,7 +52,7 @@ class PsfMaker {
         {"shape", json_of(samples_.shape())},
         {"voxel_size_um", {json_or_null(voxel.z), json_or_null(voxel.y), json_or_null(voxel.x)}}});
     if (!listed_beads_.empty()) record["beads"]["list"] = listed_beads_;
-    return {std::move(samples_), record};
+    return {std::move(samples_), json_text(record)};
   }
 
  private:

@@ -7,8 +7,8 @@ namespace rldecon::job {
 struct MadePsf {
   /// It adds up to 1.
   Stack samples;
-  /// How it was made and what it measures, as its file records them, with its shape and voxel size.
-  Json report;
+  /// As JSON: what its file records, with its shape, its voxel size and each bead.
+  std::string report;
 };
 
 /// Makes the PSF, and writes the file and the preview that the request names. Throws InputError,

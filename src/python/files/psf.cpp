@@ -41,8 +41,7 @@ nb::object make_psf(const std::string& kind,
     made = job::make_psf(request, progress);
   }
   const std::span<const float> samples = made.samples.view().samples();
-  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()),
-                        text_of(json_text(made.report)));
+  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()), text_of(made.report));
 }
 
 }  // namespace
