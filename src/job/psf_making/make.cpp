@@ -26,6 +26,7 @@ class PsfMaker {
     for (const auto& [name, value] : request_.values.items()) {
       const PsfOption& option = psf_option_named(name);
       if (option.is_for(request_.kind)) continue;
+      if (name == "image") throw InputError("only 'psf beads' reads a file. Is --like missing?");
       throw InputError(option.flag() + " is not for 'psf " + to_string(request_.kind) + "'");
     }
     if (const std::optional<Shape> shape = request_.shape()) check_shape(*shape, "--shape");
