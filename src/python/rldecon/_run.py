@@ -73,19 +73,29 @@ class Results:
         return read_output(self._names[output], shape)
 
 
-def _add_array(settings: core.Settings, option: str, value: object) -> None:
-    """The run reads it a plane at a time, so a memory map or an HDF5 dataset stays on disk."""
+def lend_array(settings: core.Settings, option: str, value: object) -> str:
+    """Gives the name that stands for it. A memory map or an HDF5 dataset stays on disk."""
     from ._reading import files
+    from .psf import Psf
 
     name = f"<{option}>"
-    files.add_array(settings, name.encode(), LazyArray(as_sliceable(value, option), option))
+    stated = value.voxel_size if isinstance(value, Psf) else None
+    voxel_size = [length or 0 for length in stated or (0, 0, 0)]
+    files.add_array(
+        settings, name.encode(), LazyArray(as_sliceable(value, option), option, voxel_size)
+    )
+    return name
+
+
+def _add_array(settings: core.Settings, option: str, value: object) -> None:
+    name = lend_array(settings, option, value)
     if OPTIONS[option].type == "inputs":
         settings.set(option, name.encode())
     else:
         settings.name_image(option, name.encode())
 
 
-def _add_vendor_files(
+def lend_vendor_files(
     settings: core.Settings, names: Iterable[Any], stack: contextlib.ExitStack
 ) -> None:
     """Each stands in the job as an array under the file's own name."""
@@ -113,7 +123,7 @@ def settings_for(options: dict[str, Any], stack: contextlib.ExitStack) -> core.S
     settings = core.Settings()
     for name, value in options.items():
         if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
-            _add_vendor_files(settings, names, stack)
+            lend_vendor_files(settings, names, stack)
             for file in names:
                 settings.set(name, os.fsencode(file))
         elif OPTIONS[name].type == "inputs" or (is_image(name, value) and not is_file_name(value)):
@@ -123,7 +133,7 @@ def settings_for(options: dict[str, Any], stack: contextlib.ExitStack) -> core.S
             depth = OpenPsf(psf, options).native.shape[0]
             set_option(settings, name, picked_planes(value, depth))
         else:
-            _add_vendor_files(settings, [value] if OPTIONS[name].takes_image else [], stack)
+            lend_vendor_files(settings, [value] if OPTIONS[name].takes_image else [], stack)
             set_option(settings, name, value)
     return settings
 
