@@ -7,13 +7,19 @@ find_package(PNG QUIET)
 find_package(pugixml QUIET)
 find_package(TIFF QUIET)
 find_package(ZLIB QUIET)
+find_path(BLOSC_INCLUDE_DIR blosc.h)
+find_library(BLOSC_LIBRARY blosc)
 find_path(DEFLATE_INCLUDE_DIR libdeflate.h)
 find_library(DEFLATE_LIBRARY deflate)
+find_path(ISAL_INCLUDE_DIR isa-l/crc.h)
+find_library(ISAL_LIBRARY isal)
 find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf)
 find_library(LZF_LIBRARY lzf)
 find_path(MATIO_INCLUDE_DIR matio.h)
 find_library(MATIO_LIBRARY matio)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
+find_path(ZSTD_INCLUDE_DIR zstd.h)
+find_library(ZSTD_LIBRARY zstd)
 
 # Notes the packages of `library` unless each variable that follows is true.
 function(rldecon_need library)
@@ -32,14 +38,17 @@ endfunction()
 
 rldecon_need(CLI11 CLI11_FOUND)
 rldecon_need(fmt fmt_FOUND)
+rldecon_need(libblosc BLOSC_INCLUDE_DIR BLOSC_LIBRARY)
 rldecon_need(libdeflate DEFLATE_INCLUDE_DIR DEFLATE_LIBRARY)
 rldecon_need(libhdf5 HDF5_FOUND)
+rldecon_need(libisal ISAL_INCLUDE_DIR ISAL_LIBRARY)
 rldecon_need(liblzf LZF_INCLUDE_DIR LZF_LIBRARY)
 rldecon_need(libmatio MATIO_INCLUDE_DIR MATIO_LIBRARY)
 rldecon_need(libpng PNG_FOUND)
 rldecon_need(libpugixml pugixml_FOUND)
 rldecon_need(libtiff TIFF_FOUND)
 rldecon_need(libz ZLIB_FOUND)
+rldecon_need(libzstd ZSTD_INCLUDE_DIR ZSTD_LIBRARY)
 rldecon_need(nlohmann_json nlohmann_json_FOUND)
 rldecon_need(xxhash XXHASH_INCLUDE_DIR)
 
@@ -47,4 +56,10 @@ if(missing_libraries)
   message(FATAL_ERROR "rldecon needs libraries that are not installed:${missing_libraries}\n"
                       "  On Debian or Ubuntu:  sudo apt install${missing_debian}\n"
                       "  With conda:           conda install -c conda-forge${missing_conda}\n")
+endif()
+
+# H5Pset_file_locking came in 1.10.7, and to the next series in 1.12.1.
+if(HDF5_VERSION VERSION_LESS 1.10.7 OR HDF5_VERSION VERSION_EQUAL 1.12.0)
+  message(FATAL_ERROR "rldecon needs HDF5 1.10.7 or newer, but not 1.12.0, and found ${HDF5_VERSION}\n"
+                      "  Set HDF5_ROOT to a newer one, such as conda-forge's hdf5.\n")
 endif()

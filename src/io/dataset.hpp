@@ -48,6 +48,8 @@ struct DatasetInfo {
   bool colours_may_be_planes = false;
   /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.
   std::string stated_axes;
+  /// One for each channel, one for all, or none.
+  std::vector<Optics> optics;
 
   /// "TZYX".
   [[nodiscard]] std::string axis_names() const;
@@ -96,8 +98,8 @@ class Dataset {
   mutable std::mutex turn_;
 };
 
-/// Opens a TIFF, PNG, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable` or a folder
-/// of planes, and checks its header against its length. Throws InputError.
+/// Opens a TIFF, PNG, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable`, a Zarr
+/// store or a folder of planes, and checks its header against its length. Throws InputError.
 std::shared_ptr<Dataset> open_dataset(const std::string& input);
 
 /// Reads exactly `files`, in their order, as open_dataset reads a folder. Messages call the stack

@@ -33,6 +33,8 @@ class Batch {
 
   [[nodiscard]] Index count(FrameStatus status) const;
   [[nodiscard]] bool writes_folder() const;
+  /// Whether all shards write their frames into this one recording.
+  [[nodiscard]] bool shards_share(const std::filesystem::path& output) const;
   /// Whether each frame's volume has a file of its own, which records the frame's hash.
   [[nodiscard]] bool writes_file_a_frame() const;
   /// In micrometres, for the volumes of this frame's input.
@@ -43,6 +45,8 @@ class Batch {
   [[nodiscard]] std::string hash_if_readable(const Frame& frame) const;
   /// Throws InputError if `file` is an input, or another output has its name.
   void claim_output(const std::filesystem::path& file);
+  /// For `choose`: resamples the PSFs if the job says so, and checks them against the frames.
+  void fit_psfs();
 
   Job job;
   Monitor& monitor;
@@ -73,6 +77,8 @@ class Batch {
  private:
   void select_frames();
   void choose_resources();
+  void resample_psfs();
+  void require_images_fit(const Input& input) const;
   /// The first checks the input against the PSFs and the images that go with it, and the second the
   /// images that go with its volumes too.
   [[nodiscard]] PlanOutline fitted_outline(const Input& input) const;

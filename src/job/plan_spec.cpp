@@ -168,7 +168,8 @@ void PlanSpec::take_options(const Job& job) {
   options.overlap_transfers = !job.output.empty();
   run = job.run;
   for (Psf& psf : psfs) {
-    if (!psf.spectrum) psf.options.background = options.psf.background;
+    // One that was resampled has lost its background already.
+    if (!psf.spectrum && !psf.asked_options) psf.options.background = options.psf.background;
   }
 }
 

@@ -42,6 +42,8 @@ Chooser::Chooser(Batch& batch)
 
 Choices Chooser::run() && {
   if (wants("psf_background")) choose_psf_background();
+  // Resampling takes the background off, and all that follows needs the PSF at the frame's scale.
+  batch_.fit_psfs();
   if (wants("hot_pixels")) choose_hot_pixels();
   if (wants("saturation")) choose_saturation();
   find_floors();

@@ -67,12 +67,12 @@ Json recorded_hot_pixels(const Job& job) {
 
 Rows main_rows() {
   return {
-      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, .npy, .mat)",
+      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, Zarr, .npy, .mat)",
              &Job::images),
       inputs("psf", "The PSF, a folder of its planes, or a spectrum file; once a channel",
              &Job::psfs),
-      file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",
-           &Job::output),
+      file("output", "OUT",
+           "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
       unrecorded(toggle("auto", "Choose the settings from the data, but for those that are given",
                         RLDECON_MEMBER(automatic))),
       parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
@@ -100,7 +100,9 @@ Rows reading_rows() {
           parameter("channel", Type::whole, "C", "Use only this channel of the images, from 0",
                     RLDECON_MEMBER(image_selection.channel), within(0)),
           parameter("axes", Type::word, "LETTERS", "What the axes of the images are: TZYX, say",
-                    RLDECON_MEMBER(image_selection.axes), as_is)};
+                    RLDECON_MEMBER(image_selection.axes), as_is),
+          toggle("psf_resample", "Bring the PSF to the voxel size of the images",
+                 RLDECON_MEMBER(psf_resample))};
 }
 
 Rows psf_reading_rows() {
@@ -207,8 +209,8 @@ Rows run_rows() {
 
 Rows writing_rows() {
   return {
-      setting("format", Type::word, "tif|ome.tif|h5|npy", "For -o DIR/ (default: each input's own)",
-              RLDECON_MEMBER(format), as_is),
+      setting("format", Type::word, "tif|ome.tif|ome.zarr|h5|npy",
+              "For -o DIR/ (default: each input's own)", RLDECON_MEMBER(format), as_is),
       choice("dtype", "The volumes' stored type", RLDECON_MEMBER(write.type)),
       {"scale", Type::number, "FACTOR|auto",
        "For uint16: multiply every volume by this (default 1)",
