@@ -59,7 +59,7 @@ foreach(folder src/core src/cpu src/cuda src/verify src/c_api src/libraries)
   add_subdirectory(${folder})
 endforeach()
 if(NOT RLDECON_CORE_ONLY)
-  foreach(folder src/io src/spectrum_file src/picture src/psf src/survey src/job src/crosscheck
+  foreach(folder src/io src/spectrum_file src/picture src/psf src/survey src/job src/c_job src/crosscheck
                  apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)

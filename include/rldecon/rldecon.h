@@ -28,7 +28,11 @@ enum {
   /* The device is missing or has failed. */
   RLDECON_DEVICE_ERROR = 3,
   RLDECON_OUT_OF_MEMORY = 4,
-  RLDECON_UNEXPECTED_ERROR = 5
+  RLDECON_UNEXPECTED_ERROR = 5,
+  /* Only job.h returns these two. Writing failed: a full disk, a quota, a failing drive. */
+  RLDECON_STORAGE_ERROR = 6,
+  /* Some frames of a recording failed. The outputs hold the others. */
+  RLDECON_FRAMES_FAILED = 7
 };
 
 /* Why this thread's last call that returned a status failed, or "". Valid until its next one. */

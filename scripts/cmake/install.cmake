@@ -2,11 +2,12 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+set(libraries rldecon_shared_rldecon rldecon_shared_c)
 if(TARGET rldecon)
   install(TARGETS rldecon)
+  list(APPEND libraries rldecon_shared_job)
 endif()
-install(TARGETS rldecon_shared_rldecon rldecon_shared_c EXPORT rldecon
-        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ${libraries} EXPORT rldecon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/rldecon TYPE INCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

@@ -1,9 +1,8 @@
 // The functions of rldecon.h. Every exception ends in status_of.
-#include <array>
 #include <memory>
-#include <new>
 
 #include "src/c_api/arguments.hpp"
+#include "src/c_api/status.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C header names it
 struct rldecon_plan {
@@ -20,37 +19,6 @@ struct rldecon_plan {
 
 namespace rldecon::c_api {
 namespace {
-
-/// Of a fixed size, so that running out of memory can be reported too.
-thread_local std::array<char, 1024> last_error{};
-
-rldecon_status finish(rldecon_status status, std::string_view message) noexcept {
-  const std::size_t length = std::min(message.size(), last_error.size() - 1);
-  *std::copy_n(message.begin(), length, last_error.begin()) = '\0';
-  return status;
-}
-
-template <class Work>
-rldecon_status status_of(const Work& work) noexcept {
-  try {
-    work();
-    return finish(RLDECON_OK, "");
-  } catch (const Cancelled& error) {
-    return finish(RLDECON_CANCELLED, error.what());
-  } catch (const InputError& error) {
-    return finish(RLDECON_INPUT_ERROR, error.what());
-  } catch (const OutOfMemory& error) {
-    return finish(RLDECON_OUT_OF_MEMORY, error.what());
-  } catch (const DeviceError& error) {
-    return finish(RLDECON_DEVICE_ERROR, error.what());
-  } catch (const std::bad_alloc&) {
-    return finish(RLDECON_OUT_OF_MEMORY, "out of memory");
-  } catch (const std::exception& error) {
-    return finish(RLDECON_UNEXPECTED_ERROR, error.what());
-  } catch (...) {
-    return finish(RLDECON_UNEXPECTED_ERROR, "a callback threw an exception");
-  }
-}
 
 rldecon_point point_to_c(Point point) { return {point.z, point.y, point.x}; }
 

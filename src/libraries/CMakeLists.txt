@@ -1,4 +1,4 @@
-# The two libraries that other programs link. Each holds all that it needs, the CUDA runtime
+# The libraries that other programs link. Each holds all that it needs, the CUDA runtime
 # included, and shows only the symbols of its .map file.
 function(rldecon_add_shared_library name archive)
   set(target rldecon_shared_${name})

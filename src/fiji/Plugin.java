@@ -1,0 +1,64 @@
+package rldecon.fiji;
+
+import ij.IJ;
+import ij.Macro;
+import ij.plugin.PlugIn;
+import ij.plugin.frame.Recorder;
+import java.awt.GraphicsEnvironment;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+
+/** Plugins > rldecon. It takes its settings from a macro, or else from the form. */
+public final class Plugin implements PlugIn {
+  static final String NAME = "rldecon";
+
+  @Override
+  public void run(String unused) {
+    String macroOptions = Macro.getOptions();
+    // The recorder mistakes psf_background for a second background, so MacroOptions writes the line.
+    Recorder.disableCommandRecording();
+    try {
+      JobLibrary library = loadLibrary();
+      List<Setting> settings;
+      if (macroOptions != null || GraphicsEnvironment.isHeadless()) {
+        settings = MacroOptions.parse(macroOptions == null ? "" : macroOptions);
+      } else {
+        settings = Form.ask(JobLibrary.optionsOf(library));
+        MacroOptions.record(settings);
+      }
+      try (Job job = new Job(library)) {
+        job.run(settings);
+      }
+    } catch (CancellationException cancelled) {
+      IJ.showStatus(NAME + ": cancelled");
+      Macro.abort();
+    } catch (Problem problem) {
+      complain(problem.getMessage());
+    } catch (IOException error) {
+      complain("The temporary folder cannot be used: " + error);
+    }
+  }
+
+  private static JobLibrary loadLibrary() throws Problem {
+    try {
+      return JobLibrary.load();
+    } catch (NoClassDefFoundError error) {
+      throw new Problem("This plugin needs JNA 5, which Fiji ships. In plain ImageJ, put jna.jar "
+          + "in the plugins folder.\n(" + error + ")");
+    } catch (LinkageError error) {
+      throw new Problem("The native library " + JobLibrary.FILE + " could not be loaded. It runs "
+          + "on Linux.\nInstall rldecon's .deb, or build it in rldecon's source folder:\n \n"
+          + "    scripts/setup && scripts/build release\n"
+          + "    cmake --install build/release --prefix ~/.local\n \n"
+          + "Or copy the library into Fiji's plugins folder. Then restart Fiji.\n \n"
+          + error.getMessage());
+    }
+  }
+
+  /** Shows a dialog, or prints where there are no windows, and stops the macro. */
+  private static void complain(String message) {
+    // ImageJ's dialog is as wide as the longest line.
+    IJ.error(NAME, IJ.getInstance() == null ? message : message.replaceAll("(.{80}\\S*) ", "$1\n"));
+  }
+}
