@@ -1,19 +1,15 @@
 """`cmake --install` and CPack, and the C++, C and Java programs that use what they deliver."""
 
+import json
 import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from installing import PROMISED_ACCURACY, ROOT, run
+from installing import JNA, PROMISED_ACCURACY, ROOT, UTF8, run
 from run_scenes import relative_error
-
-JNA = Path(os.environ.get("JNA_JAR", "/usr/share/java/jna.jar"))
-# Java takes the encoding of file names from the locale.
-UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +27,14 @@ def test_an_outside_project_gets_the_commands_bits_and_its_errors(prefix, outsid
     assert relative_error(job.raw_volume(), job.expected) < PROMISED_ACCURACY
     np.testing.assert_array_equal(job.raw_volume(), job.with_command(prefix / "bin/rldecon"))
     assert "negative" in job.run_example(outside / program, iterations=-1, status=2).stderr
+
+
+def test_an_outside_project_runs_a_whole_job_from_c(prefix, outside, job):
+    arguments = ("psf.tif", "frame.raw", "lent.npy", *job.frame.shape, 20)
+    done, report = run(outside / "run_job", *arguments, cwd=job.folder).stdout.split("\n", 1)
+    assert (done, json.loads(report)["status"]) == ("1", "done")
+    volume = np.load(job.folder / "lent.npy")
+    np.testing.assert_array_equal(volume, job.with_command(prefix / "bin/rldecon"))
 
 
 @pytest.mark.skipif(not (shutil.which("javac") and JNA.exists()), reason="needs a JDK and JNA")
@@ -82,6 +86,7 @@ def test_the_deb_runs_and_names_what_it_needs(build, job):
         assert library in needs
     assert "cuda" not in needs
     run("dpkg-deb", "--extract", package, job.folder / "root")
+    assert list(job.folder.glob("root/usr/lib/**/librldecon_job.so.1"))
     volume = job.with_command(job.folder / "root/usr/bin/rldecon")
     assert relative_error(volume, job.expected) < PROMISED_ACCURACY
 

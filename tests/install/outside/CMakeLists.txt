@@ -9,4 +9,7 @@ target_link_libraries(from_cpp PRIVATE rldecon::rldecon)
 
 add_executable(from_c deconvolve.c)
 target_link_libraries(from_c PRIVATE rldecon::c)
-set_target_properties(from_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF NO_SYSTEM_FROM_IMPORTED ON)
+
+add_executable(run_job run_job.c)
+target_link_libraries(run_job PRIVATE rldecon::job)
+set_target_properties(from_c run_job PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF NO_SYSTEM_FROM_IMPORTED ON)

@@ -1,0 +1,263 @@
+"""The Fiji plugin, built by its script and driven by macros in real ImageJ, on a virtual display."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from installing import JNA, ROOT, UTF8, run
+from run_scenes import (
+    beads,
+    blurred_stack,
+    light_field_frame,
+    relative_error,
+    save,
+    save_hyperstack,
+    skewed_blur,
+    spotted_psf,
+)
+
+IJ = Path(os.environ.get("IJ_JAR", "/usr/share/java/ij.jar"))
+SAME = 1e-6
+SAMPLE = f'open("{ROOT}/data/psf.tif"); open("{ROOT}/data/frame.tif");'
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("javac") and shutil.which("Xvfb") and IJ.exists() and JNA.exists()),
+    reason="needs a JDK, Xvfb, ImageJ and JNA: scripts/setup fiji",
+)
+
+
+@pytest.fixture(scope="module")
+def home(build, tmp_path_factory):
+    """ImageJ's folder, with the plugin in it."""
+    folder = tmp_path_factory.mktemp("imagej")
+    (folder / "tmp").mkdir()
+    run(ROOT / "scripts/build-fiji", folder / "plugins")
+    operator = ROOT / "tests/install/fiji/Operator.java"
+    run("javac", "-J-XX:TieredStopAtLevel=1", "--release", 8, "-cp", IJ, "-d", folder, operator)
+    return folder
+
+
+@contextlib.contextmanager
+def imagej_in(home, *settings, jars=(IJ, JNA), display=""):
+    """Gives a function that runs a macro, with no image open, and returns what the user saw."""
+    folders = {"user.home": home, "plugins.dir": home, "java.io.tmpdir": home / "tmp"}
+    properties = [f"-D{name}={folder}" for name, folder in folders.items()]
+    java = [os.environ.get("FIJI_JAVA", "java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    with subprocess.Popen(
+        [*java, *properties, *settings, "-cp", ":".join(map(str, (home, *jars))), "Operator"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        env={**UTF8, "DISPLAY": display},
+        cwd=home,
+    ) as process:
+
+        def macro(text):
+            limit = threading.Timer(60, process.kill)
+            limit.start()
+            print('close("*");', text.replace("\n", " "), file=process.stdin, flush=True)
+            seen = ""
+            while (line := process.stdout.readline()) not in ("end\n", ""):
+                seen += line
+            limit.cancel()
+            assert line, f"Java has ended, after: {seen}"
+            return seen
+
+        yield macro
+    assert process.returncode == 0
+    assert not list((home / "tmp").iterdir())
+
+
+def without_display(home, *settings, jars=(IJ, JNA)):
+    plugin = home / "plugins/rldecon_fiji.jar"
+    return imagej_in(home, "-Djava.awt.headless=true", *settings, jars=(*jars, plugin))
+
+
+@pytest.fixture(scope="module")
+def library(prefix):
+    (file,) = prefix.glob("lib*/**/librldecon_job.so.1")
+    return f"-Djna.library.path={file.parent}"
+
+
+@pytest.fixture(scope="module")
+def imagej(home, library):
+    screen = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-wr", "-screen", "0", "1280x1024x24"]
+    with subprocess.Popen(screen, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            display = ":" + server.stdout.readline().strip()
+            fonts = "-Dawt.useSystemAAFontSettings=on"
+            with imagej_in(home, library, fonts, display=display) as macro:
+                yield macro
+        finally:
+            server.terminate()
+
+
+def after(label, seen):
+    found = re.search(f"^{label}: (.*)", seen, re.MULTILINE)
+    assert found, seen
+    return found[1]
+
+
+def assert_same_volumes(folder):
+    ours, commands = (tifffile.imread(folder / name) for name in ("fiji.tif", "command.tif"))
+    assert relative_error(ours, commands) < SAME
+
+
+def test_the_jar_is_for_java_8(home):
+    with zipfile.ZipFile(home / "plugins/rldecon_fiji.jar") as jar:
+        assert {jar.read(name)[7] for name in jar.namelist() if name.endswith(".class")} == {52}
+
+
+def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, build, tmp_path):
+    picture = build / "screenshots/fiji.png"
+    picture.parent.mkdir(exist_ok=True)
+    seen = imagej(
+        f"""{SAMPLE} print("fields: " + call("Operator.openForm"));
+        print("recorded: " + call("Operator.press", "Deconvolve"));
+        run("Duplicate...", "duplicate"); saveAs("tiff", "{tmp_path}/fiji.tif"); close();
+        selectImage("psf.tif"); close();
+        selectImage("frame-rldecon"); run("Enhance Contrast", "saturated=0.1"); run("Fire");
+        setLocation(1000, 0); selectImage("frame.tif"); setLocation(720, 0);
+        call("Operator.openForm"); call("Operator.photograph", "{picture}");
+        return "[" + call("Operator.press", "Cancel") + "] " + nImages;"""
+    )
+    assert after("recorded", seen) == 'run("rldecon", "psf=psf.tif auto");'
+    assert after("returned", seen) == "[] 2"
+    flags = re.findall(r"^  (?:-\w, ?)?--([\w-]+)", rldecon("run", "--help").stdout, re.MULTILINE)
+    options = {flag.replace("-", "_") for flag in flags} - {"help", "config"} | {"image"}
+    assert sorted(after("fields", seen).split()) == sorted(options)
+    files = (ROOT / "data/frame.tif", "--psf", ROOT / "data/psf.tif", "-o", "command.tif")
+    assert after("chose", rldecon("run", *files, "--auto").stderr) == after("rldecon: chose", seen)
+    assert_same_volumes(tmp_path)
+
+
+def test_a_recorded_macro_repeats_the_run_whatever_the_titles(imagej, rldecon, tmp_path):
+    psf = spotted_psf((3, 24, 32))
+    save(tmp_path / "psf.tif", psf)
+    save(tmp_path / "frame.tif", light_field_frame(psf))
+    title = r"the \"µ\" [1] \\ x=2"
+    prepare = f'open("{tmp_path}/psf.tif"); rename("{title}"); open("{tmp_path}/frame.tif");'
+    given = {"psf": title, "auto": "false", "psf_background": "0", "background": "10"}
+    fill = "".join(f'call("Operator.fill", "{name}", "{text}");' for name, text in given.items())
+    seen = imagej(
+        f"""{prepare} call("Operator.openForm"); {fill}
+        return call("Operator.press", "Deconvolve");"""
+    )
+    imagej(f'{prepare} {after("returned", seen)} saveAs("tiff", "{tmp_path}/fiji.tif");')
+    flags = ("--psf-background", 0, "--background", 10)
+    rldecon("run", "frame.tif", "--psf", "psf.tif", *flags, "-o", "command.tif")
+    assert_same_volumes(tmp_path)
+
+
+@pytest.mark.parametrize("opening", ['open("{}");', 'run("TIFF Virtual Stack...", "open=[{}]");'])
+def test_a_hyperstack_keeps_its_axes_and_calibration(imagej, rldecon, tmp_path, opening):
+    psfs = np.stack([skewed_blur((5, 7, 7), width) for width in (1.0, 1.5)], axis=1)
+    stacks = [
+        [blurred_stack(beads((6, 20, 24), 2 * t + c), psfs[:, c]) for c in range(2)]
+        for t in range(3)
+    ]
+    save_hyperstack(tmp_path / "cells.tif", np.swapaxes(stacks, 1, 2), "TZCYX")
+    save_hyperstack(tmp_path / "psf.tif", psfs, "ZCYX")
+    seen = imagej(
+        f"""open("{tmp_path}/psf.tif"); {opening.format(tmp_path / "cells.tif")}
+        setVoxelSize(250, 125, 800, "nm"); Stack.setFrameInterval(40); Stack.setTUnit("ms");
+        n = 5; run("rldecon", "psf=psf.tif model=volume iterations=&n crop=2,4,16,18");
+        title = getTitle(); x = 0; y = 0; toScaled(x, y); saveAs("tiff", "{tmp_path}/fiji.tif");
+        getVoxelSize(dx, dy, dz, unit); Stack.getDimensions(w, h, c, z, t);
+        return String.join(newArray(title, w, h, c, z, t, dx, dy, dz, unit, x, y,
+                                    Stack.getFrameInterval()), " ");"""
+    )
+    assert after("returned", seen) == "cells-rldecon 18 16 2 6 3 0.25 0.125 0.8 microns 1 0.25 0.04"
+    flags = ("--model", "volume", "-n", 5, "--crop", "2,4,16,18")
+    rldecon("run", "cells.tif", "--psf", "psf.tif", *flags, "-o", "command.tif")
+    assert_same_volumes(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dtype):
+    psf = spotted_psf((3, 24, 32))
+    save(tmp_path / "psf.tif", psf)
+    save(tmp_path / "frame.tif", np.minimum(light_field_frame(psf), 255).astype(dtype))
+    imagej(
+        f"""open("{tmp_path}/frame.tif"); run("rldecon", "psf=[{tmp_path}/psf.tif]");
+        saveAs("tiff", "{tmp_path}/fiji.tif");"""
+    )
+    rldecon("run", "frame.tif", "--psf", "psf.tif", "-o", "command.tif")
+    assert_same_volumes(tmp_path)
+
+
+def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
+    seen = imagej(
+        f"""{SAMPLE} call("Operator.pressEscapeDuringRun");
+        run("rldecon", "psf=psf.tif iterations=5000 threads=1"); print("went on");"""
+    )
+    print(seen)
+    assert float(after("after Esc", seen)) < 1
+    assert not re.search("went on|wrote|dialog", seen)
+    assert not list((home / "tmp").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("prepare", "options", "cause"),
+    [
+        ('run("32-bit"); setPixel(7, 5, NaN);', "psf=psf.tif", "frame.tif.*NaN"),
+        ('run("RGB Color");', "psf=psf.tif", "frame.tif is an RGB image"),
+        ('close("*");', "psf=psf.tif", "No image is open"),
+        ("", "psf=missing.tif", "missing.tif: .*[Nn]o such file"),
+        ("", "auto", "needs an image and a --psf"),
+        ("", "psf=psf.tif iterations=many", "--iterations: 'many' is not a whole number"),
+        ("", "psf=psf.tif iterations", "iterations needs a value"),
+        ("", "psf=psf.tif iteratons=3", "no option 'iteratons'"),
+        ("", "psf=[psf.tif", r"cannot be read from 'psf=\[psf.tif'"),
+        ("", "psf=psf.tif memory=1K", "memory"),
+    ],
+)
+def test_a_bad_input_gives_a_dialog_and_stops_the_macro(imagej, prepare, options, cause):
+    seen = imagej(f'{SAMPLE} {prepare} run("rldecon", "{options}"); print("went on");')
+    assert re.search(cause, after("dialog", seen))
+    assert "went on" not in seen
+
+
+def test_a_bad_frame_of_a_recording_is_named_and_the_others_are_kept(imagej, tmp_path):
+    save(tmp_path / "psf.tif", spotted_psf((3, 24, 32)))
+    seen = imagej(
+        f"""newImage("movie", "32-bit ramp", 32, 24, 1, 1, 3); setSlice(2); setPixel(1, 1, NaN);
+        run("rldecon", "psf=[{tmp_path}/psf.tif] output=[{tmp_path}/volumes/]");"""
+    )
+    assert re.search("1 of 3 frames failed.*movie, frame 1.*NaN", after("dialog", seen))
+    assert sorted(os.listdir(tmp_path / "volumes")) == ["movie_0000.tif", "movie_0002.tif"]
+
+
+def test_it_runs_without_a_display_and_beyond_javas_memory(home, library, rldecon, tmp_path):
+    frame = tifffile.imread(ROOT / "data/frame.tif")
+    save(tmp_path / "movie.tif", np.stack([frame + t for t in range(8)]))
+    with without_display(home, library, "-Xmx32m") as imagej:
+        seen = imagej(
+            f"""open("{tmp_path}/movie.tif");
+            run("rldecon", "psf=[{ROOT}/data/psf.tif] iterations=2");
+            print("virtual: " + is("Virtual Stack")); saveAs("tiff", "{tmp_path}/fiji.tif");
+            run("rldecon", "psf=missing.tif"); print("went on");"""
+        )
+    assert after("virtual", seen) == "1"
+    assert "missing.tif" in seen
+    assert "went on" not in seen
+    rldecon("run", "movie.tif", "--psf", ROOT / "data/psf.tif", "-n", 2, "-o", "command.tif")
+    assert_same_volumes(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("jars", "advice"), [((IJ, JNA), "cmake --install"), ((IJ,), "put jna.jar in")]
+)
+def test_it_says_how_to_get_what_is_missing(home, jars, advice):
+    if "librldecon_job" in run("/sbin/ldconfig", "-p").stdout:
+        pytest.skip("the library is installed on this machine")
+    with without_display(home, jars=jars) as imagej:
+        assert advice in imagej('run("rldecon", "auto");')
