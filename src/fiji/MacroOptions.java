@@ -47,7 +47,8 @@ final class MacroOptions {
       Interpreter macro = Interpreter.getInstance();
       String value = macro == null ? null : macro.getVariableAsString(variable);
       if (value == null) throw new Problem("The macro has no variable " + variable + ".");
-      return value;
+      // A macro's numbers are all doubles, and 5.0 is not a number of iterations.
+      return value.replaceFirst("^(\\d+)\\.0$", "$1");
     }
     for (int group = 2; group <= match.groupCount(); group++) {
       if (match.group(group) != null) return match.group(group);

@@ -2,6 +2,7 @@ package rldecon.fiji;
 
 import ij.IJ;
 import ij.Macro;
+import ij.macro.Interpreter;
 import ij.plugin.PlugIn;
 import ij.plugin.frame.Recorder;
 import java.awt.GraphicsEnvironment;
@@ -32,7 +33,7 @@ public final class Plugin implements PlugIn {
       }
     } catch (CancellationException cancelled) {
       IJ.showStatus(NAME + ": cancelled");
-      Macro.abort();
+      stopMacro(Macro.MACRO_CANCELED);
     } catch (Problem problem) {
       complain(problem.getMessage());
     } catch (IOException error) {
@@ -58,7 +59,23 @@ public final class Plugin implements PlugIn {
 
   /** Shows a dialog, or prints where there are no windows, and stops the macro. */
   private static void complain(String message) {
-    // ImageJ's dialog is as wide as the longest line.
-    IJ.error(NAME, IJ.getInstance() == null ? message : message.replaceAll("(.{80}\\S*) ", "$1\n"));
+    if (IJ.getInstance() == null) {
+      IJ.log(NAME + ": error: " + message);
+      stopMacro(message);
+    } else {
+      // ImageJ's dialog is as wide as the longest line.
+      IJ.error(NAME, message.replaceAll("(.{80}\\S*) ", "$1\n"));
+    }
+  }
+
+  /** Without a dialog. Macro.abort stops a script, but lets a macro go on. */
+  private static void stopMacro(String reason) {
+    Interpreter macro = Interpreter.getInstance();
+    // IJ.run names its thread so. Any other macro that is running did not call us.
+    if (macro != null && Thread.currentThread().getName().startsWith("Run$_")) {
+      macro.setIgnoreErrors(true);
+      macro.abort(reason);
+    }
+    Macro.abort();
   }
 }

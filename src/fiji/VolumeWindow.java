@@ -42,6 +42,7 @@ final class VolumeWindow {
     volumes.setTitle(title);
     volumes.setFileInfo(null);
     calibrate(volumes, result);
+    volumes.show();
     volumes.setPosition(1, (volumes.getNSlices() + 1) / 2, 1);
     if (source != null && source.isComposite() && source.getNChannels() == volumes.getNChannels()) {
       ((CompositeImage) volumes).copyLuts(source);
@@ -49,7 +50,7 @@ final class VolumeWindow {
     } else {
       volumes.resetDisplayRange();
     }
-    volumes.show();
+    volumes.updateAndDraw();
   }
 
   private void calibrate(ImagePlus volumes, JobLibrary.Result result) {

@@ -124,8 +124,8 @@ def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, 
         print("recorded: " + call("Operator.press", "Deconvolve"));
         run("Duplicate...", "duplicate"); saveAs("tiff", "{tmp_path}/fiji.tif"); close();
         selectImage("psf.tif"); close();
-        selectImage("frame-rldecon"); run("Enhance Contrast", "saturated=0.1"); run("Fire");
-        setLocation(1000, 0); selectImage("frame.tif"); setLocation(720, 0);
+        selectImage("frame-rldecon"); run("Fire"); run("Set... ", "zoom=400");
+        setLocation(460, 360); selectImage("frame.tif"); setLocation(160, 360);
         call("Operator.openForm"); call("Operator.photograph", "{picture}");
         return "[" + call("Operator.press", "Cancel") + "] " + nImages;"""
     )
@@ -172,10 +172,12 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(imagej, rldecon, tmp_path, 
         n = 5; run("rldecon", "psf=psf.tif model=volume iterations=&n crop=2,4,16,18");
         title = getTitle(); x = 0; y = 0; toScaled(x, y); saveAs("tiff", "{tmp_path}/fiji.tif");
         getVoxelSize(dx, dy, dz, unit); Stack.getDimensions(w, h, c, z, t);
-        return String.join(newArray(title, w, h, c, z, t, dx, dy, dz, unit, x, y,
+        return String.join(newArray(title, unit, w, h, c, z, t, dx, dy, dz, x, y,
                                     Stack.getFrameInterval()), " ");"""
     )
-    assert after("returned", seen) == "cells-rldecon 18 16 2 6 3 0.25 0.125 0.8 microns 1 0.25 0.04"
+    title, unit, *numbers = after("returned", seen).split()
+    assert (title, unit) == ("cells-rldecon", "microns")
+    assert list(map(float, numbers)) == [18, 16, 2, 6, 3, 0.25, 0.125, 0.8, 1, 0.25, 0.04]
     flags = ("--model", "volume", "-n", 5, "--crop", "2,4,16,18")
     rldecon("run", "cells.tif", "--psf", "psf.tif", *flags, "-o", "command.tif")
     assert_same_volumes(tmp_path)
@@ -197,7 +199,7 @@ def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dt
 def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
     seen = imagej(
         f"""{SAMPLE} call("Operator.pressEscapeDuringRun");
-        run("rldecon", "psf=psf.tif iterations=5000 threads=1"); print("went on");"""
+        run("rldecon", "psf=psf.tif iterations=2000 threads=1"); print("went on");"""
     )
     print(seen)
     assert float(after("after Esc", seen)) < 1

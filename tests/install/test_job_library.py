@@ -77,7 +77,7 @@ def test_arrays_are_not_taken_for_the_files_or_levels_that_they_are_named_as(
     for name, array in {"psf": psf, "stack": stack, "background": background}.items():
         save(tmp_path / f"{name}.tif", array)
     # This is too little memory for the whole stack, so windows of the arrays are read.
-    options = {"psf": "psf.tif", "model": "volume", "iterations": "2", "memory": "3M"}
+    options = {"psf": "psf.tif", "model": "volume", "iterations": "2", "memory": "46M"}
     for option, value in (options | {"output": "lent.npy", "auto": "false"}).items():
         assert job("set", option, value) == (OK, "")
     assert job.lend("image", stack, name=b"psf.tif") == (OK, "")

@@ -2,15 +2,15 @@ import ij.Executer;
 import ij.IJ;
 import ij.ImageJ;
 import ij.Menus;
-import ij.gui.MessageDialog;
+import ij.gui.ImageWindow;
 import ij.gui.MultiLineLabel;
 import ij.plugin.frame.Recorder;
 import java.awt.AWTEvent;
 import java.awt.Component;
 import java.awt.Container;
+import java.awt.Dialog;
 import java.awt.EventQueue;
 import java.awt.GraphicsEnvironment;
-import java.awt.Label;
 import java.awt.Menu;
 import java.awt.Rectangle;
 import java.awt.Robot;
@@ -35,6 +35,7 @@ import javax.swing.JButton;
 import javax.swing.JCheckBox;
 import javax.swing.JComboBox;
 import javax.swing.JDialog;
+import javax.swing.JLabel;
 import javax.swing.JTextField;
 
 /**
@@ -77,7 +78,7 @@ public class Operator {
     if (event.getID() != WindowEvent.WINDOW_OPENED) return;
     Window window = (Window) event.getSource();
     if (window instanceof JDialog) FORMS.add((JDialog) window);
-    if (!(window instanceof MessageDialog)) return;
+    if (window instanceof JDialog || !(window instanceof Dialog)) return;
     try {
       Object lines = field(MultiLineLabel.class, "lines").get(find(window, MultiLineLabel.class).findAny().get());
       System.out.println("dialog: " + String.join(" ", (String[]) lines));
@@ -124,12 +125,12 @@ public class Operator {
     Rectangle all = null;
     EventQueue.invokeAndWait(() -> {
       for (Window window : Window.getWindows()) {
-        if (window != form && !(window instanceof ij.gui.ImageWindow)) window.setLocation(0, 800);
+        if (window != form && !(window instanceof ImageWindow)) window.setLocation(0, 800);
       }
       form.setLocation(0, 0);
     });
     for (Window window : Window.getWindows()) {
-      if (window.isVisible() && (window == form || window instanceof ij.gui.ImageWindow)) {
+      if (window.isVisible() && (window == form || window instanceof ImageWindow)) {
         all = all == null ? window.getBounds() : all.union(window.getBounds());
       }
     }
@@ -141,7 +142,7 @@ public class Operator {
   /** Presses Esc once the status line shows that iterations have been done. */
   public static void pressEscapeDuringRun() {
     ImageJ window = IJ.getInstance();
-    Label status = find(window, Label.class).findAny().get();
+    JLabel status = find(window, JLabel.class).findAny().get();
     new Thread(() -> {
       while (!status.getText().matches("rldecon: [1-9]\\d?%.*")) IJ.wait(5);
       escapedAt = System.nanoTime();
