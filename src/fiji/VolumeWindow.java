@@ -26,7 +26,10 @@ final class VolumeWindow {
     this.source = source;
     file = Files.createTempDirectory("rldecon-").resolve("volumes.tif").toFile();
     String stem = source == null ? "" : source.getTitle().replaceFirst("(\\.ome)?\\.[a-zA-Z]\\w{1,3}$", "") + "-";
-    title = WindowManager.makeUniqueName(stem + "rldecon");
+    // ImageJ's makeUniqueName does not see the images of batch mode.
+    String unused = stem + "rldecon";
+    for (int n = 1; WindowManager.getImage(unused) != null; n++) unused = stem + "rldecon-" + n;
+    title = unused;
   }
 
   void show(JobLibrary.Result result) throws Problem {

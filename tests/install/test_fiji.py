@@ -201,7 +201,6 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
         f"""{SAMPLE} call("Operator.pressEscapeDuringRun");
         run("rldecon", "psf=psf.tif iterations=2000 threads=1"); print("went on");"""
     )
-    print(seen)
     assert float(after("after Esc", seen)) < 1
     assert not re.search("went on|wrote|dialog", seen)
     assert not list((home / "tmp").iterdir())
