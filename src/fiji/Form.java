@@ -34,9 +34,10 @@ import javax.swing.JScrollPane;
 import javax.swing.JTabbedPane;
 import javax.swing.JTextField;
 
-/** A row for each option of the table: the few that most runs need, and a tab for each group of the rest. */
+/** A row for each option of the table: first those that most runs need, then a tab for each group. */
 final class Form {
-  private static final List<String> FIRST = Arrays.asList("image", "psf", "model", "auto", "iterations", "output");
+  private static final List<String> FIRST =
+      Arrays.asList("image", "psf", "model", "auto", "iterations", "output");
   /** What the fields held the last time. A toggle that is on holds its own name. */
   private static final Map<String, String> REMEMBERED = new HashMap<>();
 
@@ -69,7 +70,9 @@ final class Form {
       if (isPsf && REMEMBERED.getOrDefault("psf", "").isEmpty()) REMEMBERED.put("psf", title);
     }
     for (String name : FIRST) {
-      table.stream().filter(option -> option.name.equals(name)).forEach(option -> addRow("Deconvolve", option));
+      for (JobLibrary.Option option : table) {
+        if (option.name.equals(name)) addRow("Deconvolve", option);
+      }
     }
     for (JobLibrary.Option option : table) {
       if (!FIRST.contains(option.name)) addRow(option.group, option);
@@ -78,7 +81,8 @@ final class Form {
 
   /** Null if it is cancelled. */
   private List<Setting> show() {
-    Object[] content = {tabs, "An empty field takes its default. With no output named, the volumes open in a window."};
+    Object[] content = {
+        tabs, "An empty field takes its default. With no output named, the volumes open in a window."};
     Object[] buttons = {"Deconvolve", "Cancel"};
     int answer = JOptionPane.showOptionDialog(IJ.getInstance(), content, Plugin.NAME,
         JOptionPane.OK_CANCEL_OPTION, JOptionPane.PLAIN_MESSAGE, null, buttons, buttons[0]);

@@ -25,7 +25,8 @@ final class VolumeWindow {
   VolumeWindow(ImagePlus source) throws IOException {
     this.source = source;
     file = Files.createTempDirectory("rldecon-").resolve("volumes.tif").toFile();
-    String stem = source == null ? "" : source.getTitle().replaceFirst("(\\.ome)?\\.[a-zA-Z]\\w{1,3}$", "") + "-";
+    String stem =
+        source == null ? "" : source.getTitle().replaceFirst("(\\.ome)?\\.[a-zA-Z]\\w{1,3}$", "") + "-";
     // ImageJ's makeUniqueName does not see the images of batch mode.
     String unused = stem + "rldecon";
     for (int n = 1; WindowManager.getImage(unused) != null; n++) unused = stem + "rldecon-" + n;

@@ -1,4 +1,4 @@
-"""The Fiji plugin, built by its script and driven by macros in real ImageJ, on a virtual display."""
+"""The Fiji plugin, built by its script and driven by macros in ImageJ, on a virtual display."""
 
 import contextlib
 import os
@@ -26,6 +26,7 @@ from run_scenes import (
 
 IJ = Path(os.environ.get("IJ_JAR", "/usr/share/java/ij.jar"))
 SAME = 1e-6
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 SAMPLE = f'open("{ROOT}/data/psf.tif"); open("{ROOT}/data/frame.tif");'
 
 pytestmark = pytest.mark.skipif(
@@ -41,7 +42,8 @@ def home(build, tmp_path_factory):
     (folder / "tmp").mkdir()
     run(ROOT / "scripts/build-fiji", folder / "plugins")
     operator = ROOT / "tests/install/fiji/Operator.java"
-    run("javac", "-J-XX:TieredStopAtLevel=1", "--release", 8, "-cp", IJ, "-d", folder, operator)
+    quick = [f"-J{setting}" for setting in QUICK_START]
+    run("javac", *quick, "--release", 8, "-cp", IJ, "-d", folder, operator)
     return folder
 
 
@@ -50,7 +52,7 @@ def imagej_in(home, *settings, jars=(IJ, JNA), display=""):
     """Gives a function that runs a macro, with no image open, and returns what the user saw."""
     folders = {"user.home": home, "plugins.dir": home, "java.io.tmpdir": home / "tmp"}
     properties = [f"-D{name}={folder}" for name, folder in folders.items()]
-    java = [os.environ.get("FIJI_JAVA", "java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    java = [os.environ.get("FIJI_JAVA", "java"), *QUICK_START]
     with subprocess.Popen(
         [*java, *properties, *settings, "-cp", ":".join(map(str, (home, *jars))), "Operator"],
         stdin=subprocess.PIPE,
@@ -199,7 +201,7 @@ def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dt
 def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
     seen = imagej(
         f"""{SAMPLE} call("Operator.pressEscapeDuringRun");
-        run("rldecon", "psf=psf.tif iterations=2000 threads=1"); print("went on");"""
+        run("rldecon", "psf=psf.tif iterations=1000 threads=1"); print("went on");"""
     )
     assert float(after("after Esc", seen)) < 1
     assert not re.search("went on|wrote|dialog", seen)
@@ -222,7 +224,10 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
     ],
 )
 def test_a_bad_input_gives_a_dialog_and_stops_the_macro(imagej, prepare, options, cause):
-    seen = imagej(f'{SAMPLE} {prepare} run("rldecon", "{options}"); print("went on");')
+    seen = imagej(
+        f"""newImage("psf.tif", "ramp", 8, 8, 2); newImage("frame.tif", "ramp", 8, 8, 1);
+        {prepare} run("rldecon", "{options}"); print("went on");"""
+    )
     assert re.search(cause, after("dialog", seen))
     assert "went on" not in seen
 

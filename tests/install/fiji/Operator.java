@@ -80,7 +80,8 @@ public class Operator {
     if (window instanceof JDialog) FORMS.add((JDialog) window);
     if (window instanceof JDialog || !(window instanceof Dialog)) return;
     try {
-      Object lines = field(MultiLineLabel.class, "lines").get(find(window, MultiLineLabel.class).findAny().get());
+      MultiLineLabel label = find(window, MultiLineLabel.class).findAny().get();
+      Object lines = field(MultiLineLabel.class, "lines").get(label);
       System.out.println("dialog: " + String.join(" ", (String[]) lines));
     } catch (ReflectiveOperationException error) {
       throw new IllegalStateException(error);
@@ -152,7 +153,8 @@ public class Operator {
   }
 
   private static Stream<Component> fields() {
-    return find(form, Component.class).filter(one -> one.getName() != null && one.getName().matches("[a-z_]+"));
+    return find(form, Component.class)
+        .filter(one -> one.getName() != null && one.getName().matches("[a-z_]+"));
   }
 
   private static <T> Stream<T> find(Component root, Class<T> kind) {
