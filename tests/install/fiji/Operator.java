@@ -86,7 +86,16 @@ public class Operator {
     } catch (ReflectiveOperationException error) {
       throw new IllegalStateException(error);
     }
-    window.dispose();
+    dismiss(window);
+  }
+
+  /** AWT waits for ever for a dialog that is closed before its own event loop has begun. */
+  private static void dismiss(Window dialog) {
+    if (Arrays.toString(Thread.currentThread().getStackTrace()).contains("WaitDispatchSupport")) {
+      dialog.dispose();
+    } else {
+      EventQueue.invokeLater(() -> dismiss(dialog));
+    }
   }
 
   /** Picks Plugins > rldecon with the recorder open, and returns the names of the form's fields. */
