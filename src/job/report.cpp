@@ -101,6 +101,8 @@ Json report_head(const Batch& batch) {
             {"files", file_names(batch.spec)},
             {"outputs", outputs},
             {"counts", counts}};
+  const io::VoxelSize voxel = batch.voxel_size(batch.selected.front());
+  head["voxel_size_um"] = {json_or_null(voxel.z), json_or_null(voxel.y), json_or_null(voxel.x)};
   if (!batch.choices.made.empty()) head["auto"] = json_of_choices(batch);
   return head;
 }

@@ -95,6 +95,8 @@ struct Settings {
   job::Job job;
   std::deque<Stack> images;
   std::vector<std::string> warnings;
+  /// Called like a progress function, but during set-up too, and with numbers that mean nothing.
+  nb::object keeps_going = nb::none();
 };
 
 /// What a plan is made from.

@@ -56,7 +56,39 @@ assert importlib.metadata.version("rldecon") == rldecon.__version__
     assert "not a command" in run(venv / "bin/rldecon", "frob", env=CLEAN, status=2).stderr
 
 
-def test_the_dask_extra_is_named(venv):
+@pytest.fixture(scope="module")
+def demo(venv, tmp_path_factory):
+    """A folder with the sample, and the installed command's volume of it."""
+    folder = shutil.copytree(ROOT / "data", tmp_path_factory.mktemp("demo") / "data")
+    arguments = ("run", "frame.tif", "--psf", "psf.tif", "--auto", "-o", "command.npy")
+    run(venv / "bin/rldecon", *arguments, cwd=folder, env=CLEAN)
+    return folder
+
+
+def test_the_command_and_run_deconvolve_the_demo(venv, demo, binary):
+    script = "import rldecon; rldecon.run('frame.tif', 'psf.tif', 'run.npy', auto=True)"
+    run(venv / "bin/python", "-c", script, cwd=demo, env=CLEAN)
+    run(binary, "run", "frame.tif", "--psf", "psf.tif", "--auto", "-o", "checkout.npy", cwd=demo)
+    volume = np.load(demo / "command.npy")
+    assert relative_error(volume, np.load(demo / "checkout.npy")) < PROMISED_ACCURACY
+    np.testing.assert_array_equal(np.load(demo / "run.npy"), volume)
+
+
+def test_the_widget_deconvolves_the_demo(venv, demo):
+    if "RLDECON_NAPARI_PYTHON" not in os.environ:
+        pytest.skip("$RLDECON_NAPARI_PYTHON is not set")
+    # It borrows napari, which takes a minute to install.
+    where = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    borrowed = run(os.environ["RLDECON_NAPARI_PYTHON"], "-c", where).stdout.strip()
+    script = shutil.copy(ROOT / "tests/install/outside/drive_widget.py", demo)
+    environment = {**CLEAN, "PYTHONPATH": borrowed, "HOME": str(demo)}
+    run("xvfb-run", "-a", venv / "bin/python", script, cwd=demo, env=environment, timeout=300)
+    assert relative_error(np.load(demo / "widget.npy"), np.load(demo / "command.npy")) < 1e-6
+
+
+def test_the_extras_are_named(venv):
+    failure = run(venv / "bin/python", "-c", "import rldecon.napari", env=CLEAN, status=1)
+    assert "pip install napari pyqtgraph" in failure.stderr
     failure = run(venv / "bin/python", "-c", "import rldecon.dask", env=CLEAN, status=1)
     assert "pip install 'dask[array,distributed]'" in failure.stderr
 

@@ -39,6 +39,8 @@ void bind_settings(nb::module_& module) {
       .def_ro("name", &job::Option::name)
       .def_prop_ro("type", [](const job::Option& option) { return to_string(option.type); })
       .def_ro("value_name", &job::Option::value_name)
+      .def_ro("help", &job::Option::help)
+      .def_ro("group", &job::Option::group)
       .def_ro("takes_image", &job::Option::takes_image)
       .def_prop_ro("for_plans", [](const job::Option& option) {
         return option.scope != job::Option::Scope::job;
@@ -47,6 +49,7 @@ void bind_settings(nb::module_& module) {
 
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<>())
+      .def_rw("keeps_going", &Settings::keeps_going)
       .def("set", set_option, "name"_a, "text"_a)
       .def("name_image", name_image, "name"_a, "input"_a)
       .def("drop_images", [](Settings& s) { s.images.clear(); })

@@ -83,13 +83,13 @@ template <class Work>
 void watching(Settings& settings, nb::handle callback, const Work& work) {
   std::exception_ptr raised;
   job::Progress progress = gathering(settings.warnings);
-  progress.advance = [&raised, watch = Watcher(callback), told = Index{-1}](double done,
-                                                                            Index total) mutable {
+  progress.advance = [&raised, watch = Watcher(callback), ask = Watcher(settings.keeps_going),
+                      told = Index{-1}](double done, Index total) mutable {
     // Parts of a frame add up to a hair under or over a whole one.
     done = std::round(done * 1e6) / 1e6;
     const auto frames = total == 0 ? -1 : static_cast<Index>(done);
     try {
-      return watch(done, total, std::exchange(told, frames) != frames);
+      return ask(0, 1, false) && watch(done, total, std::exchange(told, frames) != frames);
     } catch (const nb::python_error&) {
       raised = std::current_exception();
       return false;

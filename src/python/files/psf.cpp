@@ -7,14 +7,18 @@
 namespace rldecon::python {
 namespace {
 
-/// The type of each keyword that this kind takes.
+/// The rows of the keywords that this kind takes.
 nb::dict psf_options(const std::string& kind) {
-  nb::dict types;
+  nb::dict rows;
   for (const job::PsfOption& option : job::psf_option_table()) {
-    if (option.is_for(parse_choice<job::PsfKind>(kind)))
-      types[option.name.c_str()] = to_string(option.type);
+    if (!option.is_for(parse_choice<job::PsfKind>(kind))) continue;
+    rows[option.name.c_str()] = job::Option{.name = option.name,
+                                            .type = option.type,
+                                            .value_name = option.value_name,
+                                            .help = option.help,
+                                            .group = option.group};
   }
-  return types;
+  return rows;
 }
 
 /// Returns the samples and the report. `settings` lends its arrays, and takes the warnings.
@@ -31,10 +35,8 @@ nb::object make_psf(const std::string& kind,
     }
   }
   job::Progress progress = gathering(settings.warnings);
-  progress.advance = [](double /*done*/, Index /*total*/) {
-    check_signals();
-    return true;
-  };
+  progress.advance = [ask = Watcher(settings.keeps_going)](
+                         double /*done*/, Index /*total*/) mutable { return ask(0, 1, false); };
   job::MadePsf made;
   {
     const WithoutGil released;

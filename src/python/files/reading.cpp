@@ -21,6 +21,21 @@ io::Hyperstack open_image(const nb::bytes& name, std::optional<bool> volumes,
           volumes ? reading_for(*volumes) : io::Reading::stack, selection};
 }
 
+/// The letters and sizes of its axes longer than 1, its voxel size and its frame interval.
+nb::object describe(const nb::bytes& name) {
+  const std::string input = bytes_of(name);
+  io::DatasetInfo info;
+  {
+    const WithoutGil released;
+    info = io::open_dataset(input)->info();
+  }
+  nb::list sizes;
+  for (const io::Axis& axis : info.axes) sizes.append(axis.size);
+  const io::VoxelSize& voxel = info.voxel_size;
+  return nb::make_tuple(info.axis_names(), sizes, nb::make_tuple(voxel.z, voxel.y, voxel.x),
+                        info.frame_interval);
+}
+
 void read_frame(const io::Hyperstack& image, Index frame, const Tensor& target) {
   const Shape shape = target.host_view().shape;
   if (frame < 0 || frame >= image.dimensions().frames || shape != image.dimensions().volume) {
@@ -110,6 +125,7 @@ void bind_reading(nb::module_& module) {
       .def("read", read_frame, "frame"_a, "target"_a, without_gil);
   module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
              "axes"_a.none(), "planes"_a);
+  module.def("describe", describe, "name"_a);
   module.def("read_planes", read_planes, "name"_a, "target"_a);
   module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a,
              "pattern"_a);

@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class Error(Exception):
@@ -30,15 +32,31 @@ class StorageError(Error, OSError):
 
 
 class Cancelled(Error):
-    """The progress function returned False."""
+    """The progress function returned False, or `cancel` was set."""
 
 
 class InputWarning(UserWarning):
     """An input is suspect, or was read in a way that had to be chosen."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting_warnings(lines: list[str]) -> Iterator[None]:
+    """Unlike warnings.catch_warnings, it leaves other threads alone."""
+    token = _collected.set(lines)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
+
+
 def warn(lines: Iterable[str]) -> None:
     """Blames the first caller outside this package."""
+    if (collected := _collected.get()) is not None:
+        collected.extend(lines)
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back

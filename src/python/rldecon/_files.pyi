@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ._core import Psf, Settings, Tensor
+from ._core import Option, Psf, Settings, Tensor
 from ._lazy import LazyArray
 
 _Triple: TypeAlias = tuple[int, int, int]
@@ -22,6 +22,9 @@ def open_image(
     axes: str | None,
     planes: Sequence[bytes],
 ) -> Image: ...
+def describe(
+    name: bytes,
+) -> tuple[str, list[int], tuple[float | None, float | None, float | None], float | None]: ...
 def read_planes(name: bytes, target: Tensor) -> None: ...
 def list_frames(
     names: Sequence[bytes], volumes: bool, channel: int | None, axes: str, pattern: bytes
@@ -34,7 +37,7 @@ def run(
     settings: Settings, expected: str, progress: Callable[[float, int], bool] | None
 ) -> tuple[str, list[tuple[str, str]]]: ...
 def merge(shards: Sequence[bytes], settings: Settings) -> None: ...
-def psf_options(kind: str) -> dict[str, str]: ...
+def psf_options(kind: str) -> dict[str, Option]: ...
 def make_psf(
     kind: str, options: Sequence[tuple[str, bytes]], settings: Settings
 ) -> tuple[bytearray, str]: ...

@@ -60,6 +60,10 @@ class PlanOptions(TypedDict, total=False):
     engine: Literal["auto", "cufft", "fused"] | None
 
 
+class FlagText(str):
+    """A value as it is typed after its flag, which the option table reads as the command does."""
+
+
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
 
 
@@ -176,6 +180,8 @@ def picked_planes(value: slice, depth: int) -> range:
 
 
 def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
+    if isinstance(value, FlagText):
+        return value
     # Where the command has a notation of its own, as in "10:20" and "8G", that will do too.
     if isinstance(value, str) and (kind not in ("whole", "number") or _is_auto(name, value)):
         return value
@@ -205,7 +211,7 @@ def set_option(settings: core.Settings, name: str, value: Any) -> None:
     if OPTIONS[name].type == "toggle":
         if as_switch(value, name):
             settings.set(name, b"")
-    elif is_image(name, value):
+    elif is_image(name, value) and not isinstance(value, FlagText):
         settings.name_image(name, os.fsencode(value))
     else:
         settings.set(name, os.fsencode(text_of(name, value, OPTIONS[name].type)))

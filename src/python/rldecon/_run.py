@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -87,12 +88,17 @@ def lend_array(settings: core.Settings, option: str, value: object) -> str:
     from .psf import Psf
 
     name = f"<{option}>"
-    stated = value.voxel_size if isinstance(value, Psf) else None
-    voxel_size = [length or 0 for length in stated or (0, 0, 0)]
-    files.add_array(
-        settings, name.encode(), LazyArray(as_sliceable(value, option), option, voxel_size)
-    )
+    if not isinstance(value, LazyArray):
+        stated = value.voxel_size if isinstance(value, Psf) else None
+        voxel_size = [length or 0 for length in stated or (0, 0, 0)]
+        value = LazyArray(as_sliceable(value, option), option, voxel_size)
+    files.add_array(settings, name.encode(), value)
     return name
+
+
+def stop_on(cancel: threading.Event | None, settings: core.Settings) -> None:
+    if cancel is not None:
+        settings.keeps_going = lambda *_: not cancel.is_set()
 
 
 def _add_array(settings: core.Settings, option: str, value: object) -> None:
@@ -151,12 +157,14 @@ def run_job(
     tell: Callable[[list[str]], None],
     progress: Callable[[float, int], bool] | None = None,
     expected: str = "",
+    cancel: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
     from ._reading import files
 
     with contextlib.ExitStack() as stack:
         settings = settings_for(options, stack)
+        stop_on(cancel, settings)
         try:
             text, names = files.run(settings, expected, progress)
         finally:
@@ -175,6 +183,7 @@ def run(
     iterations: int | None = None,
     *,
     progress: Callable[[float, int], bool | None] | None = None,
+    cancel: threading.Event | None = None,
     **options: Any,
 ) -> Results:
     """`rldecon run IMAGE --psf PSF -o OUTPUT`. Every other flag is a keyword of the same name.
@@ -182,6 +191,7 @@ def run(
     Each input may be an array in place of a file. `output`, `projections`, `summary` and `traces`
     may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
     of one included. If it returns False, or on Ctrl-C, the run stores what is done and raises.
+    Setting `cancel` from another thread does the same, even before the first frame.
     """
     given: dict[str, Any] = {"image": image, "psf": psf, "output": output, "iterations": iterations}
     given = given_options(given | options, for_plan=False)
@@ -191,7 +201,7 @@ def run(
         if in_memory:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rldecon-"))
             given |= {name: os.path.join(folder, f"{name}.npy") for name in in_memory}
-        report = run_job(given, warn, keeps_going(progress))
+        report = run_job(given, warn, keeps_going(progress), cancel=cancel)
         warn(frame["error"] for frame in report["frames"] if "error" in frame)
         results = Results(report, {name: os.path.abspath(given[name]) for name in kept})
         for name in in_memory:

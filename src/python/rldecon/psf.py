@@ -2,6 +2,7 @@
 
 Every flag is a keyword of the same name, `output` and `preview` too. Wavelengths are in
 nanometres, and other lengths in micrometres. `like` and the beads may be files or arrays.
+`cancel` is that of `rldecon.run`.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from ._arrays import Floats, Source, is_file_name
 from ._errors import warn
 from ._native import core
 from ._options import as_switch, refuse_unknown, text_of
-from ._run import lend_array, lend_vendor_files
+from ._run import lend_array, stop_on, lend_vendor_files
 
 __all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
 
@@ -48,9 +49,10 @@ def _as_psf(samples: Floats, report: dict[str, Any] | None) -> Psf:
 def _make(kind: str, options: dict[str, Any]) -> Psf:
     from ._reading import files
 
-    types = files.psf_options(kind)
-    refuse_unknown(options, list(types), f"psf.{kind}")
     settings = core.Settings()
+    stop_on(options.pop("cancel", None), settings)
+    types = {name: option.type for name, option in files.psf_options(kind).items()}
+    refuse_unknown(options, list(types), f"psf.{kind}")
     texts = []
     for name, value in options.items():
         if value is None or (types[name] == "toggle" and not as_switch(value, name)):

@@ -1,0 +1,139 @@
+"""What the form asks for, as a command line and as a call of `rldecon.run`. There is no Qt here."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import psf as psf_models
+from .._options import FlagText, with_choices
+from .._run import Results, run
+from ._layers import LayerInput
+from ._outcome import Grid, Outcome
+
+# For each output, the end of its name in the command line.
+_ENDINGS = {
+    "output": "deconvolved.tif",
+    "projections": "projections.tif",
+    "summary": "summary.tif",
+    "traces": "traces.csv",
+}
+
+Options = dict[str, FlagText | bool]
+
+
+@dataclass(frozen=True)
+class Optics:
+    kind: str
+    options: Options
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        else:
+            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return words
+
+
+def _file_name(layer: LayerInput, ending: str) -> str:
+    """The shell takes any name in quotes, but the command would see a folder or a flag."""
+    return layer.name.replace("/", "_").lstrip("-") + ending
+
+
+@dataclass
+class Request:
+    image: LayerInput
+    psf: LayerInput | Optics | str
+    labels: LayerInput | None
+    shown: list[str]
+    """The outputs that become layers, or a plot."""
+    options: Options
+
+    def __post_init__(self) -> None:
+        """Sizes that only the layer knows become flags, so that the command line has them too."""
+        (z, y, x), stated = self.image.voxel_size, self.image.header
+        sizes: Options = {}
+        if y and x and (y, x) != stated.voxel_size[1:]:
+            sizes["pixel_size"] = FlagText(y if y == x else f"{y},{x}")
+        if z and z != stated.voxel_size[0] and self.options.get("model") == "volume":
+            sizes["z_step"] = FlagText(z)
+        if self.image.frame_interval != stated.frame_interval:
+            sizes["frame_interval"] = FlagText(self.image.frame_interval)
+        self.options = sizes | self.options
+
+    def _optics_options(self, optics: Optics) -> Options:
+        shared = ("pixel_size", "z_step", "channel", "axes", "threads")
+        return optics.options | {n: self.options[n] for n in shared if n in self.options}
+
+    def _files(self) -> dict[str, str]:
+        """What the command line calls each layer. Labels may have been painted since they opened."""
+        layers = {"image": self.image, "psf": self.psf, "labels": self.labels}
+        return {
+            name: (name != "labels" and layer.file) or _file_name(layer, ".tif")
+            for name, layer in layers.items()
+            if isinstance(layer, LayerInput)
+        }
+
+    def unsaved(self) -> list[str]:
+        """The files that the command line needs, and the user has yet to save."""
+        return [file for file in self._files().values() if not os.path.isabs(file)]
+
+    def command_line(self) -> str:
+        inputs = self._files()
+        image = inputs.pop("image")
+        outputs = {name: _file_name(self.image, "-" + _ENDINGS[name]) for name in self.shown}
+        commands = []
+        if isinstance(self.psf, Optics):
+            inputs["psf"] = _file_name(self.image, "-psf.tif")
+            files = {"like": image, "output": inputs["psf"]}
+            commands.append(["psf", self.psf.kind, *_flags(self._optics_options(self.psf) | files)])
+        elif isinstance(self.psf, str):
+            inputs["psf"] = self.psf
+        commands.append(["run", image, *_flags(inputs | outputs | self.options)])
+        return " &&\n".join(shlex.join(["rldecon", *words]) for words in commands)
+
+    def _open_psf(self, cancel: threading.Event) -> Any:
+        if isinstance(self.psf, Optics):
+            # A file may state its optics.
+            like = self.image.file or self.image.array()
+            make = getattr(psf_models, self.psf.kind)
+            return make(like=like, cancel=cancel, **self._optics_options(self.psf))
+        return self.psf if isinstance(self.psf, str) else self.psf.array()
+
+    def run(self, progress: Callable[[float, int], None], cancel: threading.Event) -> Outcome:
+        psf = self._open_psf(cancel)
+
+        def run_with(options: dict[str, Any]) -> Results:
+            return run(self.image.array(), psf, progress=progress, cancel=cancel, **options)
+
+        with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
+            scratch = {name: os.path.join(folder, f"{name}.npy") for name in _ENDINGS}
+            options: dict[str, Any] = {name: scratch[name] for name in self.shown} | self.options
+            planned, labels = {}, None
+            if self.labels is not None:
+                # Labels must have the volume's shape, which the support decides.
+                trial = {"traces": None, "projections": scratch["projections"], "dry_run": True}
+                planned = run_with(options | trial).report
+                options = with_choices(options, planned) if "auto" in planned else options
+                labels = options["labels"] = Grid(self.image, planned).fit(self.labels)
+            results = run_with(options)
+            # A mapped file outlives its name, so a recording's volumes need not fit in memory.
+            arrays = {
+                name: np.load(scratch[name], mmap_mode="r")
+                if options[name] == scratch[name]
+                else getattr(results, "volumes" if name == "output" else name)
+                for name in self.shown
+            }
+        interval = float(options.get("frame_interval") or self.image.frame_interval or 0)
+        return Outcome(self.image, planned | results.report, arrays, labels, interval)

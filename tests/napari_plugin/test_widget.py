@@ -1,0 +1,274 @@
+"""The real widget in a real viewer. `scripts/test --all` gives it napari and a virtual display."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from run_scenes import blurred_stack, correlation, relative_error, save_hyperstack, skewed_blur
+
+import rldecon
+from rldecon._options import OPTIONS
+
+napari = pytest.importorskip("napari", reason="napari is large: scripts/test --all")
+npe2 = pytest.importorskip("npe2")
+QtCore = pytest.importorskip("qtpy.QtCore")
+QTest = pytest.importorskip("qtpy.QtTest").QTest
+
+LEFT = QtCore.Qt.MouseButton.LeftButton
+SAME_AS_THE_COMMAND = 1e-6
+
+
+@pytest.fixture(scope="module")
+def window(tmp_path_factory):
+    """One for all tests, because it takes seconds to open."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAPARI_CONFIG", str(tmp_path_factory.mktemp("napari") / "settings.yaml"))
+        npe2.PluginManager.instance().register(Path(rldecon.__file__).with_name("napari.yaml"))
+        viewer = napari.Viewer()
+        viewer.window.resize(1300, 800)
+        yield viewer
+        viewer.close()
+
+
+@pytest.fixture
+def viewer(window, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield window
+    window.layers.clear()
+
+
+@pytest.fixture
+def widget(viewer):
+    dock, widget = viewer.window.add_plugin_dock_widget("rldecon", "Deconvolve")
+    yield widget
+    viewer.window.remove_dock_widget(dock)
+    widget.deleteLater()
+
+
+@pytest.fixture(autouse=True)
+def no_exception_in_a_slot(monkeypatch):
+    """Qt only prints them."""
+    raised = []
+    monkeypatch.setattr("sys.excepthook", lambda _, error, __: raised.append(error))
+    yield
+    if raised:
+        raise raised[0]
+
+
+@pytest.fixture
+def sample(viewer, widget):
+    viewer.open_sample("rldecon", "light_field")
+    return viewer.layers["frame"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        QtCore.QCoreApplication.processEvents()
+        time.sleep(0.01)
+
+
+def finish(widget):
+    wait_until(lambda: widget.button.text() == "Deconvolve")
+    return widget.status.text()
+
+
+def deconvolve(widget, expected="Done"):
+    QTest.mouseClick(widget.button, LEFT)
+    assert expected in finish(widget)
+
+
+def fill(fields, **texts):
+    for name, text in texts.items():
+        fields[name].setText(str(text))
+
+
+def paste_command(widget, binary):
+    path = f"{binary.parent}:{os.environ['PATH']}"
+    line = widget.command.toPlainText()
+    subprocess.run(["sh", "-c", line], env={**os.environ, "PATH": path}, check=True)
+
+
+def assert_same(layer, file):
+    expected = tifffile.imread(file)
+    assert layer.data.shape == expected.shape
+    assert relative_error(layer.data, expected) < SAME_AS_THE_COMMAND
+
+
+def drag(viewer, start, end):
+    """With the mouse, between two points of the world."""
+    canvas = viewer.window._qt_viewer.canvas.native
+    camera = getattr(viewer, "scene", viewer).camera
+
+    def pixel(point):
+        y, x = (np.array(point) - camera.center[-2:]) * camera.zoom
+        return canvas.rect().center() + QtCore.QPoint(round(x), round(y))
+
+    QTest.mousePress(canvas, LEFT, pos=pixel(start))
+    for point in np.linspace(start, end, 3):
+        QTest.mouseMove(canvas, pixel(point))
+        QTest.qWait(20)
+    QTest.mouseRelease(canvas, LEFT, pos=pixel(end))
+    QTest.qWait(20)
+
+
+def test_the_form_has_every_option_with_its_help(widget):
+    assert OPTIONS.keys() - widget.fields.keys() == {
+        *("image", "psf", "labels", "dry_run", "track_divergence")
+    }
+    assert OPTIONS["tv"].help in widget.fields["tv"].toolTip()
+    assert widget.fields["boundary"].findText("pad") > 0
+    assert widget.fields.given() == {"auto": True}
+    assert not widget.more.isExpanded()
+
+
+def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, sample, binary):
+    deconvolve(widget)
+    assert "--auto" in widget.command.toPlainText()
+    assert widget.advice.text() == ""
+    paste_command(widget, binary)
+    assert_same(viewer.layers["frame deconvolved"], "frame-deconvolved.tif")
+    assert widget.image.currentText() == "frame"
+
+
+def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, sample, binary):
+    sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
+    viewer.layers.remove("psf")
+    widget.psf.source.setCurrentText("file")
+    widget.psf.file.setText(sample.metadata["rldecon_sample_file"].replace("frame.tif", "psf.tif"))
+    fill(widget.fields, support="120,130,30", z_step=2, iterations=3)
+    widget.support.edit()
+    viewer.reset_view()
+    drag(viewer, sample.data_to_world((120, 130)), sample.data_to_world((130, 110)))
+    y, x, radius = map(float, widget.fields["support"].text().split(","))
+    assert (y, x, radius) == pytest.approx((130, 110, 30), abs=1)
+
+    viewer.layers["support"].data = [[(110, 80), (110, 140), (150, 140), (150, 80)]]
+    wait_until(lambda: widget.fields["support"].text() == "130,110,25")
+    assert np.ptp(viewer.layers["support"].data[0], axis=0) == pytest.approx([50, 50])
+
+    deconvolve(widget)
+    assert "--pixel-size 0.5 " in widget.command.toPlainText()
+    paste_command(widget, binary)
+    volume = viewer.layers["frame deconvolved"]
+    assert_same(volume, "frame-deconvolved.tif")
+    assert list(volume.scale) == [2000, 500, 500]
+    assert volume.data_to_world((0, 25, 25))[1:] == pytest.approx(sample.data_to_world((130, 110)))
+
+
+def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, widget, binary):
+    truth = np.random.default_rng(0).random((6, 24, 28)) ** 20 * 1000
+    stacks = np.stack([blurred_stack(truth, skewed_blur((5, 7, 7)), seed=seed) for seed in (0, 1)])
+    save_hyperstack("it's $a stack.tif", stacks.astype(np.uint16), "TZYX", pixel=0.2, z_step=0.5)
+    (image,) = viewer.open("it's $a stack.tif")
+    widget.psf.source.setCurrentText("widefield")
+    deconvolve(widget, "--wavelength")
+    fill(widget.psf.optics["widefield"], na=0.9, index=1.33, wavelength=520, shape="5,9,9")
+    deconvolve(widget)
+    paste_command(widget, binary)
+    assert_same(viewer.layers[-1], "it's $a stack-deconvolved.tif")
+    np.testing.assert_array_equal(viewer.layers[-1].extent.world, image.extent.world)
+
+
+def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
+    command("simulate", "-o", ".", "--shape", "7,128,128", "--frames", 40, "--labels")
+    viewer.open("psf.tif", visible=False)
+    viewer.open("frame.tif", name="recording")
+    cells = viewer.add_labels(tifffile.imread("labels.tif"), name="cells")
+    widget.labels.setCurrentText("cells")
+    fill(widget.fields, pixel_size=1, z_step=1, frame_interval=0.05, iterations=8)
+    widget.outputs["summary"].setChecked(True)
+    deconvolve(widget)
+
+    # --auto found a support, so the labels were cut to its box.
+    fitted = viewer.layers["cells fitted"]
+    assert fitted.data.shape == viewer.layers["recording mean"].data.shape != cells.data.shape
+    assert "cells fitted.tif" in widget.advice.text()
+    fitted.save("cells fitted.tif")
+    paste_command(widget, binary)
+    assert_same(viewer.layers["recording deconvolved"], "recording-deconvolved.tif")
+    table = np.genfromtxt("recording-traces.csv", delimiter=",", names=True)
+    truth = np.genfromtxt("truth.csv", delimiter=",", names=True)
+    curves = widget.plot.listDataItems()
+    assert [curve.name() for curve in curves] == list(table.dtype.names[2:])
+    for curve in curves:
+        np.testing.assert_allclose(curve.xData, table["seconds"])
+        assert relative_error(curve.yData, table[curve.name()]) < SAME_AS_THE_COMMAND
+    assert np.median([correlation(c.yData, truth[c.name()]) for c in curves]) > 0.9
+
+    for layer in viewer.layers:
+        layer.visible = layer.name in ("recording", "recording maximum", "cells fitted", "support")
+    viewer.reset_view()
+    QTest.qWait(50)
+    picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
+    viewer.window.screenshot(str(picture), flash=False)
+
+
+def test_flat_labels_go_through_every_depth(viewer, widget, sample):
+    labels = viewer.add_labels(np.zeros((128, 128), np.uint8), scale=(2, 2), name="flat")
+    widget.labels.setCurrentText("flat")
+    fill(widget.fields, support="128,128,20", iterations=2)
+    labels.data[0, 0] = 1
+    deconvolve(widget, "flat has no label within the volume")
+    labels.data[60:70, 60:70] = 7
+    deconvolve(widget)
+    volume, fitted = viewer.layers["frame deconvolved"].data, viewer.layers["flat fitted"].data
+    assert fitted[:, 13:30, 13:30].all()
+    (curve,) = widget.plot.listDataItems()
+    assert curve.yData == pytest.approx([volume[fitted == 7].mean()], rel=1e-5)
+
+
+class SlowPlanes:
+    """A lazy array that keeps a run in its set-up for a minute."""
+
+    shape, dtype, ndim, size = (600, 16, 16), np.dtype(np.float32), 3, 600 * 16 * 16
+    reads = 0
+
+    def __getitem__(self, key):
+        self.reads += 1
+        time.sleep(0.1)
+        return np.ones(self.shape, self.dtype)[key]
+
+
+@pytest.mark.parametrize("stage", ["set-up", "iterations"])
+def test_cancel_ends_a_run_within_a_second(viewer, widget, sample, stage):
+    slow = SlowPlanes()
+    if stage == "set-up":
+        viewer.add_image(slow, name="slow", contrast_limits=(0, 1), visible=False)
+        widget.psf.layer.setCurrentText("slow")
+    fill(widget.fields, iterations=10**8)
+    layers, slow.reads = len(viewer.layers), 0
+    QTest.mouseClick(widget.button, LEFT)
+    # Either is seen only if the window's thread is free during the run.
+    wait_until(lambda: slow.reads > 2 or widget.progress.maximum() > 0)
+    begun = time.monotonic()
+    QTest.mouseClick(widget.button, LEFT)
+    assert finish(widget).startswith("Cancelled")
+    took = time.monotonic() - begun
+    print(f"cancelled in {took:.2f} s")
+    assert took < 1
+    assert len(viewer.layers) == layers
+
+
+def test_bad_input_shows_its_cause(viewer, widget):
+    deconvolve(widget, "Choose an image layer")
+    frame = viewer.add_image(np.ones((32, 32), np.float32), name="-frame")
+    deconvolve(widget, "Choose the PSF's layer")
+    viewer.add_image(np.ones((2, 5, 5)), name="psf")
+    assert widget.command.toPlainText().startswith("rldecon run frame.tif --psf psf.tif ")
+    assert "frame.tif, psf.tif" in widget.advice.text()
+    fill(widget.fields, iterations="many")
+    deconvolve(widget, "--iterations: 'many'")
+    fill(widget.fields, iterations=1, mask="<b>absent.tif")
+    deconvolve(widget, "<b>absent.tif")
+    fill(widget.fields, mask="")
+    frame.data[3, 4] = np.nan
+    deconvolve(widget, "NaN")
+    assert len(viewer.layers) == 2
+    frame.data[3, 4] = 1
+    deconvolve(widget)
