@@ -27,9 +27,9 @@ def window(tmp_path_factory):
     """One for all tests, because it takes seconds to open."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NAPARI_CONFIG", str(tmp_path_factory.mktemp("napari") / "settings.yaml"))
-        npe2.PluginManager.instance().register(Path(rldecon.__file__).with_name("napari.yaml"))
-        viewer = napari.Viewer()
-        viewer.window.resize(1300, 800)
+        manifest = npe2.PluginManifest.from_file(Path(rldecon.__file__).with_name("napari.yaml"))
+        npe2.PluginManager.instance().register(manifest)
+        viewer = napari.Viewer(show=False)
         yield viewer
         viewer.close()
 
@@ -38,6 +38,7 @@ def window(tmp_path_factory):
 def viewer(window, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield window
+    window.window._qt_window.hide()
     window.layers.clear()
 
 
@@ -100,6 +101,14 @@ def assert_same(layer, file):
     assert relative_error(layer.data, expected) < SAME_AS_THE_COMMAND
 
 
+def show(viewer):
+    """Only where it must be seen, because a virtual display draws slowly."""
+    viewer.show()
+    viewer.window.resize(1200, 800)
+    QTest.qWait(50)
+    viewer.reset_view()
+
+
 def drag(viewer, start, end):
     """With the mouse, between two points of the world."""
     canvas = viewer.window._qt_viewer.canvas.native
@@ -137,17 +146,18 @@ def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, samp
 
 
 def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, sample, binary):
-    sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
     viewer.layers.remove("psf")
+    sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
     widget.psf.source.setCurrentText("file")
     widget.psf.file.setText(sample.metadata["rldecon_sample_file"].replace("frame.tif", "psf.tif"))
     fill(widget.fields, support="120,130,30", z_step=2, iterations=3)
     widget.support.edit()
-    viewer.reset_view()
+    show(viewer)
     drag(viewer, sample.data_to_world((120, 130)), sample.data_to_world((130, 110)))
     y, x, radius = map(float, widget.fields["support"].text().split(","))
     assert (y, x, radius) == pytest.approx((130, 110, 30), abs=1)
 
+    viewer.window._qt_window.hide()
     viewer.layers["support"].data = [[(110, 80), (110, 140), (150, 140), (150, 80)]]
     wait_until(lambda: widget.fields["support"].text() == "130,110,25")
     assert np.ptp(viewer.layers["support"].data[0], axis=0) == pytest.approx([50, 50])
@@ -164,8 +174,9 @@ def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, samp
 def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, widget, binary):
     truth = np.random.default_rng(0).random((6, 24, 28)) ** 20 * 1000
     stacks = np.stack([blurred_stack(truth, skewed_blur((5, 7, 7)), seed=seed) for seed in (0, 1)])
-    save_hyperstack("it's $a stack.tif", stacks.astype(np.uint16), "TZYX", pixel=0.2, z_step=0.5)
-    (image,) = viewer.open("it's $a stack.tif")
+    file = Path("it's $a stack.tif")
+    save_hyperstack(file, stacks.astype(np.uint16), "TZYX", pixel=0.2, z_step=0.5)
+    (image,) = viewer.open(file)
     widget.psf.source.setCurrentText("widefield")
     deconvolve(widget, "--wavelength")
     fill(widget.psf.optics["widefield"], na=0.9, index=1.33, wavelength=520, shape="5,9,9")
@@ -188,6 +199,7 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
     # --auto found a support, so the labels were cut to its box.
     fitted = viewer.layers["cells fitted"]
     assert fitted.data.shape == viewer.layers["recording mean"].data.shape != cells.data.shape
+    assert viewer.dims.point[-3] == 3
     assert "cells fitted.tif" in widget.advice.text()
     fitted.save("cells fitted.tif")
     paste_command(widget, binary)
@@ -203,8 +215,7 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
 
     for layer in viewer.layers:
         layer.visible = layer.name in ("recording", "recording maximum", "cells fitted", "support")
-    viewer.reset_view()
-    QTest.qWait(50)
+    show(viewer)
     picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
     viewer.window.screenshot(str(picture), flash=False)
 
@@ -259,7 +270,7 @@ def test_bad_input_shows_its_cause(viewer, widget):
     deconvolve(widget, "Choose an image layer")
     frame = viewer.add_image(np.ones((32, 32), np.float32), name="-frame")
     deconvolve(widget, "Choose the PSF's layer")
-    viewer.add_image(np.ones((2, 5, 5)), name="psf")
+    viewer.add_image(skewed_blur((3, 9, 9)), name="psf")
     assert widget.command.toPlainText().startswith("rldecon run frame.tif --psf psf.tif ")
     assert "frame.tif, psf.tif" in widget.advice.text()
     fill(widget.fields, iterations="many")

@@ -70,7 +70,7 @@ class OptionFields(dict[str, Any]):
             signal = field.toggled
         elif re.fullmatch(r"[a-z0-9.-]+(\|[a-z0-9.-]+)+", option.value_name):
             field = QComboBox()
-            field.addItems(["", *option.value_name.split("|")])
+            field.addItems(["default", *option.value_name.split("|")])
             signal = field.currentTextChanged
         else:
             field = QLineEdit(placeholderText=option.value_name)
@@ -92,7 +92,9 @@ class OptionFields(dict[str, Any]):
         def value(field: QWidget) -> FlagText | bool:
             if isinstance(field, QCheckBox):
                 return bool(field.isChecked())
-            return FlagText(field.currentText()) if isinstance(field, QComboBox) else text_in(field)
+            if isinstance(field, QComboBox):
+                return field.currentIndex() > 0 and FlagText(field.currentText())
+            return text_in(field)
 
         return {name: value(field) for name, field in self.items() if value(field)}
 

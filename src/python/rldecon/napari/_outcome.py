@@ -71,6 +71,8 @@ class Grid:
         for i in range(-data.ndim, 0):
             axis, size = self.axes[i], data.shape[i]
             world = axis.translate + axis.scale * np.arange(axis.size)
+            if labels.units[i].is_compatible_with(axis.unit):
+                world = (world * axis.unit).m_as(labels.units[i])
             nearest = np.rint((world - labels.translate[i]) / labels.scale[i]).astype(int)
             data = data.take(nearest, axis=i, mode="clip")
             np.moveaxis(data, i, 0)[(nearest < 0) | (nearest >= size)] = 0

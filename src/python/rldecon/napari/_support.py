@@ -47,7 +47,7 @@ class SupportCircle(QObject):
         if image is None:
             return
         if not self._is_shown():
-            self._layer = self._viewer.add_shapes(name="support", ndim=2)
+            self._layer = self._viewer.add_shapes(name="support", ndim=2, units=image.units[-2:])
             self._layer.events.data.connect(self._on_data)
         layer = self._layer
         layer.scale, layer.translate = image.scale[-2:], image.translate[-2:]

@@ -16,7 +16,7 @@ _MOST_LABELS = 100
 class TracePlot(PlotWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setMinimumHeight(160)
+        self.setFixedHeight(180)
         self.setLabel("left", "mean")
 
     def draw(self, outcome: Outcome, labels: Any) -> None:

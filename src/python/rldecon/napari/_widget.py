@@ -189,13 +189,22 @@ class DeconvolveWidget(QScrollArea):
             self._show(task.outcome, task.request.labels)
 
     def _show(self, outcome: Outcome, labels: LayerInput | None) -> None:
-        for data, keywords in outcome.layers():
+        added = [
             self._viewer.add_image(data, colormap="magma", **keywords)
+            for data, keywords in outcome.layers()
+        ]
         self.plot.hide()
         if labels is not None and outcome.labels is not None:
             self.plot.draw(outcome, self._show_labels(outcome, labels))
         if isinstance(disc := outcome.report["parameters"]["support"], list):
             self.support.show(*disc)
+        if not added:
+            return
+        self._viewer.layers.selection.active = added[-1]
+        # napari gives a light-field recording's time and the volume's depth the same slider.
+        if "Z" in added[-1].axis_labels:
+            z = outcome.grid.z
+            self._viewer.dims.set_point(-3, z.translate + z.scale * (z.size // 2))
 
     def _show_labels(self, outcome: Outcome, given: LayerInput) -> Any:
         """Gives the layer that holds the labels as they were used, and as the command needs them."""
