@@ -1,5 +1,6 @@
 """The real widget in a real viewer. `scripts/test --all` gives it napari and a virtual display."""
 
+import gc
 import os
 import subprocess
 import time
@@ -30,6 +31,8 @@ def window(tmp_path_factory):
         manifest = npe2.PluginManifest.from_file(Path(rldecon.__file__).with_name("napari.yaml"))
         npe2.PluginManager.instance().register(manifest)
         viewer = napari.Viewer(show=False)
+        # napari collects garbage whenever it drops a layer, which would go over all its modules.
+        gc.freeze()
         yield viewer
         viewer.close()
 
@@ -103,6 +106,7 @@ def assert_same(layer, file):
 
 def show(viewer):
     """Only where it must be seen, because a virtual display draws slowly."""
+    QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)
     viewer.show()
     viewer.window.resize(1200, 800)
     QTest.qWait(50)
@@ -128,7 +132,7 @@ def drag(viewer, start, end):
 
 def test_the_form_has_every_option_with_its_help(widget):
     assert OPTIONS.keys() - widget.fields.keys() == {
-        *("image", "psf", "labels", "dry_run", "track_divergence")
+        *("image", "psf", "labels", "pattern", "shard", "dry_run", "track_divergence")
     }
     assert OPTIONS["tv"].help in widget.fields["tv"].toolTip()
     assert widget.fields["boundary"].findText("pad") > 0
@@ -188,12 +192,14 @@ def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, wid
 
 def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
     command("simulate", "-o", ".", "--shape", "7,128,128", "--frames", 40, "--labels")
-    viewer.open("psf.tif", visible=False)
-    viewer.open("frame.tif", name="recording")
+    viewer.add_image(tifffile.imread(Path("frame.tif").rename("recording.tif")), name="recording")
+    widget.psf.source.setCurrentText("file")
+    widget.psf.file.setText("psf.tif")
     cells = viewer.add_labels(tifffile.imread("labels.tif"), name="cells")
     widget.labels.setCurrentText("cells")
     fill(widget.fields, pixel_size=1, z_step=1, frame_interval=0.05, iterations=8)
-    widget.outputs["summary"].setChecked(True)
+    for box in widget.outputs.values():
+        box.setChecked(True)
     deconvolve(widget)
 
     # --auto found a support, so the labels were cut to its box.
@@ -204,6 +210,7 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
     fitted.save("cells fitted.tif")
     paste_command(widget, binary)
     assert_same(viewer.layers["recording deconvolved"], "recording-deconvolved.tif")
+    assert_same(viewer.layers["recording projections"], "recording-projections.tif")
     table = np.genfromtxt("recording-traces.csv", delimiter=",", names=True)
     truth = np.genfromtxt("truth.csv", delimiter=",", names=True)
     curves = widget.plot.listDataItems()
@@ -213,8 +220,8 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
         assert relative_error(curve.yData, table[curve.name()]) < SAME_AS_THE_COMMAND
     assert np.median([correlation(c.yData, truth[c.name()]) for c in curves]) > 0.9
 
-    for layer in viewer.layers:
-        layer.visible = layer.name in ("recording", "recording maximum", "cells fitted", "support")
+    for name in ("mean", "deviation", "maximum", "deconvolved"):
+        viewer.layers[f"recording {name}"].visible = False
     show(viewer)
     picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
     viewer.window.screenshot(str(picture), flash=False)
@@ -266,6 +273,17 @@ def test_cancel_ends_a_run_within_a_second(viewer, widget, sample, stage):
     assert len(viewer.layers) == layers
 
 
+def test_closing_the_widget_ends_its_run(viewer):
+    viewer.add_image(np.ones((3, 16, 16)), axis_labels=("time", "y", "x"))
+    viewer.add_image(skewed_blur((3, 9, 9)), name="psf")
+    dock, widget = viewer.window.add_plugin_dock_widget("rldecon", "Deconvolve")
+    assert "--axes TYX " in widget.command.toPlainText()
+    fill(widget.fields, iterations=10**9)
+    QTest.mouseClick(widget.button, LEFT)
+    viewer.window.remove_dock_widget(dock)
+    assert finish(widget).startswith("Cancelled")
+
+
 def test_bad_input_shows_its_cause(viewer, widget):
     deconvolve(widget, "Choose an image layer")
     frame = viewer.add_image(np.ones((32, 32), np.float32), name="-frame")
@@ -273,6 +291,8 @@ def test_bad_input_shows_its_cause(viewer, widget):
     viewer.add_image(skewed_blur((3, 9, 9)), name="psf")
     assert widget.command.toPlainText().startswith("rldecon run frame.tif --psf psf.tif ")
     assert "frame.tif, psf.tif" in widget.advice.text()
+    frame.scale = (0.5, 0.25)
+    assert "--pixel-size 0.5,0.25 " in widget.command.toPlainText()
     fill(widget.fields, iterations="many")
     deconvolve(widget, "--iterations: 'many'")
     fill(widget.fields, iterations=1, mask="<b>absent.tif")

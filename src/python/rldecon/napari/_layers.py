@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ class LayerInput:
         self.translate = [float(start) for start in layer.translate]
         self.units = list(layer.units)
         self.axes = [*map(str, layer.axis_labels), *["s"] * getattr(layer, "rgb", False)]
+        self._long_axes = [axis for axis, size in enumerate(self.data.shape) if size > 1]
         self.file: str | None = None
         """The file that holds just this layer, if the command can read it."""
         self.header = Header()
@@ -60,14 +62,24 @@ class LayerInput:
                 self._adopt(file, _header_of(file, os.stat(file).st_mtime_ns))
 
     def _adopt(self, file: str, header: Header) -> None:
-        long_axes = [axis for axis, size in enumerate(self.data.shape) if size > 1]
         # Otherwise the layer is one channel or scene of the file.
-        if [self.data.shape[axis] for axis in long_axes] != header.sizes:
+        if [self.data.shape[axis] for axis in self._long_axes] != header.sizes:
             return
         self.file, self.header = os.path.abspath(file), header
-        for axis, letter in zip(long_axes, header.letters, strict=True):
-            if letter in "TCZYX":
-                self.axes[axis] = letter
+        self.name_axes(header.letters)
+
+    def name_axes(self, letters: str) -> None:
+        """As a file or --axes does, which both pass over axes of size 1."""
+        if len(letters) == len(self._long_axes):
+            for axis, letter in zip(self._long_axes, letters.upper(), strict=True):
+                if letter in "TCZYX":
+                    self.axes[axis] = letter
+
+    @property
+    def letters(self) -> str | None:
+        """The value of --axes, if every axis has a name."""
+        letters = "".join(self.axes[axis][:1].upper() for axis in self._long_axes)
+        return letters if re.fullmatch("[TCZ]+YX", letters) else None
 
     def _axis(self, letter: str, otherwise: int) -> int | None:
         initials = [name[:1].upper() for name in self.axes[: len(self.scale)]]
@@ -93,7 +105,7 @@ class LayerInput:
         if own.is_compatible_with(unit):
             return float(f"{(abs(self.scale[axis]) * own).m_as(unit):.9g}")
         # By napari's custom, a scale without units is in micrometres.
-        is_scaled = unit == "um" and own.dimensionless and abs(self.scale[-1]) != 1
+        is_scaled = unit == "um" and str(own) == "pixel" and abs(self.scale[-1]) != 1
         return abs(self.scale[axis]) if is_scaled else None
 
     @property

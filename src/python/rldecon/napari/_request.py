@@ -61,16 +61,19 @@ class Request:
     options: Options
 
     def __post_init__(self) -> None:
-        """Sizes that only the layer knows become flags, so that the command line has them too."""
+        """What only the layer knows becomes flags, so that the command line has it too."""
+        self.image.name_axes(str(self.options.get("axes", "")))
         (z, y, x), stated = self.image.voxel_size, self.image.header
-        sizes: Options = {}
+        known: Options = {}
+        if self.image.letters not in (None, stated.letters):
+            known["axes"] = FlagText(self.image.letters)
         if y and x and (y, x) != stated.voxel_size[1:]:
-            sizes["pixel_size"] = FlagText(y if y == x else f"{y},{x}")
+            known["pixel_size"] = FlagText(y if y == x else f"{y},{x}")
         if z and z != stated.voxel_size[0] and self.options.get("model") == "volume":
-            sizes["z_step"] = FlagText(z)
+            known["z_step"] = FlagText(z)
         if self.image.frame_interval != stated.frame_interval:
-            sizes["frame_interval"] = FlagText(self.image.frame_interval)
-        self.options = sizes | self.options
+            known["frame_interval"] = FlagText(self.image.frame_interval)
+        self.options = known | self.options
 
     def _optics_options(self, optics: Optics) -> Options:
         shared = ("pixel_size", "z_step", "channel", "axes", "threads")

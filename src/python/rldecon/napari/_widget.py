@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEvent, Qt, QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -33,7 +33,7 @@ from ._task import Task
 from ._traces import TracePlot
 
 _UNFOLDED = ("model", "pixel_size", "z_step", "auto")
-_WITHOUT_FIELD = ("image", "psf", "labels", "dry_run")
+_WITHOUT_FIELD = ("image", "psf", "labels", "pattern", "shard", "dry_run")
 _OUTPUTS = {"output": "volumes", "projections": "projections", "summary": "summary"}
 
 
@@ -116,6 +116,12 @@ class DeconvolveWidget(QScrollArea):
         layout.addStretch()
         self.plot.hide()
         self.setWidget(page)
+
+    def changeEvent(self, event: QEvent) -> None:
+        # napari closes a widget by taking it out of its dock.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None and self._task:
+            self._task.cancel.set()
+        super().changeEvent(event)
 
     def _on_layer_event(self, event: Any) -> None:
         if event.type in ("scale", "units", "axis_labels", "data"):
