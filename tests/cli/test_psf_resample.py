@@ -55,6 +55,15 @@ def test_the_origin_and_the_background_are_those_of_the_file(solve, gaussian, tm
     assert relative_error(volume, solve("right.tif")[0]) < 0.02
 
 
+def test_auto_takes_the_background_off_before_resampling(solve, gaussian, tmp_path):
+    psf = gaussian("fine.tif", 0.15, 0.05)
+    save_hyperstack(tmp_path / "raw.tif", np.pad(psf, 9) * 1e6 + 100, "ZYX", 0.05, 0.15)
+    volume, said = solve("raw.tif", "--psf-resample", "--auto")
+    flags = said.split("chose: ")[1].splitlines()[0].split()
+    assert "--psf-background" in flags
+    np.testing.assert_array_equal(volume, solve("raw.tif", "--psf-resample", *flags)[0])
+
+
 def test_a_light_field_psf_keeps_its_depths_and_suits_a_binned_frame(rldecon, gaussian, tmp_path):
     right = gaussian("right.tif", 0.5, 0.2, "--shape", "3,20,24")
     gaussian("fine.tif", 0.5, 0.1, "--shape", "3,40,48")

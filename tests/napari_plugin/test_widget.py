@@ -149,6 +149,45 @@ def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, samp
     assert widget.image.currentText() == "frame"
 
 
+def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
+    command("simulate", "-o", ".", "--shape", "7,128,128", "--frames", 40, "--labels")
+    viewer.add_image(tifffile.imread(Path("frame.tif").rename("recording.tif")), name="recording")
+    widget.psf.source.setCurrentText("file")
+    widget.psf.file.setText("psf.tif")
+    cells = viewer.add_labels(tifffile.imread("labels.tif"), name="cells")
+    widget.labels.setCurrentText("cells")
+    fill(widget.fields, pixel_size=1, z_step=1, frame_interval=0.05, iterations=8)
+    for box in widget.outputs.values():
+        box.setChecked(True)
+    deconvolve(widget)
+
+    # --auto found a support, so the labels were cut to its box.
+    fitted = viewer.layers["cells fitted"]
+    assert fitted.data.shape == viewer.layers["recording mean"].data.shape != cells.data.shape
+    assert viewer.dims.point[-3] == 3
+    assert "cells fitted.tif" in widget.advice.text()
+    fitted.save("cells fitted.tif")
+    paste_command(widget, binary)
+    assert_same(viewer.layers["recording deconvolved"], "recording-deconvolved.tif")
+    assert_same(viewer.layers["recording projections"], "recording-projections.tif")
+    table = np.genfromtxt("recording-traces.csv", delimiter=",", names=True)
+    truth = np.genfromtxt("truth.csv", delimiter=",", names=True)
+    curves = widget.plot.listDataItems()
+    assert [curve.name() for curve in curves] == list(table.dtype.names[2:])
+    for curve in curves:
+        np.testing.assert_allclose(curve.xData, table["seconds"])
+        assert relative_error(curve.yData, table[curve.name()]) < SAME_AS_THE_COMMAND
+    assert np.median([correlation(c.yData, truth[c.name()]) for c in curves]) > 0.9
+
+    for name in ("mean", "deviation", "maximum", "deconvolved"):
+        viewer.layers[f"recording {name}"].visible = False
+    show(viewer)
+    picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
+    red, green, blue, _ = viewer.window.screenshot(str(picture), flash=False).T
+    circle = (red < 40) & (green > 150) & (green == blue)
+    assert circle.sum() > 200
+
+
 def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, sample, binary):
     viewer.layers.remove("psf")
     sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
@@ -190,43 +229,6 @@ def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, wid
     np.testing.assert_array_equal(viewer.layers[-1].extent.world, image.extent.world)
 
 
-def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
-    command("simulate", "-o", ".", "--shape", "7,128,128", "--frames", 40, "--labels")
-    viewer.add_image(tifffile.imread(Path("frame.tif").rename("recording.tif")), name="recording")
-    widget.psf.source.setCurrentText("file")
-    widget.psf.file.setText("psf.tif")
-    cells = viewer.add_labels(tifffile.imread("labels.tif"), name="cells")
-    widget.labels.setCurrentText("cells")
-    fill(widget.fields, pixel_size=1, z_step=1, frame_interval=0.05, iterations=8)
-    for box in widget.outputs.values():
-        box.setChecked(True)
-    deconvolve(widget)
-
-    # --auto found a support, so the labels were cut to its box.
-    fitted = viewer.layers["cells fitted"]
-    assert fitted.data.shape == viewer.layers["recording mean"].data.shape != cells.data.shape
-    assert viewer.dims.point[-3] == 3
-    assert "cells fitted.tif" in widget.advice.text()
-    fitted.save("cells fitted.tif")
-    paste_command(widget, binary)
-    assert_same(viewer.layers["recording deconvolved"], "recording-deconvolved.tif")
-    assert_same(viewer.layers["recording projections"], "recording-projections.tif")
-    table = np.genfromtxt("recording-traces.csv", delimiter=",", names=True)
-    truth = np.genfromtxt("truth.csv", delimiter=",", names=True)
-    curves = widget.plot.listDataItems()
-    assert [curve.name() for curve in curves] == list(table.dtype.names[2:])
-    for curve in curves:
-        np.testing.assert_allclose(curve.xData, table["seconds"])
-        assert relative_error(curve.yData, table[curve.name()]) < SAME_AS_THE_COMMAND
-    assert np.median([correlation(c.yData, truth[c.name()]) for c in curves]) > 0.9
-
-    for name in ("mean", "deviation", "maximum", "deconvolved"):
-        viewer.layers[f"recording {name}"].visible = False
-    show(viewer)
-    picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
-    viewer.window.screenshot(str(picture), flash=False)
-
-
 def test_flat_labels_go_through_every_depth(viewer, widget, sample):
     labels = viewer.add_labels(np.zeros((128, 128), np.uint8), scale=(2, 2), name="flat")
     widget.labels.setCurrentText("flat")
@@ -254,13 +256,14 @@ class SlowPlanes:
 
 
 @pytest.mark.parametrize("stage", ["set-up", "iterations"])
-def test_cancel_ends_a_run_within_a_second(viewer, widget, sample, stage):
+def test_cancel_ends_a_run_within_a_second(viewer, widget, stage):
     slow = SlowPlanes()
-    if stage == "set-up":
-        viewer.add_image(slow, name="slow", contrast_limits=(0, 1), visible=False)
-        widget.psf.layer.setCurrentText("slow")
+    viewer.add_image(np.random.default_rng(0).poisson(50, (64, 64)))
+    psf = slow if stage == "set-up" else skewed_blur((3, 9, 9))
+    viewer.add_image(psf, name="psf", contrast_limits=(0, 1), visible=False)
+    widget.fields["auto"].setChecked(False)
     fill(widget.fields, iterations=10**8)
-    layers, slow.reads = len(viewer.layers), 0
+    slow.reads = 0
     QTest.mouseClick(widget.button, LEFT)
     # Either is seen only if the window's thread is free during the run.
     wait_until(lambda: slow.reads > 2 or widget.progress.maximum() > 0)
@@ -270,14 +273,15 @@ def test_cancel_ends_a_run_within_a_second(viewer, widget, sample, stage):
     took = time.monotonic() - begun
     print(f"cancelled in {took:.2f} s")
     assert took < 1
-    assert len(viewer.layers) == layers
+    assert len(viewer.layers) == 2
 
 
 def test_closing_the_widget_ends_its_run(viewer):
-    viewer.add_image(np.ones((3, 16, 16)), axis_labels=("time", "y", "x"))
+    viewer.add_image(np.random.default_rng(0).random((3, 16, 16)), axis_labels=("time", "y", "x"))
     viewer.add_image(skewed_blur((3, 9, 9)), name="psf")
     dock, widget = viewer.window.add_plugin_dock_widget("rldecon", "Deconvolve")
     assert "--axes TYX " in widget.command.toPlainText()
+    widget.fields["auto"].setChecked(False)
     fill(widget.fields, iterations=10**9)
     QTest.mouseClick(widget.button, LEFT)
     viewer.window.remove_dock_widget(dock)

@@ -80,7 +80,7 @@ def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[
     return {name: value for name, value in options.items() if not _is_unset(name, value)}
 
 
-def _is_unset(name: str, value: object) -> bool:
+def _is_unset(name: str, value: Any) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
     if name == "hot_pixels" and np.size(value) == 0:

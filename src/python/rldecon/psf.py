@@ -18,7 +18,7 @@ from ._arrays import Floats, Source, is_file_name
 from ._errors import warn
 from ._native import core
 from ._options import as_switch, refuse_unknown, text_of
-from ._run import lend_array, stop_on, lend_vendor_files
+from ._run import lend_array, lend_vendor_files, stop_on
 
 __all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
 

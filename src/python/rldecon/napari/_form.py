@@ -103,7 +103,7 @@ class LayerChoice(QComboBox):
     """Lists the layers of one type, and keeps to the chosen one as they come and go."""
 
     def __init__(
-        self, layers: Any, kind: type, suits: Callable[[Any], bool], blank: str = ""
+        self, layers: Any, kind: type[Any], suits: Callable[[Any], bool], blank: str = ""
     ) -> None:
         """While none is chosen, it takes the newest that `suits`."""
         super().__init__()

@@ -119,7 +119,8 @@ class LayerInput:
     def frame_interval(self) -> float | None:
         return self._step(self.t_axis, "s") or self.header.frame_interval
 
-    def array(self) -> LazyArray:
+    def array(self) -> Any:
+        """As `rldecon.run` takes it, with its axes and its sizes."""
         name = f"the layer {self.name}"
         lengths = [length or 0 for length in self.voxel_size]
         array = LazyArray(as_sliceable(self.data, name), name, lengths, self.frame_interval or 0)

@@ -80,7 +80,7 @@ class Request:
         return optics.options | {n: self.options[n] for n in shared if n in self.options}
 
     def _files(self) -> dict[str, str]:
-        """What the command line calls each layer. Labels may have been painted since they opened."""
+        """What the command line calls each layer. Labels may have been edited since they opened."""
         layers = {"image": self.image, "psf": self.psf, "labels": self.labels}
         return {
             name: (name != "labels" and layer.file) or _file_name(layer, ".tif")

@@ -200,7 +200,7 @@ class DeconvolveWidget(QScrollArea):
             for data, keywords in outcome.layers()
         ]
         self.plot.hide()
-        if labels is not None and outcome.labels is not None:
+        if labels is not None:
             self.plot.draw(outcome, self._show_labels(outcome, labels))
         if isinstance(disc := outcome.report["parameters"]["support"], list):
             self.support.show(*disc)
@@ -213,7 +213,8 @@ class DeconvolveWidget(QScrollArea):
             self._viewer.dims.set_point(-3, z.translate + z.scale * (z.size // 2))
 
     def _show_labels(self, outcome: Outcome, given: LayerInput) -> Any:
-        """Gives the layer that holds the labels as they were used, and as the command needs them."""
+        """Gives the layer with the labels as they were used, which the command needs too."""
+        assert outcome.labels is not None
         layer = self.labels.layer()
         if layer is None or not np.array_equal(layer.data, outcome.labels):
             name = f"{given.name} fitted"
