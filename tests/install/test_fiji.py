@@ -118,9 +118,8 @@ def test_the_jar_is_for_java_8(home):
         assert {jar.read(name)[7] for name in jar.namelist() if name.endswith(".class")} == {52}
 
 
-def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, build, tmp_path):
-    picture = build / "screenshots/fiji.png"
-    picture.parent.mkdir(exist_ok=True)
+def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, tmp_path):
+    picture = Path(os.environ.get("RLDECON_SCREENSHOTS", tmp_path), "fiji.png").resolve()
     seen = imagej(
         f"""{SAMPLE} print("fields: " + call("Operator.openForm"));
         print("recorded: " + call("Operator.press", "Deconvolve"));
@@ -131,6 +130,7 @@ def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, 
         call("Operator.openForm"); call("Operator.photograph", "{picture}");
         return "[" + call("Operator.press", "Cancel") + "] " + nImages;"""
     )
+    assert picture.read_bytes().startswith(b"\x89PNG")
     assert after("recorded", seen) == 'run("rldecon", "psf=psf.tif auto");'
     assert after("returned", seen) == "[] 2"
     flags = re.findall(r"^  (?:-\w, ?)?--([\w-]+)", rldecon("run", "--help").stdout, re.MULTILINE)
