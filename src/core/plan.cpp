@@ -1,10 +1,12 @@
 #include "rldecon/plan.hpp"
 
 #include "rldecon/error.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_loading.hpp"
 #include "src/core/kernel_part.hpp"
 #include "src/core/plan_internals.hpp"
+#include "src/core/rim_inspector.hpp"
 #include "src/core/solver.hpp"
 #include "src/cpu/backend.hpp"
 #include "src/cuda/backend.hpp"
@@ -77,7 +79,8 @@ struct Plan::State {
         geometry(psf_shape, part, origin, frame, options),
         device(device_for(options)),
         outline(outline_of(geometry, options, device.device)),
-        engine(engine_for(geometry, options, device.device)) {}
+        engine(engine_for(geometry, options, device.device)),
+        rim(options, frame, geometry.output) {}
 
   Solver& started_solver() {
     if (!solver->started()) throw InputError("the plan has no estimate: run or start it first");
@@ -113,7 +116,13 @@ struct Plan::State {
   QueuedRun queue_run(const AnyStackView& frame, const RunOptions& options) {
     start(frame, options);
     const RaisedFlag until_done(running);
-    return {*engine, *solver, options};
+    QueuedRun queued(*engine, *solver, options);
+    if (rim.is_watching() && queued.is_finite() && !queued.is_dark()) {
+      rim.judge({outline.volume, [this](Index z, std::span<float> plane) {
+                   solver->read_planes(z, 1, plane.data());
+                 }});
+    }
+    return queued;
   }
 
   RunResult run(const AnyStackView& frame, const RunOptions& options) {
@@ -138,6 +147,7 @@ struct Plan::State {
   PlanOutline outline;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<Solver> solver;
+  RimInspector rim;
   bool running = false;
 };
 
@@ -148,7 +158,7 @@ Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
     const Box part = border_matters(psf.shape, options.psf, frame, options.boundary)
                          ? lit_part(psf, options.psf)
                          : whole_kernel(psf.shape, options.psf);
-    PsfKernels kernels(psf, part, options);
+    PsfKernels kernels(without_hot_pixels(psf, frame, options), part, options);
     state_ = std::make_unique<State>(psf.shape, part, kernels.origin(), frame, options);
     gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin, options.psf);
   }
@@ -260,6 +270,11 @@ Engine& PlanInternals::engine(Plan& plan) { return *plan.state_->engine; }
 
 QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions& options) {
   return plan.state_->queue_run(frame, options);
+}
+
+void PlanInternals::read_model(Plan& plan, MutableStackView frame) {
+  require_shape(frame.shape, plan.state_->geometry.frame(), "the frame");
+  plan.state_->started_solver().read_model(frame.data);
 }
 
 DeviceVolume PlanInternals::result(Plan& plan, const Box& box) {

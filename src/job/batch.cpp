@@ -4,7 +4,9 @@
 
 #include "src/core/host_memory.hpp"
 #include "src/cuda/backend.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/auto_scale.hpp"
+#include "src/job/psf_resampling.hpp"
 #include "src/job/record.hpp"
 
 namespace rldecon::job {
@@ -63,6 +65,13 @@ Batch::Batch(Job given, Monitor& its_monitor)
   if (!writes_folder() || !only_volumes || spec.model() != Model::volume) {
     recording.require_shape(usual->dimensions.volume);
   }
+  if (job.automatic || !job.to_choose.empty()) {
+    require_images_fit(*usual);
+    choices = choose(*this);
+  } else {
+    advise_auto(*this);
+    if (job.psf_resample) resample_psfs();
+  }
   volume = checked_outline(*usual).volume;
   if (job.scales_to_fit) job.write.scale = choose_scale(*this);
   parameters = run_parameters(job, spec);
@@ -107,22 +116,56 @@ void Batch::choose_resources() {
   resources.tile_margin = job.tile_margin;
 }
 
-PlanOutline Batch::checked_outline(const Input& input) const {
-  const Shape frame = input.dimensions.volume;
-  for (const auto& [name, image] : spec.images) {
-    if (image.goes_with_frames()) image.require_fit(frame);
+void Batch::resample_psfs() {
+  Input sized = *usual;
+  sized.voxel_size = with_given_sizes(usual->voxel_size, job);
+  const io::VoxelSize& size = sized.voxel_size;
+  for (const Frame& frame : selected) {
+    const Input& input = recording.input_of(frame);
+    const io::VoxelSize own = with_given_sizes(input.voxel_size, job);
+    if (input.problem.empty() &&
+        (sizes_differ(own.y, size.y) || sizes_differ(own.x, size.x) ||
+         (input.dimensions.volume.depth > 1 && sizes_differ(own.z, size.z)))) {
+      throw InputError("--psf-resample: " + input.name + " and " + usual->name +
+                       " differ in voxel size. Run them separately.");
+    }
   }
+  for (Psf& psf : spec.psfs) {
+    resources.reader_bytes -= psf.reader_bytes;
+    resample_psf(psf, sized, job.options.threads, monitor);
+    resources.reader_bytes += psf.reader_bytes;
+  }
+}
+
+void Batch::fit_psfs() {
+  if (job.psf_resample) resample_psfs();
+  // Until there is a support, the output's shape is not known.
+  (void)fitted_outline(*usual);
+}
+
+void Batch::require_images_fit(const Input& input) const {
+  for (const auto& [name, image] : spec.images) {
+    if (image.goes_with_frames()) image.require_fit(input.dimensions.volume);
+  }
+}
+
+PlanOutline Batch::fitted_outline(const Input& input) const {
+  const Shape frame = input.dimensions.volume;
+  require_images_fit(input);
   Input sized = input;
   sized.voxel_size = with_given_sizes(input.voxel_size, job);
   for (const Psf& psf : spec.psfs) {
     for (const std::string& line : mismatches(psf, sized)) monitor.warn(line);
   }
-  PlanOutline outline;
   try {
-    outline = spec_on(resources.devices.front(), spec, {}).outline(frame);
+    return spec_on(resources.devices.front(), spec, {}).outline(frame);
   } catch (const InputError& error) {
     throw InputError(input.name + " with " + spec.psfs.front().name + ": " + error.what());
   }
+}
+
+PlanOutline Batch::checked_outline(const Input& input) const {
+  const PlanOutline outline = fitted_outline(input);
   for (const auto& [name, image] : spec.images) {
     if (!image.goes_with_frames()) image.require_output_shape(outline.volume);
   }
@@ -175,7 +218,14 @@ Index Batch::count(FrameStatus status) const {
 
 bool Batch::writes_folder() const {
   std::error_code ignored;
+  if (io::zarr::has_store_name(job.output) &&
+      (std::filesystem::is_empty(job.output, ignored) || io::zarr::is_store(job.output)))
+    return false;
   return job.output.ends_with('/') || std::filesystem::is_directory(job.output, ignored);
+}
+
+bool Batch::shards_share(const std::filesystem::path& output) const {
+  return job.shard.count > 1 && io::zarr::has_store_name(output);
 }
 
 bool Batch::writes_file_a_frame() const {

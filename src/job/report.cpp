@@ -6,6 +6,7 @@
 
 #include "rldecon/version.hpp"
 #include "src/core/host_memory.hpp"
+#include "src/io/zarr/store.hpp"
 #include "src/job/record.hpp"
 #include "src/job/wording.hpp"
 
@@ -94,12 +95,16 @@ Json report_head(const Batch& batch) {
   }
   Json outputs = Json::object();
   for (const std::unique_ptr<Sink>& sink : batch.sinks) outputs.update(sink->describe());
-  return {{"format", kReportFormat},
-          {"version", std::string(version())},
-          {"parameters", batch.parameters},
-          {"files", file_names(batch.spec)},
-          {"outputs", outputs},
-          {"counts", counts}};
+  Json head{{"format", kReportFormat},
+            {"version", std::string(version())},
+            {"parameters", batch.parameters},
+            {"files", file_names(batch.spec)},
+            {"outputs", outputs},
+            {"counts", counts}};
+  const io::VoxelSize voxel = batch.voxel_size(batch.selected.front());
+  head["voxel_size_um"] = {json_or_null(voxel.z), json_or_null(voxel.y), json_or_null(voxel.x)};
+  if (!batch.choices.made.empty()) head["auto"] = json_of_choices(batch);
+  return head;
 }
 
 /// Writes `head` with a last key, "frames", that has a line for each.
@@ -254,7 +259,8 @@ void print_dry_run(const Batch& batch) {
   const Memory memory = most_memory(batch.groups);
   print("memory: " + describe_bytes(memory.host) +
         (memory.card > 0 ? ", and on each card " + describe_bytes(memory.card) : "") + "\n");
-  const bool compressed = batch.job.write.compression != io::Compression::none;
+  const bool compressed = batch.job.write.compression != io::Compression::none ||
+                          io::zarr::has_store_name(batch.job.output);
   print("disk: " + describe_bytes(disk_bytes(batch)) +
         (compressed ? " before compression\n" : "\n"));
 }

@@ -38,6 +38,7 @@ struct Job {
       .all_channels = true, .channel_flag = "--psf-channel", .axes_flag = "--psf-axes"};
   std::vector<IndexRange> planes;
   std::string cache;
+  bool psf_resample = false;
 
   /// But for the planes, the device and the images.
   Options options;
@@ -47,6 +48,10 @@ struct Job {
   /// Whether the crop names depths too; otherwise it keeps them all.
   bool crops_depth = false;
   bool warm_start = false;
+
+  /// --auto, and the options whose value is `auto`. Making a Batch turns both into values.
+  bool automatic = false;
+  std::set<std::string> to_choose;
 
   std::string output;
   std::string format;

@@ -5,7 +5,7 @@
 
 #include "src/job/options/option.hpp"
 
-// The pieces that the option table is written in. Only table.cpp includes this.
+// The pieces that option tables are written in. Only those include this.
 namespace rldecon::job::rows {
 
 using Text = const std::string&;
@@ -82,6 +82,16 @@ inline Option tracking(Option option) {
   option.parse = [parse = option.parse](Job& job, Text text) {
     parse(job, text);
     job.options.track_divergence |= as_number<double>(text) != 0.0;
+  };
+  return option;
+}
+
+/// For an option whose value may be `auto`, and is then chosen before the run.
+inline Option choosable(Option option) {
+  option.value_name += "|auto";
+  option.parse = [parse = option.parse, name = option.name](Job& job, Text text) {
+    if (text != "auto") return parse(job, text);
+    job.to_choose.insert(name);
   };
   return option;
 }

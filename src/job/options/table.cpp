@@ -1,6 +1,7 @@
 // Every option of a job. To add one, give Job a member whose default changes nothing, and put a row
 // here. A `parameter` changes the result, so outputs record it and --resume compares it.
 #include "kernels/pointwise/total_variation.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/geometry.hpp"
 #include "src/job/options/rows.hpp"
 
@@ -42,14 +43,38 @@ Json recorded_crop(const Job& job) {
   return crop;
 }
 
+void parse_hot_pixels(Job& job, Text text) {
+  const std::vector<std::string> numbers = split(text, ',');
+  if (numbers.size() % 2 != 0) throw InputError("'" + text + "' is not auto or pairs of Y,X");
+  std::vector<Point> pixels;
+  for (std::size_t i = 0; i < numbers.size(); i += 2) {
+    pixels.push_back(parse_point(numbers[i] + "," + numbers[i + 1]));
+  }
+  add_hot_pixels(job.options.camera, pixels);
+}
+
+/// A camera may have thousands, so outputs record only enough to tell two lists apart.
+Json recorded_hot_pixels(const Job& job) {
+  const std::vector<Point>& pixels = job.options.camera.hot_pixels;
+  // FNV-1a, a number at a time.
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const Point& at : pixels) {
+    for (const Index place : {at.y, at.x})
+      hash = (hash ^ static_cast<std::uint64_t>(place)) * 0x100000001b3;
+  }
+  return pixels.empty() ? Json() : Json(fmt::format("{} pixels ({:016x})", pixels.size(), hash));
+}
+
 Rows main_rows() {
   return {
-      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, .npy, .mat)",
+      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, Zarr, .npy, .mat)",
              &Job::images),
       inputs("psf", "The PSF, a folder of its planes, or a spectrum file; once a channel",
              &Job::psfs),
-      file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",
-           &Job::output),
+      file("output", "OUT",
+           "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
+      unrecorded(toggle("auto", "Choose the settings from the data, but for those that are given",
+                        RLDECON_MEMBER(automatic))),
       parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
                 RLDECON_MEMBER(run.iterations), within(0)),
       unrecorded(
@@ -75,7 +100,9 @@ Rows reading_rows() {
           parameter("channel", Type::whole, "C", "Use only this channel of the images, from 0",
                     RLDECON_MEMBER(image_selection.channel), within(0)),
           parameter("axes", Type::word, "LETTERS", "What the axes of the images are: TZYX, say",
-                    RLDECON_MEMBER(image_selection.axes), as_is)};
+                    RLDECON_MEMBER(image_selection.axes), as_is),
+          toggle("psf_resample", "Bring the PSF to the voxel size of the images",
+                 RLDECON_MEMBER(psf_resample))};
 }
 
 Rows psf_reading_rows() {
@@ -107,13 +134,27 @@ Rows psf_rows() {
                               RLDECON_MEMBER(planes), parse_ranges))};
 }
 
+Rows camera_rows() {
+  return {
+      or_image([](Options& options, StackView image) { options.camera.offset = image; },
+               choosable(parameter("offset", Type::number, "VALUE|FILE",
+                                   "What a pixel reads in the dark; FILE may hold many dark frames",
+                                   RLDECON_MEMBER(options.camera.offset), within(0.0F)))),
+      parameter("gain", Type::number, "COUNTS", "Counts for each electron (default 1)",
+                RLDECON_MEMBER(options.camera.gain),
+                [](Text text) { return static_cast<float>(positive(text)); }),
+      parameter("read_noise", Type::number, "COUNTS", "The deviation of a dark pixel",
+                RLDECON_MEMBER(options.camera.read_noise), within(0.0F)),
+      choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
+                 parse_hot_pixels, recorded_hot_pixels})};
+}
+
 Rows fit_rows() {
   return {
       choice("boundary", "auto is wrap when the PSF has the frame's size, else pad",
              RLDECON_MEMBER(options.boundary)),
       or_image([](Options& options, StackView image) { options.background = image; },
-               parameter("background", Type::number, "VALUE|FILE|auto",
-                         "Camera offset and stray light: b in A x + b",
+               parameter("background", Type::number, "VALUE|FILE|auto", "Stray light: b in A x + b",
                          RLDECON_MEMBER(options.background),
                          or_auto<decltype(Options::background)>(within(0.0F)))),
       or_image([](Options& options, StackView image) { options.mask = image; },
@@ -123,9 +164,9 @@ Rows fit_rows() {
                 "Leave out of the fit the pixels at or above this",
                 RLDECON_MEMBER(options.saturation), within(0.0F)),
       or_image([](Options& options, StackView image) { options.support = image; },
-               parameter("support", Type::numbers, "Y,X,R|FILE",
-                         "Confine the volume to a disc or a mask, and write its box",
-                         RLDECON_MEMBER(options.support), parse_disc)),
+               choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
+                                   "Confine the volume to a disc or a mask, and write its box",
+                                   RLDECON_MEMBER(options.support), parse_disc))),
       {"crop", Type::wholes, "[Z,]Y,X,[D,]H,W", "Write only the box with this corner and size",
        [](Job& job, Text text) {
          job.options.crop = parse_box(text);
@@ -158,17 +199,18 @@ Rows run_rows() {
                                   "The first estimate: a level, or a volume of the output's shape",
                                   RLDECON_MEMBER(run.start),
                                   [](Text text) { return parse_number<float>(text); })),
-      tracking(parameter("stop", Type::number, "TOL",
-                         "End when an iteration lowers the divergence by less than this part",
-                         RLDECON_MEMBER(run.stop_tolerance), within(0.0, 1.0))),
+      choosable(
+          tracking(parameter("stop", Type::number, "TOL",
+                             "End when the divergence falls by less than this part; auto picks -n",
+                             RLDECON_MEMBER(run.stop_tolerance), within(0.0, 1.0)))),
       toggle("warm_start", "Begin each frame from the volume of the one before",
              RLDECON_MEMBER(warm_start))};
 }
 
 Rows writing_rows() {
   return {
-      setting("format", Type::word, "tif|ome.tif|h5|npy", "For -o DIR/ (default: each input's own)",
-              RLDECON_MEMBER(format), as_is),
+      setting("format", Type::word, "tif|ome.tif|ome.zarr|h5|npy",
+              "For -o DIR/ (default: each input's own)", RLDECON_MEMBER(format), as_is),
       choice("dtype", "The volumes' stored type", RLDECON_MEMBER(write.type)),
       {"scale", Type::number, "FACTOR|auto",
        "For uint16: multiply every volume by this (default 1)",
@@ -244,6 +286,7 @@ Rows all_rows() {
   add("Reading", plan, psf_reading_rows());
   add("The model", psf, psf_rows());
   add("The model", plan, fit_rows());
+  add("The camera", plan, camera_rows());
   add("Iterating", plan, solver_rows());
   add("Iterating", job, run_rows());
   add("Writing", job, writing_rows());

@@ -1,4 +1,5 @@
 // The option table, and a job's options. rldecon/_options.py turns keywords into their text.
+#include "src/core/camera.hpp"
 #include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 
@@ -21,8 +22,13 @@ void name_image(Settings& settings, const std::string& name, const nb::bytes& in
 
 /// It takes a copy, since a plan may be made from these settings long after.
 void attach_image(Settings& settings, const std::string& name, const Tensor& image) {
-  job::option_named(name).attach(settings.job.options,
-                                 settings.images.emplace_back(read_all(planes_from(image.view()))));
+  job::Job& job = settings.job;
+  const PlaneSource planes = planes_from(image.view());
+  const bool dark_frames = name == "offset" && planes.shape.depth > 1;
+  settings.images.push_back(
+      dark_frames ? take_dark_frames(planes, job.options.camera, job.given.contains("read_noise"))
+                  : read_all(planes));
+  job::option_named(name).attach(job.options, settings.images.back());
 }
 
 }  // namespace
@@ -33,6 +39,8 @@ void bind_settings(nb::module_& module) {
       .def_ro("name", &job::Option::name)
       .def_prop_ro("type", [](const job::Option& option) { return to_string(option.type); })
       .def_ro("value_name", &job::Option::value_name)
+      .def_ro("help", &job::Option::help)
+      .def_ro("group", &job::Option::group)
       .def_ro("takes_image", &job::Option::takes_image)
       .def_prop_ro("for_plans", [](const job::Option& option) {
         return option.scope != job::Option::Scope::job;
@@ -41,6 +49,7 @@ void bind_settings(nb::module_& module) {
 
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<>())
+      .def_rw("keeps_going", &Settings::keeps_going)
       .def("set", set_option, "name"_a, "text"_a)
       .def("name_image", name_image, "name"_a, "input"_a)
       .def("drop_images", [](Settings& s) { s.images.clear(); })

@@ -2,9 +2,10 @@
 
 `deconvolve` does one frame, a `Plan` does many, and `rl_step` stands in for the TensorFlow step.
 `run` takes a recording to its outputs as the command does, and `rldecon.dask` spreads
-one over a cluster.
+one over a cluster. `rldecon.psf` makes PSFs.
 """
 
+from . import psf
 from ._arrays import CardArray
 from ._errors import (
     Cancelled,
@@ -18,7 +19,7 @@ from ._errors import (
 from ._native import Card, core, usable_cards
 from ._options import PlanOptions
 from ._plan import EngineInfo, Plan, RunResult, deconvolve
-from ._run import Results, merge, run
+from ._run import Results, auto_options, merge, run
 from ._step import clear_step_cache, rl_step
 
 __version__: str = core.version
@@ -39,9 +40,11 @@ __all__ = [
     "Results",
     "RunResult",
     "StorageError",
+    "auto_options",
     "clear_step_cache",
     "deconvolve",
     "merge",
+    "psf",
     "rl_step",
     "run",
     "usable_cards",

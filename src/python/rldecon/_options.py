@@ -29,10 +29,17 @@ class PlanOptions(TypedDict, total=False):
     background: float | Literal["auto"] | Source | None
     mask: Source | None
     saturation: float | None
-    support: tuple[float, float, float] | Source | None
+    support: tuple[float, float, float] | Literal["auto"] | Source | None
     """(y, x, radius), or a mask."""
     crop: Sequence[int] | None
     """(y, x, height, width), or (z, y, x, depth, height, width)."""
+
+    offset: float | Literal["auto"] | Source | None
+    """A level, an image, or a stack of dark frames."""
+    gain: float | None
+    read_noise: float | None
+    hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
+    """Pairs of (y, x). Like an offset or a support, they can be "auto" only where there is a frame."""
 
     psf_background: float | Literal["auto"] | None
     psf_origin: Sequence[int] | Literal["auto"] | None
@@ -53,21 +60,31 @@ class PlanOptions(TypedDict, total=False):
     engine: Literal["auto", "cufft", "fused"] | None
 
 
+class FlagText(str):
+    """A value as it is typed after its flag, which the option table reads as the command does."""
+
+
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
+
+
+def refuse_unknown(options: Mapping[str, Any], known: list[str], owner: str) -> None:
+    for name in options.keys() - known:
+        advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        raise TypeError(f"{owner} has no option {name!r}.{advice}")
 
 
 def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[str, Any]:
     """Those that are set. Raises TypeError for a name that does not exist."""
     known = [name for name, option in OPTIONS.items() if option.for_plans or not for_plan]
-    for name in options.keys() - known:
-        advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"a {'plan' if for_plan else 'run'} has no option {name!r}.{advice}")
+    refuse_unknown(options, known, "a plan" if for_plan else "a run")
     return {name: value for name, value in options.items() if not _is_unset(name, value)}
 
 
-def _is_unset(name: str, value: object) -> bool:
+def _is_unset(name: str, value: Any) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
+    if name == "hot_pixels" and np.size(value) == 0:
+        return True
     return value is None or (name.endswith("axes") and value == "")
 
 
@@ -124,7 +141,25 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
 
 
 def _is_auto(name: str, value: object) -> bool:
-    return isinstance(value, str) and value == "auto" and OPTIONS[name].value_name.endswith("|auto")
+    may_be = name in OPTIONS and OPTIONS[name].value_name.endswith("|auto")
+    return may_be and isinstance(value, str) and value == "auto"
+
+
+def asks_to_choose(options: Mapping[str, Any]) -> bool:
+    """Whether some of them need a look at the frames before a plan can be made."""
+    chosen = ("offset", "support", "hot_pixels", "stop")
+    switched_on = as_switch(options.get("auto", False), "auto")
+    return switched_on or any(_is_auto(name, options.get(name)) for name in chosen)
+
+
+def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """`options` with the values that a run's report has in place of each "auto"."""
+    choices = report["auto"]
+    replaced = {"auto", *choices["reasons"]} | (
+        {"stop"} if options.get("stop") == "auto" else set()
+    )
+    kept = {name: value for name, value in options.items() if name not in replaced}
+    return {**kept, **choices["options"]}
 
 
 def is_image(name: str, value: Any) -> bool:
@@ -144,8 +179,9 @@ def picked_planes(value: slice, depth: int) -> range:
     return planes
 
 
-def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
-    kind = OPTIONS[name].type
+def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
+    if isinstance(value, FlagText):
+        return value
     # Where the command has a notation of its own, as in "10:20" and "8G", that will do too.
     if isinstance(value, str) and (kind not in ("whole", "number") or _is_auto(name, value)):
         return value
@@ -158,6 +194,8 @@ def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
     if kind == "ranges" and isinstance(value, slice):
         ends = (value.start, value.stop, value.step)
         return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)
+    if name == "hot_pixels":
+        value = np.ravel(value)
     if kind in ("wholes", "ranges"):
         if not (wholes := as_wholes([value] if is_number(value) else value, name)):
             raise InputError(f"{name}={value!r} picks none")
@@ -173,15 +211,16 @@ def set_option(settings: core.Settings, name: str, value: Any) -> None:
     if OPTIONS[name].type == "toggle":
         if as_switch(value, name):
             settings.set(name, b"")
-    elif is_image(name, value):
+    elif is_image(name, value) and not isinstance(value, FlagText):
         settings.name_image(name, os.fsencode(value))
     else:
-        settings.set(name, os.fsencode(_text_of(name, value)))
+        settings.set(name, os.fsencode(text_of(name, value, OPTIONS[name].type)))
 
 
 def plan_settings(given: dict[str, Any], psf_depth: int) -> core.Settings:
     settings = core.Settings()
-    for name, value in given.items():
+    # Dark frames come last, so that they know whether a read noise was given.
+    for name, value in sorted(given.items(), key=lambda item: item[0] == "offset"):
         if is_image(name, value):
             settings.attach_image(name, as_tensor(value, name))
         elif name == "planes" and isinstance(value, slice):

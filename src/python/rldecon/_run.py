@@ -6,19 +6,27 @@ import contextlib
 import json
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ._arrays import FileName, Floats, Source, as_sliceable, is_file_name
 from ._errors import InputError, warn
+from ._lazy import LazyArray
 from ._native import core
-from ._options import OPTIONS, given_options, is_image, picked_planes, set_option
+from ._options import (
+    OPTIONS,
+    asks_to_choose,
+    given_options,
+    is_image,
+    picked_planes,
+    set_option,
+    with_choices,
+)
 from ._plan import keeps_going
 from ._plan_inputs import OpenPsf
+from ._vendors import is_vendor_file, open_vendor_file
 
 Inputs: TypeAlias = Source | Iterable[FileName]
 Output: TypeAlias = FileName | Literal[True] | None
@@ -74,25 +82,41 @@ class Results:
         return read_output(self._names[output], shape)
 
 
-def _add_array(settings: core.Settings, option: str, value: object) -> None:
-    """The run reads it a plane at a time, so a memory map or an HDF5 dataset stays on disk."""
+def lend_array(settings: core.Settings, option: str, value: object) -> str:
+    """Gives the name that stands for it. A memory map or an HDF5 dataset stays on disk."""
     from ._reading import files
+    from .psf import Psf
 
     name = f"<{option}>"
-    array = as_sliceable(value, option)
-    dtype = np.dtype(array.dtype).newbyteorder("=")
-    stored = np.dtype(np.float64) if dtype.itemsize > 8 else dtype
+    if not isinstance(value, LazyArray):
+        stated = value.voxel_size if isinstance(value, Psf) else None
+        voxel_size = [length or 0 for length in stated or (0, 0, 0)]
+        value = LazyArray(as_sliceable(value, option), option, voxel_size)
+    files.add_array(settings, name.encode(), value)
+    return name
 
-    def read(plane: int, top: int, left: int, height: int, width: int) -> NDArray[np.uint8]:
-        outer = map(int, np.unravel_index(plane, array.shape[:-2] or (1,))[: len(array.shape) - 2])
-        window = array[(*outer, slice(top, top + height), slice(left, left + width))]
-        return np.ascontiguousarray(window, stored).view(np.uint8)
 
-    files.add_array(settings, name, array.shape, stored.kind, 8 * stored.itemsize, read)
+def stop_on(cancel: threading.Event | None, settings: core.Settings) -> None:
+    if cancel is not None:
+        settings.keeps_going = lambda *_: not cancel.is_set()
+
+
+def _add_array(settings: core.Settings, option: str, value: object) -> None:
+    name = lend_array(settings, option, value)
     if OPTIONS[option].type == "inputs":
         settings.set(option, name.encode())
     else:
         settings.name_image(option, name.encode())
+
+
+def lend_vendor_files(
+    settings: core.Settings, names: Iterable[Any], stack: contextlib.ExitStack
+) -> None:
+    """Each stands in the job as an array under the file's own name."""
+    from ._reading import files
+
+    for name in map(os.fsdecode, filter(is_vendor_file, names)):
+        files.add_array(settings, os.fsencode(name), open_vendor_file(name, stack))
 
 
 def names_in(inputs: Any) -> list[FileName] | None:
@@ -105,11 +129,15 @@ def names_in(inputs: Any) -> list[FileName] | None:
     return names if all(map(is_file_name, names)) else None
 
 
-def settings_for(options: dict[str, Any]) -> core.Settings:
-    """Those of a job, whose images stay in their files or arrays until it runs."""
+def settings_for(options: dict[str, Any], stack: contextlib.ExitStack) -> core.Settings:
+    """Those of a job, whose images stay in their files or arrays until it runs.
+
+    Vendors' files are open until `stack` ends.
+    """
     settings = core.Settings()
     for name, value in options.items():
         if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
+            lend_vendor_files(settings, names, stack)
             for file in names:
                 settings.set(name, os.fsencode(file))
         elif OPTIONS[name].type == "inputs" or (is_image(name, value) and not is_file_name(value)):
@@ -119,6 +147,7 @@ def settings_for(options: dict[str, Any]) -> core.Settings:
             depth = OpenPsf(psf, options).native.shape[0]
             set_option(settings, name, picked_planes(value, depth))
         else:
+            lend_vendor_files(settings, [value] if OPTIONS[name].takes_image else [], stack)
             set_option(settings, name, value)
     return settings
 
@@ -128,15 +157,18 @@ def run_job(
     tell: Callable[[list[str]], None],
     progress: Callable[[float, int], bool] | None = None,
     expected: str = "",
+    cancel: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
     from ._reading import files
 
-    settings = settings_for(options)
-    try:
-        text, names = files.run(settings, expected, progress)
-    finally:
-        tell(settings.warnings)
+    with contextlib.ExitStack() as stack:
+        settings = settings_for(options, stack)
+        stop_on(cancel, settings)
+        try:
+            text, names = files.run(settings, expected, progress)
+        finally:
+            tell(settings.warnings)
     report: dict[str, Any] = json.loads(text)
     # JSON has no room for names that are not UTF-8.
     for frame, (source, output) in zip(report["frames"], names, strict=False):
@@ -151,6 +183,7 @@ def run(
     iterations: int | None = None,
     *,
     progress: Callable[[float, int], bool | None] | None = None,
+    cancel: threading.Event | None = None,
     **options: Any,
 ) -> Results:
     """`rldecon run IMAGE --psf PSF -o OUTPUT`. Every other flag is a keyword of the same name.
@@ -158,6 +191,7 @@ def run(
     Each input may be an array in place of a file. `output`, `projections`, `summary` and `traces`
     may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
     of one included. If it returns False, or on Ctrl-C, the run stores what is done and raises.
+    Setting `cancel` from another thread does the same, even before the first frame.
     """
     given: dict[str, Any] = {"image": image, "psf": psf, "output": output, "iterations": iterations}
     given = given_options(given | options, for_plan=False)
@@ -167,12 +201,26 @@ def run(
         if in_memory:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rldecon-"))
             given |= {name: os.path.join(folder, f"{name}.npy") for name in in_memory}
-        report = run_job(given, warn, keeps_going(progress))
+        report = run_job(given, warn, keeps_going(progress), cancel=cancel)
         warn(frame["error"] for frame in report["frames"] if "error" in frame)
         results = Results(report, {name: os.path.abspath(given[name]) for name in kept})
         for name in in_memory:
             getattr(results, "volumes" if name == "output" else name)
     return results
+
+
+def auto_options(image: Inputs, psf: Inputs, **options: Any) -> dict[str, Any]:
+    """`options`, with the values that auto=True chooses for this frame or recording.
+
+    If some options are "auto", only those are chosen. All but `iterations` suit a Plan.
+    """
+    given = given_options(options, for_plan=False)
+    if not asks_to_choose(given):
+        given["auto"] = True
+    # A dry run writes nothing, but needs a name to plan for.
+    with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
+        job = {"image": image, "psf": psf, "projections": os.path.join(folder, "none.npy")}
+        return with_choices(given, run_job(given | job | {"dry_run": True}, warn))
 
 
 def merge(
@@ -185,6 +233,7 @@ def merge(
     """`rldecon merge`: joins one output of all shards into the file that one run would write."""
     from ._reading import files
 
-    settings = settings_for({"output": output, "overwrite": overwrite, "compression": compression})
+    options = {"output": output, "overwrite": overwrite, "compression": compression}
+    settings = settings_for(options, contextlib.ExitStack())
     files.merge([os.fsencode(shard) for shard in shards], settings)
     warn(settings.warnings)
