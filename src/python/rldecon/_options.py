@@ -39,7 +39,7 @@ class PlanOptions(TypedDict, total=False):
     gain: float | None
     read_noise: float | None
     hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
-    """Pairs of (y, x). Like an offset or a support, they can be "auto" only where there is a frame."""
+    """Pairs of (y, x). Like an offset or a support, "auto" needs a frame."""
 
     psf_background: float | Literal["auto"] | None
     psf_origin: Sequence[int] | Literal["auto"] | None
