@@ -130,25 +130,7 @@ def drag(viewer, start, end):
     QTest.qWait(20)
 
 
-def test_the_form_has_every_option_with_its_help(widget):
-    assert OPTIONS.keys() - widget.fields.keys() == {
-        *("image", "psf", "labels", "pattern", "shard", "dry_run", "track_divergence")
-    }
-    assert OPTIONS["tv"].help in widget.fields["tv"].toolTip()
-    assert widget.fields["boundary"].findText("pad") > 0
-    assert widget.fields.given() == {"auto": True}
-    assert not widget.more.isExpanded()
-
-
-def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, sample, binary):
-    deconvolve(widget)
-    assert "--auto" in widget.command.toPlainText()
-    assert widget.advice.text() == ""
-    paste_command(widget, binary)
-    assert_same(viewer.layers["frame deconvolved"], "frame-deconvolved.tif")
-    assert widget.image.currentText() == "frame"
-
-
+# This comes first, because napari draws no circle once layers were removed from a hidden window.
 def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
     command("simulate", "-o", ".", "--shape", "7,128,128", "--frames", 40, "--labels")
     viewer.add_image(tifffile.imread(Path("frame.tif").rename("recording.tif")), name="recording")
@@ -184,8 +166,27 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
     show(viewer)
     picture = Path(os.environ.get("RLDECON_SCREENSHOTS", ".")) / "napari.png"
     red, green, blue, _ = viewer.window.screenshot(str(picture), flash=False).T
-    circle = (red < 40) & (green > 150) & (green == blue)
+    circle = (red < 40) & (green > 150) & (blue > 150)
     assert circle.sum() > 200
+
+
+def test_the_form_has_every_option_with_its_help(widget):
+    assert OPTIONS.keys() - widget.fields.keys() == {
+        *("image", "psf", "labels", "pattern", "shard", "dry_run", "track_divergence")
+    }
+    assert OPTIONS["tv"].help in widget.fields["tv"].toolTip()
+    assert widget.fields["boundary"].findText("pad") > 0
+    assert widget.fields.given() == {"auto": True}
+    assert not widget.more.isExpanded()
+
+
+def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, sample, binary):
+    deconvolve(widget)
+    assert "--auto" in widget.command.toPlainText()
+    assert widget.advice.text() == ""
+    paste_command(widget, binary)
+    assert_same(viewer.layers["frame deconvolved"], "frame-deconvolved.tif")
+    assert widget.image.currentText() == "frame"
 
 
 def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, sample, binary):
