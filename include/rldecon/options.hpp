@@ -76,6 +76,19 @@ struct PsfOptions {
   bool operator==(const PsfOptions&) const = default;
 };
 
+/// How light became counts. With v = read_noise^2 / gain, the fit is to max(frame - offset + v, 0),
+/// with the background b + v.
+struct Camera {
+  /// What a pixel reads in the dark.
+  std::variant<float, StackView> offset = 0.0F;
+  /// In counts for each electron.
+  float gain = 1;
+  /// The deviation of a dark pixel, in counts.
+  float read_noise = 0;
+  /// These are left out of the fit, on every slice of a z-stack. Their z is ignored.
+  std::vector<Point> hot_pixels;
+};
+
 /// What a plan is made for. Views are read only while the plan is being made. Each has the
 /// frame's shape, or depth 1 to apply to every slice of a z-stack.
 struct Options {

@@ -131,6 +131,18 @@ struct MarkSeen {
   }
 };
 
+/// frame -= amount.
+struct Subtract {
+  ImageOrLevel amount;
+  float* frame;
+  int width;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    frame[pixel] -= amount.at(pixel);
+  }
+};
+
 /// target = max(source, 0) where seen, else 0, even for a NaN. The target may be the source.
 struct KeepSeen {
   ImageOrLevel source;

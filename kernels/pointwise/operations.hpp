@@ -25,7 +25,7 @@ struct Extent {
 using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                          DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
                          ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame,
-                         AddToMoments, SumRuns, SumSegments, SampleExcess, ChooseCut, CutVolume>;
+                         AddToMoments, SumRuns, SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
 using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm, StepSlope>;

@@ -7,16 +7,13 @@
 #include "src/core/support.hpp"
 
 namespace rldecon {
-namespace {
 
-/// Reorders `values`.
 float quantile(std::vector<float>& values, double fraction) {
   const auto rank = static_cast<std::ptrdiff_t>(fraction * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, values.begin() + rank);
   return values[rank];
 }
 
-/// About `count` values, at an odd step so that they do not line up in a few columns.
 std::vector<float> spread_sample(std::span<const float> values, std::size_t count) {
   std::vector<float> sample;
   for (std::size_t i = 0; i < values.size(); i += values.size() / count | 1) {
@@ -25,7 +22,6 @@ std::vector<float> spread_sample(std::span<const float> values, std::size_t coun
   return sample;
 }
 
-/// The deviation of the noise around `level`, from the values below it, which no light has raised.
 double noise_below(std::span<const float> values, float level) {
   double squares = 0;
   double count = 0;
@@ -38,8 +34,7 @@ double noise_below(std::span<const float> values, float level) {
   return count > 0 ? std::sqrt(squares / count) : 0;
 }
 
-/// Enough to find an offset to a hundredth of the noise.
-constexpr std::size_t kDarkSamples = 16384;
+namespace {
 
 void add_columns(StackView rows, std::span<double> totals) {
   const Index width = rows.shape.width;

@@ -8,6 +8,16 @@
 // Estimates of what a camera reads where no light falls.
 namespace rldecon {
 
+/// Enough to find an offset to a hundredth of the noise.
+constexpr std::size_t kDarkSamples = 16384;
+
+/// Reorders `values`.
+float quantile(std::vector<float>& values, double fraction);
+/// About `count` values, at an odd step so that they do not line up in a few columns.
+std::vector<float> spread_sample(std::span<const float> values, std::size_t count);
+/// The deviation of the noise around `level`, from the values below it, which no light has raised.
+double noise_below(std::span<const float> values, float level);
+
 /// The level of a frame's darkest parts. `usable` has an entry for each pixel, or none at all.
 float frame_background(StackView frame, const std::vector<bool>& usable);
 /// The same in two steps, for a stack that comes a plane at a time.

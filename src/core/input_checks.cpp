@@ -9,6 +9,7 @@
 #include "kernels/pointwise/total_variation.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/support.hpp"
 #include "src/core/team.hpp"
 #include "src/cuda/backend.hpp"
@@ -49,6 +50,18 @@ void check_level(const float* level, const std::string& what) {
           what + " must be a finite number, 0 or more");
 }
 
+void check_camera(const Camera& camera, Shape frame) {
+  check_level(std::get_if<float>(&camera.offset), "the offset");
+  check_level(&camera.read_noise, "the read noise");
+  require(std::isfinite(camera.gain) && camera.gain > 0, "the gain must be finite and above 0");
+  require(std::isfinite(noise_shift(camera)), "the read noise squared over the gain overflows");
+  for (const Point& hot : camera.hot_pixels) {
+    if (hot.y >= 0 && hot.y < frame.height && hot.x >= 0 && hot.x < frame.width) continue;
+    throw InputError("the hot pixel " + std::to_string(hot.y) + "," + std::to_string(hot.x) +
+                     " lies outside a frame of " + to_string(frame));
+  }
+}
+
 void check_psf_options(Shape psf, const PsfOptions& options) {
   check_level(std::get_if<float>(&options.background), "the PSF background");
   const bool light_field = options.model == Model::light_field;
@@ -87,6 +100,8 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {kernels.origin.index() != 0, "--psf-origin"},
       {options.boundary == Boundary::pad, "--boundary pad"},
       {level == nullptr || *level != 0, "--background"},
+      {shifts_frames(options.camera), "--offset or --read-noise"},
+      {!options.camera.hot_pixels.empty(), "--hot-pixels"},
       {options.mask.has_value(), "--mask"},
       {options.saturation.has_value(), "--saturation"},
       {has_support(options), "--support"},
@@ -127,10 +142,14 @@ void check_options(Shape psf, Shape frame, const Options& options) {
 
   check_level(std::get_if<float>(&options.background), "the background");
   check_frame_image(options.mask ? &*options.mask : nullptr, frame, "the mask");
-  const auto* background = std::get_if<StackView>(&options.background);
-  check_frame_image(background, frame, "the background", [&](Index i) {
-    return options.mask && masks_sample(*options.mask, background->shape, i);
-  });
+  const auto check_unmasked = [&](const StackView* image, const std::string& what) {
+    check_frame_image(image, frame, what, [&](Index i) {
+      return options.mask && masks_sample(*options.mask, image->shape, i);
+    });
+  };
+  check_unmasked(std::get_if<StackView>(&options.background), "the background");
+  check_unmasked(std::get_if<StackView>(&options.camera.offset), "the offset");
+  check_camera(options.camera, frame);
   require(
       !options.mask || std::ranges::any_of(options.mask->samples(), [](float v) { return v != 0; }),
       "the mask is 0 everywhere, which leaves no pixel to fit");

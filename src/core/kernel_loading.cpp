@@ -102,6 +102,16 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
   return gains_of(spectrum.kernel_sums, spectrum.options.convention);
 }
 
+Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads) {
+  check_spectrum(spectrum);
+  std::vector<Bin> bins(spectrum.bins_shape().size());
+  spectrum.read(k, bins);
+  Stack kernel(kernel_shape(spectrum.psf_shape, spectrum.options));
+  lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
+              kernel.mutable_view());
+  return kernel;
+}
+
 void check_spectrum(const SpectrumSource& spectrum) {
   const Shape kernel = kernel_shape(spectrum.psf_shape, spectrum.options);
   const Shape& grid = spectrum.grid;

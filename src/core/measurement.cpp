@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "rldecon/error.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/dark_level.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/support.hpp"
@@ -13,6 +14,22 @@ namespace {
 
 /// The start holds at least this share of the frame's light, however high the background.
 constexpr double kLeastLightShare = 0.01;
+
+std::vector<bool> unmasked_pixels(const Options& options, Shape frame) {
+  std::vector<bool> unmasked;
+  for_each_point({{}, frame}, [&](Point at) {
+    unmasked.push_back(!options.mask || sample_at(*options.mask, at) != 0);
+  });
+  for (Index z = 0; z < frame.depth; ++z) {
+    for (const Point& hot : options.camera.hot_pixels) {
+      unmasked[(z * frame.height + hot.y) * frame.width + hot.x] = false;
+    }
+  }
+  if (std::find(unmasked.begin(), unmasked.end(), true) == unmasked.end()) {
+    throw InputError("every pixel is masked or hot, which leaves none to fit");
+  }
+  return unmasked;
+}
 
 /// Calls use(view) with the frame on the host, where it may be already.
 template <class Use>
@@ -29,40 +46,58 @@ Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options
       guarded_(options.psf.convention == Convention::centered),
       saturation_(options.saturation),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
+      noise_shift_(noise_shift(options.camera)),
       inspector_(engine, geometry, options),
       frame_(engine, shape_.size()),
       incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? shape_.size() : 0),
       seen_(engine, saturation_ ? shape_.size() : 0) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
-  if (options.mask) {
-    for_each_point({{}, shape_},
-                   [&](Point at) { unmasked_.push_back(sample_at(*options.mask, at) != 0); });
-  }
+  if (has_mask(options)) unmasked_ = unmasked_pixels(options, shape_);
+  take_offset(options.camera);
   if (const auto* image = std::get_if<StackView>(&options.background)) {
     // A hot pixel that is out of the fit must not raise the model's floor either.
     const float highest = saturation_.value_or(INFINITY);
-    background_image_ =
-        upload_unmasked([&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest); });
-    const Index pixels =
-        options.mask ? std::count(unmasked_.begin(), unmasked_.end(), true) : shape_.size();
-    background_level_ = static_cast<float>(engine.sum(background_image_.data(), shape_.size()) /
-                                           static_cast<double>(pixels));
+    background_image_ = upload_unmasked(
+        [&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest) + noise_shift_; });
+    const Index pixels = shape_.size() - std::count(unmasked_.begin(), unmasked_.end(), false);
+    const double total = engine.sum(background_image_.data(), shape_.size());
+    background_level_ = static_cast<float>(total / static_cast<double>(pixels)) - noise_shift_;
   }
   // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
   if (estimates_background_) background_image_ = {engine, shape_.size()};
   // Clearing it is queued, and an upload that goes ahead must not be overtaken by that.
   if (incoming_) engine.synchronize();
   const auto one = [](Point /*at*/) { return 1.0F; };
-  if (options.mask) mask_ = upload_unmasked(one);
+  if (has_mask(options)) mask_ = upload_unmasked(one);
   if (has_support(options)) lit_ = upload_unmasked(one);
 }
 
 std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host) {
   const int images = 1 + int{options.overlap_uploads && !on_host} +
-                     int{options.saturation.has_value()} + int{options.mask.has_value()} +
+                     int{options.saturation.has_value()} + int{has_mask(options)} +
+ int{std::holds_alternative<StackView>(options.camera.offset)} +
                      int{has_support(options)} +
                      int{!std::holds_alternative<float>(options.background)};
   return images * float_bytes(frame.size()) + FrameInspector::bytes(options);
+}
+
+void Measurement::take_offset(const Camera& camera) {
+  const auto* image = std::get_if<StackView>(&camera.offset);
+  if (image == nullptr) {
+    offset_level_ = std::get<float>(camera.offset);
+    return;
+  }
+  shift_image_ = upload_unmasked([&](Point at) { return sample_at(*image, at) - noise_shift_; });
+  if (estimates_background_) host_offset_ = Stack(*image);
+}
+
+float Measurement::estimate_background(StackView frame) const {
+  if (!shift_image_) return std::max(frame_background(frame, unmasked_) - offset_level_, 0.0F);
+  Stack light(frame);
+  for_each_point({{}, shape_}, [&](Point at) {
+    light.mutable_view()(at.z, at.y, at.x) -= sample_at(host_offset_, at);
+  });
+  return frame_background(light, unmasked_);
 }
 
 DeviceArray<float> Measurement::upload_unmasked(const std::function<float(Point)>& value) {
@@ -88,7 +123,7 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
   if (estimates_background_) {
     on_the_host(frame, [this](StackView pixels) {
       check_pixels(pixels);
-      background_level_ = frame_background(pixels, unmasked_);
+      background_level_ = estimate_background(pixels);
     });
   }
   copy_in(frame);
@@ -98,14 +133,18 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
   if (!guarded_) return;
 
   if (estimates_background_) {
-    engine_.map(kernels::Fill{background_image_.data(), extent.columns, background_level_}, extent);
+    engine_.map(kernels::Fill{background_image_.data(), extent.columns, fitted_level()}, extent);
   }
   if (saturation_) mark_unsaturated(scratch, &totals->unsaturated);
+  const kernels::ImageOrLevel shift{shift_image_.data(), offset_level_ - noise_shift_};
+  if (shift_image_ || shift.level != 0) {
+    engine_.map(kernels::Subtract{shift, frame_.data(), extent.columns}, extent);
+  }
   inspector_.measure_raw(frame_.data(), background(), &totals->signs);
   keep_seen({frame_.data()}, frame_.data());
   inspector_.measure_seen(frame_.data(), &totals->signs);
   add_up(frame_.data(), &totals->light);
-  if (background_level_ == 0) return;
+  if (fitted_level() == 0) return;
   keep_seen(background(), scratch);
   add_up(scratch, &totals->background_light);
 }
@@ -116,7 +155,7 @@ double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals
   }
   if (!guarded_) return totals.pixels;
   if (saturation_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
-  const double background_light = background_level_ > 0 ? totals.background_light : 0;
+  const double background_light = fitted_level() > 0 ? totals.background_light : 0;
   outshone_ = background_light > 2 * totals.light;
   const double light = std::max(totals.light - background_light, kLeastLightShare * totals.light);
   inspector_.judge(totals.signs, light);

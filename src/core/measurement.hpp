@@ -10,7 +10,8 @@
 
 namespace rldecon {
 
-/// The frame y on the device, with its background b and the mask M of the pixels in the fit.
+/// The frame y on the device, with its background b and the mask M of the pixels in the fit. Both
+/// y and b are shifted as the camera asks.
 class Measurement {
  public:
   Measurement(Engine& engine, const Geometry& geometry, const Options& options);
@@ -32,10 +33,10 @@ class Measurement {
   /// M y, with negative pixels at 0 unless the convention keeps them.
   [[nodiscard]] const float* frame() const { return frame_.data(); }
   [[nodiscard]] kernels::ImageOrLevel background() const {
-    return {background_image_.data(), background_image_ ? 0 : background_level_};
+    return {background_image_.data(), background_image_ ? 0 : fitted_level()};
   }
   [[nodiscard]] kernels::ImageOrLevel seen() const { return {seen_ ? seen_.data() : usable(), 1}; }
-  /// The background's level or mean.
+  /// The background's level or mean, before the camera's shift.
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] bool can_saturate() const { return saturation_.has_value(); }
   /// True if the background holds over twice the frame's light.
@@ -51,6 +52,9 @@ class Measurement {
   [[nodiscard]] bool is_masked(Index pixel) const {
     return !unmasked_.empty() && !unmasked_[pixel];
   }
+  [[nodiscard]] float fitted_level() const { return background_level_ + noise_shift_; }
+  void take_offset(const Camera& camera);
+  [[nodiscard]] float estimate_background(StackView frame) const;
   void check_pixels(StackView frame) const;
   void copy_in(const AnyStackView& frame);
   void add_up(const float* image, double* total);
@@ -63,6 +67,10 @@ class Measurement {
   bool guarded_;
   std::optional<float> saturation_;
   bool estimates_background_;
+  float noise_shift_;
+  float offset_level_ = 0;
+  /// The host's copy of an offset image, if the background is to be estimated.
+  Stack host_offset_;
   /// The host's copy of the mask, if there is one.
   std::vector<bool> unmasked_;
   float background_level_ = 0;
@@ -75,6 +83,8 @@ class Measurement {
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
   DeviceArray<float> incoming_;
   DeviceArray<float> background_image_;
+  /// An offset image, less the noise shift.
+  DeviceArray<float> shift_image_;
   /// The mask, the part of it that a support lights, and the part of that which this frame does not
   /// saturate. Each is empty without its option.
   DeviceArray<float> mask_;

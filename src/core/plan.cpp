@@ -5,6 +5,7 @@
 #include "src/core/kernel_loading.hpp"
 #include "src/core/kernel_part.hpp"
 #include "src/core/plan_internals.hpp"
+#include "src/core/rim_inspector.hpp"
 #include "src/core/solver.hpp"
 #include "src/cpu/backend.hpp"
 #include "src/cuda/backend.hpp"
@@ -77,7 +78,8 @@ struct Plan::State {
         geometry(psf_shape, part, origin, frame, options),
         device(device_for(options)),
         outline(outline_of(geometry, options, device.device)),
-        engine(engine_for(geometry, options, device.device)) {}
+        engine(engine_for(geometry, options, device.device)),
+        rim(options, frame, geometry.output) {}
 
   Solver& started_solver() {
     if (!solver->started()) throw InputError("the plan has no estimate: run or start it first");
@@ -113,7 +115,13 @@ struct Plan::State {
   QueuedRun queue_run(const AnyStackView& frame, const RunOptions& options) {
     start(frame, options);
     const RaisedFlag until_done(running);
-    return {*engine, *solver, options};
+    QueuedRun queued(*engine, *solver, options);
+    if (rim.is_watching() && queued.is_finite() && !queued.is_dark()) {
+      rim.judge({outline.volume, [this](Index z, std::span<float> plane) {
+                   solver->read_planes(z, 1, plane.data());
+                 }});
+    }
+    return queued;
   }
 
   RunResult run(const AnyStackView& frame, const RunOptions& options) {
@@ -138,6 +146,7 @@ struct Plan::State {
   PlanOutline outline;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<Solver> solver;
+  RimInspector rim;
   bool running = false;
 };
 

@@ -1,0 +1,65 @@
+#include "src/core/camera.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "src/core/dark_level.hpp"
+#include "src/core/input_checks.hpp"
+
+namespace rldecon {
+
+void add_hot_pixels(Camera& camera, const std::vector<Point>& more) {
+  std::vector<Point>& pixels = camera.hot_pixels;
+  pixels.insert(pixels.end(), more.begin(), more.end());
+  std::ranges::sort(pixels, {}, [](Point at) { return std::tuple(at.y, at.x); });
+  pixels.erase(std::unique(pixels.begin(), pixels.end()), pixels.end());
+}
+
+Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noise) {
+  const Shape shape{1, frames.shape.height, frames.shape.width};
+  Stack frame(shape);
+  Stack offset(shape);
+  const std::span<float> means = offset.mutable_view().samples();
+  std::vector<float> variances(means.size());
+  // Welford's recurrence.
+  for (Index n = 1; n <= frames.shape.depth; ++n) {
+    frames.read(n - 1, frame.mutable_view().samples());
+    check_finite(frame, named(frames.name, "the stack of dark frames"), n - 1);
+    for (std::size_t i = 0; i < means.size(); ++i) {
+      const float value = frame.view().data[i];
+      const float step = value - means[i];
+      means[i] += step / static_cast<float>(n);
+      variances[i] += step * (value - means[i]) / static_cast<float>(frames.shape.depth - 1);
+    }
+  }
+
+  // Noise alone goes this far in one pixel of a billion.
+  constexpr double kDeviations = 6;
+  std::vector<float> sample = spread_sample(means, kDarkSamples);
+  const float level = quantile(sample, 0.5);
+  const double spread = noise_below(sample, level);
+  // The mean variance is taken again without the pixels that the last one shows to be hot.
+  double variance = INFINITY;
+  std::vector<Point> hot;
+  for (int pass = 0; pass < 3; ++pass) {
+    // Whole counts may have no spread at all.
+    const double noise = std::max(std::sqrt(variance), 0.5);
+    double total = 0;
+    hot.clear();
+    for (Index i = 0; i < shape.size(); ++i) {
+      if (means[i] - level > kDeviations * std::max(spread, noise) ||
+          std::sqrt(variances[i]) > kDeviations * noise) {
+        hot.push_back({0, i / shape.width, i % shape.width});
+      } else {
+        total += variances[i];
+      }
+    }
+    variance = total / static_cast<double>(shape.size() - std::ssize(hot));
+  }
+  add_hot_pixels(camera, hot);
+  if (!keeps_noise) camera.read_noise = static_cast<float>(std::sqrt(variance));
+  return offset;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,137 @@
+#include "src/survey/bad_pixels.hpp"
+
+#include <array>
+#include <functional>
+
+#include "src/core/support.hpp"
+
+namespace rldecon::survey {
+namespace {
+
+/// A pixel and the 8 around it, mirrored at the edges of an image at least 2 pixels a side.
+struct Neighbourhood {
+  Neighbourhood(StackView image, Point at) : value(image(at.z, at.y, at.x)) {
+    const auto mirrored = [](Index i, Index side) { return i < 0 ? 1 : i < side ? i : side - 2; };
+    auto* next = around.begin();
+    for_each_point({{0, -1, -1}, {1, 3, 3}}, [&](Point step) {
+      if (step == Point{}) return;
+      const float other = image(at.z, mirrored(at.y + step.y, image.shape.height),
+                                mirrored(at.x + step.x, image.shape.width));
+      // This is the second difference along both axes, which is 0 for a slope, a ridge or an edge.
+      excess += (value - other) * (step.y == 0 || step.x == 0 ? 0.5 : -0.25);
+      *next++ = std::isnan(other) ? value : other;
+    });
+    std::ranges::sort(around, std::greater{});
+  }
+
+  [[nodiscard]] double spike() const {
+    return excess / (std::max(value, around.front()) - std::min(value, around.back()));
+  }
+  /// A cluster of up to three hot pixels leaves it alone.
+  [[nodiscard]] float third_brightest() const { return around[2]; }
+
+  float value;
+  std::array<float, 8> around{};
+  /// Over what the others predict, or NaN if one is masked. It has 1.5 times the noise of a pixel.
+  double excess = 0;
+};
+
+/// The peak of the brightest spot that is more than a lone pixel, which in a PSF may be a hot one.
+std::optional<Point> brightest_spot(StackView psf, Index z) {
+  std::optional<Point> found;
+  float most = 0;
+  for_each_point({{z, 1, 1}, {1, psf.shape.height - 2, psf.shape.width - 2}}, [&](Point at) {
+    const float value = psf(z, at.y, at.x);
+    if (value <= most) return;
+    const float across = std::max(psf(z, at.y, at.x - 1), psf(z, at.y, at.x + 1));
+    const float along = std::max(psf(z, at.y - 1, at.x), psf(z, at.y + 1, at.x));
+    constexpr float kLeastSkirt = 0.05F;
+    if (std::max(across, along) > value || std::min(across, along) < kLeastSkirt * value) return;
+    most = value;
+    found = at;
+  });
+  return found;
+}
+
+bool is_hot(const Neighbourhood& pixel, const Noise& noise, const Sharpness& psf) {
+  // Leaving out a good pixel costs next to nothing, and fitting a hot one draws streaks.
+  constexpr double kDeviations = 5;
+  const double skirt = pixel.third_brightest();
+  const double deviation = noise.deviation_at(skirt);
+  // A lone one stands out even on bright, uneven light.
+  if (pixel.excess > kDeviations * 1.5 * deviation && pixel.spike() > (1 + psf.spike) / 2)
+    return true;
+  // A point between pixels, or at another depth, may be up to twice as steep as the PSF measured.
+  return pixel.value - noise.level >
+         2 * psf.drop * (std::max(skirt - noise.level, 0.0) + 2 * deviation);
+}
+
+}  // namespace
+
+Sharpness sharpness_of(StackView psf) {
+  std::vector<Neighbourhood> spots;
+  float peak = 0;
+  for (Index z = 0; z < psf.shape.depth; ++z) {
+    if (const std::optional<Point> spot = brightest_spot(psf, z)) {
+      peak = std::max(peak, spots.emplace_back(psf, *spot).value);
+    }
+  }
+  if (spots.empty()) return {.spike = 1};
+  Sharpness sharpness;
+  for (const Neighbourhood& spot : spots) {
+    // The peaks of faint planes are mostly noise.
+    if (spot.value < peak / 2) continue;
+    sharpness = {std::max(sharpness.spike, spot.spike()),
+                 std::max<double>(sharpness.drop, spot.value / spot.third_brightest())};
+  }
+  return sharpness;
+}
+
+std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
+                                   const Sharpness& psf) {
+  std::vector<Point> hot;
+  const Index height = image.shape.height;
+  const Index width = image.shape.width;
+  if (height < 2 || width < 2) return hot;
+  // Without noise to go by, rounding errors would stand out.
+  constexpr double kLeastShareOfMean = 0.01;
+  visit_planes(image, image.shape.depth, [&](Index /*z*/, StackView plane) {
+    double mean = 0;
+    for (const float value : plane.samples()) mean += std::isnan(value) ? 0 : std::abs(value);
+    mean /= real(plane.shape.size());
+    const double least = std::max(4 * std::sqrt(noise.variance), kLeastShareOfMean * mean);
+    for_each_point({{}, plane.shape}, [&](Point at) {
+      // Few pixels pass these quick tests.
+      const float value = plane(0, at.y, at.x);
+      const float lower = std::min(plane(0, at.y, at.x > 0 ? at.x - 1 : 1),
+                                   plane(0, at.y, at.x + 1 < width ? at.x + 1 : width - 2));
+      if (!(value - noise.level > least) || value - lower <= least) return;
+      if (value - lower <= 4 * noise.deviation_at(lower)) return;
+      if (is_hot({plane, at}, noise, psf)) hot.push_back(at);
+    });
+  });
+  return hot;
+}
+
+std::optional<float> find_saturation(const PlaneSource& image) {
+  // Light thins out towards the top, so that its last value is rarer than the 2% below it.
+  constexpr float kNearShare = 0.98F;
+  constexpr Index kLeastPixels = 4;
+  // No camera has fewer than 8 bits.
+  constexpr float kLowestLevel = 255;
+  float top = kLowestLevel;
+  std::vector<float> near;
+  Index pixels = 0;
+  visit_planes(image, image.shape.depth, [&](Index /*z*/, StackView plane) {
+    for (const float value : plane.samples()) top = value > top ? value : top;
+    std::erase_if(near, [&](float value) { return value < kNearShare * top; });
+    std::ranges::copy_if(plane.samples(), std::back_inserter(near),
+                         [&](float value) { return value >= kNearShare * top; });
+    pixels += plane.shape.size();
+  });
+  const Index clipped = std::ranges::count(near, top);
+  const bool piled = clipped >= kLeastPixels && 2 * clipped > std::ssize(near);
+  return piled && 2 * clipped < pixels && top == std::round(top) ? std::optional(top) : std::nullopt;
+}
+
+}  // namespace rldecon::survey

@@ -1,0 +1,127 @@
+#include <cmath>
+#include <numeric>
+
+#include "rldecon/plan.hpp"
+#include "src/core/support.hpp"
+#include "src/survey/lenslets.hpp"
+
+namespace rldecon::survey {
+namespace {
+
+/// Shares each pixel between the bins around it, as binning both the volume and the frame does.
+/// The origin goes to the middle.
+Stack binned_kernels(StackView psf, Point origin, Index bin) {
+  const auto reach = [bin](Index centre, Index side) { return std::max(centre, side - centre) / bin + 1; };
+  const Point middle{0, reach(origin.y, psf.shape.height), reach(origin.x, psf.shape.width)};
+  Stack kernels({psf.shape.depth, 2 * middle.y + 1, 2 * middle.x + 1});
+  // What is fainter, such as the rounding noise of a spectrum file, would only enlarge the grid.
+  const float faint = 1e-5F * std::ranges::max(psf.samples());
+  for_each_point({{}, psf.shape}, [&](Point at) {
+    const float value = psf(at.z, at.y, at.x);
+    if (value <= faint) return;
+    const Index y = at.y - origin.y + middle.y * bin;
+    const Index x = at.x - origin.x + middle.x * bin;
+    for_each_point({{}, {1, 2, 2}}, [&](Point step) {
+      const Index share =
+          (step.y == 0 ? bin - y % bin : y % bin) * (step.x == 0 ? bin - x % bin : x % bin);
+      kernels.mutable_view()(at.z, y / bin + step.y, x / bin + step.x) +=
+          value * static_cast<float>(share);
+    });
+  });
+  return kernels;
+}
+
+/// A volume seen from above, as sums along each row, from which a disc's light is quick to take.
+class LightMap {
+ public:
+  explicit LightMap(StackView volume)
+      : height_(volume.shape.height), width_(volume.shape.width), sums_(height_ * (width_ + 1)) {
+    for_each_point({{}, volume.shape}, [&](Point at) {
+      sums_[at.y * (width_ + 1) + at.x + 1] += volume(at.z, at.y, at.x);
+    });
+    for (auto row = sums_.begin(); row != sums_.end(); row += width_ + 1) {
+      std::partial_sum(row, row + width_ + 1, row);
+      total_ += row[width_];
+    }
+  }
+
+  [[nodiscard]] double share_in(const Disc& disc) const {
+    double light = 0;
+    const Index last = std::min<Index>(std::llround(std::floor(disc.y + disc.radius)), height_ - 1);
+    for (Index y = std::max<Index>(std::llround(std::ceil(disc.y - disc.radius)), 0); y <= last; ++y) {
+      const double down = real(y) - disc.y;
+      const double half = std::sqrt(std::max(disc.radius * disc.radius - down * down, 0.0));
+      light += left_of(y, disc.x + half) - left_of(y, disc.x - half);
+    }
+    return total_ > 0 ? light / total_ : 0;
+  }
+
+  /// A specimen that is smaller than the disc fits in many places. The middle of them leaves most
+  /// room around it, for cells that are dark in these frames.
+  [[nodiscard]] Disc best_disc(double radius) const {
+    constexpr double kAsGood = 0.005;
+    std::vector<double> shares;
+    const Box all{{}, {1, height_, width_}};
+    for_each_point(all, [&](Point at) { shares.push_back(share_in({real(at.y), real(at.x), radius})); });
+    const double least = std::ranges::max(shares) - kAsGood;
+    Position sum;
+    double weights = 0;
+    for_each_point(all, [&](Point at) {
+      const double weight = std::max(shares[at.y * width_ + at.x] - least, 0.0);
+      sum = {sum.y + weight * real(at.y), sum.x + weight * real(at.x)};
+      weights += weight;
+    });
+    return {sum.y / weights, sum.x / weights, radius};
+  }
+
+ private:
+  [[nodiscard]] double left_of(Index y, double x) const {
+    const double edge = std::clamp(x + 0.5, 0.0, real(width_));
+    const Index whole = std::min(static_cast<Index>(edge), width_ - 1);
+    const double* sums = &sums_[y * (width_ + 1) + whole];
+    return std::lerp(sums[0], sums[1], edge - real(whole));
+  }
+
+  Index height_;
+  Index width_;
+  std::vector<double> sums_;
+  double total_ = 0;
+};
+
+/// A copy of the specimen one lenslet away explains most views too. It fades as the fit finds that
+/// it would light the dark beyond the array. One CPU thread gives every shard the same bits.
+LightMap locate_light(StackView frame, float noise_shift, StackView kernels, Index bin) {
+  constexpr int kIterations = 20;
+  Stack bins = binned(frame, bin);
+  Stack mask(bins.shape());
+  std::ranges::transform(bins.view().samples(), mask.mutable_view().data,
+                         [](float sum) { return std::isnan(sum) ? 0.0F : 1.0F; });
+  Options options{.boundary = Boundary::pad, .mask = mask, .device = {DeviceKind::cpu}, .threads = 1};
+  options.method = Method::fast;
+  options.camera.read_noise = std::sqrt(noise_shift) * static_cast<float>(bin);
+  return LightMap(deconvolve(bins, kernels, options, {.iterations = kIterations}));
+}
+
+}  // namespace
+
+Field find_field(StackView frame, float noise_shift, StackView psf, Point origin, double pitch) {
+  // Enough to place the disc to a few hundredths of its radius.
+  constexpr double kBinsAPitch = 20;
+  constexpr double kMostLightGained = 0.03;
+  const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
+                                      std::min(frame.shape.height, frame.shape.width));
+  const LightMap map = locate_light(frame, noise_shift, binned_kernels(psf, origin, bin), bin);
+  std::vector<Field> fields;
+  for (const double widening : {1.0, 1.15, 1.3, 1.5}) {
+    const Disc disc = map.best_disc(widening * pitch / 2 / real(bin));
+    // Binning blurs the light by about a bin.
+    fields.push_back({{(disc.y + 0.5) * real(bin) - 0.5, (disc.x + 0.5) * real(bin) - 0.5,
+                       disc.radius * real(bin)},
+                      map.share_in({disc.y, disc.x, disc.radius + 1})});
+  }
+  return *std::ranges::find_if(fields, [&](const Field& field) {
+    return field.share >= fields.back().share - kMostLightGained;
+  });
+}
+
+}  // namespace rldecon::survey

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "src/survey/planes.hpp"
+
+namespace rldecon::survey {
+
+struct Position {
+  double y = 0;
+  double x = 0;
+};
+
+/// A regular array of lenslets, of any pattern and at any angle.
+struct Lenslets {
+  /// Of each one's spot, from the PSF's origin.
+  std::vector<Position> spots;
+  /// The distance from a spot to the next.
+  double pitch = 0;
+};
+
+/// From the plane nearest to the middle of a cleaned PSF that shows three or more even spots.
+std::optional<Lenslets> find_lenslets(StackView psf, Point origin);
+
+/// A disc for the support, and the share of the volume's light that lies in it.
+struct Field {
+  Disc disc;
+  double share = 0;
+};
+
+/// Solves a binned frame with a few planes of the PSF and no support, and puts a disc around the
+/// light. Its radius is half the pitch, or up to half as much again if the light needs that.
+/// `frame` is less its offset, and `noise_shift` is the camera's.
+Field find_field(StackView frame, float noise_shift, StackView psf, Point origin, double pitch);
+
+}  // namespace rldecon::survey

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "rldecon/stack.hpp"
+
+// Throughout this folder, a pixel that is NaN is masked, and no measure counts it.
+namespace rldecon::survey {
+
+inline double real(Index value) { return static_cast<double>(value); }
+
+/// Up to `most` of `count` things, each from the middle of an equal share of them.
+inline std::vector<Index> spread_over(Index count, Index most) {
+  const Index shares = std::min(count, most);
+  std::vector<Index> picked;
+  for (Index i = 0; i < shares; ++i) picked.push_back((2 * i + 1) * count / (2 * shares));
+  return picked;
+}
+
+/// Calls visit(z, plane) for up to `most` planes, in order.
+template <class Visit>
+void visit_planes(const PlaneSource& source, Index most, const Visit& visit) {
+  Stack plane({1, source.shape.height, source.shape.width});
+  for (const Index z : spread_over(source.shape.depth, most)) {
+    source.read(z, plane.mutable_view().samples());
+    visit(z, plane.view());
+  }
+}
+
+/// The sum of each `bin` x `bin` pixels of an image, or NaN if all are masked. The mean of the others
+/// stands in for a masked pixel. Pixels that are left over at the far edges are dropped.
+Stack binned(StackView image, Index bin);
+
+}  // namespace rldecon::survey
