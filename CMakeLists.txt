@@ -59,7 +59,7 @@ foreach(folder src/core src/cpu src/cuda src/verify src/c_api src/libraries)
   add_subdirectory(${folder})
 endforeach()
 if(NOT RLDECON_CORE_ONLY)
-  foreach(folder src/io src/spectrum_file src/picture src/job src/crosscheck apps)
+  foreach(folder src/io src/spectrum_file src/picture src/survey src/job src/crosscheck apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)
       # Optimising instrumented code takes minutes, and tests spend little time in these.

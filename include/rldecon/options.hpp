@@ -133,6 +133,7 @@ struct Options {
 
   /// Unset, it is what `accelerate` says.
   std::optional<Method> method;
+  Camera camera;
 };
 
 inline Method method_of(const Options& options) {

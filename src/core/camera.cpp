@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "src/core/dark_level.hpp"
+#include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
 
 namespace rldecon {
@@ -14,6 +15,20 @@ void add_hot_pixels(Camera& camera, const std::vector<Point>& more) {
   pixels.insert(pixels.end(), more.begin(), more.end());
   std::ranges::sort(pixels, {}, [](Point at) { return std::tuple(at.y, at.x); });
   pixels.erase(std::unique(pixels.begin(), pixels.end()), pixels.end());
+}
+
+std::vector<Point> hot_pixels_in(const Camera& camera, const Box& region, Shape frame) {
+  std::vector<Point> inside;
+  for (const Point& hot : camera.hot_pixels) {
+    for (Index y = wrapped(hot.y - region.corner.y, frame.height); y < region.shape.height;
+         y += frame.height) {
+      for (Index x = wrapped(hot.x - region.corner.x, frame.width); x < region.shape.width;
+           x += frame.width) {
+        inside.push_back({0, y, x});
+      }
+    }
+  }
+  return inside;
 }
 
 Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noise) {

@@ -26,6 +26,9 @@ inline bool has_mask(const Options& options) {
 /// Keeps the list in row-major order, and each pixel once.
 void add_hot_pixels(Camera& camera, const std::vector<Point>& more);
 
+/// Those in `region` of a frame, from its corner. It may reach past the frame's edges, and wraps.
+std::vector<Point> hot_pixels_in(const Camera& camera, const Box& region, Shape frame);
+
 /// Returns the mean of two or more dark frames, which is the offset, and adds their hot pixels to
 /// `camera`. They give its read noise too, unless `keeps_noise`. Throws InputError.
 Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noise);

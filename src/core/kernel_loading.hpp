@@ -18,6 +18,9 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
 std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads);
 
+/// One kernel as it was before its transform, give or take rounding. Throws InputError.
+Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads);
+
 /// Throws InputError if the spectrum's description contradicts itself.
 void check_spectrum(const SpectrumSource& spectrum);
 

@@ -271,6 +271,11 @@ QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions
   return plan.state_->queue_run(frame, options);
 }
 
+void PlanInternals::read_model(Plan& plan, MutableStackView frame) {
+  require_shape(frame.shape, plan.state_->geometry.frame(), "the frame");
+  plan.state_->started_solver().read_model(frame.data);
+}
+
 DeviceVolume PlanInternals::result(Plan& plan, const Box& box) {
   return plan.state_->started_solver().result_in(box);
 }

@@ -13,6 +13,8 @@ struct PlanInternals {
   static Engine& engine(Plan& plan);
   /// Plan::run, but for the wait at its end. The frame is free for reuse on return.
   static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);
+  /// A x + b, between the steps of Plan::iterate.
+  static void read_model(Plan& plan, MutableStackView frame);
   /// A box of the last run's volume, until the next run. It may reach past the volume's sides.
   static DeviceVolume result(Plan& plan, const Box& box);
 };

@@ -49,6 +49,8 @@ class Solver {
   [[nodiscard]] Convention convention() const { return convention_; }
 
   void read_planes(Index z, Index count, float* host);
+  /// Copies out A x + b, and leaves the run as it is. Waits.
+  void read_model(float* host);
   /// Waits.
   void read_to_card(float* target);
   std::function<void()> read_async(float* host);

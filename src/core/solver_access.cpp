@@ -8,6 +8,11 @@ void Solver::read_planes(Index z, Index count, float* host) {
   port_.read_planes(result(), inverse_gains_.data(), z, count, host);
 }
 
+void Solver::read_model(float* host) {
+  form_model();
+  engine_.download(host, model_.on_frame(), float_bytes(frame_.size()));
+}
+
 void Solver::read_to_card(float* target) {
   port_.export_planes(result(), inverse_gains_.data(), 0, volume_shape_.depth, target);
   engine_.synchronize();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/solver.hpp"
 #include "src/core/support.hpp"
@@ -24,7 +25,7 @@ constexpr Index kLargestPadding = 32;
 
 /// Otherwise every voxel's light lands on pixels in the fit, and A'M is 1.
 bool needs_weights(const Geometry& geometry, const Options& options) {
-  return geometry.boundary == Boundary::pad || options.mask || options.saturation ||
+  return geometry.boundary == Boundary::pad || has_mask(options) || options.saturation ||
          has_support(options);
 }
 

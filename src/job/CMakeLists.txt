@@ -6,10 +6,10 @@ target_link_libraries(rldecon_job_options
 target_compile_options(rldecon_job_options PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Takes a recording from its files, through plans, to its outputs.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp sinks/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp choosing/*.cpp sinks/*.cpp)
 add_library(rldecon_job STATIC ${sources})
 target_link_libraries(rldecon_job
   PUBLIC rldecon_job_options rldecon_io
-  PRIVATE rldecon_picture rldecon_spectrum_file rldecon_verify Threads::Threads)
+  PRIVATE rldecon_picture rldecon_spectrum_file rldecon_survey rldecon_verify Threads::Threads)
 # The time goes in the engines and the writers, so optimising this harder would only slow the build.
 target_compile_options(rldecon_job PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -63,6 +63,13 @@ Batch::Batch(Job given, Monitor& its_monitor)
   if (!writes_folder() || !only_volumes || spec.model() != Model::volume) {
     recording.require_shape(usual->dimensions.volume);
   }
+  if (job.automatic || !job.to_choose.empty()) {
+    // Until there is a support, the output's shape is not known.
+    (void)fitted_outline(*usual);
+    choices = choose(*this);
+  } else {
+    advise_auto(*this);
+  }
   volume = checked_outline(*usual).volume;
   if (job.scales_to_fit) job.write.scale = choose_scale(*this);
   parameters = run_parameters(job, spec);
@@ -107,7 +114,7 @@ void Batch::choose_resources() {
   resources.tile_margin = job.tile_margin;
 }
 
-PlanOutline Batch::checked_outline(const Input& input) const {
+PlanOutline Batch::fitted_outline(const Input& input) const {
   const Shape frame = input.dimensions.volume;
   for (const auto& [name, image] : spec.images) {
     if (image.goes_with_frames()) image.require_fit(frame);
@@ -117,12 +124,15 @@ PlanOutline Batch::checked_outline(const Input& input) const {
   for (const Psf& psf : spec.psfs) {
     for (const std::string& line : mismatches(psf, sized)) monitor.warn(line);
   }
-  PlanOutline outline;
   try {
-    outline = spec_on(resources.devices.front(), spec, {}).outline(frame);
+    return spec_on(resources.devices.front(), spec, {}).outline(frame);
   } catch (const InputError& error) {
     throw InputError(input.name + " with " + spec.psfs.front().name + ": " + error.what());
   }
+}
+
+PlanOutline Batch::checked_outline(const Input& input) const {
+  const PlanOutline outline = fitted_outline(input);
   for (const auto& [name, image] : spec.images) {
     if (!image.goes_with_frames()) image.require_output_shape(outline.volume);
   }

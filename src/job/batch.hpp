@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "src/job/choosing/choices.hpp"
 #include "src/job/options/json.hpp"
 #include "src/job/schedule.hpp"
 #include "src/job/sinks/sink.hpp"
@@ -59,6 +60,7 @@ class Batch {
   /// The input whose shape most frames have, and the shape of its volumes.
   const Input* usual = nullptr;
   Shape volume;
+  Choices choices;
   Json parameters;
   std::vector<DeviceChoice> devices;
   Resources resources;
@@ -71,6 +73,9 @@ class Batch {
  private:
   void select_frames();
   void choose_resources();
+  /// The first checks the input against the PSFs and the images that go with it, and the second the
+  /// images that go with its volumes too.
+  [[nodiscard]] PlanOutline fitted_outline(const Input& input) const;
   [[nodiscard]] PlanOutline checked_outline(const Input& input) const;
   void open_sinks();
   void group_frames();

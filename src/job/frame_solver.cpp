@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/core/camera.hpp"
 #include "src/verify/statistics.hpp"
 
 namespace rldecon::job {
@@ -33,8 +34,9 @@ Plan& FrameSolver::plan_for(Index channel, const Box& region) {
   std::optional<Plan>& plan = channels_[channel].plan;
   // A plan holds its own part of the side images.
   const auto is_held = [](const auto& named) { return named.second.goes_with_frames(); };
-  const bool moved = region.corner != planned_corner_ &&
-                     (spec_.has_support() || std::ranges::any_of(spec_.images, is_held));
+  const bool moved =
+      region.corner != planned_corner_ && (spec_.has_support() || has_mask(spec_.options) ||
+                                           std::ranges::any_of(spec_.images, is_held));
   if (plan && !moved) return *plan;
   for (Channel& other : channels_) {
     if (schedule_.keeps_plans) break;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "src/core/camera.hpp"
 #include "src/core/dark_level.hpp"
 #include "src/core/kernel_part.hpp"
 #include "src/job/frame_solver.hpp"
@@ -18,20 +19,26 @@ struct StackTotals {
   Index saturated = 0;
   std::vector<float> tile_means;
 
-  /// `mask`, `background` and `support` may be empty.
-  void add(StackView plane, const Stack& mask, const Stack& background, const Stack& support,
-           std::optional<float> saturation) {
-    const std::span<const float> samples = plane.samples();
+  /// Takes the camera's offset off `plane`. Each of the other images may be empty.
+  void add(MutableStackView plane, const Stack& mask, const Stack& offset, const Stack& background,
+           const Stack& support, const Options& options) {
+    const std::span<float> samples = plane.samples();
+    const float shift = noise_shift(options.camera);
+    std::vector<bool> hot(samples.size());
+    for (const Point& at : options.camera.hot_pixels) hot[at.y * plane.shape.width + at.x] = true;
     std::vector<bool> usable(samples.size());
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      if (mask.shape().size() > 0 && mask.view().data[i] == 0) continue;
+      if (hot[i] || (mask.shape().size() > 0 && mask.view().data[i] == 0)) continue;
       usable[i] = true;
-      if (saturation && samples[i] >= *saturation) {
+      const bool clipped = options.saturation && samples[i] >= *options.saturation;
+      samples[i] -= offset.shape().size() > 0 ? offset.view().data[i]
+                                              : std::get<float>(options.camera.offset);
+      if (clipped) {
         ++saturated;
         continue;
       }
       if (support.shape().size() > 0 && support.view().data[i] == 0) continue;
-      light += std::max(samples[i], 0.0F);
+      light += std::max(samples[i], -shift);
       if (background.shape().size() > 0) background_light += background.view().data[i];
       ++pixels;
     }
@@ -63,8 +70,8 @@ RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
     };
     reader_.read(task.step.frame, channel, {z, 0, 0}, plane.mutable_view());
     spec_.check_planes(plane, channel, z, "the stack");
-    stack.add(plane, side_plane("mask"), side_plane("background"), support,
-              spec_.options.saturation);
+    stack.add(plane.mutable_view(), side_plane("mask"), side_plane("offset"),
+              side_plane("background"), support, spec_.options);
   }
   if (stack.estimates_background) {
     spec_.options.background = darkest_level(std::move(stack.tile_means));
@@ -79,7 +86,8 @@ RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
 
   RunOptions options = spec_.run;
   // Without a background, the first iteration forgets the start's level.
-  if (background > 0 && mean > 0 && std::holds_alternative<std::monostate>(options.start) &&
+  if (background + noise_shift(spec_.options.camera) > 0 && mean > 0 &&
+      std::holds_alternative<std::monostate>(options.start) &&
       spec_.psfs[static_cast<std::size_t>(channel)].options.normalize != Normalize::none) {
     constexpr double kLeastShareOfLight = 0.01;
     options.start = static_cast<float>(std::max(mean - background, kLeastShareOfLight * mean));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_part.hpp"
@@ -47,6 +48,11 @@ class LoadedOptions {
       const bool read = with_samples || name == "support";
       attach(options_, read ? images_.emplace_back(image.read(channel, region)).view() : ones());
     }
+    if (spec.tiled_stack) {
+      options_.camera.hot_pixels = hot_pixels_in(options_.camera, region, *spec.tiled_stack);
+      // Every tile is counted as one that has some.
+      if (!with_samples && has_mask(spec.options) && !options_.mask) options_.mask = ones();
+    }
     if (spec.tiled_stack && spec.has_support()) {
       // The tile that takes most memory lies wholly within the support.
       options_.support =
@@ -79,6 +85,22 @@ std::string SideImage::hash() const {
                        [this](Index channel) { return planes(channel); });
 }
 
+void SideImage::average_dark_frames(Camera& camera, bool keeps_noise) {
+  auto means = std::make_shared<std::vector<Stack>>();
+  // The channels share one read noise, which is the largest.
+  float noise = camera.read_noise;
+  for (Index channel = 0; channel < stack_.dimensions().channels; ++channel) {
+    means->push_back(take_dark_frames(planes(channel), camera, keeps_noise));
+    noise = std::max(noise, camera.read_noise);
+  }
+  camera.read_noise = noise;
+  means_ = std::move(means);
+}
+
+Shape SideImage::shape() const {
+  return means_ ? means_->front().shape() : stack_.dimensions().volume;
+}
+
 void SideImage::require_fit(Shape frame) const {
   if (shape() == shape_within(frame)) return;
   throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
@@ -103,17 +125,20 @@ Shape SideImage::shape_within(Shape region) const {
 
 Stack SideImage::read(Index channel, const Box& region) const {
   Stack part(shape_within(region.shape));
-  read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
+  if (!means_) {
+    read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
+    return part;
+  }
+  const StackView mean = (*means_)[slot(channel).channel];
+  for_each_point({{}, part.shape()}, [&](Point at) {
+    part.mutable_view()(0, at.y, at.x) = mean(0, wrapped(region.corner.y + at.y, mean.shape.height),
+                                              wrapped(region.corner.x + at.x, mean.shape.width));
+  });
   return part;
 }
 
-PlanSpec::PlanSpec(const Job& job, FileSet& files, Monitor& monitor)
-    : options(job.options),
-      run(job.run),
-      crops_depth(job.crops_depth),
-      warm_start(job.warm_start),
-      cache(job.cache) {
-  options.overlap_transfers = !job.output.empty();
+PlanSpec::PlanSpec(Job& job, FileSet& files, Monitor& monitor)
+    : crops_depth(job.crops_depth), warm_start(job.warm_start), cache(job.cache) {
   for (const std::string& input : job.psfs) {
     for (Psf& psf : open_psfs(input, job, files, monitor)) {
       if (!psfs.empty() && psf.options.model != model()) {
@@ -126,10 +151,24 @@ PlanSpec::PlanSpec(const Job& job, FileSet& files, Monitor& monitor)
     }
   }
   // A plan would find these only frame by frame.
-  check_run_options(run, psfs.front().options, true);
+  check_run_options(job.run, psfs.front().options, true);
   if (warm_start) check_run_options({.start = WarmStart{}}, psfs.front().options, true);
   for (const auto& [name, input] : job.side_images) {
-    images.try_emplace(name, name, input, job, channels(), files, monitor);
+    SideImage& opened =
+        images.try_emplace(name, name, input, job, channels(), files, monitor).first->second;
+    if (name == "offset" && opened.shape().depth > 1) {
+      opened.average_dark_frames(job.options.camera, job.given.contains("read_noise"));
+    }
+  }
+  take_options(job);
+}
+
+void PlanSpec::take_options(const Job& job) {
+  options = job.options;
+  options.overlap_transfers = !job.output.empty();
+  run = job.run;
+  for (Psf& psf : psfs) {
+    if (!psf.spectrum) psf.options.background = options.psf.background;
   }
 }
 

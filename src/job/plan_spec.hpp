@@ -21,10 +21,13 @@ class SideImage {
   SideImage(const std::string& option, const std::string& input, const Job& job, Index channels,
             FileSet& files, Monitor& monitor);
 
+  /// Makes it the mean of its planes. See take_dark_frames.
+  void average_dark_frames(Camera& camera, bool keeps_noise);
+
   [[nodiscard]] const io::Hyperstack& stack() const { return stack_; }
   [[nodiscard]] io::Slot slot(Index channel) const;
   [[nodiscard]] const std::string& name() const { return stack_.info().name; }
-  [[nodiscard]] Shape shape() const { return stack_.dimensions().volume; }
+  [[nodiscard]] Shape shape() const;
   /// If not, it has the shape of the volumes.
   [[nodiscard]] bool goes_with_frames() const { return option_->attach != nullptr; }
   [[nodiscard]] std::string hash() const;
@@ -42,12 +45,17 @@ class SideImage {
   const Option* option_;
   io::Hyperstack stack_;
   std::size_t reader_bytes_;
+  /// For dark frames, one for each channel.
+  std::shared_ptr<const std::vector<Stack>> means_;
 };
 
 /// Everything that turns a frame into a volume.
 struct PlanSpec {
-  /// Opens the job's PSFs and side images, and adds their files to `files`. Throws InputError.
-  PlanSpec(const Job& job, FileSet& files, Monitor& monitor);
+  /// Opens the job's PSFs and side images, and adds their files to `files`. What dark frames tell
+  /// of the camera goes into the job. Throws InputError.
+  PlanSpec(Job& job, FileSet& files, Monitor& monitor);
+  /// Follows a change in the job's values.
+  void take_options(const Job& job);
 
   /// One for each channel.
   std::vector<Psf> psfs;

@@ -161,6 +161,7 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own)
     decisive_.update(Json{{"dtype", to_string(options_.type)}, {"scale", options_.scale}});
     decisive_.update(own);
   }
+  if (!batch.choices.made.empty()) remarks_["auto"] = batch.choices.flags();
   if (one_file) {
     const Index begin = batch.records.front().position;
     if (batch.job.shard.count > 1) {

@@ -94,12 +94,14 @@ Json report_head(const Batch& batch) {
   }
   Json outputs = Json::object();
   for (const std::unique_ptr<Sink>& sink : batch.sinks) outputs.update(sink->describe());
-  return {{"format", kReportFormat},
-          {"version", std::string(version())},
-          {"parameters", batch.parameters},
-          {"files", file_names(batch.spec)},
-          {"outputs", outputs},
-          {"counts", counts}};
+  Json head{{"format", kReportFormat},
+            {"version", std::string(version())},
+            {"parameters", batch.parameters},
+            {"files", file_names(batch.spec)},
+            {"outputs", outputs},
+            {"counts", counts}};
+  if (!batch.choices.made.empty()) head["auto"] = json_of_choices(batch);
+  return head;
 }
 
 /// Writes `head` with a last key, "frames", that has a line for each.

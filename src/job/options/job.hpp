@@ -48,6 +48,10 @@ struct Job {
   bool crops_depth = false;
   bool warm_start = false;
 
+  /// --auto, and the options whose value is `auto`. Making a Batch turns both into values.
+  bool automatic = false;
+  std::set<std::string> to_choose;
+
   std::string output;
   std::string format;
   io::WriteOptions write;

@@ -12,6 +12,11 @@ PsfOptions Job::psf_options(Index depth) const {
 
 Options Job::plan_options() const {
   if (devices.size() > 1) throw InputError("--device: only `run` shares work between GPUs");
+  if (!to_choose.empty()) {
+    throw InputError(option_named(*to_choose.begin()).flag() +
+                     " auto is chosen from frames, which a plan has not seen. Give it what "
+                     "rldecon.auto_options returns.");
+  }
   Options single = options;
   single.device = devices.front();
   return single;

@@ -86,6 +86,16 @@ inline Option tracking(Option option) {
   return option;
 }
 
+/// For an option whose value may be `auto`, and is then chosen before the run.
+inline Option choosable(Option option) {
+  option.value_name += "|auto";
+  option.parse = [parse = option.parse, name = option.name](Job& job, Text text) {
+    if (text != "auto") return parse(job, text);
+    job.to_choose.insert(name);
+  };
+  return option;
+}
+
 // Readers of values.
 inline std::string as_is(Text text) { return text; }
 inline bool switched_on(Text /*text*/) { return true; }

@@ -1,6 +1,7 @@
 // Every option of a job. To add one, give Job a member whose default changes nothing, and put a row
 // here. A `parameter` changes the result, so outputs record it and --resume compares it.
 #include "kernels/pointwise/total_variation.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/geometry.hpp"
 #include "src/job/options/rows.hpp"
 
@@ -42,6 +43,28 @@ Json recorded_crop(const Job& job) {
   return crop;
 }
 
+void parse_hot_pixels(Job& job, Text text) {
+  const std::vector<std::string> numbers = split(text, ',');
+  if (numbers.size() % 2 != 0) throw InputError("'" + text + "' is not auto or pairs of Y,X");
+  std::vector<Point> pixels;
+  for (std::size_t i = 0; i < numbers.size(); i += 2) {
+    pixels.push_back(parse_point(numbers[i] + "," + numbers[i + 1]));
+  }
+  add_hot_pixels(job.options.camera, pixels);
+}
+
+/// A camera may have thousands, so outputs record only enough to tell two lists apart.
+Json recorded_hot_pixels(const Job& job) {
+  const std::vector<Point>& pixels = job.options.camera.hot_pixels;
+  // FNV-1a, a number at a time.
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const Point& at : pixels) {
+    for (const Index place : {at.y, at.x})
+      hash = (hash ^ static_cast<std::uint64_t>(place)) * 0x100000001b3;
+  }
+  return pixels.empty() ? Json() : Json(fmt::format("{} pixels ({:016x})", pixels.size(), hash));
+}
+
 Rows main_rows() {
   return {
       inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, .npy, .mat)",
@@ -50,6 +73,8 @@ Rows main_rows() {
              &Job::psfs),
       file("output", "OUT", "Volumes: a .tif, .ome.tif, .h5 or .npy file, or DIR/ for one a frame",
            &Job::output),
+      unrecorded(toggle("auto", "Choose the settings from the data, but for those that are given",
+                        RLDECON_MEMBER(automatic))),
       parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
                 RLDECON_MEMBER(run.iterations), within(0)),
       unrecorded(
@@ -107,13 +132,27 @@ Rows psf_rows() {
                               RLDECON_MEMBER(planes), parse_ranges))};
 }
 
+Rows camera_rows() {
+  return {
+      or_image([](Options& options, StackView image) { options.camera.offset = image; },
+               choosable(parameter("offset", Type::number, "VALUE|FILE",
+                                   "What a pixel reads in the dark; FILE may hold many dark frames",
+                                   RLDECON_MEMBER(options.camera.offset), within(0.0F)))),
+      parameter("gain", Type::number, "COUNTS", "Counts for each electron (default 1)",
+                RLDECON_MEMBER(options.camera.gain),
+                [](Text text) { return static_cast<float>(positive(text)); }),
+      parameter("read_noise", Type::number, "COUNTS", "The deviation of a dark pixel",
+                RLDECON_MEMBER(options.camera.read_noise), within(0.0F)),
+      choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
+                 parse_hot_pixels, recorded_hot_pixels})};
+}
+
 Rows fit_rows() {
   return {
       choice("boundary", "auto is wrap when the PSF has the frame's size, else pad",
              RLDECON_MEMBER(options.boundary)),
       or_image([](Options& options, StackView image) { options.background = image; },
-               parameter("background", Type::number, "VALUE|FILE|auto",
-                         "Camera offset and stray light: b in A x + b",
+               parameter("background", Type::number, "VALUE|FILE|auto", "Stray light: b in A x + b",
                          RLDECON_MEMBER(options.background),
                          or_auto<decltype(Options::background)>(within(0.0F)))),
       or_image([](Options& options, StackView image) { options.mask = image; },
@@ -123,9 +162,9 @@ Rows fit_rows() {
                 "Leave out of the fit the pixels at or above this",
                 RLDECON_MEMBER(options.saturation), within(0.0F)),
       or_image([](Options& options, StackView image) { options.support = image; },
-               parameter("support", Type::numbers, "Y,X,R|FILE",
-                         "Confine the volume to a disc or a mask, and write its box",
-                         RLDECON_MEMBER(options.support), parse_disc)),
+               choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
+                                   "Confine the volume to a disc or a mask, and write its box",
+                                   RLDECON_MEMBER(options.support), parse_disc))),
       {"crop", Type::wholes, "[Z,]Y,X,[D,]H,W", "Write only the box with this corner and size",
        [](Job& job, Text text) {
          job.options.crop = parse_box(text);
@@ -158,9 +197,10 @@ Rows run_rows() {
                                   "The first estimate: a level, or a volume of the output's shape",
                                   RLDECON_MEMBER(run.start),
                                   [](Text text) { return parse_number<float>(text); })),
-      tracking(parameter("stop", Type::number, "TOL",
-                         "End when an iteration lowers the divergence by less than this part",
-                         RLDECON_MEMBER(run.stop_tolerance), within(0.0, 1.0))),
+      choosable(
+          tracking(parameter("stop", Type::number, "TOL",
+                             "End when the divergence falls by less than this part; auto picks -n",
+                             RLDECON_MEMBER(run.stop_tolerance), within(0.0, 1.0)))),
       toggle("warm_start", "Begin each frame from the volume of the one before",
              RLDECON_MEMBER(warm_start))};
 }
@@ -244,6 +284,7 @@ Rows all_rows() {
   add("Reading", plan, psf_reading_rows());
   add("The model", psf, psf_rows());
   add("The model", plan, fit_rows());
+  add("The camera", plan, camera_rows());
   add("Iterating", plan, solver_rows());
   add("Iterating", job, run_rows());
   add("Writing", job, writing_rows());

@@ -1,4 +1,5 @@
 // The option table, and a job's options. rldecon/_options.py turns keywords into their text.
+#include "src/core/camera.hpp"
 #include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 
@@ -21,8 +22,13 @@ void name_image(Settings& settings, const std::string& name, const nb::bytes& in
 
 /// It takes a copy, since a plan may be made from these settings long after.
 void attach_image(Settings& settings, const std::string& name, const Tensor& image) {
-  job::option_named(name).attach(settings.job.options,
-                                 settings.images.emplace_back(read_all(planes_from(image.view()))));
+  job::Job& job = settings.job;
+  const PlaneSource planes = planes_from(image.view());
+  const bool dark_frames = name == "offset" && planes.shape.depth > 1;
+  settings.images.push_back(
+      dark_frames ? take_dark_frames(planes, job.options.camera, job.given.contains("read_noise"))
+                  : read_all(planes));
+  job::option_named(name).attach(job.options, settings.images.back());
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ from ._errors import (
 from ._native import Card, core, usable_cards
 from ._options import PlanOptions
 from ._plan import EngineInfo, Plan, RunResult, deconvolve
-from ._run import Results, merge, run
+from ._run import Results, auto_options, merge, run
 from ._step import clear_step_cache, rl_step
 
 __version__: str = core.version
@@ -39,6 +39,7 @@ __all__ = [
     "Results",
     "RunResult",
     "StorageError",
+    "auto_options",
     "clear_step_cache",
     "deconvolve",
     "merge",

@@ -29,10 +29,17 @@ class PlanOptions(TypedDict, total=False):
     background: float | Literal["auto"] | Source | None
     mask: Source | None
     saturation: float | None
-    support: tuple[float, float, float] | Source | None
+    support: tuple[float, float, float] | Literal["auto"] | Source | None
     """(y, x, radius), or a mask."""
     crop: Sequence[int] | None
     """(y, x, height, width), or (z, y, x, depth, height, width)."""
+
+    offset: float | Literal["auto"] | Source | None
+    """A level, an image, or a stack of dark frames."""
+    gain: float | None
+    read_noise: float | None
+    hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
+    """Pairs of (y, x). Like an offset or a support, they can be "auto" only where there is a frame."""
 
     psf_background: float | Literal["auto"] | None
     psf_origin: Sequence[int] | Literal["auto"] | None
@@ -68,6 +75,8 @@ def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[
 def _is_unset(name: str, value: object) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
+    if name == "hot_pixels" and np.size(value) == 0:
+        return True
     return value is None or (name.endswith("axes") and value == "")
 
 
@@ -127,6 +136,23 @@ def _is_auto(name: str, value: object) -> bool:
     return isinstance(value, str) and value == "auto" and OPTIONS[name].value_name.endswith("|auto")
 
 
+def asks_to_choose(options: Mapping[str, Any]) -> bool:
+    """Whether some of them need a look at the frames before a plan can be made."""
+    chosen = ("offset", "support", "hot_pixels", "stop")
+    switched_on = as_switch(options.get("auto", False), "auto")
+    return switched_on or any(_is_auto(name, options.get(name)) for name in chosen)
+
+
+def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """`options` with the values that a run's report has in place of each "auto"."""
+    choices = report["auto"]
+    replaced = {"auto", *choices["reasons"]} | (
+        {"stop"} if options.get("stop") == "auto" else set()
+    )
+    kept = {name: value for name, value in options.items() if name not in replaced}
+    return {**kept, **choices["options"]}
+
+
 def is_image(name: str, value: Any) -> bool:
     """Whether this option is given as an array or a file."""
     option = OPTIONS[name]
@@ -158,6 +184,8 @@ def _text_of(name: str, value: Any) -> str | os.PathLike[str]:
     if kind == "ranges" and isinstance(value, slice):
         ends = (value.start, value.stop, value.step)
         return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)
+    if name == "hot_pixels":
+        value = np.ravel(value)
     if kind in ("wholes", "ranges"):
         if not (wholes := as_wholes([value] if is_number(value) else value, name)):
             raise InputError(f"{name}={value!r} picks none")
@@ -181,7 +209,8 @@ def set_option(settings: core.Settings, name: str, value: Any) -> None:
 
 def plan_settings(given: dict[str, Any], psf_depth: int) -> core.Settings:
     settings = core.Settings()
-    for name, value in given.items():
+    # Dark frames come last, so that they know whether a read noise was given.
+    for name, value in sorted(given.items(), key=lambda item: item[0] == "offset"):
         if is_image(name, value):
             settings.attach_image(name, as_tensor(value, name))
         elif name == "planes" and isinstance(value, slice):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ._arrays import (
     empty_volume,
     on_host,
     refuse_overlap,
+    to_numpy,
 )
 from ._errors import InputError, warn
 from ._native import core
@@ -27,6 +28,7 @@ from ._options import (
     PlanOptions,
     as_number,
     as_whole,
+    asks_to_choose,
     given_options,
     is_number,
     needed_to_stop,
@@ -211,7 +213,8 @@ def deconvolve(
     iterations: int | None = None,
     *,
     init: float | Source | None = None,
-    stop: float = 0,
+    stop: float | Literal["auto"] = 0,
+    auto: bool = False,
     progress: Progress | None = None,
     out: Any = None,
     **options: Unpack[PlanOptions],
@@ -220,6 +223,9 @@ def deconvolve(
 
     With model="volume", `image` is a z-stack and `psf` is 3D. The arguments and the result are
     those of Plan and Plan.run. For several frames, make the plan once.
+
+    `auto` chooses every option that is not given, as `--auto` does. If it finds a support, the
+    volume is that disc's bounding box. `auto_options` tells what it chooses.
     """
     refuse_overlap(out, image=image, psf=psf, init=init, **options)
     frame = as_frame(image)
@@ -227,6 +233,12 @@ def deconvolve(
     given = on_card(
         given_options(options), frame.card, getattr(start, "card", None), card_holding(out)
     )
+    if asks_to_choose(asked := given | {"auto": auto, "stop": stop or None}):
+        from ._run import auto_options
+
+        given = auto_options(to_numpy(frame), psf, iterations=iterations, **asked)
+        iterations, stop = given.pop("iterations", None), given.pop("stop", 0)
+    stop = as_number(stop, "stop")
     given |= needed_to_stop(stop)
     with Plan(psf, frame.shape, **given) as plan:
         return plan.run(frame, iterations, init=start, stop=stop, progress=progress, out=out)

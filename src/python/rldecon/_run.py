@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from ._arrays import FileName, Floats, Source, as_sliceable, is_file_name
 from ._errors import InputError, warn
 from ._native import core
-from ._options import OPTIONS, given_options, is_image, picked_planes, set_option
+from ._options import (
+    OPTIONS,
+    asks_to_choose,
+    given_options,
+    is_image,
+    picked_planes,
+    set_option,
+    with_choices,
+)
 from ._plan import keeps_going
 from ._plan_inputs import OpenPsf
 
@@ -173,6 +181,20 @@ def run(
         for name in in_memory:
             getattr(results, "volumes" if name == "output" else name)
     return results
+
+
+def auto_options(image: Inputs, psf: Inputs, **options: Any) -> dict[str, Any]:
+    """`options`, with the values that auto=True chooses for this frame or recording.
+
+    If some options are "auto", only those are chosen. All but `iterations` suit a Plan.
+    """
+    given = given_options(options, for_plan=False)
+    if not asks_to_choose(given):
+        given["auto"] = True
+    # A dry run writes nothing, but needs a name to plan for.
+    with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
+        job = {"image": image, "psf": psf, "projections": os.path.join(folder, "none.npy")}
+        return with_choices(given, run_job(given | job | {"dry_run": True}, warn))
 
 
 def merge(

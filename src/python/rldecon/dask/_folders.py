@@ -17,7 +17,7 @@ from dask.delayed import Delayed, delayed
 
 from .._arrays import FileName, Source, as_sliceable, is_file_name
 from .._errors import InputError, InputWarning, warn
-from .._options import OPTIONS, as_whole, given_options, is_image
+from .._options import OPTIONS, as_whole, given_options, is_image, with_choices
 from .._run import SINKS, merge, names_in, run_job
 from ._worker_plan import PerWorker, absolute, on_this_worker
 
@@ -51,7 +51,6 @@ def _portable(name: str, value: Any) -> Any:
 class _ShardedJob(PerWorker):
     def __init__(self, options: dict[str, Any], shards: int | None) -> None:
         super().__init__()
-        self.options = options
         self.told: list[str] = []
         # The machine that only hands out the work need not have the device or the memory.
         here = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
@@ -59,7 +58,11 @@ class _ShardedJob(PerWorker):
             report = run_job(options | here | {"dry_run": True}, self.told.extend)
         finally:
             warn(self.told)
-        if options.get("scale") == "auto":  # It is chosen once, here.
+        # What is "auto" is chosen once, here.
+        if "auto" in report:
+            options = with_choices(options, report)
+        self.options = options
+        if options.get("scale") == "auto":
             options["scale"] = report["parameters"]["scale"]
         self.expected = json.dumps(report["parameters"] | {"frames": report["selection"]})
         self.skipped = [frame["status"] == "skipped" for frame in report["frames"]]

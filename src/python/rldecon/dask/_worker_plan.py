@@ -21,6 +21,7 @@ from .._options import (
     PlanOptions,
     as_number,
     as_whole,
+    asks_to_choose,
     given_options,
     is_image,
     is_number,
@@ -93,6 +94,8 @@ class WorkerPlan(PerWorker):
         super().__init__()
         if "warm_start" in options:
             raise InputError("warm_start needs frames in order, and a cluster takes them in any")
+        if asks_to_choose({**options, "stop": stop}):
+            raise InputError("choose once for all frames, and give what auto_options returns")
         self.psf = absolute(psf) if is_file_name(psf) else _snapshot(psf, "the PSF")
         self.options = given_options(options)
         images = {name: value for name, value in self.options.items() if is_image(name, value)}

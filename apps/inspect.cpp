@@ -1,0 +1,73 @@
+#include "apps/cli/command.hpp"
+#include "apps/cli/console.hpp"
+#include "src/io/atomic_file.hpp"
+#include "src/io/folder.hpp"
+#include "src/job/choosing/picture.hpp"
+
+namespace rldecon::app {
+namespace {
+
+constexpr const char* kUsualPicture = "inspect.png";
+
+class InspectCommand final : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.options({"image", "psf"}, job_);
+    flags.text("-o,--preview,--output", "P.png", "The picture (default inspect.png)", picture_);
+    flags.toggle("--overwrite", "Replace the picture if it exists", overwrite_);
+    flags.toggle("--json", "Print the choices as JSON", json_);
+    flags.group("As in 'rldecon run'");
+    flags.options({"pattern", "channel", "axes"}, job_);
+    for (const job::Option& option : job::option_table()) {
+      if (option.scope != job::Option::Scope::job && !option.group.empty())
+        flags.option(option, job_);
+    }
+  }
+
+  ExitStatus run() override {
+    const std::string picture = picture_.empty() ? kUsualPicture : picture_;
+    if (io::lower_case_extension(picture) != ".png") {
+      throw InputError(picture + ": the picture's name must end in .png");
+    }
+    // A second look should not fail for the picture of the first.
+    const bool draws = overwrite_ || !picture_.empty() || !std::filesystem::exists(picture);
+    if (draws) io::check_writable(picture, overwrite_);
+
+    job::Progress progress = console_progress();
+    progress.message = [tell = progress.message](job::Severity severity, const std::string& line) {
+      if (severity != job::Severity::info) tell(severity, line);
+    };
+    job::Monitor monitor(progress);
+    job_.automatic = job_.dry_run = true;
+    job::Batch batch(job_, monitor);
+    if (draws) {
+      batch.claim_output(picture);
+      io::write_file(picture, job::draw_choices(batch).png(), overwrite_);
+      say("wrote " + picture);
+    } else {
+      note(picture + " is kept as it was: give --overwrite, or another name with -o");
+    }
+    if (json_) {
+      print_json(job::json_of_choices(batch));
+      return ExitStatus::done;
+    }
+    for (const job::Choice& choice : batch.choices.made) {
+      print(fmt::format("{:24} {}\n", choice.flag(), choice.reason));
+    }
+    print("\n--auto is here the same as: " + batch.choices.flags() + "\n");
+    return ExitStatus::done;
+  }
+
+ private:
+  job::Job job_;
+  std::string picture_;
+  bool overwrite_ = false;
+  bool json_ = false;
+};
+
+const CommandEntry kInspectEntry("inspect",
+                                 "Show what --auto would choose for a recording, and why",
+                                 make_command<InspectCommand>);
+
+}  // namespace
+}  // namespace rldecon::app

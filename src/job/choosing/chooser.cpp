@@ -1,0 +1,251 @@
+#include "src/job/choosing/chooser.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/core/camera.hpp"
+#include "src/core/dark_level.hpp"
+#include "src/core/geometry.hpp"
+#include "src/job/wording.hpp"
+#include "src/survey/bad_pixels.hpp"
+#include "src/survey/edges.hpp"
+
+namespace rldecon::job {
+namespace {
+
+constexpr Index kSampledFrames = 8;
+
+/// To as many digits as the data can tell.
+std::string rounded(double value, int digits) {
+  return fmt::to_string(parse_number<double>(fmt::format("{:.{}g}", value, digits)));
+}
+
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+}  // namespace
+
+Chooser::Chooser(Batch& batch)
+    : batch_(batch), job_(batch.job), frame_(batch.usual->dimensions.volume) {
+  const Convention convention = batch.spec.psfs.front().options.convention;
+  if (convention != Convention::centered) {
+    throw InputError(fmt::format(
+        "the {} convention reproduces another program, which has no {}. Use --convention centered.",
+        to_string(convention),
+        job_.automatic ? "--auto" : option_named(*job_.to_choose.begin()).flag() + " auto"));
+  }
+  for (Index channel = 0; channel < batch.spec.channels(); ++channel) {
+    FrameSample sample(batch, channel, kSampledFrames);
+    const survey::Noise noise = survey::measure_noise(sample.typical());
+    channels_.push_back({std::move(sample), noise});
+  }
+}
+
+Choices Chooser::run() && {
+  if (wants("psf_background")) choose_psf_background();
+  if (wants("hot_pixels")) choose_hot_pixels();
+  if (wants("saturation")) choose_saturation();
+  find_floors();
+  if (job_.automatic || wants("offset")) choose_camera();
+  if (wants("support")) choose_support();
+  if (wants("boundary")) choose_boundary();
+  if (job_.dry_run) keep_evidence();
+  psf_ = {};
+  if (wants("method") && !job_.options.accelerate) choose_method();
+  // Beside --stop auto, -n is a cap. Beside --auto, it is the number.
+  if (job_.to_choose.contains("stop") || (wants("stop") && wants("iterations")))
+    choose_iterations();
+  job_.automatic = false;
+  job_.to_choose.clear();
+  return std::move(choices_);
+}
+
+bool Chooser::wants(const std::string& option) const {
+  return job_.to_choose.contains(option) ||
+         (job_.automatic && !job_.given.contains(option) && !job_.side_images.contains(option));
+}
+
+void Chooser::settle(Choice choice) {
+  // The value goes the way of a flag's, so that giving the flag has the same effect.
+  if (!choice.value.empty() && choice.option != "hot_pixels") {
+    option_named(choice.option).set(job_, choice.value);
+  }
+  batch_.spec.take_options(job_);
+  choices_.made.push_back(std::move(choice));
+}
+
+float Chooser::offset_level() const { return std::get<float>(job_.options.camera.offset); }
+
+void Chooser::choose_method() {
+  if (job_.options.tv_weight > 0) return settle({"method", "momentum", "fast cannot go with --tv"});
+  settle({"method", "fast", "it needs the fewest iterations"});
+}
+
+void Chooser::choose_psf_background() {
+  const Psf& psf = batch_.spec.psfs.front();
+  if (psf.spectrum) return settle({"psf_background", "", "a spectrum file is prepared already"});
+  PlaneSource planes = psf.planes;
+  Stack middle({1, psf.shape.height, psf.shape.width});
+  const std::vector<Index>& depths = psf.options.planes;
+  psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
+                  middle.mutable_view().samples());
+  if (psf.options.model == Model::light_field) planes = planes_of(middle);
+  const survey::Noise noise = survey::measure_noise(planes);
+  const survey::Floor floor = survey::find_floor(planes, noise);
+  const std::span<const float> pixels = middle.view().samples();
+  const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
+                                        rounded(floor.offset, 4), rounded(floor.read_noise, 2));
+  // A floor matters once it holds a hundredth of the light.
+  const bool matters = floor.offset + floor.read_noise > 0.01 * floor.mean;
+  if (matters && floor.share > 0.5) return settle({"psf_background", "auto", holds});
+  // A computed PSF may be lit all over too, but it is not in whole counts.
+  const bool recorded = has_plain_offset(pixels) ||
+                        std::ranges::all_of(pixels, [](float v) { return v == std::round(v); });
+  if (matters && recorded && floor.offset > floor.read_noise) {
+    return settle({"psf_background", rounded(floor.offset, 4),
+                   holds + ", as far as can be told with most of it lit", !floor.is_dark()});
+  }
+  settle({"psf_background", "", "the PSF shows no offset"});
+}
+
+void Chooser::choose_hot_pixels() {
+  const std::vector<Frame>& frames = batch_.recording.frames();
+  if (std::ranges::any_of(frames, [&](const Frame& frame) {
+        const Input& input = batch_.recording.input_of(frame);
+        const Shape& shape = input.dimensions.volume;
+        return input.problem.empty() &&
+               (shape.height != frame_.height || shape.width != frame_.width);
+      })) {
+    return settle(
+        {"hot_pixels", "", "the stacks differ in size, so no pixel is the same in all", true});
+  }
+  std::vector<Point> hot;
+  for (std::size_t i = 0; i < channels_.size(); ++i) {
+    psf_ = sample_psf(batch_.spec.psfs[i], job_.options.threads);
+    const survey::Sharpness sharpness = survey::sharpness_of(psf_.planes);
+    if (!sharpness.tells_hot_pixels()) {
+      return settle({"hot_pixels", "", "the PSF is as sharp as a hot pixel", true});
+    }
+    const Channel& channel = channels_[i];
+    std::ranges::copy(survey::find_hot_pixels(channel.sample.mean(), channel.noise, sharpness),
+                      std::back_inserter(hot));
+  }
+  Camera found;
+  add_hot_pixels(found, hot);
+  const Index count = std::ssize(found.hot_pixels);
+  // No camera has so many. The PSF is then wider than the specimen's.
+  constexpr Index kMostOneIn = 20;
+  if (count * kMostOneIn > frame_.plane_size()) {
+    return settle(
+        {"hot_pixels", "", "too many pixels are sharper than the PSF to be faults", true});
+  }
+  add_hot_pixels(job_.options.camera, hot);
+  settle({"hot_pixels", count > 0 ? "auto" : "",
+          counted(count, "pixel") + " sharper than the PSF and the noise allow"});
+}
+
+void Chooser::choose_saturation() {
+  std::optional<float> level;
+  for (const Channel& channel : channels_) {
+    level = std::max(level, survey::find_saturation(channel.sample.highest()));
+  }
+  if (!level) return settle({"saturation", "", "no pixels pile up at the highest count"});
+  settle({"saturation", fmt::to_string(*level), "pixels pile up at this count"});
+}
+
+void Chooser::find_floors() {
+  for (Channel& channel : channels_) {
+    channel.floor = survey::find_floor(channel.sample.mean_above_background(), channel.noise);
+  }
+  const auto light = [](const Channel& channel) {
+    return channel.floor.mean - channel.floor.offset;
+  };
+  lead_ = std::ranges::max_element(channels_, {}, light) - channels_.begin();
+  if (channels_.size() > 1) psf_ = {};
+}
+
+void Chooser::choose_camera() {
+  // What all channels share must not cut into the darkest one's light.
+  const survey::Floor& floor = std::ranges::min_element(channels_, {}, [](const Channel& c) {
+                                 return c.floor.offset;
+                               })->floor;
+  if (wants("offset")) {
+    const auto* background = std::get_if<float>(&job_.options.background);
+    const double offset = std::max(floor.offset - (background != nullptr ? *background : 0), 0.0);
+    settle({"offset", offset > 0 ? rounded(offset, 4) : "",
+            floor.is_dark()
+                ? fmt::format("{} of the frame is evenly dark, at {}", percent(floor.share),
+                              rounded(floor.level, 4))
+                : fmt::format("little of the frame is dark, so this comes from the noise of its "
+                              "dimmest part, at {}. Dark frames for --offset are surer",
+                              rounded(floor.level, 4)),
+            !floor.is_dark() && floor.level > 0});
+  }
+  const bool has_noise = job_.given.contains("read_noise") || job_.options.camera.read_noise > 0;
+  const bool offset_goes = offset_level() > 0 || job_.side_images.contains("offset");
+  // Noise that no offset lies under, and that is not cut off at 0, is that of a frame less its own.
+  if (!has_noise && floor.read_noise > 0 && (offset_goes || floor.level < floor.read_noise)) {
+    settle({"read_noise", rounded(floor.read_noise, 3), "the noise where no light falls"});
+  }
+  const double noise = job_.options.camera.read_noise;
+  if (job_.given.contains("gain") || noise == 0) return;
+  const double gain = lead().noise.gain;
+  // Too little light to tell is light that the read noise dominates, as it does at this gain.
+  constexpr double kUsualReadElectrons = 2;
+  settle({"gain", rounded(gain > 0 ? gain : noise / kUsualReadElectrons, 2),
+          gain > 0 ? "how the noise grows with the light"
+                   : "too little is lit to measure it, so the read noise is taken for 2 electrons",
+          gain == 0});
+}
+
+void Chooser::choose_support() {
+  // The rest is noise, or what is left of the copies one lenslet away.
+  constexpr double kLeastShare = 0.8;
+  if (batch_.spec.model() == Model::volume) {
+    return settle({"support", "", "a z-stack has no lenslets", job_.to_choose.contains("support")});
+  }
+  if (psf_.planes.shape().size() == 0)
+    psf_ = sample_psf(batch_.spec.psfs[lead_], job_.options.threads);
+  std::optional<survey::Lenslets>& lenslets = choices_.evidence.lenslets;
+  lenslets = survey::find_lenslets(psf_.planes, psf_.origin);
+  if (!lenslets) return settle({"support", "", "the PSF shows no even array of lenslets", true});
+  const std::string array =
+      fmt::format("{} are {:.0f} pixels apart", counted(std::ssize(lenslets->spots), "lenslet"),
+                  lenslets->pitch);
+  const survey::Floor& floor = lead().floor;
+  Stack light = read_all(lead().sample.mean_above_background());
+  for (float& pixel : light.mutable_view().samples()) pixel -= static_cast<float>(floor.offset);
+  const Camera camera{.gain = static_cast<float>(lead().noise.gain > 0 ? lead().noise.gain : 1),
+                      .read_noise = static_cast<float>(floor.read_noise)};
+  const auto [disc, share] =
+      survey::find_field(light, noise_shift(camera), psf_.planes, psf_.origin, lenslets->pitch);
+  if (share < kLeastShare) {
+    return settle(
+        {"support", "",
+         array + ", but no disc behind one holds over " + percent(share) + " of the light", true});
+  }
+  settle({"support", fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x, std::ceil(disc.radius)),
+          array + ", and this disc holds " + percent(share) + " of the light"});
+}
+
+void Chooser::choose_boundary() {
+  const Psf& psf = batch_.spec.psfs[lead_];
+  if (kernel_shape(psf.shape, psf.options) != frame_) {
+    return settle({"boundary", "", "a PSF that has not the frame's size is padded anyway"});
+  }
+  if (survey::loses_light(lead().sample.mean())) {
+    return settle({"boundary", "pad", "light reaches the frame's edge, and does not come back"});
+  }
+  settle({"boundary", "", "no light is lost at the frame's edge, so it may wrap"});
+}
+
+void Chooser::keep_evidence() {
+  Evidence& evidence = choices_.evidence;
+  const Box plane{{lead().floor.brightest.z, 0, 0}, {1, frame_.height, frame_.width}};
+  evidence.frame = Stack(plane.shape);
+  lead().sample.mean().read(plane.corner.z, evidence.frame.mutable_view().samples());
+  evidence.highest = lead().sample.read(plane);
+  evidence.dark_level = lead().floor.offset;
+  evidence.channel = lead_;
+}
+
+}  // namespace rldecon::job

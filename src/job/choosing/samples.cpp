@@ -1,0 +1,136 @@
+#include "src/job/choosing/samples.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "src/core/camera.hpp"
+#include "src/core/geometry.hpp"
+#include "src/survey/planes.hpp"
+#include "src/survey/psf_sample.hpp"
+
+namespace rldecon::job {
+
+FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
+    : batch_(&batch),
+      channel_(channel),
+      shape_(batch.usual->dimensions.volume),
+      reader_(std::make_unique<FrameReader>(batch.recording)) {
+  std::vector<Frame> frames = batch.recording.frames();
+  std::erase_if(frames, [&](const Frame& frame) {
+    const Input& input = batch.recording.input_of(frame);
+    return !input.problem.empty() || input.dimensions.volume != shape_;
+  });
+  const Box middle{{shape_.depth / 2, 0, 0}, {1, shape_.height, shape_.width}};
+  if (shape_.depth == 1) mean_ = Stack(shape_);
+  std::vector<std::pair<double, Frame>> ranked;
+  std::string first_error;
+  for (const Index i : survey::spread_over(std::ssize(frames), most_frames)) {
+    batch.monitor.poll();
+    typical_ = frames[i];
+    try {
+      Stack plane = read(middle);
+      batch.spec.check_planes(plane, channel, middle.corner.z,
+                              batch.recording.describe(typical_) + ": the frame");
+      const std::span<const float> pixels = plane.view().samples();
+      const auto add_finite = [](double sum, float v) { return std::isfinite(v) ? sum + v : sum; };
+      ranked.emplace_back(std::accumulate(pixels.begin(), pixels.end(), 0.0, add_finite), typical_);
+      if (shape_.depth > 1) continue;
+      if (++count_ == 1) highest_ = Stack(plane.view());
+      const std::span<float> means = mean_.mutable_view().samples();
+      const std::span<float> tops = highest_.mutable_view().samples();
+      for (std::size_t j = 0; j < pixels.size(); ++j) {
+        means[j] += (pixels[j] - means[j]) / static_cast<float>(count_);
+        tops[j] = std::max(tops[j], pixels[j]);
+      }
+    } catch (const InputError& error) {
+      // A bad frame fails alone, when its turn comes.
+      if (first_error.empty()) first_error = error.what();
+    }
+  }
+  if (ranked.empty()) throw InputError(first_error);
+  count_ = std::ssize(ranked);
+  std::ranges::stable_sort(ranked, {}, &std::pair<double, Frame>::first);
+  typical_ = ranked[2 * ranked.size() / 3].second;
+  if (shape_.depth == 1) typical_pixels_ = read(middle);
+}
+
+Stack FrameSample::read(const Box& box) const {
+  Stack pixels(box.shape);
+  reader_->read(typical_, channel_, box.corner, pixels.mutable_view());
+  return pixels;
+}
+
+void FrameSample::read_plane(const Stack& held, Index z, MutableStackView plane) const {
+  batch_->monitor.poll();
+  if (shape_.depth > 1) return reader_->read(typical_, channel_, {z, 0, 0}, plane);
+  std::ranges::copy(held.view().samples(), plane.data);
+}
+
+void FrameSample::mask(MutableStackView pixels, Point corner) const {
+  const Options& options = batch_->spec.options;
+  const Shape& shape = pixels.shape;
+  const float highest = options.saturation.value_or(INFINITY);
+  for (float& value : pixels.samples()) value = std::abs(value) < highest ? value : NAN;
+  if (const SideImage* image = batch_->spec.image("mask")) {
+    const Stack kept = image->read(channel_, {corner, shape});
+    for (Index i = 0; i < shape.size(); ++i) {
+      if (kept.view().data[i % kept.shape().size()] == 0) pixels.data[i] = NAN;
+    }
+  }
+  for (const Point& hot : hot_pixels_in(options.camera, {corner, shape}, shape_)) {
+    for (Index z = 0; z < shape.depth; ++z) pixels(z, hot.y, hot.x) = NAN;
+  }
+}
+
+void FrameSample::subtract(const std::string& option, MutableStackView pixels, Point corner) const {
+  const SideImage* image = batch_->spec.image(option);
+  if (image == nullptr) return;
+  const Stack amounts = image->read(channel_, {corner, pixels.shape});
+  for (Index i = 0; i < pixels.shape.size(); ++i) {
+    pixels.data[i] -= amounts.view().data[i % amounts.shape().size()];
+  }
+}
+
+void FrameSample::correct(MutableStackView pixels, Point corner) const {
+  mask(pixels, corner);
+  subtract("offset", pixels, corner);
+}
+
+PlaneSource FrameSample::corrected(const Stack& held) const {
+  return {shape_, [this, &held](Index z, std::span<float> samples) {
+            const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
+            read_plane(held, z, plane);
+            correct(plane, {z, 0, 0});
+          }};
+}
+
+PlaneSource FrameSample::mean_above_background() const {
+  return {shape_, [this](Index z, std::span<float> samples) {
+            mean().read(z, samples);
+            subtract("background", {samples.data(), {1, shape_.height, shape_.width}}, {z, 0, 0});
+          }};
+}
+
+PlaneSource FrameSample::highest() const {
+  return {shape_, [this](Index z, std::span<float> samples) {
+            const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
+            read_plane(highest_, z, plane);
+            mask(plane, {z, 0, 0});
+          }};
+}
+
+PsfSample sample_psf(const Psf& psf, int threads) {
+  // Enough to span the parallax of a binned frame.
+  constexpr Index kMostDepths = 5;
+  const Shape kernel = kernel_shape(psf.shape, psf.options);
+  const Index count = std::min(kernel_count(psf.shape, psf.options), kMostDepths);
+  PsfSample sample{Stack({count * kernel.depth, kernel.height, kernel.width})};
+  float* next = sample.planes.mutable_view().data;
+  sample.origin = survey::visit_kernels(
+      psf.planes, psf.spectrum, {.psf = psf.options, .threads = threads}, count,
+      [&](StackView planes) { next = std::ranges::copy(planes.samples(), next).out; });
+  return sample;
+}
+
+}  // namespace rldecon::job

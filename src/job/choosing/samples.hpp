@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "src/job/batch.hpp"
+
+// The little of a job's data that its choices are made from.
+namespace rldecon::job {
+
+/// One channel of a few frames, spread over the whole recording whichever of them the job is to do.
+/// Its sources are NaN where the job leaves pixels out, as the job stands when they are read.
+class FrameSample {
+ public:
+  /// Throws InputError if none of those frames can be used.
+  FrameSample(const Batch& batch, Index channel, Index most_frames);
+
+  [[nodiscard]] Index count() const { return count_; }
+  /// A frame that is brighter than most.
+  [[nodiscard]] const Frame& typical_frame() const { return typical_; }
+  /// `box` of that frame, as the camera wrote it.
+  [[nodiscard]] Stack read(const Box& box) const;
+  /// Takes the job's offset image off `pixels`, which begin at `corner`, and masks them.
+  void correct(MutableStackView pixels, Point corner) const;
+
+  /// That frame and the mean of all, corrected. Z-stacks are too large to average, so the typical
+  /// one stands for all.
+  [[nodiscard]] PlaneSource typical() const { return corrected(typical_pixels_); }
+  [[nodiscard]] PlaneSource mean() const { return corrected(mean_); }
+  /// The mean less the job's background image too.
+  [[nodiscard]] PlaneSource mean_above_background() const;
+  /// Each pixel's highest count, masked but otherwise as the camera wrote it.
+  [[nodiscard]] PlaneSource highest() const;
+
+ private:
+  void read_plane(const Stack& held, Index z, MutableStackView plane) const;
+  void mask(MutableStackView pixels, Point corner) const;
+  void subtract(const std::string& option, MutableStackView pixels, Point corner) const;
+  [[nodiscard]] PlaneSource corrected(const Stack& held) const;
+
+  const Batch* batch_;
+  Index channel_;
+  Shape shape_;
+  Index count_ = 0;
+  Frame typical_;
+  std::unique_ptr<FrameReader> reader_;
+  /// Empty for a z-stack.
+  Stack typical_pixels_;
+  Stack mean_;
+  Stack highest_;
+};
+
+struct PsfSample {
+  /// Cleaned: a few depths of a light field's, or the whole of a 3D one.
+  Stack planes;
+  Point origin;
+};
+
+/// Throws InputError.
+PsfSample sample_psf(const Psf& psf, int threads);
+
+}  // namespace rldecon::job
