@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "src/core/dark_level.hpp"
 #include "src/core/support.hpp"
 
 namespace rldecon::survey {
@@ -53,14 +54,33 @@ std::optional<Point> brightest_spot(StackView psf, Index z) {
   return found;
 }
 
-bool is_hot(const Neighbourhood& pixel, const Noise& noise, const Sharpness& psf) {
+/// The deviation of `excess` on a ring around a pixel. The noise of a resampled image is coarser
+/// than Noise measures, and shows here.
+double roughness_around(StackView image, Point at) {
+  constexpr Index kReach = 3;
+  constexpr double kDeviationsAMedian = 1.48;
+  std::vector<float> sizes{0};
+  for_each_point({{0, -kReach, -kReach}, {1, 2 * kReach + 1, 2 * kReach + 1}}, [&](Point step) {
+    if (std::max(std::abs(step.y), std::abs(step.x)) < kReach) return;
+    const Point other{0, std::clamp<Index>(at.y + step.y, 0, image.shape.height - 1),
+                      std::clamp<Index>(at.x + step.x, 0, image.shape.width - 1)};
+    const double excess = Neighbourhood(image, other).excess;
+    if (!std::isnan(excess)) sizes.push_back(static_cast<float>(std::abs(excess)));
+  });
+  return kDeviationsAMedian * quantile(sizes, 0.5);
+}
+
+bool is_hot(StackView image, Point at, const Noise& noise, const Sharpness& psf) {
   // Leaving out a good pixel costs next to nothing, and fitting a hot one draws streaks.
   constexpr double kDeviations = 5;
+  const Neighbourhood pixel(image, at);
   const double skirt = pixel.third_brightest();
   const double deviation = noise.deviation_at(skirt);
   // A lone one stands out even on bright, uneven light.
-  if (pixel.excess > kDeviations * 1.5 * deviation && pixel.spike() > (1 + psf.spike) / 2)
+  if (pixel.excess > kDeviations * 1.5 * deviation && pixel.spike() > (1 + psf.spike) / 2 &&
+      pixel.excess > kDeviations * roughness_around(image, at)) {
     return true;
+  }
   // A point between pixels, or at another depth, may be up to twice as steep as the PSF measured.
   return pixel.value - noise.level >
          2 * psf.drop * (std::max(skirt - noise.level, 0.0) + 2 * deviation);
@@ -107,7 +127,7 @@ std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
                                    plane(0, at.y, at.x + 1 < width ? at.x + 1 : width - 2));
       if (!(value - noise.level > least) || value - lower <= least) return;
       if (value - lower <= 4 * noise.deviation_at(lower)) return;
-      if (is_hot({plane, at}, noise, psf)) hot.push_back(at);
+      if (is_hot(plane, at, noise, psf)) hot.push_back(at);
     });
   });
   return hot;
@@ -131,7 +151,8 @@ std::optional<float> find_saturation(const PlaneSource& image) {
   });
   const Index clipped = std::ranges::count(near, top);
   const bool piled = clipped >= kLeastPixels && 2 * clipped > std::ssize(near);
-  return piled && 2 * clipped < pixels && top == std::round(top) ? std::optional(top) : std::nullopt;
+  return piled && 2 * clipped < pixels && top == std::round(top) ? std::optional(top)
+                                                                 : std::nullopt;
 }
 
 }  // namespace rldecon::survey

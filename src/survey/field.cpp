@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "rldecon/plan.hpp"
 #include "src/core/support.hpp"
@@ -11,7 +10,9 @@ namespace {
 /// Shares each pixel between the bins around it, as binning both the volume and the frame does.
 /// The origin goes to the middle.
 Stack binned_kernels(StackView psf, Point origin, Index bin) {
-  const auto reach = [bin](Index centre, Index side) { return std::max(centre, side - centre) / bin + 1; };
+  const auto reach = [bin](Index centre, Index side) {
+    return std::max(centre, side - centre) / bin + 1;
+  };
   const Point middle{0, reach(origin.y, psf.shape.height), reach(origin.x, psf.shape.width)};
   Stack kernels({psf.shape.depth, 2 * middle.y + 1, 2 * middle.x + 1});
   // What is fainter, such as the rounding noise of a spectrum file, would only enlarge the grid.
@@ -34,21 +35,22 @@ Stack binned_kernels(StackView psf, Point origin, Index bin) {
 /// A volume seen from above, as sums along each row, from which a disc's light is quick to take.
 class LightMap {
  public:
-  explicit LightMap(StackView volume)
-      : height_(volume.shape.height), width_(volume.shape.width), sums_(height_ * (width_ + 1)) {
-    for_each_point({{}, volume.shape}, [&](Point at) {
-      sums_[at.y * (width_ + 1) + at.x + 1] += volume(at.z, at.y, at.x);
+  /// Shares are of the image's light, or of `least_total` if that is more.
+  LightMap(StackView image, double least_total)
+      : height_(image.shape.height), width_(image.shape.width), sums_(height_ * (width_ + 1)) {
+    for_each_point({{}, image.shape}, [&](Point at) {
+      double* sums = &sums_[at.y * (width_ + 1) + at.x];
+      sums[1] = sums[0] + image(0, at.y, at.x);
+      total_ += image(0, at.y, at.x);
     });
-    for (auto row = sums_.begin(); row != sums_.end(); row += width_ + 1) {
-      std::partial_sum(row, row + width_ + 1, row);
-      total_ += row[width_];
-    }
+    total_ = std::max(total_, least_total);
   }
 
   [[nodiscard]] double share_in(const Disc& disc) const {
     double light = 0;
     const Index last = std::min<Index>(std::llround(std::floor(disc.y + disc.radius)), height_ - 1);
-    for (Index y = std::max<Index>(std::llround(std::ceil(disc.y - disc.radius)), 0); y <= last; ++y) {
+    for (Index y = std::max<Index>(std::llround(std::ceil(disc.y - disc.radius)), 0); y <= last;
+         ++y) {
       const double down = real(y) - disc.y;
       const double half = std::sqrt(std::max(disc.radius * disc.radius - down * down, 0.0));
       light += left_of(y, disc.x + half) - left_of(y, disc.x - half);
@@ -62,7 +64,9 @@ class LightMap {
     constexpr double kAsGood = 0.005;
     std::vector<double> shares;
     const Box all{{}, {1, height_, width_}};
-    for_each_point(all, [&](Point at) { shares.push_back(share_in({real(at.y), real(at.x), radius})); });
+    for_each_point(all, [&](Point at) {
+      shares.push_back(share_in({real(at.y), real(at.x), radius}));
+    });
     const double least = std::ranges::max(shares) - kAsGood;
     Position sum;
     double weights = 0;
@@ -88,29 +92,79 @@ class LightMap {
   double total_ = 0;
 };
 
+/// Blurred by a bin, a bead is explained by the nearest of the few depths.
+Stack blurred(StackView image) {
+  Stack result(image.shape);
+  const Shape& shape = image.shape;
+  for_each_point({{}, shape}, [&](Point at) {
+    const float own = image(0, at.y, at.x);
+    for_each_point({{0, -1, -1}, {1, 3, 3}}, [&](Point step) {
+      const float other = image(0, std::clamp<Index>(at.y + step.y, 0, shape.height - 1),
+                                std::clamp<Index>(at.x + step.x, 0, shape.width - 1));
+      const float weight = (step.y == 0 ? 0.5F : 0.25F) * (step.x == 0 ? 0.5F : 0.25F);
+      result.mutable_view()(0, at.y, at.x) += weight * (std::isnan(other) ? own : other);
+    });
+  });
+  return result;
+}
+
+/// Any one view can be explained by a voxel whose other views miss the frame, so the specimen is
+/// sought only where most of them land on it.
+Stack well_seen(StackView sensitivity) {
+  constexpr float kLeastShare = 0.75F;
+  Stack seen({1, sensitivity.shape.height, sensitivity.shape.width});
+  const std::span<float> sums = seen.mutable_view().samples();
+  for (Index i = 0; i < sensitivity.shape.size(); ++i) sums[i % sums.size()] += sensitivity.data[i];
+  const float least = kLeastShare * std::ranges::max(sums);
+  for (float& sum : sums) sum = sum >= least ? 1 : 0;
+  return seen;
+}
+
 /// A copy of the specimen one lenslet away explains most views too. It fades as the fit finds that
 /// it would light the dark beyond the array. One CPU thread gives every shard the same bits.
-LightMap locate_light(StackView frame, float noise_shift, StackView kernels, Index bin) {
+LightMap locate_light(StackView frame, Camera camera, StackView kernels, Index bin) {
   constexpr int kIterations = 20;
-  Stack bins = binned(frame, bin);
+  // Of a bin's noise. Without this background, the noise of a dim frame is a haze all over.
+  constexpr float kBackgroundDeviations = 0.6F;
+  const Stack bins = blurred(binned(frame, bin));
+  camera.read_noise *= static_cast<float>(bin);
   Stack mask(bins.shape());
-  std::ranges::transform(bins.view().samples(), mask.mutable_view().data,
-                         [](float sum) { return std::isnan(sum) ? 0.0F : 1.0F; });
-  Options options{.boundary = Boundary::pad, .mask = mask, .device = {DeviceKind::cpu}, .threads = 1};
-  options.method = Method::fast;
-  options.camera.read_noise = std::sqrt(noise_shift) * static_cast<float>(bin);
-  return LightMap(deconvolve(bins, kernels, options, {.iterations = kIterations}));
+  double clear_light = 0;
+  for (Index i = 0; const float sum : bins.view().samples()) {
+    mask.mutable_view().data[i++] = std::isnan(sum) ? 0 : 1;
+    if (sum > 2 * camera.read_noise) clear_light += sum - 2 * camera.read_noise;
+  }
+  Options options{.boundary = Boundary::pad,
+                  .background = kBackgroundDeviations * camera.read_noise,
+                  .mask = mask,
+                  .device = {DeviceKind::cpu},
+                  .threads = 1,
+                  .method = Method::fast,
+                  .camera = camera};
+  const Stack sensitivity = Plan(kernels, bins.shape(), options).back_project(mask);
+  const Stack support = well_seen(sensitivity);
+  options.support = support;
+  Plan plan(kernels, bins.shape(), options);
+  plan.run(bins, {.iterations = kIterations});
+  const Stack volume = plan.volume();
+  const Point corner = plan.outline().corner;
+  Stack light(bins.shape());
+  for_each_point({corner, volume.shape()}, [&](Point at) {
+    light.mutable_view()(0, at.y, at.x) += volume.view()(at.z, at.y - corner.y, at.x - corner.x) *
+                                           sensitivity.view()(at.z, at.y, at.x);
+  });
+  return {light, clear_light};
 }
 
 }  // namespace
 
-Field find_field(StackView frame, float noise_shift, StackView psf, Point origin, double pitch) {
+Field find_field(StackView frame, const Camera& camera, StackView psf, Point origin, double pitch) {
   // Enough to place the disc to a few hundredths of its radius.
   constexpr double kBinsAPitch = 20;
   constexpr double kMostLightGained = 0.03;
   const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
                                       std::min(frame.shape.height, frame.shape.width));
-  const LightMap map = locate_light(frame, noise_shift, binned_kernels(psf, origin, bin), bin);
+  const LightMap map = locate_light(frame, camera, binned_kernels(psf, origin, bin), bin);
   std::vector<Field> fields;
   for (const double widening : {1.0, 1.15, 1.3, 1.5}) {
     const Disc disc = map.best_disc(widening * pitch / 2 / real(bin));

@@ -32,7 +32,7 @@ struct Field {
 
 /// Solves a binned frame with a few planes of the PSF and no support, and puts a disc around the
 /// light. Its radius is half the pitch, or up to half as much again if the light needs that.
-/// `frame` is less its offset, and `noise_shift` is the camera's.
-Field find_field(StackView frame, float noise_shift, StackView psf, Point origin, double pitch);
+/// `frame` is less its offset already.
+Field find_field(StackView frame, const Camera& camera, StackView psf, Point origin, double pitch);
 
 }  // namespace rldecon::survey

@@ -11,10 +11,13 @@ namespace rldecon::survey {
 namespace {
 
 /// The mean of 5 x 5 pixels, and their fourth difference along both axes, scaled to keep the
-/// variance of white noise. The two filters are orthogonal, so sorting by one leaves the other fair.
+/// variance of white noise. The two filters are orthogonal, so sorting by one leaves the other
+/// fair.
 struct Patch {
   float level;
   float detail;
+  /// The second difference, scaled likewise.
+  float coarse_detail;
 };
 
 std::vector<Patch> sample_patches(const PlaneSource& image) {
@@ -22,6 +25,8 @@ std::vector<Patch> sample_patches(const PlaneSource& image) {
   constexpr Index kMostPlanes = 16;
   constexpr std::array<double, 5> kDifference{1, -4, 6, -4, 1};
   constexpr double kNorm = 70;
+  constexpr std::array<double, 5> kCoarseDifference{0, 1, -2, 1, 0};
+  constexpr double kCoarseNorm = 6;
   const Index rows = image.shape.height - 4;
   const Index columns = image.shape.width - 4;
   std::vector<Patch> patches;
@@ -31,13 +36,16 @@ std::vector<Patch> sample_patches(const PlaneSource& image) {
     for (Index i = 0; i < rows * columns; i += step) {
       double sum = 0;
       double detail = 0;
+      double coarse = 0;
       for_each_point({{}, {1, 5, 5}}, [&](Point at) {
         const double value = plane(0, i / columns + at.y, i % columns + at.x);
         sum += value;
         detail += value * kDifference[at.y] * kDifference[at.x];
+        coarse += value * kCoarseDifference[at.y] * kCoarseDifference[at.x];
       });
       if (!std::isfinite(sum)) continue;
-      patches.push_back({static_cast<float>(sum / 25), static_cast<float>(detail / kNorm)});
+      patches.push_back({static_cast<float>(sum / 25), static_cast<float>(detail / kNorm),
+                         static_cast<float>(coarse / kCoarseNorm)});
     }
   });
   return patches;
@@ -51,7 +59,7 @@ struct Band {
   double doubt = 0;
 };
 
-Band band_of(std::span<const Patch> patches) {
+Band band_of(std::span<const Patch> patches, float Patch::*detail = &Patch::detail) {
   // Four deviations are six times the median magnitude. Beyond lie hot pixels and sharp beads.
   constexpr float kOutlier = 6;
   // Patches overlap, so only about one in four is independent.
@@ -60,7 +68,7 @@ Band band_of(std::span<const Patch> patches) {
   std::vector<float> sizes;
   for (const Patch& patch : patches) {
     band.level += patch.level / real(std::ssize(patches));
-    sizes.push_back(std::abs(patch.detail));
+    sizes.push_back(std::abs(patch.*detail));
   }
   const float limit = kOutlier * quantile(sizes, 0.5);
   std::erase_if(sizes, [limit](float size) { return size > limit; });
@@ -78,8 +86,8 @@ double slope_from(const Band& dark, std::span<const Patch> patches) {
   constexpr double kLargestRelativeError = 0.3;
   std::map<double, double> weights;
   double total = 0;
-  auto begin = std::ranges::upper_bound(patches, dark.level + std::sqrt(dark.variance), {},
-                                        &Patch::level);
+  auto begin =
+      std::ranges::upper_bound(patches, dark.level + std::sqrt(dark.variance), {}, &Patch::level);
   while (patches.end() - begin >= std::ptrdiff_t{kLeastPatches}) {
     const double top = dark.level + kBandRatio * (begin->level - dark.level);
     const auto end =
@@ -126,11 +134,20 @@ Noise measure_noise(const PlaneSource& image) {
   std::vector<Patch> patches = sample_patches(image);
   if (patches.size() < kLeastPatches) return {};
   std::ranges::stable_sort(patches, {}, &Patch::level);
-  const Band dark = band_of(std::span(patches).first(std::max(patches.size() / 10, kLeastPatches)));
-  return {dark.level, dark.variance, slope_from(dark, patches)};
+  const auto darkest = std::span(patches).first(std::max(patches.size() / 10, kLeastPatches));
+  const Band dark = band_of(darkest);
+  return {dark.level, dark.variance, slope_from(dark, patches),
+          band_of(darkest, &Patch::coarse_detail).variance};
 }
 
-Floor find_floor(const PlaneSource& image, const Noise& noise) {
+bool has_white_noise(const Noise& noise, const Floor& floor) {
+  // Where no light falls, nothing but smoothing makes the coarser detail this much the stronger.
+  constexpr double kMostRatio = 1.2;
+  if (noise.variance == 0) return noise.gain > 0;
+  return !floor.is_dark() || noise.coarse_variance < kMostRatio * noise.variance;
+}
+
+Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
   // Small enough to fit between the views of a light field.
   constexpr Index kLargestTile = 8;
   const Shape& shape = image.shape;
@@ -158,16 +175,19 @@ Floor find_floor(const PlaneSource& image, const Noise& noise) {
 
   floor.offset = floor.level;
   floor.read_noise = std::sqrt(noise.variance);
-  if (!floor.is_dark()) {
-    // The curve is followed down to the read noise of a scientific camera, 2 electrons.
-    constexpr double kReadElectrons = 2;
-    const double read_noise = std::min(floor.read_noise, kReadElectrons * noise.gain);
-    floor.offset = std::min<double>(floor.level, quantile(pixels, 0.1));
-    if (noise.gain > 0) {
-      const double light = (noise.variance - read_noise * read_noise) / noise.gain;
-      floor.offset = std::min(floor.offset, noise.level - light);
-      floor.read_noise = read_noise;
-    }
+  if (!floor.is_dark()) floor.offset = std::min<double>(floor.level, quantile(pixels, 0.1));
+  if (noise.gain > 0 && (!floor.is_dark() || model == Model::volume)) {
+    // Taking off too much harms far more than too little. So the curve is followed down to the read
+    // noise of a quiet camera, and a little further for the doubt in its slope.
+    constexpr double kReadElectrons = 1.5;
+    constexpr double kCaution = 1.1;
+    const double read_variance = std::min(noise.variance, std::pow(kReadElectrons * noise.gain, 2));
+    double light = kCaution * (noise.variance - read_variance) / noise.gain;
+    // A z-stack's haze is uneven: its dimmest part has less than a usual part has above that.
+    if (model == Model::volume) light = std::min(light, quantile(tiles, 0.5) - floor.level);
+    light = std::clamp(light, 0.0, std::max(floor.level, 0.0));
+    floor.offset = std::min(floor.offset, floor.level - light);
+    floor.read_noise = std::sqrt(std::max(noise.variance - noise.gain * light, read_variance));
   }
   floor.offset = std::max(floor.offset, 0.0);
   return floor;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "rldecon/options.hpp"
 #include "src/survey/planes.hpp"
 
 namespace rldecon::survey {
@@ -14,6 +15,8 @@ struct Noise {
   double variance = 0;
   /// The curve's slope, in counts for each electron, or 0 if too little is lit to tell.
   double gain = 0;
+  /// The variance again, from coarser detail.
+  double coarse_variance = 0;
 
   [[nodiscard]] double deviation_at(double value) const {
     return std::sqrt(variance + gain * std::max(value - level, 0.0));
@@ -40,6 +43,9 @@ struct Floor {
   [[nodiscard]] bool is_dark() const { return share >= 0.2; }
 };
 
-Floor find_floor(const PlaneSource& image, const Noise& noise);
+Floor find_floor(const PlaneSource& image, const Noise& noise, Model model = Model::light_field);
+
+/// False for an image that has been resampled, or has no noise at all.
+bool has_white_noise(const Noise& noise, const Floor& floor);
 
 }  // namespace rldecon::survey

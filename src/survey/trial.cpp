@@ -1,12 +1,9 @@
 #include "src/survey/trial.hpp"
 
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 
 #include "kernels/elementary.hpp"
 #include "src/core/plan_internals.hpp"
-#include "src/core/support.hpp"
 #include "src/survey/planes.hpp"
 #include "src/verify/random.hpp"
 
@@ -14,23 +11,19 @@ namespace rldecon::survey {
 namespace {
 
 constexpr int kHeldOutOneIn = 16;
+/// As far as 1500 plain iterations. Errors in the PSF outweigh what more would bring.
+constexpr int kMostIterations = 60;
 
 /// The mean I-divergence of a model, over the pixels that are held out and over the others.
 class Judge {
  public:
-  explicit Judge(StackView counts) : counts_(counts) {
-    const Shape& shape = counts.shape;
-    const std::vector<Point> held = held_out_pixels(shape);
-    for (Index z = 0; z < shape.depth; ++z) {
-      for (const Point& at : held) {
-        const Index i = (z * shape.height + at.y) * shape.width + at.x;
-        if (!std::isnan(counts.data[i])) held_out_.push_back(i);
-      }
-    }
+  Judge(StackView counts, StackView mask) : counts_(counts) {
     double light = 0;
-    for (const float count : counts.samples()) {
-      light += count > 0 ? count : 0;
-      pixels_ += std::isnan(count) ? 0 : 1;
+    for (Index i = 0; i < counts.shape.size(); ++i) {
+      if (std::isnan(counts.data[i])) continue;
+      light += std::max(counts.data[i], 0.0F);
+      ++pixels_;
+      if (mask.data[i] == 0) held_out_.push_back(i);
     }
     // Without it, one stray count where the model is dark would outweigh all other pixels.
     constexpr double kCushionShare = 0.01;
@@ -72,29 +65,70 @@ class Judge {
   float cushion_ = 0;
 };
 
-}  // namespace
+/// The two divergences after `n` iterations.
+struct Look {
+  double n;
+  double held_out;
+  double fitted;
+};
 
-std::vector<Point> held_out_pixels(Shape frame) {
-  verify::Random random{kHeldOutOneIn};
-  std::vector<Point> pixels;
-  for_each_point({{}, {1, frame.height, frame.width}}, [&](Point at) {
-    if (random.bits() % kHeldOutOneIn == 0) pixels.push_back(at);
-  });
-  return pixels;
+/// What an iteration learns of the specimen lowers both divergences. What it learns of the noise
+/// lowers the fitted one and raises the other as much. The first falls as a power of n, and the
+/// held-out divergence turns where the two are equal.
+double extrapolate_turn(const Look& first, const Look& middle, const Look& last) {
+  // The held-out pixels are a sample, and cannot show a smaller ratio.
+  constexpr double kLeastNoiseShare = 0.07;
+  constexpr double kLeastPower = 2;
+  const auto specimen = [](const Look& from, const Look& to) {
+    return (from.fitted - to.fitted + from.held_out - to.held_out) / std::log(to.n / from.n);
+  };
+  const double now = specimen(middle, last);
+  const double before = specimen(first, middle);
+  if (now <= 0 || before <= 0) return last.n;
+  const double noise =
+      (middle.fitted - last.fitted - middle.held_out + last.held_out) / std::log(last.n / middle.n);
+  const double power =
+      std::max(2 * std::log(before / now) / std::log(last.n / first.n), kLeastPower);
+  const double turn =
+      std::sqrt(middle.n * last.n) * std::pow(std::max(noise / now, kLeastNoiseShare), -1 / power);
+  return std::clamp<double>(turn, last.n, kMostIterations);
 }
 
-Trial try_iterations(Plan& plan, StackView counts, double gain, const std::function<void()>& poll) {
-  const Judge judge(counts);
+}  // namespace
+
+Stack trial_mask(StackView counts) {
+  verify::Random random{kHeldOutOneIn};
+  Stack mask(counts.shape);
+  for (Index i = 0; i < counts.shape.size(); ++i) {
+    const bool held_out = random.bits() % kHeldOutOneIn == 0;
+    mask.mutable_view().data[i] = held_out || std::isnan(counts.data[i]) ? 0 : 1;
+  }
+  return mask;
+}
+
+Trial try_iterations(Plan& plan, StackView counts, StackView mask, int budget,
+                     const std::function<void()>& poll) {
+  const Judge judge(counts, mask);
+  if (!judge.can_judge()) return {};
+  const int last = std::min(budget, kMostIterations);
   Stack model(counts.shape);
-  const char* debug = std::getenv("TRIAL");
-  for (int n = 1; debug && n <= std::atoi(debug); ++n) {
+  std::vector<Look> looks;
+  Look best{0, INFINITY, 0};
+  for (int n = 1; n <= last; ++n) {
     poll();
     plan.iterate();
     PlanInternals::read_model(plan, model.mutable_view());
-    std::fprintf(stderr, "TRACE %d %.9g %.9g %g\n", n, judge.held_out(model.view().data),
-                 judge.fitted(model.view().data), gain);
+    const double held_out = judge.held_out(model.view().data);
+    if (std::getenv("TRIAL")) std::fprintf(stderr, "%d %.6g\n", n, held_out);
+    if (held_out < best.held_out) best = {real(n), held_out, 0};
+    // Momentum makes the divergence ripple, so one rise is not yet the turn.
+    if (n >= best.n + std::max(2.0, best.n / 4)) return {best.n, true, n};
+    if (n == last * 5 / 12 || n == last * 2 / 3 || n == last) {
+      looks.push_back({real(n), held_out, judge.fitted(model.view().data)});
+    }
   }
-  return {Trial::Ending::turned, 12};
+  if (best.n < last - 1) return {best.n, true, last};
+  return {extrapolate_turn(looks.at(0), looks.at(1), looks.at(2)), false, last};
 }
 
 int iterations_for(Method method, double fast) {

@@ -154,7 +154,8 @@ void Chooser::choose_saturation() {
 
 void Chooser::find_floors() {
   for (Channel& channel : channels_) {
-    channel.floor = survey::find_floor(channel.sample.mean_above_background(), channel.noise);
+    channel.floor = survey::find_floor(channel.sample.mean_above_background(), channel.noise,
+                                       batch_.spec.model());
   }
   const auto light = [](const Channel& channel) {
     return channel.floor.mean - channel.floor.offset;
@@ -217,7 +218,7 @@ void Chooser::choose_support() {
   const Camera camera{.gain = static_cast<float>(lead().noise.gain > 0 ? lead().noise.gain : 1),
                       .read_noise = static_cast<float>(floor.read_noise)};
   const auto [disc, share] =
-      survey::find_field(light, noise_shift(camera), psf_.planes, psf_.origin, lenslets->pitch);
+      survey::find_field(light, camera, psf_.planes, psf_.origin, lenslets->pitch);
   if (share < kLeastShare) {
     return settle(
         {"support", "",

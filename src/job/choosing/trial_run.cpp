@@ -2,11 +2,21 @@
 #include <climits>
 
 #include "src/core/camera.hpp"
+#include "src/core/geometry.hpp"
 #include "src/job/choosing/chooser.hpp"
-#include "src/job/wording.hpp"
 #include "src/survey/trial.hpp"
 
 namespace rldecon::job {
+namespace {
+
+/// With its plan and the other choices, this keeps under the time of 20 iterations.
+constexpr Index kTrialIterations = 12;
+/// Small data is tried for longer: for the work of one iteration at [41, 2048, 2048].
+constexpr Index kLeastWork = Index{41} * 2048 * 2048;
+/// As far as 100 plain iterations.
+constexpr double kMostWithoutNoise = 15;
+
+}  // namespace
 
 /// The whole frame, or the brightest part of a z-stack if that is less work, for which it sets up
 /// `spec`. Nothing if that does not fit in memory.
@@ -16,7 +26,7 @@ std::optional<Box> Chooser::trial_region(PlanSpec& spec) const {
   const SideImage* support = spec.image("support");
   if (spec.model() == Model::volume && (support == nullptr || support->shape().depth == 1)) {
     PlanSpec tiled = spec_on(spec.options.device, spec, {.frame = frame_, .tiles = {Tile{}}});
-    for (const Index side : {128, 64, 32}) {
+    for (const Index side : {64, 32}) {
       const Shape shape{std::min(frame_.depth, side), std::min(frame_.height, 2 * side),
                         std::min(frame_.width, 2 * side)};
       const std::size_t bytes = tiled.outline(shape).bytes;
@@ -54,33 +64,49 @@ void Chooser::choose_iterations() {
   options.accelerate = options.track_divergence = false;
   options.tv_weight = 0;
   options.warn = options.warn_of_frame = nullptr;
+  const auto work = [&](Shape frame) {
+    const Psf& psf = spec.psfs[lead_];
+    return spec.outline(frame).grid.size() * kernel_count(psf.shape, psf.options);
+  };
+  const Index whole_work = work(frame_);
   const std::optional<Box> region = trial_region(spec);
   if (!region) return keep_default("there is no memory for a trial");
-  std::vector<Point> held = survey::held_out_pixels(region->shape);
-  for (Point& at : held) at = {0, at.y + region->corner.y, at.x + region->corner.x};
-  std::ranges::copy(held, std::back_inserter(spec.options.camera.hot_pixels));
+  const Index budget = std::max(kTrialIterations * whole_work, kLeastWork) / work(region->shape);
 
-  Stack counts = lead().sample.read(*region);
-  std::optional<Plan> plan;
+  const Stack frame = lead().sample.read(*region);
+  Stack counts(frame.view());
+  lead().sample.correct(counts.mutable_view(), region->corner);
+  const float shift = offset_level() - noise_shift(job_.options.camera);
+  for (float& count : counts.mutable_view().samples()) count -= shift;
+  const Stack mask = survey::trial_mask(counts);
+  spec.images.erase("mask");
+  spec.options.mask = mask;
+  survey::Trial trial;
   try {
-    plan.emplace(spec.make_plan(lead_, *region));
-    plan->start(counts);
+    Plan plan = spec.make_plan(lead_, *region);
+    plan.start(frame);
+    trial = survey::try_iterations(
+        plan, counts, mask, static_cast<int>(std::clamp<Index>(budget, kTrialIterations, INT_MAX)),
+        [&] { batch_.monitor.poll(); });
   } catch (const OutOfMemory&) {
     return keep_default("there is no memory for a trial");
   } catch (const InputError& error) {
     // If that is more than this frame's or this part's fault, the run will say so.
     return keep_default(std::string("the trial failed (") + error.what() + ")");
   }
-  lead().sample.correct(counts.mutable_view(), region->corner);
-  const float shift = offset_level() - noise_shift(job_.options.camera);
-  for (float& count : counts.mutable_view().samples()) count -= shift;
-
-  const survey::Trial trial =
-      survey::try_iterations(*plan, counts, lead().noise.gain, [&] { batch_.monitor.poll(); });
-  const int count = survey::iterations_for(method, trial.iterations);
-  using enum survey::Trial::Ending;
-  if (trial.ending == turned) return settle_on(count, "more predict held-out pixels worse", false);
-  settle_on(count, "foretold", false);
+  if (trial.iterations == 0) return keep_default("too little is lit to hold pixels out");
+  if (trial.iterations > kMostWithoutNoise && !has_white_noise(lead().noise, lead().floor)) {
+    return settle_on(survey::iterations_for(method, kMostWithoutNoise),
+                     "the frame has been resampled or has no noise, so held-out pixels cannot show "
+                     "overfitting, and this is a cap",
+                     true);
+  }
+  settle_on(survey::iterations_for(method, trial.iterations),
+            trial.turned ? "more iterations predict held-out pixels worse"
+                         : fmt::format("held-out pixels still gained after a trial of {}, and this "
+                                       "is where that should end",
+                                       trial.tried),
+            false);
 }
 
 }  // namespace rldecon::job
