@@ -77,13 +77,12 @@ bool is_hot(StackView image, Point at, const Noise& noise, const Sharpness& psf)
   const double skirt = pixel.third_brightest();
   const double deviation = noise.deviation_at(skirt);
   // A lone one stands out even on bright, uneven light.
-  if (pixel.excess > kDeviations * 1.5 * deviation && pixel.spike() > (1 + psf.spike) / 2 &&
-      pixel.excess > kDeviations * roughness_around(image, at)) {
-    return true;
-  }
+  const bool spike =
+      pixel.excess > kDeviations * 1.5 * deviation && pixel.spike() > (1 + psf.spike) / 2;
   // A point between pixels, or at another depth, may be up to twice as steep as the PSF measured.
-  return pixel.value - noise.level >
-         2 * psf.drop * (std::max(skirt - noise.level, 0.0) + 2 * deviation);
+  const bool steep = pixel.value - noise.level >
+                     2 * psf.drop * (std::max(skirt - noise.level, 0.0) + 2 * deviation);
+  return (spike || steep) && pixel.value - skirt > kDeviations * roughness_around(image, at);
 }
 
 }  // namespace

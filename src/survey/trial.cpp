@@ -119,7 +119,6 @@ Trial try_iterations(Plan& plan, StackView counts, StackView mask, int budget,
     plan.iterate();
     PlanInternals::read_model(plan, model.mutable_view());
     const double held_out = judge.held_out(model.view().data);
-    if (std::getenv("TRIAL")) std::fprintf(stderr, "%d %.6g\n", n, held_out);
     if (held_out < best.held_out) best = {real(n), held_out, 0};
     // Momentum makes the divergence ripple, so one rise is not yet the turn.
     if (n >= best.n + std::max(2.0, best.n / 4)) return {best.n, true, n};
