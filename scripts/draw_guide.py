@@ -6,6 +6,7 @@ scripts/setup lint && build/venv/bin/python scripts/draw_guide.py
 
 import argparse
 import json
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -56,12 +57,14 @@ class Simulation:
 
     def run(self, flags: str, psf: str = "psf.tif") -> Result:
         report = self.call(f"run frame.tif --psf {psf} -o out.ome.tif --overwrite {flags}")
-        return Result(self.read("out.ome.tif"), report)
+        volume = self.read("out.ome.tif")
+        _, top, left = report["plans"][0]["corner"]
+        whole = np.zeros_like(self.truth)
+        whole[..., top : top + volume.shape[-2], left : left + volume.shape[-1]] = volume
+        return Result(whole, report)
 
     def in_disc_box(self, volume: Array) -> Array:
         """Crops a volume of the frame's size as --support does."""
-        if volume.shape[-2:] != self.truth.shape[-2:]:
-            return volume
         y, x, radius = map(int, self.scene["support"])
         return volume[..., y - radius : y + radius + 1, x - radius : x + radius + 1]
 
@@ -94,17 +97,16 @@ def from_raw_files(beads: Simulation, pictures: Path) -> None:
     frame.flat[np.random.default_rng(1).choice(frame.size, 30)] = 65535
     tifffile.imwrite(beads.folder / "frame.tif", frame.astype(np.float32))
 
-    steps = ["", "--psf-background auto", "--saturation 65535", "--background auto"]
-    steps += [beads.support, "--accelerate"]
+    steps = ["", "--psf-background auto", "--hot-pixels auto", "--offset auto", "--support auto"]
+    runs = {f"+ {s.split()[0]}" if s else "no options": steps[: i + 1] for i, s in enumerate(steps)}
     volumes = {}
-    for count, step in enumerate(steps, 1):
-        result = beads.run(" ".join(steps[:count]), psf="raw-psf.tif")
-        print(f"+ {step or 'no options':32} correlation {beads.score(result):.3f}")
-        volumes[f"+ {step.split()[0]}" if step else "no options"] = beads.in_disc_box(result.volume)
+    for title, flags in (runs | {"--auto": ["--auto"]}).items():
+        result = beads.run(" ".join(flags), psf="raw-psf.tif")
+        print(f"{title:34} correlation {beads.score(result):.3f}")
+        volumes[title] = beads.in_disc_box(result.volume)
     draw_projections({**volumes, "truth": beads.in_disc_box(beads.truth)}, pictures / "options.png")
-
-    exact = beads.run(" ".join(steps[2:]))
-    print(f"the same with the exact PSF        correlation {beads.score(exact):.3f}")
+    beads.call("inspect frame.tif --psf raw-psf.tif")
+    shutil.copy(beads.folder / "inspect.png", pictures)
 
 
 def convergence(beads: Simulation, pictures: Path) -> None:
@@ -129,7 +131,7 @@ def dim_data(cells: Simulation, pictures: Path) -> None:
     for weight in (0, 0.01):
         result = cells.run(f"--background 1 {cells.support} -n 150 --tv {weight}")
         print(f"--tv {weight:<29} correlation {cells.score(result):.3f}")
-        volumes[f"--tv {weight}"] = result.volume
+        volumes[f"--tv {weight}"] = cells.in_disc_box(result.volume)
     volumes["truth"] = cells.in_disc_box(cells.truth)
     draw_projections(volumes, pictures / "total-variation.png")
 

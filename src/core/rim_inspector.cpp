@@ -30,8 +30,8 @@ RimInspector::RimInspector(const Options& options, Shape frame, const Box& outpu
 void RimInspector::judge(const PlaneSource& volume) {
   // A specimen that fills its support is no brighter on the rim than within, and one of a few beads
   // that lies there by chance has only a part of its light on it.
-  constexpr double kLeastCrowding = 3;
-  constexpr double kLeastShare = 0.1;
+  constexpr double kLeastCrowding = 2.5;
+  constexpr double kLeastShare = 0.05;
   const std::vector<bool> rim = std::exchange(rim_, {});
   std::vector<float> plane(volume.shape.plane_size());
   double light = 0;
@@ -43,9 +43,11 @@ void RimInspector::judge(const PlaneSource& volume) {
       if (rim[i++]) on_rim += value;
     }
   }
-  const double even_share =
-      static_cast<double>(std::count(rim.begin(), rim.end(), true)) / static_cast<double>(inside_);
-  if (on_rim <= light * std::max(kLeastShare, kLeastCrowding * even_share)) return;
+  const auto rim_size = static_cast<double>(std::count(rim.begin(), rim.end(), true));
+  const double inner_size = static_cast<double>(inside_) - rim_size;
+  if (on_rim <= kLeastShare * light ||
+      on_rim * inner_size <= kLeastCrowding * (light - on_rim) * rim_size || inner_size == 0)
+    return;
   warn_(std::to_string(std::lround(100 * on_rim / light)) +
         "% of the volume's light is piled on the support's rim, so the specimen seems to reach "
         "beyond it. Move or widen --support; 'rldecon inspect' shows where the light lies.");

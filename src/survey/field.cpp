@@ -158,24 +158,32 @@ LightMap locate_light(StackView frame, Camera camera, StackView kernels, Index b
 
 }  // namespace
 
-Field find_field(StackView frame, const Camera& camera, StackView psf, Point origin, double pitch) {
+std::optional<Field> find_field(StackView frame, const Camera& camera, StackView psf, Point origin,
+                                double pitch) {
   // Enough to place the disc to a few hundredths of its radius.
   constexpr double kBinsAPitch = 20;
-  constexpr double kMostLightGained = 0.03;
+  // The rest is noise, or what is left of the copies one lenslet away.
+  constexpr double kLeastShare = 0.8;
+  // Against a much wider disc.
+  constexpr double kMostLightLost = 0.03;
   const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
                                       std::min(frame.shape.height, frame.shape.width));
   const LightMap map = locate_light(frame, camera, binned_kernels(psf, origin, bin), bin);
-  std::vector<Field> fields;
-  for (const double widening : {1.0, 1.15, 1.3, 1.5}) {
-    const Disc disc = map.best_disc(widening * pitch / 2 / real(bin));
-    // Binning blurs the light by about a bin.
-    fields.push_back({{(disc.y + 0.5) * real(bin) - 0.5, (disc.x + 0.5) * real(bin) - 0.5,
-                       disc.radius * real(bin)},
-                      map.share_in({disc.y, disc.x, disc.radius + 1})});
+  // Binning blurs the light by about a bin.
+  const auto share_of = [&](const Disc& disc) {
+    return map.share_in({disc.y, disc.x, disc.radius + 1});
+  };
+  const double radius = pitch / 2 / real(bin);
+  const double least =
+      std::max(kLeastShare, share_of(map.best_disc(1.6 * radius)) - kMostLightLost);
+  for (const double widening : {1.0, 1.15, 1.3}) {
+    const Disc disc = map.best_disc(widening * radius);
+    if (share_of(disc) < least) continue;
+    return Field{{(disc.y + 0.5) * real(bin) - 0.5, (disc.x + 0.5) * real(bin) - 0.5,
+                  disc.radius * real(bin)},
+                 share_of(disc)};
   }
-  return *std::ranges::find_if(fields, [&](const Field& field) {
-    return field.share >= fields.back().share - kMostLightGained;
-  });
+  return std::nullopt;
 }
 
 }  // namespace rldecon::survey

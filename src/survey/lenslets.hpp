@@ -30,9 +30,10 @@ struct Field {
   double share = 0;
 };
 
-/// Solves a binned frame with a few planes of the PSF and no support, and puts a disc around the
-/// light. Its radius is half the pitch, or up to half as much again if the light needs that.
-/// `frame` is less its offset already.
-Field find_field(StackView frame, const Camera& camera, StackView psf, Point origin, double pitch);
+/// Solves a binned frame with a few planes of the PSF, and puts a disc around the light. Its radius
+/// is half the pitch, or up to 30% more if the light needs that. Nothing if the light goes on
+/// beyond. `frame` is less its offset already.
+std::optional<Field> find_field(StackView frame, const Camera& camera, StackView psf, Point origin,
+                                double pitch);
 
 }  // namespace rldecon::survey

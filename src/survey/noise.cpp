@@ -140,11 +140,12 @@ Noise measure_noise(const PlaneSource& image) {
           band_of(darkest, &Patch::coarse_detail).variance};
 }
 
-bool has_white_noise(const Noise& noise, const Floor& floor) {
+bool has_white_noise(const Noise& noise, const Floor& floor, bool whole_counts) {
   // Where no light falls, nothing but smoothing makes the coarser detail this much the stronger.
   constexpr double kMostRatio = 1.2;
   if (noise.variance == 0) return noise.gain > 0;
-  return !floor.is_dark() || noise.coarse_variance < kMostRatio * noise.variance;
+  // Elsewhere a sharp PSF may, but then the counts are as the camera wrote them.
+  return noise.coarse_variance < kMostRatio * noise.variance || (whole_counts && !floor.is_dark());
 }
 
 Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {

@@ -46,6 +46,6 @@ struct Floor {
 Floor find_floor(const PlaneSource& image, const Noise& noise, Model model = Model::light_field);
 
 /// False for an image that has been resampled, or has no noise at all.
-bool has_white_noise(const Noise& noise, const Floor& floor);
+bool has_white_noise(const Noise& noise, const Floor& floor, bool whole_counts);
 
 }  // namespace rldecon::survey

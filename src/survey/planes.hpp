@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "rldecon/stack.hpp"
@@ -9,6 +10,12 @@
 namespace rldecon::survey {
 
 inline double real(Index value) { return static_cast<double>(value); }
+
+/// As a camera writes them.
+inline bool has_whole_counts(StackView image) {
+  return std::ranges::all_of(image.samples(),
+                             [](float v) { return std::isnan(v) || v == std::trunc(v); });
+}
 
 /// Up to `most` of `count` things, each from the middle of an equal share of them.
 inline std::vector<Index> spread_over(Index count, Index most) {
@@ -28,8 +35,8 @@ void visit_planes(const PlaneSource& source, Index most, const Visit& visit) {
   }
 }
 
-/// The sum of each `bin` x `bin` pixels of an image, or NaN if all are masked. The mean of the others
-/// stands in for a masked pixel. Pixels that are left over at the far edges are dropped.
+/// The sum of each `bin` x `bin` pixels of an image, or NaN if all are masked. The mean of the
+/// others stands in for a masked pixel. Pixels that are left over at the far edges are dropped.
 Stack binned(StackView image, Index bin);
 
 }  // namespace rldecon::survey

@@ -91,16 +91,14 @@ void Chooser::choose_psf_background() {
   if (psf.options.model == Model::light_field) planes = planes_of(middle);
   const survey::Noise noise = survey::measure_noise(planes);
   const survey::Floor floor = survey::find_floor(planes, noise);
-  const std::span<const float> pixels = middle.view().samples();
   const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
                                         rounded(floor.offset, 4), rounded(floor.read_noise, 2));
   // A floor matters once it holds a hundredth of the light.
   const bool matters = floor.offset + floor.read_noise > 0.01 * floor.mean;
   if (matters && floor.share > 0.5) return settle({"psf_background", "auto", holds});
   // A computed PSF may be lit all over too, but it is not in whole counts.
-  const bool recorded = has_plain_offset(pixels) ||
-                        std::ranges::all_of(pixels, [](float v) { return v == std::round(v); });
-  if (matters && recorded && floor.offset > floor.read_noise) {
+  if (matters && floor.offset > floor.read_noise &&
+      (has_plain_offset(middle.view().samples()) || survey::has_whole_counts(middle))) {
     return settle({"psf_background", rounded(floor.offset, 4),
                    holds + ", as far as can be told with most of it lit", !floor.is_dark()});
   }
@@ -199,8 +197,6 @@ void Chooser::choose_camera() {
 }
 
 void Chooser::choose_support() {
-  // The rest is noise, or what is left of the copies one lenslet away.
-  constexpr double kLeastShare = 0.8;
   if (batch_.spec.model() == Model::volume) {
     return settle({"support", "", "a z-stack has no lenslets", job_.to_choose.contains("support")});
   }
@@ -217,13 +213,11 @@ void Chooser::choose_support() {
   for (float& pixel : light.mutable_view().samples()) pixel -= static_cast<float>(floor.offset);
   const Camera camera{.gain = static_cast<float>(lead().noise.gain > 0 ? lead().noise.gain : 1),
                       .read_noise = static_cast<float>(floor.read_noise)};
-  const auto [disc, share] =
+  const std::optional<survey::Field> field =
       survey::find_field(light, camera, psf_.planes, psf_.origin, lenslets->pitch);
-  if (share < kLeastShare) {
-    return settle(
-        {"support", "",
-         array + ", but no disc behind one holds over " + percent(share) + " of the light", true});
-  }
+  if (!field)
+    return settle({"support", "", array + ", but no disc behind one holds the light", true});
+  const auto& [disc, share] = *field;
   settle({"support", fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x, std::ceil(disc.radius)),
           array + ", and this disc holds " + percent(share) + " of the light"});
 }

@@ -99,7 +99,8 @@ void Chooser::choose_iterations() {
   constexpr double kLate = 10;
   if (spec.model() == Model::volume)
     trial.iterations += std::max(trial.iterations - kLate, 0.0) / 2;
-  if (trial.iterations > kMostWithoutNoise && !has_white_noise(lead().noise, lead().floor)) {
+  if (trial.iterations > kMostWithoutNoise &&
+      !has_white_noise(lead().noise, lead().floor, survey::has_whole_counts(frame))) {
     return settle_on(survey::iterations_for(method, kMostWithoutNoise),
                      "the frame has been resampled or has no noise, so held-out pixels cannot show "
                      "overfitting, and this is a cap",

@@ -1,0 +1,198 @@
+"""--auto, its single flags and `inspect`, on raw simulated files. scripts/evaluate_auto.py has more."""
+
+import functools
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from raw_scenes import Recipe, correlation, simulate
+from scipy import ndimage
+
+RECIPES = {
+    "dim": Recipe("hex 7", "cells", 20, (5, 128, 128)),
+    "bright": Recipe("ring 3", "beads", 2000, (5, 112, 128)),
+    "lensless": Recipe("lensless", "beads", 1000, (2, 96, 96)),
+    "stack": Recipe("confocal", "cells", 40, (12, 48, 48)),
+}
+FILES = ("frame.npy", "--psf", "psf.npy", "--threads", 1)
+
+
+@functools.cache
+def scene_of(name):
+    return simulate(RECIPES[name], seed=5)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, **arrays):
+        scene = scene_of(name)
+        for file, array in ({"frame": scene.frame, "psf": scene.raw_psf} | arrays).items():
+            np.save(tmp_path / f"{file}.npy", array)
+        return scene
+
+    return save
+
+
+@pytest.fixture
+def solve(rldecon, tmp_path):
+    def solve(flags):
+        report = rldecon.json("run", *FILES, "-o", "out.npy", "--overwrite", *flags.split())
+        return np.load(tmp_path / "out.npy"), report
+
+    return solve
+
+
+@pytest.fixture
+def chosen(rldecon):
+    return lambda flags: rldecon.json("run", *FILES, "-o", "no.npy", "--dry-run", *flags.split())[
+        "auto"
+    ]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_raw_files_give_an_experts_result_and_so_do_the_printed_flags(save, solve, name):
+    scene = save(name)
+    model = f"--model {scene.expert.get('model', 'light-field')} "
+    volume, report = solve(model + "--auto")
+    again, repeated = solve(model + report["auto"]["flags"])
+    assert np.array_equal(volume, again)
+    assert repeated["parameters"] == report["parameters"]
+
+    def score(volume, report):
+        return correlation(scene.truth, volume, report["plans"][0]["corner"])
+
+    save(name, psf=scene.psf)
+    expert = " ".join(
+        f"--{key.replace('_', '-')} {','.join(map(str, np.ravel(value)))}"
+        for key, value in scene.expert.items()
+    )
+    best = max(score(*solve(f"{expert} --method fast -n {n}")) for n in (5, 10, 20, 40))
+    assert score(volume, report) > best - 0.05 > 0.7
+
+
+def test_the_camera_and_the_lenslets_are_measured(save, chosen):
+    scene = save("dim")
+    choices = chosen("--auto -n 3")
+    options, expert = choices["options"], scene.expert
+    assert options["offset"] == pytest.approx(expert["offset"], abs=0.1 * expert["read_noise"])
+    assert options["read_noise"] == pytest.approx(expert["read_noise"], rel=0.1)
+    assert options["gain"] == pytest.approx(expert["gain"], rel=0.25)
+    assert options["support"][2] == pytest.approx(expert["support"][2], abs=1.5)
+    assert options["hot_pixels"] == sorted(scene.hot.tolist())
+    assert choices["reasons"]["support"].startswith("7 lenslets")
+
+
+def test_a_flag_that_is_given_wins_and_a_single_auto_chooses_no_more(save, chosen):
+    offset = save("dim").expert["offset"]
+    options = chosen("--auto -n 3 --support 60,60,9 --accelerate --gain 2")["options"]
+    assert options.keys() == {"psf_background", "hot_pixels", "offset", "read_noise"}
+    assert chosen("--auto -n 3 --tv 0.01")["options"]["method"] == "momentum"
+    shared = chosen("--offset auto --background 30")["options"]
+    assert shared.keys() == {"offset", "read_noise", "gain"}
+    assert shared["offset"] == pytest.approx(offset - 30, abs=1)
+    fast = chosen("--auto")["options"]["iterations"]
+    assert chosen("--auto --method plain")["options"]["iterations"] > 2 * fast
+    assert chosen("--auto --stop auto -n 2")["options"]["iterations"] == 2 < fast
+
+
+def test_what_cannot_be_decided_is_said(rldecon, save, chosen):
+    save("lensless")
+    done = rldecon("run", *FILES, "-o", "out.npy", "--auto", "-n", 1)
+    assert "cannot decide, so no --support" in done.stderr
+    assert "--boundary pad" in done.stderr
+    save("dim", frame=np.full((128, 128), 100))
+    assert "support" in chosen("--auto")["undecided"]
+    scene = save("dim")
+    save("dim", frame=scene.frame + np.roll(scene.frame, (20, 35), (0, 1)))
+    assert "no disc" in chosen("--auto -n 1")["reasons"]["support"]
+
+
+def test_resampled_noise_caps_the_iterations(save, chosen):
+    frame = scene_of("bright").frame.astype(float)
+    frame[tuple(scene_of("bright").hot.T)] = np.median(frame)
+    save("bright", frame=ndimage.shift(frame, 0.5, order=1, mode="nearest"))
+    choices = chosen("--auto")
+    assert (choices["options"]["iterations"], choices["undecided"][-1]) == (15, "iterations")
+
+
+def test_saturation_a_mask_and_a_spectrum_file(rldecon, save, chosen):
+    scene = save("bright")
+    expected = chosen("--auto -n 1")["options"]
+    assert "saturation" not in expected
+    level = int(np.percentile(scene.frame, 99.5))
+    frame = np.minimum(scene.frame, level).astype(float)
+    frame[:3] = np.nan
+    save("bright", frame=frame, mask=np.isfinite(frame))
+    rldecon("spectrum", "psf.npy", "--psf-background", "auto", "-o", "psf.h5")
+    flags = ("--psf", "psf.h5", "--mask", "mask.npy")
+    options = rldecon.json("inspect", "frame.npy", *flags)["options"]
+    assert options["saturation"] == level
+    assert options["support"] == pytest.approx(expected["support"], abs=3)
+
+
+def test_shards_and_a_resumed_run_make_the_same_choices(rldecon, save, tmp_path):
+    scene = scene_of("dim")
+    light = scene.frame - scene.expert["offset"]
+    frames = np.array([scene.frame + light * step for step in range(5)], np.float32)
+    frames[2, 9, 9] = np.nan
+    save("dim", frame=frames)
+
+    def run(*flags, status=0):
+        return rldecon.json("run", *FILES, "-o", "out/", "--auto", *flags, status=status)
+
+    first = run("--shard", "0/3")
+    assert run("--frames", "4")["auto"] == first["auto"]
+    resumed = run("--resume", status=1)
+    assert resumed["auto"] == first["auto"]
+    assert resumed["counts"] == {"done": 2, "skipped": 2, "failed": 1, "pending": 0}
+    recorded = rldecon("info", first["frames"][0]["output"]).stdout
+    assert first["auto"]["flags"] in recorded
+
+
+def test_raw_files_without_auto_get_one_hint(rldecon, save):
+    def hints(*flags):
+        done = rldecon("run", *FILES, "-o", "out.npy", "--overwrite", "-n", 1, *flags)
+        return done.stderr.count("--auto")
+
+    scene = save("dim")
+    assert (hints(), hints("--offset", 90), hints("--auto")) == (1, 1, 0)
+    save("dim", psf=scene.psf)
+    assert (hints(), hints("--offset", 90)) == (1, 0)
+    save("dim", psf=scene.psf, frame=scene.frame - scene.expert["offset"])
+    assert hints() == 0
+
+
+def test_light_on_a_supports_rim_is_pointed_out(rldecon, save):
+    y, x, radius = save("dim").expert["support"]
+    flags = ("run", *FILES, "-o", "out.npy", "--overwrite", "--auto", "-n", 8, "--support")
+    assert "rim" not in rldecon(*flags, f"{y},{x},{radius}").stderr
+    assert "support's rim" in rldecon(*flags, f"{y},{x},{radius / 2}").stderr
+
+
+def test_inspect_tells_and_draws_what_auto_chooses(rldecon, save, chosen, tmp_path):
+    save("dim")
+    choices = chosen("--auto")
+    told = rldecon("inspect", *FILES).stdout
+    assert all(words in told for words in (choices["flags"], *choices["reasons"].values()))
+    picture = imagecodecs.png_decode((tmp_path / "inspect.png").read_bytes())
+    frame = picture[30:750, 10:730]
+    disc = np.argwhere((frame == (70, 230, 90)).all(axis=2)) * 128 / 720
+    assert disc.mean(axis=0) == pytest.approx(choices["options"]["support"][:2], abs=1)
+    assert (frame == (255, 70, 70)).all(axis=2).any()
+    assert "kept as it was" in rldecon("inspect", *FILES).stderr
+    assert "exists" in rldecon("inspect", *FILES, "-o", "inspect.png", status=2).stderr
+
+
+def test_the_leechs_disc_is_found(rldecon, public_data):
+    files = (public_data / "leech/frame.tif", "--psf", public_data / "leech/psf.tif")
+    report = rldecon.json("run", *files, "-o", "out.npy", "--support", "auto", "--dry-run")
+    assert np.linalg.norm(np.subtract(report["parameters"]["support"], (375, 540, 76))) < 5
+
+
+def test_the_bars_are_resolved(rldecon, public_data, tmp_path):
+    bars = public_data / "bars3d"
+    files = (bars / "stack.tif", "--psf", bars / "psf.tif", "-o", "out.npy")
+    rldecon("run", *files, "--model", "volume", "--auto")
+    truth = tifffile.imread(bars / "truth.tif")
+    assert correlation(truth, np.load(tmp_path / "out.npy"), (0, 0, 0)) > 0.70
