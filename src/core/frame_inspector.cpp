@@ -117,7 +117,7 @@ void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light
   warn_(
       "pixels that the support cannot light are well above the background, so the frame seems to "
       "hold an offset, which will "
-      "pile up at the support's rim. Give its level with --offset, or use --offset auto.");
+      "pile up at the support's rim. Give its level with --offset or --background.");
 }
 
 }  // namespace rldecon

@@ -23,7 +23,15 @@ std::optional<Box> support_box(const Options& options, Shape frame) {
   // A disc, or a mask of one plane, is the same on every slice.
   const auto* mask = std::get_if<StackView>(&options.support);
   const Index slices = mask != nullptr ? mask->shape.depth : 1;
-  for_each_point({{}, {slices, frame.height, frame.width}}, [&](Point at) {
+  Box searched{{}, {slices, frame.height, frame.width}};
+  if (const auto* disc = std::get_if<Disc>(&options.support)) {
+    const auto row = [&](double y) {
+      return static_cast<Index>(std::clamp(y, 0.0, static_cast<double>(frame.height)));
+    };
+    searched.corner.y = row(disc->y - disc->radius - 1);
+    searched.shape.height = row(disc->y + disc->radius + 2) - searched.corner.y;
+  }
+  for_each_point(searched, [&](Point at) {
     if (!in_support(options, at)) return;
     first = {std::min(first.z, at.z), std::min(first.y, at.y), std::min(first.x, at.x)};
     last = {std::max(last.z, at.z), std::max(last.y, at.y), std::max(last.x, at.x)};
