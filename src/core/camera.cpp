@@ -7,6 +7,7 @@
 #include "src/core/dark_level.hpp"
 #include "src/core/geometry.hpp"
 #include "src/core/input_checks.hpp"
+#include "src/core/support.hpp"
 
 namespace rldecon {
 
@@ -29,6 +30,30 @@ std::vector<Point> hot_pixels_in(const Camera& camera, const Box& region, Shape 
     }
   }
   return inside;
+}
+
+PlaneSource without_hot_pixels(PlaneSource psf, Shape frame, const Options& options) {
+  const Shape shape{1, psf.shape.height, psf.shape.width};
+  if (options.psf.background.index() == 0 || options.camera.hot_pixels.empty() ||
+      shape != Shape{1, frame.height, frame.width}) {
+    return psf;
+  }
+  psf.read = [read = psf.read, shape, pixels = hot_pixels_in(options.camera, {{}, shape}, shape)](
+                 Index z, std::span<float> samples) {
+    read(z, samples);
+    const MutableStackView plane{samples.data(), shape};
+    std::vector<float> around;
+    for (const Point& hot : pixels) {
+      around.clear();
+      for_each_point({{0, hot.y - 1, hot.x - 1}, {1, 3, 3}}, [&](Point at) {
+        around.push_back(plane(0, wrapped(at.y, shape.height), wrapped(at.x, shape.width)));
+      });
+      // NaN is left for the PSF's own check to name.
+      if (std::ranges::any_of(around, [](float value) { return std::isnan(value); })) continue;
+      plane(0, hot.y, hot.x) = quantile(around, 0.5);
+    }
+  };
+  return psf;
 }
 
 Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noise) {

@@ -1,6 +1,7 @@
 #include "rldecon/plan.hpp"
 
 #include "rldecon/error.hpp"
+#include "src/core/camera.hpp"
 #include "src/core/input_checks.hpp"
 #include "src/core/kernel_loading.hpp"
 #include "src/core/kernel_part.hpp"
@@ -157,7 +158,7 @@ Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
     const Box part = border_matters(psf.shape, options.psf, frame, options.boundary)
                          ? lit_part(psf, options.psf)
                          : whole_kernel(psf.shape, options.psf);
-    PsfKernels kernels(psf, part, options);
+    PsfKernels kernels(without_hot_pixels(psf, frame, options), part, options);
     state_ = std::make_unique<State>(psf.shape, part, kernels.origin(), frame, options);
     gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin, options.psf);
   }

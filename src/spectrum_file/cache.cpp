@@ -1,4 +1,5 @@
 #include "src/spectrum_file/cache.hpp"
+#include "src/core/camera.hpp"
 
 #include <algorithm>
 
@@ -61,7 +62,7 @@ StoredSpectrum cached_spectrum(const fs::path& folder, const PlaneSource& psf, S
     if (options.warn) options.warn(warning);
   };
   const Shape grid = outline_plan(psf.shape, frame, options).grid;
-  const HashedPsf content = hashed(psf, options.threads);
+  const HashedPsf content = hashed(without_hot_pixels(psf, frame, options), options.threads);
   const std::string key = entry_key(content.hash, options.psf, grid);
   const fs::path entry = folder / (key + ".h5");
 

@@ -176,7 +176,6 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
 
   floor.offset = floor.level;
   floor.read_noise = std::sqrt(noise.variance);
-  if (!floor.is_dark()) floor.offset = std::min<double>(floor.level, quantile(pixels, 0.1));
   if (noise.gain > 0 && (!floor.is_dark() || model == Model::volume)) {
     // Taking off too much harms far more than too little. So the curve is followed down to the read
     // noise of a quiet camera, and a little further for the doubt in its slope.
@@ -187,9 +186,15 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
     // A z-stack's haze is uneven: within the darkest fifth of the stack, it more than doubles.
     if (model == Model::volume) light = std::min(light, quantile(tiles, 0.2) - floor.level);
     light = std::clamp(light, 0.0, std::max(floor.level, 0.0));
-    floor.offset = std::min(floor.offset, floor.level - light);
+    floor.offset = floor.level - light;
     floor.read_noise = std::sqrt(std::max(noise.variance - noise.gain * light, read_variance));
   }
+  // Gaps of darkness may be smaller than a tile. Their noise takes the darkest pixels this far
+  // down.
+  constexpr double kDarkestDeviations = 2;
+  if (!floor.is_dark())
+    floor.offset =
+        std::min(floor.offset, quantile(pixels, 0.01) + kDarkestDeviations * floor.read_noise);
   floor.offset = std::max(floor.offset, 0.0);
   return floor;
 }

@@ -1,6 +1,7 @@
 #include "src/survey/trial.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/elementary.hpp"
 #include "src/core/plan_internals.hpp"
@@ -13,6 +14,21 @@ namespace {
 constexpr int kHeldOutOneIn = 16;
 /// As far as 1500 plain iterations. Errors in the PSF outweigh what more would bring.
 constexpr int kMostIterations = 60;
+
+double mean_of(const std::vector<double>& terms) {
+  return std::accumulate(terms.begin(), terms.end(), 0.0) / real(std::ssize(terms));
+}
+
+/// Whether the terms have risen by more than the standard error of that rise.
+bool has_risen(const std::vector<double>& before, const std::vector<double>& after) {
+  double rise = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    rise += after[i] - before[i];
+    squares += (after[i] - before[i]) * (after[i] - before[i]);
+  }
+  return rise >= std::sqrt(squares);
+}
 
 /// The mean I-divergence of a model, over the pixels that are held out and over the others.
 class Judge {
@@ -35,10 +51,12 @@ class Judge {
     return cushion_ > 0 && held_out_.size() >= kLeastPixels;
   }
 
-  [[nodiscard]] double held_out(const float* model) const {
-    double sum = 0;
-    for (const Index i : held_out_) sum += term(counts_.data[i], model[i]);
-    return sum / real(std::ssize(held_out_));
+  /// Each pixel's term.
+  [[nodiscard]] std::vector<double> held_out(const float* model) const {
+    std::vector<double> terms;
+    terms.reserve(held_out_.size());
+    for (const Index i : held_out_) terms.push_back(term(counts_.data[i], model[i]));
+    return terms;
   }
 
   [[nodiscard]] double fitted(const float* model) const {
@@ -49,7 +67,7 @@ class Judge {
       sum += std::isnan(counts_.data[i]) ? 0 : value;
     }
     const double held = real(std::ssize(held_out_));
-    return (sum - held * held_out(model)) / (real(pixels_) - held);
+    return (sum - held * mean_of(held_out(model))) / (real(pixels_) - held);
   }
 
  private:
@@ -113,20 +131,32 @@ Trial try_iterations(Plan& plan, StackView counts, StackView mask, int budget,
   const int last = std::min(budget, kMostIterations);
   Stack model(counts.shape);
   std::vector<Look> looks;
-  Look best{0, INFINITY, 0};
+  std::vector<double> best_terms;
+  int best = 0;
+  // A few beads light few held-out pixels, which then cannot tell many iterations apart. The middle
+  // of those is taken.
+  int as_good = 0;
+  const auto turn = [&](int tried) {
+    return Trial{std::floor((best + as_good) / 2.0), true, tried};
+  };
   for (int n = 1; n <= last; ++n) {
     poll();
     plan.iterate();
     PlanInternals::read_model(plan, model.mutable_view());
-    const double held_out = judge.held_out(model.view().data);
-    if (held_out < best.held_out) best = {real(n), held_out, 0};
+    const std::vector<double> terms = judge.held_out(model.view().data);
+    if (n == 1 || mean_of(terms) < mean_of(best_terms)) {
+      best = as_good = n;
+      best_terms = terms;
+    } else if (!has_risen(best_terms, terms)) {
+      as_good = n;
+    }
     // Momentum makes the divergence ripple, so one rise is not yet the turn.
-    if (n >= best.n + std::max(2.0, best.n / 4)) return {best.n, true, n};
+    if (n >= as_good + std::max(2, best / 4)) return turn(n);
     if (n == last * 5 / 12 || n == last * 2 / 3 || n == last) {
-      looks.push_back({real(n), held_out, judge.fitted(model.view().data)});
+      looks.push_back({real(n), mean_of(terms), judge.fitted(model.view().data)});
     }
   }
-  if (best.n < last - 1) return {best.n, true, last};
+  if (best < last - 1) return turn(last);
   return {extrapolate_turn(looks.at(0), looks.at(1), looks.at(2)), false, last};
 }
 

@@ -14,6 +14,7 @@ from run_scenes import (
     skewed_blur,
     spotted_psf,
 )
+from scipy import ndimage
 
 PSF = spotted_psf((3, 40, 52))
 RNG = np.random.default_rng(0)
@@ -68,6 +69,16 @@ def test_dark_frames_give_the_offset_the_noise_and_the_hot_pixels(run):
     shifted = np.maximum(FRAME - darks.mean(axis=0) + noise**2, 0)
     assert relative_error(volume, richardson_lucy(shifted, PSF, 10, noise**2, mask)) < 1e-5
     assert run("--offset darks.npy --read-noise 1")[1]["parameters"]["read_noise"] == 1
+
+
+@pytest.mark.parametrize("cache", ["", "--cache spectra"])
+def test_a_raw_psf_loses_the_cameras_hot_pixels(run, cache):
+    raw = np.round(1e4 * PSF + 100)
+    y, x = np.argwhere(ndimage.maximum_filter(raw.max(axis=0), 5) == 100)[0]
+    flags = f"--psf-background 100 --hot-pixels {y},{x} {cache}"
+    expected, _ = run(flags, psf=raw)
+    raw[:, y, x] = 60000
+    assert np.array_equal(run(flags, psf=raw)[0], expected)
 
 
 def test_tiles_have_the_same_camera(run, rldecon):

@@ -118,7 +118,7 @@ void Chooser::choose_hot_pixels() {
   }
   std::vector<Point> hot;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
-    psf_ = sample_psf(batch_.spec.psfs[i], job_.options.threads);
+    psf_ = sample_psf(batch_.spec.psfs[i], frame_, job_.options);
     const survey::Sharpness sharpness = survey::sharpness_of(psf_.planes);
     if (!sharpness.tells_hot_pixels()) {
       return settle({"hot_pixels", "", "the PSF is as sharp as a hot pixel", true});
@@ -137,6 +137,8 @@ void Chooser::choose_hot_pixels() {
         {"hot_pixels", "", "too many pixels are sharper than the PSF to be faults", true});
   }
   add_hot_pixels(job_.options.camera, hot);
+  // The PSF may have them too.
+  if (count > 0) psf_ = {};
   settle({"hot_pixels", count > 0 ? "auto" : "",
           counted(count, "pixel") + " sharper than the PSF and the noise allow"});
 }
@@ -201,7 +203,7 @@ void Chooser::choose_support() {
     return settle({"support", "", "a z-stack has no lenslets", job_.to_choose.contains("support")});
   }
   if (psf_.planes.shape().size() == 0)
-    psf_ = sample_psf(batch_.spec.psfs[lead_], job_.options.threads);
+    psf_ = sample_psf(batch_.spec.psfs[lead_], frame_, job_.options);
   std::optional<survey::Lenslets>& lenslets = choices_.evidence.lenslets;
   lenslets = survey::find_lenslets(psf_.planes, psf_.origin);
   if (!lenslets) return settle({"support", "", "the PSF shows no even array of lenslets", true});

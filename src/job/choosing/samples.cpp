@@ -120,7 +120,7 @@ PlaneSource FrameSample::highest() const {
           }};
 }
 
-PsfSample sample_psf(const Psf& psf, int threads) {
+PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   // Enough to span the parallax of a binned frame.
   constexpr Index kMostDepths = 5;
   const Shape kernel = kernel_shape(psf.shape, psf.options);
@@ -128,7 +128,8 @@ PsfSample sample_psf(const Psf& psf, int threads) {
   PsfSample sample{Stack({count * kernel.depth, kernel.height, kernel.width})};
   float* next = sample.planes.mutable_view().data;
   sample.origin = survey::visit_kernels(
-      psf.planes, psf.spectrum, {.psf = psf.options, .threads = threads}, count,
+      without_hot_pixels(psf.planes, frame, options), psf.spectrum,
+      {.psf = psf.options, .threads = options.threads}, count,
       [&](StackView planes) { next = std::ranges::copy(planes.samples(), next).out; });
   return sample;
 }

@@ -56,6 +56,6 @@ struct PsfSample {
 };
 
 /// Throws InputError.
-PsfSample sample_psf(const Psf& psf, int threads);
+PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options);
 
 }  // namespace rldecon::job
