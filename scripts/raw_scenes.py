@@ -37,7 +37,7 @@ def lenslet_places(optics: str) -> Array:
     """In pitches, as y + ix."""
     pattern, count = optics.split()[0], int(optics.split()[1])
     if pattern == "ring":
-        return np.exp(2j * np.pi * np.arange(count) / count) / (2 * np.sin(np.pi / count))
+        return np.asarray(np.exp(2j * np.pi * np.arange(count) / count) / np.sin(np.pi / count) / 2)
     rows, columns = np.mgrid[-4:5, -4:5].reshape(2, -1)
     if pattern == "hex":
         places = rows + columns * np.exp(1j * np.pi / 3)

@@ -22,10 +22,11 @@ struct Extent {
 };
 
 /// void operator()(std::int64_t row, int column) const
-using Map = std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
-                         DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume,
-                         ExportVolume, TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame,
-                         AddToMoments, SumRuns, SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
+using Map =
+    std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
+                 DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume, ExportVolume,
+                 TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame, AddToMoments, SumRuns,
+                 SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
 using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm, StepSlope>;

@@ -73,11 +73,10 @@ Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options
 }
 
 std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host) {
-  const int images = 1 + int{options.overlap_uploads && !on_host} +
-                     int{options.saturation.has_value()} + int{has_mask(options)} +
- int{std::holds_alternative<StackView>(options.camera.offset)} +
-                     int{has_support(options)} +
-                     int{!std::holds_alternative<float>(options.background)};
+  const int images =
+      1 + int{options.overlap_uploads && !on_host} + int{options.saturation.has_value()} +
+      int{has_mask(options)} + int{std::holds_alternative<StackView>(options.camera.offset)} +
+      int{has_support(options)} + int{!std::holds_alternative<float>(options.background)};
   return images * float_bytes(frame.size()) + FrameInspector::bytes(options);
 }
 

@@ -43,7 +43,8 @@ std::vector<Position> spots_of(StackView plane, Point origin) {
   constexpr float kShareOfPeak = 0.03F;
   // The dimmest lenslet passes more than this of the brightest one's light.
   constexpr double kShareOfLight = 0.1;
-  const Index bin = std::max<Index>(std::min(plane.shape.height, plane.shape.width) / kBinsASide, 1);
+  const Index bin =
+      std::max<Index>(std::min(plane.shape.height, plane.shape.width) / kBinsASide, 1);
   Stack bins = binned(plane, bin);
   const std::span<const float> samples = bins.view().samples();
   const double light = std::accumulate(samples.begin(), samples.end(), 0.0);
@@ -52,7 +53,8 @@ std::vector<Position> spots_of(StackView plane, Point origin) {
   double brightest = 0;
   for_each_point({{}, bins.shape()}, [&](Point at) {
     if (bins.view()(0, at.y, at.x) <= floor) return;
-    brightest = std::max(brightest, spots.emplace_back(take_spot(bins.mutable_view(), at, floor)).light);
+    brightest =
+        std::max(brightest, spots.emplace_back(take_spot(bins.mutable_view(), at, floor)).light);
   });
   std::vector<Position> centres;
   double held = 0;

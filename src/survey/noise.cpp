@@ -183,8 +183,15 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
     constexpr double kCaution = 1.1;
     const double read_variance = std::min(noise.variance, std::pow(kReadElectrons * noise.gain, 2));
     double light = kCaution * (noise.variance - read_variance) / noise.gain;
-    // A z-stack's haze is uneven: within the darkest fifth of the stack, it more than doubles.
-    if (model == Model::volume) light = std::min(light, quantile(tiles, 0.2) - floor.level);
+    if (model == Model::volume) {
+      // A z-stack's haze is uneven. It doubles within the darkest fifth of the stack, or within the
+      // darker half if there is more noise than even a loud camera reads.
+      constexpr double kMostReadElectrons = 4;
+      const double surely =
+          noise.variance / noise.gain - kMostReadElectrons * kMostReadElectrons * noise.gain;
+      const double fifth = quantile(tiles, 0.2) - floor.level;
+      light = std::min(light, std::clamp(surely, fifth, quantile(tiles, 0.5) - floor.level));
+    }
     light = std::clamp(light, 0.0, std::max(floor.level, 0.0));
     floor.offset = floor.level - light;
     floor.read_noise = std::sqrt(std::max(noise.variance - noise.gain * light, read_variance));

@@ -1,4 +1,4 @@
-"""--auto, its single flags and `inspect`, on raw simulated files. scripts/evaluate_auto.py has more."""
+"""--auto, its single flags and `inspect`, on raw simulated files."""
 
 import functools
 

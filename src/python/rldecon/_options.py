@@ -39,7 +39,7 @@ class PlanOptions(TypedDict, total=False):
     gain: float | None
     read_noise: float | None
     hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
-    """Pairs of (y, x). Like an offset or a support, they can be "auto" only where there is a frame."""
+    """Pairs of (y, x). These, the offset and the support can be "auto" only given a frame."""
 
     psf_background: float | Literal["auto"] | None
     psf_origin: Sequence[int] | Literal["auto"] | None
@@ -72,7 +72,7 @@ def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[
     return {name: value for name, value in options.items() if not _is_unset(name, value)}
 
 
-def _is_unset(name: str, value: object) -> bool:
+def _is_unset(name: str, value: Any) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
     if name == "hot_pixels" and np.size(value) == 0:
