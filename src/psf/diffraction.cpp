@@ -52,6 +52,25 @@ std::vector<Node> pupil_rings(const Objective& lens, double wavenumber,
   return rings;
 }
 
+/// J0 from 0 to `most`, on lines between points so close that the error is under 1e-5.
+class BesselTable {
+ public:
+  explicit BesselTable(double most) : values_(static_cast<Index>(most * kPointsARadian) + 2) {
+    for (Index i = 0; i < std::ssize(values_); ++i)
+      values_[i] = static_cast<float>(::j0(static_cast<double>(i) / kPointsARadian));
+  }
+
+  float operator()(double x) const {
+    const auto i = static_cast<Index>(x * kPointsARadian);
+    const auto rest = static_cast<float>(x * kPointsARadian - static_cast<double>(i));
+    return values_[i] + rest * (values_[i + 1] - values_[i]);
+  }
+
+ private:
+  static constexpr double kPointsARadian = 128;
+  std::vector<float> values_;
+};
+
 }  // namespace
 
 double Objective::usable_na() const { return std::min(na, sample_index); }
@@ -123,14 +142,19 @@ RadialProfile intensity(const Objective& lens, double wavelength, std::span<cons
     }
   }
   RadialProfile profile(step, radius, planes);
+  const BesselTable j0(k * lens.usable_na() * step * static_cast<double>(profile.radii()));
   Team(threads).for_each(profile.radii(), [&](Index i, int /*thread*/) {
     std::vector<std::complex<float>> field(planes);
-    const std::complex<float>* wave = waves.data();
-    for (const Node& ring : rings) {
-      const auto bessel =
-          static_cast<float>(::j0(k * ring.position * step * static_cast<double>(i)));
-      for (Index z = 0; z < planes; ++z) field[z] += bessel * wave[z];
-      wave += planes;
+    const double radians = k * step * static_cast<double>(i);
+    // The quadrature's rings come in fours, and taking them so saves most stores.
+    for (Index ring = 0; ring < std::ssize(rings); ring += 4) {
+      std::array<float, 4> bessel{};
+      for (int j = 0; j < 4; ++j) bessel[j] = j0(radians * rings[ring + j].position);
+      const std::complex<float>* wave = &waves[ring * planes];
+      for (Index z = 0; z < planes; ++z) {
+        field[z] += bessel[0] * wave[z] + bessel[1] * wave[planes + z] +
+                    bessel[2] * wave[2 * planes + z] + bessel[3] * wave[3 * planes + z];
+      }
     }
     std::ranges::transform(field, profile.at(i).begin(), [](auto sum) { return std::norm(sum); });
   });

@@ -40,11 +40,15 @@ ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& 
   return {std::move(samples), std::min(held, 1.0)};
 }
 
-/// Multiplies `excitation` by the share of `emission` that passes a pinhole at each offset.
-void apply_pinhole(RadialProfile& excitation, const RadialProfile& emission, double pinhole,
-                   double frequency, const Team& team) {
-  team.for_each(excitation.radii(), [&](Index i, int /*thread*/) {
-    const double offset = excitation.step * static_cast<double>(i);
+/// `excitation` times the share of `emission` that passes a pinhole at each offset. The product has
+/// twice their detail, and so half their step.
+RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfile& emission,
+                              double pinhole, double reach, double frequency, const Team& team) {
+  RadialProfile product(excitation.step / 2, reach, excitation.planes);
+  team.for_each(product.radii(), [&](Index i, int /*thread*/) {
+    const double offset = product.step * static_cast<double>(i);
+    RadialProfile::Sum lit(excitation, offset, offset);
+    lit.add(offset, 1);
     RadialProfile::Sum passed(emission, std::max(offset - pinhole, 0.0), offset + pinhole);
     // Small circles about the spot lie wholly within the pinhole.
     const double inner = std::max(pinhole - offset, 0.0);
@@ -61,9 +65,9 @@ void apply_pinhole(RadialProfile& excitation, const RadialProfile& emission, dou
       const double arc = 2 * radius * std::acos(std::clamp(cosine, -1.0, 1.0));
       passed.add(radius, arc * half * std::cos(angle) * weight);
     }
-    const std::span<float> row = excitation.at(i);
-    std::ranges::transform(row, passed.total(), row.begin(), std::multiplies());
+    std::ranges::transform(lit.total(), passed.total(), product.at(i).begin(), std::multiplies());
   });
+  return product;
 }
 
 /// Integrates the profile over each pixel of one quadrant, and mirrors that.
@@ -140,7 +144,7 @@ ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) 
   // The finest detail, in radians a micrometre. Eight steps to its period keep a cubic within 1e-3.
   double frequency = 0;
   for (const double wavelength : wavelengths) frequency += 4 * pi * lens.usable_na() / wavelength;
-  const double step = 2 * pi / frequency / 8;
+  const double step = 2 * pi / frequency / 8 * static_cast<double>(wavelengths.size());
   const double airy = airy_unit(microscope.emission, lens.na);
   // However small the PSF, a confocal one is followed far enough to add up its light.
   const double radius =
@@ -153,10 +157,9 @@ ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) 
   }
   if (microscope.excitation) {
     const double pinhole = microscope.pinhole * airy / 2;
-    // Alone, the emission has half the detail of the product.
     const RadialProfile emission =
-        intensity(lens, microscope.emission, focus, 2 * step, radius + pinhole, sampling.threads);
-    apply_pinhole(profile, emission, pinhole, frequency / 2, team);
+        intensity(lens, microscope.emission, focus, step, radius + pinhole, sampling.threads);
+    profile = through_pinhole(profile, emission, pinhole, radius, frequency / 2, team);
     RadialProfile::Sum plane(profile, 0, radius);
     for (const auto [r, weight] : quadrature(0, radius, frequency * radius)) {
       plane.add(r, 2 * pi * r * weight);
