@@ -18,6 +18,10 @@ bool is_outer(const Axis& axis) { return axis.name != 'Y' && axis.name != 'X'; }
 /// By content, since extensions are often wrong or absent.
 OpenedInput open_by_content(const InputPath& input) {
   if (zarr::is_store(input.file)) return open_zarr(input);
+  if (std::error_code ignored;
+      input.file.native().find("://") != std::string::npos && !exists(input.file, ignored)) {
+    throw Malformed("only local files and stores are read; copy it to this machine first");
+  }
   const File file = File::open(input.file);
   if (file.size() == 0) throw Malformed("the file is empty");
   const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 8));
@@ -105,9 +109,9 @@ Dataset::~Dataset() = default;
 
 Window Dataset::whole_plane() const { return {0, 0, info_.size_of('Y'), info_.size_of('X')}; }
 
-std::size_t Dataset::limit_buffers(std::size_t bytes) const {
+std::size_t Dataset::limit_buffers(ReadLimits limits) const {
   const std::lock_guard lock(turn_);
-  return naming_errors(info_.name, [&] { return reader_->limit_buffers(bytes); });
+  return naming_errors(info_.name, [&] { return reader_->limit_buffers(limits); });
 }
 
 void Dataset::read(Index plane, Window window, std::span<float> samples) const {

@@ -22,6 +22,16 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
+/// What a reader may take to read ahead.
+struct ReadLimits {
+  std::size_t bytes = SIZE_MAX;
+  /// 0 is every core.
+  int threads = 0;
+
+  /// For one of several readers that are open at once.
+  [[nodiscard]] ReadLimits shared_by(int readers) const { return {bytes / readers, threads}; }
+};
+
 /// What a file's header says.
 struct DatasetInfo {
   /// The input as the user named it.
@@ -88,7 +98,7 @@ class Dataset {
   void read(Index plane, Window window, std::span<double> samples) const;
   [[nodiscard]] Window whole_plane() const;
   /// See PlaneReader::limit_buffers.
-  std::size_t limit_buffers(std::size_t bytes) const;
+  std::size_t limit_buffers(ReadLimits limits) const;
 
  private:
   void read_into(Index plane, Window window, const Samples& samples) const;

@@ -62,7 +62,7 @@ class FolderReader final : public PlaneReader {
       throw Malformed("the files of a stack must be alike, but " + describe(first_) + " and " +
                       describe(info) + "; move the odd ones out of the folder");
     }
-    next->limit_buffers(limit_);
+    next->limit_buffers(limits_);
     open_ = std::move(next);
     open_index_ = index;
     return *open_;
@@ -73,15 +73,15 @@ class FolderReader final : public PlaneReader {
     const Dataset& dataset = file(plane / planes_in_file);
     samples.visit([&](auto span) { dataset.read(plane % planes_in_file, window, span); });
   }
-  std::size_t limit_buffers(std::size_t bytes) override {
-    return open_->limit_buffers(limit_ = bytes);
+  std::size_t limit_buffers(ReadLimits limits) override {
+    return open_->limit_buffers(limits_ = limits);
   }
 
  private:
   std::vector<std::filesystem::path> files_;
   std::shared_ptr<Dataset> open_;
   std::size_t open_index_ = 0;
-  std::size_t limit_ = SIZE_MAX;
+  ReadLimits limits_;
   DatasetInfo first_;
 };
 

@@ -65,10 +65,10 @@ class Hdf5ArrayReader final : public PlaneReader {
     });
   }
 
-  std::size_t limit_buffers(std::size_t bytes) override {
+  std::size_t limit_buffers(ReadLimits limits) override {
     block_ = {};
     block_samples_.reset();
-    limit_ = std::min(bytes, kMostBlockBytes);
+    limit_ = std::min(limits.bytes, kMostBlockBytes);
     const std::size_t chunks =
         std::min(chunk_rows_in_read(), chunks_along(y_)) * chunks_along(y_ + 1);
     return (chunk_planes_ > 1 ? std::min(limit_, slab_bytes()) : 0) + decoding_bytes_ +

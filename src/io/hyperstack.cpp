@@ -17,7 +17,7 @@ class DatasetReader final : public PlaneReader {
   void read(Index plane, Window window, const Samples& samples) override {
     samples.visit([&](auto span) { dataset_->read(plane, window, span); });
   }
-  std::size_t limit_buffers(std::size_t bytes) override { return dataset_->limit_buffers(bytes); }
+  std::size_t limit_buffers(ReadLimits limits) override { return dataset_->limit_buffers(limits); }
 
  private:
   std::shared_ptr<const Dataset> dataset_;

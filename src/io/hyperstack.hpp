@@ -46,7 +46,7 @@ class Hyperstack {
   /// After the selection: one channel if one was picked.
   [[nodiscard]] const Dimensions& dimensions() const { return dimensions_; }
   /// See PlaneReader::limit_buffers.
-  std::size_t limit_buffers(std::size_t bytes) const { return dataset_->limit_buffers(bytes); }
+  std::size_t limit_buffers(ReadLimits limits) const { return dataset_->limit_buffers(limits); }
 
   void read_plane(Slot slot, Index z, std::span<float> plane) const;
   /// Part of a plane, with every digit of 32-bit integers.

@@ -23,7 +23,7 @@ class SparseReader final : public PlaneReader {
   }
 
   /// matio holds a second copy while it reads.
-  std::size_t limit_buffers(std::size_t /*bytes*/) override {
+  std::size_t limit_buffers(ReadLimits /*limits*/) override {
     return 2 * matrix_.values.size() * (sizeof(double) + sizeof(std::uint32_t));
   }
 
@@ -53,8 +53,8 @@ class ColumnReader final : public PlaneReader {
     });
   }
 
-  std::size_t limit_buffers(std::size_t bytes) override {
-    return plane_size_ * sizeof(float) + source_->limit_buffers(bytes);
+  std::size_t limit_buffers(ReadLimits limits) override {
+    return plane_size_ * sizeof(float) + source_->limit_buffers(limits);
   }
 
  private:

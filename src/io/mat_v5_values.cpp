@@ -86,7 +86,7 @@ class MatV5Reader final : public PlaneReader {
         rows_(shape[0]),
         plane_size_(shape[0] * shape[1]),
         planes_(count_of(std::span(shape).subspan(2))) {
-    limit_buffers(SIZE_MAX);
+    limit_buffers({});
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
@@ -100,15 +100,16 @@ class MatV5Reader final : public PlaneReader {
   }
 
   /// Each read of a compressed variable inflates it from its start, so its blocks are large.
-  std::size_t limit_buffers(std::size_t bytes) override {
+  std::size_t limit_buffers(ReadLimits limits) override {
     constexpr std::size_t kMostBlockBytes = 256 << 20;
     const bool compressed = node_.variable->compression != MAT_COMPRESSION_NONE;
     const std::size_t plane_bytes = plane_size_ * type_.bytes();
     block_.reset();
     block_start_ = -1;
     block_planes_ =
-        compressed ? std::clamp<Index>(std::min(bytes, kMostBlockBytes) / plane_bytes, 1, planes_)
-                   : 1;
+        compressed
+            ? std::clamp<Index>(std::min(limits.bytes, kMostBlockBytes) / plane_bytes, 1, planes_)
+            : 1;
     return block_planes_ * plane_bytes;
   }
 

@@ -18,23 +18,23 @@ class ConcatenatedReader final : public PlaneReader {
       open_.reset();
       index_ = plane / planes_;
       open_ = parts_[index_]();
-      open_->limit_buffers(limit_);
+      open_->limit_buffers(limits_);
     }
     open_->read(plane % planes_, window, samples);
   }
 
-  std::size_t limit_buffers(std::size_t bytes) override {
+  std::size_t limit_buffers(ReadLimits limits) override {
     open_.reset();
-    limit_ = bytes;
+    limits_ = limits;
     std::size_t most = 0;
-    for (const ReaderOpener& open : parts_) most = std::max(most, open()->limit_buffers(bytes));
+    for (const ReaderOpener& open : parts_) most = std::max(most, open()->limit_buffers(limits));
     return most;
   }
 
  private:
   std::vector<ReaderOpener> parts_;
   Index planes_;
-  std::size_t limit_ = SIZE_MAX;
+  ReadLimits limits_;
   Index index_ = 0;
   std::unique_ptr<PlaneReader> open_;
 };

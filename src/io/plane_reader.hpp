@@ -40,9 +40,9 @@ class PlaneReader {
   virtual ~PlaneReader() = default;
   /// The arguments are in range, and calls do not overlap. Throws Malformed or InputError.
   virtual void read(Index plane, Window window, const Samples& samples) = 0;
-  /// Keeps what it reads ahead within `bytes`. Gives the most that it will then hold, which is more
-  /// if the file cannot be read in less.
-  virtual std::size_t limit_buffers(std::size_t /*bytes*/) { return 0; }
+  /// Keeps what it reads ahead within `limits`. Gives the most that it will then hold, which is
+  /// more if the file cannot be read in less.
+  virtual std::size_t limit_buffers(ReadLimits /*limits*/) { return 0; }
 };
 
 /// A format's reading of a header, before Dataset checks and tidies it.

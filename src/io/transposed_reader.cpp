@@ -28,12 +28,13 @@ class TransposedReader final : public PlaneReader {
     }
   }
 
-  std::size_t limit_buffers(std::size_t bytes) override {
+  std::size_t limit_buffers(ReadLimits limits) override {
     block_ = std::vector<double>();
-    room_ = static_cast<Index>(std::min<std::size_t>(bytes / 2 / sizeof(double), kBlockSamples));
+    room_ =
+        static_cast<Index>(std::min<std::size_t>(limits.bytes / 2 / sizeof(double), kBlockSamples));
     const Index source_plane = shape_.back() * shape_[shape_.size() - 2];
     return sizeof(double) * (std::clamp(room_, plane_size_, total_) + source_plane) +
-           source_->limit_buffers(bytes / 2);
+           source_->limit_buffers(limits.shared_by(2));
   }
 
  private:

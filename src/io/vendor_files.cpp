@@ -41,7 +41,7 @@ void refuse_vendor_file(const InputPath& input) {
         "a {} file is read through Python. Where rldecon's Python package is installed, run\n"
         "  python -m pip install {}\n"
         "  python -m rldecon.convert {} {}\n"
-        "and give the latter in its place. rldecon.run() reads the file itself, with no copy.",
+        "and give the latter in its place. rldecon.run() takes the file's own name, with no copy.",
         extension, package, as_shell_word(input.file.string() + (part ? ":" + input.member : "")),
         as_shell_word(store)));
   }

@@ -25,8 +25,10 @@ std::uint64_t stamp_of(std::span<const std::filesystem::path> files) {
   std::vector<std::int64_t> facts;
   for (const std::filesystem::path& file : files) {
     struct stat status {};
-    // A folder's date changes with every output that is written into it.
-    if (stat(file.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) status = {};
+    // A folder's date changes with every output that is written into it. A store that is removed
+    // or written anew would read as its fill value, so its metadata are watched.
+    const std::filesystem::path watched = io::zarr::metadata_file(file).value_or(file);
+    if (stat(watched.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) status = {};
     facts.insert(facts.end(), {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
   }
   return spectrum_file::hash64(std::as_bytes(std::span(facts)));

@@ -6,6 +6,7 @@
 #include "rldecon/error.hpp"
 #include "src/io/folder.hpp"
 #include "src/io/volume_writer.hpp"
+#include "src/io/zarr/store.hpp"
 
 namespace rldecon::job {
 
@@ -22,11 +23,19 @@ std::string output_name(const Input& input, Index index, const std::string& exte
   std::filesystem::path file =
       std::filesystem::absolute(io::split_input(input.name).file).lexically_normal();
   if (!file.has_filename()) file = file.parent_path();
+  // The parts of a store have names like "0", so plate.zarr/B/2/0 becomes plate_B_2_0.zarr.
+  std::string part;
+  while (!io::zarr::has_store_name(file) && io::zarr::is_store(file) && file.has_relative_path() &&
+         io::zarr::is_store(file.parent_path())) {
+    part.insert(0, "_" + file.filename().string());
+    file = file.parent_path();
+  }
   std::filesystem::path stem = file.stem();
   if (io::lower_case_extension(stem) == ".ome") stem = stem.stem();
 
   std::string name = stem.string();
   const std::string own_extension = file.filename().string().substr(name.size());
+  name += part;
   // An array is called "<image>".
   if (name == "<image>") name = "image";
   if (input.dimensions.frames > 1) {

@@ -43,8 +43,9 @@ std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job,
   return io::open_planes(name, list_folder(name, {}, others, monitor).files);
 }
 
-std::size_t read_ahead_of(const Job& job) {
-  return (job.memory ? *job.memory : host_memory_limit().value_or(SIZE_MAX)) / 8;
+io::ReadLimits read_ahead_of(const Job& job) {
+  return {(job.memory ? *job.memory : host_memory_limit().value_or(SIZE_MAX)) / 8,
+          job.options.threads};
 }
 
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {

@@ -17,9 +17,9 @@ namespace rldecon::job {
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor);
 
 /// What a reader may read ahead: an eighth of the job's memory.
-std::size_t read_ahead_of(const Job& job);
+io::ReadLimits read_ahead_of(const Job& job);
 /// The same for a PSF or a side image, of which there may be several.
-inline std::size_t side_read_ahead_of(const Job& job) { return read_ahead_of(job) / 4; }
+inline io::ReadLimits side_read_ahead_of(const Job& job) { return read_ahead_of(job).shared_by(4); }
 
 /// One file, or one dataset in a file.
 struct Input {
@@ -60,8 +60,7 @@ struct RecordingRequest {
   bool advise_model = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
   FileSet other_inputs;
-  /// See io::PlaneReader::limit_buffers.
-  std::size_t read_ahead = SIZE_MAX;
+  io::ReadLimits read_ahead;
 };
 
 /// The frames of any number of inputs. Only headers are read, and no file is kept open.

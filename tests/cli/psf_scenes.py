@@ -23,7 +23,7 @@ def over_pixels(profile, shape, pixel, centre=None, points=5):
     y, x = (np.arange(side) - middle for side, middle in zip(shape, centre, strict=True))
     nodes, weights = np.polynomial.legendre.leggauss(points)
     return sum(
-        weights[i] * weights[j] / 4 * profile(pixel * np.hypot(y[:, None] + dy, x + dx))
+        float(weights[i] * weights[j] / 4) * profile(pixel * np.hypot(y[:, None] + dy, x + dx))
         for i, dy in enumerate(nodes / 2)
         for j, dx in enumerate(nodes / 2)
     )

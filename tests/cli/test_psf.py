@@ -142,15 +142,17 @@ def test_the_default_size_holds_the_light(rldecon, make, kind):
     assert large[[0, 1, -2, -1]].max() < 1e-3 * large.max()
 
 
-@pytest.mark.parametrize("name", ["psf.tif", "psf.ome.tif", "psf.h5", "psf.npy"])
+@pytest.mark.parametrize("name", ["psf.tif", "psf.ome.tif", "psf.h5", "psf.npy", "psf.ome.zarr"])
 def test_a_psf_carries_its_voxel_size_and_how_it_was_made(rldecon, name):
-    rldecon(
-        "psf", "lightsheet", *OPTICS, *SIZES, "--thickness", 1, "-o", name, "--preview", "p.png"
-    )
+    rldecon("psf", "lightsheet", *OPTICS, *SIZES, "--thickness", 1, "-o", name)
     info = rldecon.json("info", name)
     assert info["pixel_size_um"] == pytest.approx({"z": 0.4, "y": 0.1, "x": 0.1})
     made = {"psf": "lightsheet", "na": NA, "index": INDEX, "wavelength": 520, "thickness": 1}
     assert info["provenance"]["parameters"].items() >= made.items()
+
+
+def test_a_psf_has_a_preview(rldecon):
+    rldecon("psf", "gaussian", "--fwhm", 0.5, *SIZES, "-o", "psf.tif", "--preview", "p.png")
     assert rldecon.json("info", "p.png")["max"] == 255
 
 
@@ -190,6 +192,36 @@ def test_like_takes_the_optics_of_ome_and_flags_win(rldecon, tmp_path):
     )
     error = rldecon("psf", "widefield", *like, "--wavelength", 450, status=2).stderr
     assert "needs --na NA, --index N," in error
+
+
+def test_like_takes_the_optics_that_bioformats2raw_keeps(rldecon, tmp_path):
+    save_ome(tmp_path / "s.ome.tif")
+    (tmp_path / "s.zarr/OME").mkdir(parents=True)
+    (tmp_path / "s.zarr/.zgroup").write_text('{"zarr_format": 2}')
+    xml = tmp_path / "s.zarr/OME/METADATA.ome.xml"
+    xml.write_text(tifffile.tiffcomment(tmp_path / "s.ome.tif"))
+    rldecon("psf", "gaussian", "--fwhm", 0.5, *SIZES, "-o", "image.zarr")
+    (tmp_path / "image.zarr").rename(tmp_path / "s.zarr/0")
+    flags = ("psf", "widefield", "--channel", 0, "-o", "psf.tif", "--overwrite", "--like")
+    stated = {"na": 1.4, "index": 1.518, "wavelength": 450, "voxel_size_um": list(VOXEL)}
+    for name in ("s.zarr", "s.zarr/0/", "s.zarr/0/0"):
+        assert rldecon.json(*flags, name).items() >= stated.items()
+    xml.write_text(xml.read_text()[:200])
+    assert "needs --na" in rldecon(*flags, "s.zarr", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "suspects"),
+    [
+        (["widefield", *OPTICS, "--pixel-size", 1.6, "--z-step", 5], []),
+        (["widefield", *OPTICS, "--pixel-size", 6.5, "--z-step", 0.2], ["--pixel-size"]),
+        (["widefield", *OPTICS, "--pixel-size", 0.1, "--z-step", 200], ["--z-step"]),
+        (["gaussian", "--fwhm", "900,300,300", *SIZES], ["--z-step", "--pixel-size"]),
+    ],
+)
+def test_a_length_in_the_wrong_unit_is_warned_of(rldecon, flags, suspects):
+    lines = rldecon("psf", *flags, "--shape", "3,5,5", "-o", "psf.tif").stderr.splitlines()
+    assert [line.split()[1] for line in lines if "in micrometres" in line] == suspects
 
 
 def test_like_takes_the_optics_of_metaseries_and_imaris(rldecon, tmp_path):
@@ -250,6 +282,7 @@ def test_no_input_or_earlier_psf_is_replaced(rldecon, tmp_path):
     before = save_hyperstack(tmp_path / "s.tif", np.ones((8, 8), np.uint8), "YX", 0.1).read_bytes()
     flags = ("psf", "gaussian", "--fwhm", 0.3, "-o", "s.tif")
     assert "exists" in rldecon(*flags, *SIZES, status=2).stderr
+    assert "leave out the slash" in rldecon(*flags[:-1], "a.zarr/", *SIZES, status=2).stderr
     assert "input" in rldecon(*flags, "--like", "./s.tif", "--overwrite", status=2).stderr
     assert (tmp_path / "s.tif").read_bytes() == before
 

@@ -155,6 +155,30 @@ def test_a_folders_stores_are_its_frames_unless_it_has_other_images(rldecon, tmp
     assert rldecon.json("info", "raw")["shape"] == list(SHAPE[1:])
 
 
+def test_the_parts_of_a_store_name_their_outputs(rldecon, tmp_path):
+    plate = zarr.open_group(tmp_path / "plate.ome.zarr", mode="w")
+    wells = [
+        f"plate.ome.zarr/{plate.create_array(f'B/{i}/0', data=SAMPLES[0]).path}" for i in (1, 2)
+    ]
+    np.save(tmp_path / "point.npy", np.ones((1, 1), np.float32))
+    rldecon("run", *wells, "--psf", "point.npy", "-n", 0, "-o", "out/")
+    names = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert names == ["plate_B_1_0.ome.zarr", "plate_B_2_0.ome.zarr"]
+
+
+def test_only_the_threads_asked_for_decode_chunks(rldecon, tmp_path):
+    """Each holds a chunk as stored and as decoded, which a plan's memory counts."""
+    np.save(tmp_path / "a.npy", SAMPLES)
+    array = write_array(tmp_path / "a.zarr", chunks=(1, 500, 500))
+
+    def reader_bytes(threads):
+        flags = ("--psf", "a.npy", "-o", "b.npy", "--dry-run", "--threads", threads)
+        plans = [rldecon.json("run", name, *flags)["host_bytes"] for name in ("a.zarr", "a.npy")]
+        return (plans[0] - plans[1]) / (2 * np.prod(array.chunks) * array.dtype.itemsize)
+
+    assert [int(reader_bytes(threads)) for threads in (1, 3)] == [1, 3]
+
+
 def test_a_stack_in_tiles_gives_what_a_tiff_does(rldecon, tmp_path):
     psf = skewed_blur((5, 7, 7))
     stack = blurred_stack(beads((24, 160, 150)), psf)
@@ -212,6 +236,10 @@ def test_what_cannot_be_read_is_named(rldecon, tmp_path, change, named):
     write_array(tmp_path / "a.zarr")
     edit_json(tmp_path / "a.zarr/zarr.json", lambda array: array.update(change))
     assert named in rldecon("info", "a.zarr", status=2).stderr
+
+
+def test_a_url_is_refused_as_one(rldecon):
+    assert "only local" in rldecon("info", "file://a.zarr", status=2).stderr
 
 
 def test_an_unknown_filter_of_v2_is_named(rldecon, tmp_path):

@@ -1,6 +1,7 @@
 """Lazy arrays and vendors' files give what the same samples in memory do."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,9 @@ import dask.array as da
 import h5py
 import numpy as np
 import pytest
-import xarray
 import zarr
 from run_scenes import skewed_blur
-from vendor_files import INTERVAL, VOXEL, WRITERS, write_dv, write_nd2
+from vendor_files import EMISSIONS, INDEX, INTERVAL, NA, VOXEL, WRITERS, write_dv, write_nd2
 
 import rldecon
 
@@ -31,6 +31,9 @@ def expected():
 @pytest.mark.filterwarnings("ignore:.*which a run follows")
 @pytest.mark.parametrize("kind", ["dask", "zarr", "h5py", "xarray", "xarray by other axes"])
 def test_a_lazy_array_is_an_input(expected, tmp_path, kind):
+    # It is slow to import, and every worker of pytest reads this file.
+    import xarray
+
     chunks, names = (2, 3, 5, 10), ("time", "z", "y", "x")
     lazy = da.from_array(STACKS, chunks)
     with h5py.File(tmp_path / "a.h5", "w") as file:
@@ -82,6 +85,41 @@ def test_a_vendors_file_has_its_axes_and_voxel_size(command, expected, tmp_path,
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(rldecon.InputError, match=f"a.{extension}.*cannot read it"):
         rldecon.run(name, PSF, True, channel=1, **OPTIONS)
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_a_psf_takes_the_optics_of_a_vendors_file(tmp_path, extension):
+    path = tmp_path / f"a.{extension}"
+    WRITERS[extension](path, SAMPLES[1:, :1])
+    unstated = {"lif": {"wavelength": EMISSIONS[1]}, "dv": {"index": INDEX}}.get(extension, {})
+    psf = rldecon.psf.widefield(like=path, channel=1, **unstated)
+    assert psf.report.items() >= {"na": NA, "index": INDEX, "wavelength": EMISSIONS[1]}.items()
+    assert psf.voxel_size == tuple(VOXEL.values())
+    with pytest.raises(rldecon.InputError, match=f"a.{extension}: no bead stands out"):
+        rldecon.psf.beads(path, channel=1)
+
+
+def test_a_run_does_not_replace_the_store_of_its_array_or_take_a_group_for_one(tmp_path):
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    array = group.create_array("raw", data=STACKS[0])
+    with pytest.raises(rldecon.InputError, match="holds an input"):
+        rldecon.run(array, PSF, tmp_path / "a.zarr", overwrite=True, **OPTIONS)
+    assert np.array_equal(array[:], STACKS[0])
+    with pytest.raises(TypeError, match=r"Pick one of \['raw'\]"):
+        rldecon.run(group, PSF, True)
+
+
+def test_a_store_that_is_removed_during_a_run_is_not_read_as_zeros(tmp_path):
+    path = tmp_path / "a.zarr"
+    zarr.create_array(path, data=np.tile(STACKS[0], (4, 1, 1)), chunks=(7, 12, 10))
+
+    def remove(done, total):
+        if done >= 1:
+            shutil.rmtree(path, ignore_errors=True)
+
+    with pytest.warns(rldecon.InputWarning, match="has changed since the run began"):
+        results = rldecon.run(path, PSF, True, iterations=1, threads=1, progress=remove)
+    assert results.failed[-1] == 27
 
 
 def test_frames_after_an_acquisition_stopped_fail(expected, tmp_path):

@@ -1,14 +1,16 @@
 """Writes small files in vendors' formats, from an array of positions, T, C, Z, Y, X in uint16.
 
-Each has the voxels and, in ND2 and LIF, the interval below.
+Each has the voxels below, and what its format has room for of the interval and the optics.
 """
 
 import struct
+from xml.etree import ElementTree
 
 import numpy as np
 
 VOXEL = {"z": 2.0, "y": 0.2, "x": 0.2}
 INTERVAL = 1.5
+NA, INDEX, EMISSIONS = 0.4, 1.33, (450, 610)
 
 
 def write_czi(path, samples):
@@ -19,6 +21,21 @@ def write_czi(path, samples):
             place = {"T": t, "C": c, "Z": z}
             file.write(samples[p, t, c, z], location=(100 * p - 7, 3), plane=place, scene=p)
         file.write_metadata(**{f"scale_{axis}": size * 1e-6 for axis, size in VOXEL.items()})
+    lens = f"<Objective><LensNA>{NA}</LensNA></Objective>"
+    with czi.edit_czi(str(path)) as file, file.edit_session() as builder:
+        metadata = ElementTree.fromstring(builder.get_xml())
+        metadata.find(".//Information").append(
+            ElementTree.XML(f"<Instrument><Objectives>{lens}</Objectives></Instrument>")
+        )
+        settings = ElementTree.SubElement(
+            metadata.find(".//Information/Image"), "ObjectiveSettings"
+        )
+        ElementTree.SubElement(settings, "RefractiveIndex").text = str(INDEX)
+        for channel, emission in zip(
+            metadata.iterfind(".//Dimensions//Channel"), EMISSIONS, strict=True
+        ):
+            ElementTree.SubElement(channel, "EmissionWavelength").text = str(emission)
+        builder.set_xml(ElementTree.tostring(metadata, "unicode"))
 
 
 def write_dv(path, samples):
@@ -29,7 +46,8 @@ def write_dv(path, samples):
     struct.pack_into("<3f", header, 40, VOXEL["x"], VOXEL["y"], VOXEL["z"])
     header[96:98] = b"\xa0\xc0"
     struct.pack_into("<2h", header, 180, frames, 1)  # The order 1 is T, Z, C.
-    struct.pack_into("<h", header, 196, channels)
+    struct.pack_into("<h", header, 162, 10101)  # A lens of 10x and NA 0.4.
+    struct.pack_into("<3h", header, 196, channels, *EMISSIONS)
     path.write_bytes(header + samples[-1].swapaxes(1, 2).tobytes())
 
 
@@ -57,7 +75,9 @@ def write_lif(path, samples):
         )
         elements += (
             f'<Element Name="s{number}"><Data><Image><ImageDescription><Channels>{channels}'
-            f"</Channels><Dimensions>{dimensions}</Dimensions></ImageDescription></Image></Data>"
+            f"</Channels><Dimensions>{dimensions}</Dimensions></ImageDescription>"
+            '<Attachment Name="HardwareSetting"><ATLConfocalSettingDefinition '
+            f'NumericalAperture="{NA}" RefractionIndex="{INDEX}"/></Attachment></Image></Data>'
             f'<Memory Size="{stored.nbytes}" MemoryBlockID="m{number}"/></Element>'
         )
         head = struct.pack("<BQ", 0x2A, stored.nbytes) + text(f"m{number}")
@@ -94,10 +114,10 @@ def write_nd2(path, samples, frames_stored=None):
     ):
         inner = {"ppNextLevelEx": {"next": loops}} if loops else {}
         loops = {"eType": kind, "uLoopPars": settings, **inner}
-    planes = {
-        f"a{i}": {"uiCompCount": 1, "pFluorescentProbe": {"m_sName": "dye"}}
-        for i in range(channels)
-    }
+    planes = {}
+    for i in range(channels):
+        spectrum = {"pPoint": {"Point0": {"dWavelength": float(EMISSIONS[i])}}}
+        planes[f"a{i}"] = {"uiCompCount": 1, "pFluorescentProbe": {"m_EmissionSpectrum": spectrum}}
     metadata = {
         "ImageAttributes!": {
             "uiWidth": width,
@@ -112,6 +132,8 @@ def write_nd2(path, samples, frames_stored=None):
         "ImageMetadata!": loops,
         "ImageMetadataSeq|0!": {
             "bCalibrated": True,
+            "dObjectiveNA": NA,
+            "dRefractIndex1": INDEX,
             "dCalibration": VOXEL["x"],
             "sPicturePlanes": {"uiCount": channels, "sPlane": planes},
         },

@@ -68,7 +68,7 @@ class TiffReader final : public PlaneReader {
   }
 
   /// A strip or a tile is held as stored and as decoded.
-  std::size_t limit_buffers(std::size_t /*bytes*/) override {
+  std::size_t limit_buffers(ReadLimits /*limits*/) override {
     return page_.decoded_bytes(0) + (page_.raw ? 0 : std::ranges::max(page_.stored_bytes));
   }
 

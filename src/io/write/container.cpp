@@ -46,6 +46,9 @@ OutputFormat output_format(const std::filesystem::path& path) {
   if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") return OutputFormat::hdf5;
   if (extension == ".npy") return OutputFormat::npy;
   if (zarr::has_store_name(path)) return OutputFormat::ome_zarr;
+  // A shell completes the name of a store with one.
+  if (!path.has_filename() && zarr::has_store_name(path.parent_path()))
+    throw InputError(path.string() + ": to write this store, leave out the slash");
   throw InputError(
       path.string() +
       ": cannot tell the output's format; end its name in .tif, .ome.tif, .ome.zarr, .h5 or .npy");

@@ -47,7 +47,7 @@ class ArrayReader final : public PlaneReader {
         y_(array_.shape.size() - 2),
         plane_bytes_(array_.chunk[y_] * array_.chunk.back() * array_.type.bytes()),
         buffer_bytes_(most_encoded_bytes(array_.chunk_bytes)) {
-    limit_buffers(SIZE_MAX);
+    limit_buffers({});
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
@@ -103,11 +103,11 @@ class ArrayReader final : public PlaneReader {
     }
   }
 
-  std::size_t limit_buffers(std::size_t bytes) override {
+  std::size_t limit_buffers(ReadLimits limits) override {
     constexpr std::size_t kMostBytes = 512'000'000;
     // The solver needs the cores more.
-    const std::size_t most_threads = std::min(4, default_thread_count());
-    bytes = std::min(bytes, kMostBytes);
+    const std::size_t most_threads = std::min(4, Team(limits.threads).threads());
+    const std::size_t bytes = std::min(limits.bytes, kMostBytes);
     buffers_.clear();
     buffers_.resize(std::clamp<std::size_t>(bytes / 8 / buffer_bytes_, 1, most_threads));
     forget();

@@ -5,6 +5,7 @@
 #include "src/io/json.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/text.hpp"
+#include "src/io/tiff/ome_xml.hpp"
 #include "src/io/zarr/array.hpp"
 
 namespace rldecon::io {
@@ -53,7 +54,8 @@ Node choose_image(const Store& store, const std::filesystem::path& folder, Datas
 void refuse_unfinished(const Store& store) {
   const Node top(store, "");
   if (is_image(top) || !top.array.is_null() || !store.find("0/zarr.json")) return;
-  if (!Node(store, "0").attributes.contains("rldecon")) return;
+  const Node first(store, "0");
+  if (first.array.is_null() || !first.attributes.contains("rldecon")) return;
   throw Malformed(
       "this recording is unfinished; wait for all its shards, or run its command again with "
       "--resume");
@@ -124,16 +126,33 @@ bool has_gaps(const Store& store, const Array& array) {
   return false;
 }
 
+/// bioformats2raw numbers its images, and keeps the OME-XML of all beside them.
+std::vector<Optics> optics_beside(const std::filesystem::path& image) {
+  const auto number = parse_number<std::size_t>(image.filename().native());
+  if (!number || !is_store(image.parent_path())) return {};
+  try {
+    const Store store(image.parent_path(), image);
+    const std::optional<File> file = store.find("OME/METADATA.ome.xml");
+    if (!file || file->size() > kMaxDescriptionBytes) return {};
+    const auto document = tiff::parse_ome_xml(file->read_text(0, file->size()));
+    if (document && *number < document->images.size()) return document->images[*number].optics;
+  } catch (const Malformed&) {
+    return {};  // The samples do not depend on it, and `psf` names the optics that it lacks.
+  }
+  return {};
+}
+
 OpenedInput open_image(const std::filesystem::path& folder) {
   DatasetInfo info{.format = "zarr"};
   Store store(folder, folder);
   refuse_unfinished(store);
   Node image = choose_image(store, folder, info);
+  const std::filesystem::path own = std::filesystem::canonical(folder);
   json level;
   if (image.array.is_null()) {
+    info.optics = optics_beside(image.key.empty() ? own : own / image.key);
     level = ome_attribute(image, "multiscales").at(0).at("datasets").at(0);
-  } else if (const auto own = std::filesystem::canonical(folder);
-             image.key.empty() && is_store(own.parent_path())) {
+  } else if (image.key.empty() && is_store(own.parent_path())) {
     // A level that is named by itself is described in the group above it.
     Store above(own.parent_path(), folder);
     refuse_unfinished(above);
@@ -142,6 +161,7 @@ OpenedInput open_image(const std::filesystem::path& folder) {
     if (!level.is_null()) {
       store = std::move(above);
       image = group;
+      info.optics = optics_beside(own.parent_path());
     }
   }
   const Node node = level.is_null() ? image : Node(store, key_in(image.key, level.at("path")));

@@ -19,6 +19,11 @@ std::filesystem::path path_of(const File& file) {
   return "/proc/self/fd/" + std::to_string(file.descriptor());
 }
 
+bool is_there(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
 /// Python writes NaN and Infinity as bare words, which JSON does not allow.
 std::string with_non_finite_quoted(std::string_view text) {
   std::string quoted;
@@ -44,13 +49,15 @@ bool has_store_name(const std::filesystem::path& path) {
 }
 
 bool is_store(const std::filesystem::path& path) {
-  const auto has = [&](const char* name) {
-    std::error_code ignored;
-    return std::filesystem::exists(std::filesystem::symlink_status(path / name, ignored));
-  };
   const bool named = has_store_name(path.has_filename() ? path : path.parent_path());
-  return !path.empty() &&
-         (has("zarr.json") || has(".zarray") || has(".zgroup") || (named && has("0/zarr.json")));
+  return !path.empty() && (metadata_file(path) || (named && is_there(path / "0/zarr.json")));
+}
+
+std::optional<std::filesystem::path> metadata_file(const std::filesystem::path& folder) {
+  for (const char* name : {"zarr.json", ".zarray", ".zgroup"}) {
+    if (is_there(folder / name)) return folder / name;
+  }
+  return std::nullopt;
 }
 
 std::string key_in(const std::string& folder, const std::string& name) {

@@ -14,6 +14,8 @@ namespace rldecon::io::zarr {
 bool has_store_name(const std::filesystem::path& path);
 /// Whether this folder is a Zarr array or group, or one that rldecon is still writing.
 bool is_store(const std::filesystem::path& path);
+/// The file that describes the array or group in this folder, if there is one.
+std::optional<std::filesystem::path> metadata_file(const std::filesystem::path& folder);
 
 /// "a/b", or "b" if `folder` is the top of the store.
 std::string key_in(const std::string& folder, const std::string& name);

@@ -70,6 +70,7 @@ class PsfMaker {
     source_.emplace(
         dataset_, beads ? io::Reading::stack : io::Reading::volumes,
         io::Selection{request_.number<Index>("channel"), !beads, request_.text("axes")});
+    source_->limit_buffers({.threads = threads()});
     for (const std::string& line : source_->info().notes) monitor_.note(line);
     const std::string taken = take_metadata(request_, source_->info(), monitor_);
     if (!taken.empty()) monitor_.tell(Severity::info, "from " + name + ":" + taken);
@@ -137,13 +138,35 @@ class PsfMaker {
             .flip_z = request_.has("flip_z")};
   }
 
-  Stack from_model() {
+  /// A length in nanometres, or the size of the camera's own pixels, gives a useless PSF.
+  void warn_of_units(const psf::Sampling& grid, double depth, double width) {
+    const auto compare = [&](const char* flag, double side, double spot) {
+      // No microscope samples more coarsely, or more finely.
+      if (side < 8 * spot && side > spot / 200) return;
+      monitor_.warn(
+          fmt::format("{} {:g} does not suit a PSF whose width is about {:.2g}. Are all lengths "
+                      "but wavelengths in micrometres, in the sample?",
+                      flag, side, spot));
+    };
+    if (grid.largest.depth > 1) compare("--z-step", grid.voxel[0], depth);
+    compare("--pixel-size", grid.voxel[2], width);
+  }
+
+  psf::ModelPsf modelled() {
     const psf::Sampling grid = sampling();
-    const Json fwhm = request_.values.value("fwhm", Json());
-    psf::ModelPsf made =
-        request_.kind == PsfKind::gaussian
-            ? psf::gaussian_psf({fwhm.front(), fwhm[fwhm.size() == 3 ? 1 : 0], fwhm.back()}, grid)
-            : psf::microscope_psf(microscope(), grid);
+    if (request_.kind == PsfKind::gaussian) {
+      const Json& fwhm = request_.values.at("fwhm");
+      warn_of_units(grid, fwhm.front(), fwhm.back());
+      return psf::gaussian_psf({fwhm.front(), fwhm[fwhm.size() == 3 ? 1 : 0], fwhm.back()}, grid);
+    }
+    const psf::Microscope optics = microscope();
+    warn_of_units(grid, optics.lens.axial_scale(optics.emission),
+                  optics.emission / (2 * optics.lens.na));
+    return psf::microscope_psf(optics, grid);
+  }
+
+  Stack from_model() {
+    psf::ModelPsf made = modelled();
     measured_["light_held"] = made.light_held;
     const Shape shape = made.samples.shape();
     const bool spans_stack = source_ &&

@@ -21,8 +21,8 @@ class ArrayReader final : public io::PlaneReader {
   ArrayReader(nb::callable read, io::SampleType type, std::size_t useful_bytes)
       : read_(std::move(read)), type_(type), useful_bytes_(useful_bytes), room_(useful_bytes) {}
 
-  std::size_t limit_buffers(std::size_t bytes) override {
-    return room_ = std::min(bytes, useful_bytes_);
+  std::size_t limit_buffers(io::ReadLimits limits) override {
+    return room_ = std::min(limits.bytes, useful_bytes_);
   }
 
   void read(Index plane, io::Window window, const io::Samples& samples) override {
@@ -72,6 +72,14 @@ void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) 
     io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
                  io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
   });
+  for (const nb::bytes& file : nb::cast<std::vector<nb::bytes>>(array.attr("files")))
+    info.files.emplace_back(bytes_of(file));
+  using Stated = std::array<std::optional<double>, 4>;
+  for (const auto& [na, index, emission, excitation] :
+       nb::cast<std::vector<Stated>>(array.attr("optics"))) {
+    info.optics.push_back(
+        {.na = na, .index = index, .emission = emission, .excitation = excitation});
+  }
   auto reader = std::make_unique<ArrayReader>(nb::cast<nb::callable>(array.attr("read")), info.type,
                                               nb::cast<std::size_t>(array.attr("block_bytes")));
   settings.job.arrays[name] = std::make_shared<io::Dataset>(std::move(info), std::move(reader));

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from ._errors import InputError
 
 _MOST_BLOCK_BYTES = 512_000_000
+
+Optics: TypeAlias = tuple[float | None, ...]
+"""A channel's aperture, immersion index, and emitted and exciting wavelengths in nanometres."""
 
 
 def _chunk_depth(array: Any) -> int:
@@ -32,6 +36,7 @@ class LazyArray:
         name: str,
         voxel_size: Sequence[float] = (0, 0, 0),
         frame_interval: float = 0,
+        optics: Sequence[Optics] = (),
     ) -> None:
         """Lengths are z, y and x in micrometres, the interval is in seconds, and 0 is unknown."""
         if any(map(math.isnan, array.shape)):
@@ -46,6 +51,10 @@ class LazyArray:
         self.labels = [str(getattr(dim, "label", dim)) for dim in dims or [""] * len(self.shape)]
         self.voxel_size = tuple(map(float, voxel_size))
         self.frame_interval = float(frame_interval)
+        self.optics = list(optics)
+        # A run must not replace the Zarr store that it is reading.
+        root = getattr(getattr(array, "store", None), "root", None)
+        self.files = [bytes(root / array.path)] if isinstance(root, Path) else []
         self._array = array
         self._depth = _chunk_depth(array)
         slab = self._depth * math.prod(self.shape[-2:]) * self.dtype.itemsize

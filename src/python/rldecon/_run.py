@@ -111,6 +111,9 @@ def names_in(inputs: Any) -> list[FileName] | None:
         return [inputs]
     if hasattr(inputs, "shape") or not isinstance(inputs, Iterable):
         return None
+    # Zarr's and h5py's groups and xarray's datasets would pass for lists of files.
+    if hasattr(inputs, "keys") and hasattr(inputs, "attrs"):
+        raise TypeError(f"this {type(inputs).__name__} is no array. Pick one of {list(inputs)}.")
     names = list(inputs)
     return names if all(map(is_file_name, names)) else None
 

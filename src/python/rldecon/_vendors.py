@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError, warn
-from ._lazy import LazyArray
+from ._lazy import LazyArray, Optics
 
 _MICROMETRES_A_METRE = 1e6
 
@@ -41,6 +41,8 @@ class _Image:
     """Gives Y, X at a place along every other axis."""
     voxel_size: tuple[float, float, float]
     frame_interval: float = 0
+    optics: list[Optics] = field(default_factory=list)
+    """One for each channel, one for all, or none."""
     fixed: dict[str, int] = field(default_factory=dict)
     name: str = ""
 
@@ -68,6 +70,18 @@ def _plane_of(array: Any, axes: Any, place: dict[str, int]) -> NDArray[Any]:
     return np.asarray(array[tuple(place.get(axis, slice(None)) for axis in axes)])
 
 
+def _optics(na: Any, index: Any, emission: Any = None, excitation: Any = None) -> Optics:
+    """Files give 0, -1, nothing or any text for what they do not know."""
+
+    def known(value: Any) -> float | None:
+        try:
+            return float(value) if float(value) > 0 else None
+        except (TypeError, ValueError):
+            return None
+
+    return tuple(map(known, (na, index, emission, excitation)))
+
+
 def _nd2_images(nd2: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:
     file = stack.enter_context(nd2.ND2File(path))
     loops = {axis: size for axis, size in file.sizes.items() if axis not in "CYXS"}
@@ -83,14 +97,32 @@ def _nd2_images(nd2: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_I
         return _plane_of(file.read_frame(number), within, place)
 
     x, y, z = file.voxel_size()
+    optics = []
     if not file.is_legacy:
         known = file.metadata.channels[0].volume.axesCalibrated
         x, y, z = np.where(known, (x, y, z), 0)
+        for each in file.metadata.channels:
+            lens, dye = each.microscope, each.channel
+            objective = lens.objectiveNumericalAperture, lens.immersionRefractiveIndex
+            optics.append(_optics(*objective, dye.emissionLambdaNm, dye.excitationLambdaNm))
     # An acquisition may have several phases, each with a period of its own.
     timing = [loop.parameters for loop in file.experiment if loop.type.endswith("TimeLoop")]
     periods = [phase.periodMs for loop in timing for phase in getattr(loop, "periods", [loop])]
     interval = periods[0] / 1e3 if len(periods) == 1 else 0
-    yield _Image(dict(file.sizes), file.dtype, plane, (z, y, x), interval)
+    yield _Image(dict(file.sizes), file.dtype, plane, (z, y, x), interval, optics)
+
+
+def _czi_optics(metadata: ElementTree.Element) -> list[Optics]:
+    lenses = metadata.findall(".//Information/Instrument/Objectives/Objective")
+    lens = lenses[0] if len(lenses) == 1 else ElementTree.Element("Objective")
+    index = metadata.findtext(".//Information/Image/ObjectiveSettings/RefractiveIndex")
+    objective = lens.findtext("LensNA"), index or lens.findtext("ImmersionRefractiveIndex")
+    return [
+        _optics(
+            *objective, dye.findtext("EmissionWavelength"), dye.findtext("ExcitationWavelength")
+        )
+        for dye in metadata.iterfind(".//Information/Image/Dimensions/Channels/Channel")
+    ]
 
 
 def _czi_images(czi: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:
@@ -114,7 +146,7 @@ def _czi_images(czi: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_I
         pixel = file.read((area.x, area.y, 1, 1), scene=scene)
         sizes = {axis: end - start for axis, (start, end) in file.total_bounding_box.items()}
         sizes |= {"S": pixel.shape[-1], "Y": area.h, "X": area.w}
-        yield _Image(sizes, pixel.dtype, plane, (z, y, x), interval)
+        yield _Image(sizes, pixel.dtype, plane, (z, y, x), interval, _czi_optics(metadata))
 
 
 def _lif_images(liffile: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:
@@ -132,14 +164,21 @@ def _lif_images(liffile: Any, path: str, stack: contextlib.ExitStack) -> Iterato
 
         steps = {axis: abs(at[1] - at[0]) for axis, at in image.coords.items()}
         z, y, x = (_MICROMETRES_A_METRE * steps.get(axis, 0) for axis in "ZYX")
-        yield _Image(dict(image.sizes), image.dtype, plane, (z, y, x), steps.get("T", 0))
+        settings = image.xml_element.findall("Data/Image/Attachment//*[@NumericalAperture]")[:1]
+        optics = [_optics(s.get("NumericalAperture"), s.get("RefractionIndex")) for s in settings]
+        yield _Image(dict(image.sizes), image.dtype, plane, (z, y, x), steps.get("T", 0), optics)
 
 
 def _deltavision_images(mrc: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:
     file = stack.enter_context(mrc.DVFile(path))
     # The header has them as float32, in which 0.2 is 0.20000000298.
     x, y, z = (float(f"{size:.7g}") for size in file.voxel_size)
-    yield _Image(file.sizes, file.dtype, lambda at: _plane_of(file.data, file.axes, at), (z, y, x))
+    na = importlib.import_module("mrc.lenses").D.get(file.hdr.lens_num, {}).get("lensNA")
+    waves = (getattr(file.hdr, f"wave{c + 1}", None) for c in range(file.sizes["C"]))
+    optics = [_optics(na, None, wave) for wave in waves]
+    yield _Image(
+        file.sizes, file.dtype, lambda at: _plane_of(file.data, file.axes, at), (z, y, x), 0, optics
+    )
 
 
 # src/io/vendor_files.cpp names these packages too.
@@ -187,7 +226,7 @@ def open_vendor_file(name: str, stack: contextlib.ExitStack) -> LazyArray:
     image = replace(images[int(number or 0)], name=name)
     if image.dtype.kind not in "biuf":
         raise InputError(f"{name}: it must hold real numbers, not {image.dtype}")
-    return LazyArray(image, name, image.voxel_size, image.frame_interval)
+    return LazyArray(image, name, image.voxel_size, image.frame_interval, image.optics)
 
 
 def read_vendor_stack(name: str, *, is_frame: bool) -> NDArray[Any]:
