@@ -90,7 +90,9 @@ def test_every_kind_of_output_can_be_a_store(rldecon, expected, tmp_path):
     run(".zarr", "-o", "each/", "--format", "ome.zarr")
     for kind in kinds:
         store = validated(tmp_path / f"{kind}.zarr")
-        assert np.array_equal(store["0"][:], np.load(tmp_path / f"{kind}.npy"))
+        # A summary's last bit depends on where the clock puts its checkpoints.
+        rounding = 1e-6 if kind == "summary" else 0
+        np.testing.assert_allclose(store["0"][:], np.load(tmp_path / f"{kind}.npy"), rounding)
     assert np.array_equal(validated(tmp_path / "each/movie_0004.ome.zarr")["0"][:], expected[4])
     shutil.rmtree(tmp_path / "each/movie_0002.ome.zarr")
     assert run(".zarr", "-o", "each/", "--format", "ome.zarr", "--resume")["counts"]["done"] == 1
