@@ -51,11 +51,18 @@ class Judge {
     return cushion_ > 0 && held_out_.size() >= kLeastPixels;
   }
 
+  /// From now on, each pixel counts by the light that this model puts on it.
+  void weigh_by(StackView model) {
+    weights_ = Stack(model);
+    const float darkest = std::ranges::min(model.samples());
+    for (float& weight : weights_.mutable_view().samples()) weight += cushion_ - darkest;
+  }
+
   /// Each pixel's term.
   [[nodiscard]] std::vector<double> held_out(const float* model) const {
     std::vector<double> terms;
     terms.reserve(held_out_.size());
-    for (const Index i : held_out_) terms.push_back(term(counts_.data[i], model[i]));
+    for (const Index i : held_out_) terms.push_back(term(i, model[i]));
     return terms;
   }
 
@@ -63,7 +70,7 @@ class Judge {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (Index i = 0; i < counts_.shape.size(); ++i) {
-      const float value = term(counts_.data[i], model[i]);
+      const float value = term(i, model[i]);
       sum += std::isnan(counts_.data[i]) ? 0 : value;
     }
     const double held = real(std::ssize(held_out_));
@@ -71,13 +78,15 @@ class Judge {
   }
 
  private:
-  [[nodiscard]] float term(float count, float model) const {
-    const float y = kernels::at_least(count, 0.0F) + cushion_;
+  [[nodiscard]] float term(Index i, float model) const {
+    const float y = kernels::at_least(counts_.data[i], 0.0F) + cushion_;
     const float m = kernels::at_least(model, 0.0F) + cushion_;
-    return y * kernels::plain_log(y / m) + (m - y);
+    const float* weights = weights_.view().data;
+    return (weights != nullptr ? weights[i] : 1) * (y * kernels::plain_log(y / m) + (m - y));
   }
 
   StackView counts_;
+  Stack weights_;
   std::vector<Index> held_out_;
   Index pixels_ = 0;
   float cushion_ = 0;
@@ -126,28 +135,34 @@ Stack trial_mask(StackView counts) {
 
 Trial try_iterations(Plan& plan, StackView counts, StackView mask, int budget,
                      const std::function<void()>& poll) {
-  const Judge judge(counts, mask);
+  Judge judge(counts, mask);
   if (!judge.can_judge()) return {};
   const int last = std::min(budget, kMostIterations);
   Stack model(counts.shape);
   std::vector<Look> looks;
   std::vector<double> best_terms;
   int best = 0;
-  // A few beads light few held-out pixels, which then cannot tell many iterations apart. The middle
-  // of those is taken.
+  // A z-stack goes on sharpening along z in ways that hardly change its image, while the noise that
+  // it fits in its wide dark would end the trial. So it is judged where its light is, and gets the
+  // middle of the numbers that those pixels cannot tell from the best.
+  const bool is_stack = counts.shape.depth > 1;
   int as_good = 0;
   const auto turn = [&](int tried) {
     return Trial{std::floor((best + as_good) / 2.0), true, tried};
   };
-  for (int n = 1; n <= last; ++n) {
+  // No fewer are ever best.
+  constexpr int kFirst = 3;
+  plan.iterate(kFirst - 1);
+  for (int n = kFirst; n <= last; ++n) {
     poll();
     plan.iterate();
     PlanInternals::read_model(plan, model.mutable_view());
+    if (is_stack && n == kFirst) judge.weigh_by(model.view());
     const std::vector<double> terms = judge.held_out(model.view().data);
-    if (n == 1 || mean_of(terms) < mean_of(best_terms)) {
+    if (n == kFirst || mean_of(terms) < mean_of(best_terms)) {
       best = as_good = n;
       best_terms = terms;
-    } else if (!has_risen(best_terms, terms)) {
+    } else if (is_stack && !has_risen(best_terms, terms)) {
       as_good = n;
     }
     // Momentum makes the divergence ripple, so one rise is not yet the turn.

@@ -95,10 +95,6 @@ void Chooser::choose_iterations() {
     return keep_default(std::string("the trial failed (") + error.what() + ")");
   }
   if (trial.iterations == 0) return keep_default("too little is lit to hold pixels out");
-  // Late iterations go on sharpening a z-stack along z, in ways that hardly change its image.
-  constexpr double kLate = 10;
-  if (spec.model() == Model::volume)
-    trial.iterations += std::max(trial.iterations - kLate, 0.0) / 2;
   if (trial.iterations > kMostWithoutNoise &&
       !has_white_noise(lead().noise, lead().floor, survey::has_whole_counts(frame))) {
     return settle_on(survey::iterations_for(method, kMostWithoutNoise),
