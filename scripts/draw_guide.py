@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the pictures and figures of docs/good-reconstruction.md from simulated data.
+"""Makes the pictures and figures of the manual's task pages from simulated data.
 
 scripts/setup lint && build/venv/bin/python scripts/draw_guide.py
 """
