@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEvent, Qt, QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -33,7 +33,7 @@ from ._task import Task
 from ._traces import TracePlot
 
 _UNFOLDED = ("model", "pixel_size", "z_step", "auto")
-_WITHOUT_FIELD = ("image", "psf", "labels", "dry_run")
+_WITHOUT_FIELD = ("image", "psf", "labels", "pattern", "shard", "dry_run")
 _OUTPUTS = {"output": "volumes", "projections": "projections", "summary": "summary"}
 
 
@@ -117,6 +117,12 @@ class DeconvolveWidget(QScrollArea):
         self.plot.hide()
         self.setWidget(page)
 
+    def changeEvent(self, event: QEvent) -> None:
+        # napari closes a widget by taking it out of its dock.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None and self._task:
+            self._task.cancel.set()
+        super().changeEvent(event)
+
     def _on_layer_event(self, event: Any) -> None:
         if event.type in ("scale", "units", "axis_labels", "data"):
             self._write_command()
@@ -194,7 +200,7 @@ class DeconvolveWidget(QScrollArea):
             for data, keywords in outcome.layers()
         ]
         self.plot.hide()
-        if labels is not None and outcome.labels is not None:
+        if labels is not None:
             self.plot.draw(outcome, self._show_labels(outcome, labels))
         if isinstance(disc := outcome.report["parameters"]["support"], list):
             self.support.show(*disc)
@@ -207,7 +213,8 @@ class DeconvolveWidget(QScrollArea):
             self._viewer.dims.set_point(-3, z.translate + z.scale * (z.size // 2))
 
     def _show_labels(self, outcome: Outcome, given: LayerInput) -> Any:
-        """Gives the layer that holds the labels as they were used, and as the command needs them."""
+        """Gives the layer with the labels as they were used, which the command needs too."""
+        assert outcome.labels is not None
         layer = self.labels.layer()
         if layer is None or not np.array_equal(layer.data, outcome.labels):
             name = f"{given.name} fitted"
