@@ -22,7 +22,7 @@ def draw_volume(axes: Axes, volume: Array) -> None:
     depths = plt.cm.ScalarMappable(plt.Normalize(0, len(volume) - 1), "rainbow")
     brightness = np.sqrt(volume.max(axis=0) / volume.max())
     axes.imshow(depths.to_rgba(volume.argmax(axis=0))[..., :3] * brightness[..., None])
-    plt.colorbar(depths, ax=axes, label="depth, in planes", shrink=0.7)
+    plt.colorbar(depths, ax=axes, label="depth, in planes", shrink=0.7, ticks=[0, len(volume) - 1])
 
 
 def draw_traces(axes: Axes, traces: Array, truth: Array) -> None:
@@ -58,7 +58,7 @@ def draw(cells: Simulation, path: Path) -> None:
     draw_traces(axes[2], traces, truth)
     axes[0].axis("off")
     axes[1].axis("off")
-    titles = ("One camera frame", "Its volume, from above", "Traces, over the truth in grey")
+    titles = ("One camera frame", "Its volume, from above", "Traces (blue) and the truth (grey)")
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title(title)
     figure.savefig(path, dpi=100)

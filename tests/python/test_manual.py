@@ -15,6 +15,7 @@ import rldecon
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TENSORFLOW_PYTHON = os.environ.get("RLDECON_TENSORFLOW_PYTHON")
+SMALL_RECORDING = "--shape 5,48,48 --frames 40"
 # The first is what runs this file, and tests/install runs the second.
 RUN_ELSEWHERE = re.compile(r"(?m)^(scripts/test\b.*|pip install \.)$")
 
@@ -32,8 +33,10 @@ def run(tmp_path, binary):
     """Runs a command in a small checkout, whose setup and build have nothing left to do."""
     shutil.copytree(ROOT / "data", tmp_path / "data")
     (tmp_path / "scripts").mkdir()
-    for script in ("demo", "export_saved_model.py"):
-        shutil.copy(ROOT / "scripts" / script, tmp_path / "scripts")
+    shutil.copy(ROOT / "scripts/export_saved_model.py", tmp_path / "scripts")
+    demo = Path(shutil.copy(ROOT / "scripts/demo", tmp_path / "scripts"))
+    # Its recording is made smaller, to save time.
+    demo.write_text(re.sub(r"--shape \S+ --frames \d+", SMALL_RECORDING, demo.read_text()))
     for script in ("setup", "build"):
         (tmp_path / "scripts" / script).symlink_to(shutil.which("true"))
     (tmp_path / "build/release").mkdir(parents=True)
@@ -57,6 +60,7 @@ def run(tmp_path, binary):
         ["docs/recording.md"],
         ["docs/tensorflow.md"],
         ["docs/command-line.md"],
+        ["docs/spectrum-files.md"],
         ["docs/python.md"],
     ],
     ids=lambda pages: Path(pages[0]).stem,
