@@ -1,4 +1,4 @@
-"""The last part of scripts/gpu-check: PyTorch and JAX on the card, against rldecon's seconds.
+"""The last part of scripts/gpu-check: PyTorch and JAX on the GPU, against rldecon's seconds.
 
 python -m peers.on_card SECONDS GPU_NAME
 """

@@ -1,4 +1,4 @@
-# Builds the engines for real cards, if there is a toolkit that can.
+# Builds the engines for real GPUs, if there is a toolkit that can.
 #
 # nvcc is called directly. CMake's CUDA language has C++20 only from 3.25.2, which is newer than
 # Debian 12's and Ubuntu 22.04's, and it would hide the resource report that the tests read.
@@ -47,8 +47,8 @@ list(SORT architectures COMPARE NATURAL)
 list(GET architectures 0 oldest)
 message(STATUS "Building with CUDA ${CUDAToolkit_VERSION} for ${architectures}")
 
-# The kernels use nothing that the oldest card lacks, so one PTX serves every ptxas run. That halves
-# the build, and the PTX goes along for cards newer than the toolkit.
+# The kernels use nothing that the oldest GPU lacks, so one PTX serves every ptxas run. That halves
+# the build, and the PTX goes along for GPUs newer than the toolkit.
 list(TRANSFORM architectures PREPEND sm_ OUTPUT_VARIABLE codes)
 list(JOIN codes "," codes)
 # Warning 554 is about StackView's conversion to itself.

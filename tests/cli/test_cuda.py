@@ -1,4 +1,4 @@
-"""The command line on the CUDA test double, whose environment variables choose the cards."""
+"""The command line on the CUDA test double, whose environment variables choose the GPUs."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What scripts/gpu-check makes of each outcome, with stand-ins for the tools that need a card."""
+"""What scripts/gpu-check makes of each outcome, with stand-ins for the tools that need a GPU."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""`run` on several cards and on small ones. $RLDECON must be a build on the CUDA test double."""
+"""`run` on several GPUs and on small ones. $RLDECON must be a build on the CUDA test double."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from sink_checks import SinkFiles, assert_match, scattered_labels
 
 PSF = spotted_psf((3, 16, 24))
 MOVIE = np.stack([light_field_frame(PSF, seed) for seed in range(10)]).astype(np.float32)
-# What the engine leaves free on a card.
+# What the engine leaves free on a GPU.
 RESERVE = 48 << 20
 
 

@@ -1,6 +1,6 @@
 get_property(build GLOBAL PROPERTY RLDECON_CUDA_BUILD)
 
-# These run on the double or on a card, and are skipped where there is neither.
+# These run on the test double or on a GPU, and are skipped where there is neither.
 rldecon_add_tests(cuda_tests rldecon_card_checks)
 
 if(build STREQUAL "DOUBLE")

@@ -1,4 +1,4 @@
-"""Arrays on a card. These run on the test double, or on real cards."""
+"""Arrays on a GPU. These run on the test double, or on real GPUs."""
 
 import pickle
 

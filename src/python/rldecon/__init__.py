@@ -1,4 +1,4 @@
-"""Richardson-Lucy deconvolution, on the CPU or a CUDA card.
+"""Richardson-Lucy deconvolution, on the CPU or a CUDA GPU.
 
 `deconvolve` does one frame, a `Plan` does many, and `rl_step` stands in for the TensorFlow step.
 `run` takes a recording to its outputs as the command does, and `rldecon.dask` spreads

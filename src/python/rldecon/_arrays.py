@@ -30,7 +30,7 @@ _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", _DLPACK_BFLOAT: "u", 5: "c", 6: "b"}
 
 
 class CardArray:
-    """float32 samples on a CUDA card. `torch.from_dlpack` and its like take one without a copy.
+    """float32 samples on a CUDA GPU. `torch.from_dlpack` and its like take one without a copy.
 
     Results come as these when the input was on a card. `CardArray(array)` puts any array there.
     """
@@ -72,7 +72,7 @@ class CardArray:
         return f"CardArray(shape={self.shape}, card={self.card})"
 
 
-# NumPy unless the data is on a card or `out` is given, which types cannot tell.
+# NumPy unless the data is on a GPU or `out` is given, which types cannot tell.
 Volume: TypeAlias = Floats | Any
 
 

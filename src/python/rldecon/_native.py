@@ -1,4 +1,4 @@
-"""Loads the solver, and lists the cards that it can use."""
+"""Loads the solver, and lists the GPUs that it can use."""
 
 import os
 from typing import NamedTuple
@@ -19,9 +19,9 @@ class Card(NamedTuple):
     """As the `device` option takes it: "cuda:0"."""
     name: str
     uuid: str
-    """The same in every process, whichever cards are visible to it."""
+    """The same in every process, whichever GPUs are visible to it."""
 
 
 def usable_cards() -> list[Card]:
-    """The cards that a plan can be made on. Without a driver there are none."""
+    """The GPUs that a plan can be made on. Without a driver there are none."""
     return [Card(f"cuda:{index}", name, uuid) for index, name, uuid in core.usable_cards()]

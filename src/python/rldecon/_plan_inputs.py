@@ -80,7 +80,7 @@ class PlanInputs:
 
 
 def on_card(given: dict[str, Any], *cards: int | None) -> dict[str, Any]:
-    """Unless a device is named, the work goes to the first card that holds some of the data."""
+    """Unless a device is named, the work goes to the first GPU that holds some of the data."""
     card = next((card for card in cards if card is not None), None)
     if card is None or given.get("device", "auto") != "auto":
         return given

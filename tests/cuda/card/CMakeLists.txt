@@ -1,4 +1,4 @@
-# The CUDA checks, which need only the core. The Catch2 tests run them on the double or a card, and
+# The CUDA checks, which need only the core. The Catch2 tests run them on the double or a GPU, and
 # scripts/gpu-check through main.cpp.
 rldecon_sources_here(sources)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")

@@ -1,4 +1,4 @@
-"""Spreads a recording over a Dask cluster, with one plan and one card for each worker."""
+"""Spreads a recording over a Dask cluster, with one plan and one GPU for each worker."""
 
 try:
     from ._folders import WrittenFrame, deconvolve_files

@@ -1,4 +1,4 @@
-"""Shares a machine's cards out among the workers on it."""
+"""Shares a machine's GPUs out among the workers on it."""
 
 import fcntl
 import itertools
@@ -38,7 +38,7 @@ def _least_used_card() -> str | None:
 
 
 def card_of(worker_id: str) -> str | None:
-    """The worker's own card, or None without any. Cards are shared only once each has a worker.
+    """The worker's own GPU, or None without any. GPUs are shared only once each has a worker.
 
     The system drops a dead worker's lock, so the one that replaces it gets the same card. Ranking
     the workers by name or address would not survive that.
