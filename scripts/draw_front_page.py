@@ -37,7 +37,7 @@ def draw_traces(axes: Axes, traces: Array, truth: Array) -> None:
 
 def draw(cells: Simulation, path: Path) -> None:
     outputs = "--summary summary.tif --labels labels.tif --traces traces.csv"
-    # The simulated labels cover the whole frame, so the volume must too.
+    # The simulated labels have the frame's size, so the output must too.
     cells.call(f"run frame.tif --psf raw-psf.tif --auto --crop 0,0,256,256 {outputs}")
     traces, truth = (
         np.loadtxt(cells.folder / name, delimiter=",", skiprows=1)[:, 1:]
