@@ -12,6 +12,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from draw_guide import TOP, Array, Simulation, correlation
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 SCENE = "--shape 15,256,256 --frames 80 --beads 16 --photons 5e4 --raw-psf --labels"
 CELLS_DRAWN = 6
@@ -19,7 +21,7 @@ CELLS_DRAWN = 6
 
 def draw_volume(axes: Axes, volume: Array) -> None:
     """From above, with the depth of each pixel's brightest voxel as its hue."""
-    depths = plt.cm.ScalarMappable(plt.Normalize(0, len(volume) - 1), "rainbow")
+    depths = ScalarMappable(Normalize(0, len(volume) - 1), "rainbow")
     brightness = np.sqrt(volume.max(axis=0) / volume.max())
     axes.imshow(depths.to_rgba(volume.argmax(axis=0))[..., :3] * brightness[..., None])
     plt.colorbar(depths, ax=axes, label="depth, in planes", shrink=0.7, ticks=[0, len(volume) - 1])
