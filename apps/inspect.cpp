@@ -29,7 +29,7 @@ class InspectCommand final : public Command {
     if (io::lower_case_extension(picture) != ".png") {
       throw InputError(picture + ": the picture's name must end in .png");
     }
-    // A second look should not fail for the picture of the first.
+    // Running inspect again should not fail because its earlier picture exists.
     const bool draws = overwrite_ || !picture_.empty() || !std::filesystem::exists(picture);
     if (draws) io::check_writable(picture, overwrite_);
 

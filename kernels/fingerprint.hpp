@@ -7,7 +7,7 @@
 namespace rldecon::kernels {
 
 /// A sample's share of a stack's fingerprint, which is the sum of all shares modulo 2^64. A sum can
-/// be taken in any order, so the host and a card agree. The mixing is SplitMix64's, which is one to
+/// be taken in any order, so the host and a GPU agree. The mixing is SplitMix64's, which is one to
 /// one: changing a single sample always changes the sum.
 struct FingerprintShare {
   const float* samples;

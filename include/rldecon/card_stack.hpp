@@ -4,9 +4,9 @@
 
 #include "rldecon/stack.hpp"
 
-// Stacks in the memory of a CUDA card.
+// Stacks in the memory of a CUDA GPU.
 //
-// A call that takes one first waits for the work queued on that card's default stream, and is
+// A call that takes one first waits for the work queued on that GPU's default stream, and is
 // finished with the memory when it returns. Synchronise any other stream that writes to it
 // yourself.
 namespace rldecon {
@@ -24,7 +24,7 @@ struct BasicCardStackView {
 using CardStackView = BasicCardStackView<const float>;
 using MutableCardStackView = BasicCardStackView<float>;
 
-/// Contiguous float32 samples on a card. Move-only.
+/// Contiguous float32 samples on a GPU. Move-only.
 class CardStack {
  public:
   /// Uninitialised. Throws DeviceError and OutOfMemory.
@@ -43,7 +43,7 @@ class CardStack {
 };
 
 /// Copies planes to the host as they are asked for. The memory must outlive the result.
-/// Throws InputError if it is not on that card.
+/// Throws InputError if it is not on that GPU.
 PlaneSource planes_of(CardStackView stack, std::string name = {});
 
 }  // namespace rldecon

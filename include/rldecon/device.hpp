@@ -10,7 +10,7 @@ enum class DeviceKind { automatic, cpu, cuda };
 
 struct Device {
   DeviceKind kind = DeviceKind::automatic;
-  /// Which card, for DeviceKind::cuda.
+  /// Which GPU, for DeviceKind::cuda.
   int index = 0;
   bool operator==(const Device&) const = default;
 };
@@ -22,24 +22,24 @@ std::string to_string(const Device& device);
 struct DeviceChoice {
   /// Never automatic.
   Device device;
-  /// The processor's or the card's own name.
+  /// The processor's or the GPU's own name.
   std::string name;
   /// Why this one: "requested", "no CUDA driver is installed".
   std::string reason;
 };
 
-/// Settles `automatic` on the first usable card, or else the CPU.
-/// Throws DeviceError if a card was asked for and cannot be had.
+/// Settles `automatic` on the first usable GPU, or else the CPU.
+/// Throws DeviceError if a GPU was asked for and cannot be had.
 DeviceChoice choose_device(Device requested);
 
 struct CardInfo {
   int index = 0;
   std::string name;
-  /// The same in every process, whichever cards are visible to it.
+  /// The same in every process, whichever GPUs are visible to it.
   std::string uuid;
 };
 
-/// The cards that a plan can be made on. Without a driver there are none.
+/// The GPUs that a plan can be made on. Without a driver there are none.
 std::vector<CardInfo> usable_cards();
 
 }  // namespace rldecon

@@ -46,7 +46,7 @@ constexpr int default_iterations(Method method) { return method == Method::fast 
 /// The CPU engine's instruction set. `automatic` is the widest that the processor has.
 enum class Simd { automatic, portable, avx2, avx512 };
 
-/// `automatic` is `fused` where it agrees with cuFFT on this card and is faster.
+/// `automatic` is `fused` where it agrees with cuFFT on this GPU and is faster.
 enum class CudaEngine { automatic, cufft, fused };
 
 /// Asks for a value to be estimated from the data.
@@ -119,7 +119,7 @@ struct Options {
   int threads = 0;
   Simd simd = Simd::automatic;
   CudaEngine cuda_engine = CudaEngine::automatic;
-  /// Keeps one more volume on a card, so that Plan::read_volume_async overlaps the next frame.
+  /// Keeps one more volume on a GPU, so that Plan::read_volume_async overlaps the next frame.
   bool overlap_transfers = false;
 
   /// Receives warnings while the plan is made, one sentence each. Unset, they are dropped.

@@ -78,10 +78,10 @@ class Plan {
   /// Deconvolves `frame` and waits for it. The result stays on the device until it is read.
   /// Throws InputError if the frame or the result is not finite; the plan stays usable.
   RunResult run(StackView frame, const RunOptions& options = {});
-  /// The same for a frame on the plan's card. Only an automatic background copies it to the host.
+  /// The same for a frame on the plan's GPU. Only an automatic background copies it to the host.
   RunResult run(CardStackView frame, const RunOptions& options = {});
 
-  /// `run` in steps. `iterate` only queues work on a card, and neither allocates nor checks.
+  /// `run` in steps. `iterate` only queues work on a GPU, and neither allocates nor checks.
   void start(StackView frame, const Start& start = {});
   void start(CardStackView frame, const Start& start = {});
   void iterate(int count = 1);
@@ -99,7 +99,7 @@ class Plan {
   /// function may be called from any thread while the plan lives; until it returns, `volume` must
   /// stay alive and untouched. Overlaps only with Options::overlap_transfers and a host_stack.
   [[nodiscard]] std::function<void()> read_volume_async(MutableStackView volume);
-  /// Uninitialised memory that this plan's device copies fastest: pinned, for a card.
+  /// Uninitialised memory that this plan's device copies fastest: pinned, for a GPU.
   [[nodiscard]] Stack host_stack(Shape shape);
 
   /// A x and the convention's back-projection, on volumes of volume_shape(). Both overwrite the

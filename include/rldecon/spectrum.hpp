@@ -18,7 +18,7 @@ constexpr Shape bins_of(Shape grid) { return {grid.depth, grid.height, grid.widt
 /// A prepared PSF in frequency space, delivered a kernel at a time. A kernel is one plane of a
 /// light-field PSF, or the whole of a 3D one.
 struct SpectrumSource {
-  /// As asked for, but that `normalize` is never automatic.
+  /// The options that were asked for, except that `normalize` is never automatic.
   PsfOptions options;
   /// The shape of the PSF that it was made from, before `options.planes` picked from it.
   Shape psf_shape;

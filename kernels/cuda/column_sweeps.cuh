@@ -123,7 +123,7 @@ struct BackProjectColumns : Sweep<Entry, false> {
       });
       if (pair + groups < a.pairs) own.fetch(a.spectrum, pair + groups, kernel);
       own.finish_inverse(a.planes, pair);
-      barrier();  // Others may still be taking their points.
+      barrier();  // Other threads may still be reading their points.
     }
   }
 };
@@ -148,7 +148,8 @@ struct ProjectColumns : Sweep<Entry, false> {
       typename ColumnThread<Fft>::KernelPart kernel;
       own.fetch(a.spectrum, pair, kernel);
       fft.template middle_pass<Direction::forward>();
-      // Fetching no rows, unlike not fetching, frees the points' registers for the middle pass.
+      // Fetching zero rows lets the compiler reuse the points' registers in the middle pass.
+      // Skipping the fetch would not.
       const bool more = pair + groups < a.pairs;
       own.fetch(a.planes, more ? pair + groups : pair, more ? a.planes.rows : 0, points);
       fft.for_inner_tasks([&](int round, int t) {
@@ -159,7 +160,7 @@ struct ProjectColumns : Sweep<Entry, false> {
           sum[round][c] = sum[round][c] + times(v[c], kernel.at(round, c));
         }
       });
-      barrier();  // Others may still be taking their frequencies.
+      barrier();  // Other threads may still be reading their frequencies.
     }
     const ColumnThread<Fft> own(a.lines, 1);
     own.fft.for_inner_tasks([&](int round, int t) { own.fft.put_frequencies(t, sum[round]); });

@@ -7,7 +7,7 @@
 //   static constexpr int kResidentBlocks;  blocks that a multiprocessor must have registers for
 //   static constexpr int kSharedBytes;     what shared_memory() points to, unless the launch says
 //   RLDECON_DEVICE void operator()() const;
-// It reaches memory through the functions below, which is where the double checks and counts.
+// It reaches memory through the functions below, which is where the test double checks and counts.
 #ifdef __CUDACC__
 
 #define RLDECON_DEVICE __device__ __forceinline__

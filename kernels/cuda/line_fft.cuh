@@ -21,7 +21,7 @@ struct LineSetup {
   int line_shift;
   /// Points from one line to the next in shared memory.
   int line_stride;
-  /// 0, which the compiler cannot know.
+  /// This is always 0, but the compiler cannot know that.
   int zero = 0;
 };
 
@@ -187,7 +187,7 @@ template <int Entry, bool Rows>
 struct Sweep {
   static constexpr FusedLength kLength = kFusedLengths[Entry];
   static constexpr BlockShape kBlock = Rows ? kLength.rows : kLength.columns;
-  /// The most. The launch says how many there are, and how much shared memory.
+  /// This is an upper limit. The launch gives the actual number, and the shared memory.
   static constexpr int kThreads = kBlock.lines * kBlock.threads_per_line;
   static constexpr int kResidentBlocks = kBlock.resident;
   using Fft = LineFft<kLength.outer, kLength.middle, kLength.inner, kBlock.threads_per_line>;

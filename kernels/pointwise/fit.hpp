@@ -11,14 +11,15 @@
 // Operations that compare the model with the frame. Their extent is the frame.
 namespace rldecon::kernels {
 
-/// Of the model's maximum. The rounding noise of a float32 transform lies just below.
+/// The model's floor, as a share of its maximum. The rounding noise of a float32 transform lies
+/// just below.
 constexpr float kModelFloor = 1e-6F;
 
 /// How many divergences a device holds before the host must collect them.
 constexpr int kFitHistory = 1024;
 
-/// Enough to tell an offset from noise: all but one lie above a true level once in a million
-/// frames.
+/// This many samples tell an offset from noise. Without an offset, all but one of them lie above
+/// the background in only one frame of a million.
 constexpr int kUnlitSamples = 24;
 
 /// What tells whether a frame suits the options.
@@ -35,7 +36,7 @@ struct FrameSigns {
 
 /// What the host needs to know of a frame before it can start on it.
 struct FrameTotals {
-  /// Of the unmasked pixels as they came. No sum of finite floats overflows a double.
+  /// The sum of the unmasked pixels as they came. No sum of finite floats overflows float64.
   double pixels;
   double unsaturated;
   /// Of the frame and of its background, over the pixels in the fit.
@@ -133,7 +134,7 @@ struct ResetFit {
   }
 };
 
-/// Files the divergence, and sets Nesterov's momentum for this iteration, from zero again if the
+/// Records the divergence, and sets Nesterov's momentum for this iteration, from zero again if the
 /// fit has worsened (O'Donoghue and Candes). Extent: 1 x 1.
 struct RecordFit {
   FitState* fit;

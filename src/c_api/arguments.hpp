@@ -20,12 +20,12 @@ void check_version(std::int32_t version, const std::string& name);
 
 inline Shape shape_from(rldecon_shape shape) { return {shape.depth, shape.height, shape.width}; }
 
-/// The card that `data` is on, or nothing for the host.
+/// The GPU that `data` is on, or nothing for the host.
 std::optional<int> card_of(const float* data, rldecon_memory memory, const std::string& name);
 
 AnyStackView view_of(const rldecon_stack* stack, const std::string& name);
 
-/// Options, and the host copies of card images that they point into.
+/// Options, and the host copies of GPU images that they point into.
 class PlanArguments {
  public:
   explicit PlanArguments(const rldecon_options* given);

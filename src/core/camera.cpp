@@ -74,16 +74,16 @@ Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noi
     }
   }
 
-  // Noise alone goes this far in one pixel of a billion.
+  // Noise alone exceeds this many deviations in only one pixel of a billion.
   constexpr double kDeviations = 6;
   std::vector<float> sample = spread_sample(means, kDarkSamples);
   const float level = quantile(sample, 0.5);
   const double spread = noise_below(sample, level);
-  // The mean variance is taken again without the pixels that the last one shows to be hot.
+  // Each round takes the mean variance without the pixels that the round before showed to be hot.
   double variance = INFINITY;
   std::vector<Point> hot;
   for (int pass = 0; pass < 3; ++pass) {
-    // Whole counts may have no spread at all.
+    // Pixels in whole counts may have no spread at all.
     const double noise = std::max(std::sqrt(variance), 0.5);
     double total = 0;
     hot.clear();

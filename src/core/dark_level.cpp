@@ -90,7 +90,7 @@ void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vecto
 }
 
 float darkest_level(std::vector<float> means) {
-  // Right as long as a fifth of the frame is dark.
+  // This quantile gives the dark level as long as a fifth of the frame is dark.
   constexpr double kDarkQuantile = 0.1;
   return means.empty() ? 0 : std::max(quantile(means, kDarkQuantile), 0.0F);
 }

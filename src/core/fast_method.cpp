@@ -6,7 +6,7 @@
 namespace rldecon {
 namespace {
 
-/// Of a flat start.
+/// No voxel falls below this share of its value in a flat start.
 constexpr double kVoxelFloor = 1e-12;
 
 }  // namespace

@@ -69,7 +69,8 @@ void FrameInspector::measure_seen(const float* frame, kernels::FrameSigns* signs
   const kernels::Extent extent = extent_of(shape_);
   const int width = extent.columns;
   // With padding, a voxel beyond a face explains a spike on it, and must be far brighter to do so.
-  // Its rounding noise spoils the rest by 1% at about an eighth of the ratio, for each such face.
+  // That voxel's rounding noise spoils the others by 1% sooner, so the limit is eight times lower
+  // for each such face.
   constexpr float kPaddedFaceWeight = 8;
   engine_.reduce(kernels::Brightest{frame, width}, extent, &signs->brightest);
   engine_.reduce(kernels::Spike{frame, &signs->brightest, shape_.depth, shape_.height, width,
@@ -105,8 +106,8 @@ void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
 /// A volume without a support spreads an offset thinly. One with a support cannot, and piles it up
 /// at its rim.
 void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light) {
-  // Of the light to be explained. On simulated beads, a sixth lowers the correlation with the truth
-  // by 0.02, a good quarter by 0.08, and a good half by 0.45.
+  // An offset harms once it is this share of the light to be explained. On simulated beads, a sixth
+  // lowers the correlation with the truth by 0.02, a good quarter by 0.08, and a good half by 0.45.
   constexpr double kHarmfulShare = 0.25;
   auto samples = std::to_array(signs.unlit);
   if (!std::ranges::all_of(samples, [](float value) { return std::isfinite(value); })) return;

@@ -22,7 +22,7 @@ void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks
 void check_finite(StackView stack, const std::string& what, Index first_plane = 0, int threads = 1,
                   const std::function<bool(Index)>& is_masked = {});
 
-/// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its card.
+/// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its GPU.
 void check_on_card(CardStackView stack, const std::string& what);
 
 /// "psf.tif: the PSF", or "the PSF" for one without a name.

@@ -63,9 +63,10 @@ Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options
     const double total = engine.sum(background_image_.data(), shape_.size());
     background_level_ = static_cast<float>(total / static_cast<double>(pixels)) - noise_shift_;
   }
-  // A recorded iteration keeps its arguments, so a level that changes must be in device memory.
+  // An estimated level changes from frame to frame, so it is kept as an image on the device.
   if (estimates_background_) background_image_ = {engine, shape_.size()};
-  // Clearing it is queued, and an upload that goes ahead must not be overtaken by that.
+  // Zeroing `incoming_` is only queued. Without this wait, it could erase the first upload, which
+  // runs alongside the queue.
   if (incoming_) engine.synchronize();
   const auto one = [](Point /*at*/) { return 1.0F; };
   if (has_mask(options)) mask_ = upload_unmasked(one);

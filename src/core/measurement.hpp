@@ -20,7 +20,7 @@ class Measurement {
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
   void drop_unlit(const float* reach, const double* brightest);
 
-  /// Queues the next frame, from the host or the engine's card, and its sums into `totals` on the
+  /// Queues the next frame, from the host or the engine's GPU, and its sums into `totals` on the
   /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
   /// frame's size. Throws InputError.
   void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);

@@ -30,7 +30,7 @@ std::unique_ptr<Engine> engine_for(const Geometry& geometry, const Options& opti
                  : cuda::make_engine(workload, device.index, options.cuda_engine);
 }
 
-/// Naming a CUDA engine asks for a card, so that the CPU never runs in its place.
+/// Naming a CUDA engine asks for a GPU, so that the CPU never runs in its place.
 DeviceChoice device_for(const Options& options) {
   if (options.cuda_engine == CudaEngine::automatic) return choose_device(options.device);
   if (options.device.kind == DeviceKind::cpu) {

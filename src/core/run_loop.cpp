@@ -9,7 +9,7 @@
 namespace rldecon {
 namespace {
 
-/// Looking at the fit makes the host wait for a card, so it is done only this often. The CPU keeps
+/// Looking at the fit makes the host wait for a GPU, so it is done only this often. The CPU keeps
 /// to the same interval, so that a run stops at the same iteration on any device.
 constexpr int kCheckInterval = 5;
 

@@ -24,7 +24,7 @@ class QueuedRun {
   [[nodiscard]] const Fence& solved() const { return *solved_; }
 
  private:
-  /// But for the last divergences.
+  /// It is complete except for the last divergences, which may still be on the device.
   RunResult result_;
   Convention convention_;
   bool tracked_;

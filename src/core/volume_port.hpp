@@ -13,7 +13,7 @@ namespace rldecon {
 class VolumePort {
  public:
   VolumePort(Engine& engine, const Geometry& geometry, const Options& options);
-  /// What it takes on a card. On the host it takes nothing.
+  /// What it takes on a GPU. On the host it takes nothing.
   static std::size_t bytes(const Geometry& geometry, bool overlap_transfers);
 
   /// The output's part of the stored volume, and the whole of it.

@@ -1,4 +1,4 @@
-// Card memory that belongs to the caller, and so to no engine.
+// GPU memory that belongs to the caller, and so to no engine.
 #include "rldecon/error.hpp"
 #include "src/core/host_memory.hpp"
 #include "src/cuda/backend.hpp"

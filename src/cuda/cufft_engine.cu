@@ -10,7 +10,7 @@
 namespace rldecon::cuda {
 namespace {
 
-/// A batch of this many pixels fills the largest card many times over. Going no further also keeps
+/// A batch of this many pixels fills the largest GPU many times over. Going no further also keeps
 /// the batch size, and with it the result's bits, from depending on how much memory is to spare.
 constexpr Index kMostBatchPixels = Index{1} << 26;
 
@@ -171,7 +171,7 @@ class CufftEngine final : public GpuEngine {
     }
   }
 
-  /// Files the `bins` in spectra_ as a kernel, along with the transforms' normalisation.
+  /// Stores the `bins` in spectra_ as a kernel, with the transforms' normalisation multiplied in.
   void keep_kernel(cudaStream_t queue, Index kernel, Index bins, float scale) {
     const kernels::Extent extent = half_spectrum(job_.grid);
     const auto factor = static_cast<float>(scale / static_cast<double>(job_.grid.size()));
@@ -244,7 +244,8 @@ class CufftEngine final : public GpuEngine {
   Index bins_;
   bool transforms_volume_directly_;
   Index batch_ = 1;
-  // Before the memory, so that it goes after it: freeing memory waits for the work that uses both.
+  // The plans are declared before the memory so that they are destroyed after it. Freeing memory
+  // waits for the queued work, which uses both.
   std::unique_ptr<CufftPlans> plans_;
   DeviceMemory kernels_;
   DeviceMemory image_spectra_;

@@ -18,7 +18,7 @@ struct CufftLibrary {
   decltype(&cufftGetVersion) get_version;
 };
 
-/// Throws DeviceError, with a message that can stand as the reason for not using a card.
+/// Throws DeviceError, with a message that can stand as the reason for not using a GPU.
 const CufftLibrary& cufft_library();
 
 }  // namespace rldecon::cuda

@@ -10,7 +10,8 @@ namespace {
 
 void check_cufft(cufftResult status, const char* action) {
   if (status == CUFFT_SUCCESS) return;
-  check(cudaGetLastError(), action);  // It says more than cuFFT's code does.
+  // CUDA's own error, if there is one, says more than cuFFT's status.
+  check(cudaGetLastError(), action);
   throw DeviceError("cuFFT failed with status " + std::to_string(status) + " while " + action +
                     ". Check the card with `rldecon selftest`, or use --device cpu.");
 }

@@ -18,7 +18,7 @@ std::vector<long long> transform_sides(Shape grid);
 /// out of place and 8-byte aligned, and neither direction is normalised.
 class CufftPlans {
  public:
-  /// Empty if the card lacks the memory for cuFFT's own tables. Throws DeviceError.
+  /// Empty if the GPU lacks the memory for cuFFT's own tables. Throws DeviceError.
   static std::unique_ptr<CufftPlans> make(Shape grid, const std::vector<Index>& batches,
                                           cudaStream_t stream);
   CufftPlans() = default;

@@ -27,7 +27,7 @@ struct TrialRun {
 
 /// Two points apiece: the spectrum is then full, and a shifted or flipped kernel shows.
 void set_trial_kernels(GpuEngine& engine, const Workload& job) {
-  std::minstd_rand random;  // Unseeded: both engines must get the same kernels.
+  std::minstd_rand random;  // The default seed gives both engines the same kernels.
   std::vector<float> image(static_cast<std::size_t>(job.grid.size()));
   for (Index kernel = 0; kernel < job.kernels; ++kernel) {
     std::ranges::fill(image, 0.0F);

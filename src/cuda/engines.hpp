@@ -9,7 +9,7 @@
 // The two CUDA engines. Making one throws DeviceError or OutOfMemory.
 namespace rldecon::cuda {
 
-/// With one kernel to a batch, and without cuFFT's work area, whose size only a card can tell.
+/// With one kernel to a batch, and without cuFFT's work area, whose size only a GPU can tell.
 std::size_t cufft_engine_bytes(const Workload& workload);
 std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int card);
 /// Whether an engine from make_cufft_engine took smaller batches for lack of memory.

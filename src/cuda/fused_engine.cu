@@ -105,7 +105,8 @@ struct FusedGeometry {
         pairs(static_cast<int>(divide_rounding_up(job.kernels, 2))) {
     constexpr Index kFloatsPerCacheLine = 32;
     const int shift = rows.line_shift;
-    // Each group transforms the ratio and its sum for itself, which a single pair does not repay.
+    // Each group transforms the ratio and its own sum, which costs too much for a group of only one
+    // pair.
     groups = static_cast<int>(
         std::clamp<Index>(kWantedColumnThreads / (job.grid.width * columns.threads_per_line), 1,
                           divide_rounding_up(pairs, 2)));
@@ -201,7 +202,7 @@ class FusedEngine final : public GpuEngine {
     sweep_rows(shape_.layout, job_.box, planes_, work, rule, /*terms=*/1);
   }
 
-  /// Going back, it adds up the groups' sums.
+  /// The inverse transform first adds up the partial sums of the groups of blocks.
   void sweep_image(RowWork work, float* image, Shape shape) {
     sweep_rows({1, static_cast<int>(shape.height), 0, static_cast<int>(shape.width)}, shape,
                images_, work, {image}, shape_.groups);

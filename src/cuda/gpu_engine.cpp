@@ -8,8 +8,8 @@
 namespace rldecon::cuda {
 namespace {
 
-/// For what nobody asks for by name: cudaMalloc's rounding to 2 MB, kernels that load on first use,
-/// and the temporaries of reductions.
+/// This is kept free for what no allocation counts: cudaMalloc's rounding to 2 MB, kernels that
+/// load on first use, and the temporaries of reductions.
 constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
 
 class EventFence final : public Fence {

@@ -16,7 +16,7 @@ namespace rldecon::cuda {
 /// fails in every other thread of the program that we are a library of.
 class GpuEngine : public Engine {
  public:
-  /// Blocks in a reduction's first launch: several for each multiprocessor of the largest card.
+  /// Blocks in a reduction's first launch: several for each multiprocessor of the largest GPU.
   static constexpr int kReductionBlocks = 1024;
 
   /// The memory that a job takes apart from the convolutions' own.
@@ -45,20 +45,20 @@ class GpuEngine : public Engine {
   void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) final;
   void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) final;
 
-  /// Runs `work`, waits, and returns how long the card took over it.
+  /// Runs `work`, waits, and returns how long the GPU took over it.
   [[nodiscard]] float milliseconds_for(const std::function<void()>& work);
   void set_reason(std::string reason) { reason_ = std::move(reason); }
 
  protected:
   GpuEngine(std::string name, int card, const kernels::VolumeLayout& layout);
 
-  /// The stream that all computing is queued on. Also makes this card the thread's device.
+  /// The stream that all computing is queued on. Also makes this GPU the thread's device.
   [[nodiscard]] cudaStream_t stream() const;
   [[nodiscard]] std::size_t free_bytes() const;
   /// Declares the memory that the whole job needs, before anything is allocated.
-  /// Throws OutOfMemory if the card has less.
+  /// Throws OutOfMemory if the GPU has less.
   void claim(std::size_t bytes);
-  /// `shortfall` completes "this job needs 3 GB, but the card ...".
+  /// `shortfall` completes "this job needs 3 GB, but the GPU ...".
   [[noreturn]] void throw_card_full(const std::string& shortfall) const;
 
  private:

@@ -16,14 +16,16 @@
 namespace rldecon::cuda {
 namespace {
 
-/// Waits for the result. Gives nothing if the card has no room for Thrust's temporaries.
+/// Waits for the result. Gives nothing if the GPU has no room for Thrust's temporaries.
 template <class Total, class Iterator>
 std::optional<Total> add_up(cudaStream_t stream, Iterator first, Index count) {
   try {
 #ifdef __CUDACC__
     return thrust::reduce(thrust::cuda::par.on(stream), first, first + count, Total{0});
 #else
-    Total total{1};  // A double that only counts leaves it so, and 0 would be a dark frame.
+    // When the test double only counts traffic, it skips the sum. 0 would then look like a dark
+    // frame.
+    Total total{1};
     cuda_double::run_thrust(
         stream, [&] { total = thrust::reduce(thrust::device, first, first + count, Total{0}); });
     return total;

@@ -41,7 +41,7 @@ struct TiledGrid {
   dim3 blocks;
 };
 
-/// Depends on the extent alone, so that a sum has the same bits on every card.
+/// Depends on the extent alone, so that a sum has the same bits on every GPU.
 inline TiledGrid tile(kernels::Extent extent, std::int64_t most_blocks) {
   constexpr std::int64_t kColumnsPerThread = 8;  // to spread the cost of a row's index arithmetic
   constexpr std::int64_t kMostColumnBlocks = 1024;

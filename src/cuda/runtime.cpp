@@ -8,7 +8,7 @@ namespace rldecon::cuda {
 
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Otherwise the next launch would be blamed for it.
+  cudaGetLastError();  // The error is cleared, or the next launch would be blamed for it.
   throw DeviceError("CUDA failed while " + std::string(action) + ": " + cudaGetErrorString(status) +
                     ". Check the card with `rldecon selftest`, or use --device cpu.");
 }

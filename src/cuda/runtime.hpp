@@ -14,7 +14,7 @@ namespace rldecon::cuda {
 /// Throws DeviceError unless `status` is success. `action` completes "CUDA failed while ...".
 void check(cudaError_t status, std::string_view action);
 
-/// Destructors cannot report failure, and a card that has failed says so at the next call anyway.
+/// Destructors cannot report failure, and a GPU that has failed says so at the next call anyway.
 template <auto Destroy>
 struct HandleDeleter {
   template <class Handle>
@@ -33,7 +33,7 @@ using Event = Owner<cudaEvent_t, cudaEventDestroy>;
 template <auto Free>
 Stack::Storage owned_by_card(int card, void* block) {
   return {static_cast<float*>(block), [card](float* owned) {
-            // A thread that has chosen no card would open a context on the first one.
+            // A thread that has chosen no GPU would open a context on the first one.
             cudaSetDevice(card);
             HandleDeleter<Free>{}(owned);
           }};

@@ -71,7 +71,7 @@ class MatSearch {
   std::vector<MatValue> images;
 
  private:
-  /// With their whole names.
+  /// Each member is named by its whole path from the top of the file.
   static std::vector<MatValue> members_of(const MatValue& value, int depth) {
     if (depth > kMaxNesting)
       throw Malformed("the header claims structs or cells that nest too deeply");

@@ -78,7 +78,7 @@ Batch::Batch(Job given, Monitor& its_monitor)
   require_expected(*this);
   if (records.empty()) return;
   open_sinks();
-  reader_ = FrameReader(recording);  // Its buffers are not in any schedule.
+  reader_ = FrameReader(recording);  // This frees the reader's buffers, which no schedule counts.
   group_frames();
 }
 
@@ -245,14 +245,15 @@ std::optional<double> Batch::frame_interval() const {
 
 std::string Batch::hash_if_readable(const Frame& frame) const {
   monitor.poll();
-  // Each output asks about the same few frames, but a folder of volumes asks about all, once.
+  // Single-file outputs all ask for the hashes of the same few frames. A folder of volumes asks for
+  // every frame's, but only once.
   constexpr std::size_t kMostRemembered = 32;
   if (const auto known = hashes_.find(frame.number); known != hashes_.end()) return known->second;
   std::string hash;
   try {
     hash = reader_.hash(frame);
   } catch (const InputError&) {
-    // It is reported if the frame is still to be done.
+    // The error is reported later, if the frame is still to be done.
   }
   if (hashes_.size() == kMostRemembered) hashes_.clear();
   return hashes_[frame.number] = hash;

@@ -37,7 +37,7 @@ std::string channel_mark(const std::string& name) {
   return {};
 }
 
-/// What `simulate` writes has a record too, but no PSF in it.
+/// The files of `simulate` have a record too. It names no PSF, which tells them from results.
 bool is_result(const std::optional<io::Provenance>& record) {
   return record && io::parse_json_object(record->parameters).contains("psf");
 }
@@ -86,7 +86,7 @@ FolderListing list_folder(const std::string& folder, const std::string& pattern,
   };
   std::vector<std::filesystem::path> files = io::list_images(folder, is_left_out);
   io::sort_by_name(results);
-  // A folder of nothing but results and a preview can only have been meant.
+  // If a folder holds only results and a preview, the user must mean the results as input.
   const bool only_preview = files.size() == 1 && io::lower_case_extension(files[0]) == ".png";
   if (!results.empty() && (files.empty() || only_preview)) files = std::exchange(results, {});
   if (files.empty()) {

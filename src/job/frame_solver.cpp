@@ -73,7 +73,7 @@ void FrameSolver::count(Task& task, double part) const {
   if (task.step.record != nullptr) batch_.monitor.count(part - before);
 }
 
-/// A summary cannot give back the first channel of a frame whose next is bad.
+/// A summary cannot undo a frame's first channel if a later channel turns out to be bad.
 void FrameSolver::check_later_channels(const Task& task) {
   if (spec_.channels() == 1) return;
   Stack plane({1, schedule_.frame.height, schedule_.frame.width});

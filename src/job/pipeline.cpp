@@ -56,7 +56,7 @@ class OverlappedStages {
       const auto read = [&] {
         for (Index channel = 0; Stack & frame : task.frames) {
           reader.read(step->frame, channel++, {}, frame.mutable_view());
-          // A sink should not take one channel of a frame whose next is bad.
+          // A sink should not take one channel of a frame if a later channel is bad.
           if (channel > 1) batch_.spec.check_planes(frame, channel - 1, 0, "the frame");
           if (hashes)
             task.record.input_hash += (channel > 1 ? "," : "") + spectrum_file::hash_psf(frame);
@@ -78,7 +78,7 @@ class OverlappedStages {
 
   /// Goes on to the last frame even after an error, since what is computed is worth keeping.
   void store_results() {
-    // Finishing a frame waits for the disk, which the next one's writes need not.
+    // Finishing a frame waits for the disk, and the next frame's writes should not wait with it.
     std::jthread finishing;
     while (std::optional<Task> task = solved_.pop()) {
       batch_.monitor.guard([&] {

@@ -50,7 +50,7 @@ class LoadedOptions {
     }
     if (spec.tiled_stack) {
       options_.camera.hot_pixels = hot_pixels_in(options_.camera, region, *spec.tiled_stack);
-      // Every tile is counted as one that has some.
+      // For the memory estimate, every tile is assumed to have masked pixels.
       if (!with_samples && has_mask(spec.options) && !options_.mask) options_.mask = ones();
     }
     if (spec.tiled_stack && spec.has_support()) {
@@ -150,7 +150,7 @@ PlanSpec::PlanSpec(Job& job, FileSet& files, Monitor& monitor)
       psfs.push_back(std::move(psf));
     }
   }
-  // A plan would find these only frame by frame.
+  // A plan would find these faults only when it came to each frame.
   check_run_options(job.run, psfs.front().options, true);
   if (warm_start) check_run_options({.start = WarmStart{}}, psfs.front().options, true);
   for (const auto& [name, input] : job.side_images) {

@@ -59,9 +59,9 @@ struct PlanSpec {
 
   /// One for each channel.
   std::vector<Psf> psfs;
-  /// But for `psf`, which each PSF has, and for the images below.
+  /// These leave out `psf`, which each PSF has for itself, and the images below.
   Options options;
-  /// But for a start from a file.
+  /// A start from a file is not here, but among the images.
   RunOptions run;
   /// By option.
   std::map<std::string, SideImage> images;

@@ -31,7 +31,7 @@ std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& inpu
 
 /// Whether the PSF's first two axes look more like an image than its last two.
 bool has_depths_last(Shape psf, Shape frame) {
-  // A thinner stack of narrow planes may well be meant.
+  // With a side shorter than this, the PSF may really be a stack of narrow planes.
   constexpr Index kLeastImageSide = 8;
   const auto [depth, height, width] = psf;
   if (std::min(depth, height) < kLeastImageSide || height == width ||

@@ -62,7 +62,8 @@ psf::Grid grid_for(Shape kernel, Point& origin, const psf::Lengths& steps) {
       origin.*place = in_new(old_place);
       grid.shape.*side = origin.*place + 1 + in_new(old_side - 1 - old_place);
     } else {
-      // An even side may be the frame's, as the new one must then be. An odd one is symmetrical.
+      // An even side may cover the whole frame, so it keeps its extent. An odd side stays odd, so
+      // that the PSF stays symmetrical.
       grid.shape.*side = kernel.*side % 2 == 0
                              ? std::max<Index>(in_new(old_side), 1)
                              : 2 * static_cast<Index>(old_side / steps[axis] / 2) + 1;

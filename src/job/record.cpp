@@ -186,7 +186,8 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own, b
       }
     }
     decisive_["frames"] = describe_selection(batch, frames_);
-    // However far a run gets, one of these rows lies in the later half of what it has finished.
+    // However far a run gets, one of these rows lies in the later half of the frames that it has
+    // finished.
     const Index last = std::ssize(frames_) - 1;
     for (Index row = 0;; row = std::min(std::max(row + 1, 2 * row), last)) {
       const Frame& frame = frames_[row];

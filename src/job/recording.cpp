@@ -56,7 +56,8 @@ Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std:
       add_folder(name, monitor);
       continue;
     }
-    // A shell's wildcard takes in the PSF as readily as a folder does, but a name may be meant.
+    // A shell's wildcard may have matched the PSF by accident. The user may also have named it on
+    // purpose, so this only warns.
     if (request_.names.size() > 1 && request_.other_inputs.contains(name)) {
       monitor.warn(name + " is named as a frame, and is another file of this run too. Given the " +
                    "folder in place of its files, rldecon would leave it out.");

@@ -14,13 +14,13 @@ namespace rldecon::job {
 /// Memory in bytes. On the CPU a plan counts as host memory.
 struct Memory {
   std::size_t host = 0;
-  /// On each card.
+  /// On each GPU.
   std::size_t card = 0;
 };
 
 /// What there is to work with.
 struct Resources {
-  /// The CPU, or any number of cards. None is automatic.
+  /// The CPU, or any number of GPUs. None is automatic.
   std::vector<Device> devices;
   Memory limit{SIZE_MAX, SIZE_MAX};
   const std::vector<std::unique_ptr<Sink>>* sinks = nullptr;

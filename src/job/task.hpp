@@ -42,7 +42,7 @@ void attempt(const Batch& batch, Task& task, const std::function<void()>& stage)
 /// Waits for the pending parts, and hands their results to the sinks.
 void deliver(Task& task);
 
-/// Has the sinks store or drop a frame that has been delivered, and files its record.
+/// Has the sinks store or drop a frame that has been delivered, and saves its record.
 void finish(const Batch& batch, Task& task);
 
 }  // namespace rldecon::job

@@ -4,8 +4,9 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
-// nanobind's guards, but for one thing. Before 3.14, an exiting Python ends a daemon thread that
-// asks for the GIL by unwinding its stack, and that aborts the process at the first destructor.
+// These differ from nanobind's guards in one way. Before 3.14, an exiting Python ends a daemon
+// thread that asks for the GIL by unwinding its stack, and that aborts the process at the first
+// destructor.
 namespace rldecon::python {
 
 /// Puts the thread to sleep for good if Python ends it within `work`, as 3.14 does by itself.

@@ -133,7 +133,8 @@ std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
 }
 
 std::optional<float> find_saturation(const PlaneSource& image) {
-  // Light thins out towards the top, so that its last value is rarer than the 2% below it.
+  // Without clipping, brighter counts are rarer, so fewer pixels have the highest value than lie in
+  // the 2% below it.
   constexpr float kNearShare = 0.98F;
   constexpr Index kLeastPixels = 4;
   // No camera has fewer than 8 bits.

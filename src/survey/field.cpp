@@ -124,7 +124,8 @@ Stack well_seen(StackView sensitivity) {
 /// it would light the dark beyond the array. One CPU thread gives every shard the same bits.
 LightMap locate_light(StackView frame, Camera camera, StackView kernels, Index bin) {
   constexpr int kIterations = 20;
-  // Of a bin's noise. Without this background, the noise of a dim frame is a haze all over.
+  // The background, in deviations of a bin's noise. Without it, the noise of a dim frame is a haze
+  // all over.
   constexpr float kBackgroundDeviations = 0.6F;
   const Stack bins = blurred(binned(frame, bin));
   camera.read_noise *= static_cast<float>(bin);
@@ -164,7 +165,7 @@ std::optional<Field> find_field(StackView frame, const Camera& camera, StackView
   constexpr double kBinsAPitch = 20;
   // The rest is noise, or what is left of the copies one lenslet away.
   constexpr double kLeastShare = 0.8;
-  // Against a much wider disc.
+  // The share of a much wider disc's light that the chosen disc may lose.
   constexpr double kMostLightLost = 0.03;
   const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
                                       std::min(frame.shape.height, frame.shape.width));

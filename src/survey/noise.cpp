@@ -11,8 +11,8 @@ namespace rldecon::survey {
 namespace {
 
 /// The mean of 5 x 5 pixels, and their fourth difference along both axes, scaled to keep the
-/// variance of white noise. The two filters are orthogonal, so sorting by one leaves the other
-/// fair.
+/// variance of white noise. The two filters are orthogonal, so sorting by one does not bias the
+/// other.
 struct Patch {
   float level;
   float detail;

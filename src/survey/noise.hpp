@@ -39,7 +39,7 @@ struct Floor {
   double mean = 0;
   Point brightest;
 
-  /// Light that has spread far is never so even over a fifth of an image.
+  /// Haze is never this even over a fifth of an image.
   [[nodiscard]] bool is_dark() const { return share >= 0.2; }
 };
 

@@ -12,7 +12,7 @@ namespace rldecon::survey {
 namespace {
 
 constexpr int kHeldOutOneIn = 16;
-/// As far as 1500 plain iterations. Errors in the PSF outweigh what more would bring.
+/// This many go as far as 1500 plain iterations. Beyond that, errors in the PSF outweigh any gain.
 constexpr int kMostIterations = 60;
 
 double mean_of(const std::vector<double>& terms) {
@@ -41,7 +41,7 @@ class Judge {
       ++pixels_;
       if (mask.data[i] == 0) held_out_.push_back(i);
     }
-    // Without it, one stray count where the model is dark would outweigh all other pixels.
+    // Without a cushion, one stray count where the model is dark would outweigh all other pixels.
     constexpr double kCushionShare = 0.01;
     cushion_ = static_cast<float>(kCushionShare * light / real(pixels_));
   }

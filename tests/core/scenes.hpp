@@ -20,7 +20,7 @@ using verify::Simulation;
 /// float32 transforms leave about 1e-7 an iteration, and a misplaced pixel about 1e-1.
 constexpr double kFloat64Tolerance = 1e-5;
 
-/// These tests are the CPU's, also on a machine with a card.
+/// These tests are the CPU's, also on a machine with a GPU.
 inline Options on_cpu(Options options = {}) {
   options.device = {DeviceKind::cpu};
   return options;

@@ -45,7 +45,7 @@ class ScanImageSettings {
   [[nodiscard]] std::string_view text(const std::string& key) const {
     return find_setting(lines_, prefix_ + key).value_or("");
   }
-  /// Nothing for "Inf" too.
+  /// Returns nothing unless the setting is a usable count, which "Inf" is not.
   [[nodiscard]] std::optional<Index> count(const std::string& key) const {
     const std::optional<Index> number = parse_number<Index>(text(key));
     return number && *number >= 1 && *number <= kMaxPlanes ? number : std::nullopt;

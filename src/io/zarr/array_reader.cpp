@@ -140,7 +140,7 @@ class ArrayReader final : public PlaneReader {
   struct Piece {
     Position chunk;
     std::string key;
-    /// Where its shard has it.
+    /// Where the chunk lies in its shard.
     std::optional<IndexEntry> entry;
     Layers layers;
   };

@@ -10,7 +10,7 @@ std::unique_ptr<Destination> open_destination(const std::filesystem::path& path,
                                               const OutputLayout& layout,
                                               const WriteOptions& options, Provenance provenance);
 
-/// Also of a store that is unfinished.
+/// This also reads the record of a store that is unfinished.
 std::optional<Provenance> read_provenance(const std::filesystem::path& path);
 
 std::vector<bool> finished_volumes(const std::filesystem::path& path, const OutputLayout& layout,

@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index kSampledFrames = 8;
 
-/// To as many digits as the data can tell.
+/// Rounds a value to the significant digits that the data can support.
 std::string rounded(double value, int digits) {
   return fmt::to_string(parse_number<double>(fmt::format("{:.{}g}", value, digits)));
 }
@@ -53,7 +53,8 @@ Choices Chooser::run() && {
   if (job_.dry_run) keep_evidence();
   psf_ = {};
   if (wants("method") && !job_.options.accelerate) choose_method();
-  // Beside --stop auto, -n is a cap. Beside --auto, it is the number.
+  // With --stop auto, a given -n is an upper limit. With --auto alone, it is the number of
+  // iterations.
   if (job_.to_choose.contains("stop") || (wants("stop") && wants("iterations")))
     choose_iterations();
   job_.automatic = false;
@@ -67,7 +68,7 @@ bool Chooser::wants(const std::string& option) const {
 }
 
 void Chooser::settle(Choice choice) {
-  // The value goes the way of a flag's, so that giving the flag has the same effect.
+  // The value is parsed from text as a flag's is, so that giving the flag has the same effect.
   if (!choice.value.empty() && choice.option != "hot_pixels") {
     option_named(choice.option).set(job_, choice.value);
   }
@@ -132,14 +133,15 @@ void Chooser::choose_hot_pixels() {
   Camera found;
   add_hot_pixels(found, hot);
   const Index count = std::ssize(found.hot_pixels);
-  // No camera has so many. The PSF is then wider than the specimen's.
+  // No camera has this many hot pixels. If more are found, the given PSF is wider than the real
+  // one, and sharp detail was taken for them.
   constexpr Index kMostOneIn = 20;
   if (count * kMostOneIn > frame_.plane_size()) {
     return settle(
         {"hot_pixels", "", "too many pixels are sharper than the PSF to be faults", true});
   }
   add_hot_pixels(job_.options.camera, hot);
-  // The PSF may have them too.
+  // The PSF may have the same hot pixels, so it must be read and cleaned again.
   if (count > 0) psf_ = {};
   settle({"hot_pixels", count > 0 ? "auto" : "",
           counted(count, "pixel") + " sharper than the PSF and the noise allow"});
@@ -167,7 +169,7 @@ void Chooser::find_floors() {
 }
 
 void Chooser::choose_camera() {
-  // What all channels share must not cut into the darkest one's light.
+  // All channels share one offset, so it must not take light from the darkest channel.
   const survey::Floor& floor = std::ranges::min_element(channels_, {}, [](const Channel& c) {
                                  return c.floor.offset;
                                })->floor;
@@ -185,14 +187,16 @@ void Chooser::choose_camera() {
   }
   const bool has_noise = job_.given.contains("read_noise") || job_.options.camera.read_noise > 0;
   const bool offset_goes = offset_level() > 0 || job_.side_images.contains("offset");
-  // Noise that no offset lies under, and that is not cut off at 0, is that of a frame less its own.
+  // Read noise is set only if the offset is taken off too. A dark level below the noise shows that
+  // the frame has lost its offset already.
   if (!has_noise && floor.read_noise > 0 && (offset_goes || floor.level < floor.read_noise)) {
     settle({"read_noise", rounded(floor.read_noise, 3), "the noise where no light falls"});
   }
   const double noise = job_.options.camera.read_noise;
   if (job_.given.contains("gain") || noise == 0) return;
   const double gain = lead().noise.gain;
-  // Too little light to tell is light that the read noise dominates, as it does at this gain.
+  // If there is too little light to measure the gain, read noise dominates. The gain is then set so
+  // that the read noise is that of a usual camera.
   constexpr double kUsualReadElectrons = 2;
   settle({"gain", rounded(gain > 0 ? gain : noise / kUsualReadElectrons, 2),
           gain > 0 ? "how the noise grows with the light"

@@ -9,11 +9,11 @@
 namespace rldecon::job {
 namespace {
 
-/// With its plan and the other choices, this keeps under the time of 20 iterations.
+/// A trial this long, with its plan and the other choices, takes less time than 20 iterations.
 constexpr Index kTrialIterations = 12;
 /// Small data is tried for longer: for the work of one iteration at [41, 2048, 2048].
 constexpr Index kLeastWork = Index{41} * 2048 * 2048;
-/// As far as 100 plain iterations.
+/// This many fast iterations go as far as 100 plain ones.
 constexpr double kMostWithoutNoise = 15;
 
 }  // namespace
@@ -91,7 +91,7 @@ void Chooser::choose_iterations() {
   } catch (const OutOfMemory&) {
     return keep_default("there is no memory for a trial");
   } catch (const InputError& error) {
-    // If that is more than this frame's or this part's fault, the run will say so.
+    // If the fault goes beyond the trial's own frame or region, the run itself will report it.
     return keep_default(std::string("the trial failed (") + error.what() + ")");
   }
   if (trial.iterations == 0) return keep_default("too little is lit to hold pixels out");

@@ -40,7 +40,7 @@ struct Job {
   std::string cache;
   bool psf_resample = false;
 
-  /// But for the planes, the device and the images.
+  /// The planes, the device and the images are not set here, but in members of their own.
   Options options;
   RunOptions run;
   /// By option: the images that go with every frame, such as the mask and the labels.

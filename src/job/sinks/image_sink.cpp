@@ -157,7 +157,7 @@ void warn_of_newer_input(const Batch& batch, const Sink& sink, const std::filesy
   }
 }
 
-/// While it is there, the folder's files from other runs are this run's to replace.
+/// While this marker exists, this run may replace the files that other runs left in the folder.
 std::filesystem::path ImageSink::overwrite_marker() const {
   const std::string frames = describe_selection(
       batch_, std::span(batch_.selected)

@@ -130,7 +130,8 @@ Index merge_images(const std::vector<ShardFile>& shards, const std::string& outp
   options.frame_interval = first.images->info().frame_interval;
   options.parameters = record.parameters;
   options.fingerprint = record.fingerprint;
-  // A recording keeps the T axis of a lone frame. Otherwise its journal would only be in the way.
+  // A lone frame is written as a recording, so that it keeps its T axis. Several frames have that
+  // axis anyway, and need no journal.
   options.recording = first.total == 1;
   if (first.parameters.value("output", Json()) == kProjections) options = as_projections(options);
   io::Dimensions dimensions = first.images->dimensions();

@@ -19,7 +19,7 @@ class PreviewSink final : public Sink {
     batch.claim_output(job_.preview);
   }
 
-  /// No frame is done again for its sake.
+  /// A resumed run never repeats a frame just to draw the preview.
   [[nodiscard]] bool has(const FrameRecord& /*record*/) const override { return true; }
 
   [[nodiscard]] SinkBytes bytes(Shape /*volume*/, Shape part, bool /*overlapped*/) const override {

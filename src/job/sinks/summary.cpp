@@ -15,7 +15,7 @@ class MomentsOnDevice {
         channel_(part.channel),
         box_(part.box),
         moments_(PlanInternals::engine(part.plan), part.box.shape) {
-    // A guess at the first checkpoint's time, from a slow disk.
+    // The first checkpoint's time is guessed from the speed of a slow disk.
     constexpr double kBytesASecond = 2e8;
     wait_after(
         Seconds(sizeof(kernels::Moments) * static_cast<double>(box_.shape.size()) / kBytesASecond));
@@ -23,7 +23,7 @@ class MomentsOnDevice {
 
   void add(Index row, const Result& result) {
     if (state_.has(row, channel_)) return;
-    // The run before this one has ended, so that costs no wait.
+    // The previous frame's run has ended by now, so settling it does not wait.
     settle_latest();
     if (Clock::now() >= next_checkpoint_) save();
     moments_.add(result.volume);
@@ -66,7 +66,7 @@ class MomentsOnDevice {
   Index channel_;
   Box box_;
   RunningMoments moments_;
-  /// The frames in `moments_`, and one that may be.
+  /// The frames in `moments_`. The latest is in it only if its volume proves finite.
   std::vector<Index> rows_;
   std::optional<std::pair<Index, std::optional<QueuedRun>>> latest_;
   std::chrono::time_point<Clock, Seconds> next_checkpoint_;

@@ -89,7 +89,7 @@ double overlapped_read_differs(const Job& job, CudaEngine engine) {
   return verify::same_bits(first, expected) && verify::same_bits(second, plan.volume()) ? 0 : 1;
 }
 
-/// The frame, the PSF, the start and the result in the caller's card memory, against the host's.
+/// The frame, the PSF, the start and the result in the caller's GPU memory, against the host's.
 double card_buffers_differ(const Job& job, CudaEngine engine) {
   const auto fetched = [](const CardStack& stack) { return read_all(planes_of(stack.view())); };
   Plan from_host(job.psf, job.frame.shape(), job.on_card(engine));
@@ -129,7 +129,7 @@ CardChecks awkward_shape_checks() {
 }
 
 CardChecks option_checks(CudaEngine engine) {
-  // The fused engine is slow on the double, so it gets fewer iterations.
+  // The fused engine is slow on the test double, so it gets fewer iterations.
   const bool fused = engine == CudaEngine::fused;
   const int iterations = fused ? 5 : 20;
   const verify::Scene wrapped{.volume = fused ? Shape{3, 64, 128} : Shape{3, 44, 60}};

@@ -50,7 +50,7 @@ double overlapped_copy_differs() {
     copies.push_back(engine.allocate_host(kShape.size()));
     waits.push_back(engine.download_async(copies[i].get(), image, kShape.size() * sizeof(float)));
   }
-  // The first is read as soon as its own wait ends, and the others after the computing.
+  // The first copy is read as soon as its own wait ends, and the others after the computing.
   Index right = 0;
   for (int i = 0; i < kCopies; ++i) {
     std::thread(waits[i]).join();
@@ -79,7 +79,7 @@ CardChecks plumbing_checks() {
   constexpr double kDoubleRounding = 1e-12;
   CardChecks checks{{"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
                     {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
-  // Among them more rows than a reduction has blocks, and a row that takes many blocks.
+  // One shape has more rows than a reduction has blocks, and one has a row that takes many blocks.
   for (const Shape shape :
        {Shape{}, Shape{1, 61, 97}, Shape{1, 700, 3}, Shape{1, 1100, 130}, Shape{1, 1, 70001}}) {
     checks.push_back({"reducing " + to_string(shape), kEither,

@@ -19,7 +19,7 @@ struct Settings {
   /// As cudaDriverGetVersion gives it; 0 is no driver.
   int driver_version = 99000;
   bool cufft_installed = true;
-  /// Unless it is negative, every card is in exclusive-process mode, and other processes have this
+  /// Unless it is negative, every GPU is in exclusive-process mode, and other processes have this
   /// many of the first.
   int busy_cards = -1;
 
@@ -30,7 +30,8 @@ struct Settings {
   /// The allocation of device memory that fails, counting from 1; 0 is none.
   std::int64_t failing_allocation = 0;
 
-  /// The double has no speed. Its clock advances by one for a launch, and this for a transform.
+  /// The test double has no speed. Its clock advances by one for a launch, and this for a
+  /// transform.
   float transform_ticks = 1;
 
   /// Fills the traffic counters, which slows kernels down several times.
@@ -49,7 +50,7 @@ struct Counters {
   /// Kernels and transforms that ran.
   std::int64_t kernels = 0;
   std::int64_t transforms = 0;
-  /// Copied between the host and a card, either way.
+  /// Copied between the host and a GPU, either way.
   std::int64_t bytes_across = 0;
   std::int64_t bytes_downloaded = 0;
 
@@ -63,7 +64,7 @@ struct Counters {
 
   /// For each line of source and watched allocation, the furthest access as a share of the whole.
   std::map<std::pair<int, std::uintptr_t>, double> reach;
-  /// The cards that have been selected, which takes one in exclusive-process mode.
+  /// The GPUs that have been selected, which takes one in exclusive-process mode.
   std::set<int> claimed_cards;
 };
 

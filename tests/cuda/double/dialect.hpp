@@ -10,7 +10,8 @@
 #include <type_traits>
 
 // kernels/cuda/dialect.cuh for the host. Whatever else a kernel might use (atomics, shuffles,
-// static shared memory) is missing on purpose: what the double does not model must not compile.
+// static shared memory) is missing on purpose: what the test double does not model must not
+// compile.
 #define RLDECON_DEVICE inline
 #define RLDECON_UNROLL
 #define RLDECON_KEEP_LOOP
@@ -34,7 +35,7 @@ struct Launch {
   std::function<void()> thread_body;
 };
 
-/// `arguments` are searched for pointers to memory that the card cannot reach.
+/// `arguments` are searched for pointers to memory that the GPU cannot reach.
 void launch(cudaStream_t stream, Launch kernel, std::span<const std::byte> arguments);
 
 /// Runs a Thrust algorithm as its CUDA back end would: it allocates, and it waits.
@@ -59,7 +60,7 @@ inline TrustedRanges trusted[3];
 
 bool check_access(Space space, std::uintptr_t address, std::size_t bytes, int line);
 
-/// False if the access faults. A vector must be aligned to its size, as on a card.
+/// False if the access faults. A vector must be aligned to its size, as on a GPU.
 template <Space Where, class T>
 __attribute__((no_sanitize("address", "undefined"))) bool allowed(const T* pointer, int line) {
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);

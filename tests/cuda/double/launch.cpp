@@ -19,10 +19,10 @@ constexpr int kMostThreads = 1024;
 constexpr unsigned kMostBlocksInYAndZ = 65535;
 constexpr int kDefaultSharedLimit = 48 * 1024;
 
-/// Bytes of shared memory that a function has asked for, by card.
+/// Bytes of shared memory that a function has asked for, by GPU.
 std::map<std::pair<int, const void*>, int> shared_allowances;
 
-/// It goes on from launch to launch, so no two run in the same order.
+/// Its state carries over from launch to launch, so no two launches run in the same order.
 std::minstd_rand shuffler;
 
 struct Waiter {

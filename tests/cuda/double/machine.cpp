@@ -1,4 +1,4 @@
-// The cards, and how errors are reported.
+// The GPUs, and how errors are reported.
 #include "tests/cuda/double/machine.hpp"
 
 #include <cstdlib>

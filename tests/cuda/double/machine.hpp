@@ -9,7 +9,7 @@
 #include "tests/cuda/double/control.hpp"
 #include "tests/cuda/double/dialect.hpp"
 
-// What the parts of the double share. Everything here is used under the lock of a Call.
+// What the parts of the test double share. Everything here is used under the lock of a Call.
 namespace cuda_double {
 
 struct Machine {
@@ -41,7 +41,7 @@ int current_card();
 cudaError_t report(cudaError_t status);
 /// The same for a broken rule, which violation() then names.
 cudaError_t refuse(cudaError_t status, const std::string& rule);
-/// Something went wrong on the card. The host hears of it at its next call.
+/// Something went wrong on the GPU. The host hears of it at its next call.
 void fault(cudaError_t status, const std::string& what);
 int shared_memory_limit();
 
@@ -49,11 +49,11 @@ int shared_memory_limit();
 /// The allocation on `card` that holds `pointer`, or an empty range.
 Range device_range(const void* pointer, int card);
 bool on_card(const void* pointer, std::size_t bytes, int card);
-/// Whether `pointer` is in memory of the host or of another card.
+/// Whether `pointer` is in memory of the host or of another GPU.
 bool out_of_reach(const void* pointer, int card);
-/// Counts an allocation, and says whether the current card has room for it.
+/// Counts an allocation, and says whether the current GPU has room for it.
 bool admit_allocation(std::size_t bytes);
-/// Makes a card's memory accessible, which it is only while that card works.
+/// Makes a GPU's memory accessible, which it is only while that GPU works.
 void open_card(int card);
 void close_cards();
 /// Fills with bytes that read as NaN.

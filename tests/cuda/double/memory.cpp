@@ -190,7 +190,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   const cd::Allocation* allocation = cd::find_allocation(pointer);
   *attributes = {.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
   if (allocation == nullptr) return cudaSuccess;
-  // Pinned memory names a card too, so the type is all that tells it from the card's own.
+  // Pinned memory names a GPU too, so the type is all that tells it from the GPU's own.
   const bool pinned = allocation->card == cd::kPinned;
   *attributes = {.type = pinned ? cudaMemoryTypeHost : cudaMemoryTypeDevice,
                  .device = pinned ? 0 : allocation->card};

@@ -5,7 +5,7 @@
 
 #include "tests/cuda/double/dialect.hpp"
 
-// Puts threads' accesses back together into their warps', to count what a card would move.
+// Puts threads' accesses back together into their warps', to count what a GPU would move.
 namespace cuda_double {
 
 /// Files an access by the running thread, made from source line `line`.

@@ -15,7 +15,7 @@ namespace {
 
 using Bins = std::vector<std::complex<float>>;
 
-/// Copies one member of a batch between its place on the card and a packed array.
+/// Copies one member of a batch between its place on the GPU and a packed array.
 template <class T>
 void move_rows(const DataLayout& layout, long long batch, T* card, T* packed, bool to_card) {
   const long long width = layout.sides[2];
@@ -29,7 +29,7 @@ void move_rows(const DataLayout& layout, long long batch, T* card, T* packed, bo
   }
 }
 
-// These two touch only the double's own arrays, and are most of what a transform costs.
+// These two touch only the test double's own arrays, and are most of what a transform costs.
 __attribute__((no_sanitize("address", "undefined"))) double energy(const float* values,
                                                                    std::size_t count) {
   double total = 0;

@@ -1,4 +1,4 @@
-// Finding cards, choosing an engine and fitting memory.
+// Finding GPUs, choosing an engine and fitting memory.
 #include "src/cuda/backend.hpp"
 
 #include <thread>
@@ -21,7 +21,7 @@ using cuda_double::FreshDouble;
 using test::ScopedVariable;
 
 constexpr Shape kFusedGrid{1, 64, 64};
-/// The box is small to keep the double quick.
+/// The box is small to keep the test double quick.
 const Workload fusable{2, kFusedGrid, {1, 20, 24}, kFusedGrid};
 
 std::size_t bytes_needed_for(const Workload& workload, CudaEngine kind) {

@@ -1,4 +1,4 @@
-// The caller's own card memory: its order with the caller's work, and what is refused.
+// The caller's own GPU memory: its order with the caller's work, and what is refused.
 #include <cmath>
 
 #include "kernels/pointwise/fit.hpp"

@@ -1,4 +1,4 @@
-// What a whole plan costs on the double: memory, calls and traffic.
+// What a whole plan costs on the test double: memory, calls and traffic.
 #include <algorithm>
 
 #include "rldecon/rldecon.hpp"
@@ -19,7 +19,7 @@ constexpr unsigned kSampling = 1021;
 
 Options on_card(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
 
-/// What the double counts for the convolutions of one iteration.
+/// What the test double counts for the convolutions of one iteration.
 cuda_double::Counters count_update(const cuda_double::Settings& settings, const Workload& job,
                                    CudaEngine kind = CudaEngine::fused, int volumes = 1) {
   const cuda_double::FreshDouble fresh(settings);
@@ -50,7 +50,8 @@ TEST_CASE("The fused engine moves under 8 volumes in 5 launches on the commonest
       count_update(counting(kSampling), {kHeadlineDepth, grid, grid, grid});
   const double volumes = volumes_moved(counts, grid);
   CAPTURE(to_string(grid), volumes);
-  CHECK(volumes > 7.5);  // the sweeps' own share: less means that the double has missed something
+  // the sweeps' own share: less means that the test double has missed something
+  CHECK(volumes > 7.5);
   CHECK(volumes < 8);
   CHECK(counts.kernels == 5);
   CHECK(counts.uncoalesced == 0);
@@ -93,7 +94,7 @@ TEST_CASE("Both engines reach the end of a volume of over 2^32 voxels") {
 
 TEST_CASE("The headline size is planned into a 4 GB card") {
   const CudaEngine engine = GENERATE(CudaEngine::cufft, CudaEngine::fused);
-  // A card's own context takes a few hundred megabytes of the 4 GB.
+  // A GPU's own context takes a few hundred megabytes of the 4 GB.
   constexpr std::size_t kFree = 3'500'000'000;
   const cuda_double::FreshDouble fresh(
       {.memory = kFree, .work_area_share = 4, .block_sampling = UINT32_MAX});

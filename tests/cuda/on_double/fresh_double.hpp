@@ -21,7 +21,7 @@ class FreshDouble {
   std::int64_t handles_ = open_handles();
 };
 
-/// Floats on the current card, straight from cudaMalloc.
+/// Floats on the current GPU, straight from cudaMalloc.
 class CardFloats {
  public:
   explicit CardFloats(std::size_t count) : count_(count) {

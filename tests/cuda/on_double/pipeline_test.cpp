@@ -1,4 +1,4 @@
-// What a whole recording costs on the double: waits, downloads and overlap.
+// What a whole recording costs on the test double: waits, downloads and overlap.
 #include "src/core/plan_internals.hpp"
 #include "src/job/run.hpp"
 #include "src/verify/simulation.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr Shape kRecordingVolume{7, 60, 64};
 
-/// What each further frame of a traces-only batch adds to the double's counts.
+/// What each further frame of a traces-only batch adds to the test double's counts.
 cuda_double::Counters cost_of_a_frame(job::Job job) {
   constexpr int kFew = 3;
   constexpr int kMany = 7;

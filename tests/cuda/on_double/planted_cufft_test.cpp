@@ -1,4 +1,4 @@
-// cuFFT's layouts, and misuse of it that the double must catch.
+// cuFFT's layouts, and misuse of it that the test double must catch.
 #include <algorithm>
 #include <cmath>
 

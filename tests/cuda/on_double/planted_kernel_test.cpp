@@ -1,4 +1,4 @@
-// Kernels with a bug planted in them. The double must catch each.
+// Kernels with a bug planted in them. The test double must catch each.
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-// Misuse of streams and copies. The double must catch each.
+// Misuse of streams and copies. The test double must catch each.
 #include <cmath>
 
 #include "src/cuda/launch.cuh"
