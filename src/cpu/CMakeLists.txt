@@ -22,4 +22,8 @@ rldecon_add_cpu_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   rldecon_add_cpu_kernels(avx2 -mavx2 -mfma)
   rldecon_add_cpu_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+  if(RLDECON_SANITIZE)
+    # The other two sets put the same source under the sanitizers, and each takes a minute to build.
+    target_compile_options(rldecon_avx512 PRIVATE -fno-sanitize=all -g0)
+  endif()
 endif()

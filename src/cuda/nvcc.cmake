@@ -35,6 +35,11 @@ set(RLDECON_CUDA_ARCHITECTURES "" CACHE STRING
     "Compute capabilities to build for, such as 80;90. Empty means all that the toolkit has, from the V100 on")
 set(architectures ${RLDECON_CUDA_ARCHITECTURES})
 if(NOT architectures)
+  # CMake's own variable for this, of whose values only plain numbers apply here.
+  string(REGEX MATCHALL "[0-9]+" architectures "$ENV{CUDAARCHS}")
+  list(REMOVE_DUPLICATES architectures)
+endif()
+if(NOT architectures)
   # Code for one capability also runs on the later ones of its generation: 86 on 89, 100 on 103.
   execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE offered)
   foreach(architecture 70 75 80 86 90 100 120)

@@ -14,8 +14,6 @@ using cuda_double::counters;
 constexpr Shape kHeadlinePlane{1, 2048, 2048};
 constexpr Index kHeadlineDepth = 41;
 constexpr double kHeadlinePlaneBytes = kHeadlinePlane.size() * sizeof(float);
-/// A prime, so that the blocks that run are spread over the planes and within them.
-constexpr unsigned kSampling = 1021;
 
 Options on_card(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
 
@@ -46,8 +44,10 @@ double volumes_moved(const cuda_double::Counters& counts, Shape grid) {
 
 TEST_CASE("The fused engine moves under 8 volumes in 5 launches on the commonest sensors") {
   const Shape grid = GENERATE(Shape{1, 2048, 2048}, Shape{1, 2304, 2304}, Shape{1, 2160, 2560});
+  // One block of rows from each plane stands for the others, which do the same.
+  const auto sampling = static_cast<unsigned>(grid.height / 4);
   const cuda_double::Counters counts =
-      count_update(counting(kSampling), {kHeadlineDepth, grid, grid, grid});
+      count_update(counting(sampling), {kHeadlineDepth, grid, grid, grid});
   const double volumes = volumes_moved(counts, grid);
   CAPTURE(to_string(grid), volumes);
   // the sweeps' own share: less means that the test double has missed something
@@ -60,7 +60,7 @@ TEST_CASE("The fused engine moves under 8 volumes in 5 launches on the commonest
 TEST_CASE("The fused engine moves under 3 volumes for a disc of radius 230") {
   const Workload job{kHeadlineDepth, kHeadlinePlane, {1, 461, 461}, kHeadlinePlane};
   const double volumes =
-      volumes_moved(count_update(counting(kSampling), job, CudaEngine::fused, 2), job.grid);
+      volumes_moved(count_update(counting(1024), job, CudaEngine::fused, 2), job.grid);
   CAPTURE(volumes);
   CHECK(volumes < 3);
 }
