@@ -141,6 +141,11 @@ def test_the_report_shows_what_acceleration_stopping_and_tv_do(run):
     assert len(plain["divergence"]) >= 30
     assert np.all(np.diff(plain["divergence"]) < 0)
     assert fit("-n", 30, "--accelerate")["divergence"][-1] < plain["divergence"][-1]
+    assert fit("--method", "momentum") == fit("--accelerate")
+    fast = fit("--method", "fast")
+    assert (fast["iterations"], len(fast["divergence"])) == (8, 9)
+    assert fast["divergence"][-1] < plain["divergence"][20]
+    assert fit("-n", 3, "--method", "fast")["iterations"] == 3
     assert fit("-n", 30, "--tv", 0.05)["divergence"][-1] > plain["divergence"][-1]
     assert 1 < fit("-n", 5000, "--stop", 0.01)["iterations"] < 5000
     assert fit("--background", "auto")["background"] > 0

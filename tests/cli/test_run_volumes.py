@@ -148,6 +148,8 @@ class TestTiles:
         [
             "",
             "--accelerate --background auto",
+            "--method fast --background 10",
+            "--method fast -n 15",
             "--background glow.tif --mask mask.tif --saturation 300 --tv 0.002",
             "--crop 3,5,7,30,80,90 --psf-origin 3,5,4",
             "--boundary wrap --background glow.tif --mask mask.tif",
