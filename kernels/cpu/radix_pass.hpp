@@ -31,6 +31,7 @@ __attribute__((noinline)) void run_butterflies(const ButterflyGrid& shared_grid,
     const Complex<float>* twiddles = grid.twiddles + row * grid.twiddle_row_stride;
     Element<L>* first = line + row * grid.row_stride;
     for (Element<L>* const end = first + grid.columns; first != end; ++first) {
+      // NOLINTNEXTLINE(bugprone-branch-clone): the two are equal unless the pass is narrow
       streamed_butterfly<Way, R, Vector<L>, kForward ? Legs : R>(
           [&](auto leg) RLDECON_INLINE_LAMBDA {
             constexpr int q = decltype(leg)::value;
