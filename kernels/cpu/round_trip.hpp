@@ -6,7 +6,8 @@ namespace rldecon::kernels::cpu {
 
 /// How a Work meets the elements at the turn.
 enum class Meeting {
-  /// work(position, z) changes each in registers, between the butterflies down and up.
+  /// work(position, z) changes each in registers, between the butterflies down and up, which both
+  /// run.
   in_passing,
   /// work.take(position, z) gets each that came down, and work.give(position) each that goes up.
   apart,
@@ -43,6 +44,15 @@ RLDECON_KERNEL_INLINE HalfWork<false, Give> going_up(Give give) {
   return {give};
 }
 
+template <class Work>
+constexpr bool turns_up() {
+  if constexpr (Work::kMeeting == Meeting::in_passing) {
+    return true;
+  } else {
+    return Work::up;
+  }
+}
+
 /// `work` is a copy, because a vector store could alias the original.
 template <int L, int R, class Work>
 __attribute__((noinline)) void run_turn(const Work work, Element<L>* line, int first, int count,
@@ -61,7 +71,7 @@ __attribute__((noinline)) void run_turn(const Work work, Element<L>* line, int f
             }
           });
     }
-    if constexpr (Work::up) {
+    if constexpr (turns_up<Work>()) {
       streamed_butterfly<Direction::inverse, R, Vector<L>>(
           [&](auto q) RLDECON_INLINE_LAMBDA {
             if constexpr (Work::kMeeting == Meeting::apart) {

@@ -72,7 +72,9 @@ template <int L>
 struct SteadyVolumeWork {
   static constexpr Meeting kMeeting = Meeting::in_passing;
   static constexpr bool down = true;  // NOLINT(readability-identifier-naming)
-  static constexpr bool up = true;    // NOLINT(readability-identifier-naming)
+  /// A run's last iteration does not go up, but takes the same code, so that it gives the same
+  /// bits.
+  bool up;
   float* estimate;
   float lowest_correction;
 
@@ -109,16 +111,14 @@ void sweep_volume_band(const VolumeTask& task) {
     return band != nullptr ? band + width * L : nullptr;
   };
   const float* second_volume = rule.weight != nullptr ? rule.weight : rule.previous;
-  if (task.work == Work::update_and_project && second_volume == nullptr &&
-      task.slot_of_position == nullptr) {
-    sweep_band<L>(task.band, SteadyVolumeWork<L>{rule.estimate, rule.lowest_correction}, width,
+  const bool up = task.work == Work::project || task.work == Work::update_and_project;
+  const bool updates = task.work == Work::update || task.work == Work::update_and_project;
+  if (updates && second_volume == nullptr && task.slot_of_position == nullptr) {
+    sweep_band<L>(task.band, SteadyVolumeWork<L>{up, rule.estimate, rule.lowest_correction}, width,
                   ahead(rule.estimate));
     return;
   }
-  const VolumeWork<L> work{task.work != Work::project,
-                           task.work == Work::project || task.work == Work::update_and_project,
-                           task.work == Work::update || task.work == Work::update_and_project, rule,
-                           task.slot_of_position};
+  const VolumeWork<L> work{task.work != Work::project, up, updates, rule, task.slot_of_position};
   sweep_band<L>(task.band, work, width, ahead(rule.estimate), ahead(second_volume));
 }
 

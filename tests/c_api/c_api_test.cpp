@@ -100,7 +100,6 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   SECTION("saturation") { c_options.saturation = level; options.saturation = level; }
   SECTION("tv") { c_options.tv = 0.01F; options.tv_weight = 0.01F; }
   SECTION("method") { c_options.method = "fast"; options.method = Method::fast; }
-  SECTION("version 1 has no method") { c_options.version = 1; c_options.method = "fast"; }
   SECTION("accelerate") { c_options.accelerate = 1; options.accelerate = true; }
   SECTION("init") { c_run.init = 3; run.start = 3.0F; }
   SECTION("init_volume") { c_run.init_volume = &c_psf; run.start = planes_of(psf); }
@@ -132,6 +131,12 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   CHECK(info().psf_origin.x == twin.psf_origin().x);
 }
 
+TEST_CASE_METHOD(BothWays, "What lies past the options of version 1 is not read") {
+  c_options.version = 1;
+  c_options.method = "left over from other data";
+  CHECK(create() == RLDECON_OK);
+}
+
 TEST_CASE_METHOD(BothWays, "A C plan says what it runs on, and lends its volume") {
   c_options.threads = 3;
   c_options.simd = "portable";
@@ -153,6 +158,7 @@ TEST_CASE_METHOD(BothWays, "A wrong C argument gives a status and a message and 
   rldecon_status status = RLDECON_INPUT_ERROR;
   std::string words;
   // clang-format off
+  SECTION("a method") { c_options.method = "quick"; words = "method: 'quick'"; }
   SECTION("no version") { c_options.version = 0; words = "RLDECON_API_VERSION"; }
   SECTION("a later version") { ++c_options.version; words = "Install a newer one"; }
   SECTION("a word") { c_options.boundary = "reflect"; words = "boundary: 'reflect' is not one of"; }
