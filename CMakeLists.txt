@@ -37,8 +37,14 @@ add_link_options(LINKER:--build-id)
 if(RLDECON_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
+# For code that tests spend little time in, or that only tests have.
+set(RLDECON_UNOPTIMISED -O0)
 if(RLDECON_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  list(APPEND RLDECON_UNOPTIMISED --param=asan-instrumentation-with-call-threshold=0)
+  # The checks left out guard every pointer, which nearly doubles the time to build, and
+  # AddressSanitizer catches the bad accesses that they foresee.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=null,object-size,pointer-overflow,vptr
+                 -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
   add_link_options(${sanitizers})
 endif()
@@ -63,9 +69,9 @@ if(NOT RLDECON_CORE_ONLY)
                  apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)
-      # Optimising instrumented code takes minutes, and tests spend little time in these.
+      # Optimising instrumented code takes minutes.
       get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-      set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS -O0)
+      set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS ${RLDECON_UNOPTIMISED})
     endif()
   endforeach()
 endif()

@@ -16,7 +16,7 @@ function(rldecon_add_tests name)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE rldecon_test_main ${ARGN})
   # Tests spend their time in the library, so optimising them would only slow the build.
-  target_compile_options(${name} PRIVATE -O0)
+  target_compile_options(${name} PRIVATE ${RLDECON_UNOPTIMISED})
   catch_discover_tests(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 

@@ -34,7 +34,7 @@ set(binding_library ${targets})
 list(FILTER binding_library INCLUDE REGEX "^nanobind")
 target_compile_options(${binding_library} PRIVATE -w)
 if(RLDECON_SANITIZE)
-  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS -O0)
+  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS ${RLDECON_UNOPTIMISED})
 endif()
 
 if(SKBUILD)
