@@ -40,7 +40,7 @@ TEST_CASE("A plan from a spectrum matches one from the PSF, whatever grid it is 
     CAPTURE(to_string(scene.volume), like_frame);
     const Sample sample(scene);
     const Shape frame = sample.frame.shape();
-    const SpectrumSource spectrum = transform_psf(planes_of(sample.psf), options,
+    const SpectrumSource spectrum = transform_psf(planes_of(sample.psf), on_cpu(options),
                                                   like_frame ? std::optional(frame) : std::nullopt);
     Plan plan(spectrum, frame, on_cpu(options));
     if (like_frame) CHECK(spectrum.grid == plan.outline().grid);
