@@ -31,8 +31,8 @@ RLDECON_KERNEL_INLINE To same_bits(From from) {
 
 }  // namespace detail
 
-/// For a normal x above 0.
-template <class T>
+/// For a normal x above 0. A rough one is within 4e-6 of its own size.
+template <bool Rough = false, class T>
 [[nodiscard]] RLDECON_KERNEL_INLINE T plain_log(T x) {
   using namespace detail;  // NOLINT(google-build-using-namespace)
   // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
@@ -43,17 +43,28 @@ template <class T>
   // log(m) = 2 atanh(s), whose next term is below 1e-9.
   const T s = (m - 1) / (m + 1);
   const T s2 = s * s;
-  const T series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
+  const T tail = Rough ? T{} + 1.0F / 5 : 1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9));
+  const T series = 1 + s2 * (1.0F / 3 + s2 * tail);
   return kLogOfTwo * (same_bits<T>(exponent + kRounderBits) - kRounder) + 2 * s * series;
 }
 
-/// The same, but a GPU may be off by 4e-7 however small the result, and takes two instructions.
+/// Good enough for the length of a step. A GPU takes two instructions, and may be off by 4e-7.
 template <class T>
 [[nodiscard]] RLDECON_KERNEL_INLINE T rough_log(T x) {
 #ifdef __CUDA_ARCH__
   return __logf(x);
 #else
-  return plain_log(x);
+  return plain_log</*Rough=*/true>(x);
+#endif
+}
+
+/// A GPU's exact division is a call, for which the fused kernels have no registers.
+template <class T>
+[[nodiscard]] RLDECON_KERNEL_INLINE T rough_quotient(T a, T b) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(a, b);
+#else
+  return a / b;
 #endif
 }
 

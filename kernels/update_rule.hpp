@@ -29,8 +29,8 @@ struct UpdateRule {
   float* estimate = nullptr;
   /// 1 / sensitivity, or null where that is 1 everywhere.
   const float* weight = nullptr;
-  /// With momentum, the last update before that was added. With the fast method, the logarithm of
-  /// the last step's growth. Otherwise null.
+  /// With momentum, the last update before that was added. With the fast method, the share by which
+  /// the last step made the voxel grow. Otherwise null.
   float* previous = nullptr;
   /// One value, read when the kernel runs: the momentum, or the share of the last fast step that
   /// stands. Set whenever `previous` is.
@@ -46,11 +46,9 @@ struct UpdateRule {
 
 /// Takes a voxel back to `taken` of its last step, along a straight line.
 template <class T>
-RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& log_growth) {
-  if (taken == 1) return;
-  const T kept = taken + (1 - taken) * plain_exp(-log_growth);
-  estimate *= kept;
-  log_growth += rough_log(kept);
+RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& change) {
+  estimate *= rough_quotient(1 + taken * change, 1 + change);
+  change *= taken;
 }
 
 /// Element `i` of a volume. Here and below, T is float, or a vector of floats, in which case `i`
@@ -75,7 +73,8 @@ RLDECON_KERNEL_INLINE void choose_growth(const UpdateRule& rule, float taken, Of
   T estimate = voxel_at<T>(rule.estimate, i);
   T last = voxel_at<T>(rule.previous, i);
   cut_back(taken, estimate, last);
-  const T wanted = rule.fast.momentum * last + rule.fast.length * rough_log(correction);
+  const T wanted =
+      rule.fast.momentum * rough_log(1 + last) + rule.fast.length * rough_log(correction);
   voxel_at<T>(rule.previous, i) =
       at_most(at_least(wanted, T{} - kLargestLogGrowth), T{} + kLargestLogGrowth);
   // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
@@ -86,8 +85,9 @@ RLDECON_KERNEL_INLINE void choose_growth(const UpdateRule& rule, float taken, Of
 template <class T, class Offset>
 RLDECON_KERNEL_INLINE T apply_growth(const UpdateRule& rule, Offset i) {
   T& estimate = voxel_at<T>(rule.estimate, i);
-  const T grown = estimate * plain_exp(voxel_at<T>(rule.previous, i));
-  return estimate = at_least(grown, at_most(estimate, T{} + rule.fast.floor));
+  const T growth = plain_exp(voxel_at<T>(rule.previous, i));
+  voxel_at<T>(rule.previous, i) = growth - 1;
+  return estimate = at_least(estimate * growth, at_most(estimate, T{} + rule.fast.floor));
 }
 
 /// The update of the plain method, with or without momentum. Returns the new estimate.

@@ -23,7 +23,7 @@ class FastMethod {
   /// Device memory: the share of the last step that stands.
   [[nodiscard]] const float* taken() const { return &fit_->cut.taken; }
   /// Applies a cut that is due, in a pass of its own.
-  void cut_volume(const kernels::VolumeLayout& layout, float* estimate, float* log_growth);
+  void cut_volume(const kernels::VolumeLayout& layout, float* estimate, float* last_change);
 
  private:
   void leave_nothing_to_cut();
