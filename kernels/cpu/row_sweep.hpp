@@ -22,14 +22,8 @@ struct VolumeWork {
     using V = Vector<L>;
     const UpdateRule copy = rule;
     if (copy.is_fast()) {
-      // Most steps stand whole, and then the compiler drops the cut.
-      if (const float taken = *copy.factor; taken == 1) {
-        run(taking([=](std::ptrdiff_t i, V v)
-                       RLDECON_INLINE_LAMBDA { choose_growth(copy, 1, i, v); }));
-      } else {
-        run(taking([=](std::ptrdiff_t i, V v)
-                       RLDECON_INLINE_LAMBDA { choose_growth(copy, taken, i, v); }));
-      }
+      run(taking([copy, taken = *copy.factor](std::ptrdiff_t i, V v)
+                     RLDECON_INLINE_LAMBDA { choose_growth(copy, taken, i, v); }));
       return run(
           giving([=](std::ptrdiff_t i) RLDECON_INLINE_LAMBDA { return apply_growth<V>(copy, i); }));
     }
