@@ -36,7 +36,9 @@ DeviceChoice device_for(const Options& options) {
   if (options.device.kind == DeviceKind::cpu) {
     throw InputError("--engine chooses among the CUDA engines, but the device is the CPU");
   }
-  return choose_device({DeviceKind::cuda, options.device.index});
+  DeviceChoice choice = choose_device(options.device);
+  // Where there is no GPU to be had, asking for the first throws the reason.
+  return choice.device.kind == DeviceKind::cuda ? choice : choose_device({DeviceKind::cuda});
 }
 
 void require_shape(Shape given, Shape wanted, const std::string& what) {

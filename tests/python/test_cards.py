@@ -1,6 +1,9 @@
 """Arrays on a GPU. These run on the test double, or on real GPUs."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -97,3 +100,17 @@ def test_each_worker_has_a_card_and_a_replacement_takes_the_free_one(frame, psf,
         client.wait_for_workers(2)
         assert victim not in client.nthreads()
         assert devices_used(client) == ["cuda:0", "cuda:1"]
+
+
+@pytest.mark.skipif("RLDECON_DOUBLE_CARDS" not in os.environ, reason="needs the test double")
+@pytest.mark.parametrize(("busy", "given"), [(1, "cuda:1"), (2, "None")])
+def test_a_worker_passes_over_gpus_that_other_processes_have(tmp_path, busy, given):
+    asking = "from rldecon.dask._cards import card_of; print(card_of('worker'))"
+    settings = {
+        "RLDECON_DOUBLE_CARDS": "2",
+        "RLDECON_DOUBLE_BUSY": str(busy),
+        "TMPDIR": str(tmp_path),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    said = subprocess.check_output([sys.executable, "-c", asking], env=os.environ | settings)
+    assert said.decode().strip() == given

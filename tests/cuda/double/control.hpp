@@ -10,8 +10,8 @@
 namespace cuda_double {
 
 struct Settings {
-  // The first three come from RLDECON_DOUBLE_CARDS, _MEMORY (bytes) and _MODEL ("sm_90") where
-  // those are set, so that tests of the command line can choose them too.
+  // Four come from RLDECON_DOUBLE_CARDS, _MEMORY (bytes), _MODEL ("sm_90") and _BUSY where those
+  // are set, so that tests of the command line can choose them too.
   int cards = 1;
   std::size_t memory = std::size_t{4} << 30;
   /// Compute capability times ten. It decides the limit on shared memory.

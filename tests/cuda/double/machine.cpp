@@ -44,6 +44,7 @@ Settings default_settings() {
   read_environment("RLDECON_DOUBLE_CARDS", "", settings.cards);
   read_environment("RLDECON_DOUBLE_MEMORY", "", settings.memory);
   read_environment("RLDECON_DOUBLE_MODEL", "sm_", settings.architecture);
+  read_environment("RLDECON_DOUBLE_BUSY", "", settings.busy_cards);
   return settings;
 }
 

@@ -81,6 +81,9 @@ TEST_CASE("A GPU that another process has is passed over and no spare one is tak
   CHECK(choice.device == Device{DeviceKind::cuda, 2});
   CHECK_THAT(choice.reason,
              ContainsSubstring("cuda:0 is busy") && ContainsSubstring("cuda:1 is busy"));
+  const Stack psf = card_checks::random_stack({1, 64, 64}, 1);
+  const Plan named(psf, psf.shape(), {.cuda_engine = CudaEngine::cufft});
+  CHECK(named.engine().device.device == choice.device);
   CHECK(cuda_double::counters().claimed_cards == std::set{2});
 }
 

@@ -7,7 +7,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .._native import usable_cards
+from .._errors import DeviceError
+from .._native import core, usable_cards
 
 _turn = threading.Lock()
 _claimed: dict[str, str | None] = {}
@@ -26,21 +27,27 @@ def _take(seat: Path) -> bool:
 
 def _least_used_card() -> str | None:
     cards = usable_cards()
-    if len(cards) < 2:
-        return cards[0].device if cards else None
     folder = Path(tempfile.gettempdir())
-    return next(
-        card.device
-        for seat in itertools.count()
-        for card in cards
-        if _take(folder / f"rldecon-{os.getuid()}-{card.uuid}-{seat}.lock")
-    )
+    seats = itertools.count()
+    while cards:
+        seat = next(seats)
+        for card in list(cards):
+            if len(cards) > 1 and not _take(
+                folder / f"rldecon-{os.getuid()}-{card.uuid}-{seat}.lock"
+            ):
+                continue
+            try:
+                core.claim_card(card.device)
+                return card.device
+            except DeviceError:  # It serves one process at a time, and another has it.
+                cards.remove(card)
+    return None
 
 
 def card_of(worker_id: str) -> str | None:
     """The worker's own GPU, or None without any. GPUs are shared only once each has a worker.
 
-    The system drops a dead worker's lock, so the one that replaces it gets the same card. Ranking
+    The system drops a dead worker's lock, so the one that replaces it gets the same GPU. Ranking
     the workers by name or address would not survive that.
     """
     with _turn:
