@@ -16,9 +16,10 @@ class SpectrumCommand : public Command {
     flags.text("-o,--output", "FILE.h5", "The spectrum file, for 'rldecon run --psf'", output_)
         .required();
     flags.text("--like", "FRAME", "Use the grid that this frame needs, not the PSF's size", like_);
-    flags.options({"boundary"}, job_);
     flags.toggle("--overwrite", "Replace the output if it exists", overwrite_);
     flags.toggle("--json", "Print what was written as JSON", json_);
+    flags.group("The runs that the grid is for, as in 'rldecon run'");
+    flags.options({"boundary", "device", "engine"}, job_);
     flags.group("The PSF, as in 'rldecon run'");
     for (const job::Option& option : job::option_table()) {
       if (option.scope == job::Option::Scope::psf) flags.option(option, job_);
@@ -34,6 +35,7 @@ class SpectrumCommand : public Command {
     const io::Hyperstack psf = io::open_hyperstack(psf_, io::Reading::stack, job_.psf_selection);
     for (const std::string& line : psf.info().notes) note(line);
     options_.psf = job_.psf_options(psf.dimensions().volume.depth);
+    options_.device = job_.devices.front();
     const std::optional<Shape> frame = frame_shape();
     io::AtomicFile target(output_, overwrite_);
 

@@ -40,7 +40,7 @@ struct SpectrumSource {
 
 /// Prepares and transforms `psf` on the CPU, a kernel for each call of the result's `read`. The
 /// grid is the one that a plan made from it with `options` uses for `frame`, or without one the
-/// PSF's own size.
+/// PSF's own size. A padded grid depends on the device, so an automatic one is looked for.
 SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
                              std::optional<Shape> frame = std::nullopt);
 

@@ -1,5 +1,6 @@
 """The command line on the CUDA test double, whose environment variables choose the GPUs."""
 
+import json
 import os
 
 import numpy as np
@@ -43,3 +44,12 @@ def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
 def test_a_card_that_cannot_do_the_job_is_status_3(run_on_double, tmp_path, device, double, cause):
     assert cause in run_on_double("volume.npy", "--device", device, status=3, **double).stderr
     assert not (tmp_path / "volume.npy").exists()
+
+
+@pytest.mark.parametrize(("device", "side"), [("cpu", 294), ("cuda", 512)])
+def test_a_spectrum_file_has_the_grid_of_the_device_named(rldecon, tmp_path, device, side):
+    np.save(tmp_path / "frame.npy", np.ones((260, 260), np.float32))
+    np.save(tmp_path / "psf.npy", np.ones((2, 31, 31), np.float32))
+    flags = ["--like", "frame.npy", "--device", device, "--json"]
+    written = rldecon("spectrum", "psf.npy", "-o", "psf.h5", *flags)
+    assert json.loads(written.stdout)["grid"] == [1, side, side]
