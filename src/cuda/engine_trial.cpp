@@ -36,7 +36,7 @@ void set_trial_kernels(GpuEngine& engine, const Workload& job) {
   }
 }
 
-/// Takes an update with every part of the rule, then times plain ones. Volumes come from
+/// Takes a weighted update by each faster method, then times plain ones. Volumes come from
 /// back-projecting, which gives the same voxels in either engine's layout.
 TrialRun run_trial(GpuEngine& engine, const Workload& job, const std::vector<float>& noise) {
   const std::size_t image_bytes = noise.size() * sizeof(float);
@@ -54,10 +54,17 @@ TrialRun run_trial(GpuEngine& engine, const Workload& job, const std::vector<flo
     engine.back_project(image, as<float>(*volume));
   }
   engine.map(kernels::Fill{as<float>(momentum), 1, 0.5F}, {});
-  engine.upload(image, noise.data(), image_bytes);
   const kernels::UpdateRule plain{as<float>(estimate)};
-  engine.update(
-      image, {plain.estimate, as<float>(weight), as<float>(previous), as<float>(momentum)}, true);
+  for (const kernels::FastStep fast : {kernels::FastStep{}, kernels::FastStep{0.5F, 1.5F}}) {
+    engine.upload(image, noise.data(), image_bytes);
+    engine.update(image,
+                  {.estimate = plain.estimate,
+                   .weight = as<float>(weight),
+                   .previous = as<float>(previous),
+                   .factor = as<float>(momentum),
+                   .fast = fast},
+                  true);
+  }
 
   TrialRun run{std::vector<float>(noise.size())};
   for (int repeat = 0; repeat < kTimedUpdates; ++repeat) {

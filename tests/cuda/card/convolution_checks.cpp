@@ -19,15 +19,17 @@ void update_on_host(const kernels::UpdateRule& rule, StackView back_projection) 
   }
 }
 
-/// Every launch of an iteration once, at the least cost.
-double plain_update_error(const Workload& workload, CudaEngine kind) {
-  EngineRig rig(workload, kind);
+/// Every launch of an iteration once, at the least cost. A support always comes with a weight.
+double update_error(const Workload& workload, bool has_support) {
+  EngineRig rig(workload, CudaEngine::fused);
   const Stack ratio = random_stack(workload.image, 1);
   Stack estimate = random_stack(rig.volume_shape(), 2);
+  Stack weight = random_stack(rig.volume_shape(), 3);
   float* image = rig.put(ratio);
   float* volume = rig.put_volume(estimate);
-  rig.engine().update(image, {volume}, true);
-  update_on_host({samples_of(estimate)}, rig.expected_back_projection(ratio));
+  rig.engine().update(image, {volume, has_support ? rig.put_volume(weight) : nullptr}, true);
+  update_on_host({samples_of(estimate), has_support ? samples_of(weight) : nullptr},
+                 rig.expected_back_projection(ratio));
   return verify::worse(
       relative_l2(rig.get_volume(volume), estimate),
       relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate)));
@@ -116,7 +118,7 @@ CardChecks fused_length_checks(const kernels::FusedLength& entry) {
     for (const Workload& job : {Workload{3, {1, other, whole}, {1, 6, used}, {1, other, whole}},
                                 Workload{3, {1, whole, other}, {1, used, 9}, {1, whole, other}}}) {
       checks.push_back({"convolving " + describe_workload(job), CudaEngine::fused,
-                        [=] { return plain_update_error(job, CudaEngine::fused); }});
+                        [=] { return update_error(job, /*has_support=*/used < whole); }});
     }
   }
   return checks;

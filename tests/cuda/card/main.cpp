@@ -1,4 +1,6 @@
 // The program behind scripts/gpu-check. It links only the core.
+#include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <string>
 
@@ -27,7 +29,11 @@ int run_checks(verify::SelftestScope scope) {
                      card_checks::convolution_checks(CudaEngine::cufft),
                      card_checks::convolution_checks(CudaEngine::fused),
                      card_checks::option_checks(CudaEngine::fused)};
-  for (const auto& entry : rldecon::kernels::kFusedLengths) {
+  // A sanitizer may run out of time, so the lengths nearest to the usual cameras' come first.
+  std::vector lengths(std::begin(rldecon::kernels::kFusedLengths),
+                      std::end(rldecon::kernels::kFusedLengths));
+  std::ranges::sort(lengths, {}, [](const auto& entry) { return std::abs(entry.length() - 2304); });
+  for (const auto& entry : lengths) {
     groups.push_back(card_checks::fused_length_checks(entry));
   }
   if (scope == verify::SelftestScope::full) {
