@@ -77,7 +77,7 @@ class CrosscheckCommand : public Command {
     if (model) {
       say("running it twice at " + to_string(inputs.data.shape()));
       sides.insert(sides.begin(), model->run(inputs, steps_));
-      model.reset();  // its memory is needed
+      model.reset();  // The other sides need its memory.
     }
 
     say("running float64, and native on " + to_string(choice.device) + ": " + choice.reason);

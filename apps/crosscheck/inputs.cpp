@@ -29,7 +29,7 @@ Stack CrosscheckInputs::read(const std::string& input) {
 void CrosscheckInputs::read_files() {
   const auto read_input = [this](const std::string& name) {
     Stack stack = read(name);
-    // Here a bad sample is named with its file, and before TensorFlow starts.
+    // Checking here lets the error name the file, and finds it before TensorFlow starts.
     check_finite(stack, named(name, "the input"));
     return stack;
   };

@@ -18,11 +18,12 @@ class CrosscheckInputs {
 
   /// Reads the files that were named, and checks them against each other.
   void read_files();
-  /// Reads --expected, which is then the shape of last resort.
+  /// Reads --expected. Its shape is used for any side that no other input fixes.
   crosscheck::Side read_expected(const std::string& input);
-  /// Throws InputError, naming both, if `shape` contradicts what is known. A side of 0 is open.
+  /// Records that `source` requires `shape`, in which a side of 0 means any length. Throws
+  /// InputError, naming both sources, if that contradicts an earlier requirement.
   void constrain(Shape shape, const std::string& source);
-  /// Generates what was not given. Once only.
+  /// Generates the inputs that were not given, and returns all three. It may be called only once.
   crosscheck::Inputs complete(const Options& options);
 
   [[nodiscard]] const job::FileSet& files() const { return files_; }
@@ -45,9 +46,9 @@ class CrosscheckInputs {
   std::optional<Stack> data_;
   job::FileSet files_;
   Shape shape_{0, 0, 0};
-  /// What fixed each of its sides, for errors.
+  /// The source that fixed each side of `shape_`, for error messages.
   std::array<std::string, 3> sources_;
-  /// For the sides that nothing fixes. Not square, so that rows cannot pass for columns.
+  /// This gives the sides that no input fixes. It is not square, so swapped rows and columns show.
   Shape fallback_{5, 96, 120};
 };
 

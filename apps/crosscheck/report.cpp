@@ -12,7 +12,7 @@ using crosscheck::Comparison;
 using crosscheck::Finding;
 using crosscheck::Side;
 
-/// All but the very first step, which pays for tracing and compiling.
+/// Summarises the times of all steps but the first, which includes tracing and compiling.
 verify::Summary warm_steps(const Side& side) {
   return verify::summarize({side.step_seconds.begin() + 1, side.step_seconds.end()});
 }

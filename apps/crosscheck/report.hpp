@@ -7,7 +7,7 @@
 
 namespace rldecon::app {
 
-/// What a cross-check was asked.
+/// The settings that a cross-check ran with.
 struct CrosscheckTerms {
   PsfOptions psf;
   int steps = 1;

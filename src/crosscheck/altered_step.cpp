@@ -14,7 +14,8 @@ Options in_tf_convention(Options options) {
   return options;
 }
 
-// A factor common to all planes cancels in an unguarded step, so only this normalisation counts.
+// A factor common to all planes cancels in an unguarded step, so only normalising each plane
+// separately changes the result.
 bool normalizes_planes(const PsfOptions& options) {
   return options.normalize == Normalize::plane ||
          (options.normalize == Normalize::automatic && options.convention == Convention::centered);

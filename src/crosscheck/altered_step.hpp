@@ -16,13 +16,15 @@ struct Alteration {
   bool unflipped = false;
 };
 
-/// A convention's geometry on frames of `shape`, without its guards.
+/// Returns the alteration that gives a convention's shifts on frames of `shape`. The convention's
+/// guards against division by zero are not reproduced.
 Alteration alteration_for(Convention convention, Shape shape, bool unflipped = false);
 
-/// Unguarded Richardson-Lucy with a deliberate fault, to see whether it is somebody else's.
+/// Unguarded Richardson-Lucy with a deliberate fault. If it reproduces another program's result,
+/// that program has the same fault.
 class AlteredStep {
  public:
-  /// `inputs` must outlive it.
+  /// `inputs` must outlive this object.
   AlteredStep(const Inputs& inputs, const Options& options);
   Stack run(const Alteration& alteration, int steps);
 

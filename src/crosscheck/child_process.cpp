@@ -19,14 +19,14 @@
 namespace rldecon::crosscheck {
 namespace {
 
-/// How soon a child that has gone is noticed.
+/// A child that has ended is noticed within this time.
 constexpr int kPollMilliseconds = 50;
-/// A child's output closes a moment before it has an exit status.
+/// A child's output closes a moment before it has an exit status, so this many polls wait for that.
 constexpr int kPollsForExit = 40;
-/// Of its stderr, and of one line of its stdout.
+/// At most this many bytes are kept of the child's stderr, and of each line of its stdout.
 constexpr std::size_t kBytesKept = 4096;
 
-/// Sockets, not pipes: writing to a dead child must not raise SIGPIPE.
+/// These are sockets and not pipes, because writing to a dead child must not raise SIGPIPE.
 std::array<int, 2> connected_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -36,7 +36,7 @@ std::array<int, 2> connected_pair() {
   return ends;
 }
 
-/// In a process group of its own. Returns an errno, or 0.
+/// Starts the child in a process group of its own. Returns an errno, or 0 on success.
 int spawn(std::vector<std::string> arguments, int channel, int messages, pid_t& id) {
   std::vector<char*> words(arguments.size() + 1);
   for (std::size_t i = 0; i < arguments.size(); ++i) words[i] = arguments[i].data();
@@ -160,7 +160,7 @@ void ChildProcess::remember(std::string_view messages) {
   if (messages_.size() > kBytesKept) messages_.erase(0, messages_.size() - kBytesKept);
 }
 
-// Leaves it unreaped, so that its number cannot go to another process before the group is killed.
+// This does not reap the child, so its process ID cannot be reused before its group is killed.
 bool ChildProcess::has_ended() const {
   siginfo_t info{};
   return waitid(P_PID, id_.value(), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;

@@ -11,11 +11,11 @@
 
 namespace rldecon::crosscheck {
 
-/// A program that is talked to through its stdin and stdout, started without a shell. Dropping this
-/// kills it and whatever it started.
+/// A child program, started without a shell and connected through its stdin and stdout. Destroying
+/// this object kills the child and every process that it started.
 ///
-/// If it ends or goes silent too early, calls throw InputError with the last line of its stderr, or
-/// DeviceError if it was killed as the system does for want of memory.
+/// If the child ends too early or times out, calls throw InputError with the last line of its
+/// stderr. They throw DeviceError if it got SIGKILL, which the system sends when memory runs out.
 class ChildProcess {
  public:
   /// The first argument is the program, looked up in $PATH. Throws InputError if it cannot start.
@@ -25,10 +25,11 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  /// False if the child has stopped listening; what it said before can still be read.
+  /// Returns false if the child has stopped reading. Its earlier output can still be read.
   [[nodiscard]] bool write(std::span<const std::byte> bytes);
   void read(std::span<std::byte> bytes);
-  /// The rest of the next line that starts with `mark`. Other lines count as its stderr.
+  /// Returns the rest of the next line that starts with `mark`. Other lines are kept with the
+  /// child's stderr.
   std::string read_line(const std::string& mark);
 
  private:
@@ -39,7 +40,7 @@ class ChildProcess {
   void collect_messages();
   void remember(std::string_view messages);
   [[nodiscard]] bool has_ended() const;
-  /// Kills its process group, and returns its wait status.
+  /// Kills the child's process group, and returns the child's wait status.
   int reap();
   [[noreturn]] void throw_ended();
   [[nodiscard]] std::string last_words() const;

@@ -48,7 +48,8 @@ class Search {
     return plan.volume();
   }
 
-  /// Whether make() is the suspect, sample for sample, up to the best factor.
+  /// Whether the result of make(), times the factor that fits best, equals the suspect in every
+  /// sample.
   template <class Make>
   bool matches(Diagnosis guess, Make make) {
     Stack candidate;
@@ -191,7 +192,7 @@ class Search {
     });
   }
 
-  /// In the shape that it should have, whatever shape it came in.
+  /// The suspect's samples, viewed in the shape of the estimate whatever shape they came in.
   StackView suspect_;
   const Inputs& inputs_;
   Options options_;
@@ -210,9 +211,9 @@ Diagnosis diagnose(const Side& suspect, const Inputs& inputs, const Options& opt
   return Search(earliest, inputs, options, suspect.first_step ? 1 : steps).run();
 }
 
-// Each step adds about one rounding of float32, 1e-7, and these add up at worst in a line. The
-// limit is 20 times that, with four steps' worth on top for the lengths that transform less
-// exactly. It stops at a quarter of a 0.2% error in scale, which must always fail.
+// Each step adds about one float32 rounding error, 1e-7, and at worst these add up linearly. The
+// tolerance is 20 times that, plus four more steps' worth for the lengths whose FFTs are less
+// exact. It is capped at a quarter of 0.2%, because a 0.2% error in scale must always fail.
 double default_tolerance(int steps) {
   constexpr double kPerStep = 2e-6;
   constexpr double kHeadStart = 4;

@@ -36,13 +36,15 @@ constexpr ChoiceNames<Cause, 10> names_of(Cause /*tag*/) {
 
 struct Diagnosis {
   Cause cause = Cause::unknown;
-  /// A clause for the user.
+  /// A clause that explains the cause to the user.
   std::string explanation;
-  /// For Cause::shift.
+  /// This is set only for Cause::shift.
   std::optional<Point> shift;
-  /// What the result is multiplied by, on top of any other cause. Unset if that is 1.
+  /// The factor by which the result is scaled, in addition to any other cause. It is unset if the
+  /// factor is 1.
   std::optional<double> factor;
-  /// The relative L2 that is left once the fault is copied. Unset if nothing was.
+  /// The relative L2 distance that remains when the native step is given the same fault. It is
+  /// unset if no fault was reproduced.
   std::optional<double> residual;
 };
 
@@ -50,7 +52,7 @@ struct Diagnosis {
 /// `suspect`, which took `steps` steps. No cause is named on resemblance alone.
 Diagnosis diagnose(const Side& suspect, const Inputs& inputs, const Options& options, int steps);
 
-/// What honest float32 stays under after `steps` steps, as relative L2.
+/// The relative L2 error that a correct float32 program stays under after `steps` steps.
 double default_tolerance(int steps);
 
 }  // namespace rldecon::crosscheck

@@ -24,7 +24,8 @@ struct Panel {
   float largest = 0;
 };
 
-/// Projects value(index) by its maximum, also where voxels share a pixel, so one bad voxel shows.
+/// Makes the maximum projections of value(index). Voxels that share a pixel of the panel are also
+/// combined by their maximum, so that a single bad voxel shows.
 template <class Value>
 Panel project_panel(std::string title, Shape shape, Value value) {
   const Shape reduced{std::min(shape.depth, kSideViewHeight), std::min(shape.height, kPanelSide),

@@ -5,8 +5,9 @@
 
 namespace rldecon::crosscheck {
 
-/// The float64 volume, and beside it each other side's distance from it, all distances on one
-/// scale. Each is a maximum projection along z, above one along y. What is not finite shows white.
+/// Draws the float64 volume, and beside it each other side's distance from it, with all distances
+/// on one scale. Each panel is a maximum projection along z, above one along y. NaN and Inf are
+/// white.
 picture::Canvas difference_picture(const Verdict& verdict);
 
 }  // namespace rldecon::crosscheck

@@ -7,7 +7,8 @@
 namespace rldecon::crosscheck {
 namespace {
 
-/// Spots then stand several times above the background: plain to see, and no strain on float32.
+/// With these values the spots are several times brighter than the background. They are easy to
+/// see, and the range is well within float32's precision.
 constexpr double kBeadPhotons = 3e4;
 constexpr double kImageBackground = 50;
 
@@ -22,13 +23,13 @@ verify::Simulation bead_field(Shape volume, std::uint64_t seed) {
 }  // namespace
 
 Stack generated_psf(Shape volume, std::uint64_t seed, Convention convention) {
-  // Not a multiple of the lenslets' pitch, a quarter of the side.
+  // The shift is not a multiple of the lenslets' pitch, which is a quarter of the side.
   const Point off_centre{0, volume.height / 13 + 1, -volume.width / 19 - 2};
   Stack psf = rolled(read_all(bead_field(volume, seed).psf()), off_centre);
   if (convention == Convention::centered) return psf;
   verify::Random random{seed};
   for (Index z = 0; z < volume.depth; ++z) {
-    // Near 1, because an unnormalised step multiplies a plane by its sum again and again.
+    // Each sum is near 1, because an unnormalised step multiplies a plane by its sum every time.
     const auto sum = static_cast<float>(random.uniform(0.9, 0.98));
     for (float& value : psf.mutable_view().plane(z)) value *= sum;
   }
@@ -38,7 +39,7 @@ Stack generated_psf(Shape volume, std::uint64_t seed, Convention convention) {
 Stack generated_image(Shape volume, std::uint64_t seed) { return bead_field(volume, seed).frame(); }
 
 Stack generated_estimate(Shape volume, std::uint64_t seed) {
-  // Dimmer than the image's, so that they do not make up the whole of the result's norm.
+  // These beads are dimmer than the image's, so that they do not dominate the result's norm.
   constexpr double kBeadShare = 0.1;
   Stack estimate = read_all(bead_field(volume, ~seed).specimen());
   verify::Random random{~seed};

@@ -10,14 +10,14 @@ namespace rldecon::crosscheck {
 Stack rolled(StackView stack, Point shift);
 /// NumPy's transpose: axis i of the result is axis order[i] of `stack`.
 Stack transposed(StackView stack, std::array<int, 3> order);
-/// Each plane reversed in both axes.
+/// Reverses each plane in both axes.
 Stack planes_reversed(StackView stack);
-/// The planes from last to first.
+/// Reverses the order of the planes.
 Stack depths_reversed(StackView stack);
-/// Each plane over its sum, unless that is 0.
+/// Divides each plane by its sum, unless that is 0.
 Stack planes_normalized(StackView stack);
 
-/// Whether the two have the same sides in some order.
+/// Whether the two shapes have the same three sides, in any order.
 bool same_sides(Shape a, Shape b);
 
 }  // namespace rldecon::crosscheck

@@ -19,7 +19,7 @@ from __future__ import annotations
 import sys
 
 if sys.path[:1] == [""]:
-    del sys.path[0]  # or a file in the user's folder could stand in for a module
+    del sys.path[0]  # Otherwise a file in the user's folder could be imported as a module.
 
 import contextlib
 import ctypes
@@ -34,7 +34,8 @@ ROLES = ("data", "image", "psf", "psft", "psf_fft", "psft_fft")
 REVERSED_NAME = re.compile(r"(psf|otf)_?t(_|$)|_t$|flip|rev|mirror|back")
 PR_SET_PDEATHSIG = 1
 
-# TensorFlow and the model may print, so the parent's channel moves out of their way.
+# TensorFlow and the model may print. Their stdout goes to stderr, and the parent is reached through
+# a copy of the original stdout.
 channel = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 
@@ -103,14 +104,14 @@ def choose_output(outputs: dict[str, Any], mapping: dict[str, str]) -> str:
 
 
 def last_three(sides: list[Any]) -> list[Any] | None:
-    """A shape as [K, H, W], if it has no other axes but of size 1."""
+    """Returns the shape as [K, H, W], or None unless any further axes have size 1."""
     if len(sides) < 2 or any(side not in (1, None) for side in sides[:-3]):
         return None
     return [1, *sides][-3:]
 
 
 def fixed_sides(specs: dict[str, Any], names: dict[str, str]) -> list[int]:
-    """K, H and W as far as the signature fixes them, else 0."""
+    """Returns K, H and W, with 0 for each that the signature leaves open."""
     misfit = MisfitError(
         "the signature does not fit data [K,H,W], image [1,H,W] and psf [K,H,W] "
         f"or psf_fft [K,H,W/2+1]. Its inputs are: {describe(specs)}."

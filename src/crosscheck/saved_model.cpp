@@ -25,7 +25,8 @@ void check_mapping(const std::vector<std::string>& pairs) {
   }
 }
 
-/// Checks what it can first, since TensorFlow takes seconds to start.
+/// Returns the helper's command line. It checks the request first, because TensorFlow takes seconds
+/// to start.
 std::vector<std::string> helper_command(const ModelRequest& request) {
   namespace fs = std::filesystem;
   const fs::path& folder = request.folder;
@@ -57,7 +58,7 @@ Side SavedModel::run(const Inputs& inputs, int steps) {
     line += std::to_string(number) + " ";
   }
   line += "\n";
-  // If the helper stops listening, the reason is among the messages below.
+  // If the helper stops reading, the loop below receives the reason as one of its messages.
   bool listening = child_.write(std::as_bytes(std::span(line)));
   for (const StackView array : {inputs.data.view(), inputs.image.view(), inputs.psf.view()}) {
     listening = listening && child_.write(std::as_bytes(array.samples()));

@@ -27,7 +27,8 @@ class SavedModel {
 
   /// [K, H, W], with 0 for each side that the signature leaves open.
   [[nodiscard]] Shape shape() const { return shape_; }
-  /// Runs `steps` twice. Once only.
+  /// Runs the model for `steps` steps, and then again to see whether the result repeats. It may be
+  /// called only once.
   Side run(const Inputs& inputs, int steps);
 
  private:
@@ -35,7 +36,7 @@ class SavedModel {
     std::string word;
     std::string text;
   };
-  /// Throws the errors that the helper reports.
+  /// Reads the helper's next message, and throws if that reports an error.
   Message receive();
   Shape shape_in(const Message& message) const;
   Stack receive_volume(const Message& message, Index voxels);

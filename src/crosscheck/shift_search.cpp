@@ -9,13 +9,13 @@
 namespace rldecon::crosscheck {
 namespace {
 
-/// Every plane has the same shift, so a few are as good as all.
+/// Every plane has the same shift, so correlating a few planes is enough.
 constexpr Index kPlanesCorrelated = 4;
-/// Each is then tried for real, which costs whole steps.
+/// Only this many shifts are returned, because the caller tests each by running whole steps.
 constexpr std::size_t kShiftsOffered = 4;
 
-/// The logarithm turns a product of shifted and unshifted factors into a sum, each with its own
-/// peak.
+/// The logarithm turns a product of shifted and unshifted factors into a sum, in which each term
+/// gives its own peak of correlation.
 std::vector<double> log_plane(StackView stack, const StackView* start, Index z) {
   std::vector<double> plane(stack.plane(z).begin(), stack.plane(z).end());
   for (std::size_t i = 0; i < plane.size(); ++i) {

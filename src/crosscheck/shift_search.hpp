@@ -6,9 +6,9 @@
 
 namespace rldecon::crosscheck {
 
-/// The likeliest few non-zero shifts in y and x by which `original` must be rolled to look like
-/// `moved`, best first, by phase correlation. If `start` is given, both are divided by it first,
-/// which leaves what the steps did to it.
+/// Uses phase correlation to find the few likeliest non-zero shifts in y and x that roll `original`
+/// onto `moved`, best first. If `start` is given, both are divided by it first, which leaves only
+/// the factors that the steps applied.
 std::vector<Point> likely_shifts(StackView moved, StackView original,
                                  const StackView* start = nullptr);
 

@@ -9,30 +9,31 @@
 
 namespace rldecon::crosscheck {
 
-/// What every side is given.
+/// The inputs that every side of the comparison receives.
 struct Inputs {
   /// The first estimate, [K, H, W].
   Stack data;
-  /// [1, H, W].
+  /// The frame, [1, H, W].
   Stack image;
   Stack psf;
 };
 
-/// What one party made of the inputs.
+/// One side of the comparison: a program, and its result for the inputs.
 struct Side {
   /// "tensorflow", "expected", "native" or "float64".
   std::string name;
   std::string about;
   Stack volume;
-  /// After one step, if more were run. A fault shows more plainly there.
+  /// The volume after the first step, if more were run. A fault shows more plainly there.
   std::optional<Stack> first_step;
   /// Whether a second run gave the same bits. Unset for a saved output.
   std::optional<bool> repeats;
-  /// Each step of both runs, synchronised.
+  /// The time of each step of both runs, including the wait for the device.
   std::vector<double> step_seconds;
 };
 
-/// Each runs `steps` twice. Neither minds a result that is not finite.
+/// Each runs `steps` steps, and then does so again. Neither treats NaN or Inf in the result as an
+/// error.
 Side run_native(const Inputs& inputs, const Options& options, int steps);
 Side run_float64(const Inputs& inputs, const Options& options, int steps);
 

@@ -21,15 +21,15 @@ struct Finding {
 };
 
 struct Verdict {
-  /// Those that were checked, then native, then float64.
+  /// The sides that were checked come first, then native, then float64.
   std::vector<Side> sides;
-  /// Of every pair of sides.
+  /// There is one comparison for every pair of sides.
   std::vector<Comparison> comparisons;
   /// Whether each side that was checked is within the tolerance of native.
   bool agree = true;
   /// The sides that are further than the tolerance from float64.
   std::vector<std::string> off;
-  /// One for each checked side that does not agree.
+  /// There is one finding for each checked side that does not agree.
   std::vector<Finding> findings;
 };
 

@@ -39,8 +39,8 @@ void filter_along(MutableStackView stack, int axis, const Filter& filter) {
   }
 }
 
-/// The noise that the steps between neighbours imply. Unlike the spread below the level, this works
-/// for a photon counter, most of whose samples are 0.
+/// Estimates the noise from the differences between neighbouring samples. Unlike the spread of the
+/// samples below the background level, this works for a photon counter, whose samples are mostly 0.
 double noise_of_steps(std::span<const float> samples) {
   const double steps =
       std::transform_reduce(samples.begin() + 1, samples.end(), samples.begin(), 0.0, std::plus(),
@@ -48,9 +48,10 @@ double noise_of_steps(std::span<const float> samples) {
   return steps / static_cast<double>(samples.size()) / (2 * std::numbers::inv_sqrtpi);
 }
 
-/// Takes its own background off each column of the field, and gives the typical noise.
+/// Splits the field into tiles in y and x, and subtracts each tile's own background. Returns the
+/// median of the tiles' noise.
 double flatten(MutableStackView field) {
-  // Far wider than a bead, and far narrower than the falling off of the illumination.
+  // A tile is far wider than a bead, and narrow enough that its illumination is nearly even.
   constexpr Index kSide = 48;
   const Index rows = divide_rounding_up(field.shape.height, kSide);
   const Index columns = divide_rounding_up(field.shape.width, kSide);
@@ -68,7 +69,7 @@ double flatten(MutableStackView field) {
   return median_of(noises);
 }
 
-/// The highest first.
+/// Returns the local maxima above `floor`, highest first.
 std::vector<Maximum> maxima_above(StackView image, float floor) {
   std::vector<Maximum> maxima;
   for_each_point({{}, image.shape}, [&](Point at) {
@@ -82,20 +83,22 @@ std::vector<Maximum> maxima_above(StackView image, float floor) {
     if (highest) maxima.push_back({at, height});
   });
   std::ranges::stable_sort(maxima, std::greater(), &Maximum::height);
-  // Each is compared with every other, and an image with more is not of separate beads.
+  // The count is capped because each maximum is later compared with every other. An image with more
+  // maxima than this does not show separate beads.
   constexpr std::size_t kMost = 20000;
   maxima.resize(std::min(maxima.size(), kMost));
   return maxima;
 }
 
-/// Even with strong aberration, a spot's lobes and rings stay under this inverse square law.
+/// Whether `lobe` is a side lobe or a ring of `spot`. Even with strong aberration, their heights
+/// stay under this inverse square of the distance.
 bool is_part_of(const Maximum& lobe, const Maximum& spot) {
   const double squared = squared_distance(position_of(lobe.at), position_of(spot.at), spot.widths);
   return squared < 0.5 || lobe.height < spot.height * std::min(3 / squared, 0.5);
 }
 
-/// A median weighted by the root of the height, which neither one bright clump nor many specks
-/// sway.
+/// The median height, with each spot weighted by the square root of its height. Neither one bright
+/// clump nor many faint specks can then move it far.
 float typical_height(const std::vector<Maximum>& spots) {
   double rest = 0;
   for (const Maximum& spot : spots) rest += std::sqrt(spot.height) / 2;
@@ -130,7 +133,8 @@ Spots find_spots(StackView field) {
   for (const int axis : {1, 2}) filter_along(smooth, axis, median);
   for (const int axis : {0, 1, 2}) filter_along(smooth, axis, blur);
 
-  // Smoothing leaves under a third of the noise, so this is nine deviations or more.
+  // Smoothing leaves under a third of the noise, so this floor is at least nine standard
+  // deviations.
   const float floor = std::max(
       {static_cast<float>(3 * found.noise), 0.0F, 0.005F * std::ranges::max(smooth.samples())});
   std::vector<Maximum> spots;
@@ -138,7 +142,8 @@ Spots find_spots(StackView field) {
     if (std::ranges::any_of(spots, [&](const Maximum& spot) { return is_part_of(maximum, spot); }))
       continue;
     maximum.widths = half_widths(smooth, maximum.at);
-    // A spot that a face cuts has no width there, and no smoothed spot is narrower than this.
+    // A spot that is cut by a face of the stack has a measured width of 0 on that axis. No smoothed
+    // spot is really narrower than 2 voxels.
     for (double& width : maximum.widths) width = std::max(width, 2.0);
     spots.push_back(maximum);
   }

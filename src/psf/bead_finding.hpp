@@ -8,18 +8,20 @@ namespace rldecon::psf {
 
 /// The bright spots of a field of beads.
 struct Spots {
-  /// Brightest first.
+  /// The spots' peaks, brightest first.
   std::vector<Point> peaks;
-  /// Of a typical spot after smoothing, in voxels. This is the unit of all distances between them.
+  /// The widths of a typical spot after smoothing, in voxels. Distances between spots are measured
+  /// in these widths.
   Lengths widths{1, 1, 1};
-  /// The deviation of the background.
+  /// The standard deviation of the background.
   double noise = 0;
 };
 
-/// Leaves out hot pixels, faint debris, and the rings and lobes of brighter spots.
+/// Finds the spots, and leaves out hot pixels, faint debris, and the rings and lobes of brighter
+/// spots.
 Spots find_spots(StackView field);
 
-/// The square of the distance, in `widths`.
+/// The squared distance between two positions, with each axis in units of its entry in `widths`.
 inline double squared_distance(const Lengths& one, const Lengths& other, const Lengths& widths) {
   double sum = 0;
   for (int axis = 0; axis < 3; ++axis) {
@@ -29,7 +31,7 @@ inline double squared_distance(const Lengths& one, const Lengths& other, const L
   return sum;
 }
 
-/// The upper of the middle two, if the count is even. There must be some.
+/// For an even count, returns the upper of the two middle values. `values` must not be empty.
 double median_of(std::vector<double> values);
 
 std::vector<float> samples_in(StackView field, const Box& box);

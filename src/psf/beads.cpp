@@ -13,14 +13,15 @@
 namespace rldecon::psf {
 namespace {
 
-// Distances from a bead, in the widths of a spot.
-/// Its core, which must lie within the field.
+// These are distances from a bead, in units of a spot's widths.
+/// The reach of the bead's core, which must lie within the field.
 constexpr Lengths kCore{1, 1.5, 1.5};
-/// Another bead may not be nearer.
+/// A bead counts as clumped if another is nearer than this.
 constexpr double kLeastApart = 3;
-/// Its background is that of its own plane, out to here.
+/// The bead's background is measured in its own plane, out to this distance.
 constexpr Lengths kSurroundings{0.3, 12, 12};
-/// What is averaged. A widefield cone widens by about three widths for each one of depth.
+/// The reach of the window that is averaged. A widefield cone widens by about three widths for each
+/// width of depth.
 constexpr Lengths kWindow{4, 12, 12};
 
 /// The light around a bead. It may slope, as the illumination does.
@@ -34,7 +35,8 @@ struct Background {
   Lengths slope{};
 };
 
-/// Levels the opposite halves of `places`, by estimates that other beads do not sway.
+/// Fits a sloping background to `places`. Each slope comes from the difference between the levels
+/// of two opposite halves. Those levels are robust estimates, so other beads do not bias them.
 Background background_of(StackView field, std::vector<Point> places) {
   Background background;
   const auto residual = [&](std::span<const Point> part) {
@@ -44,7 +46,7 @@ Background background_of(StackView field, std::vector<Point> places) {
     }
     return psf_offset(values);
   };
-  // A slope along one axis blurs the first estimate of the other's.
+  // Each axis is fitted twice, because a slope along one disturbs the first estimate for the other.
   for (const int axis : {1, 2, 1, 2}) {
     const auto coordinate = [axis](Point at) { return position_of(at)[axis]; };
     const auto mean = [&](std::span<const Point> part) {
@@ -63,7 +65,7 @@ Background background_of(StackView field, std::vector<Point> places) {
   return background;
 }
 
-/// Of the weights above 0, if there are any.
+/// The centroid of the positive weights in `box`, or nothing if no weight is positive.
 template <class Weight>
 std::optional<Lengths> centroid_of(const Box& box, const Weight& weight_at) {
   double total = 0;
@@ -82,7 +84,7 @@ struct Candidate {
   Bead* bead = nullptr;
   Point peak;
   Background background;
-  /// Aligned, and scaled by `brightness` to a light of 1.
+  /// The bead's core, aligned to its centre and divided by `brightness`, so that it sums to 1.
   Stack core;
   double brightness = 0;
 };
@@ -112,7 +114,7 @@ class BeadField {
     return core.shape == shape_reaching(kCore) ? Bead::Status::kept : Bead::Status::cut;
   }
 
-  /// Also moves the bead from its peak to its centre.
+  /// Measures the bead, and moves its position from its brightest voxel to its centre.
   [[nodiscard]] Candidate measured(Bead& bead, Point peak) const {
     Candidate candidate{&bead, peak, background_of(field_, surroundings(peak))};
     bead.position = centre_of(candidate);
@@ -124,9 +126,9 @@ class BeadField {
     return candidate;
   }
 
-  /// The bead in the middle of a stack of `shape`, without its background and hot pixels.
+  /// Returns the bead centred in a stack of `shape`, without its background and hot pixels.
   [[nodiscard]] Stack aligned(const Candidate& candidate, Shape shape) const {
-    // Room for the interpolation, and for the centre's distance from the peak.
+    // The margin leaves room for the interpolation, and for the centre's distance from the peak.
     constexpr Index kMargin = 5;
     const Point middle = middle_of(shape);
     const Box box = box_around(
@@ -143,8 +145,8 @@ class BeadField {
     return resampled(part, grid);
   }
 
-  /// Adds the bead to `sum` and its brightness to `weight`, wherever the light is its own: within
-  /// the field, and well nearer to it than to any other bead.
+  /// Adds the bead to `sum`, and its brightness to `weight`. Only voxels whose light is this bead's
+  /// count: those within the field that are clearly nearer to it than to any other bead.
   void add(const Candidate& candidate, MutableStackView sum, MutableStackView weight) const {
     constexpr double kNearer = 1.5;
     const Lengths& centre = candidate.bead->position;
@@ -178,7 +180,8 @@ class BeadField {
     return found;
   }
 
-  /// The farther three quarters, since the bead's own rings light the rest.
+  /// Returns the points at which to measure a bead's background. The nearest quarter is left out,
+  /// because the bead's own rings light it.
   [[nodiscard]] std::vector<Point> surroundings(Point peak) const {
     std::vector<Point> places;
     for_each_point(box_around(peak, in_voxels(kSurroundings), field_.shape),
@@ -190,8 +193,9 @@ class BeadField {
     return places;
   }
 
-  /// A hot pixel is far above three of the four beside it, and takes their median. A bead's own
-  /// axis is spared, since coarse pixels make it look the same.
+  /// Returns the light above the background. A pixel far above three of its four neighbours counts
+  /// as hot, and is replaced by their median. Pixels on or next to the bead's axis are never
+  /// replaced, because with coarse pixels the bead itself looks like a hot pixel.
   [[nodiscard]] float light_at(const Candidate& candidate, Point at) const {
     const auto light = [&](Index y, Index x) {
       if (y < 0 || y >= field_.shape.height || x < 0 || x >= field_.shape.width) return 0.0F;
@@ -208,7 +212,8 @@ class BeadField {
     return excess > 4 * beside[2] ? (beside[1] + beside[2]) / 2 : own;
   }
 
-  /// The centroid under a Gaussian window that follows it. Each round halves the error.
+  /// Finds the centroid under a Gaussian window, and moves the window there for the next round.
+  /// Each round halves the error.
   [[nodiscard]] Lengths centre_of(const Candidate& candidate) const {
     constexpr int kRounds = 10;
     const Box box = box_around(candidate.peak, in_voxels({1.5, 1.5, 1.5}), field_.shape);
@@ -227,9 +232,11 @@ class BeadField {
   Spots spots_;
 };
 
-/// Beads too close to be told apart make one spot, whose shape is unlike the median's.
+/// Marks as clumped each candidate whose shape differs too much from the median shape. Beads that
+/// are too close to be told apart make one such spot.
 void mark_misfits(const std::vector<Candidate>& candidates) {
-  // As shares of the median's energy. Two beads half a width apart differ from one by about this.
+  // A misfit is the sum of squared differences from the median shape. One below this fraction of
+  // that shape's energy always passes. Two beads half a width apart give about this much.
   constexpr double kLeastMisfit = 0.01;
   constexpr double kTimesTypical = 3;
   std::vector<double> misfits(candidates.size());
@@ -246,14 +253,15 @@ void mark_misfits(const std::vector<Candidate>& candidates) {
   const double brightness = median_of(values);
   const double typical = median_of(misfits);
   for (std::size_t b = 0; b < misfits.size(); ++b) {
-    // A dimmer bead is noisier.
+    // A dimmer bead is noisier, so it is allowed a larger misfit.
     const double allowed = kTimesTypical * typical * std::max(brightness / values[b], 1.0);
     if (misfits[b] > std::max(allowed, kLeastMisfit * energy))
       candidates[b].bead->status = Bead::Status::clumped;
   }
 }
 
-/// An aberration draws a spot's centroid away from its peak, where a PSF's middle belongs.
+/// Returns how far the beads' peak is from their centroid. An aberration pulls the two apart, and
+/// it is the peak that belongs in the middle of a PSF.
 Lengths offset_of_peak(const std::vector<Candidate>& kept) {
   constexpr float kSummit = 0.8F;
   Stack sum(kept.front().core.shape());
@@ -278,8 +286,9 @@ Stack mean_of(const BeadField& field, const std::vector<Candidate>& kept, Shape 
     field.add(candidate, mean.mutable_view(), weight.mutable_view());
     brightness += candidate.brightness;
   }
-  // Dividing by the root of the weight, twice, gives even noise in between. Where few beads were
-  // seen alone, there is more of it than light.
+  // The sum is divided by its weight in two steps, each by the square root. After the first step
+  // every voxel has the same noise, which can then be removed. Voxels with under a third of the
+  // total weight are set to 0, because they hold more noise than light.
   const auto divide_by_root = [&] {
     std::ranges::transform(
         mean.view().samples(), weight.view().samples(), mean.mutable_view().data,

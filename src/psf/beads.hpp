@@ -11,20 +11,20 @@ struct Bead {
   enum class Status { kept, clumped, saturated, cut };
 
   Status status = Status::kept;
-  /// In voxels, as are the full widths at half maximum, which only a kept bead has.
+  /// The position and the full widths at half maximum are in voxels. Only a kept bead has widths.
   Lengths position{};
   Lengths widths{};
 };
 
 struct BeadPsf {
-  /// It adds up to 1, and is empty if no bead was kept.
+  /// The PSF sums to 1. It is empty if no bead was kept.
   Stack samples;
-  /// All that were found, brightest first.
+  /// Every bead that was found, brightest first.
   std::vector<Bead> beads;
 };
 
-/// Finds the beads of `field`, and averages the good ones. Without `shape`, the result is as large
-/// as their light calls for.
+/// Finds the beads of `field`, and averages the good ones. Without `shape`, the result is just
+/// large enough to hold their light.
 BeadPsf average_beads(StackView field, std::optional<float> saturation, std::optional<Shape> shape,
                       int threads);
 

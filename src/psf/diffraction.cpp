@@ -14,12 +14,12 @@ namespace {
 
 constexpr int kCubic = 4;
 
-/// n cos(angle) of a ray whose n sin(angle) is `u`.
+/// Returns n cos(angle) for a ray whose n sin(angle) is `u`.
 double axial_part(double index, double u) {
   return std::sqrt(std::max(index * index - u * u, 0.0));
 }
 
-/// Throws InputError for about a minute's multiplications, or more.
+/// Throws InputError if this many multiplications would take about a minute or more.
 void limit_work(double multiplications) {
   if (multiplications < 1e11) return;
   throw InputError(
@@ -27,8 +27,9 @@ void limit_work(double multiplications) {
       "--depth are micrometres in the sample, or give a smaller --shape.");
 }
 
-/// Rings of the pupil: each one's u = n sin(angle), and u du. They are spaced by the angle in the
-/// thinner medium, in which the phase is smooth even where the light grazes.
+/// Returns quadrature nodes over the pupil's radius. Each has the position u = n sin(angle) and the
+/// weight u du. They are spaced by the angle in the medium of lower index, because the phase is a
+/// smooth function of that angle even for grazing rays.
 std::vector<Node> pupil_rings(const Objective& lens, double wavenumber,
                               std::span<const double> focus, double radius, double work_a_ring) {
   const double index = std::min(lens.index, lens.sample_index);
@@ -41,7 +42,7 @@ std::vector<Node> pupil_rings(const Objective& lens, double wavenumber,
     const double miss = std::max(lens.miss(share, focus.front()), lens.miss(share, focus.back()));
     fastest = std::max(fastest, wavenumber * (radius + miss) * index * std::cos(angle));
   }
-  // The weights turn too, by up to pi.
+  // The weights vary with the angle too, which counts as up to pi more radians of phase.
   const double radians = fastest * widest + std::numbers::pi;
   limit_work(radians * work_a_ring);
   std::vector<Node> rings = quadrature(0, widest, radians);
@@ -52,7 +53,8 @@ std::vector<Node> pupil_rings(const Objective& lens, double wavenumber,
   return rings;
 }
 
-/// J0 from 0 to `most`, on lines between points so close that the error is under 1e-5.
+/// A table of J0 from 0 to `most`. Its points are close enough that linear interpolation has an
+/// error under 1e-5.
 class BesselTable {
  public:
   explicit BesselTable(double most) : values_(static_cast<Index>(most * kPointsARadian) + 2) {
@@ -109,7 +111,7 @@ std::vector<float> RadialProfile::Sum::total() const {
   std::vector<float> sums(profile_.planes);
   for (Index i = 0; i < std::ssize(weights_); ++i) {
     if (weights_[i] == 0) continue;
-    // The profile is even, so a step past the axis mirrors.
+    // The profile is symmetric about the axis, so a negative radius reads the positive one.
     const Index radius = std::min(std::abs(first_ + i), profile_.radii() - 1);
     const float* values = &profile_.values[radius * profile_.planes];
     const auto weight = static_cast<float>(weights_[i]);
@@ -118,11 +120,11 @@ std::vector<float> RadialProfile::Sum::total() const {
   return sums;
 }
 
-/// |integral of J0(k r u) exp(i k (depth sample(u) - focus immersion(u))) u du|^2, where each
-/// medium's term is its n cos(angle).
+/// Computes |integral of J0(k r u) exp(i k (depth sample(u) - focus immersion(u))) u du|^2, where
+/// sample(u) and immersion(u) are n cos(angle) in each medium.
 RadialProfile intensity(const Objective& lens, double wavelength, std::span<const double> focus,
                         double step, double radius, int threads) {
-  // What a Bessel function and a stored phase each count for, in multiplications.
+  // The costs of one Bessel function and of one stored phase, in multiplications.
   constexpr double kBesselWork = 100;
   constexpr double kPhaseWork = 2000;
   const double k = 2 * std::numbers::pi / wavelength;
@@ -130,7 +132,7 @@ RadialProfile intensity(const Objective& lens, double wavelength, std::span<cons
   const auto count = static_cast<double>(planes);
   const std::vector<Node> rings = pupil_rings(
       lens, k, focus, radius, radius / step * (count + kBesselWork) + count * kPhaseWork);
-  // By Parseval's theorem, this gives each plane a light of 1.
+  // By Parseval's theorem, this scale makes each plane's light integrate to 1.
   const double scale = k / (lens.usable_na() * std::sqrt(std::numbers::pi));
   std::vector<std::complex<float>> waves;
   waves.reserve(rings.size() * planes);
@@ -146,7 +148,7 @@ RadialProfile intensity(const Objective& lens, double wavelength, std::span<cons
   Team(threads).for_each(profile.radii(), [&](Index i, int /*thread*/) {
     std::vector<std::complex<float>> field(planes);
     const double radians = k * step * static_cast<double>(i);
-    // The quadrature's rings come in fours, and taking them so saves most stores.
+    // The number of rings is a multiple of four, and adding four at a time saves most stores.
     for (Index ring = 0; ring < std::ssize(rings); ring += 4) {
       std::array<float, 4> bessel{};
       for (int j = 0; j < 4; ++j) bessel[j] = j0(radians * rings[ring + j].position);

@@ -13,23 +13,23 @@ struct Objective {
   double na = 0;
   double index = 1;
   double sample_index = 1;
-  /// Of the point, beyond the coverslip.
+  /// The depth of the point source beyond the coverslip.
   double depth = 0;
 
-  /// Steeper light cannot leave the sample.
+  /// The NA, capped at the sample's index, because steeper rays cannot leave the sample.
   [[nodiscard]] double usable_na() const;
-  /// From the focus to the first dark spot on the axis, without aberration.
+  /// The distance from the focus to the first dark spot on the axis, without aberration.
   [[nodiscard]] double axial_scale(double wavelength) const;
-  /// The focus setting at which the rays at this share of the aperture meet. A setting is how far
-  /// the lens has moved since the coverslip was in focus.
+  /// The focus setting that brings the rays at this fraction of the aperture to a focus. A focus
+  /// setting is how far the lens has moved since the coverslip was in focus.
   [[nodiscard]] double focus_of(double share) const;
-  /// How far from the axis those rays are at another setting.
+  /// How far from the axis those rays pass when the focus setting is `focus`.
   [[nodiscard]] double miss(double share, double focus) const;
 };
 
 /// A function of the distance from the axis, in several planes.
 struct RadialProfile {
-  /// Reaches at least `radius`, and is all zero.
+  /// Makes a profile of zeros that reaches at least as far as `radius`.
   RadialProfile(double its_step, double radius, Index its_planes);
 
   [[nodiscard]] Index radii() const { return std::ssize(values) / planes; }
@@ -39,7 +39,7 @@ struct RadialProfile {
   /// Gathers a weighted sum of interpolated values, for all planes at once.
   class Sum {
    public:
-    /// Radii will be from `least` to `most`.
+    /// Every radius given to add() must be between `least` and `most`.
     Sum(const RadialProfile& profile, double least, double most);
     void add(double radius, double weight);
     [[nodiscard]] std::vector<float> total() const;
@@ -55,12 +55,12 @@ struct RadialProfile {
   std::vector<float> values;
 };
 
-/// The image of a point at each setting of `focus`, with a light of 1 in each plane. Throws
-/// InputError if it would take minutes.
+/// The image of a point at each setting of `focus`. Each plane's light integrates to 1. Throws
+/// InputError if computing it would take minutes.
 RadialProfile intensity(const Objective& lens, double wavelength, std::span<const double> focus,
                         double step, double radius, int threads);
 
-/// The setting at which the product of the intensities on the axis is highest.
+/// The focus setting that maximises the product of the wavelengths' intensities on the axis.
 double best_focus(const Objective& lens, std::span<const double> wavelengths, int threads);
 
 }  // namespace rldecon::psf

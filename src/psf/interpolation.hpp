@@ -31,8 +31,8 @@ struct Node {
   double weight;
 };
 
-/// A Gauss-Legendre rule for a function whose phase turns by at most `radians` from `low` to
-/// `high`. Four points on each three radians leave an error of 4e-6.
+/// A Gauss-Legendre rule for a function whose phase changes by at most `radians` from `low` to
+/// `high`. It uses four points for every three radians, which leaves an error of 4e-6.
 inline std::vector<Node> quadrature(double low, double high, double radians) {
   constexpr std::array<Node, 2> kRule{
       {{0.3399810435848563, 0.6521451548625461}, {0.8611363115940526, 0.3478548451374538}}};

@@ -14,12 +14,12 @@ namespace {
 
 using std::numbers::pi;
 
-/// This many full widths from its middle, a Gaussian is below a thousandth.
+/// At this many full widths from its middle, a Gaussian is below a thousandth of its peak.
 constexpr double kGaussianReach = 1.6;
 
 double gaussian_at(double widths) { return std::exp2(-4 * widths * widths); }
 
-/// Room for a PSF that reaches this far from its middle.
+/// Returns a shape with room for a PSF that extends `reach` from its middle.
 Shape shape_for(const Lengths& reach, const Sampling& sampling) {
   if (sampling.exact) return sampling.largest;
   const auto side = [&](int axis) {
@@ -30,7 +30,7 @@ Shape shape_for(const Lengths& reach, const Sampling& sampling) {
   return {side(0), side(1), side(2)};
 }
 
-/// `light` is that of each plane, out to infinity.
+/// `light` holds each plane's total light, including what falls outside `samples`.
 ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& sampling) {
   if (!sampling.exact) samples = trimmed(samples, light);
   const Index depth = samples.shape().depth;
@@ -40,8 +40,8 @@ ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& 
   return {std::move(samples), std::min(held, 1.0)};
 }
 
-/// `excitation` times the share of `emission` that passes a pinhole at each offset. The product has
-/// twice their detail, and so half their step.
+/// Multiplies `excitation` by the fraction of `emission` that passes a pinhole at each offset. The
+/// product has twice their bandwidth, so it is sampled at half their step.
 RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfile& emission,
                               double pinhole, double reach, double frequency, const Team& team) {
   RadialProfile product(excitation.step / 2, reach, excitation.planes);
@@ -55,7 +55,8 @@ RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfi
     for (const auto [radius, weight] : quadrature(0, inner, frequency * inner)) {
       if (inner > 0) passed.add(radius, 2 * pi * radius * weight);
     }
-    // Larger ones have an arc within it. The sine smooths the ends, where arcs grow as a root.
+    // Larger circles have only an arc within it. The arc's length grows like a square root at both
+    // ends of the range, and substituting a sine for the radius makes that smooth.
     const double half = std::min(offset, pinhole);
     for (const auto [angle, weight] : quadrature(-pi / 2, pi / 2, pi * (frequency * half + 2))) {
       if (half == 0) break;
@@ -70,10 +71,10 @@ RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfi
   return product;
 }
 
-/// Integrates the profile over each pixel of one quadrant, and mirrors that.
+/// Integrates the profile over each pixel of one quadrant, and mirrors it into the other three.
 Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel, double frequency,
                 const Team& team) {
-  // The finest detail is also the faintest, so half the points do.
+  // The finest detail is also the faintest, so half the usual quadrature points are enough.
   const auto across = [&](double side) {
     return quadrature(-side / 2, side / 2, frequency * side / 2);
   };
@@ -98,7 +99,8 @@ Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel,
       pixels.push_back(sum.total());
     }
     for (const Index y : {middle.y - row, std::min(middle.y + row, shape.height - 1)}) {
-      if (std::abs(y - middle.y) != row) continue;  // An even side has one row fewer after it.
+      // With an even height, there is one row fewer after the middle than before it.
+      if (std::abs(y - middle.y) != row) continue;
       for_each_point({{0, y, 0}, {shape.depth, 1, shape.width}}, [&](Point at) {
         view(at.z, y, at.x) = pixels[std::abs(at.x - middle.x)][at.z];
       });
@@ -107,10 +109,10 @@ Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel,
   return samples;
 }
 
-/// How far from its middle the PSF may still be needed.
+/// Returns how far from its middle the PSF may still have light that matters.
 Lengths reach_of(const Microscope& microscope, double focus, const Sampling& sampling) {
-  // The axial lobes fall to a thousandth within 10 scales, and the rings beyond 12 wavelengths
-  // over the aperture hold under 1% of the light.
+  // The axial lobes fall to a thousandth of the peak within 10 times axial_scale(). The rings
+  // beyond a radius of 12 wavelengths / NA hold under 1% of the light.
   constexpr double kLobes = 10;
   constexpr double kRings = 12;
   const Objective& lens = microscope.lens;
@@ -141,12 +143,14 @@ ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) 
     light.push_back(microscope.sheet ? gaussian_at(offset / *microscope.sheet) : 1);
   }
 
-  // The finest detail, in radians a micrometre. Eight steps to its period keep a cubic within 1e-3.
+  // `frequency` is the highest spatial frequency, in radians per micrometre. Eight samples in each
+  // of its periods keep cubic interpolation within 1e-3.
   double frequency = 0;
   for (const double wavelength : wavelengths) frequency += 4 * pi * lens.usable_na() / wavelength;
   const double step = 2 * pi / frequency / 8 * static_cast<double>(wavelengths.size());
   const double airy = airy_unit(microscope.emission, lens.na);
-  // However small the PSF, a confocal one is followed far enough to add up its light.
+  // The profile reaches at least 8 Airy units even for a small PSF, so that a confocal PSF's total
+  // light can be summed.
   const double radius =
       std::max(8 * airy, std::hypot(sampling.voxel[1] * static_cast<double>(middle.y + 1),
                                     sampling.voxel[2] * static_cast<double>(middle.x + 1)));

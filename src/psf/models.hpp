@@ -12,7 +12,8 @@ namespace rldecon::psf {
 struct Microscope {
   Objective lens;
   double emission = 0;
-  /// Only for a confocal microscope, as is the pinhole's diameter in Airy units.
+  /// The excitation wavelength, and the pinhole's diameter in Airy units. Only a confocal
+  /// microscope uses them.
   std::optional<double> excitation;
   double pinhole = 1;
   /// The full width at half maximum of a light sheet.
@@ -23,23 +24,24 @@ struct Microscope {
 
 struct Sampling {
   Lengths voxel{};
-  /// Without `exact`, the PSF is no larger than it needs to be.
+  /// With `exact`, the PSF has this shape. Otherwise this is a limit, and the PSF is no larger than
+  /// it needs to be.
   Shape largest;
   bool exact = false;
   int threads = 0;
 };
 
 struct ModelPsf {
-  /// It adds up to 1, and is brightest in its middle.
+  /// The PSF sums to 1, and is brightest in its middle.
   Stack samples;
-  /// The share of the light of its planes that falls within its sides.
+  /// The fraction of the light in the PSF's planes that falls within its height and width.
   double light_held = 0;
 };
 
 /// The diameter of the first dark ring.
 inline double airy_unit(double wavelength, double na) { return 1.22 * wavelength / na; }
 
-/// Throws InputError if it would take minutes.
+/// Throws InputError if computing the PSF would take minutes.
 ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling);
 ModelPsf gaussian_psf(const Lengths& fwhm, const Sampling& sampling);
 

@@ -8,7 +8,8 @@
 namespace rldecon::psf {
 namespace {
 
-/// Six points shift a spot three voxels wide to within 1% of its peak, where two lose 7%.
+/// Interpolating with six points shifts a spot that is three voxels wide with an error under 1% of
+/// its peak. Two points would lose 7% of the peak.
 constexpr int kResamplingPoints = 6;
 
 /// The share of a voxel's light that lies before an edge.

@@ -52,7 +52,8 @@ void set_light(MutableStackView stack, double light) {
 }
 
 Stack trimmed(StackView psf, std::span<const double> light) {
-  // Every plane of a widefield PSF has the same light, so only brightness can end its depth.
+  // Every plane of a widefield PSF has the same total light, so the depth is cut by brightness
+  // instead.
   constexpr float kFaintest = 1e-3F;
   constexpr double kHeld = 0.99;
   const Point middle = middle_of(psf.shape);

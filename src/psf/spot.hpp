@@ -21,16 +21,17 @@ inline Point middle_of(Shape shape) { return {shape.depth / 2, shape.height / 2,
 /// The part of a stack of `shape` that lies within `reach` voxels of `centre` on each axis.
 Box box_around(Point centre, const Lengths& reach, Shape shape);
 
-/// The full width at half maximum through `top`, in voxels. It is 0 along an axis on which the
-/// stack ends before the spot has halved.
+/// The full widths at half maximum along the three axes through `top`, in voxels. A width is 0 if
+/// the stack ends before the spot has fallen to half its peak.
 Lengths half_widths(StackView spot, Point top);
 
 double total_light(StackView stack);
-/// Clips what is negative, and scales the rest to add up to `light`.
+/// Sets negative samples to 0, and scales the rest so that they sum to `light`.
 void set_light(MutableStackView stack, double light);
 
-/// The smallest box about the middle that has every voxel above a thousandth of the peak, and 99%
-/// of the light of its planes. `light` is that of each plane, with what falls beyond the sides.
+/// Crops to the smallest box about the middle that has every voxel above a thousandth of the peak,
+/// and 99% of the light of its planes. `light` holds each plane's total light, including what falls
+/// outside `psf`.
 Stack trimmed(StackView psf, std::span<const double> light);
 
 }  // namespace rldecon::psf

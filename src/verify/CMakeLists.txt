@@ -1,4 +1,4 @@
-# What checks and times the solver. It needs only the core, so it builds wherever that does.
+# The code that checks and times the solver. It needs only the core, and builds wherever that does.
 rldecon_sources_here(sources)
 add_library(rldecon_verify STATIC ${sources})
 target_link_libraries(rldecon_verify PUBLIC rldecon_core PRIVATE OpenMP::OpenMP_CXX)

@@ -18,7 +18,8 @@ std::size_t least_traffic(const PlanOutline& outline, Model model) {
   return 2 * sizeof(float) * outline.volume.size() + sizeof(std::complex<float>) * bins;
 }
 
-// Every plane feeds the one model image, so a NaN anywhere soon reaches this one.
+// Checking one plane is enough. All planes add to the same model image, so a NaN in any of them
+// soon spreads to the others.
 void require_finite_estimate(Plan& plan) {
   std::vector<float> plane(plan.volume_shape().plane_size());
   plan.read_plane(plan.volume_shape().depth / 2, plane);

@@ -13,7 +13,7 @@ namespace rldecon::verify {
 /// A simulated job to time. Its PSF is made a plane at a time, and its volume is never read whole.
 struct BenchmarkJob {
   Shape volume{41, 2048, 2048};
-  /// Unset, it is `volume`.
+  /// The PSF's shape, which is `volume` if this is unset.
   std::optional<Shape> psf_shape;
   Options options;
   int warm_iterations = 10;
@@ -25,29 +25,31 @@ struct BenchmarkResult {
   Shape frame;
   PlanOutline outline;
   EngineInfo engine;
-  /// Making the plan, which draws, prepares and transforms the PSF.
+  /// The time to make the plan, which draws, prepares and transforms the PSF.
   double plan_seconds = 0;
-  /// Taking in a frame and making the first estimate.
+  /// The time to load a frame and make the first estimate.
   double start_seconds = 0;
   double first_iteration_seconds = 0;
-  /// Each later iteration, in order.
+  /// The time of each iteration after the first, in order.
   std::vector<double> warm_seconds;
   Summary warm;
-  /// What no engine can avoid moving in an iteration: the estimate in and out, and the spectrum in.
+  /// The bytes that any engine must move in an iteration: it reads and writes the estimate, and
+  /// reads the spectrum.
   std::size_t least_traffic_bytes = 0;
-  /// Of the whole process, on the host.
+  /// The peak host memory of the whole process.
   std::size_t peak_resident_bytes = 0;
 
-  /// least_traffic_bytes over the median: a lower bound on what the memory delivered.
+  /// Divides least_traffic_bytes by the median time, which gives a lower bound on the bandwidth.
   [[nodiscard]] double bytes_per_second() const {
     return static_cast<double>(least_traffic_bytes) / warm.median;
   }
 };
 
-/// Throws what Plan does, and Error if the iterations timed left the estimate not finite.
+/// Throws the same errors as Plan, and Error if the timed iterations leave NaN or Inf in the
+/// estimate.
 BenchmarkResult benchmark(const BenchmarkJob& job);
 
-/// A small table, each line ended.
+/// Formats the result as a small table. Every line ends with a newline.
 std::string to_string(const BenchmarkResult& result);
 
 }  // namespace rldecon::verify

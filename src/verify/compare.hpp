@@ -4,20 +4,20 @@
 
 #include "rldecon/stack.hpp"
 
-// Measures of how two stacks differ. All throw InputError if the shapes do.
+// Measures of how two stacks differ. Each throws InputError if the stacks' shapes differ.
 namespace rldecon::verify {
 
 struct Difference {
-  /// NaN and infinite samples on each side.
+  /// The number of NaN and infinite samples in each stack.
   Index non_finite_actual = 0;
   Index non_finite_expected = 0;
   /// |actual - expected| / |expected|. Infinite if any sample is not finite, or if only `expected`
   /// is all zeros, so that `relative_l2 < tolerance` never passes by accident.
   double relative_l2 = 0;
-  /// The rest is over the samples that are finite on both sides.
+  /// The members from here on count only the samples that are finite in both stacks.
   double largest_error = 0;
   Point largest_error_at;
-  /// The plane whose error is largest against its own norm.
+  /// The plane whose error is largest relative to that plane's own norm.
   Index worst_plane = 0;
   double worst_plane_relative_l2 = 0;
 };
@@ -34,7 +34,7 @@ inline double worse(double a, double b) { return std::isnan(a) || a > b ? a : b;
 /// Pearson's coefficient. NaN if either side is constant or not finite.
 double correlation(StackView a, StackView b);
 
-/// Sums in float64.
+/// These two accumulate in float64.
 double total(StackView stack);
 double inner_product(StackView a, StackView b);
 

@@ -9,9 +9,11 @@
 namespace rldecon::verify {
 namespace {
 
-/// A factor p costs p products a sample; beyond this, two padded transforms cost less.
+/// A prime factor p costs p multiplications a sample. For a larger one, Bluestein's two padded
+/// transforms cost less.
 constexpr Index kLargestDirectFactor = 61;
-/// Lines that go together: enough to fill cache lines, few enough to stay in cache.
+/// This many lines are transformed together: enough to fill cache lines, and few enough to stay in
+/// cache.
 constexpr Index kLinesAtOnce = 8;
 /// Below this many samples, waking threads costs more than it saves.
 constexpr Index kSamplesWorthThreads = Index{1} << 16;
@@ -116,7 +118,8 @@ void LineTransform::by_factors(Bins& samples, Bins& scratch) const {
   }
 }
 
-// The transform as a convolution with a chirp, whose inverse transform is conj(FFT(conj(.))).
+// Bluestein's algorithm writes the transform as a convolution with a chirp. The inverse transform
+// within that convolution is computed as conj(FFT(conj(x))).
 void LineTransform::by_chirp(Bins& samples, Bins& scratch) const {
   const std::size_t lines = samples.size() / chirp_.size();
   for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -157,7 +160,8 @@ Bins PlainFft::forward(std::span<const double> samples) const {
   return bins;
 }
 
-// A real result is the forward transform of the conjugated bins, over their number.
+// The result is real, so it equals the forward transform of the conjugated bins, divided by the
+// grid's size.
 std::vector<double> PlainFft::inverse(Bins bins) const {
   for (std::complex<double>& bin : bins) bin = std::conj(bin);
   transform_columns_and_depth(bins);

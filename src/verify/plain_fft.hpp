@@ -7,17 +7,17 @@
 
 #include "rldecon/stack.hpp"
 
-// The reference's transforms: float64, any size, and nothing in common with the engines'.
+// The FFTs of the reference. They work in float64 at any size, and share no code with the engines.
 namespace rldecon::verify {
 
 using Bins = std::vector<std::complex<double>>;
 
-/// a * b, without the operator's slow search for infinities.
+/// Returns a * b, without the slow checks for infinities that std::complex's operator makes.
 inline std::complex<double> times(std::complex<double> a, std::complex<double> b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-/// The forward transform of several lines at once, sample i of line l being at [i * lines + l].
+/// The forward transform of several lines at once. Sample i of line l is at [i * lines + l].
 class LineTransform {
  public:
   explicit LineTransform(Index length);
@@ -30,7 +30,7 @@ class LineTransform {
   Index length_;
   std::vector<Index> factors_;
   Bins roots_;
-  // Bluestein's algorithm, for lengths with a large prime factor.
+  // These members serve Bluestein's algorithm, which is used for lengths with a large prime factor.
   std::unique_ptr<LineTransform> padded_;
   Bins chirp_;
   Bins chirp_spectrum_;

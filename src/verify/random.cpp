@@ -7,9 +7,10 @@
 namespace rldecon::verify {
 namespace {
 
-/// Both series below are then within 1e-12, far under float32's rounding.
+/// With this many terms, the series for exp and log are within 1e-12, far under float32's rounding.
 constexpr int kSeriesTerms = 12;
-/// Above this mean a corrected normal is as good as counting arrivals, and quicker.
+/// Above this mean, a Poisson sample is drawn from a normal distribution with a correction for
+/// skew. That is as good as counting arrivals, and quicker.
 constexpr double kLargestCountedMean = 30;
 
 }  // namespace

@@ -3,24 +3,25 @@
 #include <cstdint>
 #include <initializer_list>
 
-// Randomness that is the same everywhere. The standard's distributions, and the last bit of exp and
-// log, differ between libraries; this uses only operations that IEEE 754 rounds exactly.
+// Random numbers that are the same on every machine. The standard distributions, and the last bit
+// of exp and log, differ between libraries, so this uses only operations that IEEE 754 rounds
+// exactly.
 namespace rldecon::verify {
 
 double portable_exp(double x);
-/// For positive x.
+/// `x` must be positive.
 double portable_log(double x);
 
 /// Steele, Lea and Flood's SplitMix64.
 class Random {
  public:
-  /// Each list of numbers names a stream of its own: a seed, a purpose and a plane, say.
+  /// Each different `name` gives a different stream. A name might be a seed, a purpose and a plane.
   Random(std::initializer_list<std::uint64_t> name);
 
   std::uint64_t bits();
-  /// In [low, high).
+  /// Returns a number in [low, high).
   double uniform(double low = 0, double high = 1);
-  /// In [0, count).
+  /// Returns an integer in [0, count).
   std::int64_t below(std::int64_t count);
   double normal();
   double poisson(double mean);

@@ -10,15 +10,16 @@
 namespace rldecon::verify {
 namespace {
 
-// The method's constants, stated again so that a slip in the solver's shows as a difference.
+// The method's constants are repeated here, so that a mistake in the solver's copy shows as a
+// difference.
 constexpr double kLeastModel = 1e-6;        // of the model's maximum
 constexpr double kLeastReach = 1e-3;        // of the brightest pixel that the support lights
 constexpr double kLeastSensitivity = 1e-5;  // of the kernel's sum
 constexpr double kLeastLight = 1e-2;        // of the frame's light, background included
-constexpr double kLeastUpdate = 1e-6;       // in the fast method, as are the next two
+constexpr double kLeastUpdate = 1e-6;       // Only the fast method uses this and the next two.
 constexpr double kMostGrowth = 8;
-constexpr double kLeastVoxel = 1e-12;  // of its start
-constexpr double kForeignStart = 0.5;  // where tf and flfm begin
+constexpr double kLeastVoxel = 1e-12;  // of the voxel's starting value
+constexpr double kForeignStart = 0.5;  // the starting value of tf and flfm
 
 Options checked_for_reference(Options options) {
   if (method_of(options) == Method::momentum || options.tv_weight != 0 ||
@@ -53,7 +54,7 @@ double dot(const std::vector<double>& a, const std::vector<double>& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-/// `image`, of the given shape, on `grid` and rolled by `shift`.
+/// Places `image`, which has the given shape, on `grid`, and rolls it by `shift`.
 std::vector<double> rolled_onto(const std::vector<double>& image, Shape shape, Shape grid,
                                 Point shift) {
   std::vector<double> result(grid.size());
@@ -297,7 +298,7 @@ Reference::Image Reference::back_project(const Bins& image, std::size_t kernel) 
   return rolled_onto(result, grid_, grid_, middle_of(grid_));  // NumPy's fftshift
 }
 
-/// An image of depth 1 serves every slice of the frame. Beyond the frame, the grid is 0.
+/// An image of depth 1 is repeated for every slice of the frame. The grid is 0 outside the frame.
 Reference::Image Reference::on_grid(StackView image) const {
   Image result(grid_.size());
   for_each_point(frame_, [&](Point at) {

@@ -15,10 +15,11 @@ namespace rldecon::verify {
 /// momentum, total variation, warm starts, a PSF background and anything Automatic.
 class Reference {
  public:
-  /// The views in `options` must outlive it.
+  /// The memory that the views in `options` point to must outlive the Reference.
   Reference(const PlaneSource& psf, Shape frame, Options options = {});
 
-  /// Voxels outside a starting volume, which padding or a crop leaves, start as they do by default.
+  /// With padding or a crop, a starting volume does not cover every voxel. The others get the
+  /// default starting value.
   void start(StackView frame, const Start& start = {});
   void iterate(int count = 1);
   /// The estimate, rounded to float32.
@@ -27,7 +28,7 @@ class Reference {
   [[nodiscard]] double divergence() const;
 
  private:
-  /// Row-major on the grid.
+  /// Samples that cover the whole grid, in row-major order.
   using Image = std::vector<double>;
   /// One image for each kernel.
   using Volume = std::vector<Image>;
@@ -55,7 +56,8 @@ class Reference {
   PlainFft fft_;
   Box output_;
   std::vector<Bins> spectra_;
-  /// Of the kernels reversed in both axes, for the conventions that back-project with those.
+  /// The spectra of the kernels reversed in both axes, for the conventions that back-project with
+  /// those.
   std::vector<Bins> reversed_spectra_;
   std::vector<double> kernel_sums_;
   Image support_;
@@ -65,7 +67,7 @@ class Reference {
   /// 1 / sensitivity, or 0 for a voxel that stays 0.
   Volume weights_;
   Volume estimate_;
-  /// The rest is for the fast method.
+  /// Only the fast method uses the members from here on.
   Volume first_estimate_;
   Volume growth_;
   int steps_ = 0;

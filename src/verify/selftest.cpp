@@ -15,14 +15,16 @@
 namespace rldecon::verify {
 namespace {
 
-/// Honest float32 stays near 1e-6 here, and a misplaced pixel gives more than 1e-2.
+/// A correct float32 result has an error near 1e-6 here, and a misplaced pixel gives more than
+/// 1e-2.
 constexpr double kRoundingTolerance = 1e-5;
-/// Momentum and the total-variation quotient amplify rounding, and both sides are float32.
+/// Momentum, the fast method and the total-variation quotient amplify rounding. The check of
+/// momentum also compares two float32 results.
 constexpr double kAmplifiedTolerance = 1e-4;
-/// Enough for every buffer to be reused, and for momentum to set in.
+/// This many iterations are enough for every buffer to be reused, and for momentum to take effect.
 constexpr int kCheckedIterations = 4;
 
-/// What a measure is given.
+/// The inputs of each function that measures an error.
 struct Trial {
   Plan& plan;
   const Options& options;
@@ -109,7 +111,8 @@ std::vector<Case> selftest_cases(SelftestScope scope) {
   for (const Shape shape : {Shape{2, 9, 2049}, Shape{5, 540, 640}, Shape{3, 2048, 2048}}) {
     cases.push_back({"centered", {.volume = shape}, {}});
   }
-  // Each length of the fused engine is code of its own, as a row and as a column.
+  // The fused engine has separate code for each length, so each is checked as a row and as a
+  // column.
   const Index shortest = kernels::kFusedLengths[0].length();
   for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
     cases.push_back({"centered", {.volume = {3, shortest, entry.length()}}, {}});

@@ -15,7 +15,7 @@ struct Check {
   /// A relative error; infinite if the result is not finite or there is none.
   double error = 0;
   double tolerance = 0;
-  /// What the library threw, if it did.
+  /// The message of the exception that the check threw, or empty if there was none.
   std::string failure;
 
   [[nodiscard]] bool passed() const { return error <= tolerance; }
@@ -28,11 +28,11 @@ enum class SelftestScope {
 
 /// Checks the device of `hardware`, with its threads, instruction set and CUDA engine, against the
 /// float64 reference. On a GPU, CudaEngine::automatic checks both engines. Each result also goes
-/// to `on_check` as soon as it is known. Throws DeviceError if the device cannot be had.
+/// to `on_check` as soon as it is known. Throws DeviceError if the device is unavailable.
 std::vector<Check> selftest(const Options& hardware, SelftestScope scope = SelftestScope::full,
                             const std::function<void(const Check&)>& on_check = {});
 
-/// One line, not ended.
+/// Formats the check as one line, without a newline.
 std::string to_string(const Check& check);
 
 }  // namespace rldecon::verify

@@ -11,19 +11,20 @@
 namespace rldecon::verify {
 namespace {
 
-/// Keeps apart the random streams of one seed.
+/// Each purpose gets its own random stream from the same seed.
 enum Purpose : std::uint8_t { kLenslets, kBeads, kFiring, kFrameNoise, kPsfNoise };
 
-/// Spots end here, in widths, at 1% of their peak.
+/// A spot is cut off this many widths from its centre, where it has fallen to 1% of its peak.
 constexpr double kSpotReach = 3;
 /// The specimen's radius over the lenslet pitch: 230 px for three lenslets on 2048 px.
 constexpr double kDiscOverPitch = 0.45;
 /// An outer lenslet's spot moves this far, in pixels, from one depth to the next, if there is room.
 constexpr double kParallax = 2.5;
-/// Sparse enough to resolve, and few enough to convolve directly at any size.
+/// By default, the beads are sparse enough to resolve, and few enough to convolve directly at any
+/// size.
 constexpr double kVoxelsPerBead = 300;
 constexpr double kMostBeads = 400;
-/// A calcium indicator filmed at some 20 frames a second.
+/// These values imitate a calcium indicator filmed at about 20 frames a second.
 constexpr double kRestingActivity = 0.3;
 constexpr double kFiringChance = 0.04;
 constexpr double kDecayPerFrame = 0.8;
@@ -153,7 +154,7 @@ std::vector<Simulation::Tap> Simulation::lenslet_spots(Index z) const {
   return taps;
 }
 
-// A tilted hourglass that fades along the axis, more slowly on one side.
+// The 3D PSF is a tilted hourglass that fades along the optical axis, more slowly on one side.
 std::vector<Simulation::Tap> Simulation::defocused_spot(Index z) const {
   const Point middle = middle_of(psf_shape_);
   const auto light = [&](Index plane) {
@@ -173,7 +174,8 @@ std::vector<Simulation::Tap> Simulation::defocused_spot(Index z) const {
 
 std::vector<Simulation::Tap> Simulation::psf_taps(Index z) const {
   std::vector<Tap> taps = scene_.model == Model::volume ? defocused_spot(z) : lenslet_spots(z);
-  for (Tap& tap : taps) {  // so that a PSF too small for its spots still sums to 1
+  // Taps wrap around the edges, so that a PSF too small for its spots still sums to 1.
+  for (Tap& tap : taps) {
     tap = {wrapped(tap.y, psf_shape_.height), wrapped(tap.x, psf_shape_.width), tap.value};
   }
   return taps;

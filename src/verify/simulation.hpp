@@ -11,29 +11,31 @@ namespace rldecon::verify {
 
 /// What to simulate. The same scene gives the same bits on every machine.
 struct Scene {
-  /// The specimen's shape. A light-field frame is one plane of it, a z-stack the whole.
+  /// The specimen's shape. A light-field frame has the size of one plane, and a z-stack has the
+  /// whole shape.
   Shape volume{11, 128, 128};
   Model model = Model::light_field;
-  /// Unset, it is `volume`, and light wraps around the frame's edges; with any other shape, light
-  /// that leaves the frame is lost. A light-field PSF has the volume's depth.
+  /// If this is unset, the PSF has the shape `volume`, and light wraps around the frame's edges.
+  /// With any other shape, light that leaves the frame is lost. A light-field PSF has the volume's
+  /// depth.
   std::optional<Shape> psf_shape;
   std::uint64_t seed = 1;
-  /// Along each side of a square array.
+  /// The number of lenslets along each side of a square array.
   int lenslets = 3;
-  /// 0 picks a number to suit the size.
+  /// The number of beads. With 0, a number is chosen to suit the volume's size.
   int beads = 0;
   /// A bead's Gaussian width, in pixels.
   double bead_sigma = 1;
-  /// Scatters the beads up to the frame's edges, not just behind one lenslet. A z-stack always
-  /// does.
+  /// Scatters the beads up to the frame's edges, not just behind one lenslet. The beads of a
+  /// z-stack always fill the frame.
   bool fill_frame = false;
   /// The light of the brightest bead, in camera counts.
   double photons = 2e5;
   /// Counts added to every pixel before the noise.
   double background = 10;
-  /// Poisson noise.
+  /// Whether to add Poisson noise.
   bool noise = true;
-  /// With more than 1, the beads are cells that flash, and every third is dark until it does.
+  /// With more than one frame, the beads are cells that flash. Every third cell is dark at rest.
   int frames = 1;
 };
 
@@ -47,7 +49,7 @@ struct PsfRecording {
 
 struct Bead {
   Point centre;
-  /// At full activity.
+  /// The bead's light at full activity.
   double photons = 0;
   /// The first frame of a recording in which it is sure to fire.
   int sure_firing = 0;
@@ -62,18 +64,19 @@ class Simulation {
   explicit Simulation(const Scene& scene);
 
   [[nodiscard]] Shape frame_shape() const;
-  /// Sparse and asymmetric, with its origin in the middle. Each kernel sums to 1.
+  /// The PSF is sparse and asymmetric, with its origin in the middle. Each kernel sums to 1.
   [[nodiscard]] PlaneSource psf() const;
-  /// The same in whole counts, with an offset, shot noise and read noise.
+  /// The PSF as a camera records it: in whole counts, with an offset, shot noise and read noise.
   [[nodiscard]] PlaneSource raw_psf(const PsfRecording& recording = {}) const;
-  /// The truth, in camera counts.
+  /// The true specimen, in camera counts.
   [[nodiscard]] PlaneSource specimen(int time = 0) const;
   [[nodiscard]] Stack frame(int time = 0) const;
 
-  /// Numbers the beads from 1, each within two widths of its centre, in `box` of the specimen.
+  /// Labels for the part of the specimen in `box`. Beads are numbered from 1, and each label covers
+  /// the pixels within two widths of its bead's centre.
   [[nodiscard]] PlaneSource labels(const Box& box) const;
 
-  /// Holds all of the specimen, unless it fills the frame.
+  /// A disc that contains the whole specimen, unless the specimen fills the frame.
   [[nodiscard]] Disc disc() const;
   [[nodiscard]] const std::vector<Bead>& beads() const { return beads_; }
   /// The fraction of its photons that a bead gives off in a frame.

@@ -24,7 +24,7 @@ Summary summarize(std::vector<double> values) {
           .maximum = values.back()};
 }
 
-// Not getrusage, whose figure survives exec and so can be a larger parent's.
+// This avoids getrusage, whose peak survives exec and so may be that of a larger parent process.
 std::size_t peak_resident_bytes() {
   std::ifstream status("/proc/self/status");
   std::size_t kibibytes = 0;

@@ -16,7 +16,7 @@ struct Summary {
   double maximum = 0;
 };
 
-/// All zeros if there are no values.
+/// Returns all zeros if there are no values.
 Summary summarize(std::vector<double> values);
 
 /// The wall-clock time that work() takes.
