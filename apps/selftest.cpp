@@ -15,7 +15,7 @@ class SelftestCommand : public Command {
     flags.options({"device", "threads", "simd", "engine"}, job_);
     flags.toggle("--quick", "Leave out the sizes above 256 x 256", quick_);
     flags.toggle("--json", "Print the results as JSON", json_);
-    flags.footer("On a card, --engine auto checks both engines. Exits with 1 if a check fails.");
+    flags.footer("On a GPU, --engine auto checks both engines. Exits with 1 if a check fails.");
   }
 
   ExitStatus run() override {

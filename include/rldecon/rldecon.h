@@ -58,7 +58,7 @@ typedef struct rldecon_disc {
   double y, x, radius;
 } rldecon_disc;
 
-/* Where a buffer lies. One on a card is used after the work queued on that card's default stream,
+/* Where a buffer lies. One on a GPU is used after the work queued on that GPU's default stream,
  * and is free again on return. Synchronise any other stream that writes to it yourself. */
 typedef int32_t rldecon_memory;
 enum { RLDECON_HOST = 0, RLDECON_CARD = 1 };
@@ -122,7 +122,7 @@ typedef struct rldecon_run_options {
   const rldecon_stack* init_volume;
   double stop;
 
-  /* Called on the calling thread: after every iteration on the CPU, and every fifth on a card. It
+  /* Called on the calling thread: after every iteration on the CPU, and every fifth on a GPU. It
    * may read the volume, but not run or destroy the plan. Anything but 0 cancels the run. */
   int32_t (*progress)(int32_t done, int32_t total, void* user);
   void* user;
@@ -159,7 +159,7 @@ typedef struct rldecon_plan_info {
 /* The PSF's spectrum, the estimate and all scratch memory, on one device. */
 typedef struct rldecon_plan rldecon_plan;
 
-/* `options` may be null. With the device "auto", a PSF on a card picks that card. On failure *plan
+/* `options` may be null. With the device "auto", a PSF on a GPU picks that GPU. On failure *plan
  * is null. */
 rldecon_status rldecon_plan_create(const rldecon_stack* psf, const rldecon_shape* frame,
                                    const rldecon_options* options, rldecon_plan** plan);
@@ -179,7 +179,7 @@ rldecon_status rldecon_plan_read_volume(rldecon_plan* plan, float* volume, int64
                                         rldecon_memory memory);
 
 /* Copies the current estimate into host memory that the plan owns and that its device fills fastest
- * (pinned, for a card). Each call overwrites the same memory, which lives as long as the plan. */
+ * (pinned, for a GPU). Each call overwrites the same memory, which lives as long as the plan. */
 rldecon_status rldecon_plan_fetch_volume(rldecon_plan* plan, const float** volume);
 
 #ifdef __cplusplus

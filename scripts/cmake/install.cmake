@@ -23,7 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_VENDOR "The rldecon contributors")
   set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR} CACHE STRING "The .deb's maintainer")
   set(CPACK_PACKAGE_DESCRIPTION "Turns a light-field camera frame or a z-stack into a sharp 3D volume, on the
-CPU or a CUDA card. Holds the command, the C++ and C libraries, and their headers.")
+CPU or a CUDA GPU. Holds the command, the C++ and C libraries, and their headers.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

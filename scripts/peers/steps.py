@@ -48,7 +48,7 @@ def load_tensorflow(device: str, *, xla: bool) -> tuple[str, Prepare]:
     if device == "cpu":
         tf.config.set_visible_devices([], "GPU")
     elif not tf.config.list_physical_devices("GPU"):
-        raise UnavailableError("it sees no card")
+        raise UnavailableError("it sees no GPU")
     rfft2, irfft2 = tf.signal.rfft2d, tf.signal.irfft2d
 
     def rl_step(data: Any, frame: Any, psf: Any) -> Any:
@@ -77,7 +77,7 @@ def load_jax(device: str) -> tuple[str, Prepare]:
     try:
         jax.config.update("jax_default_device", jax.devices(device)[0])
     except RuntimeError as error:
-        raise UnavailableError("it sees no card") from error
+        raise UnavailableError("it sees no GPU") from error
     rfft2, irfft2 = jnp.fft.rfft2, jnp.fft.irfft2
 
     def rl_step(data: Any, frame: Any, forward: Any, backward: Any) -> Any:
@@ -98,7 +98,7 @@ def load_pytorch(device: str, *, plane_loop: bool) -> tuple[str, Prepare]:
     import torch
 
     if device == "cuda" and not torch.cuda.is_available():
-        raise UnavailableError("it sees no card")
+        raise UnavailableError("it sees no GPU")
     rfft2, irfft2 = torch.fft.rfft2, torch.fft.irfft2
 
     def put(array: Floats) -> Any:

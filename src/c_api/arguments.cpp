@@ -42,7 +42,7 @@ std::optional<int> card_of(const float* data, rldecon_memory memory, const std::
     throw InputError("the memory of " + name + " is neither RLDECON_HOST nor RLDECON_CARD");
   }
   const std::optional<int> card = cuda::card_holding(data);
-  if (!card) throw InputError(name + " is marked RLDECON_CARD, but no card holds it");
+  if (!card) throw InputError(name + " is marked RLDECON_CARD, but no GPU holds it");
   return card;
 }
 

@@ -6,7 +6,7 @@
 namespace rldecon {
 
 CardStack::CardStack(int card, Shape shape) : card_(card), shape_(shape) {
-  check_shape(shape, "a stack on a card");
+  check_shape(shape, "a stack on a GPU");
   choose_device({DeviceKind::cuda, card});
   storage_ = cuda::allocate(card, static_cast<std::size_t>(shape.size()));
 }

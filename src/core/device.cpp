@@ -35,7 +35,7 @@ DeviceChoice first_usable_device(const cuda::DeviceList& devices) {
     if (obstacle.empty()) {
       return {{DeviceKind::cuda, index},
               devices.cards[static_cast<std::size_t>(index)].name,
-              "first usable card" + (index > 0 ? "; " + passed_over : "")};
+              "first usable GPU" + (index > 0 ? "; " + passed_over : "")};
     }
     if (passed_over.find(obstacle) == std::string::npos) {
       passed_over += (index > 0 ? "; " : "") + obstacle;
@@ -76,7 +76,7 @@ DeviceChoice choose_device(Device requested) {
   };
   if (devices.cards.empty()) throw unavailable(devices.why_none);
   if (requested.index < 0 || requested.index >= std::ssize(devices.cards)) {
-    throw unavailable("the last card is cuda:" + std::to_string(devices.cards.size() - 1));
+    throw unavailable("the last GPU is cuda:" + std::to_string(devices.cards.size() - 1));
   }
   const std::string obstacle = obstacle_to(devices, requested.index);
   if (!obstacle.empty()) throw unavailable(obstacle);

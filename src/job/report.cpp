@@ -258,7 +258,7 @@ void print_dry_run(const Batch& batch) {
   }
   const Memory memory = most_memory(batch.groups);
   print("memory: " + describe_bytes(memory.host) +
-        (memory.card > 0 ? ", and on each card " + describe_bytes(memory.card) : "") + "\n");
+        (memory.card > 0 ? ", and on each GPU " + describe_bytes(memory.card) : "") + "\n");
   const bool compressed = batch.job.write.compression != io::Compression::none ||
                           io::zarr::has_store_name(batch.job.output);
   print("disk: " + describe_bytes(disk_bytes(batch)) +

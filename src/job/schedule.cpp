@@ -109,7 +109,7 @@ Point default_margin(const PlanSpec& spec, Shape frame) {
   const bool card = needed.card > limit.card;
   const std::size_t bytes = card ? needed.card : needed.host;
   throw OutOfMemory("out of memory: this needs " + describe_bytes(bytes) +
-                        (card ? " on the card" : "") + ", and the limit is " +
+                        (card ? " on the GPU" : "") + ", and the limit is " +
                         describe_bytes(card ? limit.card : limit.host) + ".\n" + advice,
                     bytes);
 }

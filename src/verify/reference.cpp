@@ -168,7 +168,7 @@ void Reference::prepare_weights(StackView frame) {
 
 void Reference::start(StackView frame, const Start& start) {
   if (std::holds_alternative<WarmStart>(start) || std::holds_alternative<CardStackView>(start)) {
-    throw InputError("the float64 reference has no warm start, and reads no card");
+    throw InputError("the float64 reference has no warm start, and reads no GPU memory");
   }
   measured_ = on_grid(frame);
   const auto* background = std::get_if<StackView>(&options_.background);

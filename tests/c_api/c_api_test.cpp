@@ -168,7 +168,7 @@ TEST_CASE_METHOD(BothWays, "A wrong C argument gives a status and a message and 
   SECTION("a negative side") { c_psf.shape.height = -1; words = "the PSF is empty"; }
   SECTION("a huge side") { c_frame.shape.width = INT64_MAX; words = "too large"; }
   SECTION("a memory kind") { c_psf.memory = 7; words = "neither"; }
-  SECTION("host memory as a card's") { c_psf.memory = RLDECON_CARD; words = "no card holds it"; }
+  SECTION("host memory as a card's") { c_psf.memory = RLDECON_CARD; words = "no GPU holds it"; }
   SECTION("a missing card") { c_options.device = "cuda:99"; status = RLDECON_DEVICE_ERROR; words = "cuda:99"; }
   SECTION("too little memory") { c_frame.shape = {1, 500'000, 500'000}; status = RLDECON_OUT_OF_MEMORY; words = "needs"; }
   // clang-format on

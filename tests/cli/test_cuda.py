@@ -35,7 +35,7 @@ def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
     ("device", "double", "cause"),
     [
         ("cuda", {"cards": 0}, "no CUDA card"),
-        ("cuda:2", {"cards": 2}, "the last card is cuda:1"),
+        ("cuda:2", {"cards": 2}, "the last GPU is cuda:1"),
         ("cuda", {"model": "sm_61"}, "compute capability 6.1"),
         ("cuda", {"memory": 1_000_000}, "bytes) of GPU memory"),
     ],

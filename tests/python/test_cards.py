@@ -12,8 +12,8 @@ import rldecon.dask
 
 CARDS = rldecon.usable_cards()
 LAST = len(CARDS) - 1
-pytestmark = pytest.mark.skipif(not CARDS, reason="needs a card, or the test double")
-needs_two = pytest.mark.skipif(len(CARDS) < 2, reason="needs two cards")
+pytestmark = pytest.mark.skipif(not CARDS, reason="needs a GPU, or the test double")
+needs_two = pytest.mark.skipif(len(CARDS) < 2, reason="needs two GPUs")
 
 
 def test_data_on_a_card_stays_on_that_card(frame, psf):

@@ -19,8 +19,7 @@ std::optional<int> card_of(const nb::ndarray<nb::ro>& array) {
       return cuda::card_holding(array.data()).value_or(array.device_id());
     default:
       throw InputError("the array is on a device of DLPack type " +
-                       std::to_string(array.device_type()) +
-                       ". Move it to the CPU or a CUDA card.");
+                       std::to_string(array.device_type()) + ". Move it to the CPU or a CUDA GPU.");
   }
 }
 

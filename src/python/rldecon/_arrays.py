@@ -32,7 +32,7 @@ _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", _DLPACK_BFLOAT: "u", 5: "c", 6: "b"}
 class CardArray:
     """float32 samples on a CUDA GPU. `torch.from_dlpack` and its like take one without a copy.
 
-    Results come as these when the input was on a card. `CardArray(array)` puts any array there.
+    Results come as these when the input was on a GPU. `CardArray(array)` puts any array there.
     """
 
     def __init__(self, array: Source, card: int = 0) -> None:
@@ -56,7 +56,7 @@ class CardArray:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
-            raise ValueError("an array on a card cannot be seen from the host without a copy")
+            raise ValueError("an array on a GPU cannot be seen from the host without a copy")
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack__(self, **request: Any) -> Any:

@@ -124,7 +124,7 @@ class Plan:
         """Deconvolves one frame, and leaves the details in `last_run`.
 
         `iterations` is 20 by default, or 8 with method="fast".
-        Returns `out` if it is given; else a CardArray if `image` or `init` is on a card, and a
+        Returns `out` if it is given; else a CardArray if `image` or `init` is on a GPU, and a
         float32 NumPy array if not. `progress(done, total)` may return False to raise Cancelled.
         """
         frame = as_frame(image)

@@ -40,7 +40,7 @@ def _least_used_card() -> str | None:
 def card_of(worker_id: str) -> str | None:
     """The worker's own GPU, or None without any. GPUs are shared only once each has a worker.
 
-    The system drops a dead worker's lock, so the one that replaces it gets the same card. Ranking
+    The system drops a dead worker's lock, so the one that replaces it gets the same GPU. Ranking
     the workers by name or address would not survive that.
     """
     with _turn:
