@@ -104,7 +104,7 @@ def choose_output(outputs: dict[str, Any], mapping: dict[str, str]) -> str:
 
 
 def last_three(sides: list[Any]) -> list[Any] | None:
-    """Returns the shape as [K, H, W], or None unless any further axes have size 1."""
+    """Returns the shape as [K, H, W], or None if it has one axis or a further one longer than 1."""
     if len(sides) < 2 or any(side not in (1, None) for side in sides[:-3]):
         return None
     return [1, *sides][-3:]
