@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "rldecon/error.hpp"
-#include "src/core/team.hpp"
 #include "src/psf/interpolation.hpp"
 
 namespace rldecon::psf {
@@ -123,7 +122,7 @@ std::vector<float> RadialProfile::Sum::total() const {
 /// Computes |integral of J0(k r u) exp(i k (depth sample(u) - focus immersion(u))) u du|^2, where
 /// sample(u) and immersion(u) are n cos(angle) in each medium.
 RadialProfile intensity(const Objective& lens, double wavelength, std::span<const double> focus,
-                        double step, double radius, int threads) {
+                        double step, double radius, const PolledTeam& team) {
   // The costs of one Bessel function and of one stored phase, in multiplications.
   constexpr double kBesselWork = 100;
   constexpr double kPhaseWork = 2000;
@@ -145,7 +144,7 @@ RadialProfile intensity(const Objective& lens, double wavelength, std::span<cons
   }
   RadialProfile profile(step, radius, planes);
   const BesselTable j0(k * lens.usable_na() * step * static_cast<double>(profile.radii()));
-  Team(threads).for_each(profile.radii(), [&](Index i, int /*thread*/) {
+  team.for_each(profile.radii(), [&](Index i) {
     std::vector<std::complex<float>> field(planes);
     const double radians = k * step * static_cast<double>(i);
     // The number of rings is a multiple of four, and adding four at a time saves most stores.
@@ -163,7 +162,8 @@ RadialProfile intensity(const Objective& lens, double wavelength, std::span<cons
   return profile;
 }
 
-double best_focus(const Objective& lens, std::span<const double> wavelengths, int threads) {
+double best_focus(const Objective& lens, std::span<const double> wavelengths,
+                  const PolledTeam& team) {
   if (lens.depth == 0 || lens.index == lens.sample_index) return lens.depth;
   // The brightest point lies between the foci of the central rays and of nearly the outermost.
   const double scale = lens.axial_scale(wavelengths.front());
@@ -176,7 +176,7 @@ double best_focus(const Objective& lens, std::span<const double> wavelengths, in
       focus[i] = first + spacing * static_cast<double>(i);
     std::vector<double> product(focus.size(), 1);
     for (const double wavelength : wavelengths) {
-      RadialProfile profile = intensity(lens, wavelength, focus, 1, 0, threads);
+      RadialProfile profile = intensity(lens, wavelength, focus, 1, 0, team);
       std::ranges::transform(product, profile.at(0), product.begin(), std::multiplies());
     }
     return focus[std::ranges::max_element(product) - product.begin()];

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rldecon/stack.hpp"
+#include "src/psf/polled_team.hpp"
 
 // The scalar model of Gibson and Lanni, for a lens that is used with the coverslip and the
 // immersion that it was designed for. Lengths are in micrometres.
@@ -58,9 +59,10 @@ struct RadialProfile {
 /// The image of a point at each setting of `focus`. Each plane's light integrates to 1. Throws
 /// InputError if computing it would take minutes.
 RadialProfile intensity(const Objective& lens, double wavelength, std::span<const double> focus,
-                        double step, double radius, int threads);
+                        double step, double radius, const PolledTeam& team);
 
 /// The focus setting that maximises the product of the wavelengths' intensities on the axis.
-double best_focus(const Objective& lens, std::span<const double> wavelengths, int threads);
+double best_focus(const Objective& lens, std::span<const double> wavelengths,
+                  const PolledTeam& team);
 
 }  // namespace rldecon::psf

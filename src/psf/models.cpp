@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "src/core/support.hpp"
-#include "src/core/team.hpp"
 #include "src/psf/interpolation.hpp"
 
 namespace rldecon::psf {
@@ -43,9 +42,10 @@ ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& 
 /// Multiplies `excitation` by the fraction of `emission` that passes a pinhole at each offset. The
 /// product has twice their bandwidth, so it is sampled at half their step.
 RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfile& emission,
-                              double pinhole, double reach, double frequency, const Team& team) {
+                              double pinhole, double reach, double frequency,
+                              const PolledTeam& team) {
   RadialProfile product(excitation.step / 2, reach, excitation.planes);
-  team.for_each(product.radii(), [&](Index i, int /*thread*/) {
+  team.for_each(product.radii(), [&](Index i) {
     const double offset = product.step * static_cast<double>(i);
     RadialProfile::Sum lit(excitation, offset, offset);
     lit.add(offset, 1);
@@ -73,7 +73,7 @@ RadialProfile through_pinhole(const RadialProfile& excitation, const RadialProfi
 
 /// Integrates the profile over each pixel of one quadrant, and mirrors it into the other three.
 Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel, double frequency,
-                const Team& team) {
+                const PolledTeam& team) {
   // The finest detail is also the faintest, so half the usual quadrature points are enough.
   const auto across = [&](double side) {
     return quadrature(-side / 2, side / 2, frequency * side / 2);
@@ -84,7 +84,7 @@ Stack pixels_of(const RadialProfile& profile, Shape shape, const Lengths& voxel,
   const Point middle = middle_of(shape);
   Stack samples(shape);
   const MutableStackView view = samples.mutable_view();
-  team.for_each(middle.y + 1, [&](Index row, int /*thread*/) {
+  team.for_each(middle.y + 1, [&](Index row) {
     std::vector<std::vector<float>> pixels;
     for (Index column = 0; column <= middle.x; ++column) {
       const double y = voxel[1] * static_cast<double>(row);
@@ -129,10 +129,10 @@ Lengths reach_of(const Microscope& microscope, double focus, const Sampling& sam
 
 ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) {
   const Objective& lens = microscope.lens;
-  const Team team(sampling.threads);
+  const PolledTeam& team = sampling.team;
   std::vector<double> wavelengths{microscope.emission};
   if (microscope.excitation) wavelengths.push_back(*microscope.excitation);
-  const double best = best_focus(lens, wavelengths, sampling.threads);
+  const double best = best_focus(lens, wavelengths, team);
   const Shape shape = shape_for(reach_of(microscope, best, sampling), sampling);
   const Point middle = middle_of(shape);
   std::vector<double> focus;
@@ -154,15 +154,14 @@ ModelPsf microscope_psf(const Microscope& microscope, const Sampling& sampling) 
   const double radius =
       std::max(8 * airy, std::hypot(sampling.voxel[1] * static_cast<double>(middle.y + 1),
                                     sampling.voxel[2] * static_cast<double>(middle.x + 1)));
-  RadialProfile profile =
-      intensity(lens, wavelengths.back(), focus, step, radius, sampling.threads);
+  RadialProfile profile = intensity(lens, wavelengths.back(), focus, step, radius, team);
   for (Index i = 0; microscope.sheet && i < profile.radii(); ++i) {
     std::ranges::transform(profile.at(i), light, profile.at(i).begin(), std::multiplies());
   }
   if (microscope.excitation) {
     const double pinhole = microscope.pinhole * airy / 2;
     const RadialProfile emission =
-        intensity(lens, microscope.emission, focus, step, radius + pinhole, sampling.threads);
+        intensity(lens, microscope.emission, focus, step, radius + pinhole, team);
     profile = through_pinhole(profile, emission, pinhole, radius, frequency / 2, team);
     RadialProfile::Sum plane(profile, 0, radius);
     for (const auto [r, weight] : quadrature(0, radius, frequency * radius)) {

@@ -28,7 +28,7 @@ struct Sampling {
   /// it needs to be.
   Shape largest;
   bool exact = false;
-  int threads = 0;
+  PolledTeam team;
 };
 
 struct ModelPsf {

@@ -1,6 +1,8 @@
 """`rldecon.psf` against the command."""
 
 import pickle
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -67,3 +69,14 @@ def test_mistakes_are_named():
         rldecon.psf.widefield(na="auto")
     with pytest.raises(rldecon.InputError, match="needs --pixel-size"):
         rldecon.psf.widefield(**LENS, like=np.zeros((5, 8, 8)))
+
+
+def test_a_psf_that_takes_long_is_cancelled_while_it_is_computed():
+    cancel = threading.Event()
+    threading.Timer(0.2, cancel.set).start()
+    large = LENS | {"shape": (255, 511, 511), "pixel_size": 0.3, "z_step": 0.5, "threads": 1}
+    begun = time.process_time()
+    with pytest.raises(rldecon.Cancelled):
+        rldecon.psf.widefield(cancel=cancel, **large)
+    # All of it takes over ten times as long.
+    assert time.process_time() - begun < 1

@@ -95,7 +95,8 @@ class PsfMaker {
   [[nodiscard]] int threads() const { return request_.number<int>("threads").value_or(0); }
 
   [[nodiscard]] psf::Sampling sampling() {
-    psf::Sampling sampling{.largest = kLargestPsf, .threads = threads()};
+    psf::Sampling sampling{.largest = kLargestPsf,
+                           .team = {Team(threads()), [this] { monitor_.poll(); }}};
     if (const std::optional<Shape> shape = request_.shape()) {
       sampling.largest = *shape;
       sampling.exact = true;
