@@ -19,7 +19,7 @@ std::string version_text(int major, int minor) {
 
 std::string why_no_cards(cudaError_t status) {
   cudaGetLastError();
-  if (status == cudaSuccess || status == cudaErrorNoDevice) return "no CUDA card was found";
+  if (status == cudaSuccess || status == cudaErrorNoDevice) return "no CUDA GPU was found";
   if (status != cudaErrorInsufficientDriver) {
     return std::string("CUDA could not start: ") + cudaGetErrorString(status);
   }
@@ -36,7 +36,7 @@ Card examine_card(int index) {
   Card card{"cuda:" + std::to_string(index), {}};
   try {
     cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, index), "asking about the card");
+    check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
     card.name = properties.name;
     card.uuid = hexadecimal(std::as_bytes(std::span(properties.uuid.bytes)));
     if (10 * properties.major + properties.minor < RLDECON_OLDEST_ARCHITECTURE) {
@@ -69,7 +69,7 @@ std::unique_ptr<Engine> make_better_engine(const Workload& workload, int card) {
     return because(faster(workload, card), verdict.summary);
   } catch (const OutOfMemory& first) {
     try {
-      return because(slower(workload, card), "the faster engine does not fit the card's memory");
+      return because(slower(workload, card), "the faster engine does not fit the GPU's memory");
     } catch (const OutOfMemory& second) {
       throw second.bytes_needed() < first.bytes_needed() ? second : first;
     }

@@ -34,19 +34,19 @@ Stack::Storage allocate(int card, std::size_t floats) {
 
 void copy_to_host(int card, void* host, const void* source, std::size_t bytes) {
   select_card(card);
-  check(cudaMemcpy(host, source, bytes, cudaMemcpyDeviceToHost), "copying from the card");
+  check(cudaMemcpy(host, source, bytes, cudaMemcpyDeviceToHost), "copying from the GPU");
 }
 
 void copy_to_card(int card, void* target, const void* host, std::size_t bytes) {
   select_card(card);
-  check(cudaMemcpy(target, host, bytes, cudaMemcpyHostToDevice), "copying to the card");
+  check(cudaMemcpy(target, host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
   // A copy from pageable memory returns once it is staged, and other streams would not wait for it.
-  check(cudaStreamSynchronize(nullptr), "copying to the card");
+  check(cudaStreamSynchronize(nullptr), "copying to the GPU");
 }
 
 void finish_all_work(int card) {
   select_card(card);
-  check(cudaDeviceSynchronize(), "waiting for the card");
+  check(cudaDeviceSynchronize(), "waiting for the GPU");
 }
 
 }  // namespace rldecon::cuda

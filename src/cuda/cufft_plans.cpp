@@ -13,7 +13,7 @@ void check_cufft(cufftResult status, const char* action) {
   // CUDA's own error, if there is one, says more than cuFFT's status.
   check(cudaGetLastError(), action);
   throw DeviceError("cuFFT failed with status " + std::to_string(status) + " while " + action +
-                    ". Check the card with `rldecon selftest`, or use --device cpu.");
+                    ". Check the GPU with `rldecon selftest`, or use --device cpu.");
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ TrialVerdict try_engines(const Workload& workload, int card) {
     return {false, false, "there was no memory to check the fused engine in", true};
   } catch (const DeviceError& error) {
     if (cufft.projection.empty()) throw;
-    throw DeviceError("the fused engine failed its check on this card; try --engine cufft. " +
+    throw DeviceError("the fused engine failed its check on this GPU; try --engine cufft. " +
                       std::string(error.what()));
   }
 
@@ -126,7 +126,7 @@ TrialVerdict try_engines(const Workload& workload, int card) {
   TrialVerdict verdict{difference < kTrialTolerance, fused.milliseconds < cufft.milliseconds};
   std::ostringstream summary;
   summary.imbue(std::locale::classic());
-  summary << std::setprecision(2) << "on this card the fused engine ";
+  summary << std::setprecision(2) << "on this GPU the fused engine ";
   if (verdict.fused_agrees) {
     summary << "agrees with cuFFT and takes " << fused.milliseconds / cufft.milliseconds
             << " of its time";

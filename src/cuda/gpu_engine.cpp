@@ -63,7 +63,7 @@ std::size_t GpuEngine::free_bytes() const {
   select_card(card_);
   std::size_t free = 0;
   std::size_t total = 0;
-  check(cudaMemGetInfo(&free, &total), "asking for the card's free memory");
+  check(cudaMemGetInfo(&free, &total), "asking for the GPU's free memory");
   return free;
 }
 
@@ -78,7 +78,7 @@ void GpuEngine::claim(std::size_t bytes) {
 void GpuEngine::throw_card_full(const std::string& shortfall) const {
   throw OutOfMemory("this job needs " + describe_bytes(bytes_needed_) +
                         " of GPU memory, but cuda:" + std::to_string(card_) + " " + shortfall +
-                        ". Free the card, choose fewer planes or a support, or use --device cpu.",
+                        ". Free the GPU, choose fewer planes or a support, or use --device cpu.",
                     bytes_needed_);
 }
 
@@ -124,19 +124,19 @@ bool GpuEngine::is_pinned(const void* host) const {
 
 void GpuEngine::queue_upload(void* target, const void* host, std::size_t bytes) {
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()),
-        "copying to the card");
+        "copying to the GPU");
 }
 
 void GpuEngine::upload_ahead(void* target, const void* host, std::size_t bytes) {
   cudaStream_t queue = stream();
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, uploads_.get()),
-        "copying to the card");
+        "copying to the GPU");
   queue_behind(queue, mark(uploads_.get()));
 }
 
 void GpuEngine::copy(void* target, const void* source, std::size_t bytes) {
   check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, stream()),
-        "copying within the card");
+        "copying within the GPU");
 }
 
 void GpuEngine::await_caller() {
@@ -146,13 +146,13 @@ void GpuEngine::await_caller() {
 
 void GpuEngine::queue_download(void* host, const void* source, std::size_t bytes) {
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()),
-        "copying from the card");
+        "copying from the GPU");
 }
 
 std::function<void()> GpuEngine::download_async(void* host, const void* source, std::size_t bytes) {
   queue_behind(downloads_.get(), mark(stream()));
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
-        "copying from the card");
+        "copying from the GPU");
   return [copied = std::make_shared<EventFence>(card_, downloads_.get())] { copied->wait(); };
 }
 

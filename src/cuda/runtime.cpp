@@ -10,14 +10,14 @@ void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // The error is cleared, or the next launch would be blamed for it.
   throw DeviceError("CUDA failed while " + std::string(action) + ": " + cudaGetErrorString(status) +
-                    ". Check the card with `rldecon selftest`, or use --device cpu.");
+                    ". Check the GPU with `rldecon selftest`, or use --device cpu.");
 }
 
-void select_card(int card) { check(cudaSetDevice(card), "selecting the card"); }
+void select_card(int card) { check(cudaSetDevice(card), "selecting the GPU"); }
 
 int card_attribute(cudaDeviceAttr attribute, int card) {
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, attribute, card), "asking about the card");
+  check(cudaDeviceGetAttribute(&value, attribute, card), "asking about the GPU");
   return value;
 }
 

@@ -27,7 +27,7 @@ def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
     said = run_on_double("card.npy", cards=1).stderr
     assert "cuda:0" in said
     assert "fused" in said
-    assert "no CUDA card was found" in run_on_double("cpu.npy", cards=0).stderr
+    assert "no CUDA GPU was found" in run_on_double("cpu.npy", cards=0).stderr
     card, cpu = np.load(tmp_path / "card.npy"), np.load(tmp_path / "cpu.npy")
     assert np.linalg.norm(card - cpu) < 1e-5 * np.linalg.norm(cpu)
 
@@ -35,7 +35,7 @@ def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
 @pytest.mark.parametrize(
     ("device", "double", "cause"),
     [
-        ("cuda", {"cards": 0}, "no CUDA card"),
+        ("cuda", {"cards": 0}, "no CUDA GPU"),
         ("cuda:2", {"cards": 2}, "the last GPU is cuda:1"),
         ("cuda", {"model": "sm_61"}, "compute capability 6.1"),
         ("cuda", {"memory": 1_000_000}, "bytes) of GPU memory"),

@@ -73,7 +73,7 @@ Rows main_rows() {
              &Job::psfs),
       file("output", "OUT",
            "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
-      unrecorded(toggle("auto", "Choose the settings from the data, but for those that are given",
+      unrecorded(toggle("auto", "Choose the settings from the data, except those that are given",
                         RLDECON_MEMBER(automatic))),
       parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
                 RLDECON_MEMBER(run.iterations), within(0)),

@@ -64,7 +64,7 @@ TEST_CASE("Each reason for having no card is named") {
   const auto [settings, reason] = GENERATE(
       Case{{.driver_version = 0}, "no CUDA driver is installed"},
       Case{{.driver_version = 11040}, "the driver supports CUDA 11.4"},
-      Case{{.cards = 0}, "no CUDA card was found"},
+      Case{{.cards = 0}, "no CUDA GPU was found"},
       Case{{.architecture = 70}, "compute capability 7.0, and this build needs 7.5"},
       Case{{.busy_cards = 1}, "cuda:0 is busy"}, Case{{.cufft_installed = false}, "cuFFT"});
   const FreshDouble fresh(settings);
