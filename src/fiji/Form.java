@@ -64,9 +64,13 @@ final class Form {
 
   private Form(List<JobLibrary.Option> table, String current) {
     this.current = current;
-    REMEMBERED.put("image", current);
+    String image = current;
     for (String title : titles) {
-      boolean isPsf = title.toLowerCase(Locale.ROOT).contains("psf") && !title.equals(current);
+      if (looksLikePsf(current) && !looksLikePsf(title)) image = title;
+    }
+    REMEMBERED.put("image", image);
+    for (String title : titles) {
+      boolean isPsf = looksLikePsf(title) && !title.equals(image);
       if (isPsf && REMEMBERED.getOrDefault("psf", "").isEmpty()) REMEMBERED.put("psf", title);
     }
     for (String name : FIRST) {
@@ -77,6 +81,10 @@ final class Form {
     for (JobLibrary.Option option : table) {
       if (!FIRST.contains(option.name)) addRow(option.group, option);
     }
+  }
+
+  private static boolean looksLikePsf(String title) {
+    return title.toLowerCase(Locale.ROOT).contains("psf");
   }
 
   /** Null if it is cancelled. */

@@ -31,7 +31,9 @@ public interface JobLibrary extends Library {
   /** Throws UnsatisfiedLinkError. */
   static JobLibrary load() {
     if (Menus.getPlugInsPath() != null) NativeLibrary.addSearchPath(FILE, Menus.getPlugInsPath());
-    NativeLibrary.addSearchPath(FILE, System.getProperty("user.home") + "/.local/lib");
+    for (String folder : new String[] {"/.local/lib", "/.local/lib64"}) {
+      NativeLibrary.addSearchPath(FILE, System.getProperty("user.home") + folder);
+    }
     Map<String, Object> options = new HashMap<>();
     options.put(OPTION_STRING_ENCODING, "UTF-8");
     // RTLD_NOW, without RTLD_GLOBAL: a missing symbol is then an error here and not a crash later,

@@ -159,6 +159,14 @@ def test_a_recorded_macro_repeats_the_run_whatever_the_titles(imagej, rldecon, t
     assert_same_volumes(tmp_path)
 
 
+def test_a_psf_that_was_opened_last_is_not_taken_for_the_image(imagej):
+    seen = imagej(
+        f"""{SAMPLE} selectImage("psf.tif"); call("Operator.openForm");
+        return call("Operator.press", "Deconvolve");"""
+    )
+    assert "image=frame.tif psf=psf.tif" in after("returned", seen)
+
+
 @pytest.mark.parametrize("opening", ['open("{}");', 'run("TIFF Virtual Stack...", "open=[{}]");'])
 def test_a_hyperstack_keeps_its_axes_and_calibration(imagej, rldecon, tmp_path, opening):
     psfs = np.stack([skewed_blur((5, 7, 7), width) for width in (1.0, 1.5)], axis=1)

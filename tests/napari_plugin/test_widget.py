@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -228,6 +229,22 @@ def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, wid
     paste_command(widget, binary)
     assert_same(viewer.layers[-1], "it's $a stack-deconvolved.tif")
     np.testing.assert_array_equal(viewer.layers[-1].extent.world, image.extent.world)
+    widget.psf.source.setCurrentIndex(0)
+    assert widget.fields["model"].currentText() != "volume"
+
+
+def test_a_named_output_that_is_too_large_for_memory_gets_no_layer(viewer, widget, monkeypatch):
+    viewer.add_image(np.ones((32, 32), np.float32), name="frame")
+    viewer.add_image(skewed_blur((3, 9, 9)), name="psf", scale=(4, 2, 2))
+    assert "--z-step 4" in widget.command.toPlainText()
+    widget.fields["auto"].setChecked(False)
+    widget.fields["compression"].setCurrentText("deflate")
+    deconvolve(widget)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
+    fill(widget.fields, output="kept.tif")
+    deconvolve(widget, "too large for memory")
+    assert len(viewer.layers) == 3
+    assert tifffile.imread("kept.tif").shape == (3, 32, 32)
 
 
 def test_flat_labels_go_through_every_depth(viewer, widget, sample):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import tempfile
@@ -11,8 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 
 from .. import psf as psf_models
+from .._errors import warn
 from .._options import FlagText, with_choices
 from .._run import Results, run
 from ._layers import LayerInput
@@ -51,6 +54,14 @@ def _file_name(layer: LayerInput, ending: str) -> str:
     return layer.name.replace("/", "_").lstrip("-") + ending
 
 
+def _read_if_it_fits(results: Results, output: str) -> Any:
+    samples = math.prod(results.report["outputs"].get(output, {}).get("shape", ()))
+    if samples * np.float32().itemsize > psutil.virtual_memory().available / 2:
+        warn([f"The {output} is on disk, but too large for memory, so it has no layer."])
+        return None
+    return getattr(results, "volumes" if output == "output" else output)
+
+
 @dataclass
 class Request:
     image: LayerInput
@@ -69,9 +80,13 @@ class Request:
             known["axes"] = FlagText(self.image.letters)
         if y and x and (y, x) != stated.voxel_size[1:]:
             known["pixel_size"] = FlagText(y if y == x else f"{y},{x}")
-        if z and z != stated.voxel_size[0] and self.options.get("model") == "volume":
+        if self.options.get("model") != "volume":
+            # A light field's depths are those of its PSF.
+            psf = self.psf if isinstance(self.psf, LayerInput) else None
+            z, stated = (psf.voxel_size[0], psf.header) if psf else (None, stated)
+        if z and z != stated.voxel_size[0]:
             known["z_step"] = FlagText(z)
-        if self.image.frame_interval != stated.frame_interval:
+        if self.image.frame_interval != self.image.header.frame_interval:
             known["frame_interval"] = FlagText(self.image.frame_interval)
         self.options = known | self.options
 
@@ -123,6 +138,8 @@ class Request:
         with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
             scratch = {name: os.path.join(folder, f"{name}.npy") for name in _ENDINGS}
             options: dict[str, Any] = {name: scratch[name] for name in self.shown} | self.options
+            if "output" not in self.options:
+                options.pop("compression", None)  # It is for the command line's files.
             planned, labels = {}, None
             if self.labels is not None:
                 # Labels must have the volume's shape, which the support decides.
@@ -135,7 +152,7 @@ class Request:
             arrays = {
                 name: np.load(scratch[name], mmap_mode="r")
                 if options[name] == scratch[name]
-                else getattr(results, "volumes" if name == "output" else name)
+                else _read_if_it_fits(results, name)
                 for name in self.shown
             }
         interval = float(options.get("frame_interval") or self.image.frame_interval or 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 
 from .._errors import collecting_warnings
@@ -21,11 +22,19 @@ class Task(threading.Thread):
         self.error: Exception | None = None
 
     def run(self) -> None:
+        atexit.register(self._end)
         try:
             with collecting_warnings(self.notes):
                 self.outcome = self.request.run(self._advance, self.cancel)
         except Exception as error:
             self.error = error
+        finally:
+            atexit.unregister(self._end)
+
+    def _end(self) -> None:
+        """Lets a run remove its temporary files when napari quits."""
+        self.cancel.set()
+        self.join()
 
     def _advance(self, done: float, total: int) -> None:
         self.share_done = done / total

@@ -53,6 +53,7 @@ class DeconvolveWidget(QScrollArea):
         super().__init__(widgetResizable=True, minimumWidth=360)
         self._viewer = napari_viewer
         self._task: Task | None = None
+        self._model_before_optics: str | None = None
         self._timer = QTimer(self, interval=50)
         self._timer.timeout.connect(self._watch)
 
@@ -128,8 +129,15 @@ class DeconvolveWidget(QScrollArea):
             self._write_command()
 
     def _suit_model(self, source: str) -> None:
+        """The optics make only a z-stack's PSF. Leaving them brings the earlier model back."""
+        model = self.fields["model"]
         if source in self.psf.optics:
-            self.fields["model"].setCurrentText("volume")
+            if self._model_before_optics is None:
+                self._model_before_optics = model.currentText()
+            model.setCurrentText("volume")
+        elif self._model_before_optics is not None:
+            model.setCurrentText(self._model_before_optics)
+            self._model_before_optics = None
 
     def _request(self) -> Request:
         image, labels = self.image.layer(), self.labels.layer()
