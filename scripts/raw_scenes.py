@@ -140,6 +140,9 @@ def simulate(recipe: Recipe, seed: int) -> Scene:
     excess = np.exp(rng.uniform(np.log(100), np.log(1e5), len(hot)))
     frame[..., hot[:, 0], hot[:, 1]] = np.minimum(frame[..., hot[:, 0], hot[:, 1]] + excess, 65535)
     raw_psf = record(psf * rng.uniform(1000, 5000) / psf.max())
+    if psf.shape[1:] == (height, width):
+        seen = raw_psf[:, hot[:, 0], hot[:, 1]] + excess
+        raw_psf[:, hot[:, 0], hot[:, 1]] = np.minimum(seen, 65535)
     return Scene(frame, raw_psf, psf.astype(np.float32), truth, hot, expert | {"hot_pixels": hot})
 
 

@@ -32,12 +32,15 @@ std::vector<Point> hot_pixels_in(const Camera& camera, const Box& region, Shape 
   return inside;
 }
 
+bool has_cameras_pixels(Shape psf, Shape frame, const Options& options) {
+  return options.psf.background.index() != 0 && psf.height == frame.height &&
+         psf.width == frame.width;
+}
+
 PlaneSource without_hot_pixels(PlaneSource psf, Shape frame, const Options& options) {
-  const Shape shape{1, psf.shape.height, psf.shape.width};
-  if (options.psf.background.index() == 0 || options.camera.hot_pixels.empty() ||
-      shape != Shape{1, frame.height, frame.width}) {
+  if (options.camera.hot_pixels.empty() || !has_cameras_pixels(psf.shape, frame, options))
     return psf;
-  }
+  const Shape shape{1, psf.shape.height, psf.shape.width};
   psf.read = [read = psf.read, shape, pixels = hot_pixels_in(options.camera, {{}, shape}, shape)](
                  Index z, std::span<float> samples) {
     read(z, samples);

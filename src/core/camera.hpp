@@ -29,8 +29,10 @@ void add_hot_pixels(Camera& camera, const std::vector<Point>& more);
 /// Those in `region` of a frame, from its corner. It may reach past the frame's edges, and wraps.
 std::vector<Point> hot_pixels_in(const Camera& camera, const Box& region, Shape frame);
 
-/// A raw PSF of the frame's size has the camera's hot pixels too. This serves it with the median of
-/// their neighbours in their place, and any other PSF as it is.
+/// A raw PSF of the frame's size has the camera's hot pixels too.
+bool has_cameras_pixels(Shape psf, Shape frame, const Options& options);
+
+/// Serves such a PSF with the median of their neighbours in their place, and any other as it is.
 PlaneSource without_hot_pixels(PlaneSource psf, Shape frame, const Options& options);
 
 /// Returns the mean of two or more dark frames, which is the offset, and adds their hot pixels to

@@ -166,7 +166,10 @@ OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own, b
     decisive_.update(Json{{"dtype", to_string(options_.type)}, {"scale", options_.scale}});
     decisive_.update(own);
   }
-  if (!batch.choices.made.empty()) remarks_["auto"] = batch.choices.flags();
+  if (!batch.choices.made.empty()) {
+    remarks_["auto"] = batch.choices.flags();
+    remarks_["choices"] = recorded_choices(batch);
+  }
   if (one_file) {
     const Index begin = batch.records.front().position;
     if (shared) {
@@ -240,9 +243,16 @@ void OutputRecord::require_same_run(const std::filesystem::path& file,
   } else if (!earlier.fingerprint.empty()) {
     change = first_change(before, now);
   }
-  throw InputError("cannot resume " + file.string() + ": " +
-                   (change.empty() ? "it was made with other parameters" : change) +
-                   ".\nWrite somewhere else, or use --overwrite in place of --resume.");
+  const std::string message = "cannot resume " + file.string() + ": " +
+                              (change.empty() ? "it was made with other parameters" : change) +
+                              ".\nWrite somewhere else, or use --overwrite in place of --resume.";
+  const Json choices = before.value("choices", Json());
+  if (choices.is_object() && std::ranges::all_of(choices, &Json::is_string) &&
+      !batch_->choices.made.empty()) {
+    auto values = choices.get<std::map<std::string, std::string>>();
+    if (values != recorded_choices(*batch_)) throw ChosenOtherwise(message, std::move(values));
+  }
+  throw InputError(message);
 }
 
 void OutputRecord::require_same_input(const std::filesystem::path& file,

@@ -46,6 +46,17 @@ void settle(Job& job, Monitor& monitor) {
   job.write.threads = job.options.threads;
 }
 
+/// Making a batch changes nothing on disk, so it can be made again.
+Batch open_batch(Job job, Monitor& monitor) {
+  try {
+    return {job, monitor};
+  } catch (const ChosenOtherwise& output) {
+    monitor.note("the frames that are done had other choices, so the rest will have those too");
+    job.earlier_choices = output.earlier;
+  }
+  return {std::move(job), monitor};
+}
+
 void do_frames(Batch& batch) {
   for (FrameGroup& group : batch.groups) process_frames(batch, group);
   if (batch.selected.size() == 1 && batch.count(FrameStatus::failed) == 1) {
@@ -98,7 +109,7 @@ Outcome run(Job job, const Progress& progress) {
   settle(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
   job.options.warn_of_frame = job.options.warn;
-  Batch batch(std::move(job), monitor);
+  Batch batch = open_batch(std::move(job), monitor);
   if (batch.job.dry_run) {
     print_dry_run(batch);
     return {};

@@ -70,7 +70,7 @@ void finish(const Batch& batch, Task& task) {
   if (record.status == FrameStatus::done && !record.lit && !batch.told_of_blank.test_and_set()) {
     batch.monitor.warn(batch.recording.describe(record.frame) +
                        ": its volume is 0 everywhere. Unless the frame is dark, check "
-                       "--background, --saturation, --mask and --scale.");
+                       "--offset, --background, --saturation, --mask and --scale.");
   }
   // Records are kept to the end, and a recording may have very many.
   std::string().swap(record.input_hash);

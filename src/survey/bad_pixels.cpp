@@ -37,6 +37,17 @@ struct Neighbourhood {
   double excess = 0;
 };
 
+/// A PSF's own spots move or spread with depth. A hot pixel, even one on the slope of a spot, is a
+/// bright spike on the first and the last plane too.
+bool is_stuck(StackView psf, Point at) {
+  constexpr double kLeastSpike = 0.6;
+  return psf.shape.depth > 1 &&
+         std::ranges::all_of(std::array{Index{0}, psf.shape.depth - 1}, [&](Index z) {
+           const Neighbourhood end(psf, {z, at.y, at.x});
+           return end.value > psf(at.z, at.y, at.x) / 4 && end.spike() > kLeastSpike;
+         });
+}
+
 /// The peak of the brightest spot that is more than a lone pixel, which in a PSF may be a hot one.
 std::optional<Point> brightest_spot(StackView psf, Index z) {
   std::optional<Point> found;
@@ -48,6 +59,7 @@ std::optional<Point> brightest_spot(StackView psf, Index z) {
     const float along = std::max(psf(z, at.y - 1, at.x), psf(z, at.y + 1, at.x));
     constexpr float kLeastSkirt = 0.05F;
     if (std::max(across, along) > value || std::min(across, along) < kLeastSkirt * value) return;
+    if (is_stuck(psf, at)) return;
     most = value;
     found = at;
   });
@@ -96,12 +108,12 @@ Sharpness sharpness_of(StackView psf) {
     }
   }
   if (spots.empty()) return {.spike = 1};
-  Sharpness sharpness;
+  Sharpness sharpness{.peak = peak};
   for (const Neighbourhood& spot : spots) {
     // The peaks of faint planes are mostly noise.
     if (spot.value < peak / 2) continue;
-    sharpness = {std::max(sharpness.spike, spot.spike()),
-                 std::max<double>(sharpness.drop, spot.value / spot.third_brightest())};
+    sharpness.spike = std::max(sharpness.spike, spot.spike());
+    sharpness.drop = std::max<double>(sharpness.drop, spot.value / spot.third_brightest());
   }
   return sharpness;
 }
@@ -130,6 +142,33 @@ std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
     });
   });
   return hot;
+}
+
+std::vector<Point> find_stuck_pixels(StackView psf, const Sharpness& sharpness) {
+  if (psf.shape.depth == 1) return {};
+  Stack lowest(StackView{psf.data, {1, psf.shape.height, psf.shape.width}});
+  const std::span<float> values = lowest.mutable_view().samples();
+  for (Index z = 1; z < psf.shape.depth; ++z) {
+    std::transform(values.begin(), values.end(), &psf(z, 0, 0), values.begin(), std::ranges::min);
+  }
+  // Fainter ones do no harm, and what cleaning leaves of the noise is fainter still.
+  constexpr double kFaintShare = 0.002;
+  const double faint = kFaintShare * sharpness.peak;
+  return find_hot_pixels(planes_of(lowest), {.variance = faint * faint}, sharpness);
+}
+
+bool mask_filled_margins(MutableStackView plane) {
+  // Photon counts reach down to zero without such a gap.
+  constexpr float kLeastGap = 3;
+  std::vector<float> counts = spread_sample(plane.samples(), kDarkSamples);
+  if (std::erase(counts, 0.0F) == 0) return false;
+  std::erase_if(counts, [](float count) { return std::isnan(count); });
+  if (counts.empty()) return false;
+  const float darkest = quantile(counts, 0.01);
+  const float spread = quantile(counts, 0.1) - darkest;
+  if (!(spread > 0 && darkest > kLeastGap * spread)) return false;
+  std::ranges::replace(plane.samples(), 0.0F, NAN);
+  return true;
 }
 
 std::optional<float> find_saturation(const PlaneSource& image) {

@@ -14,6 +14,8 @@ struct Sharpness {
   double spike = 0;
   /// Its peak over the third brightest of those 8.
   double drop = 1;
+  /// The height of the brightest spot.
+  double peak = 0;
 
   /// If not, a point of the specimen looks like a hot pixel.
   [[nodiscard]] bool tells_hot_pixels() const { return spike < 0.8; }
@@ -25,6 +27,14 @@ Sharpness sharpness_of(StackView psf);
 /// The pixels that are sharper, on any plane, than the PSF and the noise allow. Their z is 0.
 std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
                                    const Sharpness& psf);
+
+/// The same for a cleaned PSF, in which they are on every plane. A bead's longer exposure may show
+/// more of them than the frames do.
+std::vector<Point> find_stuck_pixels(StackView psf, const Sharpness& sharpness);
+
+/// Registration and padding fill a frame's margins with zeros, which are not what the camera reads
+/// in the dark. Masks the zeros if all else lies far above them, and returns whether it did.
+bool mask_filled_margins(MutableStackView plane);
 
 /// The largest value of a camera's image, if pixels have piled up there.
 std::optional<float> find_saturation(const PlaneSource& image);

@@ -59,8 +59,8 @@ class LightMap {
   }
 
   /// A specimen that is smaller than the disc fits in many places. The middle of them leaves most
-  /// room around it, for cells that are dark in these frames.
-  [[nodiscard]] Disc best_disc(double radius) const {
+  /// room around it, and the farthest gives the slack.
+  [[nodiscard]] Field best_disc(double radius) const {
     constexpr double kAsGood = 0.005;
     std::vector<double> shares;
     const Box all{{}, {1, height_, width_}};
@@ -75,7 +75,14 @@ class LightMap {
       sum = {sum.y + weight * real(at.y), sum.x + weight * real(at.x)};
       weights += weight;
     });
-    return {sum.y / weights, sum.x / weights, radius};
+    const Disc disc{sum.y / weights, sum.x / weights, radius};
+    double slack = 0;
+    for_each_point(all, [&](Point at) {
+      if (shares[at.y * width_ + at.x] <= least) return;
+      slack = std::max(slack, std::hypot(real(at.y) - disc.y, real(at.x) - disc.x));
+    });
+    // Binning blurs the light by about a bin.
+    return {disc, share_in({disc.y, disc.x, radius + 1}), std::min(slack, radius)};
   }
 
  private:
@@ -170,19 +177,15 @@ std::optional<Field> find_field(StackView frame, const Camera& camera, StackView
   const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
                                       std::min(frame.shape.height, frame.shape.width));
   const LightMap map = locate_light(frame, camera, binned_kernels(psf, origin, bin), bin);
-  // Binning blurs the light by about a bin.
-  const auto share_of = [&](const Disc& disc) {
-    return map.share_in({disc.y, disc.x, disc.radius + 1});
-  };
   const double radius = pitch / 2 / real(bin);
-  const double least =
-      std::max(kLeastShare, share_of(map.best_disc(1.6 * radius)) - kMostLightLost);
+  const double least = std::max(kLeastShare, map.best_disc(1.6 * radius).share - kMostLightLost);
   for (const double widening : {1.0, 1.15, 1.3}) {
-    const Disc disc = map.best_disc(widening * radius);
-    if (share_of(disc) < least) continue;
+    const auto [disc, share, slack] = map.best_disc(widening * radius);
+    if (share < least) continue;
     return Field{{(disc.y + 0.5) * real(bin) - 0.5, (disc.x + 0.5) * real(bin) - 0.5,
                   disc.radius * real(bin)},
-                 share_of(disc)};
+                 share,
+                 slack * real(bin)};
   }
   return std::nullopt;
 }

@@ -28,6 +28,8 @@ std::optional<Lenslets> find_lenslets(StackView psf, Point origin);
 struct Field {
   Disc disc;
   double share = 0;
+  /// How far the disc could move and hold as much.
+  double slack = 0;
 };
 
 /// Solves a binned frame with a few planes of the PSF, and puts a disc around the light. Its radius

@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from raw_scenes import Recipe, correlation, simulate
+from raw_scenes import Recipe, correlation, image_of, simulate
 from scipy import ndimage
 
 RECIPES = {
@@ -93,6 +93,7 @@ def test_a_flag_that_is_given_wins_and_a_single_auto_chooses_no_more(save, chose
     assert shared["offset"] == pytest.approx(offset - 30, abs=1)
     fast = chosen("--auto")["options"]["iterations"]
     assert chosen("--auto --method plain")["options"]["iterations"] > 2 * fast
+    assert chosen("--auto --stop 1e-4")["options"]["iterations"] == fast
     assert chosen("--auto --stop auto -n 2")["options"]["iterations"] == 2 < fast
 
 
@@ -123,8 +124,8 @@ def test_saturation_a_mask_and_a_spectrum_file(rldecon, save, chosen):
     level = int(np.percentile(scene.frame, 99.5))
     frame = np.minimum(scene.frame, level).astype(float)
     frame[:3] = np.nan
-    save("bright", frame=frame, mask=np.isfinite(frame))
-    rldecon("spectrum", "psf.npy", "--psf-background", "auto", "-o", "psf.h5")
+    save("bright", frame=frame, mask=np.isfinite(frame), psf=scene.psf)
+    rldecon("spectrum", "psf.npy", "-o", "psf.h5")
     flags = ("--psf", "psf.h5", "--mask", "mask.npy")
     options = rldecon.json("inspect", "frame.npy", *flags)["options"]
     assert options["saturation"] == level
@@ -148,6 +149,81 @@ def test_shards_and_a_resumed_run_make_the_same_choices(rldecon, save, tmp_path)
     assert resumed["counts"] == {"done": 2, "skipped": 2, "failed": 1, "pending": 0}
     recorded = rldecon("info", first["frames"][0]["output"]).stdout
     assert first["auto"]["flags"] in recorded
+
+
+@pytest.mark.parametrize("output", ["out/", "out.h5", "out.ome.zarr"])
+def test_a_resumed_run_keeps_its_choices_when_a_frame_is_repaired(rldecon, save, output):
+    scene = scene_of("dim")
+    frames = np.array([scene.frame] * 3, np.float32)
+    frames[1, 9, 9] = np.nan
+    save("dim", frame=frames)
+    run = ("run", *FILES, "-o", output, "--auto", "--resume")
+    first = rldecon.json(*run, status=1)
+    frames[1] = scene.frame - 2
+    frames[1, 9, 9] = 60000
+    save("dim", frame=frames)
+    afresh = rldecon.json("inspect", *FILES)["options"]
+    assert all(afresh[key] != first["auto"]["options"][key] for key in ("offset", "hot_pixels"))
+    resumed = rldecon.json(*run)
+    assert resumed["auto"]["options"] == first["auto"]["options"]
+    assert resumed["counts"] == {"done": 1, "skipped": 2, "failed": 0, "pending": 0}
+    assert "--gain was" in rldecon(*run, "--gain", 9, status=2).stderr
+
+
+def test_a_recording_whose_sampled_frames_show_one_cell_keeps_the_whole_field(save, chosen):
+    scene = scene_of("bright")
+    y, x, radius = scene.expert["support"]
+    cell = np.zeros(scene.truth.shape)
+    cell[2, round(y), round(x + 0.7 * radius)] = 1e5
+    light = image_of(ndimage.gaussian_filter(cell, (0, 1.5, 1.5)), scene.psf, (1, 2))
+    rng = np.random.default_rng(0)
+    save("bright", frame=rng.poisson([light] * 20) + rng.normal(100, 2, (20, *light.shape)))
+    choices = chosen("--auto -n 1")
+    found_y, found_x, found_radius = choices["options"]["support"]
+    assert np.hypot(found_y - y, found_x - x) + radius <= found_radius + 1
+    assert "support" in choices["undecided"]
+
+
+def test_a_hot_pixel_beside_a_spot_of_the_psf_is_not_taken_for_the_spot(save, chosen):
+    scene = scene_of("dim")
+    y, x = np.unravel_index(scene.psf[2].argmax(), scene.frame.shape)
+    frame, psf = scene.frame.copy(), scene.raw_psf.copy()
+    frame[y + 1, x + 1] += 15000
+    psf[:, y + 1, x + 1] += 15000
+    save("dim", frame=frame, psf=psf)
+    expected = sorted([*scene.hot.tolist(), [y + 1, x + 1]])
+    assert chosen("--auto -n 1")["options"]["hot_pixels"] == expected
+
+
+def test_the_printed_flags_find_the_same_hot_pixels_among_saturated_ones(save, solve):
+    scene = scene_of("bright")
+    save("bright", frame=np.minimum(scene.frame, int(np.percentile(scene.frame, 99.5))))
+    volume, report = solve("--auto -n 2")
+    assert {"saturation", "hot_pixels"} <= report["auto"]["options"].keys()
+    again, repeated = solve(report["auto"]["flags"] + " -n 2")
+    assert repeated["parameters"] == report["parameters"]
+    assert np.array_equal(volume, again)
+
+
+@pytest.mark.parametrize(("raised", "margin"), [(32405, 0), (0, 12)])
+def test_a_high_offset_and_one_beside_a_margin_of_zeros_are_found(save, chosen, raised, margin):
+    scene = scene_of("dim")
+    frame = scene.frame.astype(float) + raised
+    frame[:margin] = 0
+    save("dim", frame=frame)
+    offset = chosen("--offset auto")["options"]["offset"] - raised
+    assert offset == pytest.approx(scene.expert["offset"], abs=0.1 * scene.expert["read_noise"])
+
+
+def test_any_channels_psf_may_be_the_raw_one(save, chosen):
+    scene = scene_of("dim")
+    save("dim", frame=[scene.frame] * 2, psf=scene.psf, raw=scene.raw_psf)
+    assert chosen("--psf raw.npy --axes CYX --auto -n 1")["options"]["psf_background"] == "auto"
+
+
+def test_inspect_refuses_a_psf_without_light(rldecon, save):
+    save("dim", psf=np.zeros((5, 128, 128)))
+    assert "psf.npy: the PSF holds no light" in rldecon("inspect", *FILES, status=2).stderr
 
 
 def test_raw_files_without_auto_get_one_hint(rldecon, save):

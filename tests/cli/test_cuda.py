@@ -46,7 +46,7 @@ def test_a_card_that_cannot_do_the_job_is_status_3(run_on_double, tmp_path, devi
     assert not (tmp_path / "volume.npy").exists()
 
 
-@pytest.mark.parametrize(("device", "side"), [("cpu", 294), ("cuda", 512)])
+@pytest.mark.parametrize(("device", "side"), [("cpu", 300), ("cuda", 512)])
 def test_a_spectrum_file_has_the_grid_of_the_device_named(rldecon, tmp_path, device, side):
     np.save(tmp_path / "frame.npy", np.ones((260, 260), np.float32))
     np.save(tmp_path / "psf.npy", np.ones((2, 31, 31), np.float32))

@@ -1,6 +1,9 @@
+#include <fmt/ranges.h>
+
 #include "src/core/camera.hpp"
 #include "src/core/dark_level.hpp"
 #include "src/job/choosing/chooser.hpp"
+#include "src/survey/bad_pixels.hpp"
 
 namespace rldecon::job {
 
@@ -26,6 +29,19 @@ Choices choose(Batch& batch) {
     batch.monitor.note("the data cannot decide, so " + choice.flag() + ": " + choice.reason);
   }
   return choices;
+}
+
+std::map<std::string, std::string> recorded_choices(const Batch& batch) {
+  std::map<std::string, std::string> values;
+  for (const Choice& choice : batch.choices.made) {
+    std::string& value = values[choice.option] = choice.value;
+    if (choice.option != "hot_pixels" || value.empty()) continue;
+    std::vector<Index> places;
+    for (const Point& hot : batch.job.options.camera.hot_pixels)
+      places.insert(places.end(), {hot.y, hot.x});
+    value = fmt::to_string(fmt::join(places, ","));
+  }
+  return values;
 }
 
 Json json_of_choices(const Batch& batch) {
@@ -58,6 +74,7 @@ void advise_auto(const Batch& batch) {
       FrameReader(batch.recording)
           .read(batch.selected[batch.selected.size() / 2], 0, {shape.depth / 2, 0, 0},
                 plane.mutable_view());
+      survey::mask_filled_margins(plane.mutable_view());
       const survey::Floor floor =
           survey::find_floor(planes_of(plane), survey::measure_noise(planes_of(plane)));
       // A frame that is dark all over has nothing to gain.

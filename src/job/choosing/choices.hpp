@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "rldecon/error.hpp"
 #include "src/job/options/json.hpp"
 #include "src/survey/lenslets.hpp"
 
@@ -46,6 +48,17 @@ struct Choices {
 /// Turns --auto, and each option that is `auto`, into values in the batch's job and spec. They
 /// depend on neither the shard nor the frames to do. Throws InputError.
 Choices choose(Batch& batch);
+
+/// Each choice as its flag takes it, with the hot pixels listed, for an output's record.
+std::map<std::string, std::string> recorded_choices(const Batch& batch);
+
+/// An output was begun with other choices, as when a sampled frame has since been repaired or the
+/// recording has grown.
+struct ChosenOtherwise : InputError {
+  ChosenOtherwise(const std::string& message, std::map<std::string, std::string> recorded)
+      : InputError(message), earlier(std::move(recorded)) {}
+  std::map<std::string, std::string> earlier;
+};
 
 /// The flags, each option's value and the reasons, for the report.
 Json json_of_choices(const Batch& batch);

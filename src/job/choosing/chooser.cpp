@@ -14,10 +14,40 @@ namespace rldecon::job {
 namespace {
 
 constexpr Index kSampledFrames = 8;
+constexpr const char* kAsBefore = "the frames that are done had this";
 
 /// Rounds a value to the significant digits that the data can support.
 std::string rounded(double value, int digits) {
   return fmt::to_string(parse_number<double>(fmt::format("{:.{}g}", value, digits)));
+}
+
+/// A level keeps a tenth of its noise, however high the level is.
+std::string rounded_level(double level, double noise) {
+  const double digits = noise > 0 ? std::ceil(std::log10(100 * std::abs(level) / noise)) : 0;
+  return rounded(level, static_cast<int>(std::clamp(digits, 4.0, 7.0)));
+}
+
+Choice psf_background_of(const Psf& psf) {
+  PlaneSource planes = psf.planes;
+  Stack middle({1, psf.shape.height, psf.shape.width});
+  const std::vector<Index>& depths = psf.options.planes;
+  psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
+                  middle.mutable_view().samples());
+  if (psf.options.model == Model::light_field) planes = planes_of(middle);
+  const survey::Noise noise = survey::measure_noise(planes);
+  const survey::Floor floor = survey::find_floor(planes, noise);
+  const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
+                                        rounded(floor.offset, 4), rounded(floor.read_noise, 2));
+  // A floor matters once it holds a hundredth of the light.
+  const bool matters = floor.offset + floor.read_noise > 0.01 * floor.mean;
+  if (matters && floor.share > 0.5) return {"psf_background", "auto", holds};
+  // A computed PSF may be lit all over too, but it is not in whole counts.
+  if (matters && floor.offset > floor.read_noise &&
+      (has_plain_offset(middle.view().samples()) || survey::has_whole_counts(middle))) {
+    return {"psf_background", rounded_level(floor.offset, floor.read_noise),
+            holds + ", as far as can be told with most of it lit", !floor.is_dark()};
+  }
+  return {"psf_background", "", "the PSF shows no offset"};
 }
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
@@ -46,6 +76,10 @@ Choices Chooser::run() && {
   batch_.fit_psfs();
   if (wants("hot_pixels")) choose_hot_pixels();
   if (wants("saturation")) choose_saturation();
+  // Hot pixels may be saturated, and must be found alike whether that level is given or chosen.
+  for (Channel& channel : channels_) {
+    channel.sample.mask_from(job_.options.saturation.value_or(INFINITY));
+  }
   find_floors();
   if (job_.automatic || wants("offset")) choose_camera();
   if (wants("support")) choose_support();
@@ -55,8 +89,7 @@ Choices Chooser::run() && {
   if (wants("method") && !job_.options.accelerate) choose_method();
   // With --stop auto, a given -n is an upper limit. With --auto alone, it is the number of
   // iterations.
-  if (job_.to_choose.contains("stop") || (wants("stop") && wants("iterations")))
-    choose_iterations();
+  if (job_.to_choose.contains("stop") || wants("iterations")) choose_iterations();
   job_.automatic = false;
   job_.to_choose.clear();
   return std::move(choices_);
@@ -68,6 +101,10 @@ bool Chooser::wants(const std::string& option) const {
 }
 
 void Chooser::settle(Choice choice) {
+  if (const auto earlier = job_.earlier_choices.find(choice.option);
+      earlier != job_.earlier_choices.end() && choice.option != "hot_pixels") {
+    choice = {choice.option, earlier->second, kAsBefore};
+  }
   // The value is parsed from text as a flag's is, so that giving the flag has the same effect.
   if (!choice.value.empty() && choice.option != "hot_pixels") {
     option_named(choice.option).set(job_, choice.value);
@@ -84,31 +121,23 @@ void Chooser::choose_method() {
 }
 
 void Chooser::choose_psf_background() {
-  const Psf& psf = batch_.spec.psfs.front();
-  if (psf.spectrum) return settle({"psf_background", "", "a spectrum file is prepared already"});
-  PlaneSource planes = psf.planes;
-  Stack middle({1, psf.shape.height, psf.shape.width});
-  const std::vector<Index>& depths = psf.options.planes;
-  psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
-                  middle.mutable_view().samples());
-  if (psf.options.model == Model::light_field) planes = planes_of(middle);
-  const survey::Noise noise = survey::measure_noise(planes);
-  const survey::Floor floor = survey::find_floor(planes, noise);
-  const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
-                                        rounded(floor.offset, 4), rounded(floor.read_noise, 2));
-  // A floor matters once it holds a hundredth of the light.
-  const bool matters = floor.offset + floor.read_noise > 0.01 * floor.mean;
-  if (matters && floor.share > 0.5) return settle({"psf_background", "auto", holds});
-  // A computed PSF may be lit all over too, but it is not in whole counts.
-  if (matters && floor.offset > floor.read_noise &&
-      (has_plain_offset(middle.view().samples()) || survey::has_whole_counts(middle))) {
-    return settle({"psf_background", rounded(floor.offset, 4),
-                   holds + ", as far as can be told with most of it lit", !floor.is_dark()});
+  const std::vector<Psf>& psfs = batch_.spec.psfs;
+  if (std::ranges::any_of(psfs, [](const Psf& psf) { return static_cast<bool>(psf.spectrum); })) {
+    return settle({"psf_background", "", "a spectrum file is prepared already"});
   }
-  settle({"psf_background", "", "the PSF shows no offset"});
+  // All channels share the option, and `auto` finds each PSF's own level.
+  std::vector<Choice> each;
+  std::ranges::transform(psfs, std::back_inserter(each), psf_background_of);
+  const auto measured = std::ranges::find(each, "auto", &Choice::value);
+  settle(measured != each.end() ? *measured : each.front());
 }
 
 void Chooser::choose_hot_pixels() {
+  if (const auto earlier = job_.earlier_choices.find("hot_pixels");
+      earlier != job_.earlier_choices.end()) {
+    if (!earlier->second.empty()) option_named("hot_pixels").set(job_, earlier->second);
+    return settle({"hot_pixels", earlier->second.empty() ? "" : "auto", kAsBefore});
+  }
   const std::vector<Frame>& frames = batch_.recording.frames();
   if (std::ranges::any_of(frames, [&](const Frame& frame) {
         const Input& input = batch_.recording.input_of(frame);
@@ -129,6 +158,10 @@ void Chooser::choose_hot_pixels() {
     const Channel& channel = channels_[i];
     std::ranges::copy(survey::find_hot_pixels(channel.sample.mean(), channel.noise, sharpness),
                       std::back_inserter(hot));
+    const Psf& psf = batch_.spec.psfs[i];
+    if (!psf.spectrum && has_cameras_pixels(psf.shape, frame_, job_.options)) {
+      std::ranges::copy(survey::find_stuck_pixels(psf_.planes, sharpness), std::back_inserter(hot));
+    }
   }
   Camera found;
   add_hot_pixels(found, hot);
@@ -176,7 +209,7 @@ void Chooser::choose_camera() {
   if (wants("offset")) {
     const auto* background = std::get_if<float>(&job_.options.background);
     const double offset = std::max(floor.offset - (background != nullptr ? *background : 0), 0.0);
-    settle({"offset", offset > 0 ? rounded(offset, 4) : "",
+    settle({"offset", offset > 0 ? rounded_level(offset, floor.read_noise) : "",
             floor.is_dark()
                 ? fmt::format("{} of the frame is evenly dark, at {}", percent(floor.share),
                               rounded(floor.level, 4))
@@ -225,9 +258,19 @@ void Chooser::choose_support() {
       survey::find_field(light, camera, psf_.planes, psf_.origin, lenslets->pitch);
   if (!field)
     return settle({"support", "", array + ", but no disc behind one holds the light", true});
-  const auto& [disc, share] = *field;
-  settle({"support", fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x, std::ceil(disc.radius)),
-          array + ", and this disc holds " + percent(share) + " of the light"});
+  const auto& [disc, share, slack] = *field;
+  // Cells that are dark in the sampled frames may lie in any disc that fits those frames as well.
+  constexpr double kMostSlack = 0.25;
+  const bool loose = slack > kMostSlack * disc.radius &&
+                     std::ssize(batch_.recording.frames()) > lead().sample.count();
+  settle(
+      {"support",
+       fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x,
+                   std::ceil(disc.radius + (loose ? slack : 0))),
+       array +
+           (loose ? ", but the sampled frames light too little to place the disc, so it is widened"
+                  : ", and this disc holds " + percent(share) + " of the light"),
+       loose});
 }
 
 void Chooser::choose_boundary() {

@@ -6,6 +6,7 @@
 
 #include "src/core/camera.hpp"
 #include "src/core/geometry.hpp"
+#include "src/survey/bad_pixels.hpp"
 #include "src/survey/planes.hpp"
 #include "src/survey/psf_sample.hpp"
 
@@ -32,6 +33,12 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
       Stack plane = read(middle);
       batch.spec.check_planes(plane, channel, middle.corner.z,
                               batch.recording.describe(typical_) + ": the frame");
+      if (survey::mask_filled_margins(plane.mutable_view())) {
+        batch.monitor.warn(
+            "some pixels are exactly 0, far below the rest, as in the margins of a registered "
+            "frame. "
+            "They are left out of what is chosen, but only --mask leaves them out of the fit.");
+      }
       const std::span<const float> pixels = plane.view().samples();
       const auto add_finite = [](double sum, float v) { return std::isfinite(v) ? sum + v : sum; };
       ranked.emplace_back(std::accumulate(pixels.begin(), pixels.end(), 0.0, add_finite), typical_);
@@ -52,7 +59,9 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
   count_ = std::ssize(ranked);
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Frame>::first);
   typical_ = ranked[2 * ranked.size() / 3].second;
-  if (shape_.depth == 1) typical_pixels_ = read(middle);
+  if (shape_.depth > 1) return;
+  typical_pixels_ = read(middle);
+  survey::mask_filled_margins(typical_pixels_.mutable_view());
 }
 
 Stack FrameSample::read(const Box& box) const {
@@ -63,15 +72,18 @@ Stack FrameSample::read(const Box& box) const {
 
 void FrameSample::read_plane(const Stack& held, Index z, MutableStackView plane) const {
   batch_->monitor.poll();
-  if (shape_.depth > 1) return reader_->read(typical_, channel_, {z, 0, 0}, plane);
-  std::ranges::copy(held.view().samples(), plane.data);
+  if (shape_.depth == 1) {
+    std::ranges::copy(held.view().samples(), plane.data);
+    return;
+  }
+  reader_->read(typical_, channel_, {z, 0, 0}, plane);
+  survey::mask_filled_margins(plane);
 }
 
 void FrameSample::mask(MutableStackView pixels, Point corner) const {
   const Options& options = batch_->spec.options;
   const Shape& shape = pixels.shape;
-  const float highest = options.saturation.value_or(INFINITY);
-  for (float& value : pixels.samples()) value = std::abs(value) < highest ? value : NAN;
+  for (float& value : pixels.samples()) value = std::abs(value) < saturation_ ? value : NAN;
   if (const SideImage* image = batch_->spec.image("mask")) {
     const Stack kept = image->read(channel_, {corner, shape});
     for (Index i = 0; i < shape.size(); ++i) {
@@ -131,6 +143,9 @@ PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
       without_hot_pixels(psf.planes, frame, options), psf.spectrum,
       {.psf = psf.options, .threads = options.threads}, count,
       [&](StackView planes) { next = std::ranges::copy(planes.samples(), next).out; });
+  if (std::ranges::none_of(sample.planes.view().samples(), [](float value) { return value > 0; })) {
+    throw InputError(psf.name + ": the PSF holds no light");
+  }
   return sample;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "src/job/batch.hpp"
@@ -19,6 +20,8 @@ class FrameSample {
   [[nodiscard]] const Frame& typical_frame() const { return typical_; }
   /// `box` of that frame, as the camera wrote it.
   [[nodiscard]] Stack read(const Box& box) const;
+  /// Until this is called, saturated pixels count.
+  void mask_from(float saturation) { saturation_ = saturation; }
   /// Takes the job's offset image off `pixels`, which begin at `corner`, and masks them.
   void correct(MutableStackView pixels, Point corner) const;
 
@@ -41,6 +44,7 @@ class FrameSample {
   Index channel_;
   Shape shape_;
   Index count_ = 0;
+  float saturation_ = INFINITY;
   Frame typical_;
   std::unique_ptr<FrameReader> reader_;
   /// Empty for a z-stack.

@@ -52,6 +52,8 @@ struct Job {
   /// --auto, and the options whose value is `auto`. Making a Batch turns both into values.
   bool automatic = false;
   std::set<std::string> to_choose;
+  /// By option: what was chosen for the frames that are done, which wins over choosing again.
+  std::map<std::string, std::string> earlier_choices;
 
   std::string output;
   std::string format;

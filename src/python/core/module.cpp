@@ -52,7 +52,7 @@ NB_MODULE(_core, module) {
   module.def("usable_cards", list_cards);
   module.def(
       "claim_card", [](const std::string& device) { choose_device(parse_device(device)); },
-      nb::call_guard<WithoutGil>());
+      nb::arg("device"), nb::call_guard<WithoutGil>());
   module.def("dismiss_threads", [] { omp_pause_resource_all(omp_pause_soft); });
   bind_tensors(module);
   bind_settings(module);
