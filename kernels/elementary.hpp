@@ -29,32 +29,48 @@ RLDECON_KERNEL_INLINE To same_bits(From from) {
   return to;
 }
 
-}  // namespace detail
+/// A normal x above 0, as exp(log_scale) * mantissa.
+template <class T>
+struct Split {
+  T log_scale;
+  /// From sqrt(1/2) to sqrt(2).
+  T mantissa;
+};
 
-/// For a normal x above 0. A rough one is within 4e-6 of its own size.
-template <bool Rough = false, class T>
-[[nodiscard]] RLDECON_KERNEL_INLINE T plain_log(T x) {
-  using namespace detail;  // NOLINT(google-build-using-namespace)
-  // x = 2^exponent * m, with m from sqrt(1/2) to sqrt(2).
+template <class T>
+RLDECON_KERNEL_INLINE Split<T> split(T x) {
   constexpr std::int32_t kRootHalfBits = 0x3F3504F3;
   const auto bits = same_bits<BitsOf<T> >(x);
   const auto exponent = (bits - kRootHalfBits) >> kMantissaBits;
-  const T m = same_bits<T>(bits - (exponent << kMantissaBits));
+  return {kLogOfTwo * (same_bits<T>(exponent + kRounderBits) - kRounder),
+          same_bits<T>(bits - (exponent << kMantissaBits))};
+}
+
+}  // namespace detail
+
+/// For a normal x above 0.
+template <class T>
+[[nodiscard]] RLDECON_KERNEL_INLINE T plain_log(T x) {
+  const auto [log_scale, m] = detail::split(x);
   // log(m) = 2 atanh(s), whose next term is below 1e-9.
   const T s = (m - 1) / (m + 1);
   const T s2 = s * s;
-  const T tail = Rough ? T{} + 1.0F / 5 : 1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9));
-  const T series = 1 + s2 * (1.0F / 3 + s2 * tail);
-  return kLogOfTwo * (same_bits<T>(exponent + kRounderBits) - kRounder) + 2 * s * series;
+  const T series = 1 + s2 * (1.0F / 3 + s2 * (1.0F / 5 + s2 * (1.0F / 7 + s2 * (1.0F / 9))));
+  return log_scale + 2 * s * series;
 }
 
-/// Good enough for the length of a step. A GPU takes two instructions, and may be off by 4e-7.
+/// Good enough for the length of a step: within 2e-6 of its own size, without a division. A GPU
+/// takes two instructions, and may be off by 4e-7.
 template <class T>
 [[nodiscard]] RLDECON_KERNEL_INLINE T rough_log(T x) {
 #ifdef __CUDA_ARCH__
   return __logf(x);
 #else
-  return plain_log</*Rough=*/true>(x);
+  const auto [log_scale, m] = detail::split(x);
+  // The minimax polynomial for log(1 + f) / f.
+  const T f = m - 1;
+  const T tail = -0.24919062F + f * (0.20449121F + f * (-0.18587615F + f * 0.11949446F));
+  return log_scale + f * (1 + f * (-0.50000849F + f * (0.33319221F + f * tail)));
 #endif
 }
 

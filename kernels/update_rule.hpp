@@ -9,11 +9,6 @@ namespace rldecon::kernels {
 /// reached zero could never grow again.
 constexpr float kLeastMomentumShare = 0.25F;
 
-/// Keeps the logarithm of the plain update finite.
-constexpr float kLeastFastCorrection = 1e-6F;
-/// A voxel grows or shrinks at most eightfold in one fast step.
-constexpr float kLargestLogGrowth = 2.07944154F;
-
 /// A step of the fast method: log growth = momentum * the last one + length * log correction.
 struct FastStep {
   float momentum = 0;
@@ -21,6 +16,12 @@ struct FastStep {
   float length = 0;
   /// No voxel falls below this, so that it can recover and is never denormal. Zeros stay zeros.
   float floor = 0;
+
+  // These two never vary. Against a constant, GCC compares and blends where a maximum would do.
+  /// Keeps the logarithm of the plain update finite.
+  float least_correction = 1e-6F;
+  /// A voxel grows or shrinks at most eightfold in one step.
+  float largest_log_growth = 2.07944154F;
 };
 
 /// What an engine does to each voxel with its back-projected ratio. All pointers are device
@@ -69,14 +70,15 @@ RLDECON_KERNEL_INLINE T weighted(const UpdateRule& rule, Offset i, T back_projec
 template <class T, class Offset>
 RLDECON_KERNEL_INLINE void choose_growth(const UpdateRule& rule, float taken, Offset i,
                                          T back_projection) {
-  const T correction = at_least(weighted(rule, i, back_projection), T{} + kLeastFastCorrection);
+  const T correction =
+      at_least(weighted(rule, i, back_projection), T{} + rule.fast.least_correction);
   T estimate = voxel_at<T>(rule.estimate, i);
   T last = voxel_at<T>(rule.previous, i);
   cut_back(taken, estimate, last);
   const T wanted =
       rule.fast.momentum * rough_log(1 + last) + rule.fast.length * rough_log(correction);
-  voxel_at<T>(rule.previous, i) =
-      at_most(at_least(wanted, T{} - kLargestLogGrowth), T{} + kLargestLogGrowth);
+  const T limit = T{} + rule.fast.largest_log_growth;
+  voxel_at<T>(rule.previous, i) = at_most(at_least(wanted, -limit), limit);
   // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
   voxel_at<T>(rule.estimate, i) = estimate + 0.0F * back_projection;
 }

@@ -13,6 +13,7 @@ struct ExchangeWork {
   static constexpr Meeting kMeeting = Meeting::apart;
   static constexpr bool down = Down;  // NOLINT(readability-identifier-naming)
   static constexpr bool up = Up;      // NOLINT(readability-identifier-naming)
+  static constexpr int kElementsAhead = 8;
 
   explicit ExchangeWork(const ColumnTask& task)
       : forward_kernel(elements<L>(task.forward_kernel)),
@@ -22,10 +23,14 @@ struct ExchangeWork {
 
   RLDECON_KERNEL_INLINE void take(std::ptrdiff_t i, Element<L> z) const {
     const Element<L> kernel = load(forward_kernel + i);
+    fetch_near<L>(forward_kernel + i, kElementsAhead);
+    fetch_near<L>(sum + i, kElementsAhead);
     store(sum + i, {sum[i].re + z.re * kernel.re - z.im * kernel.im,
                     sum[i].im + z.re * kernel.im + z.im * kernel.re});
   }
   [[nodiscard]] RLDECON_KERNEL_INLINE Element<L> give(std::ptrdiff_t i) const {
+    fetch_near<L>(back_kernel + i, kElementsAhead);
+    fetch_near<L>(ratio + i, kElementsAhead);
     return times_conjugate(load(ratio + i), load(back_kernel + i));
   }
 

@@ -8,6 +8,16 @@
 
 namespace rldecon::kernels::cpu {
 
+/// Asks the first-level cache for an element that a loop is about to reach. The processor keeps up
+/// by itself where an element is a single cache line.
+template <int L>
+RLDECON_KERNEL_INLINE void fetch_near(const Element<L>* element, int ahead) {
+  if constexpr (sizeof(Element<L>) > 64) {
+    __builtin_prefetch(&element[ahead].re);
+    __builtin_prefetch(&element[ahead].im);
+  }
+}
+
 /// Fetches upcoming data a little for each butterfly. A sweep spends about as long on memory as on
 /// arithmetic, in separate bursts; this makes the two overlap. A trip down and up a line has about
 /// as many butterflies as elements, so each fetches one element of each range.

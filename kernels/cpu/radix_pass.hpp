@@ -25,6 +25,7 @@ template <int L, int R, int Legs, Direction Way>
 __attribute__((noinline)) void run_butterflies(const ButterflyGrid& shared_grid, Element<L>* line,
                                                Lookahead<L>& lookahead) {
   constexpr bool kForward = Way == Direction::forward;
+  constexpr int kButterfliesAhead = 3;
   const ButterflyGrid grid = shared_grid;
   Lookahead<L> ahead = lookahead;
   for (std::ptrdiff_t row = 0; row != grid.rows; ++row) {
@@ -36,6 +37,7 @@ __attribute__((noinline)) void run_butterflies(const ButterflyGrid& shared_grid,
           [&](auto leg) RLDECON_INLINE_LAMBDA {
             constexpr int q = decltype(leg)::value;
             const Element<L> input = load(first + q * grid.span);
+            fetch_near<L>(first + q * grid.span, kButterfliesAhead);
             if constexpr (!kForward && q > 0) return times_conjugate(input, twiddles[q - 1]);
             return input;
           },

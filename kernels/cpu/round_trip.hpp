@@ -12,8 +12,7 @@ enum class Meeting {
   /// work.take(position, z) gets each that came down, and work.give(position) each that goes up.
   apart,
   /// work.turn(run) calls run(half) for each half of the work, as a Work that goes one way. Each
-  /// has
-  /// a loop of its own, which is short enough for the processor to overlap its rounds.
+  /// has a loop of its own, which is short enough for the processor to overlap its rounds.
   in_halves,
 };
 
@@ -104,7 +103,7 @@ class RoundTrip {
 
  private:
   /// Blocks up to this long stay in the first-level cache through all their remaining steps.
-  static constexpr int kCachedElements = 400;
+  static constexpr int kCachedElements = L < 16 ? 400 : 200;
 
   [[nodiscard]] std::size_t butterfly_count() const {
     std::size_t one_way = 0;

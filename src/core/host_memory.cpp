@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <iomanip>
@@ -29,15 +30,28 @@ constexpr bool kMapLargeBlocks = true;
   throw OutOfMemory("out of memory: could not allocate " + describe_bytes(bytes), bytes);
 }
 
+/// Arrays that begin alike in their huge pages look alike to the processor, which then holds back a
+/// load from one until a store to the other is done. So each begins a little further on.
+std::size_t next_stagger() {
+  constexpr std::size_t kStep = 4096 + 512;
+  constexpr std::size_t kSteps = 16;
+  static std::atomic<std::size_t> blocks;
+  return blocks++ % kSteps * kStep;
+}
+
 HostMemory<void> map_huge_pages(std::size_t bytes) {
-  std::size_t space = bytes + 2 * kHugePage;
+  const std::size_t stagger = next_stagger();
+  const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
+  std::size_t space = whole_pages + stagger + kHugePage;
   const std::size_t mapped = space;
   void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) throw_host_full(bytes);  // NOLINT(performance-no-int-to-ptr)
-  madvise(base, mapped, MADV_HUGEPAGE);
   void* aligned = base;
   std::align(kHugePage, bytes, aligned, space);
-  return {aligned, [base, mapped](void* /*aligned*/) { munmap(base, mapped); }};
+  // What the stagger pushes past these takes small pages.
+  madvise(aligned, whole_pages, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(aligned) + stagger,
+          [base, mapped](void* /*start*/) { munmap(base, mapped); }};
 }
 
 }  // namespace

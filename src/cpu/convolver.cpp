@@ -195,9 +195,10 @@ Upcoming Convolver::next_strip(Strips strips, Index strip, Index floats) const {
 /// A kernel's strip is followed by the next kernel's. Fetching a little ahead of where this task
 /// reads keeps less waiting in the cache than fetching for the next task would.
 void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
+  constexpr Index kMostFloatsAhead = 8192;
   const float** next = task.upcoming.arrays;
   for (const float* strip : {task.forward_kernel, task.back_kernel}) {
-    if (strip != nullptr) *next++ = strip + layout_.line / 4;
+    if (strip != nullptr) *next++ = strip + std::min(layout_.line / 4, kMostFloatsAhead);
   }
 }
 

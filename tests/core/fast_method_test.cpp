@@ -20,6 +20,7 @@ TEST_CASE("The vectorisable logarithm and exponential are as good as float") {
     const float power = std::exp(4 * x);
     CHECK(std::abs(kernels::plain_exp(x) / std::exp(double{x}) - 1) < 1e-6);
     CHECK(std::abs(kernels::plain_log(power) - std::log(double{power})) <= 1e-6 * std::abs(x));
+    CHECK(std::abs(kernels::rough_log(power) - std::log(double{power})) <= 2e-6 * std::abs(4 * x));
   }
 }
 
