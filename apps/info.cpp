@@ -54,7 +54,12 @@ std::string info_text(const io::DatasetInfo& info, const io::SampleStatistics& s
           ? "no"
           : fmt::format("yes: {} at the maximum; --saturation {} leaves them out of the fit",
                         statistics.at_max, number(statistics.max)));
-  if (info.provenance) add("provenance", to_json(*info.provenance));
+  if (info.provenance) {
+    Json record = Json::parse(to_json(*info.provenance));
+    // These may list thousands of hot pixels, and `auto` has the rest of them.
+    if (record["parameters"].is_object()) record["parameters"].erase("choices");
+    add("provenance", job::json_text(record, -1));
+  }
   return text;
 }
 

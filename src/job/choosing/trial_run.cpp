@@ -9,7 +9,7 @@
 namespace rldecon::job {
 namespace {
 
-/// A trial this long, with its plan and the other choices, takes less time than 20 iterations.
+/// A trial this long, with its plan and the other choices, takes about as long as 20 iterations.
 constexpr Index kTrialIterations = 12;
 /// Small data is tried for longer: for the work of one iteration at [41, 2048, 2048].
 constexpr Index kLeastWork = Index{41} * 2048 * 2048;
