@@ -58,7 +58,7 @@ std::string info_text(const io::DatasetInfo& info, const io::SampleStatistics& s
     Json record = Json::parse(to_json(*info.provenance));
     // These may list thousands of hot pixels, and `auto` has the rest of them.
     if (record["parameters"].is_object()) record["parameters"].erase("choices");
-    add("provenance", job::json_text(record, -1));
+    add("provenance", json_text(record, -1));
   }
   return text;
 }
