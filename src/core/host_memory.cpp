@@ -31,9 +31,10 @@ constexpr bool kMapLargeBlocks = true;
 }
 
 /// Arrays that begin alike in their huge pages look alike to the processor, which then holds back a
-/// load from one until a store to the other is done. So each begins a little further on.
+/// load from one until a store to the other is done. So each begins a little further on, by whole
+/// pages, which direct writes need.
 std::size_t next_stagger() {
-  constexpr std::size_t kStep = 4096 + 512;
+  constexpr std::size_t kStep = 4096;
   constexpr std::size_t kSteps = 16;
   static std::atomic<std::size_t> blocks;
   return blocks++ % kSteps * kStep;

@@ -51,7 +51,7 @@ Batch open_batch(Job job, Monitor& monitor) {
   try {
     return {job, monitor};
   } catch (const ChosenOtherwise& output) {
-    monitor.note("the frames that are done had other choices, so the rest will have those too");
+    monitor.note("the outputs were begun with other choices, which replace these");
     job.earlier_choices = output.earlier;
   }
   return {std::move(job), monitor};

@@ -97,6 +97,40 @@ bool is_hot(StackView image, Point at, const Noise& noise, const Sharpness& psf)
   return (spike || steep) && pixel.value - skirt > kDeviations * roughness_around(image, at);
 }
 
+bool has_gap_above_zero(StackView plane) {
+  constexpr float kLeastGap = 3;
+  std::vector<float> counts = spread_sample(plane.samples(), kDarkSamples);
+  if (std::erase(counts, 0.0F) == 0) return false;
+  std::erase_if(counts, [](float count) { return std::isnan(count); });
+  if (counts.empty()) return false;
+  const float darkest = quantile(counts, 0.01);
+  const float spread = quantile(counts, 0.1) - darkest;
+  return spread > 0 && darkest > kLeastGap * spread;
+}
+
+/// Photon counts and thresholded frames have a gap above zero too, but their zeros lie among the
+/// light, or take up much of the rows that have any.
+bool has_zeros_only_in_margins(StackView plane) {
+  const Index width = plane.shape.width;
+  const auto is_data = [](float value) { return value != 0; };
+  Index rows = 0;
+  Index between = 0;
+  Index scattered = 0;
+  for (Index y = 0; y < plane.shape.height; ++y) {
+    const std::span row(&plane(0, y, 0), width);
+    const auto first = std::ranges::find_if(row, is_data);
+    if (first == row.end()) continue;
+    const auto last = std::find_if(row.rbegin(), row.rend(), is_data).base();
+    ++rows;
+    between += last - first;
+    scattered += std::count(first, last, 0.0F);
+  }
+  constexpr Index kDeadOneIn = 1000;
+  constexpr double kLeastShareOfRows = 0.7;
+  return between < plane.shape.size() && scattered * kDeadOneIn <= between &&
+         real(between) >= kLeastShareOfRows * real(rows * width);
+}
+
 }  // namespace
 
 Sharpness sharpness_of(StackView psf) {
@@ -154,19 +188,15 @@ std::vector<Point> find_stuck_pixels(StackView psf, const Sharpness& sharpness) 
   // Fainter ones do no harm, and what cleaning leaves of the noise is fainter still.
   constexpr double kFaintShare = 0.002;
   const double faint = kFaintShare * sharpness.peak;
-  return find_hot_pixels(planes_of(lowest), {.variance = faint * faint}, sharpness);
+  std::vector<Point> hot =
+      find_hot_pixels(planes_of(lowest), {.variance = faint * faint}, sharpness);
+  // The lowest values of a spot that moves a little are sharper than the spot itself.
+  std::erase_if(hot, [&](Point at) { return !is_stuck(psf, at); });
+  return hot;
 }
 
 bool mask_filled_margins(MutableStackView plane) {
-  // Photon counts reach down to zero without such a gap.
-  constexpr float kLeastGap = 3;
-  std::vector<float> counts = spread_sample(plane.samples(), kDarkSamples);
-  if (std::erase(counts, 0.0F) == 0) return false;
-  std::erase_if(counts, [](float count) { return std::isnan(count); });
-  if (counts.empty()) return false;
-  const float darkest = quantile(counts, 0.01);
-  const float spread = quantile(counts, 0.1) - darkest;
-  if (!(spread > 0 && darkest > kLeastGap * spread)) return false;
+  if (!has_gap_above_zero(plane) || !has_zeros_only_in_margins(plane)) return false;
   std::ranges::replace(plane.samples(), 0.0F, NAN);
   return true;
 }

@@ -215,6 +215,51 @@ def test_a_high_offset_and_one_beside_a_margin_of_zeros_are_found(save, chosen, 
     assert offset == pytest.approx(scene.expert["offset"], abs=0.1 * scene.expert["read_noise"])
 
 
+@pytest.mark.parametrize("lost", [np.s_[3], np.s_[3, 20:], np.s_[0:8:7, :48]])
+def test_a_dropped_or_torn_frame_changes_no_choice(save, chosen, lost):
+    frames = np.array([scene_of("dim").frame] * 8)
+    save("dim", frame=frames)
+    expected = chosen("--auto -n 1")["options"]
+    frames[lost] = 0
+    save("dim", frame=frames)
+    assert chosen("--auto -n 1")["options"] == expected
+
+
+def test_the_zeros_of_photon_counts_and_of_a_threshold_are_no_margin(save, chosen):
+    scene, rng = scene_of("dim"), np.random.default_rng(0)
+    light = image_of(scene.truth, scene.psf, (1, 2))
+    light /= light.max()
+    flat_fielded = rng.poisson(3 * light) / rng.normal(1, 0.02, light.shape)
+    for frame in flat_fielded, np.where(light > 0.2, 100 * light, 0):
+        save("dim", frame=frame)
+        assert "offset" not in chosen("--offset auto")["options"]
+
+
+def test_narrow_spots_that_move_little_are_no_hot_pixels(save, chosen):
+    z, y, x = np.ogrid[-1:2, -48:48, -48:48]
+    spots = np.exp(2j * np.pi * np.arange(6) / 6)
+    psf = sum(np.exp(-(abs(y + 1j * x - spot * (28 + 0.8 * z)) ** 2)) for spot in spots)
+    rng = np.random.default_rng(0)
+    raw = rng.poisson(3000 * psf) + rng.normal(100, 2, psf.shape)
+    save("dim", psf=raw, frame=rng.normal(100, 2, (96, 96)))
+    assert chosen("--auto -n 1")["reasons"]["hot_pixels"].startswith("0 pixels")
+
+
+@pytest.mark.parametrize("noisy_first", [False, True])
+def test_a_folder_that_has_grown_keeps_its_camera(rldecon, save, tmp_path, noisy_first):
+    scene = save("dim")
+    light = image_of(scene.truth, scene.psf, (1, 2))
+    kinds = [np.random.default_rng(0).poisson(50 * light / light.max()), scene.frame]
+    (tmp_path / "in").mkdir()
+    np.save(tmp_path / "in/0.npy", kinds[noisy_first])
+    run = ("run", "in", *FILES[1:], "-o", "out/", "--auto", "-n", 1, "--resume")
+    first = rldecon.json(*run)["auto"]["options"]
+    assert ("gain" in first) == noisy_first
+    for number in range(1, 12):
+        np.save(tmp_path / f"in/{number}.npy", kinds[not noisy_first])
+    assert rldecon.json(*run)["auto"]["options"] == first
+
+
 def test_any_channels_psf_may_be_the_raw_one(save, chosen):
     scene = scene_of("dim")
     save("dim", frame=[scene.frame] * 2, psf=scene.psf, raw=scene.raw_psf)

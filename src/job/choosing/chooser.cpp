@@ -218,6 +218,13 @@ void Chooser::choose_camera() {
                               rounded(floor.level, 4)),
             !floor.is_dark() && floor.level > 0});
   }
+  if (!job_.earlier_choices.empty()) {
+    // Whether these two are chosen at all depends on the sample.
+    for (const char* option : {"read_noise", "gain"}) {
+      if (job_.earlier_choices.contains(option) && !job_.given.contains(option)) settle({option});
+    }
+    return;
+  }
   const bool has_noise = job_.given.contains("read_noise") || job_.options.camera.read_noise > 0;
   const bool offset_goes = offset_level() > 0 || job_.side_images.contains("offset");
   // Read noise is set only if the offset is taken off too. A dark level below the noise shows that
@@ -261,8 +268,8 @@ void Chooser::choose_support() {
   const auto& [disc, share, slack] = *field;
   // Cells that are dark in the sampled frames may lie in any disc that fits those frames as well.
   constexpr double kMostSlack = 0.25;
-  const bool loose = slack > kMostSlack * disc.radius &&
-                     std::ssize(batch_.recording.frames()) > lead().sample.count();
+  const bool loose =
+      slack > kMostSlack * disc.radius && std::ssize(batch_.recording.frames()) > kSampledFrames;
   settle(
       {"support",
        fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x,

@@ -23,7 +23,11 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
     return !input.problem.empty() || input.dimensions.volume != shape_;
   });
   const Box middle{{shape_.depth / 2, 0, 0}, {1, shape_.height, shape_.width}};
-  if (shape_.depth == 1) mean_ = Stack(shape_);
+  if (shape_.depth == 1) {
+    mean_ = Stack(shape_);
+    highest_ = Stack(shape_);
+  }
+  std::vector<float> counts;
   std::vector<std::pair<double, Frame>> ranked;
   std::string first_error;
   for (const Index i : survey::spread_over(std::ssize(frames), most_frames)) {
@@ -33,7 +37,8 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
       Stack plane = read(middle);
       batch.spec.check_planes(plane, channel, middle.corner.z,
                               batch.recording.describe(typical_) + ": the frame");
-      if (survey::mask_filled_margins(plane.mutable_view())) {
+      if (survey::mask_filled_margins(plane.mutable_view()) &&
+          batch.spec.image("mask") == nullptr) {
         batch.monitor.warn(
             "some pixels are exactly 0, far below the rest, as in the margins of a registered "
             "frame. "
@@ -42,26 +47,34 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
       const std::span<const float> pixels = plane.view().samples();
       const auto add_finite = [](double sum, float v) { return std::isfinite(v) ? sum + v : sum; };
       ranked.emplace_back(std::accumulate(pixels.begin(), pixels.end(), 0.0, add_finite), typical_);
-      if (shape_.depth > 1) continue;
-      if (++count_ == 1) highest_ = Stack(plane.view());
-      const std::span<float> means = mean_.mutable_view().samples();
-      const std::span<float> tops = highest_.mutable_view().samples();
-      for (std::size_t j = 0; j < pixels.size(); ++j) {
-        means[j] += (pixels[j] - means[j]) / static_cast<float>(count_);
-        tops[j] = std::max(tops[j], pixels[j]);
-      }
+      if (shape_.depth == 1) add_to_sample(pixels, counts);
     } catch (const InputError& error) {
       // A bad frame fails alone, when its turn comes.
       if (first_error.empty()) first_error = error.what();
     }
   }
   if (ranked.empty()) throw InputError(first_error);
-  count_ = std::ssize(ranked);
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] == 0) mean_.mutable_view().data[i] = highest_.mutable_view().data[i] = NAN;
+  }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Frame>::first);
   typical_ = ranked[2 * ranked.size() / 3].second;
   if (shape_.depth > 1) return;
   typical_pixels_ = read(middle);
   survey::mask_filled_margins(typical_pixels_.mutable_view());
+}
+
+void FrameSample::add_to_sample(std::span<const float> pixels, std::vector<float>& counts) {
+  // A dropped frame is often saved as zeros, which would lower the offset.
+  if (std::ranges::all_of(pixels, [](float value) { return value == 0; })) return;
+  counts.resize(pixels.size());
+  const std::span<float> means = mean_.mutable_view().samples();
+  const std::span<float> tops = highest_.mutable_view().samples();
+  for (std::size_t i = 0; i < pixels.size(); ++i) {
+    if (std::isnan(pixels[i])) continue;
+    means[i] += (pixels[i] - means[i]) / ++counts[i];
+    tops[i] = std::max(tops[i], pixels[i]);
+  }
 }
 
 Stack FrameSample::read(const Box& box) const {

@@ -15,7 +15,6 @@ class FrameSample {
   /// Throws InputError if none of those frames can be used.
   FrameSample(const Batch& batch, Index channel, Index most_frames);
 
-  [[nodiscard]] Index count() const { return count_; }
   /// A frame that is brighter than most.
   [[nodiscard]] const Frame& typical_frame() const { return typical_; }
   /// `box` of that frame, as the camera wrote it.
@@ -35,6 +34,8 @@ class FrameSample {
   [[nodiscard]] PlaneSource highest() const;
 
  private:
+  /// `counts` has the number of frames in each pixel's mean.
+  void add_to_sample(std::span<const float> pixels, std::vector<float>& counts);
   void read_plane(const Stack& held, Index z, MutableStackView plane) const;
   void mask(MutableStackView pixels, Point corner) const;
   void subtract(const std::string& option, MutableStackView pixels, Point corner) const;
@@ -43,7 +44,6 @@ class FrameSample {
   const Batch* batch_;
   Index channel_;
   Shape shape_;
-  Index count_ = 0;
   float saturation_ = INFINITY;
   Frame typical_;
   std::unique_ptr<FrameReader> reader_;
