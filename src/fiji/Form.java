@@ -12,6 +12,7 @@ import java.awt.Font;
 import java.awt.GridBagConstraints;
 import java.awt.GridBagLayout;
 import java.awt.Insets;
+import java.io.File;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -34,7 +35,9 @@ import javax.swing.JScrollPane;
 import javax.swing.JTabbedPane;
 import javax.swing.JTextField;
 
-/** A row for each option of the table: first those that most runs need, then a tab for each group. */
+/**
+ * A row for each option of the table: first those that most runs need, then a tab for each group.
+ */
 final class Form {
   private static final List<String> FIRST =
       Arrays.asList("image", "psf", "model", "auto", "iterations", "output");
@@ -54,11 +57,13 @@ final class Form {
   /** Throws CancellationException if the user cancels. */
   static List<Setting> ask(List<JobLibrary.Option> table) {
     ImagePlus image = WindowManager.getCurrentImage();
-    Supplier<List<Setting>> dialog = () -> new Form(table, image == null ? "" : image.getTitle()).show();
+    Supplier<List<Setting>> dialog =
+        () -> new Form(table, image == null ? "" : image.getTitle()).show();
     List<Setting> settings = EventQueue.isDispatchThread()
         ? dialog.get()
         : CompletableFuture.supplyAsync(dialog, EventQueue::invokeLater).join();
-    if (settings == null) throw new CancellationException();
+    if (settings == null)
+      throw new CancellationException();
     return settings;
   }
 
@@ -66,20 +71,28 @@ final class Form {
     this.current = current;
     String image = current;
     for (String title : titles) {
-      if (looksLikePsf(current) && !looksLikePsf(title)) image = title;
+      if (looksLikePsf(current) && !looksLikePsf(title))
+        image = title;
     }
     REMEMBERED.put("image", image);
     for (String title : titles) {
-      boolean isPsf = looksLikePsf(title) && !title.equals(image);
-      if (isPsf && REMEMBERED.getOrDefault("psf", "").isEmpty()) REMEMBERED.put("psf", title);
+      if (!looksLikePsf(title) || title.equals(image))
+        continue;
+      // The last run's PSF stays, unless its window has been closed.
+      String last = REMEMBERED.getOrDefault("psf", "");
+      if (!Arrays.asList(titles).contains(last) && !new File(last).exists()) {
+        REMEMBERED.put("psf", title);
+      }
     }
     for (String name : FIRST) {
       for (JobLibrary.Option option : table) {
-        if (option.name.equals(name)) addRow("Deconvolve", option);
+        if (option.name.equals(name))
+          addRow("Deconvolve", option);
       }
     }
     for (JobLibrary.Option option : table) {
-      if (!FIRST.contains(option.name)) addRow(option.group, option);
+      if (!FIRST.contains(option.name))
+        addRow(option.group, option);
     }
   }
 
@@ -89,19 +102,21 @@ final class Form {
 
   /** Null if it is cancelled. */
   private List<Setting> show() {
-    Object[] content = {
-        tabs, "An empty field takes its default. With no output named, the volumes open in a window."};
+    Object[] content = {tabs,
+        "An empty field takes its default. With no output named, the volumes open in a window."};
     Object[] buttons = {"Deconvolve", "Cancel"};
     int answer = JOptionPane.showOptionDialog(IJ.getInstance(), content, Plugin.NAME,
         JOptionPane.OK_CANCEL_OPTION, JOptionPane.PLAIN_MESSAGE, null, buttons, buttons[0]);
-    if (answer != 0) return null;
+    if (answer != 0)
+      return null;
     List<Setting> settings = new ArrayList<>();
     fields.forEach((option, field) -> {
       // The spaces around a title are part of it.
       String value = Arrays.asList(titles).contains(field.get()) ? field.get() : field.get().trim();
       REMEMBERED.put(option.name, value);
       // A recorded macro then works on whichever image is current.
-      if (value.isEmpty() || (option.name.equals("image") && value.equals(current))) return;
+      if (value.isEmpty() || (option.name.equals("image") && value.equals(current)))
+        return;
       settings.add(new Setting(option.name, option.type.equals("toggle") ? null : value));
     });
     return settings;
@@ -119,7 +134,8 @@ final class Form {
     cell.fill = GridBagConstraints.HORIZONTAL;
     page.add(fieldFor(option), cell);
 
-    boolean isOffered = option.type.equals("toggle") || option.type.equals("inputs") || isChoice(option);
+    boolean isOffered =
+        option.type.equals("toggle") || option.type.equals("inputs") || isChoice(option);
     JLabel help = new JLabel((isOffered ? "" : option.valueName + ":  ") + option.help);
     help.setFont(help.getFont().deriveFont(Font.PLAIN, help.getFont().getSize2D() - 1));
     help.setForeground(Color.GRAY);
@@ -162,14 +178,16 @@ final class Form {
       JTextField text = new JTextField(value, 1);
       return enlist(option, text, text::getText);
     }
-    JComboBox<String> list = new JComboBox<>(
-        isChoice(option) ? option.valueName.split("\\|") : option.takesImage != 0 ? titles : new String[0]);
+    JComboBox<String> list = new JComboBox<>(isChoice(option) ? option.valueName.split("\\|")
+            : option.takesImage != 0                          ? titles
+                                                              : new String[0]);
     list.insertItemAt("", 0);
     list.setEditable(!isChoice(option));
     list.setSelectedItem(value);
     // Otherwise a long title would widen the form.
     list.setPrototypeDisplayValue(" ");
-    if (isChoice(option)) return enlist(option, list, () -> (String) list.getSelectedItem());
+    if (isChoice(option))
+      return enlist(option, list, () -> (String) list.getSelectedItem());
 
     JButton browse = new JButton("File...");
     browse.addActionListener(event -> {

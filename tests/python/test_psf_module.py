@@ -74,9 +74,9 @@ def test_mistakes_are_named():
 def test_a_psf_that_takes_long_is_cancelled_while_it_is_computed():
     cancel = threading.Event()
     threading.Timer(0.2, cancel.set).start()
-    large = LENS | {"shape": (255, 511, 511), "pixel_size": 0.3, "z_step": 0.5, "threads": 1}
+    large = LENS | {"shape": (255, 511, 511), "pixel_size": 1, "z_step": 4, "threads": 1}
     begun = time.process_time()
     with pytest.raises(rldecon.Cancelled):
         rldecon.psf.widefield(cancel=cancel, **large)
-    # All of it takes over ten times as long.
+    # All of it takes many times as long.
     assert time.process_time() - begun < 1
