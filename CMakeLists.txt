@@ -61,7 +61,7 @@ if(NOT RLDECON_CORE_ONLY)
   include(scripts/cmake/libraries.cmake)
 endif()
 
-foreach(folder src/core src/cpu src/cuda src/verify src/c_api src/libraries)
+foreach(folder src/solver kernels/cpu src/device/cuda src/verify src/c_api src/libraries)
   add_subdirectory(${folder})
 endforeach()
 if(NOT RLDECON_CORE_ONLY)

@@ -2,7 +2,7 @@
 
 #include "apps/cli/console.hpp"
 #include "rldecon/plan.hpp"
-#include "src/core/input_checks.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/crosscheck/generated_inputs.hpp"
 #include "src/io/hyperstack.hpp"
 

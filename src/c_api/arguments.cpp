@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "src/core/input_checks.hpp"
-#include "src/cuda/backend.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/device/cuda/backend.hpp"
 
 namespace rldecon::c_api {
 namespace {

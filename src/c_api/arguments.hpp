@@ -5,7 +5,7 @@
 
 #include "rldecon/rldecon.h"
 #include "rldecon/rldecon.hpp"
-#include "src/core/any_stack.hpp"
+#include "src/device/any_stack.hpp"
 
 // Turns the C structs into the library's types. Everything here throws InputError.
 namespace rldecon::c_api {

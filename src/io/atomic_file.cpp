@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "rldecon/error.hpp"
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/zarr/store.hpp"
 
 namespace rldecon::io {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/hdf5_array.hpp"
 
 namespace rldecon::io {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/hdf5.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/mat_v5.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csetjmp>
 
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/palette.hpp"
 #include "src/io/plane_reader.hpp"

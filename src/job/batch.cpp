@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "src/core/host_memory.hpp"
-#include "src/cuda/backend.hpp"
+#include "src/base/host_memory.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/io/zarr/store.hpp"
 #include "src/job/auto_scale.hpp"
 #include "src/job/psf_resampling.hpp"

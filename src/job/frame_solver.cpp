@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/core/camera.hpp"
+#include "src/solver/camera.hpp"
 #include "src/verify/statistics.hpp"
 
 namespace rldecon::job {

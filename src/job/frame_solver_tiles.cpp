@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/core/camera.hpp"
-#include "src/core/dark_level.hpp"
-#include "src/core/kernel_part.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/kernel_part.hpp"
 #include "src/job/frame_solver.hpp"
 
 namespace rldecon::job {

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
-#include "src/core/camera.hpp"
-#include "src/core/geometry.hpp"
-#include "src/core/input_checks.hpp"
-#include "src/core/kernel_part.hpp"
-#include "src/core/plan_internals.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/plan_internals.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::job {
 namespace {

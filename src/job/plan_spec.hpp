@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "rldecon/plan.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/support.hpp"
 #include "src/job/options/option.hpp"
 #include "src/job/psf.hpp"
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/core/geometry.hpp"
-#include "src/core/input_checks.hpp"
-#include "src/core/kernel_part.hpp"
-#include "src/core/psf_cleaning.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/psf_cleaning.hpp"
 #include "src/psf/resample.hpp"
 
 namespace rldecon::job {

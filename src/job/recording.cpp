@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "rldecon/error.hpp"
-#include "src/core/geometry.hpp"
-#include "src/core/host_memory.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/folder.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/spectrum_file/hash.hpp"

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "rldecon/version.hpp"
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/zarr/store.hpp"
 #include "src/job/record.hpp"
 #include "src/job/wording.hpp"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
-#include "src/core/host_memory.hpp"
-#include "src/core/kernel_part.hpp"
+#include "src/base/host_memory.hpp"
+#include "src/solver/kernel_part.hpp"
 
 namespace rldecon::job {
 namespace {

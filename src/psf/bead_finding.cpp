@@ -5,9 +5,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "src/core/arithmetic.hpp"
-#include "src/core/dark_level.hpp"
-#include "src/core/support.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::psf {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/psf_cleaning.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/psf_cleaning.hpp"
+#include "src/solver/support.hpp"
 #include "src/psf/bead_finding.hpp"
 #include "src/psf/resample.hpp"
 

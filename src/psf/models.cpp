@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "src/core/support.hpp"
+#include "src/solver/support.hpp"
 #include "src/psf/interpolation.hpp"
 
 namespace rldecon::psf {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 
 namespace rldecon::psf {
 

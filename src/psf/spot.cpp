@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "src/core/support.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::psf {
 

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "rldecon/rldecon.hpp"
-#include "src/core/any_stack.hpp"
+#include "src/device/any_stack.hpp"
 #include "src/job/options/job.hpp"
 #include "src/python/gil.hpp"
 

@@ -1,5 +1,5 @@
 #include "src/spectrum_file/cache.hpp"
-#include "src/core/camera.hpp"
+#include "src/solver/camera.hpp"
 
 #include <algorithm>
 

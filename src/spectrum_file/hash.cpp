@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "rldecon/error.hpp"
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 
 namespace rldecon::spectrum_file {
 

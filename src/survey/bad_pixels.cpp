@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

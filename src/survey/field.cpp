@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "rldecon/plan.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/support.hpp"
 #include "src/survey/lenslets.hpp"
 
 namespace rldecon::survey {

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/kernel_part.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

@@ -1,7 +1,7 @@
 #include "src/survey/psf_sample.hpp"
 
-#include "src/core/kernel_loading.hpp"
-#include "src/core/kernel_part.hpp"
+#include "src/solver/kernel_loading.hpp"
+#include "src/solver/kernel_part.hpp"
 #include "src/survey/planes.hpp"
 
 namespace rldecon::survey {

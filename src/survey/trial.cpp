@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/elementary.hpp"
-#include "src/core/plan_internals.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/survey/planes.hpp"
 #include "src/verify/random.hpp"
 

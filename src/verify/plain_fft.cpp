@@ -4,7 +4,7 @@
 #include <bit>
 #include <numbers>
 
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 
 namespace rldecon::verify {
 namespace {

@@ -1,4 +1,4 @@
-#include "src/core/control_group.hpp"
+#include "src/base/control_group.hpp"
 
 #include <map>
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cfloat>
-#include "src/core/geometry.hpp"
-#include "src/core/kernel_loading.hpp"
-#include "src/core/kernel_part.hpp"
-#include "src/core/solver.hpp"
-#include "src/cpu/backend.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/kernel_loading.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/solver.hpp"
+#include "src/device/cpu/cpu_device.hpp"
 #include "tests/core/scenes.hpp"
 
 namespace rldecon::test {

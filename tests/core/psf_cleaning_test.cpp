@@ -1,9 +1,9 @@
-#include "src/core/psf_cleaning.hpp"
+#include "src/solver/psf_cleaning.hpp"
 
 #include <cmath>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/support.hpp"
 #include "src/verify/random.hpp"
 #include "tests/core/scenes.hpp"
 

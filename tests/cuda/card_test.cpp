@@ -1,4 +1,4 @@
-#include "src/cuda/backend.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "tests/cuda/card/checks.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,7 +1,7 @@
 #include "src/io/atomic_file.hpp"
 
 #include "rldecon/error.hpp"
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 

@@ -1,6 +1,6 @@
 #include <cfloat>
 
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 #include "tests/core/kernel_set_checks.hpp"
 
 namespace rldecon::test {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "src/core/host_memory.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/plane_reader.hpp"
 #include "src/io/text.hpp"

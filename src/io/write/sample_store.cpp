@@ -9,7 +9,7 @@
 #include <cstring>
 #include <new>
 
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 #include "src/io/write/parallel_tasks.hpp"
 
 namespace rldecon::io {

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <map>
 
-#include "src/core/arithmetic.hpp"
-#include "src/core/team.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/team.hpp"
 #include "src/io/limits.hpp"
 #include "src/io/text.hpp"
 #include "src/io/write/parallel_tasks.hpp"

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "src/core/arithmetic.hpp"
+#include "src/base/arithmetic.hpp"
 #include "src/io/json.hpp"
 
 namespace rldecon::io::zarr {

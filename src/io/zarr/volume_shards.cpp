@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "src/core/team.hpp"
+#include "src/base/team.hpp"
 #include "src/io/write/parallel_tasks.hpp"
 #include "src/io/write/sample_store.hpp"
 

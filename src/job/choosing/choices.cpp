@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 
-#include "src/core/camera.hpp"
-#include "src/core/dark_level.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/dark_level.hpp"
 #include "src/job/choosing/chooser.hpp"
 #include "src/survey/bad_pixels.hpp"
 

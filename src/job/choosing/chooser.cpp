@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/core/camera.hpp"
-#include "src/core/dark_level.hpp"
-#include "src/core/geometry.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/geometry.hpp"
 #include "src/job/wording.hpp"
 #include "src/survey/bad_pixels.hpp"
 #include "src/survey/edges.hpp"

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "src/core/dark_level.hpp"
-#include "src/core/geometry.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/support.hpp"
 #include "src/job/wording.hpp"
 #include "src/picture/colours.hpp"
 #include "src/picture/preview.hpp"

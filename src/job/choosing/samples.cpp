@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/core/camera.hpp"
-#include "src/core/geometry.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/geometry.hpp"
 #include "src/survey/bad_pixels.hpp"
 #include "src/survey/planes.hpp"
 #include "src/survey/psf_sample.hpp"

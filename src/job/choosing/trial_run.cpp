@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "src/core/camera.hpp"
-#include "src/core/geometry.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/geometry.hpp"
 #include "src/job/choosing/chooser.hpp"
 #include "src/survey/trial.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "src/core/input_checks.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/folder.hpp"
 #include "src/io/statistics.hpp"

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "src/core/plan_internals.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/job/frame_record.hpp"
 #include "src/job/options/json.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/core/input_checks.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/json.hpp"
 #include "src/io/limits.hpp"

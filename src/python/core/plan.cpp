@@ -1,7 +1,7 @@
 // A plan. rldecon/_plan.py keeps threads from using one at the same time.
 #include <nanobind/stl/variant.h>
 
-#include "src/core/input_checks.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 

@@ -1,8 +1,8 @@
 // Arrays coming in through DLPack, and going out.
 #include <cstring>
 
-#include "src/core/fingerprint.hpp"
-#include "src/cuda/backend.hpp"
+#include "src/device/fingerprint.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {

@@ -4,7 +4,7 @@
 #include <complex>
 #include <numbers>
 
-#include "src/cuda/backend.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/verify/random.hpp"
 
 namespace rldecon::card_checks {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
-#include "src/core/engine.hpp"
+#include "src/device/compute_device.hpp"
 
 namespace rldecon::card_checks {
 

@@ -2,7 +2,7 @@
 #include <complex>
 
 #include "rldecon/rldecon.hpp"
-#include "src/core/fingerprint.hpp"
+#include "src/device/fingerprint.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"

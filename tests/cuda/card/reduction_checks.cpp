@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/core/plan_internals.hpp"
-#include "src/core/support.hpp"
+#include "src/solver/plan_internals.hpp"
+#include "src/solver/support.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/card/checks.hpp"

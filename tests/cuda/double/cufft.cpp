@@ -1,11 +1,11 @@
-// cuFFT's plans and their rules. It stands in for src/cuda/cufft_library.cpp.
+// cuFFT's plans and their rules. It stands in for src/device/cuda/cufft_library.cpp.
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
 
 #include "rldecon/error.hpp"
-#include "src/cuda/cufft_library.hpp"
+#include "src/device/cuda/cufft_library.hpp"
 #include "tests/cuda/double/machine.hpp"
 #include "tests/cuda/double/transform.hpp"
 

@@ -1,4 +1,4 @@
-# Included by src/cuda/CMakeLists.txt. Builds the engines and kernels as C++ against NVIDIA's own
+# Included by src/device/cuda/CMakeLists.txt. Builds the engines and kernels as C++ against NVIDIA's own
 # headers, and links the double in place of the runtime and cuFFT, so that a call which it does not
 # model is a link error.
 find_program(RLDECON_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT /usr/local/cuda PATH_SUFFIXES bin)
@@ -24,7 +24,7 @@ set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX)
 # Guarding the scope of each temporary in a butterfly would make it ten times slower. Bounds are
 # still checked.
 if(RLDECON_SANITIZE)
-  set_source_files_properties(fused_engine.cu PROPERTIES COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+  set_source_files_properties(${convolvers}/fused_convolver.cu PROPERTIES COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 add_library(rldecon_cuda OBJECT ${host_sources} ${device_sources} ${double_sources})
 target_include_directories(rldecon_cuda SYSTEM PUBLIC ${RLDECON_DOUBLE_HEADERS}

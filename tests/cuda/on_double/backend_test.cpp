@@ -1,11 +1,11 @@
 // Finding GPUs, choosing an engine and fitting memory.
-#include "src/cuda/backend.hpp"
+#include "src/device/cuda/backend.hpp"
 
 #include <thread>
 
 #include "rldecon/rldecon.hpp"
-#include "src/cuda/engine_trial.hpp"
-#include "src/cuda/loaded_code.hpp"
+#include "src/convolve/cuda/engine_trial.hpp"
+#include "src/device/cuda/loaded_code.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/card/checks.hpp"
 #include "tests/cuda/card/engine_rig.hpp"

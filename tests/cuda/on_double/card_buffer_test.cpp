@@ -3,7 +3,7 @@
 
 #include "kernels/pointwise/fit.hpp"
 #include "rldecon/rldecon.hpp"
-#include "src/cuda/backend.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/card/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"

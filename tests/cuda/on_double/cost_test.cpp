@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "rldecon/rldecon.hpp"
-#include "src/cuda/backend.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 

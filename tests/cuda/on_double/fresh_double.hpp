@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/cuda/runtime.hpp"
+#include "src/device/cuda/runtime.hpp"
 #include "tests/cuda/double/control.hpp"
 #include "tests/support/catch.hpp"
 

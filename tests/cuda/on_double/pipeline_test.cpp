@@ -1,5 +1,5 @@
 // What a whole recording costs on the test double: waits, downloads and overlap.
-#include "src/core/plan_internals.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/job/run.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/cuda/cufft_library.hpp"
-#include "src/cuda/cufft_plans.hpp"
+#include "src/device/cuda/cufft_library.hpp"
+#include "src/convolve/cuda/cufft_plans.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 
 namespace cuda_double {

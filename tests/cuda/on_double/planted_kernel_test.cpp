@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "rldecon/error.hpp"
-#include "src/cuda/launch.cuh"
+#include "src/device/cuda/launch.cuh"
 #include "tests/cuda/on_double/fresh_double.hpp"
 
 namespace cuda_double {

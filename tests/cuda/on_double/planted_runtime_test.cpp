@@ -1,7 +1,7 @@
 // Misuse of streams and copies. The test double must catch each.
 #include <cmath>
 
-#include "src/cuda/launch.cuh"
+#include "src/device/cuda/launch.cuh"
 #include "tests/cuda/on_double/fresh_double.hpp"
 
 namespace cuda_double {

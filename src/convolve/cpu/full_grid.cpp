@@ -1,0 +1,288 @@
+#include "src/convolve/cpu/full_grid.hpp"
+
+#include <type_traits>
+
+namespace rldecon::cpu {
+namespace {
+
+using kernels::cpu::ColumnTask;
+using Upcoming = kernels::cpu::UpcomingData::Strips;
+using Work = kernels::cpu::VolumeTask::Work;
+
+/// For a batch that does not exist.
+constexpr Index kNoBatch = -1;
+
+HostMemory<float> zeroed_floats(Index count) {
+  return allocate_zeroed<float>(static_cast<std::size_t>(count));
+}
+
+Upcoming upcoming_floats(const float* start, Index count) {
+  return {start, static_cast<std::size_t>(count) * sizeof(float)};
+}
+
+}  // namespace
+
+Convolver::Convolver(const SweepLayout& layout, const kernels::cpu::KernelSet& kernel_set)
+    : layout_(layout),
+      kernel_set_(kernel_set),
+      team_(layout.threads),
+      row_plan_(1, static_cast<int>(layout.workload.grid.width)),
+      column_plan_(static_cast<int>(layout.workload.grid.depth),
+                   static_cast<int>(layout.workload.grid.height)),
+      position_of_column_(layout.workload.grid.width),
+      slot_of_position_(layout.workload.grid.width, -1),
+      slot_of_column_(layout.workload.box.width),
+      kernels_(zeroed_floats(layout.kernels_size())),
+      scratch_(zeroed_floats(layout.scratch_size())),
+      ratio_(zeroed_floats(layout.spectrum_size())),
+      sums_(zeroed_floats(layout.groups * layout.spectrum_size())),
+      work_lines_(zeroed_floats(layout.work_lines_size())) {
+  int slots = 0;
+  for (int position = 0; position < layout.workload.grid.width; ++position) {
+    const int column = row_plan_.natural_index()[position];
+    position_of_column_[column] = position;
+    if (column < layout.workload.box.width) {
+      slot_of_position_[position] = slot_of_column_[column] = slots++;
+    }
+  }
+}
+
+kernels::VolumeLayout Convolver::volume_layout() const {
+  kernels::VolumeLayout volume = layout_.volume_layout();
+  volume.column_order = slot_of_column_.data();
+  return volume;
+}
+
+void Convolver::sweep(Work work, const kernels::UpdateRule& rule, float* image) {
+  const bool back_projects = work != Work::project;
+  const bool projects = work == Work::project || work == Work::update_and_project;
+  const Workload& job = layout_.workload;
+
+  if (layout_.single_kernel) {
+    if (back_projects) {
+      sweep_image_rows<const float>(image, job.image, scratch());
+      convolve_columns(/*forward=*/false);
+    }
+    sweep_volume_rows(work, rule, 0);
+    if (projects) {
+      convolve_columns(/*forward=*/true);
+      sweep_image_rows(image, job.image, scratch());
+    }
+    return;
+  }
+
+  if (back_projects) {
+    sweep_image_rows<const float>(image, job.image, ratio());
+    transform_columns(ratio(), job.image, ratio());
+  }
+  Index unfinished = kNoBatch;
+  for (Index first = 0; first < job.kernels; first += layout_.batch) {
+    exchange_batch(unfinished, back_projects ? first : kNoBatch);
+    sweep_volume_rows(work, rule, first);
+    if (projects) unfinished = first;
+  }
+  if (projects) {
+    exchange_batch(unfinished, kNoBatch);
+    invert_sum();
+    sweep_image_rows(image, job.image, sum(0));
+  }
+}
+
+// The kernels' spectra.
+
+/// Undoes the doubling in a forward transform and the growth in an inverse one.
+float Convolver::stored_scale() const {
+  return static_cast<float>(0.5 / static_cast<double>(layout_.workload.grid.size()));
+}
+
+void Convolver::set_kernel(Index kernel, std::span<const float> image, float scale) {
+  const Shape& grid = layout_.workload.grid;
+  const Strips rows = layout_.single_kernel ? scratch() : ratio();
+  sweep_image_rows(image.data(), grid, rows);
+  transform_columns(rows, grid, kernel_strips(kernel), scale * stored_scale() / 2);
+}
+
+/// Calls visit(index in NumPy's layout, stored real part, stored imaginary part).
+template <class Visit>
+void Convolver::for_each_bin(Index kernel, const Visit& visit) const {
+  const Index bins = layout_.workload.grid.width / 2 + 1;
+  const int lanes = layout_.lanes;
+  team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
+    float* element = kernel_strips(kernel)[strip];
+    const Index used_lanes = std::min<Index>(lanes, bins - strip * lanes);
+    for (const int row : column_plan_.natural_index()) {
+      for (Index lane = 0; lane < used_lanes; ++lane) {
+        visit(row * bins + strip * lanes + lane, element[lane], element[lanes + lane]);
+      }
+      element += layout_.element;
+    }
+  });
+}
+
+void Convolver::set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
+                                    float scale) {
+  for_each_bin(kernel, [bins, factor = scale * stored_scale()](Index i, float& re, float& im) {
+    re = bins[i].real() * factor;
+    im = bins[i].imag() * factor;
+  });
+}
+
+void Convolver::read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const {
+  for_each_bin(kernel, [bins, factor = stored_scale()](Index i, float re, float im) {
+    bins[i] = {re / factor, im / factor};
+  });
+}
+
+// Row sweeps.
+
+kernels::cpu::BandTiles Convolver::band_tiles(Strips strips, Index band, int thread) const {
+  return {row_plan_.steps(), work_line(thread),
+          strips.first + band * layout_.element * layout_.element,
+          static_cast<std::size_t>(strips.stride)};
+}
+
+/// Transforms the rows of a const image into `strips`, or those of `strips` into a writable one.
+template <class Pixel>
+void Convolver::sweep_image_rows(Pixel* image, Shape box, Strips strips) {
+  const Index bands_per_slice = divide_rounding_up(box.height, layout_.element);
+  team_.for_each(box.depth * bands_per_slice, [&](Index band, int thread) {
+    const Index top = band % bands_per_slice * layout_.element;
+    const kernels::cpu::ImageTask task{
+        band_tiles(strips, band, thread), position_of_column_.data(),
+        static_cast<int>(std::min<Index>(layout_.element, box.height - top)),
+        static_cast<int>(box.width)};
+    Pixel* rows = image + (band / bands_per_slice * box.height + top) * box.width;
+    if constexpr (std::is_const_v<Pixel>) {
+      kernel_set_.read_image_band(task, rows);
+    } else {
+      kernel_set_.write_image_band(task, rows);
+    }
+  });
+}
+
+void Convolver::sweep_volume_rows(Work work, const kernels::UpdateRule& rule, Index first_kernel) {
+  const Workload& job = layout_.workload;
+  const kernels::VolumeLayout volume = layout_.volume_layout();
+  const Index bands_per_kernel = job.box.depth * volume.bands_per_slice;
+  const Index kernel_count = std::min(layout_.batch, job.kernels - first_kernel);
+  team_.for_each(kernel_count * bands_per_kernel, [&](Index band, int thread) {
+    const Index offset = (first_kernel * bands_per_kernel + band) * volume.band_size;
+    kernels::cpu::VolumeTask task{
+        band_tiles(scratch(), band, thread), work, rule,
+        job.box.width < job.grid.width ? slot_of_position_.data() : nullptr,
+        static_cast<int>(job.box.width)};
+    task.rule.estimate += offset;
+    if (rule.weight != nullptr) task.rule.weight += offset;
+    if (rule.previous != nullptr) task.rule.previous += offset;
+    kernel_set_.sweep_volume_band(task);
+  });
+}
+
+// Column sweeps.
+
+/// A task that does nothing yet.
+ColumnTask Convolver::column_task(float* line) const {
+  return {.steps = column_plan_.steps(),
+          .grid_height = static_cast<int>(layout_.workload.grid.height),
+          .line = line,
+          .upcoming = {.strips = {line}, .array_bytes = layout_.line * sizeof(float)}};
+}
+
+Upcoming Convolver::next_strip(Strips strips, Index strip, Index floats) const {
+  return upcoming_floats(strips[(strip + 1) % layout_.strips], floats);
+}
+
+/// A kernel's strip is followed by the next kernel's. Fetching a little ahead of where this task
+/// reads keeps less waiting in the cache than fetching for the next task would.
+void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
+  constexpr Index kMostFloatsAhead = 8192;
+  const float** next = task.upcoming.arrays;
+  for (const float* strip : {task.forward_kernel, task.back_kernel}) {
+    if (strip != nullptr) *next++ = strip + std::min(layout_.line / 4, kMostFloatsAhead);
+  }
+}
+
+void Convolver::transform_columns(Strips source, Shape box, Strips spectrum, float factor) {
+  team_.for_each(layout_.strips, [&, factor](Index strip, int /*thread*/) {
+    ColumnTask task = column_task(spectrum[strip]);
+    task.source = source[strip];
+    task.source_rows = layout_.stored_rows(box);
+    task.upcoming.strips = next_strip(source, strip, layout_.stored_size(box));
+    kernel_set_.sweep_column(task);
+    if (factor == 1) return;
+    for (float& value : std::span(spectrum[strip], layout_.line)) value *= factor;
+  });
+}
+
+/// With a single kernel: turns the volume's rows in the scratch into the image's, or the reverse.
+void Convolver::convolve_columns(bool forward) {
+  const Workload& job = layout_.workload;
+  const Shape from = forward ? job.box : job.image;
+  team_.for_each(layout_.strips, [&](Index strip, int thread) {
+    ColumnTask task = column_task(job.grid.depth == 1 ? scratch()[strip] : work_line(thread));
+    task.source = task.target = scratch()[strip];
+    task.source_rows = layout_.stored_rows(from);
+    task.target_rows = layout_.stored_rows(forward ? job.image : job.box);
+    (forward ? task.forward_kernel : task.back_kernel) = kernel_strips(0)[strip];
+    task.upcoming.strips = next_strip(scratch(), strip, layout_.stored_size(from));
+    fetch_kernels_ahead(task);
+    kernel_set_.sweep_column(task);
+  });
+}
+
+/// Adds the projections of the batch in the scratch, whose first kernel is `finished`, to the sums,
+/// and in the same visit puts there the back-projections of the batch from `started`.
+void Convolver::exchange_batch(Index finished, Index started) {
+  if (finished == kNoBatch && started == kNoBatch) return;
+  const Workload& job = layout_.workload;
+  const auto holds = [&](Index first, Index slot) {
+    return first != kNoBatch && first + slot < job.kernels;
+  };
+  const bool in_place = job.grid.depth == 1 && layout_.slot >= layout_.line;
+  team_.for_each(layout_.strips * layout_.groups, [&](Index index, int thread) {
+    const Index strip = index / layout_.groups;
+    const Index group = index % layout_.groups;
+    const Index first_slot = group * layout_.batch / layout_.groups;
+    const Index end_slot = (group + 1) * layout_.batch / layout_.groups;
+    for (Index slot = first_slot; slot < end_slot; ++slot) {
+      if (!holds(finished, slot) && !holds(started, slot)) break;
+      float* rows = scratch()[strip] + slot * layout_.slot;
+      ColumnTask task = column_task(in_place ? rows : work_line(thread));
+      task.source_rows = task.target_rows = layout_.stored_rows(job.box);
+      task.upcoming.strips = slot + 1 < layout_.batch
+                                 ? upcoming_floats(rows + layout_.slot, layout_.slot)
+                                 : next_strip(scratch(), strip, layout_.slot);
+      if (holds(finished, slot)) {
+        task.source = rows;
+        task.forward_kernel = kernel_strips(finished + slot)[strip];
+        task.sum = sum(group)[strip];
+        if (finished == 0 && slot == first_slot) std::fill_n(task.sum, layout_.line, 0.0F);
+      }
+      if (holds(started, slot)) {
+        task.target = rows;
+        task.back_kernel = kernel_strips(started + slot)[strip];
+        task.ratio = ratio()[strip];
+      }
+      fetch_kernels_ahead(task);
+      kernel_set_.sweep_column(task);
+    }
+  });
+}
+
+/// Adds up the groups' sums in a fixed order, and takes the first back to the image's rows.
+void Convolver::invert_sum() {
+  team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
+    float* total = sum(0)[strip];
+    for (Index group = 1; group < layout_.groups; ++group) {
+      const float* part = sum(group)[strip];
+      std::transform(part, part + layout_.line, total, total, std::plus<>{});
+    }
+    ColumnTask task = column_task(total);
+    task.target = total;
+    task.target_rows = layout_.stored_rows(layout_.workload.image);
+    task.upcoming.strips = next_strip(sum(0), strip, layout_.line);
+    kernel_set_.sweep_column(task);
+  });
+}
+
+}  // namespace rldecon::cpu

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+#include "kernels/cpu/tasks.hpp"
+#include "src/base/host_memory.hpp"
+#include "src/base/team.hpp"
+#include "src/convolve/cpu/line_plan.hpp"
+#include "src/convolve/cpu/sweep_layout.hpp"
+
+namespace rldecon::cpu {
+
+/// The convolutions of the Engine interface, as sweeps over a batch of planes at a time.
+/// Its CUDA twins are in src/cuda.
+class Convolver {
+ public:
+  Convolver(const SweepLayout& layout, const kernels::cpu::KernelSet& kernel_set);
+
+  [[nodiscard]] kernels::VolumeLayout volume_layout() const;
+
+  void set_kernel(Index kernel, std::span<const float> image, float scale);
+  void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins, float scale);
+  /// The inverse of set_kernel_spectrum with a scale of 1.
+  void read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const;
+
+  /// Back-projects `image` unless the work is only to project, does the work on the volume, and
+  /// projects into `image` if the work says so.
+  void sweep(kernels::cpu::VolumeTask::Work work, const kernels::UpdateRule& rule, float* image);
+
+ private:
+  /// Strips in memory, `stride` floats apart.
+  struct Strips {
+    float* first;
+    Index stride;
+    [[nodiscard]] float* operator[](Index strip) const { return first + strip * stride; }
+  };
+
+  [[nodiscard]] Strips scratch() const { return {scratch_.get(), layout_.scratch_stride}; }
+  [[nodiscard]] Strips ratio() const { return {ratio_.get(), layout_.spectrum_stride}; }
+  [[nodiscard]] Strips sum(Index group) const {
+    return {sums_.get() + group * layout_.spectrum_size(), layout_.spectrum_stride};
+  }
+  [[nodiscard]] Strips kernel_strips(Index kernel) const {
+    return {kernels_.get() + kernel * layout_.line, layout_.workload.kernels * layout_.line};
+  }
+  [[nodiscard]] float* work_line(int thread) const {
+    return work_lines_.get() + thread * layout_.work_line;
+  }
+  [[nodiscard]] float stored_scale() const;
+  template <class Visit>
+  void for_each_bin(Index kernel, const Visit& visit) const;
+
+  [[nodiscard]] kernels::cpu::BandTiles band_tiles(Strips strips, Index band, int thread) const;
+  template <class Pixel>
+  void sweep_image_rows(Pixel* image, Shape box, Strips strips);
+  void sweep_volume_rows(kernels::cpu::VolumeTask::Work work, const kernels::UpdateRule& rule,
+                         Index first_kernel);
+
+  [[nodiscard]] kernels::cpu::ColumnTask column_task(float* line) const;
+  [[nodiscard]] kernels::cpu::UpcomingData::Strips next_strip(Strips strips, Index strip,
+                                                              Index floats) const;
+  void fetch_kernels_ahead(kernels::cpu::ColumnTask& task) const;
+  void transform_columns(Strips source, Shape box, Strips spectrum, float factor = 1);
+  void convolve_columns(bool forward);
+  void exchange_batch(Index finished, Index started);
+  void invert_sum();
+
+  SweepLayout layout_;
+  const kernels::cpu::KernelSet& kernel_set_;
+  Team team_;
+  LinePlan row_plan_;
+  LinePlan column_plan_;
+  std::vector<int> position_of_column_;
+  std::vector<int> slot_of_position_;
+  std::vector<int> slot_of_column_;
+
+  /// [strip][kernel][line], scrambled, and scaled so that no other step need be.
+  HostMemory<float> kernels_;
+  /// [strip][plane of the batch][stored rows].
+  HostMemory<float> scratch_;
+  HostMemory<float> ratio_;
+  HostMemory<float> sums_;
+  HostMemory<float> work_lines_;
+};
+
+}  // namespace rldecon::cpu

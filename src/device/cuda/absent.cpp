@@ -1,0 +1,40 @@
+#include "rldecon/error.hpp"
+#include "src/device/cuda/backend.hpp"
+
+namespace rldecon::cuda {
+namespace {
+
+[[noreturn]] void throw_absent() { throw DeviceError(list_devices().why_none); }
+
+}  // namespace
+
+DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
+
+std::string claim_card(int /*card*/) { throw_absent(); }
+
+void warm_up(int /*card*/) {}
+
+std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
+
+std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*card*/,
+                                    CudaEngine /*kind*/) {
+  throw_absent();
+}
+
+std::optional<int> card_holding(const void* /*pointer*/) { return std::nullopt; }
+
+Stack::Storage allocate(int /*card*/, std::size_t /*floats*/) { throw_absent(); }
+
+void copy_to_host(int /*card*/, void* /*host*/, const void* /*source*/, std::size_t /*bytes*/) {
+  throw_absent();
+}
+
+void copy_to_card(int /*card*/, void* /*target*/, const void* /*host*/, std::size_t /*bytes*/) {
+  throw_absent();
+}
+
+void finish_all_work(int /*card*/) { throw_absent(); }
+
+std::uint64_t fingerprint(CardStackView /*stack*/) { throw_absent(); }
+
+}  // namespace rldecon::cuda

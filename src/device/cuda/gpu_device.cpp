@@ -1,0 +1,187 @@
+#include "src/device/cuda/gpu_device.hpp"
+
+#include <utility>
+
+#include "rldecon/error.hpp"
+#include "src/base/host_memory.hpp"
+
+namespace rldecon::cuda {
+namespace {
+
+/// This is kept free for what no allocation counts: cudaMalloc's rounding to 2 MB, kernels that
+/// load on first use, and the temporaries of reductions.
+constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
+
+class EventFence final : public Fence {
+ public:
+  /// A thread that waits should sleep, not spin: it competes with those that read and write files.
+  EventFence(int card, cudaStream_t stream)
+      : card_(card), event_(mark(stream, cudaEventBlockingSync)) {}
+
+  void wait() const override {
+    select_card(card_);
+    if (cudaEventQuery(event_.get()) == cudaSuccess) return;
+    cudaGetLastError();  // "Not ready" is no failure, and a real one shows again below.
+    check(cudaEventSynchronize(event_.get()), "computing");
+  }
+
+  [[nodiscard]] double seconds_since(const Fence& earlier) const override {
+    select_card(card_);
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, dynamic_cast<const EventFence&>(earlier).event_.get(),
+                               event_.get()),
+          "reading its clock");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  int card_;
+  Event event_;
+};
+
+}  // namespace
+
+std::size_t GpuEngine::common_bytes(const Workload& workload, const kernels::VolumeLayout& layout) {
+  const auto voxels = static_cast<std::size_t>(workload.solver_volumes * layout.size());
+  return voxels * sizeof(float) + workload.solver_bytes + kReserveBytes;
+}
+
+GpuEngine::GpuEngine(std::string name, int card, const kernels::VolumeLayout& layout)
+    : name_(std::move(name)),
+      card_(card),
+      layout_(layout),
+      compute_(make_stream(card)),
+      uploads_(make_stream(card)),
+      downloads_(make_stream(card)) {}
+
+cudaStream_t GpuEngine::stream() const {
+  select_card(card_);
+  return compute_.get();
+}
+
+std::size_t GpuEngine::free_bytes() const {
+  select_card(card_);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the GPU's free memory");
+  return free;
+}
+
+void GpuEngine::claim(std::size_t bytes) {
+  bytes_needed_ = bytes;
+  if (const std::size_t free = free_bytes(); bytes > free) {
+    throw_card_full("has " + describe_bytes(free) + " free");
+  }
+  block_results_ = allocate(kReductionBlocks * sizeof(double));
+}
+
+void GpuEngine::throw_card_full(const std::string& shortfall) const {
+  throw OutOfMemory("this job needs " + describe_bytes(bytes_needed_) +
+                        " of GPU memory, but cuda:" + std::to_string(card_) + " " + shortfall +
+                        ". Free the GPU, choose fewer planes or a support, or use --device cpu.",
+                    bytes_needed_);
+}
+
+DeviceMemory GpuEngine::allocate(std::size_t bytes) {
+  cudaStream_t queue = stream();
+  void* block = nullptr;
+  const cudaError_t status = cudaMalloc(&block, std::max<std::size_t>(bytes, 1));
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw_card_full("could not allocate " + describe_bytes(bytes) + " of it");
+  }
+  check(status, "allocating memory");
+  bytes_held_ += bytes;
+  DeviceMemory memory(block, [this, bytes](void* owned) {
+    drain();
+    HandleDeleter<cudaFree>{}(owned);
+    bytes_held_ -= bytes;
+  });
+  check(cudaMemsetAsync(block, 0, bytes, queue), "clearing memory");
+  return memory;
+}
+
+Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
+  select_card(card_);
+  void* block = nullptr;
+  const cudaError_t status = cudaHostAlloc(&block, std::max<std::size_t>(floats, 1) * sizeof(float),
+                                           cudaHostAllocPortable);
+  if (status == cudaErrorMemoryAllocation) {
+    // Some systems limit pinned memory. Ordinary memory is only slower.
+    cudaGetLastError();
+    return allocate_zeroed<float>(floats);
+  }
+  check(status, "pinning host memory");
+  return owned_by_card<cudaFreeHost>(card_, block);
+}
+
+bool GpuEngine::is_pinned(const void* host) const {
+  select_card(card_);
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, host), "asking about host memory");
+  return attributes.type == cudaMemoryTypeHost;
+}
+
+void GpuEngine::queue_upload(void* target, const void* host, std::size_t bytes) {
+  check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()),
+        "copying to the GPU");
+}
+
+void GpuEngine::upload_ahead(void* target, const void* host, std::size_t bytes) {
+  cudaStream_t queue = stream();
+  check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, uploads_.get()),
+        "copying to the GPU");
+  queue_behind(queue, mark(uploads_.get()));
+}
+
+void GpuEngine::copy(void* target, const void* source, std::size_t bytes) {
+  check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, stream()),
+        "copying within the GPU");
+}
+
+void GpuEngine::await_caller() {
+  cudaStream_t queue = stream();
+  queue_behind(queue, mark(nullptr));
+}
+
+void GpuEngine::queue_download(void* host, const void* source, std::size_t bytes) {
+  check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()),
+        "copying from the GPU");
+}
+
+std::function<void()> GpuEngine::download_async(void* host, const void* source, std::size_t bytes) {
+  queue_behind(downloads_.get(), mark(stream()));
+  check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
+        "copying from the GPU");
+  return [copied = std::make_shared<EventFence>(card_, downloads_.get())] { copied->wait(); };
+}
+
+void GpuEngine::await_downloads() {
+  cudaStream_t queue = stream();
+  queue_behind(queue, mark(downloads_.get()));
+}
+
+void GpuEngine::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
+
+std::shared_ptr<const Fence> GpuEngine::fence() {
+  return std::make_shared<EventFence>(card_, stream());
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
+void GpuEngine::drain() const noexcept {
+  cudaSetDevice(card_);
+  cudaStreamSynchronize(compute_.get());
+  cudaStreamSynchronize(uploads_.get());
+  cudaStreamSynchronize(downloads_.get());
+  cudaGetLastError();
+}
+
+float GpuEngine::milliseconds_for(const std::function<void()>& work) {
+  const std::shared_ptr<const Fence> start = fence();
+  work();
+  const std::shared_ptr<const Fence> end = fence();
+  end->wait();
+  return static_cast<float>(1e3 * end->seconds_since(*start));
+}
+
+}  // namespace rldecon::cuda

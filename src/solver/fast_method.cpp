@@ -1,0 +1,65 @@
+#include "src/solver/fast_method.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+namespace rldecon {
+namespace {
+
+/// No voxel falls below this share of its value in a flat start.
+constexpr double kVoxelFloor = 1e-12;
+
+}  // namespace
+
+FastMethod::FastMethod(Engine& engine, Shape frame, const Measurement& measurement,
+                       ModelImage& model, kernels::FitState* fit)
+    : engine_(engine),
+      pixels_(extent_of(frame)),
+      measurement_(measurement),
+      model_(model),
+      fit_(fit),
+      last_model_(engine, frame.size()) {}
+
+void FastMethod::start(double level) {
+  floor_ = std::max(static_cast<float>(kVoxelFloor * level), FLT_MIN);
+  engine_.map(kernels::Fill{last_model_.data(), pixels_.columns, 0}, pixels_);
+  leave_nothing_to_cut();
+}
+
+/// Brakhage's nu-method with nu = 1: n steps go as far as 0.4 n (n + 2) plain ones.
+kernels::FastStep FastMethod::step(int done) const {
+  const double n = done + 1.0;
+  const double length = 4 * n * (2 * n + 1) / ((n + 1) * (2 * n + 3));
+  const double momentum = length * (n - 1) * (2 * n - 3) / (4 * n * (2 * n - 1));
+  return {static_cast<float>(momentum), static_cast<float>(length), floor_};
+}
+
+void FastMethod::form_model(bool stepped) {
+  kernels::StepCut* cut = &fit_->cut;
+  float* before = last_model_.data();
+  float* after = model_.on_frame();
+  model_.from_engine(measurement_.background(), &cut->model_maximum);
+  const auto measure_slope = [&](const float* at, const double* maximum, double* slope) {
+    engine_.reduce(kernels::StepSlope{measurement_.frame(), measurement_.seen(), before, after, at,
+                                      maximum, pixels_.columns},
+                   pixels_, slope);
+  };
+  if (stepped) {
+    measure_slope(before, &fit_->model_maximum, &cut->slope_before);
+    measure_slope(after, &cut->model_maximum, &cut->slope_after);
+    engine_.map(kernels::ChooseCut{cut}, {});
+  }
+  engine_.reduce(kernels::CutModel{taken(), before, after, pixels_.columns}, pixels_,
+                 &fit_->model_maximum);
+}
+
+void FastMethod::cut_volume(const kernels::VolumeLayout& layout, float* estimate,
+                            float* last_change) {
+  engine_.map(kernels::CutVolume{taken(), estimate, last_change, layout.band_size},
+              {layout.bands(), layout.band_size});
+  leave_nothing_to_cut();
+}
+
+void FastMethod::leave_nothing_to_cut() { engine_.map(kernels::Fill{&fit_->cut.taken, 1, 1}, {}); }
+
+}  // namespace rldecon

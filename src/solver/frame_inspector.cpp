@@ -1,0 +1,124 @@
+#include "src/solver/frame_inspector.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "src/solver/support.hpp"
+
+namespace rldecon {
+namespace {
+
+using kernels::kUnlitSamples;
+
+/// To `digits` significant digits, in a form that a flag takes.
+std::string rounded_text(double value, int digits) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value,
+                                     std::chars_format::general, digits)
+                           .ptr};
+}
+
+}  // namespace
+
+FrameInspector::FrameInspector(Engine& engine, const Geometry& geometry, const Options& options)
+    : engine_(engine),
+      shape_(geometry.frame()),
+      padded_(geometry.boundary == Boundary::pad && !has_support(options)),
+      warn_(options.warn_of_frame),
+      watches_range_(warn_ && options.psf.convention == Convention::centered),
+      watches_offset_(warn_ && has_support(options) &&
+                      !std::holds_alternative<Automatic>(options.background)) {}
+
+std::size_t FrameInspector::bytes(const Options& options) {
+  return has_support(options) ? DeviceArray<Index>::bytes_of(kUnlitSamples) : 0;
+}
+
+void FrameInspector::choose_unlit(const float* lit, const std::vector<bool>& unmasked) {
+  if (!watches_offset_) return;
+  std::vector<float> image(shape_.size());
+  engine_.download(image.data(), lit, float_bytes(shape_.size()));
+  const Index left_out = std::ranges::count(image, 0.0F);
+  lit_pixels_ = shape_.size() - left_out;
+  const Index unlit = left_out - std::count(unmasked.begin(), unmasked.end(), false);
+  watches_offset_ = unlit >= kUnlitSamples && lit_pixels_ > 0;
+  if (!watches_offset_) return;
+
+  // Steps of the golden ratio spread evenly, and do not line up in a few columns.
+  constexpr double kGoldenStep = 0.6180339887;
+  std::vector<Index> pixels;
+  for (Index i = 0, passed = 0; std::ssize(pixels) < kUnlitSamples; ++i) {
+    if (image[i] != 0 || (!unmasked.empty() && !unmasked[i])) continue;
+    const auto next = static_cast<double>(pixels.size());
+    const double place = (next + std::fmod(next * kGoldenStep, 1.0)) / kUnlitSamples;
+    if (static_cast<double>(++passed) > place * static_cast<double>(unlit)) pixels.push_back(i);
+  }
+  unlit_pixels_ = {engine_, pixels};
+}
+
+void FrameInspector::measure_raw(const float* frame, kernels::ImageOrLevel background,
+                                 kernels::FrameSigns* signs) {
+  if (!watches_offset_) return;
+  engine_.map(kernels::SampleExcess{frame, background, unlit_pixels_.data(), signs->unlit},
+              {1, kUnlitSamples});
+}
+
+void FrameInspector::measure_seen(const float* frame, kernels::FrameSigns* signs) {
+  if (!watches_range_) return;
+  const kernels::Extent extent = extent_of(shape_);
+  const int width = extent.columns;
+  // With padding, a voxel beyond a face explains a spike on it, and must be far brighter to do so.
+  // That voxel's rounding noise spoils the others by 1% sooner, so the limit is eight times lower
+  // for each such face.
+  constexpr float kPaddedFaceWeight = 8;
+  engine_.reduce(kernels::Brightest{frame, width}, extent, &signs->brightest);
+  engine_.reduce(kernels::Spike{frame, &signs->brightest, shape_.depth, shape_.height, width,
+                                padded_ ? kPaddedFaceWeight : 1},
+                 extent, &signs->spike);
+  engine_.reduce(kernels::PositiveTerm{frame, width, false}, extent, &signs->positive);
+  engine_.reduce(kernels::PositiveTerm{frame, width, true}, extent, &signs->logarithms);
+}
+
+void FrameInspector::judge(const kernels::FrameSigns& signs, double light) {
+  if (watches_range_) judge_range(signs);
+  if (watches_offset_) judge_offset(signs, light);
+}
+
+/// Pixels under the model's floor drop out of the fit. The skirts of a bead without noise lie there
+/// too and are no loss, so the brightest pixels must also be spikes.
+void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
+  if (signs.positive == 0) return;
+  // A few huge pixels hardly move the geometric mean.
+  const double typical = std::exp(signs.logarithms / signs.positive);
+  const double highest_safe = typical / kernels::kModelFloor;
+  if (signs.spike <= highest_safe) return;
+  watches_range_ = false;
+  // A round level at least ten times lower, which for whole counts is still above 16 bits.
+  const double level =
+      std::min(std::pow(10.0, std::floor(std::log10(highest_safe)) - 1), signs.brightest);
+  warn_("the frame has a pixel of " + rounded_text(signs.brightest, 3) + " where most are near " +
+        rounded_text(typical, 3) +
+        ", which float32 loses beside it. Leave such pixels out with --saturation " +
+        rounded_text(level, 10) + ", or with --mask.");
+}
+
+/// A volume without a support spreads an offset thinly. One with a support cannot, and piles it up
+/// at its rim.
+void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light) {
+  // An offset harms once it is this share of the light to be explained. On simulated beads, a sixth
+  // lowers the correlation with the truth by 0.02, a good quarter by 0.08, and a good half by 0.45.
+  constexpr double kHarmfulShare = 0.25;
+  auto samples = std::to_array(signs.unlit);
+  if (!std::ranges::all_of(samples, [](float value) { return std::isfinite(value); })) return;
+  std::ranges::sort(samples);
+  // An offset raises every pixel but a dead one, whereas a specimen beyond the support leaves gaps.
+  if (samples[1] <= kHarmfulShare * light / static_cast<double>(lit_pixels_)) return;
+  watches_offset_ = false;
+  warn_(
+      "pixels that the support cannot light are well above the background, so the frame seems to "
+      "hold an offset, which will "
+      "pile up at the support's rim. Give its level with --offset or --background.");
+}
+
+}  // namespace rldecon

@@ -1,0 +1,165 @@
+#include "src/solver/geometry.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/cuda/fused_lengths.hpp"
+#include "rldecon/error.hpp"
+#include "src/solver/support.hpp"
+
+namespace rldecon {
+namespace {
+
+using Triple = std::array<Index, 3>;
+
+Triple triple(Shape shape) { return {shape.depth, shape.height, shape.width}; }
+Triple triple(Point point) { return {point.z, point.y, point.x}; }
+
+bool is_smooth_length(Index length) {
+  for (const Index prime : {2, 3, 5, 7}) {
+    while (length % prime == 0) length /= prime;
+  }
+  return length == 1;
+}
+
+/// Completes an axis whose frame and box are known, but for the rounding of its grid. Returns
+/// whether a longer grid would do as well.
+bool lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) {
+  // The frame coordinates that the box can light.
+  const Index first_lit = axis.box_start - origin;
+  const Index lit = axis.box + kernel - 1;
+  axis.image = axis.frame;
+  axis.kernel_shift = axis.box_start;
+  if (boundary == Boundary::pad) {
+    // Light may wrap around the grid, as long as none of it comes back into the frame.
+    axis.grid = std::max({first_lit + lit, axis.frame - first_lit, axis.frame, kernel});
+  } else if (is_smooth_length(axis.frame)) {
+    axis.grid = axis.frame;
+    return false;
+  } else {
+    // A circular convolution of any length is a linear one, folded.
+    axis.grid = axis.image = lit;
+    axis.image_start = first_lit;
+    axis.kernel_shift = origin;
+  }
+  return true;
+}
+
+bool may_run_fused(const Options& options) {
+  if (options.cuda_engine != CudaEngine::automatic) return options.cuda_engine == CudaEngine::fused;
+  const DeviceKind kind = options.device.kind;
+  return (kind == DeviceKind::automatic ? choose_device({}).device.kind : kind) == DeviceKind::cuda;
+}
+
+/// Lengthens the axes that are free to grow: to the fused engine's lengths if it can then take the
+/// grid, and otherwise only as far as suits any transform.
+void round_up_grid(std::array<GridAxis, 3>& axes, const std::array<bool, 3>& is_free,
+                   const Options& options) {
+  const auto can_fuse = [&](std::size_t i) {
+    const kernels::FusedLength* entry = kernels::fused_length_from(axes[i].grid);
+    return entry != nullptr && (is_free[i] || entry->length() == axes[i].grid);
+  };
+  const bool fused = (is_free[1] || is_free[2]) && axes[0].grid == 1 && can_fuse(1) &&
+                     can_fuse(2) && may_run_fused(options);
+  for (std::size_t i = 0; i < 3; ++i) {
+    Index& grid = axes[i].grid;
+    if (!is_free[i]) continue;
+    grid = fused && i > 0 ? kernels::fused_length_from(grid)->length() : fast_length(grid);
+  }
+}
+
+Index convention_roll(Convention convention, Index frame) {
+  if (convention == Convention::centered) return 0;
+  return wrapped(convention == Convention::tf ? -1 : frame / 2 - 1, frame);
+}
+
+Box cropped(const Box& whole, const Box& crop, Shape frame) {
+  Triple corner{};
+  Triple size{};
+  for (std::size_t i = 0; i < 3; ++i) {
+    const Index start = triple(crop.corner)[i];
+    const Index length = triple(crop.shape)[i];
+    if (start < 0 || length < 1 || length > triple(frame)[i] - start) {
+      throw InputError("a crop of " + to_string(crop.shape) + " at " +
+                       to_string(Shape{crop.corner.z, crop.corner.y, crop.corner.x}) +
+                       " does not lie within a frame of " + to_string(frame));
+    }
+    const Index whole_start = triple(whole.corner)[i];
+    corner[i] = std::max(start, whole_start);
+    size[i] = std::min(start + length, whole_start + triple(whole.shape)[i]) - corner[i];
+    if (size[i] < 1) throw InputError("the crop lies wholly outside the support");
+  }
+  return {{corner[0], corner[1], corner[2]}, {size[0], size[1], size[2]}};
+}
+
+}  // namespace
+
+Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const Options& options)
+    : kernels(kernel_count(psf, options.psf)),
+      boundary(settled_boundary(kernel_shape(psf, options.psf), frame, options.boundary)) {
+  const std::optional<Box> support = support_box(options, frame);
+  const Box whole = support.value_or(Box{{}, frame});
+  output = options.crop ? cropped(whole, *options.crop, frame) : whole;
+  std::array<bool, 3> is_free{};
+  for (std::size_t i = 0; i < 3; ++i) {
+    const Index kernel = triple(part.shape)[i];
+    const Index own_origin = triple(origin)[i] - triple(part.corner)[i];
+    GridAxis& axis = axes[i];
+    axis.frame = triple(frame)[i];
+    axis.box = triple(whole.shape)[i];
+    axis.box_start = triple(whole.corner)[i];
+    if (boundary == Boundary::pad && !support) {
+      // Every voxel that can light the frame (Bertero and Boccacci).
+      axis.box += kernel - 1;
+      axis.box_start -= kernel - 1 - own_origin;
+    }
+    is_free[i] = lay_on_grid(axis, kernel, own_origin, boundary);
+    axis.ratio_roll = convention_roll(options.psf.convention, axis.frame);
+  }
+  round_up_grid(axes, is_free, options);
+}
+
+Shape kernel_shape(Shape psf, const PsfOptions& options) {
+  return {options.model == Model::volume ? psf.depth : 1, psf.height, psf.width};
+}
+
+Index kernel_count(Shape psf, const PsfOptions& options) {
+  if (options.model == Model::volume) return 1;
+  return options.planes.empty() ? psf.depth : std::ssize(options.planes);
+}
+
+Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked) {
+  if (asked == Boundary::automatic) return kernel == frame ? Boundary::wrap : Boundary::pad;
+  if (asked == Boundary::wrap &&
+      (kernel.depth > frame.depth || kernel.height > frame.height || kernel.width > frame.width)) {
+    throw InputError("a PSF of " + to_string(kernel) + " cannot wrap around a frame of " +
+                     to_string(frame) + ". Use --boundary pad.");
+  }
+  return asked;
+}
+
+Normalize settled_normalize(const PsfOptions& options) {
+  if (options.normalize != Normalize::automatic) return options.normalize;
+  return options.convention == Convention::centered ? Normalize::plane : Normalize::none;
+}
+
+Point stated_origin(Shape psf, const PsfOptions& options) {
+  if (const auto* given = std::get_if<Point>(&options.origin)) return *given;
+  if (options.convention != Convention::centered) return {};
+  const Shape kernel = kernel_shape(psf, options);
+  return {kernel.depth / 2, kernel.height / 2, kernel.width / 2};
+}
+
+bool is_smooth(Shape shape) { return std::ranges::all_of(triple(shape), is_smooth_length); }
+
+Index fast_length(Index least) {
+  // A factor of 4 keeps the last butterflies efficient, and a power of two is worth a sixteenth
+  // more points on any engine.
+  const auto power_of_two = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(least)));
+  if (power_of_two <= least + least / 16) return power_of_two;
+  Index length = least;
+  while (length % 4 != 0 || !is_smooth_length(length)) ++length;
+  return length;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,134 @@
+#include "src/solver/kernel_loading.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "rldecon/error.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/support.hpp"
+#include "src/convolve/cpu/any_size_transform.hpp"
+
+namespace rldecon {
+namespace {
+
+using Bin = std::complex<float>;
+
+std::vector<double> gains_of(std::vector<double> normalized_sums, Convention convention) {
+  if (convention != Convention::centered) std::ranges::fill(normalized_sums, 1);
+  return normalized_sums;
+}
+
+/// What moving an image by `shift` does to the first `count` bins of its spectrum.
+std::vector<std::complex<double>> phase_ramp(Index shift, Index length, Index count) {
+  std::vector<std::complex<double>> ramp(count);
+  for (Index k = 0; k < count; ++k) {
+    const auto turns =
+        static_cast<double>(wrapped(k * shift, length)) / static_cast<double>(length);
+    ramp[k] = std::polar(1.0, -2 * std::numbers::pi * turns);
+  }
+  return ramp;
+}
+
+void shift_spectrum(BasicStackView<Bin> bins, Shape grid, Point shift, const Team& team) {
+  if (shift == Point{}) return;
+  const auto along_z = phase_ramp(shift.z, grid.depth, grid.depth);
+  const auto along_y = phase_ramp(shift.y, grid.height, grid.height);
+  const auto along_x = phase_ramp(shift.x, grid.width, bins.shape.width);
+  const Shape& shape = bins.shape;
+  team.for_each_range(shape.depth * shape.height, shape.width, [&](Index first, Index end) {
+    for (Index row = first; row < end; ++row) {
+      const std::complex<double> turn = along_z[row / shape.height] * along_y[row % shape.height];
+      for (Index x = 0; x < shape.width; ++x) {
+        Bin& bin = bins.data[row * shape.width + x];
+        bin = Bin(std::complex<double>(bin) * (turn * along_x[x]));
+      }
+    }
+  });
+}
+
+/// Undoes place_kernel with the origin at the corner.
+void lift_kernel(StackView grid, Point origin, MutableStackView kernel) {
+  for_each_point({{}, kernel.shape}, [&](Point at) {
+    kernel(at.z, at.y, at.x) = grid(wrapped(at.z - origin.z, grid.shape.depth),
+                                    wrapped(at.y - origin.y, grid.shape.height),
+                                    wrapped(at.x - origin.x, grid.shape.width));
+  });
+}
+
+}  // namespace
+
+std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKernels& psf,
+                                 Point origin, const PsfOptions& options) {
+  Stack grid(geometry.grid());
+  std::vector<double> sums;
+  for (Index k = 0; k < geometry.kernels; ++k) {
+    const PsfKernels::Kernel kernel = psf.read(k);
+    place_kernel(kernel.samples, origin - psf.part().corner,
+                 geometry.point(&GridAxis::kernel_shift), grid.mutable_view(), psf.team());
+    engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
+    sums.push_back(kernel.sum);
+  }
+  return gains_of(psf.normalized_sums(sums), options.convention);
+}
+
+std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
+                                 const SpectrumSource& spectrum, int threads) {
+  const Team team(threads);
+  const Point shift = geometry.point(&GridAxis::kernel_shift);
+  const Shape shape = spectrum.bins_shape();
+  std::vector<Bin> bins(shape.size());
+  const bool same_grid = spectrum.grid == geometry.grid();
+  Stack grid = same_grid ? Stack() : Stack(geometry.grid());
+  Stack kernel = same_grid ? Stack() : Stack(kernel_shape(spectrum.psf_shape, spectrum.options));
+  for (Index k = 0; k < geometry.kernels; ++k) {
+    spectrum.read(k, bins);
+    check_finite(
+        {reinterpret_cast<const float*>(bins.data()), {shape.depth, shape.height, 2 * shape.width}},
+        named(spectrum.name, "the spectrum"), k, threads);
+    const float scale = engine_scale(spectrum.kernel_sums[k], spectrum.options);
+    if (same_grid) {
+      shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
+      engine.set_kernel_spectrum(k, bins, scale);
+    } else {
+      // Negative rounding errors stay: clipping millions of them would add up to an offset.
+      lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
+                  kernel.mutable_view());
+      place_kernel(kernel, spectrum.origin, shift, grid.mutable_view(), team);
+      engine.set_kernel(k, grid.view().samples(), scale);
+    }
+  }
+  return gains_of(spectrum.kernel_sums, spectrum.options.convention);
+}
+
+Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads) {
+  check_spectrum(spectrum);
+  std::vector<Bin> bins(spectrum.bins_shape().size());
+  spectrum.read(k, bins);
+  Stack kernel(kernel_shape(spectrum.psf_shape, spectrum.options));
+  lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
+              kernel.mutable_view());
+  return kernel;
+}
+
+void check_spectrum(const SpectrumSource& spectrum) {
+  const Shape kernel = kernel_shape(spectrum.psf_shape, spectrum.options);
+  const Shape& grid = spectrum.grid;
+  const Point& origin = spectrum.origin;
+  const bool centered = spectrum.options.convention == Convention::centered;
+  const auto possible = [&](double sum) { return std::isfinite(sum) && (sum >= 0 || !centered); };
+  const bool consistent =
+      spectrum.kernel_count() == kernel_count(spectrum.psf_shape, spectrum.options) &&
+      grid.depth >= kernel.depth && grid.height >= kernel.height && grid.width >= kernel.width &&
+      std::min({origin.z, origin.y, origin.x}) >= 0 && origin.z < kernel.depth &&
+      origin.y < kernel.height && origin.x < kernel.width &&
+      std::ranges::all_of(spectrum.kernel_sums, possible) &&
+      (!centered || std::ranges::max(spectrum.kernel_sums) > 0);
+  if (!consistent) {
+    throw InputError(named(spectrum.name, "the spectrum") +
+                     " does not fit its own description. Make it again from the PSF.");
+  }
+}
+
+}  // namespace rldecon

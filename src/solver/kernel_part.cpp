@@ -1,0 +1,77 @@
+#include "src/solver/kernel_part.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/solver/geometry.hpp"
+
+namespace rldecon {
+namespace {
+
+void enclose(std::optional<Box>& box, const Box& more) {
+  const Box old = box.value_or(more);
+  const auto along = [&](Index Point::*start, Index Shape::*length) {
+    box->corner.*start = std::min(old.corner.*start, more.corner.*start);
+    box->shape.*length =
+        std::max(old.corner.*start + old.shape.*length, more.corner.*start + more.shape.*length) -
+        box->corner.*start;
+  };
+  box = old;
+  along(&Point::z, &Shape::depth);
+  along(&Point::y, &Shape::height);
+  along(&Point::x, &Shape::width);
+}
+
+}  // namespace
+
+std::optional<Box> box_above(StackView stack, float floor) {
+  const auto is_above = [floor](float value) { return !(std::abs(value) <= floor); };
+  const Shape& shape = stack.shape;
+  std::optional<Box> box;
+  for (Index row = 0; row < shape.depth * shape.height; ++row) {
+    const std::span<const float> samples = stack.samples().subspan(row * shape.width, shape.width);
+    // Most rows are dark. This loop vectorises, and a search does not.
+    int above = 0;
+    for (const float value : samples) above += int{is_above(value)};
+    if (above == 0) continue;
+    const auto first = std::ranges::find_if(samples, is_above);
+    const auto end = std::find_if(samples.rbegin(), samples.rend(), is_above).base();
+    enclose(box, {{row / shape.height, row % shape.height, first - samples.begin()},
+                  {1, 1, end - first}});
+  }
+  return box;
+}
+
+Box whole_kernel(Shape psf, const PsfOptions& options) { return {{}, kernel_shape(psf, options)}; }
+
+bool border_matters(Shape psf, const PsfOptions& options, Shape frame, Boundary boundary) {
+  return options.convention == Convention::centered &&
+         (settled_boundary(kernel_shape(psf, options), frame, boundary) == Boundary::pad ||
+          !is_smooth(frame));
+}
+
+Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options) {
+  const Shape kernel = kernel_shape(psf, options);
+  if (part.shape == kernel) return {0, 0, 0};
+  return {options.background.index() != 0 ? kernel.depth : 1, kernel.height, kernel.width};
+}
+
+Box lit_part(const PlaneSource& psf, const PsfOptions& options) {
+  const Box whole = whole_kernel(psf.shape, options);
+  const Index planes = options.planes.empty() ? psf.shape.depth : std::ssize(options.planes);
+  Stack plane({1, psf.shape.height, psf.shape.width});
+  std::optional<Box> part;
+  for (Index i = 0; i < planes && part != whole; ++i) {
+    psf.read(options.planes.empty() ? i : options.planes[i], plane.mutable_view().samples());
+    if (const std::optional<Box> lit = box_above(plane, 0)) {
+      enclose(part, {{i % whole.shape.depth, lit->corner.y, lit->corner.x}, lit->shape});
+    }
+  }
+  if (!part) return whole;
+  if (!std::holds_alternative<Automatic>(options.origin)) {
+    enclose(part, {stated_origin(psf.shape, options), {1, 1, 1}});
+  }
+  return *part;
+}
+
+}  // namespace rldecon

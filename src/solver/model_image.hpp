@@ -1,0 +1,37 @@
+#pragma once
+
+#include "src/device/device_array.hpp"
+#include "src/solver/geometry.hpp"
+
+namespace rldecon {
+
+/// The one image that an iteration passes through, as the engine sees it and as the frame does.
+/// They are the same memory unless the geometry folds it or the convention rolls it.
+class ModelImage {
+ public:
+  ModelImage(Engine& engine, const Geometry& geometry);
+  static std::size_t bytes(const Geometry& geometry);
+
+  [[nodiscard]] float* for_engine() const { return image_.data(); }
+  [[nodiscard]] float* on_frame() const { return folded_ ? folded_.data() : image_.data(); }
+
+  /// on_frame = the engine's projection + background. Leaves its largest value in `maximum`.
+  void from_engine(kernels::ImageOrLevel background, double* maximum);
+  /// for_engine = what the convention back-projects, given the image in on_frame.
+  void to_engine();
+
+ private:
+  Engine& engine_;
+  Shape frame_;
+  Shape image_shape_;
+  DeviceArray<float> image_;
+  DeviceArray<float> folded_;
+  int row_folds_ = 0;
+  DeviceArray<int> image_rows_;
+  DeviceArray<int> image_columns_;
+  DeviceArray<int> folded_image_columns_;
+  DeviceArray<int> frame_rows_;
+  DeviceArray<int> frame_columns_;
+};
+
+}  // namespace rldecon

@@ -1,0 +1,196 @@
+#include "src/solver/psf_inspector.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "src/solver/dark_level.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/support.hpp"
+
+namespace rldecon {
+namespace {
+
+/// A PSF of even size, centred by another program's rule or by eye, is off by up to this much.
+constexpr Index kHarmlessShift = 2;
+
+float value_at(StackView kernel, Point at) { return kernel(at.z, at.y, at.x); }
+
+std::string place_text(Point at) { return to_string(Shape{at.z, at.y, at.x}); }
+
+Point place_of(StackView kernel, float value) {
+  const Index i = std::ranges::find(kernel.samples(), value) - kernel.samples().begin();
+  const Shape& shape = kernel.shape;
+  return {i / shape.plane_size(), i / shape.width % shape.height, i % shape.width};
+}
+
+/// The full width at half maximum along each axis through `top`, and at least 2.
+Point spot_widths(StackView kernel, Point top) {
+  const auto along = [&](Index Point::*axis, Index side) {
+    Index width = 1;
+    for (const Index step : {-1, 1}) {
+      Point at = top;
+      while ((at.*axis += step) >= 0 && at.*axis < side &&
+             value_at(kernel, at) > value_at(kernel, top) / 2)
+        ++width;
+    }
+    return std::max<Index>(width, 2);
+  };
+  const Shape& shape = kernel.shape;
+  return {along(&Point::z, shape.depth), along(&Point::y, shape.height),
+          along(&Point::x, shape.width)};
+}
+
+/// The dimmest sample on the straight line between two points.
+float dimmest_between(StackView kernel, Point from, Point to) {
+  const Point way = to - from;
+  const Index steps = std::max({std::abs(way.z), std::abs(way.y), std::abs(way.x)});
+  float dimmest = value_at(kernel, from);
+  for (Index i = 1; i <= steps; ++i) {
+    const Point at = from + Point{way.z * i / steps, way.y * i / steps, way.x * i / steps};
+    dimmest = std::min(dimmest, value_at(kernel, at));
+  }
+  return dimmest;
+}
+
+/// A bright spot that is far from the peak, with darkness between them.
+std::optional<Point> second_bead(StackView kernel, float peak) {
+  // An aberrated PSF's rings and a double helix's lobes lie within three widths of the peak, or are
+  // dimmer than a fifth of it, or are joined to it by light.
+  constexpr double kLeastWidthsApart = 3;
+  constexpr float kLeastShare = 0.2F;
+  constexpr float kDarkShare = 0.25F;
+  const Point top = place_of(kernel, peak);
+  const Point widths = spot_widths(kernel, top);
+  std::optional<Point> found;
+  float brightest = kLeastShare * peak;
+  for_each_point(*box_above(kernel, brightest), [&](Point at) {
+    const float value = value_at(kernel, at);
+    if (value <= brightest) return;
+    const auto apart = [&](Index Point::*axis) {
+      return static_cast<double>(at.*axis - top.*axis) / static_cast<double>(widths.*axis);
+    };
+    if (std::hypot(apart(&Point::z), apart(&Point::y), apart(&Point::x)) <= kLeastWidthsApart)
+      return;
+    // A hot pixel has no width.
+    if (kernel(at.z, at.y, std::max<Index>(at.x - 1, 0)) < kDarkShare * value &&
+        kernel(at.z, at.y, std::min(at.x + 1, kernel.shape.width - 1)) < kDarkShare * value)
+      return;
+    brightest = value;
+    found = at;
+  });
+  return found && dimmest_between(kernel, top, *found) < kDarkShare * brightest ? found
+                                                                                : std::nullopt;
+}
+
+}  // namespace
+
+Point centroid_above(StackView image, float floor) {
+  const std::optional<Box> box = box_above(image, floor);
+  if (!box) return {};
+  double light = 0;
+  double z = 0;
+  double y = 0;
+  double x = 0;
+  for_each_point(*box, [&](Point at) {
+    const double value = value_at(image, at);
+    if (value <= floor) return;
+    light += value;
+    z += value * static_cast<double>(at.z);
+    y += value * static_cast<double>(at.y);
+    x += value * static_cast<double>(at.x);
+  });
+  return {std::llround(z / light), std::llround(y / light), std::llround(x / light)};
+}
+
+Point peak_of(StackView image) {
+  return centroid_above(image, std::ranges::max(image.samples()) / 2);
+}
+
+PsfInspector::PsfInspector(Shape psf, Point corner, const PsfOptions& options,
+                           std::function<void(const std::string&)> warn)
+    : shape_(kernel_shape(psf, options)),
+      corner_(corner),
+      centre_(stated_origin(psf, options)),
+      options_(options),
+      warn_(std::move(warn)) {}
+
+void PsfInspector::inspect(StackView kernel, float peak) {
+  if (!warn_) return;
+  if (std::exchange(inspected_, true)) {
+    if (off_centre_ == Point{}) return;
+    const Point now = side_of_spots(kernel, peak);
+    off_centre_ = {0, now.y == off_centre_.y ? now.y : 0, now.x == off_centre_.x ? now.x : 0};
+    return;
+  }
+  if (options_.background.index() == 0 && has_plain_offset(kernel.samples())) {
+    warn_("the PSF seems to hold a camera offset of about " +
+          std::to_string(std::llround(psf_offset(kernel.samples()))) +
+          ", which ruins the result. Use --psf-background auto.");
+  }
+  if (is_rolled(kernel, peak)) {
+    if (std::holds_alternative<Point>(options_.origin)) return;
+    return warn_(
+        std::string(
+            "the PSF is brightest at its corner, as if rolled there for a Fourier transform. Roll "
+            "it back to its middle, or if it has the frame's size use --psf-origin ") +
+        (shape_.depth > 1 ? "0,0,0." : "0,0."));
+  }
+  if (const std::optional<Point> bead =
+          shape_.depth > 1 ? second_bead(kernel, peak) : std::nullopt) {
+    return warn_("the PSF seems to show several beads, at " +
+                 place_text(corner_ + place_of(kernel, peak)) + " and " +
+                 place_text(corner_ + *bead) +
+                 ". Crop it to one, or if it is a light field's, use --model light-field.");
+  }
+  if (options_.origin.index() != 0) return;
+  if (options_.model == Model::volume) return check_peak(kernel, peak);
+  off_centre_ = side_of_spots(kernel, peak);
+}
+
+void PsfInspector::conclude() const {
+  if (off_centre_ == Point{}) return;
+  warn_("the PSF's spots are far off its centre " + place_text(centre_) +
+        " at every depth, so the result will be shifted. Use --psf-origin auto.");
+}
+
+/// Whether the peak is on the first sample and spills over to the far end of its row.
+bool PsfInspector::is_rolled(StackView kernel, float peak) const {
+  if (kernel.shape != shape_ || kernel.data[0] != peak) return false;
+  const float middle = kernel(0, 0, shape_.width / 2);
+  return middle < peak / 2 && kernel(0, 0, shape_.width - 1) > middle;
+}
+
+/// An aberration moves a peak by less than half its width, so only a larger shift is told of.
+void PsfInspector::check_peak(StackView kernel, float peak) const {
+  const Point place = corner_ + centroid_above(kernel, peak / 2);
+  const Shape spot = box_above(kernel, peak / 2)->shape;
+  const auto is_off = [&](Index Point::*axis, Index Shape::*side) {
+    // In a tight crop, an eighth of the side is too much however wide the spot.
+    return std::abs(place.*axis - centre_.*axis) >
+           std::max(kHarmlessShift, std::min(spot.*side / 2, shape_.*side / 8));
+  };
+  if (is_off(&Point::z, &Shape::depth) || is_off(&Point::y, &Shape::height) ||
+      is_off(&Point::x, &Shape::width)) {
+    warn_("the PSF's peak is at " + place_text(place) + ", far off its centre " +
+          place_text(centre_) + ", so the result will be shifted. Use --psf-origin auto.");
+  }
+}
+
+/// To which side of the centre a light-field kernel's spots lie on each axis, if they clearly do.
+Point PsfInspector::side_of_spots(StackView kernel, float peak) const {
+  // The dimmest lenslet's spot reaches this share of the brightest.
+  constexpr float kSpotShare = 0.25F;
+  const Box spots = *box_above(kernel, kSpotShare * peak);
+  const auto side_along = [&](Index Point::*axis, Index Shape::*side) -> Index {
+    const Index shift = corner_.*axis + spots.corner.*axis + spots.shape.*side / 2 - centre_.*axis;
+    // An array need not be symmetrical, nor lie exactly on the middle of the camera. So it may be
+    // off by an eighth of its span, or a twentieth of the frame.
+    const Index allowed = std::max({kHarmlessShift, spots.shape.*side / 8, shape_.*side / 20});
+    return std::abs(shift) > allowed ? shift / std::abs(shift) : 0;
+  };
+  return {0, side_along(&Point::y, &Shape::height), side_along(&Point::x, &Shape::width)};
+}
+
+}  // namespace rldecon

@@ -1,0 +1,102 @@
+#include "src/solver/run_loop.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "rldecon/error.hpp"
+#include "rldecon/names.hpp"
+
+namespace rldecon {
+namespace {
+
+/// Looking at the fit makes the host wait for a GPU, so it is done only this often. The CPU keeps
+/// to the same interval, so that a run stops at the same iteration on any device.
+constexpr int kCheckInterval = 5;
+
+/// With nothing to look at, a GPU is waited for only so that a run can be cancelled within about a
+/// second, and before the history of divergences fills up.
+constexpr int kQuietInterval = 128;
+static_assert(kQuietInterval <= kernels::kFitHistory);
+
+/// Compares the best fit of the last interval with the best before it. Momentum makes single
+/// iterations go up as well as down.
+bool has_stalled(const std::vector<double>& divergence, double tolerance) {
+  if (std::ssize(divergence) <= kCheckInterval) return false;
+  const auto interval = divergence.end() - kCheckInterval;
+  const double before = *std::min_element(divergence.begin(), interval);
+  const double now = *std::min_element(interval, divergence.end());
+  return before - now <= kCheckInterval * tolerance * std::abs(now);
+}
+
+int iterations_between_looks(const Engine& engine, const RunOptions& run) {
+  if ((run.progress || run.poll) && engine.runs_on_host()) return 1;
+  return run.progress || run.stop_tolerance > 0 ? kCheckInterval : kQuietInterval;
+}
+
+/// Appends the divergences that `history` lacks.
+void collect_divergences(const kernels::FitState& fit, std::vector<double>& history) {
+  for (auto i = std::ssize(history); i < fit.recorded; ++i) {
+    history.push_back(fit.history[i % kernels::kFitHistory]);
+  }
+}
+
+}  // namespace
+
+QueuedRun::QueuedRun(Engine& engine, Solver& solver, const RunOptions& run)
+    : result_{.background = solver.measurement().background_level(),
+              .saturated_pixels = solver.measurement().saturated_pixels()},
+      convention_(solver.convention()),
+      tracked_(solver.tracks_divergence()),
+      begun_(solver.measurement().arrival()) {
+  const int total = solver.nothing_to_fit() ? 0 : run.iterations;
+  int& done = result_.iterations;
+  while (done < total) {
+    const int count = std::min(iterations_between_looks(engine, run), total - done);
+    done += count;
+    solver.iterate(count, /*last=*/done == total);
+    if (done < total || run.progress) {
+      const std::shared_ptr<const kernels::FitState> fit = tracked_ ? solver.queue_fit() : nullptr;
+      engine.synchronize();
+      if (fit) collect_divergences(*fit, result_.divergence);
+    }
+    if (run.progress && !run.progress(done, total)) throw Cancelled();
+    if (run.poll && !run.poll(done, total)) throw Cancelled();
+    if (run.stop_tolerance > 0 && done % kCheckInterval == 0 &&
+        has_stalled(result_.divergence, run.stop_tolerance)) {
+      break;
+    }
+  }
+  solver.measure_result();
+  fit_ = solver.queue_fit();
+  solved_ = engine.fence();
+}
+
+RunResult QueuedRun::result() const {
+  if (!is_finite()) {
+    throw InputError(
+        convention_ == Convention::centered
+            ? "the volume overflowed float32 and is not finite. Rescale the frame, the PSF or the "
+              "start towards 1."
+            : "the " + to_string(convention_) +
+                  " convention gave non-finite values (NaN or Inf): it divides by the model with "
+                  "no guard. Use --convention centered.");
+  }
+  RunResult result = result_;
+  if (tracked_) {
+    collect_divergences(*fit_, result.divergence);
+    result.divergence.push_back(fit_->divergence);
+  }
+  return result;
+}
+
+bool QueuedRun::is_finite() const {
+  solved_->wait();
+  return std::isfinite(fit_->result_total);
+}
+
+bool QueuedRun::is_dark() const {
+  solved_->wait();
+  return fit_->result_total == 0;
+}
+
+}  // namespace rldecon

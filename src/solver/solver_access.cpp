@@ -1,0 +1,68 @@
+#include <cmath>
+
+#include "src/solver/solver.hpp"
+
+namespace rldecon {
+
+void Solver::read_planes(Index z, Index count, float* host) {
+  port_.read_planes(result(), inverse_gains_.data(), z, count, host);
+}
+
+void Solver::read_model(float* host) {
+  form_model();
+  engine_.download(host, model_.on_frame(), float_bytes(frame_.size()));
+}
+
+void Solver::read_to_card(float* target) {
+  port_.export_planes(result(), inverse_gains_.data(), 0, volume_shape_.depth, target);
+  engine_.synchronize();
+}
+
+std::function<void()> Solver::read_async(float* host) {
+  return port_.read_async(result(), inverse_gains_.data(), host);
+}
+
+DeviceVolume Solver::result_in(const Box& box) {
+  const auto narrow = [](Index number) { return static_cast<int>(number); };
+  const auto [z, y, x] = box.corner;
+  kernels::VolumeWindow window = port_.output();
+  window = {layout_,
+            window.first_slice + z,
+            narrow(window.top + y),
+            narrow(window.left + x),
+            narrow(box.shape.height),
+            narrow(box.shape.width)};
+  return {{window, result(), inverse_gains_.data(), narrow(-y), narrow(volume_shape_.height - y),
+           narrow(-x), narrow(volume_shape_.width - x)},
+          &fit_.data()->result_total};
+}
+
+Stack Solver::project(StackView volume) {
+  discard_result();
+  clear(estimate_.data());
+  for (Index z = 0; z < volume_shape_.depth; ++z) {
+    port_.write_plane({.window = port_.output(),
+                       .lowest = -INFINITY,
+                       .gains = gains_.data(),
+                       .volume = estimate_.data()},
+                      z, volume.plane(z).data());
+  }
+  engine_.project(estimate_.data(), model_.for_engine());
+  model_.from_engine({}, &fit_.data()->model_maximum);
+  Stack frame(frame_);
+  engine_.download(frame.mutable_view().data, model_.on_frame(), float_bytes(frame_.size()));
+  return frame;
+}
+
+Stack Solver::back_project(StackView frame) {
+  discard_result();
+  engine_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
+  model_.to_engine();
+  engine_.back_project(model_.for_engine(), estimate_.data());
+  Stack volume(volume_shape_);
+  port_.read_planes(estimate_.data(), gains_.data(), 0, volume_shape_.depth,
+                    volume.mutable_view().data);
+  return volume;
+}
+
+}  // namespace rldecon
