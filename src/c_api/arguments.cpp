@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "src/solver/input_checks.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/solver/input_checks.hpp"
 
 namespace rldecon::c_api {
 namespace {
@@ -35,22 +35,22 @@ void check_version(std::int32_t version, const std::string& name) {
   }
 }
 
-std::optional<int> card_of(const float* data, rldecon_memory memory, const std::string& name) {
+std::optional<int> gpu_of(const float* data, rldecon_memory memory, const std::string& name) {
   if (data == nullptr) throw InputError(name + " has no data: its pointer is null");
   if (memory == RLDECON_HOST) return std::nullopt;
   if (memory != RLDECON_CARD) {
     throw InputError("the memory of " + name + " is neither RLDECON_HOST nor RLDECON_CARD");
   }
-  const std::optional<int> card = cuda::card_holding(data);
-  if (!card) throw InputError(name + " is marked RLDECON_CARD, but no GPU holds it");
-  return card;
+  const std::optional<int> gpu = cuda::gpu_holding(data);
+  if (!gpu) throw InputError(name + " is marked RLDECON_CARD, but no GPU holds it");
+  return gpu;
 }
 
 AnyStackView view_of(const rldecon_stack* stack, const std::string& name) {
   const Shape shape = shape_from(required(stack, name).shape);
   check_shape(shape, name);
-  if (const auto card = card_of(stack->data, stack->memory, name)) {
-    return CardStackView{*card, stack->data, shape};
+  if (const auto gpu = gpu_of(stack->data, stack->memory, name)) {
+    return CardStackView{*gpu, stack->data, shape};
   }
   return StackView{stack->data, shape};
 }

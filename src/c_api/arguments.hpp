@@ -21,7 +21,7 @@ void check_version(std::int32_t version, const std::string& name);
 inline Shape shape_from(rldecon_shape shape) { return {shape.depth, shape.height, shape.width}; }
 
 /// The GPU that `data` is on, or nothing for the host.
-std::optional<int> card_of(const float* data, rldecon_memory memory, const std::string& name);
+std::optional<int> gpu_of(const float* data, rldecon_memory memory, const std::string& name);
 
 AnyStackView view_of(const rldecon_stack* stack, const std::string& name);
 

@@ -39,9 +39,9 @@ rldecon_status rldecon_plan_create(const rldecon_stack* psf, const rldecon_shape
     const rldecon::Shape frame_shape = c_api::shape_from(required(frame, "the frame's shape"));
     const rldecon::AnyStackView kernels = c_api::view_of(psf, "the PSF");
     c_api::PlanArguments arguments(options);
-    const auto* on_card = std::get_if<rldecon::CardStackView>(&kernels);
-    if (on_card != nullptr && arguments.options.device == rldecon::Device{}) {
-      arguments.options.device = {rldecon::DeviceKind::cuda, on_card->card};
+    const auto* on_gpu = std::get_if<rldecon::CardStackView>(&kernels);
+    if (on_gpu != nullptr && arguments.options.device == rldecon::Device{}) {
+      arguments.options.device = {rldecon::DeviceKind::cuda, on_gpu->card};
     }
     *plan = new rldecon_plan({planes_from(kernels), frame_shape, arguments.options});
   });
@@ -92,8 +92,8 @@ rldecon_status rldecon_plan_read_volume(rldecon_plan* plan, float* volume, int64
                                 " samples, but a volume of " + to_string(shape) + " has " +
                                 std::to_string(shape.size()));
     }
-    if (const auto card = c_api::card_of(volume, memory, "the volume")) {
-      plan->plan.read_volume(rldecon::MutableCardStackView{*card, volume, shape});
+    if (const auto gpu = c_api::gpu_of(volume, memory, "the volume")) {
+      plan->plan.read_volume(rldecon::MutableCardStackView{*gpu, volume, shape});
     } else {
       plan->plan.read_volume(rldecon::MutableStackView{volume, shape});
     }

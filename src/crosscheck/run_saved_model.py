@@ -192,8 +192,8 @@ def serve(folder: str, signature: str, *pairs: str) -> None:
             f"{sys.executable} cannot import TensorFlow ({error}). "
             "Run 'pip install tensorflow-cpu' there, or name another Python with --python."
         ) from error
-    for card in tf.config.list_physical_devices("GPU"):
-        tf.config.experimental.set_memory_growth(card, True)
+    for gpu in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.set_memory_growth(gpu, True)
 
     model = tf.saved_model.load(folder)
     if signature not in model.signatures:

@@ -24,24 +24,24 @@ DeviceChoice the_cpu(std::string reason) {
 
 /// Empty if the GPU can be used now.
 std::string obstacle_to(const cuda::DeviceList& devices, int index) {
-  const std::string& obstacle = devices.cards[static_cast<std::size_t>(index)].obstacle;
-  return obstacle.empty() ? cuda::claim_card(index) : obstacle;
+  const std::string& obstacle = devices.gpus[static_cast<std::size_t>(index)].obstacle;
+  return obstacle.empty() ? cuda::claim_gpu(index) : obstacle;
 }
 
 DeviceChoice first_usable_device(const cuda::DeviceList& devices) {
   std::string passed_over;
-  for (int index = 0; index < std::ssize(devices.cards); ++index) {
+  for (int index = 0; index < std::ssize(devices.gpus); ++index) {
     const std::string obstacle = obstacle_to(devices, index);
     if (obstacle.empty()) {
       return {{DeviceKind::cuda, index},
-              devices.cards[static_cast<std::size_t>(index)].name,
+              devices.gpus[static_cast<std::size_t>(index)].name,
               "first usable GPU" + (index > 0 ? "; " + passed_over : "")};
     }
     if (passed_over.find(obstacle) == std::string::npos) {
       passed_over += (index > 0 ? "; " : "") + obstacle;
     }
   }
-  return the_cpu(devices.cards.empty() ? devices.why_none : passed_over);
+  return the_cpu(devices.gpus.empty() ? devices.why_none : passed_over);
 }
 
 }  // namespace
@@ -50,11 +50,11 @@ Device parse_device(std::string_view text) {
   if (text == "auto") return {};
   if (text == "cpu") return {DeviceKind::cpu, 0};
   if (text == "cuda") return {DeviceKind::cuda, 0};
-  constexpr std::string_view kCardPrefix = "cuda:";
-  if (text.starts_with(kCardPrefix)) {
+  constexpr std::string_view kGpuPrefix = "cuda:";
+  if (text.starts_with(kGpuPrefix)) {
     int index = -1;
     const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + kCardPrefix.size(), end, index);
+    const auto parsed = std::from_chars(text.data() + kGpuPrefix.size(), end, index);
     if (parsed.ptr == end && index >= 0) return {DeviceKind::cuda, index};
   }
   throw InputError("'" + std::string(text) + "' is not a device: use auto, cpu, cuda or cuda:I");
@@ -74,21 +74,21 @@ DeviceChoice choose_device(Device requested) {
     return DeviceError("cannot use " + to_string(requested) + ": " + why +
                        ". Use --device cpu to run without it.");
   };
-  if (devices.cards.empty()) throw unavailable(devices.why_none);
-  if (requested.index < 0 || requested.index >= std::ssize(devices.cards)) {
-    throw unavailable("the last GPU is cuda:" + std::to_string(devices.cards.size() - 1));
+  if (devices.gpus.empty()) throw unavailable(devices.why_none);
+  if (requested.index < 0 || requested.index >= std::ssize(devices.gpus)) {
+    throw unavailable("the last GPU is cuda:" + std::to_string(devices.gpus.size() - 1));
   }
   const std::string obstacle = obstacle_to(devices, requested.index);
   if (!obstacle.empty()) throw unavailable(obstacle);
-  return {requested, devices.cards[static_cast<std::size_t>(requested.index)].name, "requested"};
+  return {requested, devices.gpus[static_cast<std::size_t>(requested.index)].name, "requested"};
 }
 
 std::vector<CardInfo> usable_cards() {
   const cuda::DeviceList devices = cuda::list_devices();
   std::vector<CardInfo> usable;
-  for (int index = 0; index < std::ssize(devices.cards); ++index) {
-    const cuda::Card& card = devices.cards[static_cast<std::size_t>(index)];
-    if (card.obstacle.empty()) usable.push_back({index, card.name, card.uuid});
+  for (int index = 0; index < std::ssize(devices.gpus); ++index) {
+    const cuda::Gpu& gpu = devices.gpus[static_cast<std::size_t>(index)];
+    if (gpu.obstacle.empty()) usable.push_back({index, gpu.name, gpu.uuid});
   }
   return usable;
 }

@@ -3,9 +3,9 @@
 #include <atomic>
 
 #include "kernels/fingerprint.hpp"
-#include "src/solver/input_checks.hpp"
 #include "src/base/team.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/solver/input_checks.hpp"
 
 namespace rldecon {
 
@@ -21,7 +21,7 @@ std::uint64_t fingerprint(StackView stack, int threads) {
 }
 
 std::uint64_t fingerprint(CardStackView stack) {
-  check_on_card(stack, "the stack");
+  check_on_gpu(stack, "the stack");
   return cuda::fingerprint(stack);
 }
 

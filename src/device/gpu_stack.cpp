@@ -1,7 +1,7 @@
 #include "rldecon/card_stack.hpp"
 
-#include "src/solver/input_checks.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/solver/input_checks.hpp"
 
 namespace rldecon {
 
@@ -12,11 +12,11 @@ CardStack::CardStack(int card, Shape shape) : card_(card), shape_(shape) {
 }
 
 CardStack::CardStack(int card, StackView source) : CardStack(card, source.shape) {
-  cuda::copy_to_card(card, storage_.get(), source.data, source.samples().size_bytes());
+  cuda::copy_to_gpu(card, storage_.get(), source.data, source.samples().size_bytes());
 }
 
 PlaneSource planes_of(CardStackView stack, std::string name) {
-  check_on_card(stack, named(name, "the stack"));
+  check_on_gpu(stack, named(name, "the stack"));
   const auto read = [stack](Index z, std::span<float> plane) {
     cuda::copy_to_host(stack.card, plane.data(), stack.data + z * stack.shape.plane_size(),
                        plane.size_bytes());

@@ -129,10 +129,10 @@ std::deque<FrameSolver> make_solvers(const Batch& batch, FrameGroup& group) {
       }
       return solvers;
     } catch (const OutOfMemory& refusal) {
-      if (schedule.memory.card == 0) throw;
+      if (schedule.memory.gpu == 0) throw;
       // Each try costs a plan, so tiles shrink by a quarter at a time.
-      resources.limit.card =
-          schedule.tiles.empty() ? schedule.memory.card - 1 : schedule.memory.card / 4 * 3;
+      resources.limit.gpu =
+          schedule.tiles.empty() ? schedule.memory.gpu - 1 : schedule.memory.gpu / 4 * 3;
       try {
         schedule =
             choose_schedule(batch.spec, schedule.frame, std::ssize(group.records), resources);

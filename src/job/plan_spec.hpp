@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "rldecon/plan.hpp"
-#include "src/solver/support.hpp"
 #include "src/job/options/option.hpp"
 #include "src/job/psf.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon::job {
 

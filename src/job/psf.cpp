@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/solver/kernel_part.hpp"
 #include "src/job/options/option.hpp"
+#include "src/solver/kernel_part.hpp"
 #include "src/spectrum_file/cache.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/psf/resample.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_cleaning.hpp"
-#include "src/psf/resample.hpp"
 
 namespace rldecon::job {
 namespace {

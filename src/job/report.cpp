@@ -42,7 +42,7 @@ Json json_of_schedule(const Schedule& schedule) {
           {"overlapped", schedule.overlapped},
           {"tiles", schedule.tiles.size()},
           {"host_bytes", schedule.memory.host},
-          {"card_bytes", schedule.memory.card}};
+          {"card_bytes", schedule.memory.gpu}};
 }
 
 Json json_of_frame(const Batch& batch, const FrameRecord& record) {
@@ -125,7 +125,7 @@ Memory most_memory(const std::vector<FrameGroup>& groups) {
   Memory most;
   for (const FrameGroup& group : groups) {
     most = {std::max(most.host, group.schedule.memory.host),
-            std::max(most.card, group.schedule.memory.card)};
+            std::max(most.gpu, group.schedule.memory.gpu)};
   }
   return most;
 }
@@ -160,7 +160,7 @@ void print_dry_run_json(const Batch& batch) {
     head["plans"].push_back(json_of_schedule(group.schedule));
   }
   head["host_bytes"] = most_memory(batch.groups).host;
-  head["card_bytes"] = most_memory(batch.groups).card;
+  head["card_bytes"] = most_memory(batch.groups).gpu;
   head["disk_bytes"] = disk_bytes(batch);
   head["selection"] = describe_selection(batch, batch.selected);
   write_with_frames(head, batch, batch.monitor.progress().print);
@@ -258,7 +258,7 @@ void print_dry_run(const Batch& batch) {
   }
   const Memory memory = most_memory(batch.groups);
   print("memory: " + describe_bytes(memory.host) +
-        (memory.card > 0 ? ", and on each GPU " + describe_bytes(memory.card) : "") + "\n");
+        (memory.gpu > 0 ? ", and on each GPU " + describe_bytes(memory.gpu) : "") + "\n");
   const bool compressed = batch.job.write.compression != io::Compression::none ||
                           io::zarr::has_store_name(batch.job.output);
   print("disk: " + describe_bytes(disk_bytes(batch)) +

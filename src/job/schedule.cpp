@@ -56,7 +56,7 @@ class MemoryModel {
       return used - std::min(used, limit);
     };
     return std::max(over(memory.host, resources_->limit.host),
-                    over(memory.card, resources_->limit.card));
+                    over(memory.gpu, resources_->limit.gpu));
   }
 
  private:
@@ -106,11 +106,11 @@ Point default_margin(const PlanSpec& spec, Shape frame) {
 
 [[noreturn]] void throw_does_not_fit(const Memory& needed, const Memory& limit,
                                      const std::string& advice) {
-  const bool card = needed.card > limit.card;
-  const std::size_t bytes = card ? needed.card : needed.host;
+  const bool gpu = needed.gpu > limit.gpu;
+  const std::size_t bytes = gpu ? needed.gpu : needed.host;
   throw OutOfMemory("out of memory: this needs " + describe_bytes(bytes) +
-                        (card ? " on the GPU" : "") + ", and the limit is " +
-                        describe_bytes(card ? limit.card : limit.host) + ".\n" + advice,
+                        (gpu ? " on the GPU" : "") + ", and the limit is " +
+                        describe_bytes(gpu ? limit.gpu : limit.host) + ".\n" + advice,
                     bytes);
 }
 

@@ -15,7 +15,7 @@ namespace rldecon::job {
 struct Memory {
   std::size_t host = 0;
   /// On each GPU.
-  std::size_t card = 0;
+  std::size_t gpu = 0;
 };
 
 /// What there is to work with.

@@ -47,7 +47,7 @@ inline nb::list texts_of(const std::vector<std::string>& lines) {
 struct Tensor {
   nb::ndarray<nb::ro> array;
   /// Nothing for the host.
-  std::optional<int> card;
+  std::optional<int> gpu;
   bool writable = false;
 
   /// Whether it is float32, row-major and aligned, as the library takes it.
@@ -68,7 +68,7 @@ struct Tensor {
     const std::int64_t* last = array.shape_ptr() + array.ndim() - 1;
     const Shape shape{array.ndim() == 3 ? last[-2] : 1, last[-1], last[0]};
     const auto* samples = static_cast<const float*>(array.data());
-    if (card) return CardStackView{*card, samples, shape};
+    if (gpu) return CardStackView{*gpu, samples, shape};
     return StackView{samples, shape};
   }
 

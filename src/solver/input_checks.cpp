@@ -9,10 +9,10 @@
 #include "kernels/pointwise/total_variation.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
-#include "src/solver/camera.hpp"
-#include "src/solver/support.hpp"
 #include "src/base/team.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {
@@ -214,12 +214,12 @@ void check_finite(StackView stack, const std::string& what, Index first_plane, i
                    std::to_string(i % shape.width) + ". Replace it with a finite value.");
 }
 
-void check_on_card(CardStackView stack, const std::string& what) {
+void check_on_gpu(CardStackView stack, const std::string& what) {
   check_shape(stack.shape, what);
-  const std::string card = to_string(Device{DeviceKind::cuda, stack.card});
-  require(cuda::card_holding(stack.data) == stack.card, what + " is not in the memory of " + card);
-  require(cuda::card_holding(stack.data + stack.shape.size() - 1) == stack.card,
-          what + " runs past its memory on " + card + ": its shape is " + to_string(stack.shape));
+  const std::string gpu = to_string(Device{DeviceKind::cuda, stack.card});
+  require(cuda::gpu_holding(stack.data) == stack.card, what + " is not in the memory of " + gpu);
+  require(cuda::gpu_holding(stack.data + stack.shape.size() - 1) == stack.card,
+          what + " runs past its memory on " + gpu + ": its shape is " + to_string(stack.shape));
   require(reinterpret_cast<std::uintptr_t>(stack.data) % alignof(float) == 0,
           what + " does not start at a multiple of 4 bytes");
 }

@@ -23,7 +23,7 @@ void check_finite(StackView stack, const std::string& what, Index first_plane = 
                   const std::function<bool(Index)>& is_masked = {});
 
 /// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its GPU.
-void check_on_card(CardStackView stack, const std::string& what);
+void check_on_gpu(CardStackView stack, const std::string& what);
 
 /// "psf.tif: the PSF", or "the PSF" for one without a name.
 std::string named(const std::string& name, const std::string& what);

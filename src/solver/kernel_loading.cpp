@@ -5,10 +5,10 @@
 #include <numbers>
 
 #include "rldecon/error.hpp"
+#include "src/convolve/cpu/any_size_transform.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/support.hpp"
-#include "src/convolve/cpu/any_size_transform.hpp"
 
 namespace rldecon {
 namespace {

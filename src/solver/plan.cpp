@@ -1,6 +1,8 @@
 #include "rldecon/plan.hpp"
 
 #include "rldecon/error.hpp"
+#include "src/device/cpu/cpu_device.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_loading.hpp"
@@ -8,8 +10,6 @@
 #include "src/solver/plan_internals.hpp"
 #include "src/solver/rim_inspector.hpp"
 #include "src/solver/solver.hpp"
-#include "src/device/cpu/cpu_device.hpp"
-#include "src/device/cuda/backend.hpp"
 
 namespace rldecon {
 namespace {
@@ -101,7 +101,7 @@ struct Plan::State {
       throw InputError(what + " is on " + to_string(holder) + ", but the plan is on " +
                        to_string(device.device) + ". Move one of them.");
     }
-    check_on_card(stack, what);
+    check_on_gpu(stack, what);
     engine->await_caller();
   }
 
@@ -232,7 +232,7 @@ void Plan::read_volume(MutableStackView volume) {
 void Plan::read_volume(MutableCardStackView volume) {
   require_shape(volume.shape, volume_shape(), "the volume");
   state_->admit(volume, "the volume");
-  state_->started_solver().read_to_card(volume.data);
+  state_->started_solver().read_to_gpu(volume.data);
 }
 
 Stack Plan::volume() {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
+#include "src/base/team.hpp"
 #include "src/device/compute_device.hpp"
 #include "src/solver/psf_inspector.hpp"
-#include "src/base/team.hpp"
 
 namespace rldecon {
 

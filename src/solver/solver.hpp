@@ -6,9 +6,9 @@
 
 #include "rldecon/options.hpp"
 #include "src/device/device_array.hpp"
+#include "src/device/host_pool.hpp"
 #include "src/solver/fast_method.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/device/host_pool.hpp"
 #include "src/solver/measurement.hpp"
 #include "src/solver/model_image.hpp"
 #include "src/solver/reductions.hpp"
@@ -52,7 +52,7 @@ class Solver {
   /// Copies out A x + b, and leaves the run as it is. Waits.
   void read_model(float* host);
   /// Waits.
-  void read_to_card(float* target);
+  void read_to_gpu(float* target);
   std::function<void()> read_async(float* host);
   [[nodiscard]] DeviceVolume result_in(const Box& box);
   Stack project(StackView volume);

@@ -13,7 +13,7 @@ void Solver::read_model(float* host) {
   engine_.download(host, model_.on_frame(), float_bytes(frame_.size()));
 }
 
-void Solver::read_to_card(float* target) {
+void Solver::read_to_gpu(float* target) {
   port_.export_planes(result(), inverse_gains_.data(), 0, volume_shape_.depth, target);
   engine_.synchronize();
 }

@@ -40,7 +40,7 @@ std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth,
 std::optional<PlaneSource> starting_planes(const Start& start) {
   if (const auto* planes = std::get_if<PlaneSource>(&start)) return *planes;
   if (const auto* on_host = std::get_if<StackView>(&start)) return planes_of(*on_host);
-  if (const auto* on_card = std::get_if<CardStackView>(&start)) return planes_of(*on_card);
+  if (const auto* on_gpu = std::get_if<CardStackView>(&start)) return planes_of(*on_gpu);
   return std::nullopt;
 }
 

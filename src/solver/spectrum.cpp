@@ -1,10 +1,10 @@
 #include "rldecon/spectrum.hpp"
 
+#include "src/convolve/cpu/any_size_transform.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_kernels.hpp"
-#include "src/convolve/cpu/any_size_transform.hpp"
 
 namespace rldecon {
 

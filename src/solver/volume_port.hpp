@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "src/device/device_array.hpp"
-#include "src/solver/geometry.hpp"
 #include "src/device/host_pool.hpp"
+#include "src/solver/geometry.hpp"
 
 namespace rldecon {
 

@@ -168,8 +168,8 @@ TEST_CASE_METHOD(BothWays, "A wrong C argument gives a status and a message and 
   SECTION("a negative side") { c_psf.shape.height = -1; words = "the PSF is empty"; }
   SECTION("a huge side") { c_frame.shape.width = INT64_MAX; words = "too large"; }
   SECTION("a memory kind") { c_psf.memory = 7; words = "neither"; }
-  SECTION("host memory as a card's") { c_psf.memory = RLDECON_CARD; words = "no GPU holds it"; }
-  SECTION("a missing card") { c_options.device = "cuda:99"; status = RLDECON_DEVICE_ERROR; words = "cuda:99"; }
+  SECTION("host memory as a GPU's") { c_psf.memory = RLDECON_CARD; words = "no GPU holds it"; }
+  SECTION("a missing GPU") { c_options.device = "cuda:99"; status = RLDECON_DEVICE_ERROR; words = "cuda:99"; }
   SECTION("too little memory") { c_frame.shape = {1, 500'000, 500'000}; status = RLDECON_OUT_OF_MEMORY; words = "needs"; }
   // clang-format on
   expect_failure(create(), status, words);
@@ -235,25 +235,25 @@ TEST_CASE_METHOD(BothWays,
   CHECK(verify::same_bits(volume(), rldecon::deconvolve(frame, psf, options, run)));
 }
 
-TEST_CASE_METHOD(BothWays, "C buffers on a card give the bits of host buffers") {
+TEST_CASE_METHOD(BothWays, "C buffers on a GPU give the bits of host buffers") {
   if (usable_cards().empty()) SKIP(choose_device({}).reason);
   options.device = {DeviceKind::cuda, usable_cards().back().index};
   options.mask = frame.view();
   run.start = planes_of(psf);
-  const CardStack card_psf(options.device.index, psf);
-  const CardStack card_frame(options.device.index, frame);
-  c_psf = c_stack(card_psf.view());
-  c_frame = c_stack(card_frame.view());
+  const CardStack gpu_psf(options.device.index, psf);
+  const CardStack gpu_frame(options.device.index, frame);
+  c_psf = c_stack(gpu_psf.view());
+  c_frame = c_stack(gpu_frame.view());
   c_options = {.version = RLDECON_API_VERSION, .mask = &c_frame};
   c_run.init_volume = &c_psf;
   REQUIRE(create() == RLDECON_OK);
   CHECK(info().device == to_string(options.device));
   REQUIRE(deconvolve() == RLDECON_OK);
 
-  CardStack result_on_card(options.device.index, psf.shape());
-  REQUIRE(rldecon_plan_read_volume(plan.get(), result_on_card.mutable_view().data,
+  CardStack result_on_gpu(options.device.index, psf.shape());
+  REQUIRE(rldecon_plan_read_volume(plan.get(), result_on_gpu.mutable_view().data,
                                    psf.shape().size(), RLDECON_CARD) == RLDECON_OK);
-  CHECK(verify::same_bits(read_all(planes_of(result_on_card.view())),
+  CHECK(verify::same_bits(read_all(planes_of(result_on_gpu.view())),
                           rldecon::deconvolve(frame, psf, options, run)));
 }
 

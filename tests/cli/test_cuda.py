@@ -23,25 +23,25 @@ def run_on_double(binary, rldecon, tmp_path):
     return run
 
 
-def test_auto_takes_the_card_and_names_its_engine(run_on_double, tmp_path):
-    said = run_on_double("card.npy", cards=1).stderr
+def test_auto_takes_the_gpu_and_names_its_engine(run_on_double, tmp_path):
+    said = run_on_double("gpu.npy", gpus=1).stderr
     assert "cuda:0" in said
     assert "fused" in said
-    assert "no CUDA GPU was found" in run_on_double("cpu.npy", cards=0).stderr
-    card, cpu = np.load(tmp_path / "card.npy"), np.load(tmp_path / "cpu.npy")
-    assert np.linalg.norm(card - cpu) < 1e-5 * np.linalg.norm(cpu)
+    assert "no CUDA GPU was found" in run_on_double("cpu.npy", gpus=0).stderr
+    gpu, cpu = np.load(tmp_path / "gpu.npy"), np.load(tmp_path / "cpu.npy")
+    assert np.linalg.norm(gpu - cpu) < 1e-5 * np.linalg.norm(cpu)
 
 
 @pytest.mark.parametrize(
     ("device", "double", "cause"),
     [
-        ("cuda", {"cards": 0}, "no CUDA GPU"),
-        ("cuda:2", {"cards": 2}, "the last GPU is cuda:1"),
+        ("cuda", {"gpus": 0}, "no CUDA GPU"),
+        ("cuda:2", {"gpus": 2}, "the last GPU is cuda:1"),
         ("cuda", {"model": "sm_61"}, "compute capability 6.1"),
         ("cuda", {"memory": 1_000_000}, "bytes) of GPU memory"),
     ],
 )
-def test_a_card_that_cannot_do_the_job_is_status_3(run_on_double, tmp_path, device, double, cause):
+def test_a_gpu_that_cannot_do_the_job_is_status_3(run_on_double, tmp_path, device, double, cause):
     assert cause in run_on_double("volume.npy", "--device", device, status=3, **double).stderr
     assert not (tmp_path / "volume.npy").exists()
 

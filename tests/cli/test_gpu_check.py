@@ -11,12 +11,12 @@ SCRIPT = Path(__file__).resolve().parents[2] / "scripts/gpu-check"
 
 @pytest.fixture
 def gpu_check(tmp_path):
-    def run(card="echo Some card", checks="true", sanitizer="true", seconds=0.0015, command=None):
+    def run(gpu="echo Some GPU", checks="true", sanitizer="true", seconds=0.0015, command=None):
         tools = {
             "cmake": "true",
             "python3": "false",
             "compute-sanitizer": sanitizer,
-            "rldecon_gpu_check": f"case $1 in card) {card};; bench) yes {seconds} | head -4;;"
+            "rldecon_gpu_check": f"case $1 in gpu) {gpu};; bench) yes {seconds} | head -4;;"
             f" *) {checks};; esac",
         }
         if command:
@@ -40,7 +40,7 @@ def gpu_check(tmp_path):
 @pytest.mark.parametrize(
     ("outcome", "status", "says"),
     [
-        ({}, 0, "Some card: 1.500 ms an iteration at 2048 x 2048; the target of 1.55 ms"),
+        ({}, 0, "Some GPU: 1.500 ms an iteration at 2048 x 2048; the target of 1.55 ms"),
         ({}, 0, "1.55 ms, set for an H200, is met on this GPU"),
         ({}, 0, "radius 230; the target of 0.7 ms, set for an H200, is missed"),
         ({"seconds": 0.0025}, 0, "2160 x 2560; the target of 2.4 ms, set for an H200, is missed"),
@@ -51,11 +51,11 @@ def gpu_check(tmp_path):
             "93.0% busy in a traces-only batch; the target of 90% is met",
         ),
         ({"command": """echo '"device_busy": 0.89'"""}, 0, "the target of 90% is missed"),
-        ({"command": """echo '"device_busy": 1'"""}, 0, "Some card: one frame in"),
+        ({"command": """echo '"device_busy": 1'"""}, 0, "Some GPU: one frame in"),
         ({"command": "test $1 != run"}, 1, "FAILED: whole runs"),
         ({"command": "true"}, 1, "FAILED: whole runs"),
-        ({"card": "exit 3"}, 3, "nothing was checked or timed"),
-        ({"card": "echo CUDA test double"}, 0, "skipped: the benchmark"),
+        ({"gpu": "exit 3"}, 3, "nothing was checked or timed"),
+        ({"gpu": "echo CUDA test double"}, 0, "skipped: the benchmark"),
         ({"checks": "exit 1"}, 1, "FAILED: checks"),
         ({"sanitizer": "exit 1"}, 1, "FAILED: memcheck"),
         ({"sanitizer": "echo Device not supported; exit 1"}, 0, "skipped: memcheck"),

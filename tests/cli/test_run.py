@@ -347,7 +347,7 @@ def test_an_unwritable_output_is_found_before_computing(refused, output, flags):
     assert (flags[-1] if flags else output) in error
 
 
-def test_a_missing_card_is_an_error_and_not_a_fallback(run, tmp_path):
+def test_a_missing_gpu_is_an_error_and_not_a_fallback(run, tmp_path):
     assert "cuda:99" in run("--device", "cuda:99", status=3).stderr
     assert not (tmp_path / "out.tif").exists()
 

@@ -96,5 +96,5 @@ def test_selftest_passes_at_every_size(rldecon):
 
 
 @pytest.mark.parametrize("command", ["bench", "selftest"])
-def test_a_card_that_is_not_there_is_an_error(rldecon, command):
+def test_a_gpu_that_is_not_there_is_an_error(rldecon, command):
     assert "cuda:99" in rldecon(command, "--device", "cuda:99", status=3).stderr

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cfloat>
+#include "src/device/cpu/cpu_device.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_loading.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/solver.hpp"
-#include "src/device/cpu/cpu_device.hpp"
 #include "tests/core/scenes.hpp"
 
 namespace rldecon::test {

@@ -1,7 +1,7 @@
 get_property(build GLOBAL PROPERTY RLDECON_CUDA_BUILD)
 
 # These run on the test double or on a GPU, and are skipped where there is neither.
-rldecon_add_tests(cuda_tests rldecon_card_checks)
+rldecon_add_tests(cuda_tests rldecon_gpu_checks)
 
 if(build STREQUAL "DOUBLE")
   add_subdirectory(on_double)
@@ -10,6 +10,6 @@ elseif(RLDECON_CUDA STREQUAL "DOUBLE")
   set_tests_properties("the CUDA test double" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endif()
 
-if(build STREQUAL "CARD")
+if(build STREQUAL "GPU")
   add_subdirectory(real_runtime)
 endif()

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "rldecon/spectrum.hpp"
+#include "src/convolve/cpu/full_grid.hpp"
+#include "src/device/cpu/cpu_device.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/support.hpp"
-#include "src/device/cpu/cpu_device.hpp"
-#include "src/convolve/cpu/full_grid.hpp"
 
 namespace rldecon::cpu {
 namespace {

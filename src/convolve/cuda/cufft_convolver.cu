@@ -3,8 +3,8 @@
 
 #include "kernels/cuda/batch_operations.cuh"
 #include "rldecon/spectrum.hpp"
-#include "src/convolve/cuda/cufft_plans.hpp"
 #include "src/convolve/cuda/convolvers.hpp"
+#include "src/convolve/cuda/cufft_plans.hpp"
 #include "src/device/cuda/launch.cuh"
 
 namespace rldecon::cuda {
@@ -61,8 +61,8 @@ std::size_t batched_bytes(const Workload& workload, Index batch) {
 
 class CufftEngine final : public GpuEngine {
  public:
-  CufftEngine(const Workload& workload, int card)
-      : GpuEngine("cufft", card, row_major_layout(workload)),
+  CufftEngine(const Workload& workload, int gpu)
+      : GpuEngine("cufft", gpu, row_major_layout(workload)),
         job_(workload),
         bins_(bin_count(workload.grid)),
         // cuFFT wants even real pointers 8-byte aligned, which slices of odd size are not.
@@ -157,7 +157,7 @@ class CufftEngine final : public GpuEngine {
       const std::size_t bytes = batched_bytes(job_, batch_) + (plans_ ? plans_->work_bytes() : 0);
       if (batch_ == 1 || (plans_ && bytes <= free_bytes())) {
         claim(bytes);
-        if (!plans_) throw_card_full("has no room for cuFFT's tables");
+        if (!plans_) throw_gpu_full("has no room for cuFFT's tables");
         return;
       }
     }
@@ -258,8 +258,8 @@ class CufftEngine final : public GpuEngine {
 
 std::size_t cufft_engine_bytes(const Workload& workload) { return batched_bytes(workload, 1); }
 
-std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int card) {
-  return std::make_unique<CufftEngine>(workload, card);
+std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int gpu) {
+  return std::make_unique<CufftEngine>(workload, gpu);
 }
 
 bool has_shrunk_batches(const GpuEngine& cufft_engine) {

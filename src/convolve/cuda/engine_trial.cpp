@@ -98,7 +98,7 @@ Workload trial_workload(const Workload& workload) {
           static_cast<std::size_t>(workload.grid.size()) * sizeof(float)};
 }
 
-TrialVerdict try_engines(const Workload& workload, int card) {
+TrialVerdict try_engines(const Workload& workload, int gpu) {
   std::vector<float> noise(static_cast<std::size_t>(workload.grid.size()));
   std::minstd_rand random;
   std::uniform_real_distribution<float> around_one(0.5F, 1.5F);
@@ -109,11 +109,11 @@ TrialVerdict try_engines(const Workload& workload, int card) {
   TrialRun fused;
   bool short_of_memory = false;
   try {
-    std::unique_ptr<GpuEngine> engine = make_cufft_engine(job, card);
+    std::unique_ptr<GpuEngine> engine = make_cufft_engine(job, gpu);
     short_of_memory = has_shrunk_batches(*engine);
     cufft = run_trial(*engine, job, noise);
     engine.reset();
-    fused = run_trial(*make_fused_engine(job, card), job, noise);
+    fused = run_trial(*make_fused_engine(job, gpu), job, noise);
   } catch (const OutOfMemory&) {
     return {false, false, "there was no memory to check the fused engine in", true};
   } catch (const DeviceError& error) {

@@ -18,8 +18,8 @@ struct TrialVerdict {
 /// The job that the trial runs in place of `workload`.
 Workload trial_workload(const Workload& workload);
 
-/// Runs both engines on `card`, on a few kernels of the workload's grid and box. The fused engine
+/// Runs both engines on `gpu`, on a few kernels of the workload's grid and box. The fused engine
 /// must cover that grid. Throws DeviceError.
-TrialVerdict try_engines(const Workload& workload, int card);
+TrialVerdict try_engines(const Workload& workload, int gpu);
 
 }  // namespace rldecon::cuda

@@ -131,8 +131,8 @@ struct FusedGeometry {
 
 class FusedEngine final : public GpuEngine {
  public:
-  FusedEngine(const Workload& workload, const FusedGeometry& shape, int card)
-      : GpuEngine("fused", card, shape.layout), job_(workload), shape_(shape) {
+  FusedEngine(const Workload& workload, const FusedGeometry& shape, int gpu)
+      : GpuEngine("fused", gpu, shape.layout), job_(workload), shape_(shape) {
     claim(shape_.bytes(job_));
     row_twiddles_ = upload_twiddles(*shape_.rows.length);
     column_twiddles_ = upload_twiddles(*shape_.columns.length);
@@ -260,9 +260,9 @@ std::size_t fused_engine_bytes(const Workload& workload) {
   return FusedGeometry(workload, /*shared_limit=*/INT32_MAX).bytes(workload);
 }
 
-std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int card) {
-  const int shared_limit = card_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, card);
-  return std::make_unique<FusedEngine>(workload, FusedGeometry(workload, shared_limit), card);
+std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int gpu) {
+  const int shared_limit = gpu_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu);
+  return std::make_unique<FusedEngine>(workload, FusedGeometry(workload, shared_limit), gpu);
 }
 
 }  // namespace rldecon::cuda

@@ -31,12 +31,12 @@ std::filesystem::path cache_folder() {
 
 /// Everything that a verdict depends on, as lines of text. The driver's version number is only
 /// that of its interface, and its library's name and build ID tell the release.
-std::string trial_key(const Workload& job, const Card& card, const std::string& build_id) {
+std::string trial_key(const Workload& job, const Gpu& gpu, const std::string& build_id) {
   int driver = 0;
   int cufft = 0;
   check(cudaDriverGetVersion(&driver), "asking about the driver");
   cufft_library().get_version(&cufft);
-  return "card " + card.name + " " + card.uuid + "\ndriver " + std::to_string(driver) +
+  return "gpu " + gpu.name + " " + gpu.uuid + "\ndriver " + std::to_string(driver) +
          describe_libraries("libcuda.so") + "\ncuFFT " + std::to_string(cufft) +
          describe_libraries("libcufft.so") + "\nbuild " + build_id + "\nkernels " +
          std::to_string(job.kernels) + " grid " + to_string(job.grid) + " box " +
@@ -85,12 +85,12 @@ void replace_file(const std::filesystem::path& file, const std::string& text) {
 
 }  // namespace
 
-TrialVerdict recall_or_try_engines(const Workload& workload, int index, const Card& card) {
+TrialVerdict recall_or_try_engines(const Workload& workload, int index, const Gpu& gpu) {
   const std::filesystem::path folder = cache_folder();
   const std::string build_id = own_build_id();
   if (folder.empty() || build_id.empty()) return try_engines(workload, index);
 
-  const std::string key = trial_key(trial_workload(workload), card, build_id);
+  const std::string key = trial_key(trial_workload(workload), gpu, build_id);
   const std::filesystem::path file = folder / ("engine-trial-" + digest_of(key) + ".txt");
   if (std::optional<TrialVerdict> earlier = read_verdict(file, key)) {
     earlier->summary += ", as remembered from an earlier run";

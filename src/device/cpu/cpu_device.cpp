@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "rldecon/error.hpp"
-#include "src/device/cpu/cpu_device.hpp"
 #include "src/convolve/cpu/full_grid.hpp"
+#include "src/device/cpu/cpu_device.hpp"
 
 namespace rldecon::cpu {
 namespace {

@@ -1,6 +1,6 @@
 # Adds the CUDA device and its convolvers to rldecon_core: built by nvcc, built as C++ on the test
 # double, or absent.
-# Sets the global property RLDECON_CUDA_BUILD to CARD, DOUBLE or NONE accordingly.
+# Sets the global property RLDECON_CUDA_BUILD to GPU, DOUBLE or NONE accordingly.
 set(convolvers ${PROJECT_SOURCE_DIR}/src/convolve/cuda)
 file(GLOB device_sources CONFIGURE_DEPENDS *.cu ${convolvers}/*.cu)
 file(GLOB host_sources CONFIGURE_DEPENDS *.cpp ${convolvers}/*.cpp)
@@ -20,5 +20,5 @@ endif()
 
 option(RLDECON_GPU_CHECK "Build the program behind scripts/gpu-check" OFF)
 if(RLDECON_GPU_CHECK OR RLDECON_TESTS)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/cuda/card card)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/cuda/gpu gpu)
 endif()

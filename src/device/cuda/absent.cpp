@@ -10,30 +10,30 @@ namespace {
 
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
-std::string claim_card(int /*card*/) { throw_absent(); }
+std::string claim_gpu(int /*gpu*/) { throw_absent(); }
 
-void warm_up(int /*card*/) {}
+void warm_up(int /*gpu*/) {}
 
 std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
 
-std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*card*/,
+std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*gpu*/,
                                     CudaEngine /*kind*/) {
   throw_absent();
 }
 
-std::optional<int> card_holding(const void* /*pointer*/) { return std::nullopt; }
+std::optional<int> gpu_holding(const void* /*pointer*/) { return std::nullopt; }
 
-Stack::Storage allocate(int /*card*/, std::size_t /*floats*/) { throw_absent(); }
+Stack::Storage allocate(int /*gpu*/, std::size_t /*floats*/) { throw_absent(); }
 
-void copy_to_host(int /*card*/, void* /*host*/, const void* /*source*/, std::size_t /*bytes*/) {
+void copy_to_host(int /*gpu*/, void* /*host*/, const void* /*source*/, std::size_t /*bytes*/) {
   throw_absent();
 }
 
-void copy_to_card(int /*card*/, void* /*target*/, const void* /*host*/, std::size_t /*bytes*/) {
+void copy_to_gpu(int /*gpu*/, void* /*target*/, const void* /*host*/, std::size_t /*bytes*/) {
   throw_absent();
 }
 
-void finish_all_work(int /*card*/) { throw_absent(); }
+void finish_all_work(int /*gpu*/) { throw_absent(); }
 
 std::uint64_t fingerprint(CardStackView /*stack*/) { throw_absent(); }
 

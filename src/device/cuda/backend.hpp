@@ -13,7 +13,7 @@
 // All that the rest of the library knows of CUDA. A build without it links absent.cpp.
 namespace rldecon::cuda {
 
-struct Card {
+struct Gpu {
   std::string name;
   /// Why this build cannot use it, or empty if it can.
   std::string obstacle;
@@ -22,7 +22,7 @@ struct Card {
 
 struct DeviceList {
   /// By device index.
-  std::vector<Card> cards;
+  std::vector<Gpu> gpus;
   /// Why there are none: "no CUDA driver is installed".
   std::string why_none;
 };
@@ -32,29 +32,29 @@ DeviceList list_devices();
 
 /// Why a GPU in exclusive-process mode cannot be had, or else nothing. Asking takes it for this
 /// process, which is why list_devices does not.
-std::string claim_card(int card);
+std::string claim_gpu(int gpu);
 
 /// Creates the GPU's context and loads cuFFT, so that another thread can do so ahead of
 /// make_engine. A failure is left for make_engine to report.
-void warm_up(int card);
+void warm_up(int gpu);
 
 /// The least device memory that `workload` runs in, as far as is known without a GPU.
 std::size_t least_bytes(const Workload& workload);
 
 /// Throws DeviceError, OutOfMemory with the bytes that the whole workload needs, or InputError if
 /// `kind` cannot do this grid.
-std::unique_ptr<Engine> make_engine(const Workload& workload, int card, CudaEngine kind);
+std::unique_ptr<Engine> make_engine(const Workload& workload, int gpu, CudaEngine kind);
 
 // The caller's own memory. The copies and the fingerprint run on the default stream, and wait.
 
 /// Nothing for host memory, and where there is no GPU.
-std::optional<int> card_holding(const void* pointer);
+std::optional<int> gpu_holding(const void* pointer);
 /// Uninitialised. Throws OutOfMemory.
-Stack::Storage allocate(int card, std::size_t floats);
-void copy_to_host(int card, void* host, const void* source, std::size_t bytes);
-void copy_to_card(int card, void* target, const void* host, std::size_t bytes);
+Stack::Storage allocate(int gpu, std::size_t floats);
+void copy_to_host(int gpu, void* host, const void* source, std::size_t bytes);
+void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes);
 /// Waits for every stream of this process on the GPU, whoever made it.
-void finish_all_work(int card);
+void finish_all_work(int gpu);
 /// See src/device/fingerprint.hpp.
 std::uint64_t fingerprint(CardStackView stack);
 

@@ -6,7 +6,7 @@
 
 namespace rldecon::cuda {
 
-std::optional<int> card_holding(const void* pointer) {
+std::optional<int> gpu_holding(const void* pointer) {
   cudaPointerAttributes attributes{};
   if (cudaPointerGetAttributes(&attributes, pointer) != cudaSuccess) {
     cudaGetLastError();
@@ -18,34 +18,34 @@ std::optional<int> card_holding(const void* pointer) {
   return attributes.device;
 }
 
-Stack::Storage allocate(int card, std::size_t floats) {
-  select_card(card);
+Stack::Storage allocate(int gpu, std::size_t floats) {
+  select_gpu(gpu);
   const std::size_t bytes = floats * sizeof(float);
   void* block = nullptr;
   const cudaError_t status = cudaMalloc(&block, bytes);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    throw OutOfMemory("cuda:" + std::to_string(card) + " has no room for " + describe_bytes(bytes),
+    throw OutOfMemory("cuda:" + std::to_string(gpu) + " has no room for " + describe_bytes(bytes),
                       bytes);
   }
   check(status, "allocating memory");
-  return owned_by_card<cudaFree>(card, block);
+  return owned_by_gpu<cudaFree>(gpu, block);
 }
 
-void copy_to_host(int card, void* host, const void* source, std::size_t bytes) {
-  select_card(card);
+void copy_to_host(int gpu, void* host, const void* source, std::size_t bytes) {
+  select_gpu(gpu);
   check(cudaMemcpy(host, source, bytes, cudaMemcpyDeviceToHost), "copying from the GPU");
 }
 
-void copy_to_card(int card, void* target, const void* host, std::size_t bytes) {
-  select_card(card);
+void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes) {
+  select_gpu(gpu);
   check(cudaMemcpy(target, host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
   // A copy from pageable memory returns once it is staged, and other streams would not wait for it.
   check(cudaStreamSynchronize(nullptr), "copying to the GPU");
 }
 
-void finish_all_work(int card) {
-  select_card(card);
+void finish_all_work(int gpu) {
+  select_gpu(gpu);
   check(cudaDeviceSynchronize(), "waiting for the GPU");
 }
 

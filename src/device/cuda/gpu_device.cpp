@@ -15,18 +15,18 @@ constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
 class EventFence final : public Fence {
  public:
   /// A thread that waits should sleep, not spin: it competes with those that read and write files.
-  EventFence(int card, cudaStream_t stream)
-      : card_(card), event_(mark(stream, cudaEventBlockingSync)) {}
+  EventFence(int gpu, cudaStream_t stream)
+      : gpu_(gpu), event_(mark(stream, cudaEventBlockingSync)) {}
 
   void wait() const override {
-    select_card(card_);
+    select_gpu(gpu_);
     if (cudaEventQuery(event_.get()) == cudaSuccess) return;
     cudaGetLastError();  // "Not ready" is no failure, and a real one shows again below.
     check(cudaEventSynchronize(event_.get()), "computing");
   }
 
   [[nodiscard]] double seconds_since(const Fence& earlier) const override {
-    select_card(card_);
+    select_gpu(gpu_);
     float milliseconds = 0;
     check(cudaEventElapsedTime(&milliseconds, dynamic_cast<const EventFence&>(earlier).event_.get(),
                                event_.get()),
@@ -35,7 +35,7 @@ class EventFence final : public Fence {
   }
 
  private:
-  int card_;
+  int gpu_;
   Event event_;
 };
 
@@ -46,21 +46,21 @@ std::size_t GpuEngine::common_bytes(const Workload& workload, const kernels::Vol
   return voxels * sizeof(float) + workload.solver_bytes + kReserveBytes;
 }
 
-GpuEngine::GpuEngine(std::string name, int card, const kernels::VolumeLayout& layout)
+GpuEngine::GpuEngine(std::string name, int gpu, const kernels::VolumeLayout& layout)
     : name_(std::move(name)),
-      card_(card),
+      gpu_(gpu),
       layout_(layout),
-      compute_(make_stream(card)),
-      uploads_(make_stream(card)),
-      downloads_(make_stream(card)) {}
+      compute_(make_stream(gpu)),
+      uploads_(make_stream(gpu)),
+      downloads_(make_stream(gpu)) {}
 
 cudaStream_t GpuEngine::stream() const {
-  select_card(card_);
+  select_gpu(gpu_);
   return compute_.get();
 }
 
 std::size_t GpuEngine::free_bytes() const {
-  select_card(card_);
+  select_gpu(gpu_);
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the GPU's free memory");
@@ -70,14 +70,14 @@ std::size_t GpuEngine::free_bytes() const {
 void GpuEngine::claim(std::size_t bytes) {
   bytes_needed_ = bytes;
   if (const std::size_t free = free_bytes(); bytes > free) {
-    throw_card_full("has " + describe_bytes(free) + " free");
+    throw_gpu_full("has " + describe_bytes(free) + " free");
   }
   block_results_ = allocate(kReductionBlocks * sizeof(double));
 }
 
-void GpuEngine::throw_card_full(const std::string& shortfall) const {
+void GpuEngine::throw_gpu_full(const std::string& shortfall) const {
   throw OutOfMemory("this job needs " + describe_bytes(bytes_needed_) +
-                        " of GPU memory, but cuda:" + std::to_string(card_) + " " + shortfall +
+                        " of GPU memory, but cuda:" + std::to_string(gpu_) + " " + shortfall +
                         ". Free the GPU, choose fewer planes or a support, or use --device cpu.",
                     bytes_needed_);
 }
@@ -88,7 +88,7 @@ DeviceMemory GpuEngine::allocate(std::size_t bytes) {
   const cudaError_t status = cudaMalloc(&block, std::max<std::size_t>(bytes, 1));
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    throw_card_full("could not allocate " + describe_bytes(bytes) + " of it");
+    throw_gpu_full("could not allocate " + describe_bytes(bytes) + " of it");
   }
   check(status, "allocating memory");
   bytes_held_ += bytes;
@@ -102,7 +102,7 @@ DeviceMemory GpuEngine::allocate(std::size_t bytes) {
 }
 
 Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
-  select_card(card_);
+  select_gpu(gpu_);
   void* block = nullptr;
   const cudaError_t status = cudaHostAlloc(&block, std::max<std::size_t>(floats, 1) * sizeof(float),
                                            cudaHostAllocPortable);
@@ -112,11 +112,11 @@ Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
     return allocate_zeroed<float>(floats);
   }
   check(status, "pinning host memory");
-  return owned_by_card<cudaFreeHost>(card_, block);
+  return owned_by_gpu<cudaFreeHost>(gpu_, block);
 }
 
 bool GpuEngine::is_pinned(const void* host) const {
-  select_card(card_);
+  select_gpu(gpu_);
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, host), "asking about host memory");
   return attributes.type == cudaMemoryTypeHost;
@@ -153,7 +153,7 @@ std::function<void()> GpuEngine::download_async(void* host, const void* source, 
   queue_behind(downloads_.get(), mark(stream()));
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
         "copying from the GPU");
-  return [copied = std::make_shared<EventFence>(card_, downloads_.get())] { copied->wait(); };
+  return [copied = std::make_shared<EventFence>(gpu_, downloads_.get())] { copied->wait(); };
 }
 
 void GpuEngine::await_downloads() {
@@ -164,12 +164,12 @@ void GpuEngine::await_downloads() {
 void GpuEngine::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
 
 std::shared_ptr<const Fence> GpuEngine::fence() {
-  return std::make_shared<EventFence>(card_, stream());
+  return std::make_shared<EventFence>(gpu_, stream());
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
 void GpuEngine::drain() const noexcept {
-  cudaSetDevice(card_);
+  cudaSetDevice(gpu_);
   cudaStreamSynchronize(compute_.get());
   cudaStreamSynchronize(uploads_.get());
   cudaStreamSynchronize(downloads_.get());

@@ -50,7 +50,7 @@ class GpuEngine : public Engine {
   void set_reason(std::string reason) { reason_ = std::move(reason); }
 
  protected:
-  GpuEngine(std::string name, int card, const kernels::VolumeLayout& layout);
+  GpuEngine(std::string name, int gpu, const kernels::VolumeLayout& layout);
 
   /// The stream that all computing is queued on. Also makes this GPU the thread's device.
   [[nodiscard]] cudaStream_t stream() const;
@@ -59,7 +59,7 @@ class GpuEngine : public Engine {
   /// Throws OutOfMemory if the GPU has less.
   void claim(std::size_t bytes);
   /// `shortfall` completes "this job needs 3 GB, but the GPU ...".
-  [[noreturn]] void throw_card_full(const std::string& shortfall) const;
+  [[noreturn]] void throw_gpu_full(const std::string& shortfall) const;
 
  private:
   /// Waits for queued work, whether or not it fails.
@@ -67,7 +67,7 @@ class GpuEngine : public Engine {
 
   std::string name_;
   std::string reason_;
-  int card_;
+  int gpu_;
   kernels::VolumeLayout layout_;
   Stream compute_;
   Stream uploads_;

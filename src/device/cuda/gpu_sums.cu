@@ -43,12 +43,12 @@ std::optional<Total> add_up(cudaStream_t stream, Iterator first, Index count) {
 
 double GpuEngine::sum(const float* values, Index count) {
   const std::optional<double> total = add_up<double>(stream(), values, count);
-  if (!total) throw_card_full("has run out");
+  if (!total) throw_gpu_full("has run out");
   return *total;
 }
 
 std::uint64_t fingerprint(CardStackView stack) {
-  select_card(stack.card);
+  select_gpu(stack.card);
   const auto shares = thrust::make_transform_iterator(thrust::counting_iterator<Index>(0),
                                                       kernels::FingerprintShare{stack.data});
   const auto total = add_up<std::uint64_t>(nullptr, shares, stack.shape.size());

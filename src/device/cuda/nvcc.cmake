@@ -90,4 +90,4 @@ target_sources(rldecon_core PRIVATE $<TARGET_OBJECTS:rldecon_cuda> ${objects})
 # The static runtime opens the driver itself when it is first called, so the program needs none.
 get_target_property(static_runtime CUDA::cudart_static IMPORTED_LOCATION)
 target_link_libraries(rldecon_core PRIVATE ${static_runtime} ${CMAKE_DL_LIBS} rt)
-set(build CARD)
+set(build GPU)

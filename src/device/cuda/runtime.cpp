@@ -13,16 +13,16 @@ void check(cudaError_t status, std::string_view action) {
                     ". Check the GPU with `rldecon selftest`, or use --device cpu.");
 }
 
-void select_card(int card) { check(cudaSetDevice(card), "selecting the GPU"); }
+void select_gpu(int gpu) { check(cudaSetDevice(gpu), "selecting the GPU"); }
 
-int card_attribute(cudaDeviceAttr attribute, int card) {
+int gpu_attribute(cudaDeviceAttr attribute, int gpu) {
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, attribute, card), "asking about the GPU");
+  check(cudaDeviceGetAttribute(&value, attribute, gpu), "asking about the GPU");
   return value;
 }
 
-Stream make_stream(int card) {
-  select_card(card);
+Stream make_stream(int gpu) {
+  select_gpu(gpu);
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   return Stream(stream);

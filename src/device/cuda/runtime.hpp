@@ -31,21 +31,21 @@ using Event = Owner<cudaEvent_t, cudaEventDestroy>;
 
 /// Floats that any thread may drop, at any time.
 template <auto Free>
-Stack::Storage owned_by_card(int card, void* block) {
-  return {static_cast<float*>(block), [card](float* owned) {
+Stack::Storage owned_by_gpu(int gpu, void* block) {
+  return {static_cast<float*>(block), [gpu](float* owned) {
             // A thread that has chosen no GPU would open a context on the first one.
-            cudaSetDevice(card);
+            cudaSetDevice(gpu);
             HandleDeleter<Free>{}(owned);
           }};
 }
 
-/// Makes `card` the calling thread's device.
-void select_card(int card);
+/// Makes `gpu` the calling thread's device.
+void select_gpu(int gpu);
 
-int card_attribute(cudaDeviceAttr attribute, int card);
+int gpu_attribute(cudaDeviceAttr attribute, int gpu);
 
-/// A stream on `card` that the default stream does not hold up.
-Stream make_stream(int card);
+/// A stream on `gpu` that the default stream does not hold up.
+Stream make_stream(int gpu);
 
 /// An event that happens once the work now in `stream` is done.
 Event mark(cudaStream_t stream, unsigned flags = cudaEventDisableTiming);

@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
+#include "src/job/choosing/chooser.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/job/choosing/chooser.hpp"
 #include "src/survey/bad_pixels.hpp"
 
 namespace rldecon::job {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/job/wording.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/job/wording.hpp"
 #include "src/survey/bad_pixels.hpp"
 #include "src/survey/edges.hpp"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <climits>
 
+#include "src/job/choosing/chooser.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/job/choosing/chooser.hpp"
 #include "src/survey/trial.hpp"
 
 namespace rldecon::job {
@@ -22,7 +22,7 @@ constexpr double kMostWithoutNoise = 15;
 /// `spec`. Nothing if that does not fit in memory.
 std::optional<Box> Chooser::trial_region(PlanSpec& spec) const {
   const std::size_t whole = spec.outline(frame_).bytes;
-  const std::size_t limit = std::min(batch_.resources.limit.host, batch_.resources.limit.card);
+  const std::size_t limit = std::min(batch_.resources.limit.host, batch_.resources.limit.gpu);
   const SideImage* support = spec.image("support");
   if (spec.model() == Model::volume && (support == nullptr || support->shape().depth == 1)) {
     PlanSpec tiled = spec_on(spec.options.device, spec, {.frame = frame_, .tiles = {Tile{}}});

@@ -1,9 +1,9 @@
 // Every option of a job. To add one, give Job a member whose default changes nothing, and put a row
 // here. A `parameter` changes the result, so outputs record it and --resume compares it.
 #include "kernels/pointwise/total_variation.hpp"
+#include "src/job/options/rows.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/job/options/rows.hpp"
 
 namespace rldecon::job::rows {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "src/solver/input_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/folder.hpp"
 #include "src/io/statistics.hpp"
@@ -11,6 +10,7 @@
 #include "src/picture/preview.hpp"
 #include "src/psf/beads.hpp"
 #include "src/psf/models.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/verify/statistics.hpp"
 
 namespace rldecon::job {

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <optional>
 
-#include "src/solver/plan_internals.hpp"
 #include "src/job/frame_record.hpp"
 #include "src/job/options/json.hpp"
+#include "src/solver/plan_internals.hpp"
 
 // A sink gets each volume while it is still on its device, and takes only what it needs.
 namespace rldecon::job {

@@ -12,7 +12,7 @@ void bind_plan(nb::module_& module);
 /// Hands `owner` over to Python, as an array of `sides` whose samples it holds.
 template <class Framework = nb::no_framework, class Owner>
 nb::ndarray<Framework, float> array_owning(Owner owner, const std::vector<std::size_t>& sides,
-                                           std::optional<int> card = std::nullopt) {
+                                           std::optional<int> gpu = std::nullopt) {
   auto held = std::make_unique<Owner>(std::move(owner));
   float* samples = held->mutable_view().data;
   const nb::capsule capsule(held.get(), [](void* it) noexcept { delete static_cast<Owner*>(it); });
@@ -23,8 +23,8 @@ nb::ndarray<Framework, float> array_owning(Owner owner, const std::vector<std::s
           capsule,
           nullptr,
           nb::dtype<float>(),
-          card ? nb::device::cuda::value : nb::device::cpu::value,
-          card.value_or(0)};
+          gpu ? nb::device::cuda::value : nb::device::cpu::value,
+          gpu.value_or(0)};
 }
 
 }  // namespace rldecon::python

@@ -30,15 +30,14 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-nb::list list_cards() {
-  std::vector<CardInfo> cards;
+nb::list list_gpus() {
+  std::vector<CardInfo> gpus;
   {
     const WithoutGil released;
-    cards = usable_cards();
+    gpus = usable_cards();
   }
   nb::list listed;
-  for (const CardInfo& card : cards)
-    listed.append(nb::make_tuple(card.index, card.name, card.uuid));
+  for (const CardInfo& gpu : gpus) listed.append(nb::make_tuple(gpu.index, gpu.name, gpu.uuid));
   return listed;
 }
 
@@ -49,9 +48,9 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = std::string(version());
-  module.def("usable_cards", list_cards);
+  module.def("usable_cards", list_gpus);
   module.def(
-      "claim_card", [](const std::string& device) { choose_device(parse_device(device)); },
+      "claim_gpu", [](const std::string& device) { choose_device(parse_device(device)); },
       nb::arg("device"), nb::call_guard<WithoutGil>());
   module.def("dismiss_threads", [] { omp_pause_resource_all(omp_pause_soft); });
   bind_tensors(module);

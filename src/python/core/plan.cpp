@@ -1,9 +1,9 @@
 // A plan. rldecon/_plan.py keeps threads from using one at the same time.
 #include <nanobind/stl/variant.h>
 
-#include "src/solver/input_checks.hpp"
 #include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
+#include "src/solver/input_checks.hpp"
 
 namespace rldecon::python {
 namespace {
@@ -64,8 +64,8 @@ nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init
 
 void read_volume(Plan& plan, const Tensor& target) {
   const Shape shape = shape_of(target.view());
-  if (target.card) {
-    plan.read_volume(MutableCardStackView{*target.card, target.samples_to_write(), shape});
+  if (target.gpu) {
+    plan.read_volume(MutableCardStackView{*target.gpu, target.samples_to_write(), shape});
   } else {
     plan.read_volume(MutableStackView{target.samples_to_write(), shape});
   }

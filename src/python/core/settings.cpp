@@ -1,7 +1,7 @@
 // The option table, and a job's options. rldecon/_options.py turns keywords into their text.
-#include "src/solver/camera.hpp"
 #include "src/job/options/option.hpp"
 #include "src/python/core/bindings.hpp"
+#include "src/solver/camera.hpp"
 
 namespace rldecon::python {
 namespace {

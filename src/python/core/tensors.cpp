@@ -1,14 +1,14 @@
 // Arrays coming in through DLPack, and going out.
 #include <cstring>
 
-#include "src/device/fingerprint.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/device/fingerprint.hpp"
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {
 namespace {
 
-std::optional<int> card_of(const nb::ndarray<nb::ro>& array) {
+std::optional<int> gpu_of(const nb::ndarray<nb::ro>& array) {
   switch (array.device_type()) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value:
@@ -16,7 +16,7 @@ std::optional<int> card_of(const nb::ndarray<nb::ro>& array) {
     case nb::device::cuda::value:
       return array.device_id();
     case nb::device::cuda_managed::value:
-      return cuda::card_holding(array.data()).value_or(array.device_id());
+      return cuda::gpu_holding(array.data()).value_or(array.device_id());
     default:
       throw InputError("the array is on a device of DLPack type " +
                        std::to_string(array.device_type()) + ". Move it to the CPU or a CUDA GPU.");
@@ -30,32 +30,32 @@ std::optional<Tensor> borrow(nb::handle object, bool to_write) {
   } else if (to_write || !nb::try_cast(object, array, /*convert=*/false)) {
     return std::nullopt;
   }
-  return Tensor{array, card_of(array), to_write};
+  return Tensor{array, gpu_of(array), to_write};
 }
 
 /// Copies the memory that a tensor's strides range over, from `offset` bytes past its first sample.
 void copy_span(const Tensor& tensor, std::int64_t offset,
                const nb::ndarray<std::uint8_t, nb::c_contig, nb::device::cpu>& target) {
   const char* first = static_cast<const char*>(tensor.array.data()) + offset;
-  if (tensor.card) {
-    choose_device({DeviceKind::cuda, *tensor.card});
-    cuda::copy_to_host(*tensor.card, target.data(), first, target.size());
+  if (tensor.gpu) {
+    choose_device({DeviceKind::cuda, *tensor.gpu});
+    cuda::copy_to_host(*tensor.gpu, target.data(), first, target.size());
   } else {
     std::memcpy(target.data(), first, target.size());
   }
 }
 
-Tensor on_card(int card, const std::vector<std::size_t>& sides, const Tensor* source) {
+Tensor on_gpu(int gpu, const std::vector<std::size_t>& sides, const Tensor* source) {
   const auto side = [&](std::size_t from_end) {
     return from_end > sides.size() ? 1 : static_cast<Index>(sides[sides.size() - from_end]);
   };
   std::optional<CardStack> stack;
   {
     const WithoutGil released;
-    stack = source != nullptr ? CardStack(card, source->host_view())
-                              : CardStack(card, Shape{side(3), side(2), side(1)});
+    stack = source != nullptr ? CardStack(gpu, source->host_view())
+                              : CardStack(gpu, Shape{side(3), side(2), side(1)});
   }
-  return {nb::ndarray<nb::ro>(array_owning(std::move(*stack), sides, card)), card, true};
+  return {nb::ndarray<nb::ro>(array_owning(std::move(*stack), sides, gpu)), gpu, true};
 }
 
 std::uint64_t fingerprint_of(const Tensor& tensor, int threads) {
@@ -74,7 +74,7 @@ void bind_tensors(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<Tensor>(module, "Tensor")
-      .def_ro("card", &Tensor::card)
+      .def_ro("gpu", &Tensor::gpu)
       .def_prop_ro("address",
                    [](const Tensor& t) { return reinterpret_cast<std::uintptr_t>(t.array.data()); })
       .def_prop_ro("plain", &Tensor::plain)
@@ -92,12 +92,12 @@ void bind_tensors(nb::module_& module) {
           nb::rv_policy::reference);
   module.def(
       "finish_all_work",
-      [](int card) {
-        cuda::finish_all_work(choose_device({DeviceKind::cuda, card}).device.index);
+      [](int gpu) {
+        cuda::finish_all_work(choose_device({DeviceKind::cuda, gpu}).device.index);
       },
-      "card"_a, without_gil);
+      "gpu"_a, without_gil);
   module.def("borrow", borrow, "array"_a, "to_write"_a);
-  module.def("on_card", on_card, "card"_a, "shape"_a, "source"_a.none());
+  module.def("on_gpu", on_gpu, "gpu"_a, "shape"_a, "source"_a.none());
 }
 
 }  // namespace rldecon::python

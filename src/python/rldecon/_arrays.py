@@ -37,14 +37,14 @@ class CardArray:
 
     def __init__(self, array: Source, card: int = 0) -> None:
         tensor = as_tensor(array, "the array")
-        if tensor.card != card:
-            tensor = core.on_card(card, tensor.shape, on_host(tensor))
+        if tensor.gpu != card:
+            tensor = core.on_gpu(card, tensor.shape, on_host(tensor))
         self._tensor = tensor
 
     @property
     def card(self) -> int:
-        assert self._tensor.card is not None
-        return self._tensor.card
+        assert self._tensor.gpu is not None
+        return self._tensor.gpu
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -116,12 +116,12 @@ def _as_floats(value: object, name: str) -> Floats:
 
 def _borrow_foreign(value: Any, *, to_write: bool) -> core.Tensor | None:
     tensor = core.borrow(value, to_write)
-    if tensor is not None and tensor.card is not None:
+    if tensor is not None and tensor.gpu is not None:
         try:
             # This has the owner put its pending work ahead of the default stream, which we await.
             value.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
         except (AttributeError, BufferError, RuntimeError, TypeError):
-            core.finish_all_work(tensor.card)  # TensorFlow, for one, takes no stream.
+            core.finish_all_work(tensor.gpu)  # TensorFlow, for one, takes no stream.
     return tensor
 
 
@@ -155,8 +155,8 @@ def as_tensor(value: object, name: str, *, is_frame: bool = False) -> core.Tenso
         tensor = _borrowed(_as_floats(value if foreign is None else to_numpy(foreign), name))
     if len(tensor.shape) not in (2, 3) or 0 in tensor.shape:
         raise InputError(f"{name} must be an image or a stack, but has shape {tuple(tensor.shape)}")
-    if foreign is not None and foreign.card is not None and tensor.card is None:
-        return core.on_card(foreign.card, tensor.shape, tensor)
+    if foreign is not None and foreign.gpu is not None and tensor.gpu is None:
+        return core.on_gpu(foreign.gpu, tensor.shape, tensor)
     return tensor
 
 
@@ -177,7 +177,7 @@ def as_frame(value: object) -> core.Tensor:
 
 
 def on_host(tensor: core.Tensor) -> core.Tensor:
-    return tensor if tensor.card is None else _borrowed(to_numpy(tensor))
+    return tensor if tensor.gpu is None else _borrowed(to_numpy(tensor))
 
 
 def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
@@ -222,16 +222,16 @@ def refuse_overlap(out: object, **inputs: object) -> None:
             raise InputError(f"out shares memory with {name}, which it would overwrite")
 
 
-def card_holding(out: object) -> int | None:
+def gpu_holding(out: object) -> int | None:
     tensor = None if out is None else _foreign_tensor(out)
-    return None if tensor is None else tensor.card
+    return None if tensor is None else tensor.gpu
 
 
-def empty_volume(shape: Sequence[int], card: int | None) -> Volume:
-    if card is None:
+def empty_volume(shape: Sequence[int], gpu: int | None) -> Volume:
+    if gpu is None:
         return np.empty(shape, np.float32)
     volume = CardArray.__new__(CardArray)
-    volume._tensor = core.on_card(card, shape, None)
+    volume._tensor = core.on_gpu(gpu, shape, None)
     return volume
 
 

@@ -16,7 +16,7 @@ from ._arrays import (
     as_frame,
     as_target,
     as_tensor,
-    card_holding,
+    gpu_holding,
     empty_volume,
     on_host,
     refuse_overlap,
@@ -34,7 +34,7 @@ from ._options import (
     needed_to_stop,
     start_from,
 )
-from ._plan_inputs import PlanInputs, on_card
+from ._plan_inputs import PlanInputs, on_gpu
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -135,16 +135,16 @@ class Plan:
             else as_whole(iterations, "iterations")
         )
         tolerance = as_number(stop, "stop")
-        card = start.card if frame.card is None and isinstance(start, core.Tensor) else frame.card
+        gpu = start.gpu if frame.gpu is None and isinstance(start, core.Tensor) else frame.gpu
         # A wrong `out` should fail before the work, not after it.
         refuse_overlap(out, image=image, init=init)
         target = None if out is None else as_target(out, self.volume_shape)
         if (
             target is not None
-            and target.card is not None
-            and self.engine.device != f"cuda:{target.card}"
+            and target.gpu is not None
+            and self.engine.device != f"cuda:{target.gpu}"
         ):
-            raise InputError(f"out is on cuda:{target.card}, but the plan on {self.engine.device}")
+            raise InputError(f"out is on cuda:{target.gpu}, but the plan on {self.engine.device}")
         with self._turn:
             self.last_run = None
             # No local holds the native plan, or a traceback would keep its memory past `close`.
@@ -155,7 +155,7 @@ class Plan:
             self.warnings += news
             warn(news)
             if target is None:
-                out = empty_volume(self.volume_shape, card)
+                out = empty_volume(self.volume_shape, gpu)
                 target = as_target(out, self.volume_shape)
             self._open().read_volume(target)
         return out
@@ -230,9 +230,7 @@ def deconvolve(
     refuse_overlap(out, image=image, psf=psf, init=init, **options)
     frame = as_frame(image)
     start = init if init is None or is_number(init) else as_tensor(init, "init")
-    given = on_card(
-        given_options(options), frame.card, getattr(start, "card", None), card_holding(out)
-    )
+    given = on_gpu(given_options(options), frame.gpu, getattr(start, "gpu", None), gpu_holding(out))
     if asks_to_choose(asked := given | {"auto": auto, "stop": stop or None}):
         from ._run import auto_options
 

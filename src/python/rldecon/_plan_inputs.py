@@ -17,7 +17,7 @@ class OpenPsf:
     """An array, an image file or a spectrum file."""
 
     def __init__(self, psf: Source, given: dict[str, Any]) -> None:
-        self.card: int | None = None
+        self.gpu: int | None = None
         self.file_hash: str | None = None
         if is_file_name(psf) and not is_vendor_file(psf):
             from ._reading import files
@@ -36,7 +36,7 @@ class OpenPsf:
         else:
             self._tensor = as_tensor(psf, "the PSF")
             self.native = core.Psf(self._tensor)
-            self.card, self.ndim = self._tensor.card, len(self._tensor.shape)
+            self.gpu, self.ndim = self._tensor.gpu, len(self._tensor.shape)
         self.takes_stacks = (self.native.stored_model or given.get("model")) == "volume"
         self.is_3d = self.takes_stacks and self.ndim == 3
 
@@ -53,7 +53,7 @@ class PlanInputs:
         self.frame_shape = tuple(as_wholes(frame_shape, "frame_shape", (2, 3)))
         self._frame = three_sides(self.frame_shape)
         self._ndim = max(self.psf.ndim, len(self.frame_shape))
-        self.settings = plan_settings(on_card(self.given, self.psf.card), psf_shape[0])
+        self.settings = plan_settings(on_gpu(self.given, self.psf.gpu), psf_shape[0])
 
     def volume_shape(self) -> tuple[int, ...]:
         """2D if both the PSF and the frame are. It needs no device."""
@@ -79,9 +79,9 @@ class PlanInputs:
             warn(self.settings.warnings)
 
 
-def on_card(given: dict[str, Any], *cards: int | None) -> dict[str, Any]:
+def on_gpu(given: dict[str, Any], *gpus: int | None) -> dict[str, Any]:
     """Unless a device is named, the work goes to the first GPU that holds some of the data."""
-    card = next((card for card in cards if card is not None), None)
-    if card is None or given.get("device", "auto") != "auto":
+    gpu = next((gpu for gpu in gpus if gpu is not None), None)
+    if gpu is None or given.get("device", "auto") != "auto":
         return given
-    return {**given, "device": f"cuda:{card}"}
+    return {**given, "device": f"cuda:{gpu}"}

@@ -6,11 +6,11 @@ import os
 import threading
 from typing import Any, Literal
 
-from ._arrays import Source, Volume, as_frame, as_tensor, card_holding, refuse_overlap, three_sides
+from ._arrays import Source, Volume, as_frame, as_tensor, gpu_holding, refuse_overlap, three_sides
 from ._errors import InputError
 from ._options import as_whole
 from ._plan import Plan
-from ._plan_inputs import on_card
+from ._plan_inputs import on_gpu
 
 _turn = threading.Lock()
 # At most one, since a plan is as large as two volumes.
@@ -55,11 +55,11 @@ def rl_step(
     frame = as_frame(image)
     kernels = as_tensor(psf, "the PSF")
     threads = as_whole(threads, "threads")
-    options = on_card(
+    options = on_gpu(
         {"convention": convention, "device": device, "threads": threads},
-        estimate.card,
-        frame.card,
-        card_holding(out),
+        estimate.gpu,
+        frame.gpu,
+        gpu_holding(out),
     )
     depth, *_ = three_sides(kernels.shape)
     if three_sides(estimate.shape) != (depth, *frame.shape[-2:]):
@@ -68,7 +68,7 @@ def rl_step(
             f"image {tuple(frame.shape)}. The arguments are data, image, psf."
         )
     content = kernels.fingerprint(min(threads, os.cpu_count() or 1))
-    key = repr((content, kernels.shape, kernels.card, estimate.shape, options))
+    key = repr((content, kernels.shape, kernels.gpu, estimate.shape, options))
     with _turn:
         if key not in _plans:
             _close_plans()

@@ -12,7 +12,7 @@ namespace cuda_double {
 struct Settings {
   // Four come from RLDECON_DOUBLE_CARDS, _MEMORY (bytes), _MODEL ("sm_90") and _BUSY where those
   // are set, so that tests of the command line can choose them too.
-  int cards = 1;
+  int gpus = 1;
   std::size_t memory = std::size_t{4} << 30;
   /// Compute capability times ten. It decides the limit on shared memory.
   int architecture = 75;
@@ -21,7 +21,7 @@ struct Settings {
   bool cufft_installed = true;
   /// Unless it is negative, every GPU is in exclusive-process mode, and other processes have this
   /// many of the first.
-  int busy_cards = -1;
+  int busy_gpus = -1;
 
   /// A plan's work area, against the size of its spectra.
   double work_area_share = 1;
@@ -65,7 +65,7 @@ struct Counters {
   /// For each line of source and watched allocation, the furthest access as a share of the whole.
   std::map<std::pair<int, std::uintptr_t>, double> reach;
   /// The GPUs that have been selected, which takes one in exclusive-process mode.
-  std::set<int> claimed_cards;
+  std::set<int> claimed_gpus;
 };
 
 Settings default_settings();

@@ -13,7 +13,7 @@ namespace cuda_double {
 namespace {
 
 struct FftPlan {
-  int card = current_card();
+  int gpu = current_gpu();
   bool allocates_itself = true;
   std::optional<Transform> transform;
   /// Without an embedding, real rows are padded when the transform is in place.
@@ -121,8 +121,8 @@ std::map<void*, std::pair<cudaStream_t, std::weak_ptr<int>>> work_area_users;
 
 cufftResult execute(cufftHandle handle, bool forward, float* reals, cufftComplex* bins) {
   return with_plan(handle, [&](FftPlan& plan) {
-    if (!plan.transform || plan.transform->forward != forward || plan.card != current_card()) {
-      return reject(CUFFT_INVALID_PLAN, "a plan was used for another transform or card");
+    if (!plan.transform || plan.transform->forward != forward || plan.gpu != current_gpu()) {
+      return reject(CUFFT_INVALID_PLAN, "a plan was used for another transform or GPU");
     }
     Transform transform = *plan.transform;
     transform.reals = reals;
@@ -136,7 +136,7 @@ cufftResult execute(cufftHandle handle, bool forward, float* reals, cufftComplex
         0) {
       return reject(CUFFT_INVALID_VALUE, "cuFFT's data is not 8-byte aligned");
     }
-    if (!on_card(plan.work_area, plan.work_bytes, plan.card)) {
+    if (!on_gpu(plan.work_area, plan.work_bytes, plan.gpu)) {
       return reject(CUFFT_NO_WORKSPACE, "a plan's work area is missing or too small");
     }
     auto& [user, pending] = work_area_users[plan.work_area];
@@ -151,10 +151,10 @@ cufftResult execute(cufftHandle handle, bool forward, float* reals, cufftComplex
       ++machine().counters.transforms;
       machine().clock += machine().settings.transform_ticks;
       if (alive.expired()) return fault(cudaErrorIllegalAddress, "a plan was destroyed in use");
-      if (!on_card(transform.reals, transform.real.span(transform.batches) * sizeof(float),
-                   plan.card) ||
-          !on_card(transform.bins, transform.complex.span(transform.batches) * sizeof(float2),
-                   plan.card)) {
+      if (!on_gpu(transform.reals, transform.real.span(transform.batches) * sizeof(float),
+                  plan.gpu) ||
+          !on_gpu(transform.bins, transform.complex.span(transform.batches) * sizeof(float2),
+                  plan.gpu)) {
         return fault(cudaErrorIllegalAddress, "a transform's data is out of bounds");
       }
       if (plan.work_bytes > 0) spoil(plan.work_area, plan.work_bytes);

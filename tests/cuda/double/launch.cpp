@@ -33,7 +33,7 @@ struct Waiter {
 
 struct RunningBlock {
   const Launch* kernel = nullptr;
-  int card = 0;
+  int gpu = 0;
   std::vector<unsigned> unstarted;
   std::vector<Waiter> waiting;
   Fiber* fiber = nullptr;
@@ -96,12 +96,12 @@ std::vector<Number> shuffled(std::size_t count) {
   return numbers;
 }
 
-void run_kernel(const Launch& kernel, int card) {
+void run_kernel(const Launch& kernel, int gpu) {
   Machine& state = machine();
   ++state.counters.kernels;
   state.clock += 1;
   this_block.kernel = &kernel;
-  this_block.card = card;
+  this_block.gpu = gpu;
   gridDim = kernel.grid;
   blockDim = dim3(static_cast<unsigned>(kernel.threads));
 
@@ -140,7 +140,7 @@ bool points_out_of_reach(std::span<const std::byte> arguments) {
   for (std::size_t i = 0; i + sizeof(void*) <= arguments.size(); i += sizeof(void*)) {
     std::uintptr_t word = 0;
     std::memcpy(&word, &arguments[i], sizeof(word));
-    if (word >= kLowestHostAddress && out_of_reach(reinterpret_cast<void*>(word), current_card())) {
+    if (word >= kLowestHostAddress && out_of_reach(reinterpret_cast<void*>(word), current_gpu())) {
       return true;
     }
   }
@@ -151,18 +151,18 @@ bool points_out_of_reach(std::span<const std::byte> arguments) {
 
 void launch(cudaStream_t stream, Launch kernel, std::span<const std::byte> arguments) {
   const Call call;
-  const int card = current_card();
+  const int gpu = current_gpu();
   if (!valid_shape(kernel)) {
     refuse(cudaErrorInvalidConfiguration, "a launch's grid or block is out of range");
   } else if (kernel.shared_bytes >
-             std::max(kDefaultSharedLimit, shared_allowances[{card, kernel.function}])) {
+             std::max(kDefaultSharedLimit, shared_allowances[{gpu, kernel.function}])) {
     refuse(cudaErrorInvalidValue, "over 48 KB of shared memory was not asked for");
   } else if (points_out_of_reach(arguments)) {
     enqueue(stream, [] {
-      fault(cudaErrorIllegalAddress, "a kernel was given memory of the host or of another card");
+      fault(cudaErrorIllegalAddress, "a kernel was given memory of the host or of another GPU");
     });
   } else {
-    enqueue(stream, [kernel = std::move(kernel), card] { run_kernel(kernel, card); });
+    enqueue(stream, [kernel = std::move(kernel), gpu] { run_kernel(kernel, gpu); });
   }
 }
 
@@ -186,7 +186,7 @@ void barrier(int line) {
 bool check_access(Space space, std::uintptr_t address, std::size_t bytes, int line) {
   const Range range = space == Space::shared
                           ? block_memory
-                          : device_range(reinterpret_cast<const void*>(address), this_block.card);
+                          : device_range(reinterpret_cast<const void*>(address), this_block.gpu);
   const bool aligned = address % bytes == 0;
   if (!aligned || !range.holds(address) || !range.holds(address + bytes - 1)) {
     fault(aligned ? cudaErrorIllegalAddress : cudaErrorMisalignedAddress,
@@ -217,8 +217,8 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
     return cuda_double::refuse(cudaErrorNotSupported, "this attribute is not modelled");
   }
   if (value > cuda_double::shared_memory_limit()) {
-    return cuda_double::refuse(cudaErrorInvalidValue, "this card has less shared memory");
+    return cuda_double::refuse(cudaErrorInvalidValue, "this GPU has less shared memory");
   }
-  cuda_double::shared_allowances[{cuda_double::current_card(), function}] = value;
+  cuda_double::shared_allowances[{cuda_double::current_gpu(), function}] = value;
   return cudaSuccess;
 }

@@ -8,7 +8,7 @@
 namespace cuda_double {
 namespace {
 
-thread_local int selected_card = 0;
+thread_local int selected_gpu = 0;
 thread_local cudaError_t last_error = cudaSuccess;
 
 std::recursive_mutex& machine_mutex() {
@@ -28,7 +28,7 @@ void read_environment(const char* name, const std::string& prefix, Number& value
   value = static_cast<Number>(std::stoull(given.substr(prefix.size())));
 }
 
-bool card_exists(int card) { return card >= 0 && card < machine().settings.cards; }
+bool gpu_exists(int gpu) { return gpu >= 0 && gpu < machine().settings.gpus; }
 
 }  // namespace
 
@@ -41,10 +41,10 @@ Machine& machine() {
 
 Settings default_settings() {
   Settings settings;
-  read_environment("RLDECON_DOUBLE_CARDS", "", settings.cards);
+  read_environment("RLDECON_DOUBLE_CARDS", "", settings.gpus);
   read_environment("RLDECON_DOUBLE_MEMORY", "", settings.memory);
   read_environment("RLDECON_DOUBLE_MODEL", "sm_", settings.architecture);
-  read_environment("RLDECON_DOUBLE_BUSY", "", settings.busy_cards);
+  read_environment("RLDECON_DOUBLE_BUSY", "", settings.busy_gpus);
   return settings;
 }
 
@@ -52,7 +52,7 @@ void reset(const Settings& settings) {
   const Call call;
   drop_queued_work();
   machine() = {.settings = settings, .open_handles = machine().open_handles};
-  selected_card = 0;
+  selected_gpu = 0;
   last_error = cudaSuccess;
 }
 
@@ -76,7 +76,7 @@ std::string violation() {
   return machine().violation;
 }
 
-int current_card() { return selected_card; }
+int current_gpu() { return selected_gpu; }
 
 cudaError_t report(cudaError_t status) {
   if (status != cudaSuccess) last_error = status;
@@ -116,8 +116,8 @@ cudaError_t cudaGetDeviceCount(int* count) {
   if (settings.driver_version / 1000 < CUDART_VERSION / 1000) {
     return report(cudaErrorInsufficientDriver);
   }
-  if (settings.cards == 0) return report(cudaErrorNoDevice);
-  *count = settings.cards;
+  if (settings.gpus == 0) return report(cudaErrorNoDevice);
+  *count = settings.gpus;
   return cudaSuccess;
 }
 
@@ -127,34 +127,34 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int card) {
+cudaError_t cudaSetDevice(int gpu) {
   const Call call;
-  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
-  if (card < machine().settings.busy_cards) return report(cudaErrorDevicesUnavailable);
-  machine().counters.claimed_cards.insert(card);
-  cuda_double::selected_card = card;
+  if (!cuda_double::gpu_exists(gpu)) return report(cudaErrorInvalidDevice);
+  if (gpu < machine().settings.busy_gpus) return report(cudaErrorDevicesUnavailable);
+  machine().counters.claimed_gpus.insert(gpu);
+  cuda_double::selected_gpu = gpu;
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int card) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   const Call call;
-  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  if (!cuda_double::gpu_exists(gpu)) return report(cudaErrorInvalidDevice);
   const int architecture = machine().settings.architecture;
   *properties = {};
   ("CUDA test double (sm_" + std::to_string(architecture) + ")")
       .copy(properties->name, sizeof(properties->name) - 1);
-  properties->uuid.bytes[15] = static_cast<char>(card + 1);
+  properties->uuid.bytes[15] = static_cast<char>(gpu + 1);
   properties->major = architecture / 10;
   properties->minor = architecture % 10;
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int card) {
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int gpu) {
   const Call call;
-  if (!cuda_double::card_exists(card)) return report(cudaErrorInvalidDevice);
+  if (!cuda_double::gpu_exists(gpu)) return report(cudaErrorInvalidDevice);
   if (attribute == cudaDevAttrComputeMode) {
-    *value = machine().settings.busy_cards < 0 ? cudaComputeModeDefault
-                                               : cudaComputeModeExclusiveProcess;
+    *value =
+        machine().settings.busy_gpus < 0 ? cudaComputeModeDefault : cudaComputeModeExclusiveProcess;
   } else if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) {
     *value = cuda_double::shared_memory_limit();
   } else {

@@ -36,7 +36,7 @@ class Call {
 };
 
 // machine.cpp
-int current_card();
+int current_gpu();
 /// Returns `status`, and keeps it for cudaGetLastError if it is one.
 cudaError_t report(cudaError_t status);
 /// The same for a broken rule, which violation() then names.
@@ -46,16 +46,16 @@ void fault(cudaError_t status, const std::string& what);
 int shared_memory_limit();
 
 // memory.cpp
-/// The allocation on `card` that holds `pointer`, or an empty range.
-Range device_range(const void* pointer, int card);
-bool on_card(const void* pointer, std::size_t bytes, int card);
+/// The allocation on `gpu` that holds `pointer`, or an empty range.
+Range device_range(const void* pointer, int gpu);
+bool on_gpu(const void* pointer, std::size_t bytes, int gpu);
 /// Whether `pointer` is in memory of the host or of another GPU.
-bool out_of_reach(const void* pointer, int card);
+bool out_of_reach(const void* pointer, int gpu);
 /// Counts an allocation, and says whether the current GPU has room for it.
 bool admit_allocation(std::size_t bytes);
 /// Makes a GPU's memory accessible, which it is only while that GPU works.
-void open_card(int card);
-void close_cards();
+void open_gpu(int gpu);
+void close_gpus();
 /// Fills with bytes that read as NaN.
 void spoil(void* memory, std::size_t bytes);
 

@@ -29,7 +29,7 @@ std::size_t whole(std::size_t bytes, std::size_t step) { return (bytes + step - 
 struct Allocation {
   unsigned char* data;
   std::size_t bytes;
-  int card;
+  int gpu;
 
   [[nodiscard]] std::size_t pages() const { return whole(bytes, page_size()); }
   [[nodiscard]] std::size_t slack() const { return pages() - bytes; }
@@ -38,7 +38,7 @@ struct Allocation {
 };
 
 std::map<const void*, Allocation> allocations;
-std::set<int> open_cards;
+std::set<int> open_gpus;
 
 const Allocation* find_allocation(const void* pointer) {
   const auto next = allocations.upper_bound(pointer);
@@ -51,7 +51,7 @@ const Allocation* find_allocation(const void* pointer) {
 std::size_t free_memory() {
   std::size_t used = 0;
   for (const auto& [data, allocation] : allocations) {
-    if (allocation.card == current_card()) used += whole(allocation.bytes, kAlignment);
+    if (allocation.gpu == current_gpu()) used += whole(allocation.bytes, kAlignment);
   }
   return machine().settings.memory - std::min(used, machine().settings.memory);
 }
@@ -67,7 +67,7 @@ __attribute__((no_sanitize("address", "undefined"))) bool canary_lives(const All
 cudaError_t release(void* pointer, bool pinned) {
   const Call call;
   const auto found = allocations.find(pointer);
-  if (found == allocations.end() || (found->second.card == kPinned) != pinned) {
+  if (found == allocations.end() || (found->second.gpu == kPinned) != pinned) {
     return refuse(cudaErrorInvalidValue, "freed what was not allocated that way");
   }
   ++machine().counters.synchronizations;
@@ -90,19 +90,19 @@ void copy_bytes(void* target, const void* source, std::size_t bytes) {
 
 }  // namespace
 
-Range device_range(const void* pointer, int card) {
+Range device_range(const void* pointer, int gpu) {
   const Allocation* allocation = find_allocation(pointer);
-  return allocation != nullptr && allocation->card == card ? allocation->range() : Range{};
+  return allocation != nullptr && allocation->gpu == gpu ? allocation->range() : Range{};
 }
 
-bool on_card(const void* pointer, std::size_t bytes, int card) {
-  const Range range = device_range(pointer, card);
+bool on_gpu(const void* pointer, std::size_t bytes, int gpu) {
+  const Range range = device_range(pointer, gpu);
   return bytes == 0 || range.holds(reinterpret_cast<std::uintptr_t>(pointer) + bytes - 1);
 }
 
-bool out_of_reach(const void* pointer, int card) {
+bool out_of_reach(const void* pointer, int gpu) {
   if (const Allocation* allocation = find_allocation(pointer)) {
-    return allocation->card != card && allocation->card != kPinned;
+    return allocation->gpu != gpu && allocation->gpu != kPinned;
   }
   // One past the end of an array is harmless.
   if (find_allocation(static_cast<const char*>(pointer) - 1) != nullptr) return false;
@@ -116,20 +116,20 @@ bool admit_allocation(std::size_t bytes) {
          bytes <= free_memory();
 }
 
-void open_card(int card) {
-  if (!open_cards.insert(card).second) return;
+void open_gpu(int gpu) {
+  if (!open_gpus.insert(gpu).second) return;
   for (const auto& [data, allocation] : allocations) {
-    if (allocation.card == card) allocation.protect(PROT_READ | PROT_WRITE);
+    if (allocation.gpu == gpu) allocation.protect(PROT_READ | PROT_WRITE);
   }
 }
 
-void close_cards() {
+void close_gpus() {
   for (const auto& [data, allocation] : allocations) {
-    if (!open_cards.contains(allocation.card)) continue;
+    if (!open_gpus.contains(allocation.gpu)) continue;
     if (!canary_lives(allocation)) fault(cudaErrorIllegalAddress, "a write went out of bounds");
     allocation.protect(PROT_NONE);
   }
-  open_cards.clear();
+  open_gpus.clear();
 }
 
 void spoil(void* memory, std::size_t bytes) {
@@ -144,7 +144,7 @@ cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   const cd::Call call;
   if (cd::machine().sticky != cudaSuccess) return cd::report(cd::machine().sticky);
   if (!cd::admit_allocation(bytes)) return cd::report(cudaErrorMemoryAllocation);
-  cd::Allocation block{nullptr, bytes, cd::current_card()};
+  cd::Allocation block{nullptr, bytes, cd::current_gpu()};
   void* mapping = mmap(nullptr, block.pages() + 2 * cd::page_size(), PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return cd::report(cudaErrorMemoryAllocation);
@@ -185,22 +185,22 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   namespace cd = cuda_double;
   const cd::Call call;
-  int cards = 0;
-  if (const cudaError_t status = cudaGetDeviceCount(&cards)) return status;
+  int gpus = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&gpus)) return status;
   const cd::Allocation* allocation = cd::find_allocation(pointer);
   *attributes = {.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
   if (allocation == nullptr) return cudaSuccess;
   // Pinned memory names a GPU too, so the type is all that tells it from the GPU's own.
-  const bool pinned = allocation->card == cd::kPinned;
+  const bool pinned = allocation->gpu == cd::kPinned;
   *attributes = {.type = pinned ? cudaMemoryTypeHost : cudaMemoryTypeDevice,
-                 .device = pinned ? 0 : allocation->card};
+                 .device = pinned ? 0 : allocation->gpu};
   return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t stream) {
   namespace cd = cuda_double;
   const cd::Call call;
-  if (!cd::on_card(target, bytes, cd::current_card())) {
+  if (!cd::on_gpu(target, bytes, cd::current_gpu())) {
     return cd::refuse(cudaErrorInvalidValue, "a memset left its allocation");
   }
   return cd::enqueue(stream, [=] {
@@ -217,14 +217,14 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
   if (!up && !within && kind != cudaMemcpyDeviceToHost) {
     return cd::refuse(cudaErrorNotSupported, "this kind of copy is not modelled");
   }
-  if (!cd::on_card(up ? target : source, bytes, cd::current_card()) ||
-      (within && !cd::on_card(target, bytes, cd::current_card()))) {
+  if (!cd::on_gpu(up ? target : source, bytes, cd::current_gpu()) ||
+      (within && !cd::on_gpu(target, bytes, cd::current_gpu()))) {
     return cd::refuse(cudaErrorInvalidValue, "a copy left its allocation");
   }
   if (!within) cd::machine().counters.bytes_across += static_cast<std::int64_t>(bytes);
   if (!within && !up) cd::machine().counters.bytes_downloaded += static_cast<std::int64_t>(bytes);
   const auto copy = [=] { cd::copy_bytes(target, source, bytes); };
-  if (within || cd::on_card(up ? source : target, bytes, cd::kPinned))
+  if (within || cd::on_gpu(up ? source : target, bytes, cd::kPinned))
     return cd::enqueue(stream, copy);
 
   if (!up) {
@@ -242,7 +242,7 @@ cudaError_t cudaMemcpy(void* target, const void* source, std::size_t bytes, cuda
   namespace cd = cuda_double;
   const cd::Call call;
   const cudaError_t status = cudaMemcpyAsync(target, source, bytes, kind, nullptr);
-  const bool staged = kind == cudaMemcpyHostToDevice && !cd::on_card(source, bytes, cd::kPinned);
+  const bool staged = kind == cudaMemcpyHostToDevice && !cd::on_gpu(source, bytes, cd::kPinned);
   const bool waits = !staged && kind != cudaMemcpyDeviceToDevice;
   return status != cudaSuccess || !waits ? status : cudaStreamSynchronize(nullptr);
 }

@@ -10,7 +10,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the runtime's headers name these handles.
 struct CUstream_st {
-  int card = 0;
+  int gpu = 0;
   std::deque<std::function<void()>> waiting;
   std::uint64_t finished = 0;
 };
@@ -33,14 +33,14 @@ std::map<int, cudaStream_t> default_streams;
 
 cudaStream_t new_stream() {
   streams.push_back(std::make_shared<CUstream_st>());
-  streams.back()->card = current_card();
+  streams.back()->gpu = current_gpu();
   return streams.back().get();
 }
 
 std::shared_ptr<CUstream_st> find_stream(cudaStream_t handle) {
   if (handle == nullptr) {
-    if (!default_streams.contains(current_card())) default_streams[current_card()] = new_stream();
-    handle = default_streams[current_card()];
+    if (!default_streams.contains(current_gpu())) default_streams[current_gpu()] = new_stream();
+    handle = default_streams[current_gpu()];
   }
   const auto found = std::find_if(streams.begin(), streams.end(),
                                   [&](const auto& stream) { return stream.get() == handle; });
@@ -54,7 +54,7 @@ void run_until(CUstream_st& stream, std::uint64_t position) {
     const std::function<void()> work = std::move(stream.waiting.front());
     stream.waiting.pop_front();
     ++stream.finished;
-    open_card(stream.card);
+    open_gpu(stream.gpu);
     if (machine().sticky == cudaSuccess) work();
   }
 }
@@ -62,7 +62,7 @@ void run_until(CUstream_st& stream, std::uint64_t position) {
 cudaError_t host_waits(CUstream_st& stream, std::uint64_t position) {
   ++machine().counters.synchronizations;
   run_until(stream, position);
-  close_cards();
+  close_gpus();
   return report(machine().sticky);
 }
 
@@ -72,8 +72,8 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   if (machine().sticky != cudaSuccess) return report(machine().sticky);
   const auto queue = find_stream(stream);
   if (!queue) return cudaErrorInvalidResourceHandle;
-  if (queue->card != current_card()) {
-    return refuse(cudaErrorInvalidResourceHandle, "a stream was used with another card selected");
+  if (queue->gpu != current_gpu()) {
+    return refuse(cudaErrorInvalidResourceHandle, "a stream was used with another GPU selected");
   }
   queue->waiting.push_back(std::move(work));
   return cudaSuccess;
@@ -84,7 +84,7 @@ void finish_all_streams() {
   for (auto stream = streams.rbegin(); stream != streams.rend(); ++stream) {
     run_until(**stream, UINT64_MAX);
   }
-  close_cards();
+  close_gpus();
 }
 
 void drop_queued_work() {
@@ -112,7 +112,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const auto queue = cuda_double::find_stream(stream);
   if (!queue) return cudaErrorInvalidResourceHandle;
   cuda_double::run_until(*queue, UINT64_MAX);
-  cuda_double::close_cards();
+  cuda_double::close_gpus();
   std::erase(cuda_double::streams, queue);
   --cuda_double::machine().open_handles;
   return cudaSuccess;
@@ -128,7 +128,7 @@ cudaError_t cudaDeviceSynchronize() {
   const cuda_double::Call call;
   cudaError_t status = cudaSuccess;
   for (const auto& stream : cuda_double::streams) {
-    if (stream->card != cuda_double::current_card() || status != cudaSuccess) continue;
+    if (stream->gpu != cuda_double::current_gpu() || status != cudaSuccess) continue;
     status = cuda_double::host_waits(*stream, UINT64_MAX);
   }
   return status;

@@ -17,14 +17,14 @@ using Bins = std::vector<std::complex<float>>;
 
 /// Copies one member of a batch between its place on the GPU and a packed array.
 template <class T>
-void move_rows(const DataLayout& layout, long long batch, T* card, T* packed, bool to_card) {
+void move_rows(const DataLayout& layout, long long batch, T* gpu, T* packed, bool to_gpu) {
   const long long width = layout.sides[2];
   const long long run = layout.stride == 1 ? width : 1;
   for (long long row = 0; row < layout.size() / width; ++row) {
     for (long long x = 0; x < width; x += run) {
-      T* there = card + layout.row_start(batch, row) + x * layout.stride;
+      T* there = gpu + layout.row_start(batch, row) + x * layout.stride;
       T* here = packed + row * width + x;
-      std::memcpy(to_card ? there : here, to_card ? here : there, run * sizeof(T));
+      std::memcpy(to_gpu ? there : here, to_gpu ? here : there, run * sizeof(T));
     }
   }
 }
@@ -76,7 +76,7 @@ void run_transform(const Transform& transform) {
   const DataLayout& real = transform.real;
   std::vector<float> reals(real.size());
   Bins bins(transform.complex.size());
-  auto* card_bins = reinterpret_cast<std::complex<float>*>(transform.bins);
+  auto* gpu_bins = reinterpret_cast<std::complex<float>*>(transform.bins);
   auto* raw_bins = reinterpret_cast<fftwf_complex*>(bins.data());
   const int sides[] = {static_cast<int>(real.sides[0]), static_cast<int>(real.sides[1]),
                        static_cast<int>(real.sides[2])};
@@ -90,15 +90,15 @@ void run_transform(const Transform& transform) {
       move_rows(real, batch, transform.reals, reals.data(), false);
       fftwf_execute(plan);
       add_noise(reinterpret_cast<float*>(bins.data()), 2 * bins.size(), seed);
-      move_rows(transform.complex, batch, card_bins, bins.data(), true);
+      move_rows(transform.complex, batch, gpu_bins, bins.data(), true);
     } else {
-      move_rows(transform.complex, batch, card_bins, bins.data(), false);
+      move_rows(transform.complex, batch, gpu_bins, bins.data(), false);
       if (!hermitian(bins, real.sides)) fault(cudaErrorUnknown, "a C2R input is not Hermitian");
       fftwf_execute(plan);
       add_noise(reals.data(), reals.size(), seed + 1);
       // In place, the output then overwrites its own part of this.
       spoil(bins.data(), bins.size() * sizeof(bins[0]));
-      move_rows(transform.complex, batch, card_bins, bins.data(), true);
+      move_rows(transform.complex, batch, gpu_bins, bins.data(), true);
       move_rows(real, batch, transform.reals, reals.data(), true);
     }
   }

@@ -7,8 +7,8 @@
 #include "src/convolve/cuda/engine_trial.hpp"
 #include "src/device/cuda/loaded_code.hpp"
 #include "src/verify/compare.hpp"
-#include "tests/cuda/card/checks.hpp"
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/checks.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 #include "tests/support/scoped_variable.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -16,8 +16,8 @@
 namespace rldecon {
 namespace {
 
-using card_checks::EngineRig;
 using cuda_double::FreshDouble;
+using gpu_checks::EngineRig;
 using test::ScopedVariable;
 
 constexpr Shape kFusedGrid{1, 64, 64};
@@ -54,19 +54,19 @@ struct ScratchCache {
 /// One kernel, to keep the many trials quick.
 const Workload tried{1, kFusedGrid, fusable.box, kFusedGrid};
 
-bool is_remembered(const Workload& workload = tried, int card = 0) {
-  const auto engine = cuda::make_engine(workload, card, CudaEngine::automatic);
+bool is_remembered(const Workload& workload = tried, int gpu = 0) {
+  const auto engine = cuda::make_engine(workload, gpu, CudaEngine::automatic);
   return engine->describe().reason.find("remembered") != std::string::npos;
 }
 
-TEST_CASE("Each reason for having no card is named") {
+TEST_CASE("Each reason for having no GPU is named") {
   using Case = std::pair<cuda_double::Settings, std::string>;
-  const auto [settings, reason] = GENERATE(
-      Case{{.driver_version = 0}, "no CUDA driver is installed"},
-      Case{{.driver_version = 11040}, "the driver supports CUDA 11.4"},
-      Case{{.cards = 0}, "no CUDA GPU was found"},
-      Case{{.architecture = 70}, "compute capability 7.0, and this build needs 7.5"},
-      Case{{.busy_cards = 1}, "cuda:0 is busy"}, Case{{.cufft_installed = false}, "cuFFT"});
+  const auto [settings, reason] =
+      GENERATE(Case{{.driver_version = 0}, "no CUDA driver is installed"},
+               Case{{.driver_version = 11040}, "the driver supports CUDA 11.4"},
+               Case{{.gpus = 0}, "no CUDA GPU was found"},
+               Case{{.architecture = 70}, "compute capability 7.0, and this build needs 7.5"},
+               Case{{.busy_gpus = 1}, "cuda:0 is busy"}, Case{{.cufft_installed = false}, "cuFFT"});
   const FreshDouble fresh(settings);
   const DeviceChoice choice = choose_device({});
   CHECK(choice.device.kind == DeviceKind::cpu);
@@ -75,16 +75,16 @@ TEST_CASE("Each reason for having no card is named") {
 }
 
 TEST_CASE("A GPU that another process has is passed over and no spare one is taken") {
-  const FreshDouble fresh({.cards = 4, .busy_cards = 2});
+  const FreshDouble fresh({.gpus = 4, .busy_gpus = 2});
   CHECK(usable_cards().size() == 4);
   const DeviceChoice choice = choose_device({});
   CHECK(choice.device == Device{DeviceKind::cuda, 2});
   CHECK_THAT(choice.reason,
              ContainsSubstring("cuda:0 is busy") && ContainsSubstring("cuda:1 is busy"));
-  const Stack psf = card_checks::random_stack({1, 64, 64}, 1);
+  const Stack psf = gpu_checks::random_stack({1, 64, 64}, 1);
   const Plan named(psf, psf.shape(), {.cuda_engine = CudaEngine::cufft});
   CHECK(named.engine().device.device == choice.device);
-  CHECK(cuda_double::counters().claimed_cards == std::set{2});
+  CHECK(cuda_double::counters().claimed_gpus == std::set{2});
 }
 
 TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fused engine") {
@@ -103,10 +103,10 @@ TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fus
 
 TEST_CASE("The lengths whose blocks shrink to fit sm_75 also convolve in their full blocks") {
   const FreshDouble fresh({.architecture = 86});
-  for (const kernels::FusedLength& entry : card_checks::todays_fused_lengths()) {
+  for (const kernels::FusedLength& entry : gpu_checks::todays_fused_lengths()) {
     if (entry.length() < 2048) continue;
-    for (const card_checks::CardCheck& check : card_checks::fused_length_checks(entry)) {
-      const verify::Check result = card_checks::run(check);
+    for (const gpu_checks::GpuCheck& check : gpu_checks::fused_length_checks(entry)) {
+      const verify::Check result = gpu_checks::run(check);
       INFO(to_string(result));
       CHECK(result.passed());
     }
@@ -141,8 +141,8 @@ TEST_CASE("A remembered trial gives the same engine and reason without running")
   CHECK(cache.files()[0].parent_path() == cache.folder / "cache/rldecon");
 }
 
-TEST_CASE("A trial is remembered only for its own card and driver and build and shape") {
-  const FreshDouble fresh({.cards = 2});
+TEST_CASE("A trial is remembered only for its own GPU and driver and build and shape") {
+  const FreshDouble fresh({.gpus = 2});
   const ScratchCache cache;
   CHECK_FALSE(is_remembered());
   CHECK(cuda::own_build_id().size() >= 16);
@@ -252,29 +252,29 @@ TEST_CASE("Batches shrink to the memory that is free and give the same answer") 
   std::vector<std::int64_t> transforms;
   for (const std::size_t spare : {0, 200'000, 2'000'000}) {
     cuda_double::reset({.memory = least + spare, .work_area_share = 3});
-    CHECK(card_checks::convolution_error(workload, CudaEngine::cufft) <
-          card_checks::kPromisedAccuracy);
+    CHECK(gpu_checks::convolution_error(workload, CudaEngine::cufft) <
+          gpu_checks::kPromisedAccuracy);
     transforms.push_back(cuda_double::counters().transforms);
   }
   CHECK(transforms[0] > transforms[1]);
   CHECK(transforms[1] > transforms[2]);
 }
 
-TEST_CASE("Two cards work from two threads and agree") {
-  const FreshDouble fresh({.cards = 2});
+TEST_CASE("Two GPUs work from two threads and agree") {
+  const FreshDouble fresh({.gpus = 2});
   constexpr Shape kGrid{1, 20, 27};
   std::vector<EngineRig> rigs;
   rigs.reserve(2);
-  for (const int card : {0, 1}) {
-    rigs.emplace_back(Workload{3, kGrid, kGrid, kGrid}, CudaEngine::cufft, card);
+  for (const int gpu : {0, 1}) {
+    rigs.emplace_back(Workload{3, kGrid, kGrid, kGrid}, CudaEngine::cufft, gpu);
   }
   Stack results[2];
-  const auto iterate_on = [&](int card) {
-    EngineRig& rig = rigs[card];
-    float* volume = rig.put_volume(card_checks::random_stack(rig.volume_shape(), 1));
-    float* image = rig.put(card_checks::random_stack(kGrid, 2));
+  const auto iterate_on = [&](int gpu) {
+    EngineRig& rig = rigs[gpu];
+    float* volume = rig.put_volume(gpu_checks::random_stack(rig.volume_shape(), 1));
+    float* image = rig.put(gpu_checks::random_stack(kGrid, 2));
     rig.engine().update(image, {volume}, true);
-    results[card] = rig.get_volume(volume);
+    results[gpu] = rig.get_volume(volume);
   };
   {
     const std::jthread first(iterate_on, 0);

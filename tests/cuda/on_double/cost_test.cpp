@@ -15,7 +15,7 @@ constexpr Shape kHeadlinePlane{1, 2048, 2048};
 constexpr Index kHeadlineDepth = 41;
 constexpr double kHeadlinePlaneBytes = kHeadlinePlane.size() * sizeof(float);
 
-Options on_card(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
+Options on_gpu(CudaEngine engine) { return {.device = {DeviceKind::cuda}, .cuda_engine = engine}; }
 
 /// What the test double counts for the convolutions of one iteration.
 cuda_double::Counters count_update(const cuda_double::Settings& settings, const Workload& job,
@@ -92,7 +92,7 @@ TEST_CASE("Both engines reach the end of a volume of over 2^32 voxels") {
   }
 }
 
-TEST_CASE("The headline size is planned into a 4 GB card") {
+TEST_CASE("The headline size is planned into a 4 GB GPU") {
   const CudaEngine engine = GENERATE(CudaEngine::cufft, CudaEngine::fused);
   // A GPU's own context takes a few hundred megabytes of the 4 GB.
   constexpr std::size_t kFree = 3'500'000'000;
@@ -100,7 +100,7 @@ TEST_CASE("The headline size is planned into a 4 GB card") {
       {.memory = kFree, .work_area_share = 4, .block_sampling = UINT32_MAX});
   const PlaneSource point{{kHeadlineDepth, 1, 1},
                           [](Index, std::span<float> plane) { plane[0] = 1; }};
-  Options options = on_card(engine);
+  Options options = on_gpu(engine);
   options.boundary = Boundary::wrap;
   options.overlap_transfers = true;
   Plan plan(point, kHeadlinePlane, options);
@@ -115,7 +115,7 @@ TEST_CASE("Iterations neither allocate nor synchronise") {
   const bool fused = GENERATE(false, true);
   const cuda_double::FreshDouble fresh;
   const verify::Simulation simulation({.volume = fused ? Shape{1, 64, 64} : Shape{3, 31, 37}});
-  Options options = on_card(fused ? CudaEngine::fused : CudaEngine::cufft);
+  Options options = on_gpu(fused ? CudaEngine::fused : CudaEngine::cufft);
   options.accelerate = !fused;
   options.tv_weight = fused ? 0 : 0.002F;
   Plan plan(simulation.psf(), simulation.frame_shape(), options);
@@ -135,7 +135,7 @@ TEST_CASE("Any allocation may fail without a leak or a wrong kind of error") {
   const bool fused = GENERATE(false, true);
   const verify::Simulation simulation({.volume = fused ? Shape{1, 64, 64} : Shape{3, 31, 37}});
   const Stack frame = simulation.frame();
-  Options options = on_card(fused ? CudaEngine::fused : CudaEngine::cufft);
+  Options options = on_gpu(fused ? CudaEngine::fused : CudaEngine::cufft);
   options.accelerate = !fused;
   const std::size_t needed = [&] {
     const cuda_double::FreshDouble fresh({.block_sampling = UINT32_MAX});

@@ -22,14 +22,14 @@ class FreshDouble {
 };
 
 /// Floats on the current GPU, straight from cudaMalloc.
-class CardFloats {
+class GpuFloats {
  public:
-  explicit CardFloats(std::size_t count) : count_(count) {
+  explicit GpuFloats(std::size_t count) : count_(count) {
     void* block = nullptr;
     REQUIRE(cudaMalloc(&block, count * sizeof(float)) == cudaSuccess);
     memory_.reset(block);
   }
-  CardFloats(const std::vector<float>& values, cudaStream_t stream) : CardFloats(values.size()) {
+  GpuFloats(const std::vector<float>& values, cudaStream_t stream) : GpuFloats(values.size()) {
     cudaMemcpyAsync(data(), values.data(), count_ * sizeof(float), cudaMemcpyHostToDevice, stream);
   }
 

@@ -1,6 +1,6 @@
 // What a whole recording costs on the test double: waits, downloads and overlap.
-#include "src/solver/plan_internals.hpp"
 #include "src/job/run.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 #include "tests/support/scratch_folder.hpp"

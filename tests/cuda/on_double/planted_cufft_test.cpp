@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/device/cuda/cufft_library.hpp"
 #include "src/convolve/cuda/cufft_plans.hpp"
+#include "src/device/cuda/cufft_library.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 
 namespace cuda_double {
@@ -31,8 +31,8 @@ bool nearly(const std::vector<float>& actual, const std::vector<float>& expected
 TEST_CASE("The double halves the last axis and does not normalise and destroys a C2R input") {
   const FreshDouble fresh(kNoWorkArea);
   const auto plans = plans_for_six_pixels();
-  const CardFloats pixels(six_pixels, nullptr);
-  const CardFloats bins(8);
+  const GpuFloats pixels(six_pixels, nullptr);
+  const GpuFloats bins(8);
   plans->forward(1, pixels.data(), bins.bins());
   CHECK(nearly(bins.read(nullptr), four_bins));
   plans->inverse_destroying(1, bins.bins(), pixels.data());
@@ -47,8 +47,8 @@ TEST_CASE("The double catches a C2R input that is not Hermitian") {
   const auto plans = plans_for_six_pixels();
   std::vector<float> skewed = four_bins;
   skewed[5] = 1;
-  const CardFloats bins(skewed, nullptr);
-  const CardFloats pixels(6);
+  const GpuFloats bins(skewed, nullptr);
+  const GpuFloats pixels(6);
   plans->inverse_destroying(1, bins.bins(), pixels.data());
   CHECK(cudaStreamSynchronize(nullptr) != cudaSuccess);
   CHECK_THAT(violation(), ContainsSubstring("not Hermitian"));
@@ -57,7 +57,7 @@ TEST_CASE("The double catches a C2R input that is not Hermitian") {
 TEST_CASE("The double pads the rows of a transform in place") {
   const FreshDouble fresh(kNoWorkArea);
   const auto plans = plans_for_six_pixels();
-  const CardFloats data({1, 2, 4, 99, 8, 16, 32, 99}, nullptr);
+  const GpuFloats data({1, 2, 4, 99, 8, 16, 32, 99}, nullptr);
   plans->forward(1, data.data(), data.bins());
   CHECK(nearly(data.read(nullptr), four_bins));
 }
@@ -65,8 +65,8 @@ TEST_CASE("The double pads the rows of a transform in place") {
 TEST_CASE("The double follows stride and distance only with an embedding") {
   const FreshDouble fresh(kNoWorkArea);
   const bool embedded = GENERATE(true, false);
-  const CardFloats pixels({1, 2, 4, 8, 16, 32, 64, 128}, nullptr);
-  const CardFloats bins(8);
+  const GpuFloats pixels({1, 2, 4, 8, 16, 32, 64, 128}, nullptr);
+  const GpuFloats bins(8);
   const auto& cufft = cufft_library();
   cufftHandle plan = 0;
   cufft.create(&plan);
@@ -85,8 +85,8 @@ TEST_CASE("The double follows stride and distance only with an embedding") {
 TEST_CASE("The double refuses misaligned reals and data that is too short") {
   const FreshDouble fresh(kNoWorkArea);
   const auto plans = plans_for_six_pixels();
-  const CardFloats pixels(7);
-  const CardFloats bins(16);
+  const GpuFloats pixels(7);
+  const GpuFloats bins(16);
   SECTION("misaligned") {
     CHECK_THROWS_WITH(plans->forward(1, pixels.data() + 1, bins.bins()),
                       ContainsSubstring("aligned"));
@@ -102,9 +102,9 @@ TEST_CASE("The double wants a work area that is large enough and not raced for")
   const rldecon::cuda::Stream other = rldecon::cuda::make_stream(0);
   const auto plans = plans_for_six_pixels();
   const auto rival = plans_for_six_pixels(other.get());
-  const CardFloats pixels(12);
-  const CardFloats bins(16);
-  const CardFloats area(plans->work_bytes() / sizeof(float));
+  const GpuFloats pixels(12);
+  const GpuFloats bins(16);
+  const GpuFloats area(plans->work_bytes() / sizeof(float));
   SECTION("too small") {
     plans->set_work_area(area.data() + 2);
     CHECK_THROWS_WITH(plans->forward(2, pixels.data(), bins.bins()),
@@ -134,8 +134,8 @@ TEST_CASE("The double refuses to plan with auto-allocation") {
 TEST_CASE("On the double bits repeat for one batch size and not between two") {
   const FreshDouble fresh(kNoWorkArea);
   const auto plans = plans_for_six_pixels();
-  const CardFloats pixels(std::vector<float>(12, 1), nullptr);
-  const CardFloats bins(16);
+  const GpuFloats pixels(std::vector<float>(12, 1), nullptr);
+  const GpuFloats bins(16);
   const auto first_spectrum = [&](int batch) {
     plans->forward(batch, pixels.data(), bins.bins());
     std::vector<float> values = bins.read(nullptr);

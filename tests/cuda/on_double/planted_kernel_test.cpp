@@ -45,7 +45,7 @@ bool goes_wrong(const std::function<bool()>& action) {
 
 TEST_CASE("The double catches an out-of-bounds write and stays failed") {
   const FreshDouble fresh;
-  const CardFloats buffer(64);
+  const GpuFloats buffer(64);
   const auto write_from = [out = buffer.data()](int first) {
     return run_planted([=] { kernels::store(out + first + threadIdx.x, 1.0F); });
   };
@@ -57,7 +57,7 @@ TEST_CASE("The double catches an out-of-bounds write and stays failed") {
 
 TEST_CASE("The double catches an out-of-bounds write through a plain pointer") {
   const FreshDouble fresh;
-  const CardFloats buffer(64);
+  const GpuFloats buffer(64);
   const auto fill = [&](int count) {
     cuda::launch_map(nullptr, {1, count}, kernels::Fill{buffer.data(), count, 1});
     return cudaStreamSynchronize(nullptr) == cudaSuccess;
@@ -68,16 +68,16 @@ TEST_CASE("The double catches an out-of-bounds write through a plain pointer") {
 
 TEST_CASE("The double keeps the host out of device memory") {
   const FreshDouble fresh;
-  const CardFloats buffer(64);
+  const GpuFloats buffer(64);
   CHECK(goes_wrong([&] { return *static_cast<volatile float*>(buffer.data()) != 1; }));
 }
 
-TEST_CASE("The double keeps kernels out of memory of the host and of other cards") {
-  const FreshDouble fresh({.cards = 2});
+TEST_CASE("The double keeps kernels out of memory of the host and of other GPUs") {
+  const FreshDouble fresh({.gpus = 2});
   std::vector<float> pageable(64);
-  cuda::select_card(1);
-  const CardFloats foreign(64);
-  cuda::select_card(0);
+  cuda::select_gpu(1);
+  const GpuFloats foreign(64);
+  cuda::select_gpu(0);
   float* target = GENERATE(true, false) ? pageable.data() : foreign.data();
   SECTION("through store") {
     CHECK(run_planted([target] { kernels::store(target, 1.0F); }) == cudaErrorIllegalAddress);
@@ -91,7 +91,7 @@ TEST_CASE("The double keeps kernels out of memory of the host and of other cards
 
 TEST_CASE("The double catches a misaligned float4") {
   const FreshDouble fresh;
-  const CardFloats padded_rows(3 * 2050);
+  const GpuFloats padded_rows(3 * 2050);
   const auto load_row = [rows = padded_rows.data()](int row) {
     return run_planted([=] { kernels::load(reinterpret_cast<const float4*>(rows + row * 2050)); });
   };
@@ -99,7 +99,7 @@ TEST_CASE("The double catches a misaligned float4") {
   CHECK(load_row(1) == cudaErrorMisalignedAddress);
 }
 
-TEST_CASE("The double refuses launches that no card takes") {
+TEST_CASE("The double refuses launches that no GPU takes") {
   const FreshDouble fresh;
   const auto nothing = [] {};
   CHECK(run_planted<1>(nothing, dim3(1, 65535)) == cudaSuccess);
@@ -110,7 +110,7 @@ TEST_CASE("The double refuses launches that no card takes") {
   CHECK_THROWS_AS(run_planted<1025>(nothing), rldecon::DeviceError);
 }
 
-TEST_CASE("The double limits shared memory as the card's model does") {
+TEST_CASE("The double limits shared memory as the GPU's model does") {
   auto nothing = [] {};
   constexpr int kLarge = 100 * 1024;
   const FreshDouble fresh;
@@ -127,7 +127,7 @@ TEST_CASE("The double limits shared memory as the card's model does") {
 
 TEST_CASE("The double turns a missing barrier into NaN") {
   const FreshDouble fresh;
-  const CardFloats buffer(64);
+  const GpuFloats buffer(64);
   const auto rotation_is_finite = [&](bool wait) {
     run_planted<64, 64 * sizeof(float)>([wait, out = buffer.data()] {
       auto* shared = kernels::shared_memory<float>();
@@ -151,7 +151,7 @@ TEST_CASE("The double catches a barrier that only some threads reach") {
 TEST_CASE("The double runs blocks and threads in no fixed order") {
   const FreshDouble fresh;
   const auto order_of = [](bool threads) {
-    const CardFloats order(std::vector<float>(65), nullptr);
+    const GpuFloats order(std::vector<float>(65), nullptr);
     const auto sign_in = [out = order.data()] { out[blockIdx.x + threadIdx.x] = ++out[64]; };
     threads ? run_planted<64>(sign_in) : run_planted<1>(sign_in, 64);
     return order.read(nullptr);
@@ -161,7 +161,7 @@ TEST_CASE("The double runs blocks and threads in no fixed order") {
 
 TEST_CASE("The double counts sectors and bank conflicts") {
   const FreshDouble fresh({.count_traffic = true});
-  const CardFloats buffer(1024);
+  const GpuFloats buffer(1024);
   const auto access_every = [&](unsigned stride) {
     reset({.count_traffic = true});
     run_planted<32, 4096>([stride, in = buffer.data()] {

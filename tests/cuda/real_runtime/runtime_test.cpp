@@ -63,9 +63,9 @@ TEST_CASE("A library is found where pip's wheels put it, or the loader says what
   CHECK(cuda::own_file().filename() == "cuda_runtime_tests");
 }
 
-TEST_CASE("Without a card the real runtime gives a reason and no silent fallback") {
+TEST_CASE("Without a GPU the real runtime gives a reason and no silent fallback") {
   const cuda::DeviceList devices = cuda::list_devices();
-  if (!devices.cards.empty()) SKIP("this machine has a card");
+  if (!devices.gpus.empty()) SKIP("this machine has a GPU");
   REQUIRE_FALSE(devices.why_none.empty());
   const DeviceChoice choice = choose_device({});
   CHECK(choice.device.kind == DeviceKind::cpu);

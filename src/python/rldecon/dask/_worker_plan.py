@@ -29,7 +29,7 @@ from .._options import (
 )
 from .._plan import Plan
 from .._plan_inputs import OpenPsf, PlanInputs
-from ._cards import card_of
+from ._gpus import gpu_of
 
 
 def absolute(name: FileName) -> str:
@@ -45,8 +45,8 @@ def on_this_worker(options: dict[str, Any]) -> dict[str, Any]:
         return options
     # Dask sets OMP_NUM_THREADS to 1 in its workers, whatever their share of the cores.
     options = {"threads": worker.state.nthreads} | options
-    if options.get("device", "auto") in ("auto", "cuda") and (card := card_of(worker.id)):
-        options["device"] = card
+    if options.get("device", "auto") in ("auto", "cuda") and (gpu := gpu_of(worker.id)):
+        options["device"] = gpu
     return options
 
 

@@ -6,9 +6,9 @@
 #include "src/solver/support.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/simulation.hpp"
-#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/gpu/checks.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
 constexpr int kQueuedFrames = 3;
@@ -82,8 +82,8 @@ double queued_reduction_error(CudaEngine kind, Shape shape) {
 
 }  // namespace
 
-CardChecks reduction_checks() {
-  CardChecks checks;
+GpuChecks reduction_checks() {
+  GpuChecks checks;
   for (const CudaEngine kind : {CudaEngine::cufft, CudaEngine::fused}) {
     const Shape shape = kind == CudaEngine::fused ? Shape{2, 256, 256} : Shape{3, 31, 37};
     checks.push_back({"queued frames reduce to their own volumes' results", kind,
@@ -92,4 +92,4 @@ CardChecks reduction_checks() {
   return checks;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -5,16 +5,16 @@
 #include "rldecon/rldecon.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/verify/compare.hpp"
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 
 namespace rldecon {
 namespace {
 
 struct SmallJob {
-  cuda_double::FreshDouble fresh{{.cards = 2}};
-  Stack psf = card_checks::random_stack({3, 12, 20}, 1, 0, 1);
-  Stack frame = card_checks::random_stack({1, 12, 20}, 2, 1, 9);
+  cuda_double::FreshDouble fresh{{.gpus = 2}};
+  Stack psf = gpu_checks::random_stack({3, 12, 20}, 1, 0, 1);
+  Stack frame = gpu_checks::random_stack({1, 12, 20}, 2, 1, 9);
   Plan plan{psf, frame.shape(), {.device = {DeviceKind::cuda, 1}}};
 };
 
@@ -22,10 +22,10 @@ TEST_CASE_METHOD(SmallJob, "A plan waits for what the caller queued on the defau
   plan.run(frame, {.iterations = 2});
   const Stack expected = plan.volume();
 
-  CardStack on_card(1, frame.shape());
-  cudaMemcpyAsync(on_card.mutable_view().data, frame.view().data,
+  CardStack on_gpu(1, frame.shape());
+  cudaMemcpyAsync(on_gpu.mutable_view().data, frame.view().data,
                   frame.view().samples().size_bytes(), cudaMemcpyHostToDevice, nullptr);
-  plan.run(on_card, {.iterations = 2});
+  plan.run(on_gpu, {.iterations = 2});
 
   CardStack volume(1, plan.volume_shape());
   cudaMemsetAsync(volume.mutable_view().data, 0, expected.view().samples().size_bytes(), nullptr);
@@ -34,20 +34,20 @@ TEST_CASE_METHOD(SmallJob, "A plan waits for what the caller queued on the defau
 }
 
 TEST_CASE_METHOD(SmallJob, "Work on a stream of the caller's is seen only once it is waited for") {
-  CardStack on_card(1, frame.shape());
+  CardStack on_gpu(1, frame.shape());
   const cuda::Stream stream = cuda::make_stream(1);
-  cudaMemcpyAsync(on_card.mutable_view().data, frame.view().data,
+  cudaMemcpyAsync(on_gpu.mutable_view().data, frame.view().data,
                   frame.view().samples().size_bytes(), cudaMemcpyHostToDevice, stream.get());
-  CHECK_FALSE(verify::same_bits(read_all(planes_of(on_card.view())), frame));
+  CHECK_FALSE(verify::same_bits(read_all(planes_of(on_gpu.view())), frame));
   cuda::finish_all_work(1);
-  CHECK(verify::same_bits(read_all(planes_of(on_card.view())), frame));
+  CHECK(verify::same_bits(read_all(planes_of(on_gpu.view())), frame));
 }
 
-TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the card never cross to the host") {
-  const CardStack on_card(1, frame);
+TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the GPU never cross to the host") {
+  const CardStack on_gpu(1, frame);
   CardStack volume(1, psf);
   const std::int64_t before = cuda_double::counters().bytes_across;
-  plan.run(on_card, {.iterations = 3, .start = volume.view()});
+  plan.run(on_gpu, {.iterations = 3, .start = volume.view()});
   plan.read_volume(volume.mutable_view());
   const std::int64_t crossed = cuda_double::counters().bytes_across - before;
   // Only scalars cross: all of them at the start, and all but the frame's totals at the end.
@@ -80,7 +80,7 @@ TEST_CASE_METHOD(SmallJob, "Memory that is not where its view says is refused be
   CHECK_THROWS_WITH(on_cpu.run(right), ContainsSubstring("but the plan is on cpu"));
 }
 
-TEST_CASE_METHOD(SmallJob, "Bad samples on a card are named as the host's are") {
+TEST_CASE_METHOD(SmallJob, "Bad samples on a GPU are named as the host's are") {
   const CardStack good(1, frame);
   const CardStack dark(1, Stack(psf.shape()));
   CHECK_THROWS_WITH(plan.run(good, {.start = dark.view()}), ContainsSubstring("no voxel above 0"));
@@ -93,11 +93,11 @@ TEST_CASE_METHOD(SmallJob, "Bad samples on a card are named as the host's are") 
                     ContainsSubstring("NaN at plane 0, row 5, column 7"));
 }
 
-TEST_CASE_METHOD(SmallJob, "Cards are listed with identities, and a full one says so") {
-  const std::vector<CardInfo> cards = usable_cards();
-  REQUIRE(cards.size() == 2);
-  CHECK(cards[1].index == 1);
-  CHECK(cards[0].uuid != cards[1].uuid);
+TEST_CASE_METHOD(SmallJob, "Gpus are listed with identities, and a full one says so") {
+  const std::vector<CardInfo> gpus = usable_cards();
+  REQUIRE(gpus.size() == 2);
+  CHECK(gpus[1].index == 1);
+  CHECK(gpus[0].uuid != gpus[1].uuid);
   CHECK_THROWS_AS(CardStack(0, Shape{2048, 2048, 2048}), OutOfMemory);
   CHECK_THROWS_AS(CardStack(2, Shape{}), DeviceError);
 }

@@ -1,4 +1,4 @@
-#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/gpu/checks.hpp"
 
 #include <chrono>
 #include <cstdlib>
@@ -7,7 +7,7 @@
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 
 std::vector<kernels::FusedLength> todays_fused_lengths() {
   const bool all = std::getenv("RLDECON_TEST_ALL_LENGTHS") != nullptr;
@@ -21,7 +21,7 @@ std::vector<kernels::FusedLength> todays_fused_lengths() {
   return lengths;
 }
 
-verify::Check run(const CardCheck& check) {
+verify::Check run(const GpuCheck& check) {
   verify::Check result{.name = check.name,
                        .engine = to_string(check.engine),
                        .error = std::numeric_limits<double>::infinity(),
@@ -34,4 +34,4 @@ verify::Check run(const CardCheck& check) {
   return result;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -6,10 +6,10 @@
 #include "src/verify/compare.hpp"
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"
-#include "tests/cuda/card/checks.hpp"
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/checks.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
 /// What the project promises once a background, a support or padding is involved.
@@ -25,7 +25,7 @@ struct Job {
   Options options;
   RunOptions run;
 
-  [[nodiscard]] Options on_card(CudaEngine engine) const {
+  [[nodiscard]] Options on_gpu(CudaEngine engine) const {
     Options chosen = options;
     chosen.device = {DeviceKind::cuda};
     chosen.cuda_engine = engine;
@@ -40,17 +40,17 @@ struct Job {
 
 double against_reference(const Job& job, CudaEngine engine) {
   return verify::relative_l2(
-      deconvolve(job.frame, job.psf, job.on_card(engine), job.run),
+      deconvolve(job.frame, job.psf, job.on_gpu(engine), job.run),
       verify::reference_deconvolve(job.frame, job.psf, job.options, job.run));
 }
 
 /// Two frames in a row, so that what a plan carries over counts too.
 double against_cpu(const Job& job, CudaEngine engine) {
-  Plan card(job.psf, job.frame.shape(), job.on_card(engine));
+  Plan gpu(job.psf, job.frame.shape(), job.on_gpu(engine));
   Plan cpu(job.psf, job.frame.shape(), job.on_cpu());
   double worst = 0;
   for (int frame = 0; frame < (std::holds_alternative<WarmStart>(job.run.start) ? 2 : 1); ++frame) {
-    const RunResult actual = card.run(job.frame, job.run);
+    const RunResult actual = gpu.run(job.frame, job.run);
     const RunResult expected = cpu.run(job.frame, job.run);
     if (actual.iterations != expected.iterations ||
         actual.divergence.size() != expected.divergence.size()) {
@@ -60,12 +60,12 @@ double against_cpu(const Job& job, CudaEngine engine) {
       worst = verify::worse(worst, std::abs(actual.divergence[i] / expected.divergence[i] - 1));
     }
   }
-  return verify::worse(worst, verify::relative_l2(card.volume(), cpu.volume()));
+  return verify::worse(worst, verify::relative_l2(gpu.volume(), cpu.volume()));
 }
 
 double from_spectrum(const Job& job, CudaEngine engine) {
   Plan plan(transform_psf(planes_of(job.psf), job.options, job.frame.shape()), job.frame.shape(),
-            job.on_card(engine));
+            job.on_gpu(engine));
   plan.run(job.frame, job.run);
   return verify::relative_l2(
       plan.volume(), verify::reference_deconvolve(job.frame, job.psf, job.options, job.run));
@@ -73,7 +73,7 @@ double from_spectrum(const Job& job, CudaEngine engine) {
 
 /// The first volume is still on its way while the plan works on a second frame.
 double overlapped_read_differs(const Job& job, CudaEngine engine) {
-  Options options = job.on_card(engine);
+  Options options = job.on_gpu(engine);
   options.overlap_transfers = true;
   Plan plan(job.psf, job.frame.shape(), options);
   plan.run(job.frame, job.run);
@@ -90,16 +90,16 @@ double overlapped_read_differs(const Job& job, CudaEngine engine) {
 }
 
 /// The frame, the PSF, the start and the result in the caller's GPU memory, against the host's.
-double card_buffers_differ(const Job& job, CudaEngine engine) {
+double gpu_buffers_differ(const Job& job, CudaEngine engine) {
   const auto fetched = [](const CardStack& stack) { return read_all(planes_of(stack.view())); };
-  Plan from_host(job.psf, job.frame.shape(), job.on_card(engine));
+  Plan from_host(job.psf, job.frame.shape(), job.on_gpu(engine));
   const Stack start = random_stack(from_host.volume_shape(), 2, 1, 5);
   const RunResult expected = from_host.run(job.frame, {.iterations = 2, .start = planes_of(start)});
 
   const CardStack psf(0, job.psf);
   const CardStack frame(0, job.frame);
   CardStack volume(0, start);
-  Plan plan(planes_of(psf.view()), job.frame.shape(), job.on_card(engine));
+  Plan plan(planes_of(psf.view()), job.frame.shape(), job.on_gpu(engine));
   const RunResult actual = plan.run(frame, {.iterations = 2, .start = volume.view()});
   plan.read_volume(volume.mutable_view());
   const bool same = verify::same_bits(fetched(volume), from_host.volume()) &&
@@ -112,8 +112,8 @@ double card_buffers_differ(const Job& job, CudaEngine engine) {
 
 }  // namespace
 
-CardChecks awkward_shape_checks() {
-  CardChecks checks;
+GpuChecks awkward_shape_checks() {
+  GpuChecks checks;
   for (const Shape shape : {Shape{3, 61, 97}, Shape{2, 9, 2049}, Shape{2, 540, 640}}) {
     for (const auto& [name, convention] : names_of(Convention{})) {
       checks.push_back({std::string(name) + " " + to_string(shape), CudaEngine::cufft,
@@ -128,7 +128,7 @@ CardChecks awkward_shape_checks() {
   return checks;
 }
 
-CardChecks option_checks(CudaEngine engine) {
+GpuChecks option_checks(CudaEngine engine) {
   // The fused engine is slow on the test double, so it gets fewer iterations.
   const bool fused = engine == CudaEngine::fused;
   const int iterations = fused ? 5 : 20;
@@ -137,7 +137,7 @@ CardChecks option_checks(CudaEngine engine) {
       .volume = {3, 44, 60}, .psf_shape = Shape{3, 31, 21}, .fill_frame = true};
   const auto level = static_cast<float>(wrapped.background);
 
-  CardChecks checks;
+  GpuChecks checks;
   const auto add = [&](const std::string& name, const verify::Scene& scene,
                        double (*measure)(const Job&, CudaEngine), double tolerance,
                        std::function<void(Job&, const Stack& image)> choose) {
@@ -181,7 +181,7 @@ CardChecks option_checks(CudaEngine engine) {
   };
   add("the fast method", wrapped, against_reference, kAmplifiedRounding, fast);
   add("the fast method, padded", padded, against_reference, kAmplifiedRounding, fast);
-  add("buffers on the card", padded, card_buffers_differ, 0, [](Job& job, const Stack&) {
+  add("buffers on the GPU", padded, gpu_buffers_differ, 0, [](Job& job, const Stack&) {
     job.options.background = Automatic{};
     job.options.saturation = std::ranges::max(job.frame.view().samples()) / 2;
   });
@@ -217,4 +217,4 @@ CardChecks option_checks(CudaEngine engine) {
   return checks;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -3,10 +3,10 @@
 
 #include "kernels/cuda/fused_lengths.hpp"
 #include "src/verify/compare.hpp"
-#include "tests/cuda/card/checks.hpp"
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/checks.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
 using verify::relative_l2;
@@ -85,8 +85,8 @@ double convolution_error(const Workload& workload, CudaEngine kind) {
   return worst;
 }
 
-CardChecks convolution_checks(CudaEngine engine) {
-  CardChecks checks;
+GpuChecks convolution_checks(CudaEngine engine) {
+  GpuChecks checks;
   const auto add = [&](const Workload& job, double (*measure)(const Workload&, CudaEngine)) {
     checks.push_back(
         {"convolving " + describe_workload(job), engine, [=] { return measure(job, engine); }});
@@ -108,10 +108,10 @@ CardChecks convolution_checks(CudaEngine engine) {
   return checks;
 }
 
-CardChecks fused_length_checks(const kernels::FusedLength& entry) {
+GpuChecks fused_length_checks(const kernels::FusedLength& entry) {
   const Index whole = entry.length();
   const Index other = kernels::kFusedLengths[0].length();
-  CardChecks checks;
+  GpuChecks checks;
   // The second size is a support, for which the butterflies are pruned.
   for (const Index used : {whole, whole / entry.outer * 2 - 7}) {
     // Few rows keep the long rows cheap. Three kernels give a block of columns two pairs.
@@ -124,4 +124,4 @@ CardChecks fused_length_checks(const kernels::FusedLength& entry) {
   return checks;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

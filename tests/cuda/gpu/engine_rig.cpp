@@ -1,4 +1,4 @@
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 
 #include <algorithm>
 #include <complex>
@@ -7,7 +7,7 @@
 #include "src/device/cuda/backend.hpp"
 #include "src/verify/random.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
 /// Kernels are handed over this much too small, so that ignoring the scale shows.
@@ -35,8 +35,8 @@ Stack random_stack(Shape shape, std::uint64_t seed, double low, double high) {
   return stack;
 }
 
-EngineRig::EngineRig(const Workload& workload, CudaEngine kind, int card)
-    : job_(workload), engine_(cuda::make_engine(workload, card, kind)) {
+EngineRig::EngineRig(const Workload& workload, CudaEngine kind, int gpu)
+    : job_(workload), engine_(cuda::make_engine(workload, gpu, kind)) {
   verify::Random random{1};
   const Shape grid = job_.grid;
   for (Index kernel = 0; kernel < job_.kernels; ++kernel) {
@@ -157,4 +157,4 @@ Stack EngineRig::expected_back_projection(StackView image) const {
   return volume;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -6,16 +6,16 @@
 
 #include "rldecon/rldecon.hpp"
 #include "src/verify/benchmark.hpp"
-#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/gpu/checks.hpp"
 #include "tests/support/no_trial_cache.hpp"
 
 namespace {
 
 using rldecon::CudaEngine;
-namespace card_checks = rldecon::card_checks;
+namespace gpu_checks = rldecon::gpu_checks;
 namespace verify = rldecon::verify;
 
-constexpr rldecon::Device kFirstCard{rldecon::DeviceKind::cuda};
+constexpr rldecon::Device kFirstGpu{rldecon::DeviceKind::cuda};
 
 int run_checks(verify::SelftestScope scope) {
   int count = 0;
@@ -25,25 +25,25 @@ int run_checks(verify::SelftestScope scope) {
     failures += check.passed() ? 0 : 1;
     std::cout << to_string(check) << '\n' << std::flush;
   };
-  std::vector groups{card_checks::plumbing_checks(), card_checks::reduction_checks(),
-                     card_checks::convolution_checks(CudaEngine::cufft),
-                     card_checks::convolution_checks(CudaEngine::fused),
-                     card_checks::option_checks(CudaEngine::fused)};
+  std::vector groups{gpu_checks::plumbing_checks(), gpu_checks::reduction_checks(),
+                     gpu_checks::convolution_checks(CudaEngine::cufft),
+                     gpu_checks::convolution_checks(CudaEngine::fused),
+                     gpu_checks::option_checks(CudaEngine::fused)};
   // A sanitizer may run out of time, so the lengths nearest to the usual cameras' come first.
   std::vector lengths(std::begin(rldecon::kernels::kFusedLengths),
                       std::end(rldecon::kernels::kFusedLengths));
   std::ranges::sort(lengths, {}, [](const auto& entry) { return std::abs(entry.length() - 2304); });
   for (const auto& entry : lengths) {
-    groups.push_back(card_checks::fused_length_checks(entry));
+    groups.push_back(gpu_checks::fused_length_checks(entry));
   }
   if (scope == verify::SelftestScope::full) {
-    groups.push_back(card_checks::option_checks(CudaEngine::cufft));
-    groups.push_back(card_checks::awkward_shape_checks());
+    groups.push_back(gpu_checks::option_checks(CudaEngine::cufft));
+    groups.push_back(gpu_checks::awkward_shape_checks());
   }
   for (const auto& group : groups) {
-    for (const auto& check : group) show(card_checks::run(check));
+    for (const auto& check : group) show(gpu_checks::run(check));
   }
-  if (scope == verify::SelftestScope::full) verify::selftest({.device = kFirstCard}, scope, show);
+  if (scope == verify::SelftestScope::full) verify::selftest({.device = kFirstGpu}, scope, show);
   std::cout << count - failures << " of " << count << " checks passed\n";
   return failures == 0 ? 0 : 1;
 }
@@ -51,7 +51,7 @@ int run_checks(verify::SelftestScope scope) {
 /// The tables go to stderr. The automatic engine's warm medians, in seconds, go to stdout, in the
 /// order of the targets in scripts/gpu-check.
 int run_benchmarks() {
-  const verify::BenchmarkJob headline{.options = {.device = kFirstCard}, .warm_iterations = 50};
+  const verify::BenchmarkJob headline{.options = {.device = kFirstGpu}, .warm_iterations = 50};
   std::vector jobs(4, headline);
   jobs[1].options.support = rldecon::Disc{1000, 980, 230};
   jobs[2].volume = {41, 2304, 2304};
@@ -73,13 +73,13 @@ int run_benchmarks() {
 
 int main(int argc, char** argv) try {
   const std::string task = argc == 2 ? argv[1] : "";
-  if (task != "card" && task != "checks" && task != "kernel-checks" && task != "bench") {
-    std::cerr << "usage: rldecon_gpu_check card|checks|kernel-checks|bench\n";
+  if (task != "gpu" && task != "checks" && task != "kernel-checks" && task != "bench") {
+    std::cerr << "usage: rldecon_gpu_check gpu|checks|kernel-checks|bench\n";
     return 2;
   }
-  const std::string card = rldecon::choose_device(kFirstCard).name;
-  if (task == "card") {
-    std::cout << card << '\n';
+  const std::string gpu = rldecon::choose_device(kFirstGpu).name;
+  if (task == "gpu") {
+    std::cout << gpu << '\n';
     return 0;
   }
   if (task == "bench") return run_benchmarks();

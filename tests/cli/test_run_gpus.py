@@ -31,10 +31,10 @@ def run(rldecon, binary, tmp_path):
     save(tmp_path / "image.tif", MOVIE)
 
     def run(device, *flags, memory=1 << 30, status=0):
-        cards = {"RLDECON_DOUBLE_CARDS": "2", "RLDECON_DOUBLE_MEMORY": str(memory)}
+        gpus = {"RLDECON_DOUBLE_CARDS": "2", "RLDECON_DOUBLE_MEMORY": str(memory)}
         arguments = ("image.tif", "--psf", "psf.tif", "-o", "out.npy", "-n", 4, "--overwrite")
         flags = ("--device", device, "--json", *flags)
-        result = rldecon("run", *arguments, *flags, status=status, env={**os.environ, **cards})
+        result = rldecon("run", *arguments, *flags, status=status, env={**os.environ, **gpus})
         if status > 1:
             return result.stderr
         return json.loads(result.stdout), np.load(tmp_path / "out.npy")
@@ -47,14 +47,14 @@ def assert_same_volumes(actual, expected):
         assert relative_error(left, right) < 1e-5
 
 
-def test_two_cards_share_a_recording_and_agree_with_the_cpu(run):
+def test_two_gpus_share_a_recording_and_agree_with_the_cpu(run):
     report, volumes = run("cuda:0,1")
     assert report["plans"][0]["overlapped"]
     assert {frame["device"] for frame in report["frames"]} == {"cuda:0", "cuda:1"}
     assert_same_volumes(volumes, run("cpu")[1])
 
 
-def test_two_cards_add_to_the_same_sinks(run, tmp_path):
+def test_two_gpus_add_to_the_same_sinks(run, tmp_path):
     labels = scattered_labels(PSF.shape)
     save(tmp_path / "labels.tif", labels)
     files = SinkFiles(tmp_path)
@@ -73,19 +73,19 @@ def test_a_bad_frame_spoils_no_copy_in_flight(run, tmp_path):
     assert_same_volumes(np.delete(volumes, 4, axis=0), np.delete(expected, 4, axis=0))
 
 
-def test_with_a_warm_start_each_card_does_what_a_shard_would(run):
+def test_with_a_warm_start_each_gpu_does_what_a_shard_would(run):
     report, volumes = run("cuda:0,1", "--warm-start")
     assert [frame["device"] for frame in report["frames"]] == ["cuda:0"] * 5 + ["cuda:1"] * 5
     shards = [run("cpu", "--warm-start", "--shard", f"{index}/2")[1] for index in range(2)]
     assert_same_volumes(volumes, np.concatenate(shards))
 
 
-def test_a_card_that_is_too_small_says_how_much_is_needed(run):
+def test_a_gpu_that_is_too_small_says_how_much_is_needed(run):
     assert "bytes" in run("cuda", memory=10_000, status=3)
     assert "cuda:2" in run("cuda:0,2", status=3)
 
 
-def test_a_stack_that_does_not_fit_the_card_is_tiled(run, tmp_path):
+def test_a_stack_that_does_not_fit_the_gpu_is_tiled(run, tmp_path):
     psf = skewed_blur((5, 5, 7), width=0.8)
     save(tmp_path / "psf.tif", psf)
     save(tmp_path / "image.tif", blurred_stack(20 * beads((8, 60, 64), one_in=300), psf))

@@ -7,7 +7,7 @@
 #include "rldecon/options.hpp"
 #include "src/device/compute_device.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 
 /// Uniform between `low` and `high`.
 Stack random_stack(Shape shape, std::uint64_t seed, double low = 0, double high = 1);
@@ -17,7 +17,7 @@ Stack random_stack(Shape shape, std::uint64_t seed, double low = 0, double high 
 class EngineRig {
  public:
   /// Every third kernel is given to the engine as a spectrum.
-  EngineRig(const Workload& workload, CudaEngine kind, int card = 0);
+  EngineRig(const Workload& workload, CudaEngine kind, int gpu = 0);
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
   [[nodiscard]] Shape volume_shape() const;
@@ -56,4 +56,4 @@ class EngineRig {
 /// project.
 double convolution_error(const Workload& workload, CudaEngine kind);
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -13,13 +13,13 @@ from dlpack_tensors import CUDA, UINT16, ForeignTensor, address_of
 import rldecon
 import rldecon.dask
 
-CARDS = rldecon.usable_cards()
-LAST = len(CARDS) - 1
-pytestmark = pytest.mark.skipif(not CARDS, reason="needs a GPU, or the test double")
-needs_two = pytest.mark.skipif(len(CARDS) < 2, reason="needs two GPUs")
+GPUS = rldecon.usable_cards()
+LAST = len(GPUS) - 1
+pytestmark = pytest.mark.skipif(not GPUS, reason="needs a GPU, or the test double")
+needs_two = pytest.mark.skipif(len(GPUS) < 2, reason="needs two GPUs")
 
 
-def test_data_on_a_card_stays_on_that_card(frame, psf):
+def test_data_on_a_gpu_stays_on_that_gpu(frame, psf):
     expected = rldecon.deconvolve(frame, psf, 3, device="cuda", mask=frame > 12)
     image = rldecon.CardArray(frame, LAST)
     mask = rldecon.CardArray(frame > 12, LAST)
@@ -39,7 +39,7 @@ def test_data_on_a_card_stays_on_that_card(frame, psf):
     np.testing.assert_array_equal(plan.run(image, 3, out=plan.empty_volume()), expected)
 
 
-def test_a_card_tensor_of_another_type_and_order(frame, psf):
+def test_a_gpu_tensor_of_another_type_and_order(frame, psf):
     height, width = frame.shape
     memory = rldecon.CardArray(np.ascontiguousarray(frame.T).view(np.float32))
     volume = rldecon.deconvolve(ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2)
@@ -54,14 +54,14 @@ def test_an_owner_that_takes_no_stream_is_waited_for_whole(frame, monkeypatch):
 
     waited, wait = [], rldecon._core.finish_all_work
     monkeypatch.setattr(
-        rldecon._core, "finish_all_work", lambda card: waited.append((card, wait(card)))
+        rldecon._core, "finish_all_work", lambda gpu: waited.append((gpu, wait(gpu)))
     )
     taken = rldecon.CardArray(Streamless(rldecon.CardArray(frame, LAST), frame.shape), LAST)
     np.testing.assert_array_equal(taken, frame)
     assert waited == [(LAST, None)]
 
 
-def test_steps_on_a_card_give_the_bits_of_steps_from_the_host(frame, psf):
+def test_steps_on_a_gpu_give_the_bits_of_steps_from_the_host(frame, psf):
     on_host = np.full_like(psf, 0.5)
     data, image = rldecon.CardArray(on_host), rldecon.CardArray(frame)
     for kernels in (psf, psf, psf[::-1]):
@@ -83,7 +83,7 @@ def test_an_array_on_the_wrong_device_is_refused(frame, psf):
 
 
 @needs_two
-def test_each_worker_has_a_card_and_a_replacement_takes_the_free_one(frame, psf, tmp_path):
+def test_each_worker_has_a_gpu_and_a_replacement_takes_the_free_one(frame, psf, tmp_path):
     def devices_used(client):
         client.run(note_plans)
         for worker in client.nthreads():
@@ -105,7 +105,7 @@ def test_each_worker_has_a_card_and_a_replacement_takes_the_free_one(frame, psf,
 @pytest.mark.skipif("RLDECON_DOUBLE_CARDS" not in os.environ, reason="needs the test double")
 @pytest.mark.parametrize(("busy", "given"), [(1, "cuda:1"), (2, "None")])
 def test_a_worker_passes_over_gpus_that_other_processes_have(tmp_path, busy, given):
-    asking = "from rldecon.dask._cards import card_of; print(card_of('worker'))"
+    asking = "from rldecon.dask._gpus import gpu_of; print(gpu_of('worker'))"
     settings = {
         "RLDECON_DOUBLE_CARDS": "2",
         "RLDECON_DOUBLE_BUSY": str(busy),

@@ -9,13 +9,13 @@
 #include "src/verify/selftest.hpp"
 
 // What a CUDA device must pass besides the selftest. All of it runs on cuda:0.
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 
 /// The accuracy that the project promises. Sound engines stay near 1e-6, and one misplaced pixel
 /// gives more than 1e-2.
 constexpr double kPromisedAccuracy = 1e-5;
 
-struct CardCheck {
+struct GpuCheck {
   std::string name;
   CudaEngine engine;
   /// A relative error, or for a yes-or-no question 0 or 1.
@@ -23,25 +23,25 @@ struct CardCheck {
   double tolerance = kPromisedAccuracy;
 };
 
-using CardChecks = std::vector<CardCheck>;
+using GpuChecks = std::vector<GpuCheck>;
 
 /// Each convolution of the Engine interface, against direct sums in float64.
-CardChecks convolution_checks(CudaEngine engine);
+GpuChecks convolution_checks(CudaEngine engine);
 /// One length as a row and as a column, with and without a support.
-CardChecks fused_length_checks(const kernels::FusedLength& entry);
+GpuChecks fused_length_checks(const kernels::FusedLength& entry);
 /// The lengths for the Catch2 tests. All of them take minutes on the test double, so this is every
 /// fourth, by the day, unless RLDECON_TEST_ALL_LENGTHS is set.
 std::vector<kernels::FusedLength> todays_fused_lengths();
 /// Pointwise operations, reductions and overlapped copies.
-CardChecks plumbing_checks();
+GpuChecks plumbing_checks();
 /// Queued runs, and the reductions behind projections, summaries and traces.
-CardChecks reduction_checks();
+GpuChecks reduction_checks();
 /// Each convention on awkward shapes, against float64.
-CardChecks awkward_shape_checks();
+GpuChecks awkward_shape_checks();
 /// Each of the solver's options, against float64 where that defines it and else the CPU engine.
-CardChecks option_checks(CudaEngine engine);
+GpuChecks option_checks(CudaEngine engine);
 
 /// Turns what the library throws into a failure.
-verify::Check run(const CardCheck& check);
+verify::Check run(const GpuCheck& check);
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -1,6 +1,6 @@
 """The last part of scripts/gpu-check: PyTorch and JAX on the GPU, against rldecon's seconds.
 
-python -m peers.on_card SECONDS GPU_NAME
+python -m peers.on_gpu SECONDS GPU_NAME
 """
 
 import sys

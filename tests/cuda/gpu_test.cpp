@@ -1,13 +1,13 @@
 #include "src/device/cuda/backend.hpp"
-#include "tests/cuda/card/checks.hpp"
+#include "tests/cuda/gpu/checks.hpp"
 #include "tests/support/catch.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
-std::string why_no_card() {
+std::string why_no_gpu() {
   const cuda::DeviceList devices = cuda::list_devices();
-  return devices.cards.empty() ? devices.why_none : devices.cards.front().obstacle;
+  return devices.gpus.empty() ? devices.why_none : devices.gpus.front().obstacle;
 }
 
 void expect_pass(const verify::Check& check) {
@@ -15,14 +15,14 @@ void expect_pass(const verify::Check& check) {
   CHECK(check.passed());
 }
 
-void expect_all_pass(const CardChecks& checks) {
-  if (const std::string why = why_no_card(); !why.empty()) SKIP(why);
+void expect_all_pass(const GpuChecks& checks) {
+  if (const std::string why = why_no_gpu(); !why.empty()) SKIP(why);
   REQUIRE_FALSE(checks.empty());
-  for (const CardCheck& check : checks) expect_pass(run(check));
+  for (const GpuCheck& check : checks) expect_pass(run(check));
 }
 
 void expect_selftest_passes(CudaEngine engine) {
-  if (const std::string why = why_no_card(); !why.empty()) SKIP(why);
+  if (const std::string why = why_no_gpu(); !why.empty()) SKIP(why);
   const Options hardware{.device = {DeviceKind::cuda}, .cuda_engine = engine};
   REQUIRE_FALSE(verify::selftest(hardware, verify::SelftestScope::quick, expect_pass).empty());
 }
@@ -52,4 +52,4 @@ TEST_CASE("The fused engine takes every option") {
 }
 
 }  // namespace
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

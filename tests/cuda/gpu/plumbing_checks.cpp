@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "src/verify/compare.hpp"
-#include "tests/cuda/card/checks.hpp"
-#include "tests/cuda/card/engine_rig.hpp"
+#include "tests/cuda/gpu/checks.hpp"
+#include "tests/cuda/gpu/engine_rig.hpp"
 
-namespace rldecon::card_checks {
+namespace rldecon::gpu_checks {
 namespace {
 
 constexpr Shape kSmallGrid{1, 30, 42};
@@ -74,11 +74,11 @@ double reused_upload_differs() {
 
 }  // namespace
 
-CardChecks plumbing_checks() {
+GpuChecks plumbing_checks() {
   constexpr CudaEngine kEither = CudaEngine::cufft;
   constexpr double kDoubleRounding = 1e-12;
-  CardChecks checks{{"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
-                    {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
+  GpuChecks checks{{"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
+                   {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
   // One shape has more rows than a reduction has blocks, and one has a row that takes many blocks.
   for (const Shape shape :
        {Shape{}, Shape{1, 61, 97}, Shape{1, 700, 3}, Shape{1, 1100, 130}, Shape{1, 1, 70001}}) {
@@ -88,4 +88,4 @@ CardChecks plumbing_checks() {
   return checks;
 }
 
-}  // namespace rldecon::card_checks
+}  // namespace rldecon::gpu_checks

@@ -25,26 +25,26 @@ def _take(seat: Path) -> bool:
     return True
 
 
-def _least_used_card() -> str | None:
-    cards = usable_cards()
+def _least_used_gpu() -> str | None:
+    gpus = usable_cards()
     folder = Path(tempfile.gettempdir())
     seats = itertools.count()
-    while cards:
+    while gpus:
         seat = next(seats)
-        for card in list(cards):
-            if len(cards) > 1 and not _take(
-                folder / f"rldecon-{os.getuid()}-{card.uuid}-{seat}.lock"
+        for gpu in list(gpus):
+            if len(gpus) > 1 and not _take(
+                folder / f"rldecon-{os.getuid()}-{gpu.uuid}-{seat}.lock"
             ):
                 continue
             try:
-                core.claim_card(card.device)
-                return card.device
+                core.claim_gpu(gpu.device)
+                return gpu.device
             except DeviceError:  # It serves one process at a time, and another has it.
-                cards.remove(card)
+                gpus.remove(gpu)
     return None
 
 
-def card_of(worker_id: str) -> str | None:
+def gpu_of(worker_id: str) -> str | None:
     """The worker's own GPU, or None without any. GPUs are shared only once each has a worker.
 
     The system drops a dead worker's lock, so the one that replaces it gets the same GPU. Ranking
@@ -52,5 +52,5 @@ def card_of(worker_id: str) -> str | None:
     """
     with _turn:
         if worker_id not in _claimed:
-            _claimed[worker_id] = _least_used_card()
+            _claimed[worker_id] = _least_used_gpu()
         return _claimed[worker_id]
