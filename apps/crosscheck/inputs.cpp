@@ -2,9 +2,9 @@
 
 #include "apps/cli/console.hpp"
 #include "rldecon/plan.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/crosscheck/generated_inputs.hpp"
 #include "src/io/hyperstack.hpp"
-#include "src/solver/input_checks.hpp"
 
 namespace rldecon::app {
 

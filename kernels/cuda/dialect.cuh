@@ -53,5 +53,6 @@ RLDECON_DEVICE void barrier() { __syncthreads(); }
 }  // namespace rldecon::kernels
 
 #else
-#include "tests/cuda/double/dialect.hpp"
+// A build that runs the kernels on the host puts its own definitions on the include path.
+#include "host_dialect.hpp"
 #endif

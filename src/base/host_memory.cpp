@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <iomanip>
 #include <sstream>
 
@@ -30,9 +31,9 @@ constexpr bool kMapLargeBlocks = true;
   throw OutOfMemory("out of memory: could not allocate " + describe_bytes(bytes), bytes);
 }
 
-/// Arrays that begin alike in their huge pages look alike to the processor, which then holds back a
-/// load from one until a store to the other is done. So each begins a little further on, by whole
-/// pages, which direct writes need.
+/// Equal offsets within huge pages make the processor hold back a load from one array until a store
+/// to another is done (address aliasing). So each array begins a little further on, by whole pages,
+/// which direct writes need.
 std::size_t next_stagger() {
   constexpr std::size_t kStep = 4096;
   constexpr std::size_t kSteps = 16;
@@ -72,6 +73,16 @@ std::optional<std::size_t> host_memory_limit() {
   if (sysinfo(&machine) != 0) return std::nullopt;
   return control_group_limits().bytes_on(machine.totalram * machine.mem_unit,
                                          machine.totalswap * machine.mem_unit);
+}
+
+// This avoids getrusage, whose peak survives exec and so may be that of a larger parent process.
+std::size_t peak_resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) break;
+  }
+  return kibibytes * 1024;
 }
 
 std::string describe_bytes(std::size_t bytes) {

@@ -25,6 +25,9 @@ HostMemory<T> allocate_zeroed(std::size_t count) {
 /// The most that this process could ever hold: memory and swap, as its control groups allow.
 std::optional<std::size_t> host_memory_limit();
 
+/// The most memory that this process has had resident so far; 0 without /proc.
+std::size_t peak_resident_bytes();
+
 /// "1.38 GB (1380000000 bytes)".
 std::string describe_bytes(std::size_t bytes);
 

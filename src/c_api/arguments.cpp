@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "src/base/stack_checks.hpp"
 #include "src/device/cuda/backend.hpp"
-#include "src/solver/input_checks.hpp"
 
 namespace rldecon::c_api {
 namespace {

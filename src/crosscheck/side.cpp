@@ -1,9 +1,9 @@
 #include "src/crosscheck/side.hpp"
 
 #include "rldecon/plan.hpp"
+#include "src/base/clock.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/reference.hpp"
-#include "src/verify/statistics.hpp"
 
 namespace rldecon::crosscheck {
 namespace {
@@ -14,7 +14,7 @@ Side run_twice(Side side, Solver& solver, const Inputs& inputs, int steps, Wait 
     solver.start(inputs.image, planes_of(inputs.data, "the first estimate"));
     wait();
     for (int step = 0; step < steps; ++step) {
-      side.step_seconds.push_back(verify::seconds_taken([&] {
+      side.step_seconds.push_back(seconds_taken([&] {
         solver.iterate();
         wait();
       }));

@@ -21,4 +21,7 @@ inline Start start_from(const AnyStackView& volume) {
   return std::visit([](const auto& view) { return Start{view}; }, volume);
 }
 
+/// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its GPU.
+void check_on_gpu(CardStackView stack, const std::string& what);
+
 }  // namespace rldecon

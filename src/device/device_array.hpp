@@ -7,17 +7,18 @@
 
 namespace rldecon {
 
-/// An array on an engine's device. An empty one has a null data(), which is how the pointwise
+/// An array on a device. An empty one has a null data(), which is how the pointwise
 /// operations are told that an input is absent.
 template <class T>
 class DeviceArray {
  public:
   DeviceArray() = default;
   /// Zeroed.
-  DeviceArray(Engine& engine, Index count)
-      : memory_(count > 0 ? engine.allocate(bytes_of(count)) : nullptr) {}
-  DeviceArray(Engine& engine, const std::vector<T>& host) : DeviceArray(engine, std::ssize(host)) {
-    if (!host.empty()) engine.upload(data(), host.data(), bytes_of(std::ssize(host)));
+  DeviceArray(ComputeDevice& device, Index count)
+      : memory_(count > 0 ? device.allocate(bytes_of(count)) : nullptr) {}
+  DeviceArray(ComputeDevice& device, const std::vector<T>& host)
+      : DeviceArray(device, std::ssize(host)) {
+    if (!host.empty()) device.upload(data(), host.data(), bytes_of(std::ssize(host)));
   }
 
   [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }

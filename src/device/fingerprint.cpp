@@ -4,8 +4,8 @@
 
 #include "kernels/fingerprint.hpp"
 #include "src/base/team.hpp"
+#include "src/device/any_stack.hpp"
 #include "src/device/cuda/backend.hpp"
-#include "src/solver/input_checks.hpp"
 
 namespace rldecon {
 

@@ -1,9 +1,20 @@
 #include "rldecon/card_stack.hpp"
 
+#include "src/base/stack_checks.hpp"
+#include "src/device/any_stack.hpp"
 #include "src/device/cuda/backend.hpp"
-#include "src/solver/input_checks.hpp"
 
 namespace rldecon {
+
+void check_on_gpu(CardStackView stack, const std::string& what) {
+  check_shape(stack.shape, what);
+  const std::string gpu = to_string(Device{DeviceKind::cuda, stack.card});
+  require(cuda::gpu_holding(stack.data) == stack.card, what + " is not in the memory of " + gpu);
+  require(cuda::gpu_holding(stack.data + stack.shape.size() - 1) == stack.card,
+          what + " runs past its memory on " + gpu + ": its shape is " + to_string(stack.shape));
+  require(reinterpret_cast<std::uintptr_t>(stack.data) % alignof(float) == 0,
+          what + " does not start at a multiple of 4 bytes");
+}
 
 CardStack::CardStack(int card, Shape shape) : card_(card), shape_(shape) {
   check_shape(shape, "a stack on a GPU");

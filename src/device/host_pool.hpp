@@ -9,13 +9,13 @@
 
 namespace rldecon {
 
-/// Host arrays of one size that an engine copies into. They are used again and again, because
+/// Host arrays of one size that a device copies into. They are used again and again, because
 /// pinning memory is slow, freeing it waits for the GPU, and fresh pages must be zeroed.
 template <class T>
 class HostPool {
  public:
-  HostPool(Engine& engine, Index count)
-      : engine_(&engine), floats_(divide_rounding_up(count * Index{sizeof(T)}, sizeof(float))) {}
+  HostPool(ComputeDevice& device, Index count)
+      : device_(&device), floats_(divide_rounding_up(count * Index{sizeof(T)}, sizeof(float))) {}
 
   /// Uninitialised. Any thread may drop it, which gives it back, also after the pool has gone.
   std::shared_ptr<T> take() {
@@ -26,7 +26,7 @@ class HostPool {
       spare_->blocks.pop_back();
     }
     lock.unlock();
-    if (!block) block = engine_->allocate_host(static_cast<std::size_t>(floats_));
+    if (!block) block = device_->allocate_host(static_cast<std::size_t>(floats_));
     return {reinterpret_cast<T*>(block.get()), [spare = spare_, block](T* /*array*/) {
               const std::scoped_lock guard(spare->mutex);
               spare->blocks.push_back(block);
@@ -39,7 +39,7 @@ class HostPool {
     std::vector<std::shared_ptr<float>> blocks;
   };
 
-  Engine* engine_;
+  ComputeDevice* device_;
   Index floats_;
   std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
 };

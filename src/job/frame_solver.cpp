@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/base/clock.hpp"
 #include "src/solver/camera.hpp"
-#include "src/verify/statistics.hpp"
 
 namespace rldecon::job {
 
@@ -89,7 +89,7 @@ void FrameSolver::solve_channels(Task& task) {
   if (task.frames.empty() && !batch_.job.summary.empty()) check_later_channels(task);
   if (task.frames.empty() && batch_.writes_file_a_frame()) {
     task.record.read_seconds +=
-        verify::seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
+        seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
   }
   for (Index channel = 0; channel < spec_.channels(); ++channel) {
     if (!schedule_.tiles.empty()) {
@@ -122,7 +122,7 @@ Part FrameSolver::whole_part(Index channel) {
 }
 
 StackView FrameSolver::read(Task& task, Index channel, const Box& region) {
-  task.record.read_seconds += verify::seconds_taken(
+  task.record.read_seconds += seconds_taken(
       [&] { reader_.read(task.step.frame, channel, region.corner, buffer_.mutable_view()); });
   return buffer_;
 }
@@ -148,7 +148,7 @@ void FrameSolver::reduce(Task& task, const Part& part, const Result& result) {
       pending.deliveries.push_back(std::move(delivery));
     }
   }
-  pending.end = PlanInternals::engine(part.plan).fence();
+  pending.end = PlanInternals::device(part.plan).fence();
   task.pending.push_back(std::move(pending));
   if (!schedule_.overlapped) deliver(task);
 }

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "src/base/box.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/kernel_part.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -3,11 +3,11 @@
 #include <deque>
 #include <thread>
 
+#include "src/base/clock.hpp"
 #include "src/job/blocking_queue.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/job/report.hpp"
 #include "src/spectrum_file/hash.hpp"
-#include "src/verify/statistics.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -62,7 +62,7 @@ class OverlappedStages {
             task.record.input_hash += (channel > 1 ? "," : "") + spectrum_file::hash_psf(frame);
         }
       };
-      task.record.read_seconds = verify::seconds_taken([&] { attempt(batch_, task, read); });
+      task.record.read_seconds = seconds_taken([&] { attempt(batch_, task, read); });
       read_.push(std::move(task));
     }
   }

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/plan_internals.hpp"

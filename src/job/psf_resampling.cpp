@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/base/stack_checks.hpp"
 #include "src/psf/resample.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"

@@ -5,10 +5,10 @@
 #include <tuple>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/io/folder.hpp"
 #include "src/job/folder_listing.hpp"
-#include "src/solver/geometry.hpp"
 #include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {

@@ -182,7 +182,7 @@ void write_report(const Batch& batch, const Outcome& outcome,
     head["plans"].push_back(entry);
   }
   head["clipped"] = clipped_samples(batch.records);
-  head["peak_host_bytes"] = verify::peak_resident_bytes();
+  head["peak_host_bytes"] = peak_resident_bytes();
   head["frames_per_second"] = outcome.frames_per_second;
   head["device_busy"] = outcome.device_busy;
   head["seconds"] = {{"setup", outcome.setup_seconds}, {"total", outcome.total_seconds}};

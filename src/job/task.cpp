@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/verify/statistics.hpp"
+#include "src/base/clock.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -27,7 +27,7 @@ void deliver_part(const PendingPart& part, FrameRecord& record) {
       add_tile_result(record.results.back(), part.run->result());
     }
   }
-  record.write_seconds += verify::seconds_taken([&] {
+  record.write_seconds += seconds_taken([&] {
     for (const Delivery& delivery : part.deliveries) delivery(record);
   });
 }
@@ -59,7 +59,7 @@ void finish(const Batch& batch, Task& task) {
   if (task.step.record == nullptr) return;
   FrameRecord& record = task.record;
   if (record.status != FrameStatus::failed) record.status = FrameStatus::done;
-  record.write_seconds += verify::seconds_taken([&] {
+  record.write_seconds += seconds_taken([&] {
     for (const auto& sink : batch.sinks) attempt(batch, task, [&] { sink->finish(record); });
   });
   // A lone frame's failure is the run's own error.

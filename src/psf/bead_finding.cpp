@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::psf {
 namespace {

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "src/base/box.hpp"
 #include "src/psf/bead_finding.hpp"
 #include "src/psf/resample.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/psf_cleaning.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::psf {
 namespace {

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "src/base/box.hpp"
 #include "src/psf/interpolation.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::psf {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "src/solver/support.hpp"
+#include "src/base/box.hpp"
 
 namespace rldecon::psf {
 

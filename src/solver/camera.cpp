@@ -4,10 +4,10 @@
 #include <cmath>
 #include <tuple>
 
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/geometry.hpp"
-#include "src/solver/input_checks.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/solver/support.hpp"
+#include "src/base/box.hpp"
 
 namespace rldecon {
 

@@ -11,18 +11,18 @@ constexpr double kVoxelFloor = 1e-12;
 
 }  // namespace
 
-FastMethod::FastMethod(Engine& engine, Shape frame, const Measurement& measurement,
+FastMethod::FastMethod(ComputeDevice& device, Shape frame, const Measurement& measurement,
                        ModelImage& model, kernels::FitState* fit)
-    : engine_(engine),
+    : device_(device),
       pixels_(extent_of(frame)),
       measurement_(measurement),
       model_(model),
       fit_(fit),
-      last_model_(engine, frame.size()) {}
+      last_model_(device, frame.size()) {}
 
 void FastMethod::start(double level) {
   floor_ = std::max(static_cast<float>(kVoxelFloor * level), FLT_MIN);
-  engine_.map(kernels::Fill{last_model_.data(), pixels_.columns, 0}, pixels_);
+  device_.map(kernels::Fill{last_model_.data(), pixels_.columns, 0}, pixels_);
   leave_nothing_to_cut();
 }
 
@@ -38,28 +38,28 @@ void FastMethod::form_model(bool stepped) {
   kernels::StepCut* cut = &fit_->cut;
   float* before = last_model_.data();
   float* after = model_.on_frame();
-  model_.from_engine(measurement_.background(), &cut->model_maximum);
+  model_.from_convolver(measurement_.background(), &cut->model_maximum);
   const auto measure_slope = [&](const float* at, const double* maximum, double* slope) {
-    engine_.reduce(kernels::StepSlope{measurement_.frame(), measurement_.seen(), before, after, at,
+    device_.reduce(kernels::StepSlope{measurement_.frame(), measurement_.seen(), before, after, at,
                                       maximum, pixels_.columns},
                    pixels_, slope);
   };
   if (stepped) {
     measure_slope(before, &fit_->model_maximum, &cut->slope_before);
     measure_slope(after, &cut->model_maximum, &cut->slope_after);
-    engine_.map(kernels::ChooseCut{cut}, {});
+    device_.map(kernels::ChooseCut{cut}, {});
   }
-  engine_.reduce(kernels::CutModel{taken(), before, after, pixels_.columns}, pixels_,
+  device_.reduce(kernels::CutModel{taken(), before, after, pixels_.columns}, pixels_,
                  &fit_->model_maximum);
 }
 
 void FastMethod::cut_volume(const kernels::VolumeLayout& layout, float* estimate,
                             float* last_change) {
-  engine_.map(kernels::CutVolume{taken(), estimate, last_change, layout.band_size},
+  device_.map(kernels::CutVolume{taken(), estimate, last_change, layout.band_size},
               {layout.bands(), layout.band_size});
   leave_nothing_to_cut();
 }
 
-void FastMethod::leave_nothing_to_cut() { engine_.map(kernels::Fill{&fit_->cut.taken, 1, 1}, {}); }
+void FastMethod::leave_nothing_to_cut() { device_.map(kernels::Fill{&fit_->cut.taken, 1, 1}, {}); }
 
 }  // namespace rldecon

@@ -10,15 +10,15 @@ namespace rldecon {
 class FastMethod {
  public:
   /// All of these outlive it. `fit` is device memory.
-  FastMethod(Engine& engine, Shape frame, const Measurement& measurement, ModelImage& model,
+  FastMethod(ComputeDevice& device, Shape frame, const Measurement& measurement, ModelImage& model,
              kernels::FitState* fit);
 
   /// Forgets the last run. `level` is a voxel's value in a flat start.
   void start(double level);
   /// The step after `done` others.
   [[nodiscard]] kernels::FastStep step(int done) const;
-  /// Turns the engine's projection of the estimate into the model, and cuts that back if the step
-  /// to it went too far. The volume's own cut is then due.
+  /// Turns the convolver's projection of the estimate into the model, and cuts that back if the
+  /// step to it went too far. The volume's own cut is then due.
   void form_model(bool stepped);
   /// Device memory: the share of the last step that stands.
   [[nodiscard]] const float* taken() const { return &fit_->cut.taken; }
@@ -28,7 +28,7 @@ class FastMethod {
  private:
   void leave_nothing_to_cut();
 
-  Engine& engine_;
+  ComputeDevice& device_;
   kernels::Extent pixels_;
   const Measurement& measurement_;
   ModelImage& model_;

@@ -22,8 +22,9 @@ std::string rounded_text(double value, int digits) {
 
 }  // namespace
 
-FrameInspector::FrameInspector(Engine& engine, const Geometry& geometry, const Options& options)
-    : engine_(engine),
+FrameInspector::FrameInspector(ComputeDevice& device, const Geometry& geometry,
+                               const Options& options)
+    : device_(device),
       shape_(geometry.frame()),
       padded_(geometry.boundary == Boundary::pad && !has_support(options)),
       warn_(options.warn_of_frame),
@@ -38,7 +39,7 @@ std::size_t FrameInspector::bytes(const Options& options) {
 void FrameInspector::choose_unlit(const float* lit, const std::vector<bool>& unmasked) {
   if (!watches_offset_) return;
   std::vector<float> image(shape_.size());
-  engine_.download(image.data(), lit, float_bytes(shape_.size()));
+  device_.download(image.data(), lit, float_bytes(shape_.size()));
   const Index left_out = std::ranges::count(image, 0.0F);
   lit_pixels_ = shape_.size() - left_out;
   const Index unlit = left_out - std::count(unmasked.begin(), unmasked.end(), false);
@@ -54,13 +55,13 @@ void FrameInspector::choose_unlit(const float* lit, const std::vector<bool>& unm
     const double place = (next + std::fmod(next * kGoldenStep, 1.0)) / kUnlitSamples;
     if (static_cast<double>(++passed) > place * static_cast<double>(unlit)) pixels.push_back(i);
   }
-  unlit_pixels_ = {engine_, pixels};
+  unlit_pixels_ = {device_, pixels};
 }
 
 void FrameInspector::measure_raw(const float* frame, kernels::ImageOrLevel background,
                                  kernels::FrameSigns* signs) {
   if (!watches_offset_) return;
-  engine_.map(kernels::SampleExcess{frame, background, unlit_pixels_.data(), signs->unlit},
+  device_.map(kernels::SampleExcess{frame, background, unlit_pixels_.data(), signs->unlit},
               {1, kUnlitSamples});
 }
 
@@ -72,12 +73,12 @@ void FrameInspector::measure_seen(const float* frame, kernels::FrameSigns* signs
   // That voxel's rounding noise spoils the others by 1% sooner, so the limit is eight times lower
   // for each such face.
   constexpr float kPaddedFaceWeight = 8;
-  engine_.reduce(kernels::Brightest{frame, width}, extent, &signs->brightest);
-  engine_.reduce(kernels::Spike{frame, &signs->brightest, shape_.depth, shape_.height, width,
+  device_.reduce(kernels::Brightest{frame, width}, extent, &signs->brightest);
+  device_.reduce(kernels::Spike{frame, &signs->brightest, shape_.depth, shape_.height, width,
                                 padded_ ? kPaddedFaceWeight : 1},
                  extent, &signs->spike);
-  engine_.reduce(kernels::PositiveTerm{frame, width, false}, extent, &signs->positive);
-  engine_.reduce(kernels::PositiveTerm{frame, width, true}, extent, &signs->logarithms);
+  device_.reduce(kernels::PositiveTerm{frame, width, false}, extent, &signs->positive);
+  device_.reduce(kernels::PositiveTerm{frame, width, true}, extent, &signs->logarithms);
 }
 
 void FrameInspector::judge(const kernels::FrameSigns& signs, double light) {

@@ -14,7 +14,7 @@ namespace rldecon {
 /// device, and does nothing if nobody listens.
 class FrameInspector {
  public:
-  FrameInspector(Engine& engine, const Geometry& geometry, const Options& options);
+  FrameInspector(ComputeDevice& device, const Geometry& geometry, const Options& options);
   static std::size_t bytes(const Options& options);
 
   /// Picks the pixels to look for an offset in: those that are 0 in `lit`, on the device, though
@@ -32,7 +32,7 @@ class FrameInspector {
   void judge_range(const kernels::FrameSigns& signs);
   void judge_offset(const kernels::FrameSigns& signs, double light);
 
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape shape_;
   /// Whether there are voxels beyond the frame.
   bool padded_;

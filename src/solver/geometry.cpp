@@ -1,10 +1,11 @@
 #include "src/solver/geometry.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/convolve/grid.hpp"
 #include "src/solver/support.hpp"
 
 namespace rldecon {
@@ -14,13 +15,6 @@ using Triple = std::array<Index, 3>;
 
 Triple triple(Shape shape) { return {shape.depth, shape.height, shape.width}; }
 Triple triple(Point point) { return {point.z, point.y, point.x}; }
-
-bool is_smooth_length(Index length) {
-  for (const Index prime : {2, 3, 5, 7}) {
-    while (length % prime == 0) length /= prime;
-  }
-  return length == 1;
-}
 
 /// Completes an axis whose frame and box are known, but for the rounding of its grid. Returns
 /// whether a longer grid would do as well.
@@ -33,7 +27,7 @@ bool lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) 
   if (boundary == Boundary::pad) {
     // Light may wrap around the grid, as long as none of it comes back into the frame.
     axis.grid = std::max({first_lit + lit, axis.frame - first_lit, axis.frame, kernel});
-  } else if (is_smooth_length(axis.frame)) {
+  } else if (is_smooth(axis.frame)) {
     axis.grid = axis.frame;
     return false;
   } else {
@@ -43,29 +37,6 @@ bool lay_on_grid(GridAxis& axis, Index kernel, Index origin, Boundary boundary) 
     axis.kernel_shift = origin;
   }
   return true;
-}
-
-bool may_run_fused(const Options& options) {
-  if (options.cuda_engine != CudaEngine::automatic) return options.cuda_engine == CudaEngine::fused;
-  const DeviceKind kind = options.device.kind;
-  return (kind == DeviceKind::automatic ? choose_device({}).device.kind : kind) == DeviceKind::cuda;
-}
-
-/// Lengthens the axes that are free to grow: to the fused engine's lengths if it can then take the
-/// grid, and otherwise only as far as suits any transform.
-void round_up_grid(std::array<GridAxis, 3>& axes, const std::array<bool, 3>& is_free,
-                   const Options& options) {
-  const auto can_fuse = [&](std::size_t i) {
-    const kernels::FusedLength* entry = kernels::fused_length_from(axes[i].grid);
-    return entry != nullptr && (is_free[i] || entry->length() == axes[i].grid);
-  };
-  const bool fused = (is_free[1] || is_free[2]) && axes[0].grid == 1 && can_fuse(1) &&
-                     can_fuse(2) && may_run_fused(options);
-  for (std::size_t i = 0; i < 3; ++i) {
-    Index& grid = axes[i].grid;
-    if (!is_free[i]) continue;
-    grid = fused && i > 0 ? kernels::fused_length_from(grid)->length() : fast_length(grid);
-  }
 }
 
 Index convention_roll(Convention convention, Index frame) {
@@ -116,7 +87,8 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
     is_free[i] = lay_on_grid(axis, kernel, own_origin, boundary);
     axis.ratio_roll = convention_roll(options.psf.convention, axis.frame);
   }
-  round_up_grid(axes, is_free, options);
+  const Triple rounded = triple(full_grid(grid(), is_free, options));
+  for (std::size_t i = 0; i < 3; ++i) axes[i].grid = rounded[i];
 }
 
 Shape kernel_shape(Shape psf, const PsfOptions& options) {
@@ -148,18 +120,6 @@ Point stated_origin(Shape psf, const PsfOptions& options) {
   if (options.convention != Convention::centered) return {};
   const Shape kernel = kernel_shape(psf, options);
   return {kernel.depth / 2, kernel.height / 2, kernel.width / 2};
-}
-
-bool is_smooth(Shape shape) { return std::ranges::all_of(triple(shape), is_smooth_length); }
-
-Index fast_length(Index least) {
-  // A factor of 4 keeps the last butterflies efficient, and a power of two is worth a sixteenth
-  // more points on any engine.
-  const auto power_of_two = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(least)));
-  if (power_of_two <= least + least / 16) return power_of_two;
-  Index length = least;
-  while (length % 4 != 0 || !is_smooth_length(length)) ++length;
-  return length;
 }
 
 }  // namespace rldecon

@@ -7,15 +7,15 @@
 namespace rldecon {
 
 /// How one axis of the job lies on the transform's grid. This is all there is to boundaries and
-/// conventions: engines only ever convolve circularly, with everything at the grid's corner.
+/// conventions: convolvers only ever convolve circularly, with everything at the grid's corner.
 struct GridAxis {
   Index frame = 1;
   Index grid = 1;
   /// The stored volume, and the frame coordinate of its first voxel: negative with padding.
   Index box = 1;
   Index box_start = 0;
-  /// The engine's image. Its pixel g belongs to the frame's pixel (g + image_start) mod frame, so
-  /// one that is longer than the frame is folded onto it.
+  /// The convolver's image. Its pixel g belongs to the frame's pixel (g + image_start) mod frame,
+  /// so one that is longer than the frame is folded onto it.
   Index image = 1;
   Index image_start = 0;
   /// Where on the grid the PSF's origin is put.
@@ -23,7 +23,7 @@ struct GridAxis {
   /// How far the convention rolls the ratio before back-projecting it.
   Index ratio_roll = 0;
 
-  /// True if the engine's image is the frame itself, in both directions.
+  /// True if the convolver's image is the frame itself, in both directions.
   [[nodiscard]] bool direct() const {
     return image == frame && image_start == 0 && ratio_roll == 0;
   }
@@ -69,13 +69,5 @@ Boundary settled_boundary(Shape kernel, Shape frame, Boundary asked);
 Normalize settled_normalize(const PsfOptions& options);
 /// The origin that was given, or else the convention's.
 Point stated_origin(Shape psf, const PsfOptions& options);
-
-/// True if no side has a prime factor above 7.
-bool is_smooth(Shape shape);
-/// The length to transform at when any of `least` or more will do.
-Index fast_length(Index least);
-
-/// The remainder from 0 to period - 1.
-constexpr Index wrapped(Index i, Index period) { return (i % period + period) % period; }
 
 }  // namespace rldecon

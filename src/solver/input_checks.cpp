@@ -1,32 +1,21 @@
 #include "src/solver/input_checks.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <bit>
 #include <cmath>
 #include <set>
 
 #include "kernels/pointwise/total_variation.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
-#include "src/base/team.hpp"
-#include "src/device/cuda/backend.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {
 
-/// These keep every index along a line within 32 bits, and every size in bytes within 64.
-constexpr Index kLongestSide = Index{1} << 20;
-constexpr Index kMostRows = Index{1} << 26;
-constexpr Index kMostVoxels = Index{1} << 40;
 /// Far beyond any machine, and well short of what exhausts the system's threads.
 constexpr int kMostThreads = 4096;
-
-void require(bool condition, const std::string& complaint) {
-  if (!condition) throw InputError(complaint);
-}
 
 void check_frame_image(const StackView* image, Shape frame, const std::string& what,
                        const std::function<bool(Index)>& is_masked = {}) {
@@ -120,15 +109,6 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
 
 }  // namespace
 
-void check_shape(Shape shape, const std::string& what) {
-  const auto [shortest, longest] = std::minmax({shape.depth, shape.height, shape.width});
-  require(shortest > 0, what + " is empty: its shape is " + to_string(shape));
-  require(longest <= kLongestSide && shape.depth * shape.height <= kMostRows &&
-              shape.size() <= kMostVoxels,
-          what + " is too large at " + to_string(shape) +
-              ": the limits are 2^20 a side, 2^26 rows and 2^40 voxels");
-}
-
 void check_options(Shape psf, Shape frame, const Options& options) {
   check_shape(psf, "the PSF");
   check_shape(frame, "the frame");
@@ -183,49 +163,6 @@ void check_run_options(const RunOptions& run, const PsfOptions& psf, bool tracks
   const auto* value = std::get_if<float>(&run.start);
   require(value == nullptr || (std::isfinite(*value) && *value > 0),
           "the starting value must be finite and above 0: a voxel at 0 stays there");
-}
-
-void check_finite(StackView stack, const std::string& what, Index first_plane, int threads,
-                  const std::function<bool(Index)>& is_masked) {
-  const std::span<const float> samples = stack.samples();
-  std::atomic<bool> any_bad = false;
-  Team(threads).for_each_range(std::ssize(samples), 1, [&](Index first, Index end) {
-    // This loop vectorises, and a search does not. Only an exponent of all ones carries into the
-    // sign.
-    constexpr std::uint32_t kExponent = 0x7F800000;
-    constexpr std::uint32_t kExponentUnit = 0x00800000;
-    std::uint32_t carries = 0;
-    for (const float value : samples.subspan(first, end - first)) {
-      carries |= (std::bit_cast<std::uint32_t>(value) & kExponent) + kExponentUnit;
-    }
-    if (carries > INT32_MAX) any_bad = true;
-  });
-  if (!any_bad) return;
-
-  const auto bad = std::ranges::find_if(samples, [&](const float& value) {
-    return !std::isfinite(value) && !(is_masked && is_masked(&value - stack.data));
-  });
-  if (bad == samples.end()) return;
-  const Index i = bad - samples.begin();
-  const Shape& shape = stack.shape;
-  throw InputError(what + " has " + (std::isnan(*bad) ? "NaN" : "Inf") + " at plane " +
-                   std::to_string(first_plane + i / shape.plane_size()) + ", row " +
-                   std::to_string(i / shape.width % shape.height) + ", column " +
-                   std::to_string(i % shape.width) + ". Replace it with a finite value.");
-}
-
-void check_on_gpu(CardStackView stack, const std::string& what) {
-  check_shape(stack.shape, what);
-  const std::string gpu = to_string(Device{DeviceKind::cuda, stack.card});
-  require(cuda::gpu_holding(stack.data) == stack.card, what + " is not in the memory of " + gpu);
-  require(cuda::gpu_holding(stack.data + stack.shape.size() - 1) == stack.card,
-          what + " runs past its memory on " + gpu + ": its shape is " + to_string(stack.shape));
-  require(reinterpret_cast<std::uintptr_t>(stack.data) % alignof(float) == 0,
-          what + " does not start at a multiple of 4 bytes");
-}
-
-std::string named(const std::string& name, const std::string& what) {
-  return name.empty() ? what : name + ": " + what;
 }
 
 }  // namespace rldecon

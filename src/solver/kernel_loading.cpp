@@ -5,10 +5,10 @@
 #include <numbers>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/convolve/cpu/any_size_transform.hpp"
-#include "src/solver/input_checks.hpp"
-#include "src/solver/kernel_part.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {
@@ -59,7 +59,7 @@ void lift_kernel(StackView grid, Point origin, MutableStackView kernel) {
 
 }  // namespace
 
-std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKernels& psf,
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry, PsfKernels& psf,
                                  Point origin, const PsfOptions& options) {
   Stack grid(geometry.grid());
   std::vector<double> sums;
@@ -67,13 +67,13 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKe
     const PsfKernels::Kernel kernel = psf.read(k);
     place_kernel(kernel.samples, origin - psf.part().corner,
                  geometry.point(&GridAxis::kernel_shift), grid.mutable_view(), psf.team());
-    engine.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
+    convolver.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
     sums.push_back(kernel.sum);
   }
   return gains_of(psf.normalized_sums(sums), options.convention);
 }
 
-std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads) {
   const Team team(threads);
   const Point shift = geometry.point(&GridAxis::kernel_shift);
@@ -90,13 +90,13 @@ std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
     const float scale = engine_scale(spectrum.kernel_sums[k], spectrum.options);
     if (same_grid) {
       shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
-      engine.set_kernel_spectrum(k, bins, scale);
+      convolver.set_kernel_spectrum(k, bins, scale);
     } else {
       // Negative rounding errors stay: clipping millions of them would add up to an offset.
       lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
                   kernel.mutable_view());
       place_kernel(kernel, spectrum.origin, shift, grid.mutable_view(), team);
-      engine.set_kernel(k, grid.view().samples(), scale);
+      convolver.set_kernel(k, grid.view().samples(), scale);
     }
   }
   return gains_of(spectrum.kernel_sums, spectrum.options.convention);

@@ -3,19 +3,19 @@
 #include <vector>
 
 #include "rldecon/spectrum.hpp"
-#include "src/device/compute_device.hpp"
+#include "src/convolve/convolver.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/psf_kernels.hpp"
 
-// Each gives an engine all its kernels, and returns their gains: the factor between the user's
+// Each gives a convolver all its kernels, and returns their gains: the factor between the user's
 // volume and the solver's, which is 0 for a dark kernel.
 namespace rldecon {
 
-std::vector<double> load_kernels(Engine& engine, const Geometry& geometry, PsfKernels& psf,
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry, PsfKernels& psf,
                                  Point origin, const PsfOptions& options);
 
 /// The spectrum may be on any grid, though only one on the geometry's own saves any work.
-std::vector<double> load_kernels(Engine& engine, const Geometry& geometry,
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads);
 
 /// One kernel as it was before its transform, give or take rounding. Throws InputError.

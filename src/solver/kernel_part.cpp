@@ -3,27 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/base/box.hpp"
+#include "src/convolve/grid.hpp"
 #include "src/solver/geometry.hpp"
 
 namespace rldecon {
-namespace {
-
-void enclose(std::optional<Box>& box, const Box& more) {
-  const Box old = box.value_or(more);
-  const auto along = [&](Index Point::*start, Index Shape::*length) {
-    box->corner.*start = std::min(old.corner.*start, more.corner.*start);
-    box->shape.*length =
-        std::max(old.corner.*start + old.shape.*length, more.corner.*start + more.shape.*length) -
-        box->corner.*start;
-  };
-  box = old;
-  along(&Point::z, &Shape::depth);
-  along(&Point::y, &Shape::height);
-  along(&Point::x, &Shape::width);
-}
-
-}  // namespace
-
 std::optional<Box> box_above(StackView stack, float floor) {
   const auto is_above = [floor](float value) { return !(std::abs(value) <= floor); };
   const Shape& shape = stack.shape;

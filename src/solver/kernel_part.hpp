@@ -24,7 +24,4 @@ Box lit_part(const PlaneSource& psf, const PsfOptions& options);
 /// unless the background is to be measured on the whole kernel.
 Shape uncut_shape(Shape psf, const Box& part, const PsfOptions& options);
 
-inline Point operator+(Point a, Point b) { return {a.z + b.z, a.y + b.y, a.x + b.x}; }
-inline Point operator-(Point a, Point b) { return {a.z - b.z, a.y - b.y, a.x - b.x}; }
-
 }  // namespace rldecon

@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "rldecon/error.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/input_checks.hpp"
 #include "src/solver/support.hpp"
 
 namespace rldecon {
@@ -40,17 +41,17 @@ void on_the_host(const AnyStackView& frame, const Use& use) {
 
 }  // namespace
 
-Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options& options)
-    : engine_(engine),
+Measurement::Measurement(ComputeDevice& device, const Geometry& geometry, const Options& options)
+    : device_(device),
       shape_(geometry.frame()),
       guarded_(options.psf.convention == Convention::centered),
       saturation_(options.saturation),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
       noise_shift_(noise_shift(options.camera)),
-      inspector_(engine, geometry, options),
-      frame_(engine, shape_.size()),
-      incoming_(engine, options.overlap_uploads && !engine.runs_on_host() ? shape_.size() : 0),
-      seen_(engine, saturation_ ? shape_.size() : 0) {
+      inspector_(device, geometry, options),
+      frame_(device, shape_.size()),
+      incoming_(device, options.overlap_uploads && !device.runs_on_host() ? shape_.size() : 0),
+      seen_(device, saturation_ ? shape_.size() : 0) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
   if (has_mask(options)) unmasked_ = unmasked_pixels(options, shape_);
   take_offset(options.camera);
@@ -60,14 +61,14 @@ Measurement::Measurement(Engine& engine, const Geometry& geometry, const Options
     background_image_ = upload_unmasked(
         [&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest) + noise_shift_; });
     const Index pixels = shape_.size() - std::count(unmasked_.begin(), unmasked_.end(), false);
-    const double total = engine.sum(background_image_.data(), shape_.size());
+    const double total = device.sum(background_image_.data(), shape_.size());
     background_level_ = static_cast<float>(total / static_cast<double>(pixels)) - noise_shift_;
   }
   // An estimated level changes from frame to frame, so it is kept as an image on the device.
-  if (estimates_background_) background_image_ = {engine, shape_.size()};
+  if (estimates_background_) background_image_ = {device, shape_.size()};
   // Zeroing `incoming_` is only queued. Without this wait, it could erase the first upload, which
   // runs alongside the queue.
-  if (incoming_) engine.synchronize();
+  if (incoming_) device.synchronize();
   const auto one = [](Point /*at*/) { return 1.0F; };
   if (has_mask(options)) mask_ = upload_unmasked(one);
   if (has_support(options)) lit_ = upload_unmasked(one);
@@ -105,12 +106,12 @@ DeviceArray<float> Measurement::upload_unmasked(const std::function<float(Point)
   image.reserve(shape_.size());
   for_each_point({{}, shape_},
                  [&](Point at) { image.push_back(is_masked(std::ssize(image)) ? 0 : value(at)); });
-  return {engine_, image};
+  return {device_, image};
 }
 
 void Measurement::drop_unlit(const float* reach, const double* brightest) {
   const kernels::Extent extent = extent_of(shape_);
-  engine_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
+  device_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
   inspector_.choose_unlit(lit_.data(), unmasked_);
 }
 
@@ -128,17 +129,17 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
   }
   copy_in(frame);
   const kernels::Extent extent = extent_of(shape_);
-  engine_.reduce(kernels::MaskedTotal{frame_.data(), {mask_.data(), 1}, extent.columns}, extent,
+  device_.reduce(kernels::MaskedTotal{frame_.data(), {mask_.data(), 1}, extent.columns}, extent,
                  &totals->pixels);
   if (!guarded_) return;
 
   if (estimates_background_) {
-    engine_.map(kernels::Fill{background_image_.data(), extent.columns, fitted_level()}, extent);
+    device_.map(kernels::Fill{background_image_.data(), extent.columns, fitted_level()}, extent);
   }
   if (saturation_) mark_unsaturated(scratch, &totals->unsaturated);
   const kernels::ImageOrLevel shift{shift_image_.data(), offset_level_ - noise_shift_};
   if (shift_image_ || shift.level != 0) {
-    engine_.map(kernels::Subtract{shift, frame_.data(), extent.columns}, extent);
+    device_.map(kernels::Subtract{shift, frame_.data(), extent.columns}, extent);
   }
   inspector_.measure_raw(frame_.data(), background(), &totals->signs);
   keep_seen({frame_.data()}, frame_.data());
@@ -170,25 +171,25 @@ void Measurement::copy_in(const AnyStackView& frame) {
   const std::size_t bytes = float_bytes(shape_.size());
   const float* source = std::visit([](const auto& view) { return view.data; }, frame);
   if (std::holds_alternative<CardStackView>(frame)) {
-    engine_.copy(frame_.data(), source, bytes);
+    device_.copy(frame_.data(), source, bytes);
   } else if (incoming_) {
-    engine_.upload_ahead(incoming_.data(), source, bytes);
-    engine_.copy(frame_.data(), incoming_.data(), bytes);
+    device_.upload_ahead(incoming_.data(), source, bytes);
+    device_.copy(frame_.data(), incoming_.data(), bytes);
   } else {
-    engine_.queue_upload(frame_.data(), source, bytes);
+    device_.queue_upload(frame_.data(), source, bytes);
   }
-  arrival_ = engine_.fence();
+  arrival_ = device_.fence();
 }
 
 void Measurement::add_up(const float* image, double* total) {
   const kernels::Extent extent = extent_of(shape_);
-  engine_.reduce(kernels::Total{image, extent.columns}, extent, total);
+  device_.reduce(kernels::Total{image, extent.columns}, extent, total);
 }
 
 void Measurement::mark_unsaturated(float* scratch, double* count) {
   const kernels::Extent extent = extent_of(shape_);
   const auto mark = [&](const float* allowed, float* target) {
-    engine_.map(
+    device_.map(
         kernels::MarkSeen{frame_.data(), {allowed, 1}, *saturation_, target, extent.columns},
         extent);
   };
@@ -200,7 +201,7 @@ void Measurement::mark_unsaturated(float* scratch, double* count) {
 
 void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {
   const kernels::Extent extent = extent_of(shape_);
-  engine_.map(kernels::KeepSeen{source, seen(), target, extent.columns}, extent);
+  device_.map(kernels::KeepSeen{source, seen(), target, extent.columns}, extent);
 }
 
 }  // namespace rldecon

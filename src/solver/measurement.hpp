@@ -14,13 +14,13 @@ namespace rldecon {
 /// y and b are shifted as the camera asks.
 class Measurement {
  public:
-  Measurement(Engine& engine, const Geometry& geometry, const Options& options);
+  Measurement(ComputeDevice& device, const Geometry& geometry, const Options& options);
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
   /// Leaves out of every fit the pixels where `reach` is faint against `brightest`.
   void drop_unlit(const float* reach, const double* brightest);
 
-  /// Queues the next frame, from the host or the engine's GPU, and its sums into `totals` on the
+  /// Queues the next frame, from the host or the plan's GPU, and its sums into `totals` on the
   /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
   /// frame's size. Throws InputError.
   void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
@@ -62,7 +62,7 @@ class Measurement {
   /// An image of `value`, but 0 under the mask.
   DeviceArray<float> upload_unmasked(const std::function<float(Point)>& value);
 
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape shape_;
   bool guarded_;
   std::optional<float> saturation_;

@@ -1,5 +1,6 @@
 #include "src/solver/model_image.hpp"
 
+#include "src/base/arithmetic.hpp"
 #include "src/base/team.hpp"
 
 namespace rldecon {
@@ -45,14 +46,14 @@ void combine_into_rows(const std::vector<int>& slices, const std::vector<int>& r
 
 }  // namespace
 
-ModelImage::ModelImage(Engine& engine, const Geometry& geometry)
-    : engine_(engine),
+ModelImage::ModelImage(ComputeDevice& device, const Geometry& geometry)
+    : device_(device),
       frame_(geometry.frame()),
       image_shape_(geometry.image()),
-      image_(engine, image_shape_.size()) {
+      image_(device, image_shape_.size()) {
   if (geometry.direct()) return;
   const auto& [z, y, x] = geometry.axes;
-  folded_ = {engine, frame_.size()};
+  folded_ = {device, frame_.size()};
 
   row_folds_ = fold_count(z) * fold_count(y);
   std::vector<int> rows((z.frame * y.frame + 1) * row_folds_);
@@ -61,14 +62,14 @@ ModelImage::ModelImage(Engine& engine, const Geometry& geometry)
                       image_sources(y, fold % fold_count(y)), y.image, rows.data() + fold,
                       row_folds_);
   }
-  image_rows_ = {engine, rows};
-  image_columns_ = {engine, image_sources(x, 0)};
-  if (fold_count(x) > 1) folded_image_columns_ = {engine, image_sources(x, 1)};
+  image_rows_ = {device, rows};
+  image_columns_ = {device, image_sources(x, 0)};
+  if (fold_count(x) > 1) folded_image_columns_ = {device, image_sources(x, 1)};
 
   rows.resize(z.image * y.image);
   combine_into_rows(frame_sources(z), frame_sources(y), y.frame, rows.data(), 1);
-  frame_rows_ = {engine, rows};
-  frame_columns_ = {engine, frame_sources(x)};
+  frame_rows_ = {device, rows};
+  frame_columns_ = {device, frame_sources(x)};
 }
 
 std::size_t ModelImage::bytes(const Geometry& geometry) {
@@ -79,23 +80,23 @@ std::size_t ModelImage::bytes(const Geometry& geometry) {
          DeviceArray<int>::bytes_of(tables);
 }
 
-void ModelImage::from_engine(kernels::ImageOrLevel background, double* maximum) {
+void ModelImage::from_convolver(kernels::ImageOrLevel background, double* maximum) {
   const auto width = static_cast<int>(frame_.width);
   if (!folded_) {
-    engine_.reduce(kernels::AddBackground{background, image_.data(), width}, extent_of(frame_),
+    device_.reduce(kernels::AddBackground{background, image_.data(), width}, extent_of(frame_),
                    maximum);
     return;
   }
-  engine_.reduce(
+  device_.reduce(
       kernels::GatherModel{image_.data(), static_cast<int>(image_shape_.width), image_rows_.data(),
                            row_folds_, image_columns_.data(), folded_image_columns_.data(),
                            background, folded_.data(), width},
       extent_of(frame_), maximum);
 }
 
-void ModelImage::to_engine() {
+void ModelImage::to_convolver() {
   if (!folded_) return;
-  engine_.map(kernels::CopyImage{folded_.data(), static_cast<int>(frame_.width), frame_rows_.data(),
+  device_.map(kernels::CopyImage{folded_.data(), static_cast<int>(frame_.width), frame_rows_.data(),
                                  frame_columns_.data(), image_.data(),
                                  static_cast<int>(image_shape_.width)},
               extent_of(image_shape_));

@@ -5,23 +5,23 @@
 
 namespace rldecon {
 
-/// The one image that an iteration passes through, as the engine sees it and as the frame does.
+/// The one image that an iteration passes through, as the convolver sees it and as the frame does.
 /// They are the same memory unless the geometry folds it or the convention rolls it.
 class ModelImage {
  public:
-  ModelImage(Engine& engine, const Geometry& geometry);
+  ModelImage(ComputeDevice& device, const Geometry& geometry);
   static std::size_t bytes(const Geometry& geometry);
 
-  [[nodiscard]] float* for_engine() const { return image_.data(); }
+  [[nodiscard]] float* for_convolver() const { return image_.data(); }
   [[nodiscard]] float* on_frame() const { return folded_ ? folded_.data() : image_.data(); }
 
-  /// on_frame = the engine's projection + background. Leaves its largest value in `maximum`.
-  void from_engine(kernels::ImageOrLevel background, double* maximum);
-  /// for_engine = what the convention back-projects, given the image in on_frame.
-  void to_engine();
+  /// on_frame = the convolver's projection + background. Leaves its largest value in `maximum`.
+  void from_convolver(kernels::ImageOrLevel background, double* maximum);
+  /// for_convolver = what the convention back-projects, given the image in on_frame.
+  void to_convolver();
 
  private:
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape frame_;
   Shape image_shape_;
   DeviceArray<float> image_;

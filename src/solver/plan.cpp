@@ -1,8 +1,10 @@
 #include "rldecon/plan.hpp"
 
 #include "rldecon/error.hpp"
-#include "src/device/cpu/cpu_device.hpp"
-#include "src/device/cuda/backend.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
+#include "src/convolve/cpu/engine.hpp"
+#include "src/convolve/cuda/engine.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_loading.hpp"
@@ -22,8 +24,7 @@ PlanOutline outline_of(const Geometry& geometry, const Options& options, Device 
                   : cuda::least_bytes(workload)};
 }
 
-std::unique_ptr<Engine> engine_for(const Geometry& geometry, const Options& options,
-                                   Device device) {
+Engine engine_for(const Geometry& geometry, const Options& options, Device device) {
   const bool on_host = device.kind == DeviceKind::cpu;
   const Workload workload = Solver::workload(geometry, options, on_host);
   return on_host ? cpu::make_engine(workload, cpu::kernel_set_for(options.simd), options.threads)
@@ -102,7 +103,7 @@ struct Plan::State {
                        to_string(device.device) + ". Move one of them.");
     }
     check_on_gpu(stack, what);
-    engine->await_caller();
+    engine.device->await_caller();
   }
 
   void start(const AnyStackView& frame, const RunOptions& options) {
@@ -118,7 +119,7 @@ struct Plan::State {
   QueuedRun queue_run(const AnyStackView& frame, const RunOptions& options) {
     start(frame, options);
     const RaisedFlag until_done(running);
-    QueuedRun queued(*engine, *solver, options);
+    QueuedRun queued(*engine.device, *solver, options);
     if (rim.is_watching() && queued.is_finite() && !queued.is_dark()) {
       rim.judge({outline.volume, [this](Index z, std::span<float> plane) {
                    solver->read_planes(z, 1, plane.data());
@@ -147,7 +148,7 @@ struct Plan::State {
   Geometry geometry;
   DeviceChoice device;
   PlanOutline outline;
-  std::unique_ptr<Engine> engine;
+  Engine engine;
   std::unique_ptr<Solver> solver;
   RimInspector rim;
   bool running = false;
@@ -162,9 +163,10 @@ Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
                          : whole_kernel(psf.shape, options.psf);
     PsfKernels kernels(without_hot_pixels(psf, frame, options), part, options);
     state_ = std::make_unique<State>(psf.shape, part, kernels.origin(), frame, options);
-    gains = load_kernels(*state_->engine, state_->geometry, kernels, state_->origin, options.psf);
+    gains = load_kernels(*state_->engine.convolver, state_->geometry, kernels, state_->origin,
+                         options.psf);
   }
-  state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, options, gains);
+  state_->solver = std::make_unique<Solver>(state_->engine, state_->geometry, options, gains);
 }
 
 Plan::Plan(StackView psf, Shape frame, const Options& options)
@@ -178,8 +180,9 @@ Plan::Plan(const SpectrumSource& spectrum, Shape frame, const Options& options) 
   state_ =
       std::make_unique<State>(spectrum.psf_shape, whole_kernel(spectrum.psf_shape, settled.psf),
                               spectrum.origin, frame, settled);
-  const auto gains = load_kernels(*state_->engine, state_->geometry, spectrum, options.threads);
-  state_->solver = std::make_unique<Solver>(*state_->engine, state_->geometry, settled, gains);
+  const auto gains =
+      load_kernels(*state_->engine.convolver, state_->geometry, spectrum, options.threads);
+  state_->solver = std::make_unique<Solver>(state_->engine, state_->geometry, settled, gains);
 }
 
 Plan::Plan(Plan&& other) noexcept = default;
@@ -191,8 +194,9 @@ const PlanOutline& Plan::outline() const { return state_->outline; }
 Point Plan::psf_origin() const { return state_->origin; }
 
 EngineInfo Plan::engine() const {
-  const Engine::Description engine = state_->engine->describe();
-  return {state_->device, engine.name, engine.reason, engine.threads, engine.bytes};
+  const Engine& engine = state_->engine;
+  return {state_->device, engine.convolver->name(), engine.reason, engine.device->threads(),
+          engine.device->bytes_held()};
 }
 
 RunResult Plan::run(StackView frame, const RunOptions& options) {
@@ -213,7 +217,7 @@ void Plan::iterate(int count) {
   if (!solver.nothing_to_fit()) solver.iterate(count, /*last=*/false);
 }
 
-void Plan::synchronize() { state_->engine->synchronize(); }
+void Plan::synchronize() { state_->engine.device->synchronize(); }
 
 void Plan::read_plane(Index z, std::span<float> plane) {
   const Shape shape = volume_shape();
@@ -251,7 +255,7 @@ std::function<void()> Plan::read_volume_async(MutableStackView volume) {
 }
 
 Stack Plan::host_stack(Shape shape) {
-  return {shape, state_->engine->allocate_host(static_cast<std::size_t>(shape.size()))};
+  return {shape, state_->engine.device->allocate_host(static_cast<std::size_t>(shape.size()))};
 }
 
 Stack Plan::project(StackView volume) {
@@ -268,7 +272,7 @@ Stack Plan::back_project(StackView frame) {
   return state_->solver->back_project(frame);
 }
 
-Engine& PlanInternals::engine(Plan& plan) { return *plan.state_->engine; }
+ComputeDevice& PlanInternals::device(Plan& plan) { return *plan.state_->engine.device; }
 
 QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions& options) {
   return plan.state_->queue_run(frame, options);

@@ -10,7 +10,7 @@ namespace rldecon {
 struct PlanInternals {
   /// outline_plan for options that have been checked, and kernels that are zero outside `part`.
   static PlanOutline outline(Shape psf, const Box& part, Shape frame, const Options& options);
-  static Engine& engine(Plan& plan);
+  static ComputeDevice& device(Plan& plan);
   /// Does what Plan::run does, without the wait at its end. The frame is free for reuse on return.
   static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);
   /// A x + b, between the steps of Plan::iterate.

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_part.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {

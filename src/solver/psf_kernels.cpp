@@ -7,11 +7,12 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_cleaning.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "rldecon/options.hpp"
 #include "src/base/team.hpp"
-#include "src/device/compute_device.hpp"
 #include "src/solver/psf_inspector.hpp"
 
 namespace rldecon {

@@ -9,47 +9,47 @@ DeviceVolume DeviceVolume::zeros(Shape shape) {
                       .width = static_cast<int>(shape.width)}}};
 }
 
-MaximumProjection::MaximumProjection(Engine& engine, Shape shape)
-    : engine_(engine),
+MaximumProjection::MaximumProjection(ComputeDevice& device, Shape shape)
+    : device_(device),
       image_shape_{1, shape.height, shape.width},
-      image_(engine, shape.plane_size()),
-      host_(engine, shape.plane_size()) {}
+      image_(device, shape.plane_size()),
+      host_(device, shape.plane_size()) {}
 
 std::shared_ptr<const float> MaximumProjection::queue(const DeviceVolume& volume, Index first,
                                                       Index count) {
   // Slices lie a power of two apart, so more than a few would evict each other from a CPU's cache.
-  const Index step = engine_.runs_on_host() ? 4 : count;
+  const Index step = device_.runs_on_host() ? 4 : count;
   for (Index done = 0; done < count; done += step) {
-    engine_.map(kernels::MaximumAlongZ{volume.view, first + done, std::min(step, count - done),
+    device_.map(kernels::MaximumAlongZ{volume.view, first + done, std::min(step, count - done),
                                        done > 0, image_.data()},
                 extent_of(image_shape_));
   }
   const std::shared_ptr<float> image = host_.take();
-  engine_.queue_download(image.get(), image_.data(), float_bytes(image_shape_.size()));
+  device_.queue_download(image.get(), image_.data(), float_bytes(image_shape_.size()));
   return image;
 }
 
-RunningMoments::RunningMoments(Engine& engine, Shape shape)
-    : engine_(engine), shape_(shape), count_(engine, 1), moments_(engine, shape.size()) {}
+RunningMoments::RunningMoments(ComputeDevice& device, Shape shape)
+    : device_(device), shape_(shape), count_(device, 1), moments_(device, shape.size()) {}
 
 void RunningMoments::add(const DeviceVolume& volume) {
-  engine_.map(kernels::CountFrame{volume.total, count_.data()}, {});
-  engine_.map(kernels::AddToMoments{volume.view, count_.data(), moments_.data()},
+  device_.map(kernels::CountFrame{volume.total, count_.data()}, {});
+  device_.map(kernels::AddToMoments{volume.view, count_.data(), moments_.data()},
               extent_of(shape_));
 }
 
 void RunningMoments::read_plane(Index z, std::span<kernels::Moments> plane) {
-  engine_.download(plane.data(), moments_.data() + z * shape_.plane_size(), plane.size_bytes());
+  device_.download(plane.data(), moments_.data() + z * shape_.plane_size(), plane.size_bytes());
 }
 
 /// The first frame to come overwrites the moments.
 void RunningMoments::clear() {
   const kernels::FrameCount none{};
-  engine_.upload(count_.data(), &none, sizeof none);
+  device_.upload(count_.data(), &none, sizeof none);
 }
 
-LabelSums::LabelSums(Engine& engine, const std::vector<std::vector<kernels::VoxelRun>>& runs)
-    : engine_(engine), host_(engine, std::ssize(runs)) {
+LabelSums::LabelSums(ComputeDevice& device, const std::vector<std::vector<kernels::VoxelRun>>& runs)
+    : device_(device), host_(device, std::ssize(runs)) {
   std::vector<kernels::VoxelRun> all;
   // How many sums each label still has.
   std::vector<Index> counts;
@@ -58,8 +58,8 @@ LabelSums::LabelSums(Engine& engine, const std::vector<std::vector<kernels::Voxe
     counts.push_back(std::ssize(own));
   }
   run_count_ = std::ssize(all);
-  runs_ = {engine, all};
-  run_sums_ = {engine, run_count_};
+  runs_ = {device, all};
+  run_sums_ = {device, run_count_};
   do {
     std::vector<Index> starts{0};
     for (Index& count : counts) {
@@ -69,7 +69,7 @@ LabelSums::LabelSums(Engine& engine, const std::vector<std::vector<kernels::Voxe
         starts.push_back(std::min(starts.back() + kLongestRun, end));
     }
     const Index segments = std::ssize(starts) - 1;
-    levels_.push_back({segments, {engine, starts}, {engine, segments}});
+    levels_.push_back({segments, {device, starts}, {device, segments}});
   } while (levels_.back().segments > std::ssize(runs));
 }
 
@@ -82,14 +82,14 @@ std::size_t LabelSums::bytes(Index labels, Index runs) {
 
 std::shared_ptr<const double> LabelSums::queue(const DeviceVolume& volume) {
   const double* values = run_sums_.data();
-  engine_.map(kernels::SumRuns{volume.view, runs_.data(), run_sums_.data()}, {run_count_, 1});
+  device_.map(kernels::SumRuns{volume.view, runs_.data(), run_sums_.data()}, {run_count_, 1});
   for (const Level& level : levels_) {
-    engine_.map(kernels::SumSegments{values, level.starts.data(), level.sums.data()},
+    device_.map(kernels::SumSegments{values, level.starts.data(), level.sums.data()},
                 {level.segments, 1});
     values = level.sums.data();
   }
   const std::shared_ptr<double> sums = host_.take();
-  engine_.queue_download(sums.get(), values,
+  device_.queue_download(sums.get(), values,
                          DeviceArray<double>::bytes_of(levels_.back().segments));
   return sums;
 }

@@ -8,7 +8,7 @@
 #include "src/device/host_pool.hpp"
 
 // Each reduces volumes of one shape on their device, and downloads only its result. `queue` does
-// not wait: what it returns is filled once a later fence has passed. None may outlive its engine.
+// not wait: what it returns is filled once a later fence has passed. None may outlive its device.
 namespace rldecon {
 
 /// A result where it lies. A default one is 0 everywhere.
@@ -22,13 +22,13 @@ struct DeviceVolume {
 
 class MaximumProjection {
  public:
-  MaximumProjection(Engine& engine, Shape shape);
+  MaximumProjection(ComputeDevice& device, Shape shape);
 
   /// The maximum over `count` slices from `first` on. For one slice, that is the slice itself.
   std::shared_ptr<const float> queue(const DeviceVolume& volume, Index first, Index count);
 
  private:
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape image_shape_;
   DeviceArray<float> image_;
   HostPool<float> host_;
@@ -37,7 +37,7 @@ class MaximumProjection {
 /// Each voxel's statistics over the finite volumes that have been added.
 class RunningMoments {
  public:
-  RunningMoments(Engine& engine, Shape shape);
+  RunningMoments(ComputeDevice& device, Shape shape);
 
   void add(const DeviceVolume& volume);
   /// Waits.
@@ -45,7 +45,7 @@ class RunningMoments {
   void clear();
 
  private:
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape shape_;
   DeviceArray<kernels::FrameCount> count_;
   DeviceArray<kernels::Moments> moments_;
@@ -57,7 +57,7 @@ class LabelSums {
   static constexpr int kLongestRun = 128;
 
   /// `runs` has the voxels of each label.
-  LabelSums(Engine& engine, const std::vector<std::vector<kernels::VoxelRun>>& runs);
+  LabelSums(ComputeDevice& device, const std::vector<std::vector<kernels::VoxelRun>>& runs);
   /// About what it takes on its device.
   static std::size_t bytes(Index labels, Index runs);
 
@@ -72,7 +72,7 @@ class LabelSums {
     DeviceArray<double> sums;
   };
 
-  Engine& engine_;
+  ComputeDevice& device_;
   Index run_count_ = 0;
   DeviceArray<kernels::VoxelRun> runs_;
   DeviceArray<double> run_sums_;

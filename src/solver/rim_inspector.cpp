@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "src/base/box.hpp"
 #include "src/solver/support.hpp"
 
 namespace rldecon {

@@ -28,8 +28,8 @@ bool has_stalled(const std::vector<double>& divergence, double tolerance) {
   return before - now <= kCheckInterval * tolerance * std::abs(now);
 }
 
-int iterations_between_looks(const Engine& engine, const RunOptions& run) {
-  if ((run.progress || run.poll) && engine.runs_on_host()) return 1;
+int iterations_between_looks(const ComputeDevice& device, const RunOptions& run) {
+  if ((run.progress || run.poll) && device.runs_on_host()) return 1;
   return run.progress || run.stop_tolerance > 0 ? kCheckInterval : kQuietInterval;
 }
 
@@ -42,7 +42,7 @@ void collect_divergences(const kernels::FitState& fit, std::vector<double>& hist
 
 }  // namespace
 
-QueuedRun::QueuedRun(Engine& engine, Solver& solver, const RunOptions& run)
+QueuedRun::QueuedRun(ComputeDevice& device, Solver& solver, const RunOptions& run)
     : result_{.background = solver.measurement().background_level(),
               .saturated_pixels = solver.measurement().saturated_pixels()},
       convention_(solver.convention()),
@@ -51,12 +51,12 @@ QueuedRun::QueuedRun(Engine& engine, Solver& solver, const RunOptions& run)
   const int total = solver.nothing_to_fit() ? 0 : run.iterations;
   int& done = result_.iterations;
   while (done < total) {
-    const int count = std::min(iterations_between_looks(engine, run), total - done);
+    const int count = std::min(iterations_between_looks(device, run), total - done);
     done += count;
     solver.iterate(count, /*last=*/done == total);
     if (done < total || run.progress) {
       const std::shared_ptr<const kernels::FitState> fit = tracked_ ? solver.queue_fit() : nullptr;
-      engine.synchronize();
+      device.synchronize();
       if (fit) collect_divergences(*fit, result_.divergence);
     }
     if (run.progress && !run.progress(done, total)) throw Cancelled();
@@ -68,7 +68,7 @@ QueuedRun::QueuedRun(Engine& engine, Solver& solver, const RunOptions& run)
   }
   solver.measure_result();
   fit_ = solver.queue_fit();
-  solved_ = engine.fence();
+  solved_ = device.fence();
 }
 
 RunResult QueuedRun::result() const {

@@ -12,7 +12,7 @@ namespace rldecon {
 class QueuedRun {
  public:
   /// Queues the iterations of a solver that has started. Throws Cancelled.
-  QueuedRun(Engine& engine, Solver& solver, const RunOptions& run);
+  QueuedRun(ComputeDevice& device, Solver& solver, const RunOptions& run);
 
   /// Throws InputError if the volume is not finite.
   [[nodiscard]] RunResult result() const;

@@ -16,17 +16,17 @@ void Solver::step(bool reproject) {
   form_model();
   if (tracks_divergence_) {
     measure_fit();
-    engine_.map(kernels::RecordFit{fit_.data()}, {1, 1});
+    device_.map(kernels::RecordFit{fit_.data()}, {1, 1});
   }
 
   if (guarded_) {
     const auto offset = offsets ? measurement_.seen() : kernels::ImageOrLevel{};
-    engine_.map(kernels::GuardedRatio{y, fit_.data(), model_.on_frame(), pixels.columns, offset},
+    device_.map(kernels::GuardedRatio{y, fit_.data(), model_.on_frame(), pixels.columns, offset},
                 pixels);
   } else {
-    engine_.map(kernels::PlainRatio{y, model_.on_frame(), pixels.columns}, pixels);
+    device_.map(kernels::PlainRatio{y, model_.on_frame(), pixels.columns}, pixels);
   }
-  model_.to_engine();
+  model_.to_convolver();
 
   kernels::UpdateRule rule{.estimate = estimate_.data(),
                            .weight = weight_.data(),
@@ -37,13 +37,13 @@ void Solver::step(bool reproject) {
                            .fast = fast_ ? fast_->step(iterations_) : kernels::FastStep{}};
   if (regularised_weight_) {
     const kernels::Extent voxels = extent_of({layout_.slices, box_.height, box_.width});
-    engine_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(box_.height),
+    device_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(box_.height),
                                               voxels.columns, rule.estimate, rule.weight,
                                               tv_weight_, regularised_weight_.data()},
                 voxels);
     rule.weight = regularised_weight_.data();
   }
-  engine_.update(model_.for_engine(), rule, reproject);
+  convolver_.update(model_.for_convolver(), rule, reproject);
   image_ = reproject ? Image::projection : Image::nothing;
   cut_is_due_ = fast_.has_value();
   ++iterations_;
@@ -56,7 +56,7 @@ void Solver::iterate(int count, bool last) {
 
 void Solver::ensure_projected() {
   if (image_ != Image::nothing) return;
-  engine_.project(estimate_.data(), model_.for_engine());
+  convolver_.project(estimate_.data(), model_.for_convolver());
   image_ = Image::projection;
 }
 
@@ -66,7 +66,7 @@ void Solver::form_model() {
   if (fast_) {
     fast_->form_model(/*stepped=*/cut_is_due_);
   } else {
-    model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+    model_.from_convolver(measurement_.background(), &fit_.data()->model_maximum);
   }
 }
 
@@ -82,20 +82,20 @@ float* Solver::result() {
 
 void Solver::measure_fit() {
   const kernels::Extent pixels = extent_of(frame_);
-  engine_.reduce(kernels::Divergence{measurement_.frame(), model_.on_frame(), measurement_.seen(),
+  device_.reduce(kernels::Divergence{measurement_.frame(), model_.on_frame(), measurement_.seen(),
                                      fit_.data(), pixels.columns},
                  pixels, &fit_.data()->divergence);
 }
 
 void Solver::measure_result() {
-  engine_.reduce(kernels::Total{result(), layout_.band_size}, stored_extent(),
+  device_.reduce(kernels::Total{result(), layout_.band_size}, stored_extent(),
                  &fit_.data()->result_total);
   if (!tracks_divergence_) return;
   if (result() == estimate_.data()) {
     form_model();
   } else {
-    engine_.project(result(), model_.for_engine());
-    model_.from_engine(measurement_.background(), &fit_.data()->model_maximum);
+    convolver_.project(result(), model_.for_convolver());
+    model_.from_convolver(measurement_.background(), &fit_.data()->model_maximum);
     image_ = Image::nothing;
   }
   measure_fit();
@@ -106,7 +106,7 @@ std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
   // The history is filled only as far as there have been iterations.
   const Index recorded = tracks_divergence_ ? std::min(iterations_, kernels::kFitHistory) : 0;
   constexpr std::size_t kFirst = offsetof(kernels::FitState, model_maximum);
-  engine_.queue_download(reinterpret_cast<std::byte*>(fit.get()) + kFirst,
+  device_.queue_download(reinterpret_cast<std::byte*>(fit.get()) + kFirst,
                          &fit_.data()->model_maximum,
                          offsetof(kernels::FitState, history) - kFirst + recorded * sizeof(double));
   return fit;
@@ -114,7 +114,7 @@ std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
 
 std::shared_ptr<const kernels::FitState> Solver::await_fit() {
   const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
-  engine_.download(fit.get(), fit_.data(), offsetof(kernels::FitState, history));
+  device_.download(fit.get(), fit_.data(), offsetof(kernels::FitState, history));
   return fit;
 }
 

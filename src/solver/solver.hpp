@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
+#include "src/convolve/convolver.hpp"
 #include "src/device/device_array.hpp"
 #include "src/device/host_pool.hpp"
 #include "src/solver/fast_method.hpp"
@@ -20,8 +21,8 @@ namespace rldecon {
 /// and solver_access.cpp what callers read and apply.
 class Solver {
  public:
-  /// The engine already has its kernels, whose gains are given.
-  Solver(Engine& engine, const Geometry& geometry, const Options& options,
+  /// The convolver already has its kernels, whose gains are given.
+  Solver(const Engine& engine, const Geometry& geometry, const Options& options,
          const std::vector<double>& gains);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
@@ -77,7 +78,7 @@ class Solver {
   std::shared_ptr<const kernels::FitState> await_fit();
   [[nodiscard]] bool must_reweigh();
   void import_start(const PlaneSource& volume);
-  /// From the engine's own memory, in one pass. False if it is elsewhere or may be wrong, which
+  /// From the device's own memory, in one pass. False if it is elsewhere or may be wrong, which
   /// leaves it to import_start to copy it or name the fault.
   bool import_start_in_place(const Start& start);
   [[nodiscard]] kernels::ImportVolume start_import() const;
@@ -91,7 +92,8 @@ class Solver {
     return {layout_.bands(), layout_.band_size};
   }
 
-  Engine& engine_;
+  ComputeDevice& device_;
+  Convolver& convolver_;
   Shape frame_;
   Shape box_;
   Shape volume_shape_;

@@ -10,12 +10,12 @@ void Solver::read_planes(Index z, Index count, float* host) {
 
 void Solver::read_model(float* host) {
   form_model();
-  engine_.download(host, model_.on_frame(), float_bytes(frame_.size()));
+  device_.download(host, model_.on_frame(), float_bytes(frame_.size()));
 }
 
 void Solver::read_to_gpu(float* target) {
   port_.export_planes(result(), inverse_gains_.data(), 0, volume_shape_.depth, target);
-  engine_.synchronize();
+  device_.synchronize();
 }
 
 std::function<void()> Solver::read_async(float* host) {
@@ -47,18 +47,18 @@ Stack Solver::project(StackView volume) {
                        .volume = estimate_.data()},
                       z, volume.plane(z).data());
   }
-  engine_.project(estimate_.data(), model_.for_engine());
-  model_.from_engine({}, &fit_.data()->model_maximum);
+  convolver_.project(estimate_.data(), model_.for_convolver());
+  model_.from_convolver({}, &fit_.data()->model_maximum);
   Stack frame(frame_);
-  engine_.download(frame.mutable_view().data, model_.on_frame(), float_bytes(frame_.size()));
+  device_.download(frame.mutable_view().data, model_.on_frame(), float_bytes(frame_.size()));
   return frame;
 }
 
 Stack Solver::back_project(StackView frame) {
   discard_result();
-  engine_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
-  model_.to_engine();
-  engine_.back_project(model_.for_engine(), estimate_.data());
+  device_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
+  model_.to_convolver();
+  convolver_.back_project(model_.for_convolver(), estimate_.data());
   Stack volume(volume_shape_);
   port_.read_planes(estimate_.data(), gains_.data(), 0, volume_shape_.depth,
                     volume.mutable_view().data);

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/input_checks.hpp"
 #include "src/solver/solver.hpp"
 #include "src/solver/support.hpp"
 
@@ -46,34 +47,35 @@ std::optional<PlaneSource> starting_planes(const Start& start) {
 
 }  // namespace
 
-Solver::Solver(Engine& engine, const Geometry& geometry, const Options& options,
+Solver::Solver(const Engine& engine, const Geometry& geometry, const Options& options,
                const std::vector<double>& gains)
-    : engine_(engine),
+    : device_(*engine.device),
+      convolver_(*engine.convolver),
       frame_(geometry.frame()),
       box_(geometry.box()),
       volume_shape_(geometry.volume_shape()),
-      layout_(engine.layout()),
+      layout_(convolver_.layout()),
       convention_(options.psf.convention),
       guarded_(convention_ == Convention::centered),
       method_(method_of(options)),
       mean_gain_(std::reduce(gains.begin(), gains.end()) / static_cast<double>(gains.size())),
       tv_weight_(options.tv_weight),
       tracks_divergence_(options.track_divergence || method_ == Method::momentum),
-      measurement_(engine, geometry, options),
-      model_(engine, geometry),
-      port_(engine, geometry, options),
-      gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/false)),
-      inverse_gains_(engine, for_each_slice(gains, box_.depth, /*inverse=*/true)),
-      fit_(engine, 1),
-      host_fits_(engine, 1),
-      estimate_(engine, layout_.size()),
-      weight_(engine, needs_weights(geometry, options) ? layout_.size() : 0),
-      regularised_weight_(engine, tv_weight_ > 0 ? layout_.size() : 0),
-      previous_(engine, method_ != Method::plain ? layout_.size() : 0) {
-  if (method_ == Method::fast) fast_.emplace(engine, frame_, measurement_, model_, fit_.data());
+      measurement_(device_, geometry, options),
+      model_(device_, geometry),
+      port_(device_, layout_, geometry, options),
+      gains_(device_, for_each_slice(gains, box_.depth, /*inverse=*/false)),
+      inverse_gains_(device_, for_each_slice(gains, box_.depth, /*inverse=*/true)),
+      fit_(device_, 1),
+      host_fits_(device_, 1),
+      estimate_(device_, layout_.size()),
+      weight_(device_, needs_weights(geometry, options) ? layout_.size() : 0),
+      regularised_weight_(device_, tv_weight_ > 0 ? layout_.size() : 0),
+      previous_(device_, method_ != Method::plain ? layout_.size() : 0) {
+  if (method_ == Method::fast) fast_.emplace(device_, frame_, measurement_, model_, fit_.data());
   const double uniform_light =
       std::accumulate(gains.begin(), gains.end(), 0.0) * static_cast<double>(box_.size());
-  engine_.upload(&fit_.data()->uniform_light, &uniform_light, sizeof uniform_light);
+  device_.upload(&fit_.data()->uniform_light, &uniform_light, sizeof uniform_light);
   if (has_support(options)) confine_to_support(geometry, options);
   // With a saturation level, the mask is not known until there is a frame.
   if (weight_ && !options.saturation) weigh_voxels();
@@ -98,7 +100,7 @@ Workload Solver::workload(const Geometry& geometry, const Options& options, bool
 }
 
 void Solver::confine_to_support(const Geometry& geometry, const Options& options) {
-  support_ = {engine_, support_bands() * layout_.band_size};
+  support_ = {device_, support_bands() * layout_.band_size};
   const Point corner = geometry.point(&GridAxis::box_start);
   std::vector<float> plane;
   for (Index z = 0; z < box_.depth; ++z) {
@@ -108,25 +110,25 @@ void Solver::confine_to_support(const Geometry& geometry, const Options& options
     port_.write_plane({.window = port_.whole(), .volume = support_.data()}, z, plane.data());
   }
 
-  engine_.map(kernels::Fill{weight_.data(), layout_.band_size, 1}, stored_extent());
-  engine_.map(
+  device_.map(kernels::Fill{weight_.data(), layout_.band_size, 1}, stored_extent());
+  device_.map(
       kernels::SensitivityToWeight{layout_, support_.data(), support_bands(), weight_.data()},
       stored_extent());
-  engine_.map(flat(1), stored_extent());
-  engine_.project(estimate_.data(), model_.for_engine());
-  model_.from_engine({}, &fit_.data()->model_maximum);
+  device_.map(flat(1), stored_extent());
+  convolver_.project(estimate_.data(), model_.for_convolver());
+  model_.from_convolver({}, &fit_.data()->model_maximum);
   measurement_.drop_unlit(model_.on_frame(), &fit_.data()->model_maximum);
 }
 
 /// weight = 1 / A'M.
 void Solver::weigh_voxels() {
   measurement_.keep_seen({.level = 1}, model_.on_frame());
-  model_.to_engine();
-  engine_.back_project(model_.for_engine(), weight_.data());
-  engine_.map(
+  model_.to_convolver();
+  convolver_.back_project(model_.for_convolver(), weight_.data());
+  device_.map(
       kernels::SensitivityToWeight{layout_, support_.data(), support_bands(), weight_.data()},
       stored_extent());
-  engine_.reduce(kernels::UniformLight{layout_, weight_.data(), gains_.data()}, stored_extent(),
+  device_.reduce(kernels::UniformLight{layout_, weight_.data(), gains_.data()}, stored_extent(),
                  &fit_.data()->uniform_light);
 }
 
@@ -134,7 +136,7 @@ void Solver::weigh_voxels() {
 /// waiting to learn whether it has any.
 bool Solver::must_reweigh() {
   if (!measurement_.can_saturate()) return false;
-  if (!engine_.runs_on_host()) return true;
+  if (!device_.runs_on_host()) return true;
   const bool clean = await_fit()->frame.unsaturated == static_cast<double>(frame_.size());
   return !(std::exchange(weights_reusable_, clean) && clean);
 }
@@ -144,7 +146,7 @@ kernels::FillActive Solver::flat(double level) const {
 }
 
 void Solver::clear(float* volume) {
-  engine_.map(kernels::Fill{volume, layout_.band_size, 0}, stored_extent());
+  device_.map(kernels::Fill{volume, layout_.band_size, 0}, stored_extent());
 }
 
 void Solver::start(const AnyStackView& frame, const Start& start) {
@@ -164,23 +166,23 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
   discard_result();
   nothing_to_fit_ = false;
   if (const auto* value = std::get_if<float>(&start)) {
-    engine_.map(flat(*value), stored_extent());
+    device_.map(flat(*value), stored_extent());
   } else if (const std::optional<PlaneSource> volume = starting_planes(start)) {
-    engine_.map(flat(level), stored_extent());
+    device_.map(flat(level), stored_extent());
     if (!import_start_in_place(start)) import_start(*volume);
   } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
     const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
-    engine_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), last_result, keep},
+    device_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), last_result, keep},
                 stored_extent());
   } else {
-    engine_.map(flat(level), stored_extent());
+    device_.map(flat(level), stored_extent());
     nothing_to_fit_ = level == 0;
   }
   // With no voxel to explain the frame, the ratio would overflow.
   if (guarded_ && fit->uniform_light == 0) nothing_to_fit_ = true;
 
   if (previous_) clear(previous_.data());
-  engine_.map(kernels::ResetFit{fit_.data()}, {});
+  device_.map(kernels::ResetFit{fit_.data()}, {});
   if (fast_) fast_->start(level * mean_gain_);
   iterations_ = 0;
   fitted_light_ = nothing_to_fit_ ? 0 : light;
@@ -210,11 +212,11 @@ bool Solver::import_start_in_place(const Start& start) {
     if (volume != nullptr && volume->shape == volume_shape_) import.source = volume->data;
   };
   take(std::get_if<CardStackView>(&start));
-  if (engine_.runs_on_host()) take(std::get_if<StackView>(&start));
+  if (device_.runs_on_host()) take(std::get_if<StackView>(&start));
   if (import.source == nullptr) return false;
-  const double total = engine_.sum(import.source, volume_shape_.size());
+  const double total = device_.sum(import.source, volume_shape_.size());
   if (!std::isfinite(total) || total <= 0) return false;
-  engine_.map(import, extent_of(volume_shape_));
+  device_.map(import, extent_of(volume_shape_));
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rldecon/error.hpp"
+#include "src/base/box.hpp"
 
 namespace rldecon {
 

@@ -20,14 +20,4 @@ inline float sample_at(StackView image, Point at) {
   return image(image.shape.depth == 1 ? 0 : at.z, at.y, at.x);
 }
 
-/// Calls visit(point) for each point of `box`, in row-major order.
-template <class Visit>
-void for_each_point(const Box& box, const Visit& visit) {
-  for (Index z = box.corner.z; z < box.corner.z + box.shape.depth; ++z) {
-    for (Index y = box.corner.y; y < box.corner.y + box.shape.height; ++y) {
-      for (Index x = box.corner.x; x < box.corner.x + box.shape.width; ++x) visit(Point{z, y, x});
-    }
-  }
-}
-
 }  // namespace rldecon

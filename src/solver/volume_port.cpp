@@ -28,15 +28,16 @@ Point output_in_box(const Geometry& geometry) {
 
 }  // namespace
 
-VolumePort::VolumePort(Engine& engine, const Geometry& geometry, const Options& options)
-    : engine_(engine),
+VolumePort::VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout,
+                       const Geometry& geometry, const Options& options)
+    : device_(device),
       shape_(geometry.volume_shape()),
-      whole_(window_on(engine.layout(), {}, geometry.box())),
-      output_(window_on(engine.layout(), output_in_box(geometry), shape_)),
-      stages_whole_volume_(options.overlap_transfers && !engine.runs_on_host()),
+      whole_(window_on(layout, {}, geometry.box())),
+      output_(window_on(layout, output_in_box(geometry), shape_)),
+      stages_whole_volume_(options.overlap_transfers && !device.runs_on_host()),
       threads_(options.threads),
-      staging_(engine, engine.runs_on_host() ? 0 : staging_size(geometry, stages_whole_volume_)),
-      pinned_planes_(engine, shape_.plane_size()) {}
+      staging_(device, device.runs_on_host() ? 0 : staging_size(geometry, stages_whole_volume_)),
+      pinned_planes_(device, shape_.plane_size()) {}
 
 std::size_t VolumePort::bytes(const Geometry& geometry, bool overlap_transfers) {
   return float_bytes(staging_size(geometry, overlap_transfers));
@@ -47,33 +48,33 @@ void VolumePort::write_plane(kernels::ImportVolume import, Index z, const float*
   window.first_slice += z;
   import.source = host;
   if (staging_) {
-    engine_.await_downloads();
-    engine_.upload(staging_.data(), host, float_bytes(Index{window.height} * window.width));
+    device_.await_downloads();
+    device_.upload(staging_.data(), host, float_bytes(Index{window.height} * window.width));
     import.source = staging_.data();
   }
-  engine_.map(import, {window.height, window.width});
+  device_.map(import, {window.height, window.width});
 }
 
 void VolumePort::export_planes(const float* volume, const float* factors, Index z, Index count,
                                float* target) {
   kernels::VolumeWindow window = output_;
   window.first_slice += z;
-  engine_.await_downloads();
-  engine_.map(kernels::ExportVolume{window, volume, factors, target},
+  device_.await_downloads();
+  device_.map(kernels::ExportVolume{window, volume, factors, target},
               {count * window.height, window.width});
 }
 
 void VolumePort::read_planes(const float* volume, const float* factors, Index z, Index count,
                              float* host) {
   if (!staging_) return export_planes(volume, factors, z, count, host);
-  if (!engine_.is_pinned(host)) return read_through_pinned(volume, factors, z, count, host);
+  if (!device_.is_pinned(host)) return read_through_pinned(volume, factors, z, count, host);
   const Index step = stages_whole_volume_ ? count : 1;
   for (Index done = 0; done < count; done += step) {
     export_planes(volume, factors, z + done, step, staging_.data());
-    engine_.queue_download(host + done * shape_.plane_size(), staging_.data(),
+    device_.queue_download(host + done * shape_.plane_size(), staging_.data(),
                            float_bytes(step * shape_.plane_size()));
   }
-  engine_.synchronize();
+  device_.synchronize();
 }
 
 /// The driver would stage pageable memory by itself, but on one thread, which also takes every page
@@ -86,12 +87,12 @@ void VolumePort::read_through_pinned(const float* volume, const float* factors, 
   const auto fetch = [&](Index plane) {
     std::shared_ptr<float> pinned = pinned_planes_.take();
     export_planes(volume, factors, z + plane, 1, staging_.data());
-    engine_.queue_download(pinned.get(), staging_.data(), float_bytes(size));
+    device_.queue_download(pinned.get(), staging_.data(), float_bytes(size));
     return pinned;
   };
   std::shared_ptr<float> next = fetch(0);
   for (Index plane = 0; plane < count; ++plane) {
-    engine_.synchronize();
+    device_.synchronize();
     const std::shared_ptr<float> arrived = std::move(next);
     next = plane + 1 < count ? fetch(plane + 1) : nullptr;
     Team(threads_).for_each(divide_rounding_up(size, kPiece), [&](Index piece, int /*thread*/) {
@@ -109,7 +110,7 @@ std::function<void()> VolumePort::read_async(const float* volume, const float* f
     return [] {};
   }
   export_planes(volume, factors, 0, shape_.depth, staging_.data());
-  return engine_.download_async(host, staging_.data(), float_bytes(shape_.size()));
+  return device_.download_async(host, staging_.data(), float_bytes(shape_.size()));
 }
 
 }  // namespace rldecon

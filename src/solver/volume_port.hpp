@@ -9,10 +9,11 @@
 
 namespace rldecon {
 
-/// Moves volumes between the host's row-major order and an engine's layout.
+/// Moves volumes between the host's row-major order and a convolver's layout.
 class VolumePort {
  public:
-  VolumePort(Engine& engine, const Geometry& geometry, const Options& options);
+  VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout, const Geometry& geometry,
+             const Options& options);
   /// What it takes on a GPU. On the host it takes nothing.
   static std::size_t bytes(const Geometry& geometry, bool overlap_transfers);
 
@@ -27,7 +28,7 @@ class VolumePort {
   void read_planes(const float* volume, const float* factors, Index z, Index count, float* host);
   /// The same for all planes. The result waits for them.
   std::function<void()> read_async(const float* volume, const float* factors, float* host);
-  /// Queues what read_planes does, into memory of the engine's device.
+  /// Queues what read_planes does, into memory of the device.
   void export_planes(const float* volume, const float* factors, Index z, Index count,
                      float* target);
 
@@ -35,7 +36,7 @@ class VolumePort {
   void read_through_pinned(const float* volume, const float* factors, Index z, Index count,
                            float* host);
 
-  Engine& engine_;
+  ComputeDevice& device_;
   Shape shape_;
   kernels::VolumeWindow whole_;
   kernels::VolumeWindow output_;

@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "rldecon/plan.hpp"
-#include "src/solver/support.hpp"
+#include "src/base/box.hpp"
 #include "src/survey/lenslets.hpp"
 
 namespace rldecon::survey {

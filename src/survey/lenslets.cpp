@@ -4,9 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/kernel_part.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::survey {
 namespace {

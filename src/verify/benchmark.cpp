@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "rldecon/error.hpp"
+#include "src/base/clock.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/verify/simulation.hpp"
 
 namespace rldecon::verify {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <numeric>
-#include <string>
 
 namespace rldecon::verify {
 
@@ -22,16 +20,6 @@ Summary summarize(std::vector<double> values) {
           .deviation = count > 1 ? std::sqrt(squares / static_cast<double>(count - 1)) : 0,
           .minimum = values.front(),
           .maximum = values.back()};
-}
-
-// This avoids getrusage, whose peak survives exec and so may be that of a larger parent process.
-std::size_t peak_resident_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::size_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:" && status >> kibibytes) break;
-  }
-  return kibibytes * 1024;
 }
 
 }  // namespace rldecon::verify

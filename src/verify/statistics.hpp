@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <vector>
 
@@ -18,16 +17,5 @@ struct Summary {
 
 /// Returns all zeros if there are no values.
 Summary summarize(std::vector<double> values);
-
-/// The wall-clock time that work() takes.
-template <class Work>
-double seconds_taken(Work&& work) {
-  const auto begun = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - begun).count();
-}
-
-/// The most memory that this process has had resident so far; 0 without /proc.
-std::size_t peak_resident_bytes();
 
 }  // namespace rldecon::verify

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cfloat>
-#include "src/device/cpu/cpu_device.hpp"
+#include "src/convolve/cpu/engine.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_loading.hpp"
 #include "src/solver/kernel_part.hpp"
@@ -20,8 +20,8 @@ inline Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample&
   const Geometry geometry(sample.psf.shape(), whole, psf.origin(), sample.frame.shape(), options);
   const auto engine = cpu::make_engine(Solver::workload(geometry, options, /*on_host=*/true),
                                        kernel_set, options.threads);
-  Solver solver(*engine, geometry, options,
-                load_kernels(*engine, geometry, psf, psf.origin(), options.psf));
+  Solver solver(engine, geometry, options,
+                load_kernels(*engine.convolver, geometry, psf, psf.origin(), options.psf));
   solver.start(sample.frame, {});
   solver.iterate(iterations, /*last=*/true);
   Stack volume(geometry.volume_shape());

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/support.hpp"
 #include "src/verify/random.hpp"
 #include "tests/core/scenes.hpp"
 

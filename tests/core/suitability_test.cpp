@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "src/solver/support.hpp"
+#include "src/base/box.hpp"
 #include "tests/core/scenes.hpp"
 
 // Data that a plan must take in its stride, and data that it must warn of.

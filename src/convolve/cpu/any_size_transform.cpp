@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "rldecon/spectrum.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/convolve/cpu/full_grid.hpp"
+#include "src/convolve/grid.hpp"
 #include "src/device/cpu/cpu_device.hpp"
-#include "src/solver/geometry.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::cpu {
 namespace {
@@ -102,12 +104,12 @@ void transform_every_axis(BasicStackView<Bin> data, int threads) {
 
 }  // namespace
 
-ForwardTransform::ForwardTransform(Shape grid, int threads) : threads_(Team(threads).threads()) {
+ForwardTransform::ForwardTransform(Shape grid, int threads)
+    : device_(make_device(kernel_set_for(Simd::automatic), threads)) {
   if (!is_smooth(grid)) return;
-  const kernels::cpu::KernelSet& kernel_set = kernel_set_for(Simd::automatic);
-  convolver_ = std::make_unique<Convolver>(
-      SweepLayout({.grid = grid, .box = grid, .image = grid}, kernel_set.lanes, threads_),
-      kernel_set);
+  convolver_ =
+      std::make_unique<SweepConvolver>(*device_, Workload{.grid = grid, .box = grid, .image = grid},
+                                       kernel_set_for(Simd::automatic));
 }
 
 ForwardTransform::~ForwardTransform() = default;
@@ -120,7 +122,7 @@ void ForwardTransform::apply(StackView image, float scale, std::span<Bin> bins) 
   }
   std::vector<Bin> all(image.samples().begin(), image.samples().end());
   const BasicStackView<Bin> whole{all.data(), image.shape};
-  transform_every_axis(whole, threads_);
+  transform_every_axis(whole, device_->threads());
   auto next = bins.begin();
   for_each_point({{}, bins_of(image.shape)},
                  [&](Point at) { *next++ = scale * whole(at.z, at.y, at.x); });

@@ -4,12 +4,12 @@
 #include <memory>
 #include <span>
 
-#include "rldecon/stack.hpp"
+#include "src/device/compute_device.hpp"
 
 // NumPy's rfftn and irfftn, for stored spectra: their grid may have sides that no engine takes.
 namespace rldecon::cpu {
 
-class Convolver;
+class SweepConvolver;
 
 class ForwardTransform {
  public:
@@ -19,9 +19,9 @@ class ForwardTransform {
   void apply(StackView image, float scale, std::span<std::complex<float>> bins);
 
  private:
-  int threads_;
+  std::unique_ptr<ComputeDevice> device_;
   /// Null unless the grid is smooth.
-  std::unique_ptr<Convolver> convolver_;
+  std::unique_ptr<SweepConvolver> convolver_;
 };
 
 Stack inverse_transform(std::span<const std::complex<float>> bins, Shape grid, int threads);

@@ -12,48 +12,57 @@ using Work = kernels::cpu::VolumeTask::Work;
 /// For a batch that does not exist.
 constexpr Index kNoBatch = -1;
 
-HostMemory<float> zeroed_floats(Index count) {
-  return allocate_zeroed<float>(static_cast<std::size_t>(count));
-}
-
 Upcoming upcoming_floats(const float* start, Index count) {
   return {start, static_cast<std::size_t>(count) * sizeof(float)};
 }
 
 }  // namespace
 
-Convolver::Convolver(const SweepLayout& layout, const kernels::cpu::KernelSet& kernel_set)
-    : layout_(layout),
+SweepConvolver::SweepConvolver(ComputeDevice& device, const Workload& workload,
+                               const kernels::cpu::KernelSet& kernel_set)
+    : layout_(workload, kernel_set.lanes, device.threads()),
       kernel_set_(kernel_set),
-      team_(layout.threads),
-      row_plan_(1, static_cast<int>(layout.workload.grid.width)),
-      column_plan_(static_cast<int>(layout.workload.grid.depth),
-                   static_cast<int>(layout.workload.grid.height)),
-      position_of_column_(layout.workload.grid.width),
-      slot_of_position_(layout.workload.grid.width, -1),
-      slot_of_column_(layout.workload.box.width),
-      kernels_(zeroed_floats(layout.kernels_size())),
-      scratch_(zeroed_floats(layout.scratch_size())),
-      ratio_(zeroed_floats(layout.spectrum_size())),
-      sums_(zeroed_floats(layout.groups * layout.spectrum_size())),
-      work_lines_(zeroed_floats(layout.work_lines_size())) {
+      team_(device.threads()),
+      row_plan_(1, static_cast<int>(workload.grid.width)),
+      column_plan_(static_cast<int>(workload.grid.depth), static_cast<int>(workload.grid.height)),
+      position_of_column_(workload.grid.width),
+      slot_of_position_(workload.grid.width, -1),
+      slot_of_column_(workload.box.width),
+      kernels_(device, layout_.kernels_size()),
+      scratch_(device, layout_.scratch_size()),
+      ratio_(device, layout_.spectrum_size()),
+      sums_(device, layout_.groups * layout_.spectrum_size()),
+      work_lines_(device, layout_.work_lines_size()) {
   int slots = 0;
-  for (int position = 0; position < layout.workload.grid.width; ++position) {
+  for (int position = 0; position < workload.grid.width; ++position) {
     const int column = row_plan_.natural_index()[position];
     position_of_column_[column] = position;
-    if (column < layout.workload.box.width) {
+    if (column < workload.box.width) {
       slot_of_position_[position] = slot_of_column_[column] = slots++;
     }
   }
 }
 
-kernels::VolumeLayout Convolver::volume_layout() const {
+kernels::VolumeLayout SweepConvolver::layout() const {
   kernels::VolumeLayout volume = layout_.volume_layout();
   volume.column_order = slot_of_column_.data();
   return volume;
 }
 
-void Convolver::sweep(Work work, const kernels::UpdateRule& rule, float* image) {
+void SweepConvolver::project(const float* volume, float* image) {
+  // Projecting only reads the estimate.
+  sweep(Work::project, {.estimate = const_cast<float*>(volume)}, image);
+}
+
+void SweepConvolver::back_project(float* image, float* volume) {
+  sweep(Work::back_project, {.estimate = volume}, image);
+}
+
+void SweepConvolver::update(float* image, const kernels::UpdateRule& rule, bool reproject) {
+  sweep(reproject ? Work::update_and_project : Work::update, rule, image);
+}
+
+void SweepConvolver::sweep(Work work, const kernels::UpdateRule& rule, float* image) {
   const bool back_projects = work != Work::project;
   const bool projects = work == Work::project || work == Work::update_and_project;
   const Workload& job = layout_.workload;
@@ -91,11 +100,11 @@ void Convolver::sweep(Work work, const kernels::UpdateRule& rule, float* image) 
 // The kernels' spectra.
 
 /// Undoes the doubling in a forward transform and the growth in an inverse one.
-float Convolver::stored_scale() const {
+float SweepConvolver::stored_scale() const {
   return static_cast<float>(0.5 / static_cast<double>(layout_.workload.grid.size()));
 }
 
-void Convolver::set_kernel(Index kernel, std::span<const float> image, float scale) {
+void SweepConvolver::set_kernel(Index kernel, std::span<const float> image, float scale) {
   const Shape& grid = layout_.workload.grid;
   const Strips rows = layout_.single_kernel ? scratch() : ratio();
   sweep_image_rows(image.data(), grid, rows);
@@ -104,7 +113,7 @@ void Convolver::set_kernel(Index kernel, std::span<const float> image, float sca
 
 /// Calls visit(index in NumPy's layout, stored real part, stored imaginary part).
 template <class Visit>
-void Convolver::for_each_bin(Index kernel, const Visit& visit) const {
+void SweepConvolver::for_each_bin(Index kernel, const Visit& visit) const {
   const Index bins = layout_.workload.grid.width / 2 + 1;
   const int lanes = layout_.lanes;
   team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
@@ -119,15 +128,15 @@ void Convolver::for_each_bin(Index kernel, const Visit& visit) const {
   });
 }
 
-void Convolver::set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
-                                    float scale) {
+void SweepConvolver::set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
+                                         float scale) {
   for_each_bin(kernel, [bins, factor = scale * stored_scale()](Index i, float& re, float& im) {
     re = bins[i].real() * factor;
     im = bins[i].imag() * factor;
   });
 }
 
-void Convolver::read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const {
+void SweepConvolver::read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const {
   for_each_bin(kernel, [bins, factor = stored_scale()](Index i, float re, float im) {
     bins[i] = {re / factor, im / factor};
   });
@@ -135,7 +144,7 @@ void Convolver::read_kernel_spectrum(Index kernel, std::span<std::complex<float>
 
 // Row sweeps.
 
-kernels::cpu::BandTiles Convolver::band_tiles(Strips strips, Index band, int thread) const {
+kernels::cpu::BandTiles SweepConvolver::band_tiles(Strips strips, Index band, int thread) const {
   return {row_plan_.steps(), work_line(thread),
           strips.first + band * layout_.element * layout_.element,
           static_cast<std::size_t>(strips.stride)};
@@ -143,7 +152,7 @@ kernels::cpu::BandTiles Convolver::band_tiles(Strips strips, Index band, int thr
 
 /// Transforms the rows of a const image into `strips`, or those of `strips` into a writable one.
 template <class Pixel>
-void Convolver::sweep_image_rows(Pixel* image, Shape box, Strips strips) {
+void SweepConvolver::sweep_image_rows(Pixel* image, Shape box, Strips strips) {
   const Index bands_per_slice = divide_rounding_up(box.height, layout_.element);
   team_.for_each(box.depth * bands_per_slice, [&](Index band, int thread) {
     const Index top = band % bands_per_slice * layout_.element;
@@ -160,7 +169,8 @@ void Convolver::sweep_image_rows(Pixel* image, Shape box, Strips strips) {
   });
 }
 
-void Convolver::sweep_volume_rows(Work work, const kernels::UpdateRule& rule, Index first_kernel) {
+void SweepConvolver::sweep_volume_rows(Work work, const kernels::UpdateRule& rule,
+                                       Index first_kernel) {
   const Workload& job = layout_.workload;
   const kernels::VolumeLayout volume = layout_.volume_layout();
   const Index bands_per_kernel = job.box.depth * volume.bands_per_slice;
@@ -181,20 +191,20 @@ void Convolver::sweep_volume_rows(Work work, const kernels::UpdateRule& rule, In
 // Column sweeps.
 
 /// A task that does nothing yet.
-ColumnTask Convolver::column_task(float* line) const {
+ColumnTask SweepConvolver::column_task(float* line) const {
   return {.steps = column_plan_.steps(),
           .grid_height = static_cast<int>(layout_.workload.grid.height),
           .line = line,
           .upcoming = {.strips = {line}, .array_bytes = layout_.line * sizeof(float)}};
 }
 
-Upcoming Convolver::next_strip(Strips strips, Index strip, Index floats) const {
+Upcoming SweepConvolver::next_strip(Strips strips, Index strip, Index floats) const {
   return upcoming_floats(strips[(strip + 1) % layout_.strips], floats);
 }
 
 /// A kernel's strip is followed by the next kernel's. Fetching a little ahead of where this task
 /// reads keeps less waiting in the cache than fetching for the next task would.
-void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
+void SweepConvolver::fetch_kernels_ahead(ColumnTask& task) const {
   constexpr Index kMostFloatsAhead = 8192;
   const float** next = task.upcoming.arrays;
   for (const float* strip : {task.forward_kernel, task.back_kernel}) {
@@ -202,7 +212,7 @@ void Convolver::fetch_kernels_ahead(ColumnTask& task) const {
   }
 }
 
-void Convolver::transform_columns(Strips source, Shape box, Strips spectrum, float factor) {
+void SweepConvolver::transform_columns(Strips source, Shape box, Strips spectrum, float factor) {
   team_.for_each(layout_.strips, [&, factor](Index strip, int /*thread*/) {
     ColumnTask task = column_task(spectrum[strip]);
     task.source = source[strip];
@@ -215,7 +225,7 @@ void Convolver::transform_columns(Strips source, Shape box, Strips spectrum, flo
 }
 
 /// With a single kernel: turns the volume's rows in the scratch into the image's, or the reverse.
-void Convolver::convolve_columns(bool forward) {
+void SweepConvolver::convolve_columns(bool forward) {
   const Workload& job = layout_.workload;
   const Shape from = forward ? job.box : job.image;
   team_.for_each(layout_.strips, [&](Index strip, int thread) {
@@ -232,7 +242,7 @@ void Convolver::convolve_columns(bool forward) {
 
 /// Adds the projections of the batch in the scratch, whose first kernel is `finished`, to the sums,
 /// and in the same visit puts there the back-projections of the batch from `started`.
-void Convolver::exchange_batch(Index finished, Index started) {
+void SweepConvolver::exchange_batch(Index finished, Index started) {
   if (finished == kNoBatch && started == kNoBatch) return;
   const Workload& job = layout_.workload;
   const auto holds = [&](Index first, Index slot) {
@@ -270,7 +280,7 @@ void Convolver::exchange_batch(Index finished, Index started) {
 }
 
 /// Adds up the groups' sums in a fixed order, and takes the first back to the image's rows.
-void Convolver::invert_sum() {
+void SweepConvolver::invert_sum() {
   team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
     float* total = sum(0)[strip];
     for (Index group = 1; group < layout_.groups; ++group) {

@@ -5,31 +5,38 @@
 #include <vector>
 
 #include "kernels/cpu/tasks.hpp"
-#include "src/base/host_memory.hpp"
 #include "src/base/team.hpp"
 #include "src/convolve/cpu/line_plan.hpp"
 #include "src/convolve/cpu/sweep_layout.hpp"
+#include "src/device/device_array.hpp"
 
 namespace rldecon::cpu {
 
-/// The convolutions of the Engine interface, as sweeps over a batch of planes at a time.
-/// Its CUDA twins are in src/cuda.
-class Convolver {
+/// Convolves on the full grid, in sweeps over a batch of planes at a time. Its CUDA twins are in
+/// src/convolve/cuda.
+class SweepConvolver final : public Convolver {
  public:
-  Convolver(const SweepLayout& layout, const kernels::cpu::KernelSet& kernel_set);
+  SweepConvolver(ComputeDevice& device, const Workload& workload,
+                 const kernels::cpu::KernelSet& kernel_set);
 
-  [[nodiscard]] kernels::VolumeLayout volume_layout() const;
+  [[nodiscard]] std::string name() const override { return kernel_set_.name; }
+  [[nodiscard]] kernels::VolumeLayout layout() const override;
 
-  void set_kernel(Index kernel, std::span<const float> image, float scale);
-  void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins, float scale);
+  void set_kernel(Index kernel, std::span<const float> image, float scale) override;
+  void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
+                           float scale) override;
   /// The inverse of set_kernel_spectrum with a scale of 1.
   void read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const;
 
+  void project(const float* volume, float* image) override;
+  void back_project(float* image, float* volume) override;
+  void update(float* image, const kernels::UpdateRule& rule, bool reproject) override;
+
+ private:
   /// Back-projects `image` unless the work is only to project, does the work on the volume, and
   /// projects into `image` if the work says so.
   void sweep(kernels::cpu::VolumeTask::Work work, const kernels::UpdateRule& rule, float* image);
 
- private:
   /// Strips in memory, `stride` floats apart.
   struct Strips {
     float* first;
@@ -37,16 +44,16 @@ class Convolver {
     [[nodiscard]] float* operator[](Index strip) const { return first + strip * stride; }
   };
 
-  [[nodiscard]] Strips scratch() const { return {scratch_.get(), layout_.scratch_stride}; }
-  [[nodiscard]] Strips ratio() const { return {ratio_.get(), layout_.spectrum_stride}; }
+  [[nodiscard]] Strips scratch() const { return {scratch_.data(), layout_.scratch_stride}; }
+  [[nodiscard]] Strips ratio() const { return {ratio_.data(), layout_.spectrum_stride}; }
   [[nodiscard]] Strips sum(Index group) const {
-    return {sums_.get() + group * layout_.spectrum_size(), layout_.spectrum_stride};
+    return {sums_.data() + group * layout_.spectrum_size(), layout_.spectrum_stride};
   }
   [[nodiscard]] Strips kernel_strips(Index kernel) const {
-    return {kernels_.get() + kernel * layout_.line, layout_.workload.kernels * layout_.line};
+    return {kernels_.data() + kernel * layout_.line, layout_.workload.kernels * layout_.line};
   }
   [[nodiscard]] float* work_line(int thread) const {
-    return work_lines_.get() + thread * layout_.work_line;
+    return work_lines_.data() + thread * layout_.work_line;
   }
   [[nodiscard]] float stored_scale() const;
   template <class Visit>
@@ -77,12 +84,12 @@ class Convolver {
   std::vector<int> slot_of_column_;
 
   /// [strip][kernel][line], scrambled, and scaled so that no other step need be.
-  HostMemory<float> kernels_;
+  DeviceArray<float> kernels_;
   /// [strip][plane of the batch][stored rows].
-  HostMemory<float> scratch_;
-  HostMemory<float> ratio_;
-  HostMemory<float> sums_;
-  HostMemory<float> work_lines_;
+  DeviceArray<float> scratch_;
+  DeviceArray<float> ratio_;
+  DeviceArray<float> sums_;
+  DeviceArray<float> work_lines_;
 };
 
 }  // namespace rldecon::cpu

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "kernels/cpu/tasks.hpp"
-#include "src/device/compute_device.hpp"
+#include "src/convolve/convolver.hpp"
 
 namespace rldecon::cpu {
 

@@ -1,4 +1,4 @@
-// The engine for every size: batched cuFFT, with our own kernels between the transforms.
+// The convolver for every size: batched cuFFT, with our own kernels between the transforms.
 #include <algorithm>
 
 #include "kernels/cuda/batch_operations.cuh"
@@ -25,8 +25,6 @@ Index bin_count(Shape grid) {
   return extent.rows * extent.columns;
 }
 
-/// With a width of 1, NumPy halves that axis and cuFFT the one before, so NumPy has more bins.
-
 kernels::VolumeLayout row_major_layout(const Workload& workload) {
   return {workload.kernels * workload.box.depth, static_cast<int>(workload.box.height), 0,
           static_cast<int>(workload.box.width), nullptr};
@@ -42,6 +40,7 @@ struct BatchedSizes {
     const Index bins = bin_count(workload.grid);
     kernels = static_cast<std::size_t>(workload.kernels * bins) * sizeof(float2);
     image_spectrum = static_cast<std::size_t>(bins) * sizeof(float2);
+    // With a width of 1, NumPy halves that axis and cuFFT the one before, so NumPy has more bins.
     spectra = static_cast<std::size_t>(std::max(batch * bins, bins_of(workload.grid).size())) *
               sizeof(float2);
     grids = static_cast<std::size_t>(batch * workload.grid.size()) * sizeof(float);
@@ -55,14 +54,14 @@ int image_spectra_for(const Workload& workload, Index batch) {
 
 std::size_t batched_bytes(const Workload& workload, Index batch) {
   const BatchedSizes sizes(workload, batch);
-  return GpuEngine::common_bytes(workload, row_major_layout(workload)) + sizes.kernels +
+  return common_bytes(workload, row_major_layout(workload)) + sizes.kernels +
          image_spectra_for(workload, batch) * sizes.image_spectrum + sizes.spectra + sizes.grids;
 }
 
-class CufftEngine final : public GpuEngine {
+class CufftConvolver final : public Convolver {
  public:
-  CufftEngine(const Workload& workload, int gpu)
-      : GpuEngine("cufft", gpu, row_major_layout(workload)),
+  CufftConvolver(GpuDevice& device, const Workload& workload)
+      : device_(device),
         job_(workload),
         bins_(bin_count(workload.grid)),
         // cuFFT wants even real pointers 8-byte aligned, which slices of odd size are not.
@@ -70,28 +69,31 @@ class CufftEngine final : public GpuEngine {
                                     workload.grid.size() % 2 == 0) {
     plan_batches();
     const BatchedSizes sizes(job_, batch_);
-    kernels_ = allocate(sizes.kernels);
-    image_spectra_ = allocate(image_spectra_for(job_, batch_) * sizes.image_spectrum);
-    spectra_ = allocate(sizes.spectra);
-    grids_ = allocate(sizes.grids);
-    work_area_ = allocate(plans_->work_bytes());
+    kernels_ = device_.allocate(sizes.kernels);
+    image_spectra_ = device_.allocate(image_spectra_for(job_, batch_) * sizes.image_spectrum);
+    spectra_ = device_.allocate(sizes.spectra);
+    grids_ = device_.allocate(sizes.grids);
+    work_area_ = device_.allocate(plans_->work_bytes());
     plans_->set_work_area(work_area_.get());
   }
 
+  [[nodiscard]] std::string name() const override { return "cufft"; }
+  [[nodiscard]] kernels::VolumeLayout layout() const override { return row_major_layout(job_); }
+
   void set_kernel(Index kernel, std::span<const float> host, float scale) override {
-    upload(grids_.get(), host.data(), host.size_bytes());
+    device_.upload(grids_.get(), host.data(), host.size_bytes());
     plans_->forward(1, as<float>(grids_), as<float2>(spectra_));
-    keep_kernel(stream(), kernel, bins_, scale);
+    keep_kernel(device_.stream(), kernel, bins_, scale);
   }
 
   void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
                            float scale) override {
-    upload(spectra_.get(), host.data(), host.size_bytes());
-    keep_kernel(stream(), kernel, bins_of(job_.grid).size(), scale);
+    device_.upload(spectra_.get(), host.data(), host.size_bytes());
+    keep_kernel(device_.stream(), kernel, bins_of(job_.grid).size(), scale);
   }
 
   void project(const float* volume, float* image) override {
-    cudaStream_t queue = stream();
+    cudaStream_t queue = device_.stream();
     for_each_batch([&](const Batch& batch) {
       if (!transforms_volume_directly_) {
         launch_map(
@@ -104,7 +106,7 @@ class CufftEngine final : public GpuEngine {
   }
 
   void back_project(float* image, float* volume) override {
-    cudaStream_t queue = stream();
+    cudaStream_t queue = device_.stream();
     image_to_ratio(queue, image);
     for_each_batch([&](const Batch& batch) {
       correlate(queue, batch);
@@ -115,7 +117,7 @@ class CufftEngine final : public GpuEngine {
   }
 
   void update(float* image, const kernels::UpdateRule& rule, bool reproject) override {
-    cudaStream_t queue = stream();
+    cudaStream_t queue = device_.stream();
     const bool pad = reproject && !transforms_volume_directly_;
     image_to_ratio(queue, image);
     for_each_batch([&](const Batch& batch) {
@@ -147,17 +149,17 @@ class CufftEngine final : public GpuEngine {
   /// Takes the largest batch that fits beside its own work area, which only planning reveals.
   void plan_batches() {
     Index most = largest_batch();
-    while (most > 1 && batched_bytes(job_, most) > free_bytes()) --most;
+    while (most > 1 && batched_bytes(job_, most) > device_.free_bytes()) --most;
     for (;; most = batch_ / 2) {
       const Index batches = divide_rounding_up(job_.kernels, most);
       batch_ = divide_rounding_up(job_.kernels, batches);
       const Index last = (job_.kernels - 1) % batch_ + 1;
       plans_.reset();
-      plans_ = CufftPlans::make(job_.grid, {1, batch_, last}, stream());
+      plans_ = CufftPlans::make(job_.grid, {1, batch_, last}, device_.stream());
       const std::size_t bytes = batched_bytes(job_, batch_) + (plans_ ? plans_->work_bytes() : 0);
-      if (batch_ == 1 || (plans_ && bytes <= free_bytes())) {
-        claim(bytes);
-        if (!plans_) throw_gpu_full("has no room for cuFFT's tables");
+      if (batch_ == 1 || (plans_ && bytes <= device_.free_bytes())) {
+        device_.claim(bytes);
+        if (!plans_) device_.throw_gpu_full("has no room for cuFFT's tables");
         return;
       }
     }
@@ -240,6 +242,7 @@ class CufftEngine final : public GpuEngine {
             static_cast<int>(box.height),      static_cast<int>(box.width)};
   }
 
+  GpuDevice& device_;
   Workload job_;
   Index bins_;
   bool transforms_volume_directly_;
@@ -256,14 +259,14 @@ class CufftEngine final : public GpuEngine {
 
 }  // namespace
 
-std::size_t cufft_engine_bytes(const Workload& workload) { return batched_bytes(workload, 1); }
+std::size_t cufft_convolver_bytes(const Workload& workload) { return batched_bytes(workload, 1); }
 
-std::unique_ptr<GpuEngine> make_cufft_engine(const Workload& workload, int gpu) {
-  return std::make_unique<CufftEngine>(workload, gpu);
+std::unique_ptr<Convolver> make_cufft_convolver(GpuDevice& device, const Workload& workload) {
+  return std::make_unique<CufftConvolver>(device, workload);
 }
 
-bool has_shrunk_batches(const GpuEngine& cufft_engine) {
-  return static_cast<const CufftEngine&>(cufft_engine).has_shrunk_batches();
+bool has_shrunk_batches(const Convolver& cufft) {
+  return static_cast<const CufftConvolver&>(cufft).has_shrunk_batches();
 }
 
 }  // namespace rldecon::cuda

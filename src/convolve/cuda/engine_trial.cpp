@@ -26,53 +26,54 @@ struct TrialRun {
 };
 
 /// Two points apiece: the spectrum is then full, and a shifted or flipped kernel shows.
-void set_trial_kernels(GpuEngine& engine, const Workload& job) {
+void set_trial_kernels(Convolver& convolver, const Workload& job) {
   std::minstd_rand random;  // The default seed gives both engines the same kernels.
   std::vector<float> image(static_cast<std::size_t>(job.grid.size()));
   for (Index kernel = 0; kernel < job.kernels; ++kernel) {
     std::ranges::fill(image, 0.0F);
     for (const float value : {0.3F, 0.7F}) image[random() % image.size()] += value;
-    engine.set_kernel(kernel, image, 1);
+    convolver.set_kernel(kernel, image, 1);
   }
 }
 
 /// Takes a weighted update by each faster method, then times plain ones. Volumes come from
 /// back-projecting, which gives the same voxels in either engine's layout.
-TrialRun run_trial(GpuEngine& engine, const Workload& job, const std::vector<float>& noise) {
+TrialRun run_trial(GpuDevice& device, Convolver& convolver, const Workload& job,
+                   const std::vector<float>& noise) {
   const std::size_t image_bytes = noise.size() * sizeof(float);
-  const auto volume_bytes = static_cast<std::size_t>(engine.layout().size()) * sizeof(float);
-  const DeviceMemory image_memory = engine.allocate(image_bytes);
-  const DeviceMemory estimate = engine.allocate(volume_bytes);
-  const DeviceMemory weight = engine.allocate(volume_bytes);
-  const DeviceMemory previous = engine.allocate(volume_bytes);
-  const DeviceMemory momentum = engine.allocate(sizeof(float));
+  const auto volume_bytes = static_cast<std::size_t>(convolver.layout().size()) * sizeof(float);
+  const DeviceMemory image_memory = device.allocate(image_bytes);
+  const DeviceMemory estimate = device.allocate(volume_bytes);
+  const DeviceMemory weight = device.allocate(volume_bytes);
+  const DeviceMemory previous = device.allocate(volume_bytes);
+  const DeviceMemory momentum = device.allocate(sizeof(float));
   auto* image = as<float>(image_memory);
 
-  set_trial_kernels(engine, job);
+  set_trial_kernels(convolver, job);
   for (const DeviceMemory* volume : {&estimate, &weight}) {
-    engine.upload(image, noise.data(), image_bytes);
-    engine.back_project(image, as<float>(*volume));
+    device.upload(image, noise.data(), image_bytes);
+    convolver.back_project(image, as<float>(*volume));
   }
-  engine.map(kernels::Fill{as<float>(momentum), 1, 0.5F}, {});
+  device.map(kernels::Fill{as<float>(momentum), 1, 0.5F}, {});
   const kernels::UpdateRule plain{as<float>(estimate)};
   for (const kernels::FastStep fast : {kernels::FastStep{}, kernels::FastStep{0.5F, 1.5F}}) {
-    engine.upload(image, noise.data(), image_bytes);
-    engine.update(image,
-                  {.estimate = plain.estimate,
-                   .weight = as<float>(weight),
-                   .previous = as<float>(previous),
-                   .factor = as<float>(momentum),
-                   .fast = fast},
-                  true);
+    device.upload(image, noise.data(), image_bytes);
+    convolver.update(image,
+                     {.estimate = plain.estimate,
+                      .weight = as<float>(weight),
+                      .previous = as<float>(previous),
+                      .factor = as<float>(momentum),
+                      .fast = fast},
+                     true);
   }
 
   TrialRun run{std::vector<float>(noise.size())};
   for (int repeat = 0; repeat < kTimedUpdates; ++repeat) {
-    engine.upload(image, noise.data(), image_bytes);
+    device.upload(image, noise.data(), image_bytes);
     run.milliseconds = std::min(
-        run.milliseconds, engine.milliseconds_for([&] { engine.update(image, plain, true); }));
+        run.milliseconds, device.milliseconds_for([&] { convolver.update(image, plain, true); }));
   }
-  engine.download(run.projection.data(), image, image_bytes);
+  device.download(run.projection.data(), image, image_bytes);
   return run;
 }
 
@@ -109,11 +110,12 @@ TrialVerdict try_engines(const Workload& workload, int gpu) {
   TrialRun fused;
   bool short_of_memory = false;
   try {
-    std::unique_ptr<GpuEngine> engine = make_cufft_engine(job, gpu);
-    short_of_memory = has_shrunk_batches(*engine);
-    cufft = run_trial(*engine, job, noise);
-    engine.reset();
-    fused = run_trial(*make_fused_engine(job, gpu), job, noise);
+    GpuDevice device(gpu);
+    std::unique_ptr<Convolver> convolver = make_cufft_convolver(device, job);
+    short_of_memory = has_shrunk_batches(*convolver);
+    cufft = run_trial(device, *convolver, job, noise);
+    convolver.reset();
+    fused = run_trial(device, *make_fused_convolver(device, job), job, noise);
   } catch (const OutOfMemory&) {
     return {false, false, "there was no memory to check the fused engine in", true};
   } catch (const DeviceError& error) {

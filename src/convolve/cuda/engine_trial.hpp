@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "src/device/compute_device.hpp"
+#include "src/convolve/convolver.hpp"
 
 namespace rldecon::cuda {
 

@@ -1,5 +1,5 @@
-// The engine for the planes of kFusedLengths: three sweeps of our own transforms, with the
-// multiplications and the update inside them. Its CPU twin is in src/cpu.
+// The convolver for the planes of kFusedLengths: three sweeps of our own transforms, with the
+// multiplications and the update inside them. Its CPU twin is in src/convolve/cpu.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -124,26 +124,28 @@ struct FusedGeometry {
   }
 
   [[nodiscard]] std::size_t bytes(const Workload& job) const {
-    return GpuEngine::common_bytes(job, layout) + word_bytes + unit_bytes + plane_bytes +
-           image_bytes;
+    return common_bytes(job, layout) + word_bytes + unit_bytes + plane_bytes + image_bytes;
   }
 };
 
-class FusedEngine final : public GpuEngine {
+class FusedConvolver final : public Convolver {
  public:
-  FusedEngine(const Workload& workload, const FusedGeometry& shape, int gpu)
-      : GpuEngine("fused", gpu, shape.layout), job_(workload), shape_(shape) {
-    claim(shape_.bytes(job_));
+  FusedConvolver(GpuDevice& device, const Workload& workload, const FusedGeometry& shape)
+      : device_(device), job_(workload), shape_(shape) {
+    device_.claim(shape_.bytes(job_));
     row_twiddles_ = upload_twiddles(*shape_.rows.length);
     column_twiddles_ = upload_twiddles(*shape_.columns.length);
-    words_ = allocate(shape_.word_bytes);
-    units_ = allocate(shape_.unit_bytes);
-    planes_ = allocate(shape_.plane_bytes);
-    images_ = allocate(shape_.image_bytes);
+    words_ = device_.allocate(shape_.word_bytes);
+    units_ = device_.allocate(shape_.unit_bytes);
+    planes_ = device_.allocate(shape_.plane_bytes);
+    images_ = device_.allocate(shape_.image_bytes);
   }
 
+  [[nodiscard]] std::string name() const override { return "fused"; }
+  [[nodiscard]] kernels::VolumeLayout layout() const override { return shape_.layout; }
+
   void set_kernel(Index kernel, std::span<const float> host, float scale) override {
-    upload(planes_.get(), host.data(), host.size_bytes());
+    device_.upload(planes_.get(), host.data(), host.size_bytes());
     sweep_image(RowWork::forward, as<float>(planes_), job_.grid);
     sweep_columns<kernels::BackProjectColumns>(job_.grid, /*pairs=*/0, /*groups=*/1);
     add_kernel(kernel, /*is_rfft2=*/false, scale);
@@ -151,7 +153,7 @@ class FusedEngine final : public GpuEngine {
 
   void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
                            float scale) override {
-    upload(images_.get(), host.data(), host.size_bytes());
+    device_.upload(images_.get(), host.data(), host.size_bytes());
     add_kernel(kernel, /*is_rfft2=*/true, scale);
   }
 
@@ -175,8 +177,8 @@ class FusedEngine final : public GpuEngine {
  private:
   DeviceMemory upload_twiddles(const FusedLength& line) {
     const std::vector<float2> table = line_twiddles(line);
-    DeviceMemory memory = allocate(table.size() * sizeof(float2));
-    upload(memory.get(), table.data(), table.size() * sizeof(float2));
+    DeviceMemory memory = device_.allocate(table.size() * sizeof(float2));
+    device_.upload(memory.get(), table.data(), table.size() * sizeof(float2));
     return memory;
   }
 
@@ -193,7 +195,7 @@ class FusedEngine final : public GpuEngine {
   void add_kernel(Index kernel, bool is_rfft2, float scale) {
     const float size = scale / static_cast<float>(job_.grid.size());
     const kernels::Bin factor = kernel % 2 == 0 ? kernels::Bin{size, 0} : kernels::Bin{0, -size};
-    launch(stream(), dim3(strip_count()),
+    launch(device_.stream(), dim3(strip_count()),
            kernels::AddToSpectrum{spectrum(), static_cast<int>(kernel / 2), factor,
                                   strips(images_, job_.grid), is_rfft2});
   }
@@ -212,7 +214,7 @@ class FusedEngine final : public GpuEngine {
                   RowWork work, const kernels::UpdateRule& rule, int terms) {
     const Index bands = stored_rows(box) >> shape_.rows.line_shift;
     shape_.rows.launch<kernels::SweepRows>(
-        stream(), dim3(static_cast<unsigned>(divide_rounding_up(layout.slices, 2) * bands)),
+        device_.stream(), dim3(static_cast<unsigned>(divide_rounding_up(layout.slices, 2) * bands)),
         kernels::RowArguments{shape_.rows.setup(row_twiddles_), layout,
                               static_cast<int>(box.height), static_cast<int>(box.width),
                               strips(planes, box), work, rule, terms});
@@ -221,7 +223,7 @@ class FusedEngine final : public GpuEngine {
   template <template <int> class Kernel>
   void sweep_columns(Shape image, int pairs, int groups) {
     shape_.columns.launch<Kernel>(
-        stream(), dim3(strip_count(), static_cast<unsigned>(groups)),
+        device_.stream(), dim3(strip_count(), static_cast<unsigned>(groups)),
         kernels::ColumnArguments{shape_.columns.setup(column_twiddles_), spectrum(), pairs,
                                  strips(planes_, job_.box), strips(images_, image)});
   }
@@ -239,6 +241,7 @@ class FusedEngine final : public GpuEngine {
     return static_cast<unsigned>(width() >> shape_.columns.line_shift);
   }
 
+  GpuDevice& device_;
   Workload job_;
   FusedGeometry shape_;
   DeviceMemory row_twiddles_;
@@ -251,18 +254,18 @@ class FusedEngine final : public GpuEngine {
 
 }  // namespace
 
-bool fused_engine_covers(Shape grid) {
+bool fused_convolver_covers(Shape grid) {
   return grid.depth == 1 && kernels::is_fused_length(grid.height) &&
          kernels::is_fused_length(grid.width);
 }
 
-std::size_t fused_engine_bytes(const Workload& workload) {
+std::size_t fused_convolver_bytes(const Workload& workload) {
   return FusedGeometry(workload, /*shared_limit=*/INT32_MAX).bytes(workload);
 }
 
-std::unique_ptr<GpuEngine> make_fused_engine(const Workload& workload, int gpu) {
-  const int shared_limit = gpu_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu);
-  return std::make_unique<FusedEngine>(workload, FusedGeometry(workload, shared_limit), gpu);
+std::unique_ptr<Convolver> make_fused_convolver(GpuDevice& device, const Workload& workload) {
+  const int shared_limit = gpu_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device.index());
+  return std::make_unique<FusedConvolver>(device, workload, FusedGeometry(workload, shared_limit));
 }
 
 }  // namespace rldecon::cuda

@@ -1,12 +1,13 @@
+#include "src/device/cpu/cpu_device.hpp"
+
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
 #include <numeric>
 
-#include "rldecon/error.hpp"
-#include "src/convolve/cpu/full_grid.hpp"
-#include "src/device/cpu/cpu_device.hpp"
+#include "src/base/host_memory.hpp"
+#include "src/base/team.hpp"
 
 namespace rldecon::cpu {
 namespace {
@@ -26,19 +27,13 @@ class ClockFence final : public Fence {
   std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
 };
 
-class CpuEngine final : public Engine {
+class CpuDevice final : public ComputeDevice {
  public:
-  CpuEngine(const SweepLayout& layout, const KernelSet& kernel_set)
-      : kernel_set_(kernel_set),
-        team_(layout.threads),
-        convolver_(layout, kernel_set),
-        bytes_(layout.bytes()) {}
+  CpuDevice(const KernelSet& kernel_set, int threads) : kernel_set_(kernel_set), team_(threads) {}
 
-  [[nodiscard]] Description describe() const override {
-    return {kernel_set_.name, "", team_.threads(), bytes_};
-  }
+  [[nodiscard]] int threads() const override { return team_.threads(); }
+  [[nodiscard]] std::size_t bytes_held() const override { return bytes_; }
   [[nodiscard]] bool runs_on_host() const override { return true; }
-  [[nodiscard]] kernels::VolumeLayout layout() const override { return convolver_.volume_layout(); }
 
   DeviceMemory allocate(std::size_t bytes) override {
     HostMemory<void> memory = allocate_zeroed_bytes(bytes);
@@ -84,25 +79,6 @@ class CpuEngine final : public Engine {
     return std::accumulate(totals.begin(), totals.end(), 0.0);
   }
 
-  void set_kernel(Index kernel, std::span<const float> host, float scale) override {
-    convolver_.set_kernel(kernel, host, scale);
-  }
-  void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
-                           float scale) override {
-    convolver_.set_kernel_spectrum(kernel, host, scale);
-  }
-
-  void project(const float* volume, float* image) override {
-    // Projecting only reads the estimate.
-    convolver_.sweep(Work::project, {.estimate = const_cast<float*>(volume)}, image);
-  }
-  void back_project(float* image, float* volume) override {
-    convolver_.sweep(Work::back_project, {.estimate = volume}, image);
-  }
-  void update(float* image, const kernels::UpdateRule& rule, bool reproject) override {
-    convolver_.sweep(reproject ? Work::update_and_project : Work::update, rule, image);
-  }
-
   void map(const kernels::Map& operation, Extent extent) override {
     in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
       kernel_set_.map(operation, first, count, extent.columns);
@@ -123,7 +99,6 @@ class CpuEngine final : public Engine {
   }
 
  private:
-  using Work = kernels::cpu::VolumeTask::Work;
   static constexpr Index kMostParts = 256;
   /// Less than this takes less time than waking a thread.
   static constexpr Index kLeastPartSize = 16384;
@@ -142,29 +117,13 @@ class CpuEngine final : public Engine {
 
   const KernelSet& kernel_set_;
   Team team_;
-  Convolver convolver_;
-  std::size_t bytes_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace
 
-std::size_t least_bytes(const Workload& workload, const KernelSet& kernel_set, int threads) {
-  const SweepLayout layout(workload, kernel_set.lanes, Team(threads).threads());
-  const auto volume = static_cast<std::size_t>(layout.volume_layout().size()) * sizeof(float);
-  return layout.bytes() + workload.solver_volumes * volume + workload.solver_bytes;
-}
-
-std::unique_ptr<Engine> make_engine(const Workload& workload, const KernelSet& kernel_set,
-                                    int threads) {
-  // The system grants memory that it does not have, and kills the process when it is touched.
-  const std::size_t needed = least_bytes(workload, kernel_set, threads);
-  if (const auto limit = host_memory_limit(); limit && needed > *limit) {
-    throw OutOfMemory("the job needs " + describe_bytes(needed) + " of memory, and there are " +
-                          describe_bytes(*limit) + ". Try --support, --planes or a smaller frame.",
-                      needed);
-  }
-  return std::make_unique<CpuEngine>(
-      SweepLayout(workload, kernel_set.lanes, Team(threads).threads()), kernel_set);
+std::unique_ptr<ComputeDevice> make_device(const KernelSet& kernel_set, int threads) {
+  return std::make_unique<CpuDevice>(kernel_set, threads);
 }
 
 }  // namespace rldecon::cpu

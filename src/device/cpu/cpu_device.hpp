@@ -14,12 +14,7 @@ namespace rldecon::cpu {
 /// Throws DeviceError if the processor lacks the instruction set.
 const kernels::cpu::KernelSet& kernel_set_for(Simd simd);
 
-/// The memory that `workload` takes, the solver's share included.
-std::size_t least_bytes(const Workload& workload, const kernels::cpu::KernelSet& kernel_set,
-                        int threads);
-
-/// Throws OutOfMemory with the bytes that the whole workload needs.
-std::unique_ptr<Engine> make_engine(const Workload& workload,
-                                    const kernels::cpu::KernelSet& kernel_set, int threads);
+/// `threads` is as in Options.
+std::unique_ptr<ComputeDevice> make_device(const kernels::cpu::KernelSet& kernel_set, int threads);
 
 }  // namespace rldecon::cpu

@@ -15,7 +15,7 @@ endif()
 set_property(GLOBAL PROPERTY RLDECON_CUDA_BUILD ${build})
 
 if(build STREQUAL "NONE")
-  target_sources(rldecon_core PRIVATE absent.cpp)
+  target_sources(rldecon_core PRIVATE absent.cpp ${convolvers}/absent.cpp)
 endif()
 
 option(RLDECON_GPU_CHECK "Build the program behind scripts/gpu-check" OFF)

@@ -14,13 +14,6 @@ std::string claim_gpu(int /*gpu*/) { throw_absent(); }
 
 void warm_up(int /*gpu*/) {}
 
-std::size_t least_bytes(const Workload& /*workload*/) { throw_absent(); }
-
-std::unique_ptr<Engine> make_engine(const Workload& /*workload*/, int /*gpu*/,
-                                    CudaEngine /*kind*/) {
-  throw_absent();
-}
-
 std::optional<int> gpu_holding(const void* /*pointer*/) { return std::nullopt; }
 
 Stack::Storage allocate(int /*gpu*/, std::size_t /*floats*/) { throw_absent(); }

@@ -1,14 +1,11 @@
 #include "src/device/cuda/backend.hpp"
 
-#include <algorithm>
 #include <future>
 
-#include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/error.hpp"
-#include "src/convolve/cuda/convolvers.hpp"
-#include "src/convolve/cuda/trial_cache.hpp"
 #include "src/device/cuda/cufft_library.hpp"
 #include "src/device/cuda/hexadecimal.hpp"
+#include "src/device/cuda/runtime.hpp"
 
 namespace rldecon::cuda {
 namespace {
@@ -32,6 +29,8 @@ std::string why_no_gpus(cudaError_t status) {
          ", and this build needs " + std::to_string(CUDART_VERSION / 1000);
 }
 
+}  // namespace
+
 Gpu examine_gpu(int index) {
   Gpu gpu{"cuda:" + std::to_string(index), {}};
   try {
@@ -54,29 +53,6 @@ Gpu examine_gpu(int index) {
   }
   return gpu;
 }
-
-std::unique_ptr<Engine> because(std::unique_ptr<GpuEngine> engine, std::string reason) {
-  engine->set_reason(std::move(reason));
-  return engine;
-}
-
-std::unique_ptr<Engine> make_better_engine(const Workload& workload, int gpu) {
-  const TrialVerdict verdict = recall_or_try_engines(workload, gpu, examine_gpu(gpu));
-  if (!verdict.fused_agrees) return because(make_cufft_engine(workload, gpu), verdict.summary);
-  const auto faster = verdict.fused_is_faster ? make_fused_engine : make_cufft_engine;
-  const auto slower = verdict.fused_is_faster ? make_cufft_engine : make_fused_engine;
-  try {
-    return because(faster(workload, gpu), verdict.summary);
-  } catch (const OutOfMemory& first) {
-    try {
-      return because(slower(workload, gpu), "the faster engine does not fit the GPU's memory");
-    } catch (const OutOfMemory& second) {
-      throw second.bytes_needed() < first.bytes_needed() ? second : first;
-    }
-  }
-}
-
-}  // namespace
 
 DeviceList list_devices() {
   int count = 0;
@@ -103,27 +79,6 @@ void warm_up(int gpu) {
   } catch (const DeviceError&) {
     return;
   }
-}
-
-std::size_t least_bytes(const Workload& workload) {
-  const std::size_t bytes = cufft_engine_bytes(workload);
-  return fused_engine_covers(workload.grid) ? std::min(bytes, fused_engine_bytes(workload)) : bytes;
-}
-
-std::unique_ptr<Engine> make_engine(const Workload& workload, int gpu, CudaEngine kind) {
-  if (kind == CudaEngine::cufft) return because(make_cufft_engine(workload, gpu), "requested");
-  if (!fused_engine_covers(workload.grid)) {
-    const std::string limit = "the fused engine covers only 2D grids of its own lengths";
-    if (kind == CudaEngine::automatic) return because(make_cufft_engine(workload, gpu), limit);
-    std::string lengths;
-    for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
-      lengths += (lengths.empty() ? "" : ", ") + std::to_string(entry.length());
-    }
-    throw InputError(limit + " (" + lengths + "), and this job's grid is " +
-                     to_string(workload.grid) + ". Use --engine auto or cufft.");
-  }
-  if (kind == CudaEngine::fused) return because(make_fused_engine(workload, gpu), "requested");
-  return make_better_engine(workload, gpu);
 }
 
 }  // namespace rldecon::cuda

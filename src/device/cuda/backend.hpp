@@ -2,15 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "rldecon/options.hpp"
-#include "src/device/compute_device.hpp"
 
-// All that the rest of the library knows of CUDA. A build without it links absent.cpp.
+// The GPUs, for code that is built without CUDA's headers. A build without it links absent.cpp.
 namespace rldecon::cuda {
 
 struct Gpu {
@@ -27,6 +25,7 @@ struct DeviceList {
   std::string why_none;
 };
 
+Gpu examine_gpu(int index);
 /// Never throws for want of a driver or a GPU.
 DeviceList list_devices();
 
@@ -37,13 +36,6 @@ std::string claim_gpu(int gpu);
 /// Creates the GPU's context and loads cuFFT, so that another thread can do so ahead of
 /// make_engine. A failure is left for make_engine to report.
 void warm_up(int gpu);
-
-/// The least device memory that `workload` runs in, as far as is known without a GPU.
-std::size_t least_bytes(const Workload& workload);
-
-/// Throws DeviceError, OutOfMemory with the bytes that the whole workload needs, or InputError if
-/// `kind` cannot do this grid.
-std::unique_ptr<Engine> make_engine(const Workload& workload, int gpu, CudaEngine kind);
 
 // The caller's own memory. The copies and the fingerprint run on the default stream, and wait.
 

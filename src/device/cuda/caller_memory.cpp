@@ -1,4 +1,4 @@
-// GPU memory that belongs to the caller, and so to no engine.
+// GPU memory that belongs to the caller, and so to no plan.
 #include "rldecon/error.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/device/cuda/backend.hpp"

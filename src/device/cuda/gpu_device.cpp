@@ -8,10 +8,6 @@
 namespace rldecon::cuda {
 namespace {
 
-/// This is kept free for what no allocation counts: cudaMalloc's rounding to 2 MB, kernels that
-/// load on first use, and the temporaries of reductions.
-constexpr std::size_t kReserveBytes = std::size_t{48} << 20;
-
 class EventFence final : public Fence {
  public:
   /// A thread that waits should sleep, not spin: it competes with those that read and write files.
@@ -41,25 +37,18 @@ class EventFence final : public Fence {
 
 }  // namespace
 
-std::size_t GpuEngine::common_bytes(const Workload& workload, const kernels::VolumeLayout& layout) {
-  const auto voxels = static_cast<std::size_t>(workload.solver_volumes * layout.size());
-  return voxels * sizeof(float) + workload.solver_bytes + kReserveBytes;
-}
-
-GpuEngine::GpuEngine(std::string name, int gpu, const kernels::VolumeLayout& layout)
-    : name_(std::move(name)),
-      gpu_(gpu),
-      layout_(layout),
+GpuDevice::GpuDevice(int gpu)
+    : gpu_(gpu),
       compute_(make_stream(gpu)),
       uploads_(make_stream(gpu)),
       downloads_(make_stream(gpu)) {}
 
-cudaStream_t GpuEngine::stream() const {
+cudaStream_t GpuDevice::stream() const {
   select_gpu(gpu_);
   return compute_.get();
 }
 
-std::size_t GpuEngine::free_bytes() const {
+std::size_t GpuDevice::free_bytes() const {
   select_gpu(gpu_);
   std::size_t free = 0;
   std::size_t total = 0;
@@ -67,7 +56,7 @@ std::size_t GpuEngine::free_bytes() const {
   return free;
 }
 
-void GpuEngine::claim(std::size_t bytes) {
+void GpuDevice::claim(std::size_t bytes) {
   bytes_needed_ = bytes;
   if (const std::size_t free = free_bytes(); bytes > free) {
     throw_gpu_full("has " + describe_bytes(free) + " free");
@@ -75,14 +64,14 @@ void GpuEngine::claim(std::size_t bytes) {
   block_results_ = allocate(kReductionBlocks * sizeof(double));
 }
 
-void GpuEngine::throw_gpu_full(const std::string& shortfall) const {
+void GpuDevice::throw_gpu_full(const std::string& shortfall) const {
   throw OutOfMemory("this job needs " + describe_bytes(bytes_needed_) +
                         " of GPU memory, but cuda:" + std::to_string(gpu_) + " " + shortfall +
                         ". Free the GPU, choose fewer planes or a support, or use --device cpu.",
                     bytes_needed_);
 }
 
-DeviceMemory GpuEngine::allocate(std::size_t bytes) {
+DeviceMemory GpuDevice::allocate(std::size_t bytes) {
   cudaStream_t queue = stream();
   void* block = nullptr;
   const cudaError_t status = cudaMalloc(&block, std::max<std::size_t>(bytes, 1));
@@ -101,7 +90,7 @@ DeviceMemory GpuEngine::allocate(std::size_t bytes) {
   return memory;
 }
 
-Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
+Stack::Storage GpuDevice::allocate_host(std::size_t floats) {
   select_gpu(gpu_);
   void* block = nullptr;
   const cudaError_t status = cudaHostAlloc(&block, std::max<std::size_t>(floats, 1) * sizeof(float),
@@ -115,60 +104,60 @@ Stack::Storage GpuEngine::allocate_host(std::size_t floats) {
   return owned_by_gpu<cudaFreeHost>(gpu_, block);
 }
 
-bool GpuEngine::is_pinned(const void* host) const {
+bool GpuDevice::is_pinned(const void* host) const {
   select_gpu(gpu_);
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, host), "asking about host memory");
   return attributes.type == cudaMemoryTypeHost;
 }
 
-void GpuEngine::queue_upload(void* target, const void* host, std::size_t bytes) {
+void GpuDevice::queue_upload(void* target, const void* host, std::size_t bytes) {
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()),
         "copying to the GPU");
 }
 
-void GpuEngine::upload_ahead(void* target, const void* host, std::size_t bytes) {
+void GpuDevice::upload_ahead(void* target, const void* host, std::size_t bytes) {
   cudaStream_t queue = stream();
   check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, uploads_.get()),
         "copying to the GPU");
   queue_behind(queue, mark(uploads_.get()));
 }
 
-void GpuEngine::copy(void* target, const void* source, std::size_t bytes) {
+void GpuDevice::copy(void* target, const void* source, std::size_t bytes) {
   check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, stream()),
         "copying within the GPU");
 }
 
-void GpuEngine::await_caller() {
+void GpuDevice::await_caller() {
   cudaStream_t queue = stream();
   queue_behind(queue, mark(nullptr));
 }
 
-void GpuEngine::queue_download(void* host, const void* source, std::size_t bytes) {
+void GpuDevice::queue_download(void* host, const void* source, std::size_t bytes) {
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()),
         "copying from the GPU");
 }
 
-std::function<void()> GpuEngine::download_async(void* host, const void* source, std::size_t bytes) {
+std::function<void()> GpuDevice::download_async(void* host, const void* source, std::size_t bytes) {
   queue_behind(downloads_.get(), mark(stream()));
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
         "copying from the GPU");
   return [copied = std::make_shared<EventFence>(gpu_, downloads_.get())] { copied->wait(); };
 }
 
-void GpuEngine::await_downloads() {
+void GpuDevice::await_downloads() {
   cudaStream_t queue = stream();
   queue_behind(queue, mark(downloads_.get()));
 }
 
-void GpuEngine::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
+void GpuDevice::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
 
-std::shared_ptr<const Fence> GpuEngine::fence() {
+std::shared_ptr<const Fence> GpuDevice::fence() {
   return std::make_shared<EventFence>(gpu_, stream());
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
-void GpuEngine::drain() const noexcept {
+void GpuDevice::drain() const noexcept {
   cudaSetDevice(gpu_);
   cudaStreamSynchronize(compute_.get());
   cudaStreamSynchronize(uploads_.get());
@@ -176,7 +165,7 @@ void GpuEngine::drain() const noexcept {
   cudaGetLastError();
 }
 
-float GpuEngine::milliseconds_for(const std::function<void()>& work) {
+float GpuDevice::milliseconds_for(const std::function<void()>& work) {
   const std::shared_ptr<const Fence> start = fence();
   work();
   const std::shared_ptr<const Fence> end = fence();

@@ -9,48 +9,43 @@
 
 namespace rldecon::cuda {
 
-/// What both CUDA engines share: memory, streams and the pointwise operations. Subclasses add the
-/// convolutions.
+/// One GPU's memory, streams and pointwise operations.
 ///
 /// Launches are plain, and never captured into a graph: during a capture, cudaDeviceSynchronize
 /// fails in every other thread of the program that we are a library of.
-class GpuEngine : public Engine {
+class GpuDevice final : public ComputeDevice {
  public:
   /// Blocks in a reduction's first launch: several for each multiprocessor of the largest GPU.
   static constexpr int kReductionBlocks = 1024;
 
-  /// The memory that a job takes apart from the convolutions' own.
-  static std::size_t common_bytes(const Workload& workload, const kernels::VolumeLayout& layout);
+  explicit GpuDevice(int gpu);
 
-  [[nodiscard]] Description describe() const final { return {name_, reason_, 0, bytes_held_}; }
-  [[nodiscard]] bool runs_on_host() const final { return false; }
-  [[nodiscard]] kernels::VolumeLayout layout() const final { return layout_; }
+  [[nodiscard]] int index() const { return gpu_; }
+  [[nodiscard]] int threads() const override { return 0; }
+  [[nodiscard]] std::size_t bytes_held() const override { return bytes_held_; }
+  [[nodiscard]] bool runs_on_host() const override { return false; }
 
-  [[nodiscard]] DeviceMemory allocate(std::size_t bytes) final;
-  [[nodiscard]] Stack::Storage allocate_host(std::size_t floats) final;
-  [[nodiscard]] bool is_pinned(const void* host) const final;
-  void queue_upload(void* target, const void* host, std::size_t bytes) final;
-  void upload_ahead(void* target, const void* host, std::size_t bytes) final;
-  void copy(void* target, const void* source, std::size_t bytes) final;
-  void await_caller() final;
-  void queue_download(void* host, const void* source, std::size_t bytes) final;
+  [[nodiscard]] DeviceMemory allocate(std::size_t bytes) override;
+  [[nodiscard]] Stack::Storage allocate_host(std::size_t floats) override;
+  [[nodiscard]] bool is_pinned(const void* host) const override;
+  void queue_upload(void* target, const void* host, std::size_t bytes) override;
+  void upload_ahead(void* target, const void* host, std::size_t bytes) override;
+  void copy(void* target, const void* source, std::size_t bytes) override;
+  void await_caller() override;
+  void queue_download(void* host, const void* source, std::size_t bytes) override;
   [[nodiscard]] std::function<void()> download_async(void* host, const void* source,
-                                                     std::size_t bytes) final;
-  void await_downloads() final;
-  void synchronize() final;
-  [[nodiscard]] std::shared_ptr<const Fence> fence() final;
-  [[nodiscard]] double sum(const float* values, Index count) final;
+                                                     std::size_t bytes) override;
+  void await_downloads() override;
+  void synchronize() override;
+  [[nodiscard]] std::shared_ptr<const Fence> fence() override;
+  [[nodiscard]] double sum(const float* values, Index count) override;
 
-  void map(const kernels::Map& operation, kernels::Extent extent) final;
-  void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) final;
-  void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) final;
+  void map(const kernels::Map& operation, kernels::Extent extent) override;
+  void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) override;
+  void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) override;
 
   /// Runs `work`, waits, and returns how long the GPU took over it.
   [[nodiscard]] float milliseconds_for(const std::function<void()>& work);
-  void set_reason(std::string reason) { reason_ = std::move(reason); }
-
- protected:
-  GpuEngine(std::string name, int gpu, const kernels::VolumeLayout& layout);
 
   /// The stream that all computing is queued on. Also makes this GPU the thread's device.
   [[nodiscard]] cudaStream_t stream() const;
@@ -65,10 +60,7 @@ class GpuEngine : public Engine {
   /// Waits for queued work, whether or not it fails.
   void drain() const noexcept;  // NOLINT(bugprone-exception-escape)
 
-  std::string name_;
-  std::string reason_;
   int gpu_;
-  kernels::VolumeLayout layout_;
   Stream compute_;
   Stream uploads_;
   Stream downloads_;

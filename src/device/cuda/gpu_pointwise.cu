@@ -1,4 +1,4 @@
-// The members of GpuEngine that run the solver's pointwise operations.
+// The members of GpuDevice that run the solver's pointwise operations.
 #include <variant>
 
 #include "src/device/cuda/gpu_device.hpp"
@@ -10,7 +10,7 @@ namespace {
 template <class Combine, class Operation>
 void launch_reduce(cudaStream_t stream, kernels::Extent extent, const Operation& operation,
                    double* block_results, double* result) {
-  const TiledGrid first = tile(extent, GpuEngine::kReductionBlocks);
+  const TiledGrid first = tile(extent, GpuDevice::kReductionBlocks);
   launch(stream, first.blocks,
          kernels::ReduceKernel<Operation, Combine>{first.tiling, operation, block_results});
   const TiledGrid second = tile({1, static_cast<int>(first.blocks.x * first.blocks.y)}, 1);
@@ -21,11 +21,11 @@ void launch_reduce(cudaStream_t stream, kernels::Extent extent, const Operation&
 
 }  // namespace
 
-void GpuEngine::map(const kernels::Map& operation, kernels::Extent extent) {
+void GpuDevice::map(const kernels::Map& operation, kernels::Extent extent) {
   std::visit([&](const auto& chosen) { launch_map(stream(), extent, chosen); }, operation);
 }
 
-void GpuEngine::reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) {
+void GpuDevice::reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) {
   std::visit(
       [&](const auto& chosen) {
         launch_reduce<kernels::Add>(stream(), extent, chosen, as<double>(block_results_), total);
@@ -33,7 +33,7 @@ void GpuEngine::reduce(const kernels::Sum& operation, kernels::Extent extent, do
       operation);
 }
 
-void GpuEngine::reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) {
+void GpuDevice::reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) {
   std::visit(
       [&](const auto& chosen) {
         launch_reduce<kernels::KeepLarger>(stream(), extent, chosen, as<double>(block_results_),

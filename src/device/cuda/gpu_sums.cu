@@ -41,7 +41,7 @@ std::optional<Total> add_up(cudaStream_t stream, Iterator first, Index count) {
 
 }  // namespace
 
-double GpuEngine::sum(const float* values, Index count) {
+double GpuDevice::sum(const float* values, Index count) {
   const std::optional<double> total = add_up<double>(stream(), values, count);
   if (!total) throw_gpu_full("has run out");
   return *total;

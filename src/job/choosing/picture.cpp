@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numbers>
 
+#include "src/base/box.hpp"
 #include "src/job/wording.hpp"
 #include "src/picture/colours.hpp"
 #include "src/picture/preview.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/solver/support.hpp"
 #include "src/survey/psf_sample.hpp"
 
 namespace rldecon::job {

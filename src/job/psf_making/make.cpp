@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "src/base/stack_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/folder.hpp"
 #include "src/io/statistics.hpp"
@@ -10,7 +11,6 @@
 #include "src/picture/preview.hpp"
 #include "src/psf/beads.hpp"
 #include "src/psf/models.hpp"
-#include "src/solver/input_checks.hpp"
 #include "src/verify/statistics.hpp"
 
 namespace rldecon::job {

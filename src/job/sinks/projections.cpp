@@ -32,7 +32,7 @@ class ProjectionSink final : public ImageSink {
 
   Reducer attach(const Part& part) override {
     const auto projection =
-        std::make_shared<MaximumProjection>(PlanInternals::engine(part.plan), part.box.shape);
+        std::make_shared<MaximumProjection>(PlanInternals::device(part.plan), part.box.shape);
     return {[=, this](const FrameRecord& record, const Result& result) -> Delivery {
       if (has(record)) return {};
       return [this, part, image = projection->queue(result.volume, 0, part.box.shape.depth)](

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "src/base/stack_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/json.hpp"
 #include "src/io/limits.hpp"
 #include "src/job/sinks/reduced_output.hpp"
-#include "src/solver/input_checks.hpp"
 
 namespace rldecon::job {
 namespace {

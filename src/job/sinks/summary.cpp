@@ -14,7 +14,7 @@ class MomentsOnDevice {
       : state_(state),
         channel_(part.channel),
         box_(part.box),
-        moments_(PlanInternals::engine(part.plan), part.box.shape) {
+        moments_(PlanInternals::device(part.plan), part.box.shape) {
     // The first checkpoint's time is guessed from the speed of a slow disk.
     constexpr double kBytesASecond = 2e8;
     wait_after(

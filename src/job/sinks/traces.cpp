@@ -49,7 +49,7 @@ class TraceSink final : public StateSink {
 
   Reducer attach(const Part& part) override {
     const auto sums =
-        std::make_shared<LabelSums>(PlanInternals::engine(part.plan), labels_.runs_in(part.box));
+        std::make_shared<LabelSums>(PlanInternals::device(part.plan), labels_.runs_in(part.box));
     return {[this, sums, channel = part.channel](const FrameRecord& record,
                                                  const Result& result) -> Delivery {
       if (has(record)) return {};

@@ -93,7 +93,7 @@ class VolumeSink final : public ImageSink {
   }
 
   Reducer attach(const Part& part) override {
-    HostPool<float> volumes(PlanInternals::engine(part.plan), part.volume.size());
+    HostPool<float> volumes(PlanInternals::device(part.plan), part.volume.size());
     return {[=, this](const FrameRecord& record, const Result& result) mutable -> Delivery {
       if (has(record)) return {};
       if (!part.overlapped) {
@@ -163,16 +163,16 @@ void for_each_plane(const Part& part, const Result& result,
                     const std::function<void(Point, StackView)>& use) {
   const auto [corner, shape] = part.box;
   const Shape plane{1, shape.height, shape.width};
-  Engine& engine = PlanInternals::engine(part.plan);
+  ComputeDevice& device = PlanInternals::device(part.plan);
   // The plan serves its own volume fastest, but a tile's core may reach past that.
   std::optional<MaximumProjection> slices;
-  if (part.is_tile) slices.emplace(engine, shape);
+  if (part.is_tile) slices.emplace(device, shape);
   Stack own = part.is_tile ? Stack() : part.plan.host_stack(plane);
   for (Index z = 0; z < shape.depth; ++z) {
     const std::shared_ptr<const float> slice =
         slices ? slices->queue(result.volume, z, 1) : nullptr;
     if (slice) {
-      engine.synchronize();
+      device.synchronize();
     } else {
       part.plan.read_plane(z, own.mutable_view().samples());
     }

@@ -29,6 +29,7 @@ endif()
 add_library(rldecon_cuda OBJECT ${host_sources} ${device_sources} ${double_sources})
 target_include_directories(rldecon_cuda SYSTEM PUBLIC ${RLDECON_DOUBLE_HEADERS}
                            ${RLDECON_DOUBLE_HEADERS}/cccl ${RLDECON_FFTW_INCLUDE_DIR})
+target_include_directories(rldecon_cuda PRIVATE ${CMAKE_CURRENT_LIST_DIR})
 target_compile_definitions(rldecon_cuda PRIVATE RLDECON_OLDEST_ARCHITECTURE=75
                            THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
 target_sources(rldecon_core PRIVATE $<TARGET_OBJECTS:rldecon_cuda>)

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "tests/cuda/double/control.hpp"
-#include "tests/cuda/double/dialect.hpp"
+#include "tests/cuda/double/host_dialect.hpp"
 
 // What the parts of the test double share. Everything here is used under the lock of a Call.
 namespace cuda_double {

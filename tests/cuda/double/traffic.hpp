@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tests/cuda/double/dialect.hpp"
+#include "tests/cuda/double/host_dialect.hpp"
 
 // Puts threads' accesses back together into their warps', to count what a GPU would move.
 namespace cuda_double {

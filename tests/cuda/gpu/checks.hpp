@@ -25,7 +25,7 @@ struct GpuCheck {
 
 using GpuChecks = std::vector<GpuCheck>;
 
-/// Each convolution of the Engine interface, against direct sums in float64.
+/// Each convolution of the Convolver interface, against direct sums in float64.
 GpuChecks convolution_checks(CudaEngine engine);
 /// One length as a row and as a column, with and without a support.
 GpuChecks fused_length_checks(const kernels::FusedLength& entry);

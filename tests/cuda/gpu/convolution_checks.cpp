@@ -27,7 +27,7 @@ double update_error(const Workload& workload, bool has_support) {
   Stack weight = random_stack(rig.volume_shape(), 3);
   float* image = rig.put(ratio);
   float* volume = rig.put_volume(estimate);
-  rig.engine().update(image, {volume, has_support ? rig.put_volume(weight) : nullptr}, true);
+  rig.convolver().update(image, {volume, has_support ? rig.put_volume(weight) : nullptr}, true);
   update_on_host({samples_of(estimate), has_support ? samples_of(weight) : nullptr},
                  rig.expected_back_projection(ratio));
   return verify::worse(
@@ -46,7 +46,7 @@ Workload whole_grid(Index kernels, Shape grid) { return {kernels, grid, grid, gr
 
 double convolution_error(const Workload& workload, CudaEngine kind) {
   EngineRig rig(workload, kind);
-  Engine& engine = rig.engine();
+  Convolver& convolver = rig.convolver();
   const Shape shape = rig.volume_shape();
   // Partly negative, so that the rule's floor has work to do.
   const Stack ratio = random_stack(workload.image, 1, -0.5, 1.5);
@@ -58,20 +58,20 @@ double convolution_error(const Workload& workload, CudaEngine kind) {
 
   float* volume = rig.put_volume(estimate);
   float* image = rig.put(ratio);
-  engine.project(volume, image);
+  convolver.project(volume, image);
   double worst = relative_l2(rig.get(image, workload.image), rig.expected_projection(estimate));
   const auto expect = [&](StackView actual, StackView expected) {
     worst = verify::worse(worst, relative_l2(actual, expected));
   };
 
   float* other = rig.put_volume(weight);
-  engine.back_project(rig.put(ratio), other);
+  convolver.back_project(rig.put(ratio), other);
   expect(rig.get_volume(other), correction);
 
   const kernels::UpdateRule rule{volume, rig.put_volume(weight), rig.put_volume(previous),
                                  rig.put(momentum)};
   image = rig.put(ratio);
-  engine.update(image, rule, true);
+  convolver.update(image, rule, true);
   update_on_host(
       {samples_of(estimate), samples_of(weight), samples_of(previous), samples_of(momentum)},
       correction);
@@ -79,7 +79,7 @@ double convolution_error(const Workload& workload, CudaEngine kind) {
   expect(rig.get(image, workload.image), rig.expected_projection(estimate));
 
   constexpr float kNoFloor = -std::numeric_limits<float>::infinity();
-  engine.update(rig.put(ratio), {.estimate = volume, .lowest_correction = kNoFloor}, false);
+  convolver.update(rig.put(ratio), {.estimate = volume, .lowest_correction = kNoFloor}, false);
   update_on_host({.estimate = samples_of(estimate), .lowest_correction = kNoFloor}, correction);
   expect(rig.get_volume(volume), estimate);
   return worst;

@@ -4,7 +4,7 @@
 #include <complex>
 #include <numbers>
 
-#include "src/device/cuda/backend.hpp"
+#include "src/convolve/cuda/engine.hpp"
 #include "src/verify/random.hpp"
 
 namespace rldecon::gpu_checks {
@@ -56,7 +56,7 @@ void EngineRig::set_kernel(Index kernel) {
   for (const Tap& tap : taps_[kernel]) {
     image.mutable_view()(tap.at.z, tap.at.y, tap.at.x) += tap.value / kKernelScale;
   }
-  engine_->set_kernel(kernel, image.view().samples(), kKernelScale);
+  convolver().set_kernel(kernel, image.view().samples(), kKernelScale);
 }
 
 void EngineRig::set_kernel_spectrum(Index kernel) {
@@ -73,7 +73,7 @@ void EngineRig::set_kernel_spectrum(Index kernel) {
       for (Index x = 0; x < stored; ++x) bins[row * stored + x] += phase * along_x[x];
     }
   }
-  engine_->set_kernel_spectrum(kernel, bins, kKernelScale);
+  convolver().set_kernel_spectrum(kernel, bins, kKernelScale);
 }
 
 Shape EngineRig::volume_shape() const {
@@ -82,7 +82,7 @@ Shape EngineRig::volume_shape() const {
 
 template <class Visit>
 void EngineRig::for_each_voxel(Visit visit) const {
-  const kernels::VolumeLayout layout = engine_->layout();
+  const kernels::VolumeLayout layout = convolver().layout();
   const Shape shape = volume_shape();
   Index voxel = 0;
   for (Index z = 0; z < shape.depth; ++z) {
@@ -94,13 +94,13 @@ void EngineRig::for_each_voxel(Visit visit) const {
 
 float* EngineRig::put(StackView image) {
   const std::size_t bytes = image.samples().size_bytes();
-  void* copy = memory_.emplace_back(engine_->allocate(bytes)).get();
-  engine_->upload(copy, image.data, bytes);
+  void* copy = memory_.emplace_back(device().allocate(bytes)).get();
+  device().upload(copy, image.data, bytes);
   return static_cast<float*>(copy);
 }
 
 float* EngineRig::put_volume(StackView volume) {
-  Stack stored({1, 1, engine_->layout().size()});
+  Stack stored({1, 1, convolver().layout().size()});
   float* target = stored.mutable_view().data;
   for_each_voxel([&](Index host, Index device) { target[device] = volume.data[host]; });
   return put(stored);
@@ -108,12 +108,12 @@ float* EngineRig::put_volume(StackView volume) {
 
 Stack EngineRig::get(const float* image, Shape shape) const {
   Stack copy(shape);
-  engine_->download(copy.mutable_view().data, image, copy.view().samples().size_bytes());
+  device().download(copy.mutable_view().data, image, copy.view().samples().size_bytes());
   return copy;
 }
 
 Stack EngineRig::get_volume(const float* volume) const {
-  const Stack stored = get(volume, {1, 1, engine_->layout().size()});
+  const Stack stored = get(volume, {1, 1, convolver().layout().size()});
   Stack copy(volume_shape());
   const float* source = stored.view().data;
   float* target = copy.mutable_view().data;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
-#include "src/device/compute_device.hpp"
+#include "src/convolve/convolver.hpp"
 
 namespace rldecon::gpu_checks {
 
@@ -19,7 +19,8 @@ class EngineRig {
   /// Every third kernel is given to the engine as a spectrum.
   EngineRig(const Workload& workload, CudaEngine kind, int gpu = 0);
 
-  [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] ComputeDevice& device() const { return *engine_.device; }
+  [[nodiscard]] Convolver& convolver() const { return *engine_.convolver; }
   [[nodiscard]] Shape volume_shape() const;
 
   /// Device copies that last as long as the rig.
@@ -48,7 +49,7 @@ class EngineRig {
 
   Workload job_;
   std::vector<std::vector<Tap>> taps_;
-  std::unique_ptr<Engine> engine_;
+  Engine engine_;
   std::vector<DeviceMemory> memory_;
 };
 

@@ -20,16 +20,16 @@ double reduction_error(Shape shape) {
   EngineRig rig = small_rig();
   Stack expected = random_stack(shape, 1);
   float* image = rig.put(expected);
-  const DeviceMemory result = rig.engine().allocate(sizeof(double));
-  rig.engine().reduce(kernels::AddBackground{{nullptr, 1}, image, static_cast<int>(shape.width)},
+  const DeviceMemory result = rig.device().allocate(sizeof(double));
+  rig.device().reduce(kernels::AddBackground{{nullptr, 1}, image, static_cast<int>(shape.width)},
                       extent_of(shape), static_cast<double*>(result.get()));
   for (float& value : expected.mutable_view().samples()) value += 1;
 
   double largest = 0;
-  rig.engine().download(&largest, result.get(), sizeof(largest));
+  rig.device().download(&largest, result.get(), sizeof(largest));
   const double maximum_error = std::abs(largest / std::ranges::max(expected.view().samples()) - 1);
   const double sum_error =
-      std::abs(rig.engine().sum(image, shape.size()) / verify::total(expected) - 1);
+      std::abs(rig.device().sum(image, shape.size()) / verify::total(expected) - 1);
   return verify::worse(verify::relative_l2(rig.get(image, shape), expected),
                        verify::worse(maximum_error, sum_error));
 }
@@ -39,16 +39,16 @@ double overlapped_copy_differs() {
   constexpr Shape kShape{1, 300, 1000};
   constexpr int kCopies = 3;
   EngineRig rig = small_rig();
-  Engine& engine = rig.engine();
+  ComputeDevice& device = rig.device();
   float* image = rig.put(Stack(kShape));
   std::vector<Stack::Storage> copies;
   std::vector<std::function<void()>> waits;
   for (int i = 0; i <= kCopies; ++i) {
-    engine.await_downloads();
-    engine.map(kernels::Fill{image, kShape.width, static_cast<float>(i + 1)}, extent_of(kShape));
+    device.await_downloads();
+    device.map(kernels::Fill{image, kShape.width, static_cast<float>(i + 1)}, extent_of(kShape));
     if (i == kCopies) break;
-    copies.push_back(engine.allocate_host(kShape.size()));
-    waits.push_back(engine.download_async(copies[i].get(), image, kShape.size() * sizeof(float)));
+    copies.push_back(device.allocate_host(kShape.size()));
+    waits.push_back(device.download_async(copies[i].get(), image, kShape.size() * sizeof(float)));
   }
   // The first copy is read as soon as its own wait ends, and the others after the computing.
   Index right = 0;
@@ -56,7 +56,7 @@ double overlapped_copy_differs() {
     std::thread(waits[i]).join();
     right +=
         std::count(copies[i].get(), copies[i].get() + kShape.size(), static_cast<float>(i + 1));
-    engine.synchronize();
+    device.synchronize();
   }
   return right == kCopies * kShape.size() ? 0 : 1;
 }
@@ -64,12 +64,12 @@ double overlapped_copy_differs() {
 double reused_upload_differs() {
   EngineRig rig = small_rig();
   float* image = rig.put(Stack(kSmallGrid));
-  Stack pinned(kSmallGrid, rig.engine().allocate_host(kSmallGrid.size()));
+  Stack pinned(kSmallGrid, rig.device().allocate_host(kSmallGrid.size()));
   const std::span<float> samples = pinned.mutable_view().samples();
   std::ranges::fill(samples, 1.0F);
-  rig.engine().upload(image, samples.data(), samples.size_bytes());
+  rig.device().upload(image, samples.data(), samples.size_bytes());
   std::ranges::fill(samples, 2.0F);
-  return rig.engine().sum(image, kSmallGrid.size()) == kSmallGrid.size() ? 0 : 1;
+  return rig.device().sum(image, kSmallGrid.size()) == kSmallGrid.size() ? 0 : 1;
 }
 
 }  // namespace

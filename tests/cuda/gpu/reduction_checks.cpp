@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/base/box.hpp"
 #include "src/solver/plan_internals.hpp"
-#include "src/solver/support.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/gpu/checks.hpp"
@@ -18,16 +18,16 @@ double queued_reduction_error(CudaEngine kind, Shape shape) {
   const verify::Simulation simulation({.volume = shape, .frames = kQueuedFrames});
   Plan plan(simulation.psf(), simulation.frame_shape(),
             {.device = {DeviceKind::cuda}, .cuda_engine = kind, .overlap_uploads = true});
-  Engine& engine = PlanInternals::engine(plan);
+  ComputeDevice& device = PlanInternals::device(plan);
   // One label is the first plane in single voxels, which takes several levels of sums. One is
   // empty.
   std::vector<std::vector<kernels::VoxelRun>> runs{{}, {}, {{1, 5, 3, 9}}};
   for_each_point({{}, {1, shape.height, shape.width}}, [&](Point at) {
     runs[0].push_back({0, static_cast<int>(at.y), static_cast<int>(at.x), 1});
   });
-  MaximumProjection projection(engine, shape);
-  RunningMoments moments(engine, shape);
-  LabelSums labels(engine, runs);
+  MaximumProjection projection(device, shape);
+  RunningMoments moments(device, shape);
+  LabelSums labels(device, runs);
   std::vector<std::shared_ptr<const float>> images;
   std::vector<std::shared_ptr<const double>> sums;
   Stack pinned = plan.host_stack(simulation.frame_shape());

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "rldecon/rldecon.hpp"
+#include "src/convolve/cuda/engine.hpp"
 #include "src/convolve/cuda/engine_trial.hpp"
 #include "src/device/cuda/loaded_code.hpp"
 #include "src/verify/compare.hpp"
@@ -56,7 +57,7 @@ const Workload tried{1, kFusedGrid, fusable.box, kFusedGrid};
 
 bool is_remembered(const Workload& workload = tried, int gpu = 0) {
   const auto engine = cuda::make_engine(workload, gpu, CudaEngine::automatic);
-  return engine->describe().reason.find("remembered") != std::string::npos;
+  return engine.reason.find("remembered") != std::string::npos;
 }
 
 TEST_CASE("Each reason for having no GPU is named") {
@@ -120,9 +121,9 @@ TEST_CASE("The automatic engine is fused only if that agrees and is faster") {
                Case{{.transform_ticks = 0}, "cufft", "agrees with cuFFT"},
                Case{{.transform_noise = 3e-5}, "cufft", "differs from cuFFT"});
   const FreshDouble fresh(settings);
-  const auto description = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
-  CHECK(description.name == name);
-  CHECK_THAT(description.reason, ContainsSubstring(reason));
+  const auto engine = cuda::make_engine(fusable, 0, CudaEngine::automatic);
+  CHECK(engine.convolver->name() == name);
+  CHECK_THAT(engine.reason, ContainsSubstring(reason));
 }
 
 TEST_CASE("A remembered trial gives the same engine and reason without running") {
@@ -130,11 +131,11 @@ TEST_CASE("A remembered trial gives the same engine and reason without running")
                                    cuda_double::Settings{.transform_ticks = 0},
                                    cuda_double::Settings{.transform_noise = 3e-5}));
   const ScratchCache cache;
-  const auto first = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
+  const auto first = cuda::make_engine(fusable, 0, CudaEngine::automatic);
   CHECK_THAT(first.reason, !ContainsSubstring("remembered"));
   cuda_double::reset();
-  const auto second = cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe();
-  CHECK(second.name == first.name);
+  const auto second = cuda::make_engine(fusable, 0, CudaEngine::automatic);
+  CHECK(second.convolver->name() == first.convolver->name());
   CHECK(second.reason == first.reason + ", as remembered from an earlier run");
   CHECK(cuda_double::counters().transforms == 0);
   REQUIRE(cache.files().size() == 1);
@@ -203,7 +204,7 @@ TEST_CASE("A trial that was short of memory is not remembered") {
   const auto reason_with = [&](std::size_t memory) {
     settings.memory = memory;
     cuda_double::reset(settings);
-    return cuda::make_engine(fusable, 0, CudaEngine::automatic)->describe().reason;
+    return cuda::make_engine(fusable, 0, CudaEngine::automatic).reason;
   };
   const std::size_t least = bytes_needed_for(cuda::trial_workload(fusable), CudaEngine::cufft);
   CHECK_THAT(reason_with(least - 1), ContainsSubstring("no memory"));
@@ -220,7 +221,7 @@ TEST_CASE("Warming up on another thread leaves failures for the engine to report
   CHECK_NOTHROW(cuda::warm_up(5));
   CHECK_THROWS_AS(cuda::make_engine(tried, 5, CudaEngine::cufft), DeviceError);
   cuda_double::configure({});
-  CHECK(cuda::make_engine(tried, 0, CudaEngine::cufft)->describe().name == "cufft");
+  CHECK(cuda::make_engine(tried, 0, CudaEngine::cufft).convolver->name() == "cufft");
 }
 
 TEST_CASE("A grid that the fused engine lacks goes to cuFFT unless fused was asked for") {
@@ -228,7 +229,7 @@ TEST_CASE("A grid that the fused engine lacks goes to cuFFT unless fused was ask
   const Shape grid =
       GENERATE(Shape{1, 32, 256}, Shape{1, 256, 384}, Shape{2, 256, 256}, Shape{1, 256, 8192});
   const Workload workload{1, grid, grid, grid};
-  CHECK(cuda::make_engine(workload, 0, CudaEngine::automatic)->describe().name == "cufft");
+  CHECK(cuda::make_engine(workload, 0, CudaEngine::automatic).convolver->name() == "cufft");
   CHECK_THROWS_AS(cuda::make_engine(workload, 0, CudaEngine::fused), InputError);
 }
 
@@ -240,7 +241,7 @@ TEST_CASE("A job that does not fit is told the bytes that it then runs in") {
   cuda_double::reset({.memory = needed - 1});
   CHECK(bytes_needed_for(fusable, kind) == needed);
   cuda_double::reset({.memory = needed});
-  CHECK(cuda::make_engine(fusable, 0, kind)->describe().bytes <= needed);
+  CHECK(cuda::make_engine(fusable, 0, kind).device->bytes_held() <= needed);
 }
 
 TEST_CASE("Batches shrink to the memory that is free and give the same answer") {
@@ -273,7 +274,7 @@ TEST_CASE("Two GPUs work from two threads and agree") {
     EngineRig& rig = rigs[gpu];
     float* volume = rig.put_volume(gpu_checks::random_stack(rig.volume_shape(), 1));
     float* image = rig.put(gpu_checks::random_stack(kGrid, 2));
-    rig.engine().update(image, {volume}, true);
+    rig.convolver().update(image, {volume}, true);
     results[gpu] = rig.get_volume(volume);
   };
   {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "rldecon/rldecon.hpp"
+#include "src/convolve/cuda/engine.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
@@ -22,14 +23,15 @@ cuda_double::Counters count_update(const cuda_double::Settings& settings, const 
                                    CudaEngine kind = CudaEngine::fused, int volumes = 1) {
   const cuda_double::FreshDouble fresh(settings);
   const auto engine = cuda::make_engine(job, 0, kind);
-  const DeviceMemory image = engine->allocate(job.grid.size() * sizeof(float));
-  const DeviceMemory estimate = engine->allocate(engine->layout().size() * sizeof(float));
+  const DeviceMemory image = engine.device->allocate(job.grid.size() * sizeof(float));
+  const DeviceMemory estimate =
+      engine.device->allocate(engine.convolver->layout().size() * sizeof(float));
   auto* pixels = static_cast<float*>(image.get());
   auto* voxels = static_cast<float*>(estimate.get());
-  engine->update(pixels,
-                 {voxels, volumes > 1 ? voxels : nullptr, volumes > 2 ? voxels : nullptr, pixels},
-                 true);
-  engine->synchronize();
+  engine.convolver->update(
+      pixels, {voxels, volumes > 1 ? voxels : nullptr, volumes > 2 ? voxels : nullptr, pixels},
+      true);
+  engine.device->synchronize();
   return counters();
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/rldecon.hpp"
+#include "src/convolve/cuda/engine.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/device/cuda/cufft_library.hpp"
 #include "src/device/cuda/library_search.hpp"

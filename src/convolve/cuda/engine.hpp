@@ -1,0 +1,16 @@
+#pragma once
+
+#include "rldecon/options.hpp"
+#include "src/convolve/convolver.hpp"
+
+// Chooses among the CUDA convolvers. A build without CUDA links absent.cpp.
+namespace rldecon::cuda {
+
+/// The least device memory that `workload` runs in, as far as is known without a GPU.
+std::size_t least_bytes(const Workload& workload);
+
+/// Throws DeviceError, OutOfMemory with the bytes that the whole workload needs, or InputError if
+/// `kind` cannot do this grid.
+Engine make_engine(const Workload& workload, int gpu, CudaEngine kind);
+
+}  // namespace rldecon::cuda
