@@ -34,7 +34,7 @@ TEST_CASE("The cuFFT engine convolves") { expect_all_pass(convolution_checks(Cud
 TEST_CASE("The fused engine convolves") { expect_all_pass(convolution_checks(CudaEngine::fused)); }
 
 TEST_CASE("The fused engine convolves at each length") {
-  for (const kernels::FusedLength& entry : todays_fused_lengths()) {
+  for (const kernels::FusedLength& entry : tested_fused_lengths()) {
     expect_all_pass(fused_length_checks(entry));
   }
 }

@@ -1,22 +1,21 @@
 #include "tests/cuda/gpu/checks.hpp"
 
-#include <chrono>
 #include <cstdlib>
 #include <limits>
+#include <set>
 
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
 
 namespace rldecon::gpu_checks {
 
-std::vector<kernels::FusedLength> todays_fused_lengths() {
+std::vector<kernels::FusedLength> tested_fused_lengths() {
   const bool all = std::getenv("RLDECON_TEST_ALL_LENGTHS") != nullptr;
-  auto turn = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now())
-                  .time_since_epoch()
-                  .count();
+  // Between them these have every radix, and both sizes of block.
+  const std::set<int> usual{64, 1080, 2048, 2160, 3200};
   std::vector<kernels::FusedLength> lengths;
   for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
-    if (all || ++turn % 4 == 0) lengths.push_back(entry);
+    if (all || usual.contains(entry.length())) lengths.push_back(entry);
   }
   return lengths;
 }

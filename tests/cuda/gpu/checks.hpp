@@ -29,9 +29,9 @@ using GpuChecks = std::vector<GpuCheck>;
 GpuChecks convolution_checks(CudaEngine engine);
 /// One length as a row and as a column, with and without a support.
 GpuChecks fused_length_checks(const kernels::FusedLength& entry);
-/// The lengths for the Catch2 tests. All of them take minutes on the test double, so this is every
-/// fourth, by the day, unless RLDECON_TEST_ALL_LENGTHS is set.
-std::vector<kernels::FusedLength> todays_fused_lengths();
+/// The lengths for the Catch2 tests. All of them take minutes on the test double, so this is five
+/// unless RLDECON_TEST_ALL_LENGTHS is set.
+std::vector<kernels::FusedLength> tested_fused_lengths();
 /// Pointwise operations, reductions and overlapped copies.
 GpuChecks plumbing_checks();
 /// Queued runs, and the reductions behind projections, summaries and traces.

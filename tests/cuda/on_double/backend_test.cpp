@@ -104,7 +104,7 @@ TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fus
 
 TEST_CASE("The lengths whose blocks shrink to fit sm_75 also convolve in their full blocks") {
   const FreshDouble fresh({.architecture = 86});
-  for (const kernels::FusedLength& entry : gpu_checks::todays_fused_lengths()) {
+  for (const kernels::FusedLength& entry : gpu_checks::tested_fused_lengths()) {
     if (entry.length() < 2048) continue;
     for (const gpu_checks::GpuCheck& check : gpu_checks::fused_length_checks(entry)) {
       const verify::Check result = gpu_checks::run(check);
