@@ -13,10 +13,13 @@ class BenchCommand : public Command {
  public:
   void declare(Flags& flags) override {
     constexpr int kMostIterations = 1'000'000;
+    constexpr int kMostLenslets = 64;
     flags.value("--shape", "K,H,W", "The volume's size (default 41,2048,2048)",
                 [this](const std::string& text) { job_.volume = parse_shape(text); });
     flags.value("--psf-shape", "K,H,W", "The PSF's size (default: the volume's)",
                 [this](const std::string& text) { job_.psf_shape = parse_shape(text); });
+    flags.number("--lenslets", "N", "Lenslets along each side of the array (default 3)",
+                 job_.lenslets, 1, kMostLenslets);
     flags.number("-n,--iterations", "N", "Warm iterations to time, after the first (default 10)",
                  job_.warm_iterations, 1, kMostIterations);
     flags.number("--frames", "N",
@@ -27,7 +30,7 @@ class BenchCommand : public Command {
 
     flags.group("What to time, as in 'rldecon run'");
     flags.options({"model", "convention", "boundary", "support", "method", "accelerate", "tv",
-                   "device", "threads", "simd", "engine"},
+                   "device", "threads", "simd", "engine", "views", "batch"},
                   run_);
   }
 
@@ -53,6 +56,7 @@ class BenchCommand : public Command {
     const verify::Scene scene{.volume = job_.volume,
                               .model = run_.options.psf.model,
                               .psf_shape = job_.psf_shape,
+                              .lenslets = job_.lenslets,
                               .frames = frames_};
     const job::Outcome outcome = job::time_recording(run_, scene, scratch_, progress);
     if (json_) {
@@ -79,6 +83,8 @@ class BenchCommand : public Command {
             {"frame_shape", json_of(result.frame)},
             {"volume_shape", json_of(result.outline.volume)},
             {"grid", json_of(result.outline.grid)},
+            {"views", result.outline.views},
+            {"batch", result.outline.batch},
             {"model", to_string(options.psf.model)},
             {"convention", to_string(options.psf.convention)},
             {"boundary", to_string(result.outline.boundary)},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 
 #include "rldecon/stack.hpp"
 
@@ -23,6 +24,8 @@ struct BasicCardStackView {
 
 using CardStackView = BasicCardStackView<const float>;
 using MutableCardStackView = BasicCardStackView<float>;
+/// A stack on the host or on a GPU.
+using AnyStackView = std::variant<StackView, CardStackView>;
 
 /// Contiguous float32 samples on a GPU. Move-only.
 class CardStack {

@@ -51,6 +51,10 @@ constexpr ChoiceNames<CudaEngine, 3> names_of(CudaEngine /*tag*/) {
            {"fused", CudaEngine::fused}}};
 }
 
+constexpr ChoiceNames<Views, 3> names_of(Views /*tag*/) {
+  return {{{"auto", Views::automatic}, {"on", Views::on}, {"off", Views::off}}};
+}
+
 template <class Choice>
 concept NamedChoice = std::is_enum_v<Choice> && requires(Choice choice) {
   names_of(choice);

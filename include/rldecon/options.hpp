@@ -49,6 +49,10 @@ enum class Simd { automatic, portable, avx2, avx512 };
 /// `automatic` is `fused` where it agrees with cuFFT on this GPU and is faster.
 enum class CudaEngine { automatic, cufft, fused };
 
+/// Whether a light field is convolved lenslet by lenslet on a small grid, which needs the CPU and
+/// changes a result only by rounding. `automatic` does so where a cost model expects a gain.
+enum class Views { automatic, on, off };
+
 /// Asks for a value to be estimated from the data.
 struct Automatic {
   bool operator==(const Automatic&) const = default;
@@ -72,6 +76,8 @@ struct PsfOptions {
   std::variant<std::monostate, Point, Automatic> origin;
   /// The depths of a light-field PSF to use, in the order given. Empty means all.
   std::vector<Index> planes;
+  /// Zeroes the light furthest from any spot of a light-field PSF, up to this share of each plane.
+  float trim = 0;
 
   bool operator==(const PsfOptions&) const = default;
 };
@@ -134,7 +140,14 @@ struct Options {
   /// Unset, it is what `accelerate` says.
   std::optional<Method> method;
   Camera camera;
+
+  Views views = Views::automatic;
+  /// The most frames that Plan::run_batch takes, whose memory is allocated with the plan. With 0,
+  /// the plan chooses, and allocates for more than one frame only when it is given more.
+  int batch = 0;
 };
+
+inline constexpr int kLargestBatch = 256;
 
 inline Method method_of(const Options& options) {
   return options.method.value_or(options.accelerate ? Method::momentum : Method::plain);

@@ -23,12 +23,18 @@ struct PlanOutline {
   Shape grid;
   /// Never automatic.
   Boundary boundary = Boundary::wrap;
-  /// The least memory that the plan needs on its device.
+  /// The least memory that the plan needs on its device: for Options::batch frames, or else for
+  /// one.
   std::size_t bytes = 0;
+  /// How many lenslet views it convolves, or 0 for the full grid.
+  Index views = 0;
+  /// The most frames that Plan::run_batch takes.
+  int batch = 1;
 };
 
-/// Checks shapes and options as a plan would, without allocating. Throws InputError. If the PSF has
-/// a border of zeros, the plan itself may have a smaller grid and take less memory.
+/// Checks shapes and options as a plan would, without allocating. Throws InputError. It cannot see
+/// the PSF's zeros, so it describes the full grid. The plan itself may have a smaller grid, or
+/// views.
 PlanOutline outline_plan(Shape psf, Shape frame, const Options& options);
 
 /// What a plan turned out to run on.
@@ -51,6 +57,13 @@ struct RunResult {
   /// The background level, or the mean of a background image.
   double background = 0;
   Index saturated_pixels = 0;
+};
+
+/// What became of one frame of a batch.
+struct FrameOutcome {
+  RunResult result;
+  /// What `run` would have thrown as InputError for this frame, or empty if it has a volume.
+  std::string error;
 };
 
 /// Deconvolves any number of frames of one shape with one PSF.
@@ -81,24 +94,31 @@ class Plan {
   /// The same for a frame on the plan's GPU. Only an automatic background copies it to the host.
   RunResult run(CardStackView frame, const RunOptions& options = {});
 
+  /// Deconvolves up to outline().batch frames together, which on views is faster than one by one.
+  /// Each gets the bits that `run` gives it, and a bad one fails alone. Their volumes are read by
+  /// their places in `frames`. A warm start takes only one frame.
+  std::vector<FrameOutcome> run_batch(const std::vector<AnyStackView>& frames,
+                                      const RunOptions& options = {});
+
   /// `run` in steps. `iterate` only queues work on a GPU, and neither allocates nor checks.
   void start(StackView frame, const Start& start = {});
   void start(CardStackView frame, const Start& start = {});
+  void start_batch(const std::vector<AnyStackView>& frames, const Start& start = {});
   void iterate(int count = 1);
   void synchronize();
 
-  /// These wait for queued work and copy out the current estimate.
-  void read_plane(Index z, std::span<float> plane);
-  void read_volume(MutableStackView volume);
-  void read_volume(MutableCardStackView volume);
-  [[nodiscard]] Stack volume();
+  /// These wait for queued work and copy out the current estimate, of one frame of a batch.
+  void read_plane(Index z, std::span<float> plane, Index frame = 0);
+  void read_volume(MutableStackView volume, Index frame = 0);
+  void read_volume(MutableCardStackView volume, Index frame = 0);
+  [[nodiscard]] Stack volume(Index frame = 0);
   /// Serves the current estimate through read_plane. The plan must outlive the result.
-  [[nodiscard]] PlaneSource volume_planes();
+  [[nodiscard]] PlaneSource volume_planes(Index frame = 0);
 
   /// Starts a copy that later runs do not disturb, and returns a function that waits for it. That
   /// function may be called from any thread while the plan lives; until it returns, `volume` must
   /// stay alive and untouched. Overlaps only with Options::overlap_transfers and a host_stack.
-  [[nodiscard]] std::function<void()> read_volume_async(MutableStackView volume);
+  [[nodiscard]] std::function<void()> read_volume_async(MutableStackView volume, Index frame = 0);
   /// Uninitialised memory that this plan's device copies fastest: pinned, for a GPU.
   [[nodiscard]] Stack host_stack(Shape shape);
 
@@ -110,6 +130,7 @@ class Plan {
  private:
   friend struct PlanInternals;
   struct State;
+  explicit Plan(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };
 

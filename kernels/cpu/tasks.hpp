@@ -119,6 +119,33 @@ struct VolumeTask {
   int width = 0;
 };
 
+/// For each frequency, the product of the views' kernels with every frame's spectra, in place.
+struct ProductTask {
+  int planes = 0;
+  int views = 0;
+  /// From views to planes by the conjugate kernels, and not from planes to views.
+  bool adjoint = false;
+  /// How many elements of one strip it covers.
+  int count = 0;
+  /// [count][planes][views] elements.
+  const float* kernels = nullptr;
+  /// Spectrum i of frame f begins `offset` floats into lines[i * frames + f].
+  float* const* lines = nullptr;
+  int frames = 0;
+  std::ptrdiff_t offset = 0;
+  /// Room for kMostFramesAtOnce elements for each plane or view, whichever are more.
+  float* work = nullptr;
+
+  static constexpr int kMostFramesAtOnce = 4;
+};
+
+/// `count` of an extent's rows or spans, from `first`.
+struct Rows {
+  Extent extent;
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
 /// The kernels for one instruction set. Row transforms double their result going forward.
 struct KernelSet {
   const char* name;
@@ -127,10 +154,11 @@ struct KernelSet {
   void (*sweep_volume_band)(const VolumeTask& task);
   void (*read_image_band)(const ImageTask& task, const float* rows);
   void (*write_image_band)(const ImageTask& task, float* rows);
-  /// These run an operation on `count` rows from `first`.
-  void (*map)(const Map& operation, std::int64_t first, std::int64_t count, int columns);
-  double (*sum)(const Sum& operation, std::int64_t first, std::int64_t count, int columns);
-  double (*maximum)(const Maximum& operation, std::int64_t first, std::int64_t count, int columns);
+  void (*multiply_views)(const ProductTask& task);
+  void (*map)(const Map& operation, Rows rows);
+  double (*sum)(const Sum& operation, Rows rows);
+  void (*sum_pair)(const SumPair& operation, Rows rows, double* totals);
+  double (*maximum)(const Maximum& operation, Rows rows);
 };
 
 extern const KernelSet kPortableKernels;

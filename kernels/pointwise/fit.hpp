@@ -49,9 +49,8 @@ struct FrameTotals {
 struct StepCut {
   /// Of the model at the step's end.
   double model_maximum;
-  /// The divergence's slope along the step, at its two ends.
-  double slope_before;
-  double slope_after;
+  /// The divergence's slope along the step, at its start and at its end.
+  double slopes[2];
   /// The share of the step that stands.
   float taken;
 };

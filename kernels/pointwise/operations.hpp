@@ -11,14 +11,24 @@
 #include "kernels/pointwise/total_variation.hpp"
 #include "kernels/pointwise/volume.hpp"
 
-// Everything that the solver does besides convolving, written once for every engine. An engine
+// Everything that the solver does besides convolving, written once for every device. A device
 // calls an operation once for each (row, column) of an extent, in any order. No operation reads
 // what another call of it writes, and all their pointers are device memory.
 namespace rldecon::kernels {
 
+/// The columns of one row from `first` up to `end`.
+struct RowSpan {
+  int row;
+  int first;
+  int end;
+};
+
 struct Extent {
   std::int64_t rows = 1;
   int columns = 1;
+  /// If set, the operation is called only for these, and `rows` is their number. They come from
+  /// Convolver::reach, so a device need take them only if one of its convolvers gives any.
+  const RowSpan* spans = nullptr;
 };
 
 /// void operator()(std::int64_t row, int column) const
@@ -29,7 +39,10 @@ using Map =
                  SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
-using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm, StepSlope>;
+using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm>;
+
+/// The same with a TermPair, for two sums in one pass.
+using SumPair = std::variant<StepSlopes>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
 using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel>;

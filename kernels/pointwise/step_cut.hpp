@@ -9,19 +9,29 @@
 // overshoot is found on the frame alone, from the models at the step's two ends.
 namespace rldecon::kernels {
 
-/// One pixel's term of the divergence's slope along the step, at the end whose model is `at`.
-struct StepSlope {
+struct TermPair {
+  float first;
+  float second;
+};
+
+/// One pixel's terms of the divergence's slope along the step, at its start and at its end.
+struct StepSlopes {
   const float* frame;
   ImageOrLevel seen;
   const float* before;
   const float* after;
-  const float* at;
-  const double* maximum;
+  const FitState* fit;
   int width;
 
-  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+  RLDECON_KERNEL_INLINE TermPair operator()(std::int64_t row, int column) const {
     const std::int64_t pixel = row * width + column;
-    const float ratio = frame[pixel] / at_least(at[pixel], model_floor(*maximum));
+    return {term(pixel, before[pixel], fit->model_maximum),
+            term(pixel, after[pixel], fit->cut.model_maximum)};
+  }
+
+  [[nodiscard]] RLDECON_KERNEL_INLINE float term(std::int64_t pixel, float model,
+                                                 double maximum) const {
+    const float ratio = frame[pixel] / at_least(model, model_floor(maximum));
     return (after[pixel] - before[pixel]) * (seen.at(pixel) - ratio);
   }
 };
@@ -31,8 +41,8 @@ struct ChooseCut {
   StepCut* cut;
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t /*row*/, int /*column*/) const {
-    const double before = cut->slope_before;
-    const double after = cut->slope_after;
+    const double before = cut->slopes[0];
+    const double after = cut->slopes[1];
     cut->taken = after <= 0 ? 1 : before >= 0 ? 0 : static_cast<float>(before / (before - after));
   }
 };

@@ -4,10 +4,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "kernels/update_rule.hpp"
 #include "kernels/volume_layout.hpp"
-#include "src/device/compute_device.hpp"
+#include "src/device/device_array.hpp"
 
 namespace rldecon {
 
@@ -24,6 +25,22 @@ struct Workload {
   /// What the solver will allocate on top of the convolver's own memory.
   int solver_volumes = 1;
   std::size_t solver_bytes = 0;
+
+  /// Without views, the image is the grid's corner. With them, each kernel has a part for each
+  /// view, and the image is the sum of the views: each the corner of its own grid, put in its box
+  /// here. The boxes may overlap, and may reach past the image.
+  std::vector<Box> views;
+  /// Whether what a view has beyond one edge of the image comes back at the other, or is lost.
+  bool wraps = false;
+  /// The frames that there is room for from the start.
+  int batch = 1;
+};
+
+/// One frame's part in a call for a batch.
+struct Operands {
+  float* image = nullptr;
+  /// A projection uses only its estimate.
+  kernels::UpdateRule rule;
 };
 
 /// The operator A and its adjoint, on a device that outlives it and whose queue it shares.
@@ -42,23 +59,50 @@ class Convolver {
   /// Its slices are kernel by kernel, box.depth for each.
   [[nodiscard]] virtual kernels::VolumeLayout layout() const = 0;
 
-  // The kernels h[k]. Each is set once, one way or the other, before any convolution.
+  /// The pixels of an image that it reads and writes. A projection is 0 at all others, and leaves
+  /// them as they are.
+  [[nodiscard]] virtual kernels::Extent reach() const = 0;
+  /// Makes room for batches of this many frames. Throws OutOfMemory.
+  virtual void reserve(int frames) = 0;
 
-  /// h[kernel] = scale * host, which is row-major on the whole grid and free for reuse on return.
+  /// h[kernel] = scale * host, which is row-major on the whole grid, once for each view if there
+  /// are any, and free for reuse on return. Each kernel is set once, before any convolution.
   virtual void set_kernel(Index kernel, std::span<const float> host, float scale) = 0;
-  /// The same from NumPy's rfftn of it.
-  virtual void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
-                                   float scale) = 0;
 
-  // An iteration's work. None of it allocates or waits, and the same input gives the same bits.
+  // An iteration's work. None of it allocates or waits. A frame's bits follow from its own operands
+  // alone, wherever it stands in a batch.
 
-  /// image = sum over k of h[k] convolved with volume[k].
-  virtual void project(const float* volume, float* image) = 0;
+  /// For each frame, image = sum over k of h[k] convolved with estimate[k].
+  virtual void project_batch(std::span<const Operands> frames) = 0;
   /// volume[k] = h[k] correlated with image. May overwrite `image`.
   virtual void back_project(float* image, float* volume) = 0;
-  /// Applies `rule` to the back-projection of `image`. Then, if `reproject`, overwrites `image`
-  /// with the projection of the new estimate; otherwise leaves it undefined.
+  /// Applies each frame's rule to the back-projection of its image. Then, if `reproject`,
+  /// overwrites the image with the projection of the new estimate; otherwise leaves it undefined.
+  virtual void update_batch(std::span<const Operands> frames, bool reproject) = 0;
+};
+
+/// A convolver without views. It gains nothing from a batch, so it takes the frames in turn.
+class FullGridConvolver : public Convolver {
+ public:
+  explicit FullGridConvolver(Shape image) : image_(extent_of(image)) {}
+
+  [[nodiscard]] kernels::Extent reach() const final { return image_; }
+  void reserve(int /*frames*/) final {}
+  void project_batch(std::span<const Operands> frames) final {
+    for (const Operands& frame : frames) project(frame.rule.estimate, frame.image);
+  }
+  void update_batch(std::span<const Operands> frames, bool reproject) final {
+    for (const Operands& frame : frames) update(frame.image, frame.rule, reproject);
+  }
+
+  /// In place of set_kernel, from NumPy's rfftn of the kernel.
+  virtual void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> host,
+                                   float scale) = 0;
+  virtual void project(const float* volume, float* image) = 0;
   virtual void update(float* image, const kernels::UpdateRule& rule, bool reproject) = 0;
+
+ private:
+  kernels::Extent image_;
 };
 
 /// A device, and the convolver that was chosen for it.
@@ -67,6 +111,11 @@ struct Engine {
   std::unique_ptr<Convolver> convolver;
   /// Why this one, where there was a choice to make.
   std::string reason;
+
+  /// Only for a workload without views.
+  [[nodiscard]] FullGridConvolver& full_grid() const {
+    return dynamic_cast<FullGridConvolver&>(*convolver);
+  }
 };
 
 }  // namespace rldecon

@@ -7,8 +7,6 @@
 // For callers that learn only at run time where a stack lies.
 namespace rldecon {
 
-using AnyStackView = std::variant<StackView, CardStackView>;
-
 inline Shape shape_of(const AnyStackView& stack) {
   return std::visit([](const auto& view) { return view.shape; }, stack);
 }

@@ -85,6 +85,8 @@ class ComputeDevice {
 
   virtual void map(const kernels::Map& operation, kernels::Extent extent) = 0;
   virtual void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) = 0;
+  virtual void reduce(const kernels::SumPair& operation, kernels::Extent extent,
+                      double* totals) = 0;
   virtual void reduce(const kernels::Maximum& operation, kernels::Extent extent,
                       double* largest) = 0;
 };

@@ -20,7 +20,9 @@ FrameSolver::FrameSolver(const Batch& batch, const Schedule& schedule, const Dev
   for (Index channel = 0; channel < planned && schedule_.tiles.empty(); ++channel) {
     attach(whole_part(channel));
   }
-  if (!schedule_.overlapped) buffer_ = first_plan().host_stack(first_region().shape);
+  while (!schedule_.overlapped && std::ssize(buffers_) < schedule_.batch) {
+    buffers_.push_back(first_plan().host_stack(first_region().shape));
+  }
 }
 
 Box FrameSolver::first_region() const {
@@ -60,12 +62,28 @@ Task FrameSolver::begin(const Step& step) const {
   return task;
 }
 
-void FrameSolver::solve(Task& task) {
+void FrameSolver::solve(std::span<Task> tasks, std::function<void()> await_room) {
   batch_.monitor.poll();
-  for (Channel& channel : channels_) channel.warm = channel.warm && task.step.warm;
-  if (task.record.status != FrameStatus::failed)
-    attempt(batch_, task, [&] { solve_channels(task); });
-  count(task, 1);
+  for (Channel& channel : channels_) channel.warm = channel.warm && tasks.front().step.warm;
+  const auto await_room_once = [&] {
+    if (await_room) std::exchange(await_room, nullptr)();
+  };
+  attempt_each(batch_, tasks, [&](Task& task) {
+    if (!task.frames.empty()) return;
+    if (!batch_.job.summary.empty()) check_later_channels(task);
+    if (!batch_.writes_file_a_frame()) return;
+    task.record.read_seconds +=
+        seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
+  });
+  for (Index channel = 0; channel < spec_.channels(); ++channel) {
+    if (schedule_.tiles.empty()) {
+      solve_channel(tasks, channel, await_room_once);
+    } else {
+      attempt_each(batch_, tasks, [&](Task& task) { solve_in_tiles(task, channel); });
+    }
+  }
+  await_room_once();
+  for (Task& task : tasks) count(task, 1);
 }
 
 void FrameSolver::count(Task& task, double part) const {
@@ -85,35 +103,37 @@ void FrameSolver::check_later_channels(const Task& task) {
   }
 }
 
-void FrameSolver::solve_channels(Task& task) {
-  if (task.frames.empty() && !batch_.job.summary.empty()) check_later_channels(task);
-  if (task.frames.empty() && batch_.writes_file_a_frame()) {
-    task.record.read_seconds +=
-        seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
+void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
+                                const std::function<void()>& await_room) {
+  const Box whole{{}, schedule_.frame};
+  RunOptions options = spec_.run;
+  bool& warm = channels_[channel].warm;
+  if (warm) {
+    options.start = WarmStart{};
+  } else if (const SideImage* start = spec_.image("init")) {
+    options.start = start->planes(channel);
   }
-  for (Index channel = 0; channel < spec_.channels(); ++channel) {
-    if (!schedule_.tiles.empty()) {
-      solve_in_tiles(task, channel);
-      continue;
-    }
-    const Box whole{{}, schedule_.frame};
-    RunOptions options = spec_.run;
-    bool& warm = channels_[channel].warm;
+  std::vector<AnyStackView> frames;
+  attempt_each(batch_, tasks, [&](Task& task) {
     task.record.warm_started = warm;
-    if (warm) {
-      options.start = WarmStart{};
-    } else if (const SideImage* start = spec_.image("init")) {
-      options.start = start->planes(channel);
-    }
-    const StackView frame = task.frames.empty() ? read(task, channel, whole) : task.frames[channel];
-    Plan& plan = plan_for(channel, whole);
-    const QueuedRun run = queue_run(task, plan, frame, options, 1.0 / std::ssize(channels_));
+    frames.emplace_back(task.frames.empty() ? read(task, channel, whole, frames.size())
+                                            : task.frames[channel].view());
+  });
+  if (frames.empty()) return;
+  Plan& plan = plan_for(channel, whole);
+  const std::vector<QueuedFrame> queued = PlanInternals::queue_runs(
+      plan, frames, counting(tasks, options, 1.0 / std::ssize(channels_)));
+  await_room();
+  const Part part = whole_part(channel);
+  Index next = 0;
+  attempt_each(batch_, tasks, [&](Task& task) {
+    const Index place = next++;
+    const QueuedRun& run = queued[place].accepted();
     // A starting volume is read again for each frame.
     if (std::holds_alternative<PlaneSource>(options.start)) batch_.other_inputs.require_unchanged();
     warm = true;
-    const Part part = whole_part(channel);
-    reduce(task, part, {PlanInternals::result(plan, part.box), run});
-  }
+    reduce(task, part, {PlanInternals::result(plan, part.box, place), run, place});
+  });
 }
 
 Part FrameSolver::whole_part(Index channel) {
@@ -121,28 +141,32 @@ Part FrameSolver::whole_part(Index channel) {
   return {*channels_[channel].plan, channel, volume, {{}, volume}, schedule_.overlapped, false};
 }
 
-StackView FrameSolver::read(Task& task, Index channel, const Box& region) {
-  task.record.read_seconds += seconds_taken(
-      [&] { reader_.read(task.step.frame, channel, region.corner, buffer_.mutable_view()); });
-  return buffer_;
+StackView FrameSolver::read(Task& task, Index channel, const Box& region, std::size_t place) {
+  task.record.read_seconds += seconds_taken([&] {
+    reader_.read(task.step.frame, channel, region.corner, buffers_[place].mutable_view());
+  });
+  return buffers_[place];
 }
 
-/// `share` is this run's part of the frame's work.
-QueuedRun FrameSolver::queue_run(Task& task, Plan& plan, StackView frame, RunOptions options,
-                                 double share) {
-  const double before = task.counted;
-  options.poll = [&](int done, int total) {
-    count(task, before + share * done / total);
+/// Has a run tell the monitor how far it is. `share` is its part of each frame's work.
+RunOptions FrameSolver::counting(std::span<Task> tasks, RunOptions options, double share) const {
+  options.poll = [this, tasks, share, before = tasks.front().counted](int done, int total) {
+    for (Task& task : tasks) count(task, before + share * done / total);
     // A frame whose iterations are all done is worth keeping.
     if (done < total) batch_.monitor.poll();
     return true;
   };
-  return PlanInternals::queue_run(plan, frame, options);
+  return options;
+}
+
+QueuedRun FrameSolver::queue_run(Task& task, Plan& plan, StackView frame, RunOptions options,
+                                 double share) {
+  return PlanInternals::queue_run(plan, frame, counting({&task, 1}, std::move(options), share));
 }
 
 void FrameSolver::reduce(Task& task, const Part& part, const Result& result) {
   if (task.step.record == nullptr) return;
-  PendingPart pending{part.channel, result.run};
+  PendingPart pending{part.channel, result.run, PlanInternals::device(part.plan).fence()};
   for (const Reducer& reducer : attach(part)) {
     if (Delivery delivery = reducer.take(task.record, result)) {
       pending.deliveries.push_back(std::move(delivery));

@@ -16,9 +16,10 @@ class FrameSolver {
   [[nodiscard]] Plan& first_plan() { return plan_for(0, first_region()); }
   [[nodiscard]] Task begin(const Step& step) const;
 
-  /// Queues a frame. One that was not read ahead is read, solved and delivered a part at a time, so
-  /// that the host never holds a volume.
-  void solve(Task& task);
+  /// Queues a batch of frames. Those that were not read ahead are read, solved and delivered a part
+  /// at a time, so that the host never holds a volume. Calls `await_room` once, before it takes
+  /// memory for their results.
+  void solve(std::span<Task> tasks, std::function<void()> await_room);
   /// Has the sinks store what they still hold on the device.
   void close();
 
@@ -36,8 +37,9 @@ class FrameSolver {
   [[nodiscard]] Part whole_part(Index channel);
   void count(Task& task, double part) const;
   void check_later_channels(const Task& task);
-  void solve_channels(Task& task);
-  StackView read(Task& task, Index channel, const Box& region);
+  void solve_channel(std::span<Task> tasks, Index channel, const std::function<void()>& await_room);
+  StackView read(Task& task, Index channel, const Box& region, std::size_t place = 0);
+  RunOptions counting(std::span<Task> tasks, RunOptions options, double share) const;
   QueuedRun queue_run(Task& task, Plan& plan, StackView frame, RunOptions options, double share);
   void reduce(Task& task, const Part& part, const Result& result);
   const std::vector<Reducer>& attach(const Part& part);
@@ -56,8 +58,8 @@ class FrameSolver {
   std::vector<Channel> channels_;
   /// Where the latest plan was made for.
   Point planned_corner_;
-  /// For frames that were not read ahead.
-  Stack buffer_;
+  /// For the frames of a batch that were not read ahead.
+  std::vector<Stack> buffers_;
 };
 
 }  // namespace rldecon::job

@@ -12,20 +12,33 @@
 namespace rldecon::job {
 namespace {
 
-/// Runs the stages for one device side by side: a thread reads the next frame, the caller's queues
-/// this one, and a third waits for the last one's results and stores them.
+/// Hands `use` the tasks that next() gives, `size` at a time, and at the end those that are left.
+template <class Next, class Use>
+void in_batches(int size, const Next& next, const Use& use) {
+  std::vector<Task> tasks;
+  while (std::optional<Task> task = next()) {
+    tasks.push_back(std::move(*task));
+    if (std::ssize(tasks) < size) continue;
+    use(tasks);
+    tasks.clear();
+  }
+  if (!tasks.empty()) use(tasks);
+}
+
+/// Runs the stages for one device side by side: a thread reads the next frames, the caller's queues
+/// these, and a third waits for the last ones' results and stores them.
 class OverlappedStages {
  public:
-  OverlappedStages(const Batch& batch, FrameSolver& solver, Shape frame)
-      : batch_(batch), solver_(solver) {
-    for (int count = 0; count < kFramesInFlight; ++count) {
+  OverlappedStages(const Batch& batch, FrameSolver& solver, const Schedule& schedule)
+      : batch_(batch), solver_(solver), batch_size_(schedule.batch) {
+    for (int count = 0; count < schedule.frames_in_flight(); ++count) {
       std::vector<Stack> channels;
       for (Index channel = 0; channel < batch.spec.channels(); ++channel) {
-        channels.push_back(solver.first_plan().host_stack(frame));
+        channels.push_back(solver.first_plan().host_stack(schedule.frame));
       }
       spare_frames_.push(std::move(channels));
-      room_for_results_.push({});
     }
+    for (int count = 0; count < schedule.results_in_flight(); ++count) room_for_results_.push({});
   }
 
   /// Each stage closes its queues however it ends, so that none is left waiting.
@@ -68,12 +81,17 @@ class OverlappedStages {
   }
 
   void solve_frames() {
-    while (std::optional<Task> task = read_.pop()) {
-      room_for_results_.pop();
-      solver_.solve(*task);
-      spare_frames_.push(std::move(task->frames));
-      solved_.push(std::move(*task));
-    }
+    in_batches(
+        batch_size_, [&] { return read_.pop(); },
+        [&](std::span<Task> tasks) {
+          solver_.solve(tasks, [&] {
+            for (std::size_t i = 0; i < tasks.size(); ++i) room_for_results_.pop();
+          });
+          for (Task& task : tasks) {
+            spare_frames_.push(std::move(task.frames));
+            solved_.push(std::move(task));
+          }
+        });
   }
 
   /// Goes on to the last frame even after an error, since what is computed is worth keeping.
@@ -95,6 +113,7 @@ class OverlappedStages {
 
   const Batch& batch_;
   FrameSolver& solver_;
+  int batch_size_;
   BlockingQueue<std::vector<Stack>> spare_frames_;
   BlockingQueue<Task> read_;
   BlockingQueue<std::monostate> room_for_results_;
@@ -103,12 +122,15 @@ class OverlappedStages {
 
 void run_device(const Batch& batch, const Schedule& schedule, FrameSolver& solver, Steps& steps) {
   batch.monitor.guard([&] {
-    if (schedule.overlapped) return OverlappedStages(batch, solver, schedule.frame).run(steps);
-    while (const Step* step = steps.take()) {
-      Task task = solver.begin(*step);
-      solver.solve(task);
-      finish(batch, task);
-    }
+    if (schedule.overlapped) return OverlappedStages(batch, solver, schedule).run(steps);
+    const auto next = [&]() -> std::optional<Task> {
+      const Step* step = steps.take();
+      return step != nullptr ? std::optional(solver.begin(*step)) : std::nullopt;
+    };
+    in_batches(schedule.batch, next, [&](std::span<Task> tasks) {
+      solver.solve(tasks, [] {});
+      for (Task& task : tasks) finish(batch, task);
+    });
   });
   batch.monitor.guard([&] { solver.close(); });
 }

@@ -172,6 +172,8 @@ void PlanSpec::take_options(const Job& job) {
   for (Psf& psf : psfs) {
     // One that was resampled has lost its background already.
     if (!psf.spectrum && !psf.asked_options) psf.options.background = options.psf.background;
+    if (!psf.spectrum) psf.options.trim = options.psf.trim;
+    if (psf.asked_options) psf.asked_options->trim = options.psf.trim;
   }
 }
 
@@ -213,8 +215,9 @@ PlanOutline PlanSpec::outline(Shape frame) const {
     const Psf& psf = psfs[static_cast<std::size_t>(channel)];
     const LoadedOptions loaded(*this, channel, {{}, frame}, false);
     check_options(psf.shape, frame, loaded.options());
-    const PlanOutline own = PlanInternals::outline(
-        psf.shape, kernel_part(psf, frame, options.boundary), frame, loaded.options());
+    const KernelSurvey kernels =
+        survey_kernels(psf, kernel_part(psf, frame, options.boundary), frame, loaded.options());
+    const PlanOutline own = PlanInternals::outline(kernels, frame, loaded.options());
     if (channel > 0 && Box{own.corner, own.volume} != Box{largest.corner, largest.volume}) {
       throw InputError(psf.name + " gives a volume of " + to_string(own.volume) +
                        ", but the first channel's is " + to_string(largest.volume) +
@@ -227,7 +230,9 @@ PlanOutline PlanSpec::outline(Shape frame) const {
 
 Plan PlanSpec::make_plan(Index channel, const Box& region) const {
   const LoadedOptions loaded(*this, channel, region, true);
-  return plan_with(psfs[static_cast<std::size_t>(channel)], region.shape, loaded.options(), cache);
+  const Psf& psf = psfs[static_cast<std::size_t>(channel)];
+  return plan_with(psf, kernel_part(psf, region.shape, options.boundary), region.shape,
+                   loaded.options(), cache);
 }
 
 }  // namespace rldecon::job

@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "src/job/options/option.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/spectrum_file/cache.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
@@ -82,8 +85,28 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
   return psfs;
 }
 
-Plan plan_with(const Psf& psf, Shape frame, const Options& options,
+KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options) {
+  if (!may_use_views(options)) return {psf.shape, part};
+  const bool has_hot_pixels = !psf.spectrum && has_cameras_pixels(psf.shape, frame, options);
+  const std::tuple key{options.psf,
+                       has_hot_pixels ? options.camera.hot_pixels : std::vector<Point>(), part,
+                       options.views};
+  std::optional<Psf::Sparse>& known = *psf.sparse;
+  if (!known || known->key != key) {
+    known = {key, psf.spectrum
+                      ? sparse_psf(*psf.spectrum, options)
+                      : sparse_psf(without_hot_pixels(psf.planes, frame, options), part, options)};
+  }
+  return {psf.shape, part, known->kernels};
+}
+
+Plan plan_with(const Psf& psf, const Box& part, Shape frame, Options options,
                const std::filesystem::path& cache) {
+  check_options(psf.shape, frame, options);
+  const KernelSurvey kernels = survey_kernels(psf, part, frame, options);
+  if (std::optional<Plan> plan = PlanInternals::on_views(kernels, frame, options))
+    return std::move(*plan);
+  options.views = Views::off;
   if (psf.spectrum) return {*psf.spectrum, frame, options};
   if (cache.empty()) return {psf.planes, frame, options};
   return {spectrum_file::cached_spectrum(cache, psf.planes, frame, options).source, frame, options};

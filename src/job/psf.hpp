@@ -4,10 +4,12 @@
 #include <future>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "rldecon/plan.hpp"
 #include "src/job/recording.hpp"
+#include "src/solver/plan_design.hpp"
 
 namespace rldecon::job {
 
@@ -30,6 +32,14 @@ struct Psf {
   std::size_t reader_bytes = 0;
   /// What outputs record, if resampling has changed `options`.
   std::optional<PsfOptions> asked_options;
+
+  /// Its kernels without their zeros, and what they were prepared with. Outlines and plans share
+  /// them, so that the PSF is read once. Only the CPU uses views, so only one thread comes here.
+  struct Sparse {
+    std::tuple<PsfOptions, std::vector<Point>, Box, Views> key;
+    std::shared_ptr<const SparsePsf> kernels;
+  };
+  std::shared_ptr<std::optional<Sparse>> sparse = std::make_shared<std::optional<Sparse>>();
 };
 
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws
@@ -47,8 +57,12 @@ Source polling(Source source, Monitor& monitor) {
   return source;
 }
 
-/// With a `cache` folder, the spectrum comes from there and is stored there.
-Plan plan_with(const Psf& psf, Shape frame, const Options& options,
+/// What a plan with `options` needs to know of the PSF, which is zero outside `part`.
+KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options);
+
+/// With a `cache` folder, the full grid's spectrum comes from there and is stored there. Views are
+/// made faster than it is read.
+Plan plan_with(const Psf& psf, const Box& part, Shape frame, Options options,
                const std::filesystem::path& cache);
 
 /// The distance between the depths that a light-field plan keeps, if it is known and even.

@@ -129,6 +129,7 @@ void resample_psf(Psf& psf, const Input& input, int threads, Monitor& monitor) {
   psf.options.background = {};
   if (std::holds_alternative<Point>(asked.origin)) psf.options.origin = origin;
   psf.lit = std::async(std::launch::deferred, lit_part, psf.planes, psf.options);
+  psf.sparse->reset();
   psf.hash += fmt::format(" at {:.6g},{:.6g},{:.6g}", steps[0], steps[1], steps[2]);
   psf.voxel_size = {steps[0] == 1 ? psf.voxel_size.z : input.voxel_size.z, input.voxel_size.y,
                     input.voxel_size.x};

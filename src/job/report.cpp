@@ -39,6 +39,8 @@ Json json_of_schedule(const Schedule& schedule) {
           {"corner", json_of(schedule.outline.corner)},
           {"grid", json_of(schedule.outline.grid)},
           {"boundary", to_string(schedule.outline.boundary)},
+          {"views", schedule.outline.views},
+          {"batch", schedule.batch},
           {"overlapped", schedule.overlapped},
           {"tiles", schedule.tiles.size()},
           {"host_bytes", schedule.memory.host},
@@ -142,6 +144,12 @@ std::string describe_tiles(const Schedule& schedule) {
          to_string(schedule.tiles.front().region.shape);
 }
 
+/// ", on 9 views, 8 at a time", or as much of that as holds.
+std::string describe_views(const Schedule& schedule) {
+  return (schedule.outline.views > 0 ? ", on " + counted(schedule.outline.views, "view") : "") +
+         (schedule.batch > 1 ? fmt::format(", {} at a time", schedule.batch) : "");
+}
+
 /// Those that would hold this frame, or all frames, with commas between them.
 std::string output_names(const Batch& batch, const FrameRecord* record = nullptr) {
   const Job& job = batch.job;
@@ -201,6 +209,10 @@ void tell_plans(const Batch& batch, const FrameGroup& group) {
                    plain_text(json_of(group.psf_origin)));
     }
   }
+  if (group.schedule.outline.views > 0) {
+    monitor.tell(Severity::info, "solving " + counted(std::ssize(group.records), "frame") +
+                                     describe_views(group.schedule));
+  }
   if (group.schedule.tiles.empty()) return;
   monitor.note("to fit in memory, " + to_string(group.schedule.frame) + " is done in " +
                describe_tiles(group.schedule));
@@ -254,6 +266,7 @@ void print_dry_run(const Batch& batch) {
     const Schedule& schedule = group.schedule;
     print("to do: " + counted(std::ssize(group.records), "frame") + " of " +
           to_string(schedule.frame) + ", to volumes of " + to_string(schedule.outline.volume) +
+          describe_views(schedule) +
           (schedule.tiles.empty() ? "" : ", in " + describe_tiles(schedule)) + "\n");
   }
   const Memory memory = most_memory(batch.groups);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "src/base/stack_checks.hpp"
 #include "src/io/atomic_file.hpp"
 #include "src/io/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
@@ -14,9 +15,6 @@ using Clock = std::chrono::steady_clock;
 
 /// Refuses options that contradict each other, and fills in what follows from several.
 void settle(Job& job, Monitor& monitor) {
-  const auto require = [](bool condition, const char* complaint) {
-    if (!condition) throw InputError(complaint);
-  };
   const bool uint16 = job.write.type == io::OutputType::uint16;
   require(!job.images.empty() && !job.psfs.empty(), "a run needs an image and a --psf");
   require(job.side_images.contains("labels") != job.traces.empty(),
@@ -30,6 +28,13 @@ void settle(Job& job, Monitor& monitor) {
           "--scale needs --dtype uint16: float32 volumes are never rescaled");
   require(!job.write.resume || !job.write.overwrite,
           "--resume keeps finished frames and --overwrite replaces them: give only one");
+  if (job.options.views == Views::on) {
+    for (Device& device : job.devices) {
+      device =
+          device_for({.device = device, .cuda_engine = job.options.cuda_engine, .views = Views::on})
+              .device;
+    }
+  }
   if (job.options.cuda_engine != CudaEngine::automatic && job.devices.front() == Device{}) {
     job.devices = {{DeviceKind::cuda, 0}};
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/solver/kernel_part.hpp"
 
@@ -25,22 +26,26 @@ class MemoryModel {
     const Device& device = resources_->devices.front();
     const PlanOutline plan = spec_on(device, *spec_, schedule).outline(region);
     const auto channels = static_cast<std::size_t>(spec_->channels());
-    const std::size_t in_flight = schedule.overlapped ? kFramesInFlight * channels : 1;
+    const std::size_t frames = schedule.frames_in_flight() * (schedule.overlapped ? channels : 1);
+    const std::size_t results = schedule.results_in_flight() * (schedule.overlapped ? channels : 1);
 
     // Reading goes through a plane of floats, and a plane of stored numbers or the reader's
     // buffers.
     const std::size_t plane = float_bytes(schedule.frame.plane_size());
     std::size_t buffers =
-        plane + std::max(plane, resources_->reader_bytes) + in_flight * float_bytes(region.size());
+        plane + std::max(plane, resources_->reader_bytes) + frames * float_bytes(region.size());
     std::size_t plans = plan.bytes;
     for (const std::unique_ptr<Sink>& sink : *resources_->sinks) {
       const SinkBytes bytes =
           sink->bytes(schedule.outline.volume, plan.volume, schedule.overlapped);
       plans += bytes.device;
-      buffers += bytes.host + in_flight * bytes.result;
+      buffers += bytes.host + results * bytes.result;
     }
     if (schedule.keeps_plans) plans *= channels;
     buffers += float_bytes(planning_samples(region, plan));
+    for (const Psf& psf : spec_->psfs) {
+      if (*psf.sparse && (*psf.sparse)->kernels) buffers += (*psf.sparse)->kernels->bytes();
+    }
     if (std::holds_alternative<Automatic>(spec_->options.background)) {
       // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.
       buffers += float_bytes(3 * schedule.frame.size() / 256);
@@ -64,8 +69,8 @@ class MemoryModel {
   [[nodiscard]] Index planning_samples(Shape region, const PlanOutline& plan) const {
     const Psf& psf = spec_->psfs.front();
     const Box part = spec_->kernel_part(psf, region, plan.boundary);
-    Index samples =
-        plan.grid.size() + part.shape.size() + uncut_shape(psf.shape, part, psf.options).size();
+    Index samples = std::max<Index>(plan.views, 1) * plan.grid.size() + part.shape.size() +
+                    uncut_shape(psf.shape, part, psf.options).size();
     // A spectrum is read whole, and on another grid is also transformed back.
     if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
     if (!spec_->cache.empty()) samples += 3 * plan.grid.size();
@@ -151,22 +156,44 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
                          const Resources& resources) {
   const MemoryModel model(spec, resources);
-  Schedule schedule{.frame = frame};
-  schedule.outline = spec_on(resources.devices.front(), spec, schedule).outline(frame);
-  const auto fits = [&](bool overlapped, bool keeps_plans) {
+  Schedule schedule{.frame = frame, .batch = spec.options.batch};
+  const auto outline = [&] {
+    return spec_on(resources.devices.front(), spec, schedule).outline(frame);
+  };
+  const auto fits = [&](Index batch, bool overlapped, bool keeps_plans) {
+    schedule.batch = static_cast<int>(batch);
     schedule.overlapped = overlapped;
     schedule.keeps_plans = keeps_plans;
     schedule.memory = model.of(schedule, frame);
     return model.excess(schedule.memory) == 0;
   };
-  if (frames > 1 && (fits(true, true) || fits(false, true))) return schedule;
+  schedule.outline = outline();
+  const Index most = spec.warm_start ? 1 : std::min<Index>(schedule.outline.batch, frames);
+  const Index least = spec.options.batch > 0 ? most : 1;
+  for (Index batch = most; frames > 1 && batch >= least; --batch) {
+    // Batches of one size take less memory than full ones and a short one, and no longer.
+    const Index even =
+        std::max(divide_rounding_up(frames, divide_rounding_up(frames, batch)), least);
+    if (fits(even, true, true) || fits(even, false, true)) return schedule;
+  }
   // A warm start lives in the channel's plan.
-  if (fits(false, spec.warm_start)) return schedule;
+  if (fits(least, false, spec.warm_start)) return schedule;
+  if (least > 1)
+    throw_does_not_fit(schedule.memory, resources.limit, "Use a smaller --batch, or leave it out.");
+  if (schedule.outline.views > 0 && spec.options.views == Views::automatic) {
+    const Schedule on_views = schedule;
+    schedule.forgoes_views = true;
+    schedule.outline = outline();
+    if (fits(1, false, spec.warm_start)) return schedule;
+    if (on_views.memory.host < schedule.memory.host) schedule = on_views;
+  }
   return in_tiles(spec, schedule, resources);
 }
 
 PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule) {
   spec.options.device = device;
+  spec.options.batch = schedule.batch;
+  if (schedule.forgoes_views) spec.options.views = Views::off;
   spec.options.overlap_uploads = schedule.overlapped;
   spec.options.overlap_transfers &= schedule.overlapped;
   if (!schedule.tiles.empty()) {

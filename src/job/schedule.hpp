@@ -42,11 +42,17 @@ struct Schedule {
   /// Empty if the frame is done whole.
   std::vector<Tile> tiles;
   Memory memory;
-};
+  /// How many frames are solved together.
+  int batch = 1;
+  /// Set if views would be faster, but do not fit.
+  bool forgoes_views = false;
 
-/// With overlap, one frame is read while another is solved, and one result is stored while another
-/// is made.
-inline constexpr int kFramesInFlight = 2;
+  /// With overlap, a batch is read while another is solved.
+  [[nodiscard]] int frames_in_flight() const { return overlapped ? 2 * batch : batch; }
+  /// With overlap, a batch's results are stored while the next is solved, and one more keeps a GPU
+  /// busy.
+  [[nodiscard]] int results_in_flight() const { return overlapped ? batch + 1 : 1; }
+};
 
 /// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
 /// least that would do.

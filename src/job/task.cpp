@@ -18,8 +18,8 @@ void add_tile_result(RunResult& whole, const RunResult& tile) {
 void deliver_part(const PendingPart& part, FrameRecord& record) {
   part.end->wait();
   if (part.run) {
-    record.compute_seconds += part.run->solved().seconds_since(part.run->begun());
-    record.busy_seconds += part.end->seconds_since(part.run->begun());
+    record.compute_seconds += part.run->seconds();
+    record.busy_seconds += part.run->seconds() + part.end->seconds_since(*part.begin);
     record.lit = record.lit || !part.run->is_dark();
     if (part.channel == std::ssize(record.results)) {
       record.results.push_back(part.run->result());
@@ -46,6 +46,13 @@ void attempt(const Batch& batch, Task& task, const std::function<void()>& stage)
     const bool named = input.dimensions.frames == 1 && message.starts_with(input.name);
     task.record.error =
         named ? message : batch.recording.describe(task.step.frame) + ": " + message;
+  }
+}
+
+void attempt_each(const Batch& batch, std::span<Task> tasks,
+                  const std::function<void(Task&)>& stage) {
+  for (Task& task : tasks) {
+    if (task.record.status != FrameStatus::failed) attempt(batch, task, [&] { stage(task); });
   }
 }
 

@@ -13,7 +13,8 @@ namespace rldecon::job {
 struct PendingPart {
   Index channel = 0;
   std::optional<QueuedRun> run;
-  /// After the sinks' work on it.
+  /// Before and after the sinks' work on it.
+  std::shared_ptr<const Fence> begin;
   std::shared_ptr<const Fence> end;
   std::vector<Delivery> deliveries;
 };
@@ -38,6 +39,10 @@ class UnusablePlan : public InputError {
 
 /// Runs `stage`. If the frame is to blame for an error, it fails alone.
 void attempt(const Batch& batch, Task& task, const std::function<void()>& stage);
+
+/// The same for each of `tasks` that has not failed.
+void attempt_each(const Batch& batch, std::span<Task> tasks,
+                  const std::function<void(Task&)>& stage);
 
 /// Waits for the pending parts, and hands their results to the sinks.
 void deliver(Task& task);

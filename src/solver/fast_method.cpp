@@ -14,7 +14,7 @@ constexpr double kVoxelFloor = 1e-12;
 FastMethod::FastMethod(ComputeDevice& device, Shape frame, const Measurement& measurement,
                        ModelImage& model, kernels::FitState* fit)
     : device_(device),
-      pixels_(extent_of(frame)),
+      pixels_(model.pixels()),
       measurement_(measurement),
       model_(model),
       fit_(fit),
@@ -39,14 +39,10 @@ void FastMethod::form_model(bool stepped) {
   float* before = last_model_.data();
   float* after = model_.on_frame();
   model_.from_convolver(measurement_.background(), &cut->model_maximum);
-  const auto measure_slope = [&](const float* at, const double* maximum, double* slope) {
-    device_.reduce(kernels::StepSlope{measurement_.frame(), measurement_.seen(), before, after, at,
-                                      maximum, pixels_.columns},
-                   pixels_, slope);
-  };
   if (stepped) {
-    measure_slope(before, &fit_->model_maximum, &cut->slope_before);
-    measure_slope(after, &cut->model_maximum, &cut->slope_after);
+    device_.reduce(kernels::StepSlopes{measurement_.frame(), measurement_.seen(), before, after,
+                                       fit_, pixels_.columns},
+                   pixels_, cut->slopes);
     device_.map(kernels::ChooseCut{cut}, {});
   }
   device_.reduce(kernels::CutModel{taken(), before, after, pixels_.columns}, pixels_,

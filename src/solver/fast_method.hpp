@@ -18,11 +18,11 @@ class FastMethod {
   /// The step after `done` others.
   [[nodiscard]] kernels::FastStep step(int done) const;
   /// Turns the convolver's projection of the estimate into the model, and cuts that back if the
-  /// step to it went too far. The volume's own cut is then due.
+  /// step to it went too far. The same cut must then be applied to the volume.
   void form_model(bool stepped);
   /// Device memory: the share of the last step that stands.
   [[nodiscard]] const float* taken() const { return &fit_->cut.taken; }
-  /// Applies a cut that is due, in a pass of its own.
+  /// Applies that cut to the volume, in a pass of its own.
   void cut_volume(const kernels::VolumeLayout& layout, float* estimate, float* last_change);
 
  private:

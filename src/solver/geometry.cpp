@@ -91,6 +91,23 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
   for (std::size_t i = 0; i < 3; ++i) axes[i].grid = rounded[i];
 }
 
+Geometry Geometry::on_views(std::span<const Box> patches, Point origin) const {
+  Geometry split = *this;
+  Shape largest;
+  for (const auto& [corner, shape] : patches) {
+    const Shape view{1, box().height + shape.height - 1, box().width + shape.width - 1};
+    split.views.push_back({point(&GridAxis::box_start) + corner - origin, view});
+    largest = {1, std::max(largest.height, view.height), std::max(largest.width, view.width)};
+  }
+  for (std::size_t i = 0; i < 3; ++i) {
+    GridAxis& axis = split.axes[i];
+    axis.grid = fast_length(triple(largest)[i]);
+    axis.image = axis.frame;
+    axis.image_start = axis.kernel_shift = 0;
+  }
+  return split;
+}
+
 Shape kernel_shape(Shape psf, const PsfOptions& options) {
   return {options.model == Model::volume ? psf.depth : 1, psf.height, psf.width};
 }

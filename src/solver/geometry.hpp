@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <span>
+#include <vector>
 
 #include "rldecon/options.hpp"
 
@@ -34,6 +36,10 @@ struct Geometry {
   /// not fit each other.
   Geometry(Shape psf, const Box& part, Point origin, Shape frame, const Options& options);
 
+  /// The same job on a grid that holds the box convolved with any one of `patches`: boxes of the
+  /// whole kernel, which between them hold all its light.
+  [[nodiscard]] Geometry on_views(std::span<const Box> patches, Point origin) const;
+
   [[nodiscard]] Shape shape(Index GridAxis::*side) const {
     return {axes[0].*side, axes[1].*side, axes[2].*side};
   }
@@ -58,6 +64,8 @@ struct Geometry {
   std::array<GridAxis, 3> axes;
   /// What is returned of each kernel's volume, in the frame's coordinates.
   Box output;
+  /// As in Workload. A patch goes at the corner of its view's grid.
+  std::vector<Box> views;
 };
 
 /// One plane of a light-field PSF, or all of a 3D one.

@@ -56,6 +56,10 @@ void check_psf_options(Shape psf, const PsfOptions& options) {
   const bool light_field = options.model == Model::light_field;
   require(light_field || options.planes.empty(),
           "--planes picks depths of a light-field PSF. Use --crop to trim a z-stack's result.");
+  require(options.trim >= 0 && options.trim <= kLargestTrim,
+          "--psf-trim is the share of the PSF's light to give up, from 0 to 0.5; try 0.01");
+  require(light_field || options.trim == 0,
+          "--psf-trim is for a light-field PSF, and not for --model volume");
   std::set<Index> picked;
   for (const Index plane : options.planes) {
     require(plane >= 0 && plane < psf.depth, "there is no PSF plane " + std::to_string(plane) +
@@ -86,6 +90,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {kernels.convention == Convention::tf && kernels.normalize == Normalize::plane,
        "--normalize"},
       {kernels.background.index() != 0, "--psf-background"},
+      {kernels.trim != 0, "--psf-trim"},
       {kernels.origin.index() != 0, "--psf-origin"},
       {options.boundary == Boundary::pad, "--boundary pad"},
       {level == nullptr || *level != 0, "--background"},
@@ -148,6 +153,11 @@ void check_options(Shape psf, Shape frame, const Options& options) {
   require(options.tv_weight == 0 || method != Method::fast,
           "--method fast cannot go with --tv: it cuts back any step that worsens the fit, as "
           "smoothing must. Use --method momentum.");
+  require(options.views != Views::on || options.psf.model == Model::light_field,
+          "--views on is for a light field: a z-stack has no lenslets");
+  require(options.batch >= 0 && options.batch <= kLargestBatch,
+          "the batch must be from 1 to " + std::to_string(kLargestBatch) +
+              " frames, or 0 to have it chosen");
   require(
       options.threads >= 0 && options.threads <= kMostThreads,
       "the number of threads must be from 0, for every core, to " + std::to_string(kMostThreads));

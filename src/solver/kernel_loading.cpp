@@ -50,11 +50,22 @@ void shift_spectrum(BasicStackView<Bin> bins, Shape grid, Point shift, const Tea
 
 /// Undoes place_kernel with the origin at the corner.
 void lift_kernel(StackView grid, Point origin, MutableStackView kernel) {
-  for_each_point({{}, kernel.shape}, [&](Point at) {
-    kernel(at.z, at.y, at.x) = grid(wrapped(at.z - origin.z, grid.shape.depth),
-                                    wrapped(at.y - origin.y, grid.shape.height),
-                                    wrapped(at.x - origin.x, grid.shape.width));
+  const Index left = wrapped(-origin.x, grid.shape.width);
+  const Index before_edge = std::min(kernel.shape.width, grid.shape.width - left);
+  for_each_point({{}, {kernel.shape.depth, kernel.shape.height, 1}}, [&](Point row) {
+    const float* from = &grid(wrapped(row.z - origin.z, grid.shape.depth),
+                              wrapped(row.y - origin.y, grid.shape.height), 0);
+    float* rest = std::copy_n(from + left, before_edge, &kernel(row.z, row.y, 0));
+    std::copy_n(from, kernel.shape.width - before_edge, rest);
   });
+}
+
+void read_bins(const SpectrumSource& spectrum, Index k, std::span<Bin> bins, int threads) {
+  const Shape shape = spectrum.bins_shape();
+  spectrum.read(k, bins);
+  check_finite(
+      {reinterpret_cast<const float*>(bins.data()), {shape.depth, shape.height, 2 * shape.width}},
+      named(spectrum.name, "the spectrum"), k, threads);
 }
 
 }  // namespace
@@ -67,13 +78,13 @@ std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
     const PsfKernels::Kernel kernel = psf.read(k);
     place_kernel(kernel.samples, origin - psf.part().corner,
                  geometry.point(&GridAxis::kernel_shift), grid.mutable_view(), psf.team());
-    convolver.set_kernel(k, grid.view().samples(), engine_scale(kernel.sum, options));
+    convolver.set_kernel(k, grid.view().samples(), kernel_scale(kernel.sum, options));
     sums.push_back(kernel.sum);
   }
   return gains_of(psf.normalized_sums(sums), options.convention);
 }
 
-std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
+std::vector<double> load_kernels(FullGridConvolver& convolver, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads) {
   const Team team(threads);
   const Point shift = geometry.point(&GridAxis::kernel_shift);
@@ -83,11 +94,8 @@ std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
   Stack grid = same_grid ? Stack() : Stack(geometry.grid());
   Stack kernel = same_grid ? Stack() : Stack(kernel_shape(spectrum.psf_shape, spectrum.options));
   for (Index k = 0; k < geometry.kernels; ++k) {
-    spectrum.read(k, bins);
-    check_finite(
-        {reinterpret_cast<const float*>(bins.data()), {shape.depth, shape.height, 2 * shape.width}},
-        named(spectrum.name, "the spectrum"), k, threads);
-    const float scale = engine_scale(spectrum.kernel_sums[k], spectrum.options);
+    read_bins(spectrum, k, bins, threads);
+    const float scale = kernel_scale(spectrum.kernel_sums[k], spectrum.options);
     if (same_grid) {
       shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
       convolver.set_kernel_spectrum(k, bins, scale);
@@ -102,10 +110,32 @@ std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
   return gains_of(spectrum.kernel_sums, spectrum.options.convention);
 }
 
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
+                                 const SparsePsf& psf, const Patches& patches,
+                                 const PsfOptions& options) {
+  Stack grids({std::ssize(geometry.views), geometry.grid().height, geometry.grid().width});
+  const auto place_of = [&](const SparsePsf::Run& run) {
+    const int view = patches.owner(run);
+    const Point corner = patches.boxes()[view].corner;
+    return &grids.mutable_view()(view, run.y - corner.y, run.x - corner.x);
+  };
+  for (Index k = 0; k < geometry.kernels; ++k) {
+    const SparsePsf::Kernel& kernel = psf.kernels[k];
+    const float* values = kernel.values.data();
+    for (const SparsePsf::Run& run : kernel.runs) {
+      std::copy_n(values, run.length, place_of(run));
+      values += run.length;
+    }
+    convolver.set_kernel(k, grids.view().samples(), kernel_scale(kernel.sum, options));
+    for (const SparsePsf::Run& run : kernel.runs) std::fill_n(place_of(run), run.length, 0.0F);
+  }
+  return gains_of(psf.normalized_sums, options.convention);
+}
+
 Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads) {
   check_spectrum(spectrum);
   std::vector<Bin> bins(spectrum.bins_shape().size());
-  spectrum.read(k, bins);
+  read_bins(spectrum, k, bins, threads);
   Stack kernel(kernel_shape(spectrum.psf_shape, spectrum.options));
   lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
               kernel.mutable_view());

@@ -5,6 +5,7 @@
 #include "rldecon/spectrum.hpp"
 #include "src/convolve/convolver.hpp"
 #include "src/solver/geometry.hpp"
+#include "src/solver/patches.hpp"
 #include "src/solver/psf_kernels.hpp"
 
 // Each gives a convolver all its kernels, and returns their gains: the factor between the user's
@@ -15,8 +16,13 @@ std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
                                  Point origin, const PsfOptions& options);
 
 /// The spectrum may be on any grid, though only one on the geometry's own saves any work.
-std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
+std::vector<double> load_kernels(FullGridConvolver& convolver, const Geometry& geometry,
                                  const SpectrumSource& spectrum, int threads);
+
+/// For a geometry on the views of `patches`.
+std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry,
+                                 const SparsePsf& psf, const Patches& patches,
+                                 const PsfOptions& options);
 
 /// One kernel as it was before its transform, give or take rounding. Throws InputError.
 Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads);

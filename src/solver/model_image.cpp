@@ -46,9 +46,10 @@ void combine_into_rows(const std::vector<int>& slices, const std::vector<int>& r
 
 }  // namespace
 
-ModelImage::ModelImage(ComputeDevice& device, const Geometry& geometry)
+ModelImage::ModelImage(ComputeDevice& device, const Geometry& geometry, kernels::Extent pixels)
     : device_(device),
       frame_(geometry.frame()),
+      pixels_(pixels),
       image_shape_(geometry.image()),
       image_(device, image_shape_.size()) {
   if (geometry.direct()) return;
@@ -83,8 +84,7 @@ std::size_t ModelImage::bytes(const Geometry& geometry) {
 void ModelImage::from_convolver(kernels::ImageOrLevel background, double* maximum) {
   const auto width = static_cast<int>(frame_.width);
   if (!folded_) {
-    device_.reduce(kernels::AddBackground{background, image_.data(), width}, extent_of(frame_),
-                   maximum);
+    device_.reduce(kernels::AddBackground{background, image_.data(), width}, pixels_, maximum);
     return;
   }
   device_.reduce(

@@ -9,9 +9,11 @@ namespace rldecon {
 /// They are the same memory unless the geometry folds it or the convention rolls it.
 class ModelImage {
  public:
-  ModelImage(ComputeDevice& device, const Geometry& geometry);
+  /// `pixels` are those of the frame that the convolver reaches.
+  ModelImage(ComputeDevice& device, const Geometry& geometry, kernels::Extent pixels);
   static std::size_t bytes(const Geometry& geometry);
 
+  [[nodiscard]] kernels::Extent pixels() const { return pixels_; }
   [[nodiscard]] float* for_convolver() const { return image_.data(); }
   [[nodiscard]] float* on_frame() const { return folded_ ? folded_.data() : image_.data(); }
 
@@ -23,6 +25,7 @@ class ModelImage {
  private:
   ComputeDevice& device_;
   Shape frame_;
+  kernels::Extent pixels_;
   Shape image_shape_;
   DeviceArray<float> image_;
   DeviceArray<float> folded_;

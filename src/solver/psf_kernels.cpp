@@ -13,6 +13,7 @@
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_cleaning.hpp"
+#include "src/solver/psf_trim.hpp"
 
 namespace rldecon {
 namespace {
@@ -67,6 +68,7 @@ void PsfKernels::read_planes(Index first, MutableStackView planes) {
   for (Index z = 0; z < planes.shape.depth; ++z) psf_.read(first + z, planes.plane(z));
   check_finite(planes, named(psf_.name, "the PSF"), first, team_.threads());
   remove_psf_background(planes, options_, team_);
+  if (options_.trim > 0) trim_psf_plane(planes, options_.trim, team_);
 }
 
 /// Fills kernel_ from the kernel that begins at plane `first`.
@@ -150,7 +152,7 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
   return sums;
 }
 
-float engine_scale(double sum, const PsfOptions& options) {
+float kernel_scale(double sum, const PsfOptions& options) {
   if (options.convention != Convention::centered && options.normalize != Normalize::plane) return 1;
   return sum != 0 ? static_cast<float>(1 / sum) : 0;
 }

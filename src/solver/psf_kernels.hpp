@@ -52,10 +52,10 @@ class PsfKernels {
   std::vector<bool> dark_;
 };
 
-/// What an engine's kernel is multiplied by. In the centered convention it then sums to 1, and
+/// What a convolver's kernel is multiplied by. In the centered convention it then sums to 1, and
 /// the solver carries its real sum as a gain on the volume. The others have no gains, so their
 /// kernels are scaled only if they are to be normalised.
-float engine_scale(double sum, const PsfOptions& options);
+float kernel_scale(double sum, const PsfOptions& options);
 
 /// Copies `kernel` onto `grid` with `origin` at `target`, wrapping around. The other pixels are
 /// left as they are.

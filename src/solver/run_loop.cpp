@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
@@ -42,33 +43,58 @@ void collect_divergences(const kernels::FitState& fit, std::vector<double>& hist
 
 }  // namespace
 
-QueuedRun::QueuedRun(ComputeDevice& device, Solver& solver, const RunOptions& run)
+QueuedRun::QueuedRun(const SolverSetup& setup, const Solver& solver)
     : result_{.background = solver.measurement().background_level(),
               .saturated_pixels = solver.measurement().saturated_pixels()},
-      convention_(solver.convention()),
-      tracked_(solver.tracks_divergence()),
-      begun_(solver.measurement().arrival()) {
-  const int total = solver.nothing_to_fit() ? 0 : run.iterations;
-  int& done = result_.iterations;
-  while (done < total) {
-    const int count = std::min(iterations_between_looks(device, run), total - done);
+      convention_(setup.convention),
+      tracked_(setup.tracks_divergence) {}
+
+std::vector<QueuedRun> QueuedRun::queue(const SolverSetup& setup, std::span<Solver* const> batch,
+                                        const RunOptions& run) {
+  std::vector<QueuedRun> runs;
+  // The solvers that are still iterating.
+  std::vector<Solver*> active;
+  for (Solver* solver : batch) {
+    runs.push_back({setup, *solver});
+    if (!solver->nothing_to_fit()) active.push_back(solver);
+  }
+  const auto run_of = [&](Solver* solver) -> QueuedRun& {
+    return runs[std::ranges::find(batch, solver) - batch.begin()];
+  };
+  const int total = run.iterations;
+  for (int done = 0; done < total && !active.empty();) {
+    const int count = std::min(iterations_between_looks(setup.device, run), total - done);
     done += count;
-    solver.iterate(count, /*last=*/done == total);
-    if (done < total || run.progress) {
-      const std::shared_ptr<const kernels::FitState> fit = tracked_ ? solver.queue_fit() : nullptr;
-      device.synchronize();
-      if (fit) collect_divergences(*fit, result_.divergence);
+    Solver::iterate(active, count, /*last=*/done == total);
+    const bool looks = done < total || run.progress;
+    for (Solver* solver : active) {
+      run_of(solver).result_.iterations = done;
+      if (looks && setup.tracks_divergence) run_of(solver).fit_ = solver->queue_fit();
     }
+    if (looks) setup.device.synchronize();
+    std::erase_if(active, [&](Solver* solver) {
+      QueuedRun& own = run_of(solver);
+      if (own.fit_) collect_divergences(*std::exchange(own.fit_, nullptr), own.result_.divergence);
+      return run.stop_tolerance > 0 && done % kCheckInterval == 0 &&
+             has_stalled(own.result_.divergence, run.stop_tolerance);
+    });
     if (run.progress && !run.progress(done, total)) throw Cancelled();
     if (run.poll && !run.poll(done, total)) throw Cancelled();
-    if (run.stop_tolerance > 0 && done % kCheckInterval == 0 &&
-        has_stalled(result_.divergence, run.stop_tolerance)) {
-      break;
-    }
   }
-  solver.measure_result();
-  fit_ = solver.queue_fit();
-  solved_ = device.fence();
+  Solver::measure_results(batch);
+  for (Solver* solver : batch) run_of(solver).fit_ = solver->queue_fit();
+  const std::shared_ptr<const Fence> solved = setup.device.fence();
+  for (QueuedRun& queued : runs) {
+    queued.begun_ = batch.front()->measurement().arrival();
+    queued.solved_ = solved;
+    queued.batch_size_ = std::ssize(batch);
+  }
+  return runs;
+}
+
+double QueuedRun::seconds() const {
+  solved_->wait();
+  return solved_->seconds_since(*begun_) / static_cast<double>(batch_size_);
 }
 
 RunResult QueuedRun::result() const {

@@ -1,20 +1,39 @@
 #include "src/solver/solver.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <utility>
 
 namespace rldecon {
 
-/// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M.
-void Solver::step(bool reproject) {
-  const kernels::Extent pixels = extent_of(frame_);
+/// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M, for each frame.
+void Solver::iterate(std::span<Solver* const> batch, int count, bool last) {
+  if (batch.empty() || count < 1) return;
+  SolverSetup& setup = batch.front()->setup_;
+  ensure_projected(batch);
+  for (int left = count; left > 0; --left) {
+    std::array<Operands, kLargestBatch> frames;
+    std::ranges::transform(batch, frames.begin(), &Solver::form_ratio);
+    // A fast step is judged by its projection, so the last one needs that too.
+    const bool reproject = left > 1 || !last || setup.method == Method::fast;
+    setup.convolver.update_batch({frames.data(), batch.size()}, reproject);
+    for (Solver* solver : batch) {
+      solver->image_ = reproject ? Image::projection : Image::nothing;
+      solver->awaits_cut_ = setup.method == Method::fast;
+      ++solver->iterations_;
+    }
+  }
+}
+
+Operands Solver::form_ratio() {
+  const kernels::Extent pixels = model_.pixels();
   const float* y = measurement_.frame();
   const bool offsets = offsets_ratio();
 
   form_model();
-  if (tracks_divergence_) {
+  if (setup_.tracks_divergence) {
     measure_fit();
     device_.map(kernels::RecordFit{fit_.data()}, {1, 1});
   }
@@ -29,82 +48,93 @@ void Solver::step(bool reproject) {
   model_.to_convolver();
 
   kernels::UpdateRule rule{.estimate = estimate_.data(),
-                           .weight = weight_.data(),
+                           .weight = weight_,
                            .previous = previous_.data(),
                            .factor = fast_ ? fast_->taken() : &fit_.data()->momentum,
                            .lowest_correction = guarded_ ? 0 : -INFINITY,
                            .ratio_offset = offsets ? 1.0F : 0.0F,
                            .fast = fast_ ? fast_->step(iterations_) : kernels::FastStep{}};
   if (regularised_weight_) {
-    const kernels::Extent voxels = extent_of({layout_.slices, box_.height, box_.width});
-    device_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(box_.height),
+    const Shape volume = setup_.geometry.box();
+    const kernels::Extent voxels = extent_of({layout_.slices, volume.height, volume.width});
+    device_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(volume.height),
                                               voxels.columns, rule.estimate, rule.weight,
-                                              tv_weight_, regularised_weight_.data()},
+                                              setup_.tv_weight, regularised_weight_.data()},
                 voxels);
     rule.weight = regularised_weight_.data();
   }
-  convolver_.update(model_.for_convolver(), rule, reproject);
-  image_ = reproject ? Image::projection : Image::nothing;
-  cut_is_due_ = fast_.has_value();
-  ++iterations_;
+  return {model_.for_convolver(), rule};
 }
 
-void Solver::iterate(int count, bool last) {
-  // A fast step is judged by its projection, so the last one needs that too.
-  for (int left = count; left > 0; --left) step(/*reproject=*/left > 1 || !last || fast_);
-}
-
-void Solver::ensure_projected() {
-  if (image_ != Image::nothing) return;
-  convolver_.project(estimate_.data(), model_.for_convolver());
-  image_ = Image::projection;
+void Solver::ensure_projected(std::span<Solver* const> batch) {
+  std::array<Operands, kLargestBatch> frames;
+  std::size_t count = 0;
+  for (Solver* solver : batch) {
+    if (solver->image_ != Image::nothing) continue;
+    frames[count++] = {solver->model_.for_convolver(), {solver->estimate_.data()}};
+    solver->image_ = Image::projection;
+  }
+  if (count > 0) batch.front()->setup_.convolver.project_batch({frames.data(), count});
 }
 
 void Solver::form_model() {
-  ensure_projected();
+  ensure_projected(std::array{this});
   if (std::exchange(image_, Image::model) == Image::model) return;
   if (fast_) {
-    fast_->form_model(/*stepped=*/cut_is_due_);
+    fast_->form_model(/*stepped=*/awaits_cut_);
   } else {
     model_.from_convolver(measurement_.background(), &fit_.data()->model_maximum);
   }
 }
 
+void Solver::apply_cut() {
+  if (!awaits_cut_) return;
+  form_model();
+  fast_->cut_volume(layout_, estimate_.data(), previous_.data());
+  awaits_cut_ = false;
+}
+
 float* Solver::result() {
-  if (cut_is_due_) {
-    form_model();
-    fast_->cut_volume(layout_, estimate_.data(), previous_.data());
-    cut_is_due_ = false;
-  }
+  apply_cut();
   // With momentum, the estimate is a step ahead of the last true update.
-  return method_ == Method::momentum && iterations_ > 0 ? previous_.data() : estimate_.data();
+  return setup_.method == Method::momentum && iterations_ > 0 ? previous_.data() : estimate_.data();
 }
 
 void Solver::measure_fit() {
-  const kernels::Extent pixels = extent_of(frame_);
+  const kernels::Extent pixels = model_.pixels();
   device_.reduce(kernels::Divergence{measurement_.frame(), model_.on_frame(), measurement_.seen(),
                                      fit_.data(), pixels.columns},
                  pixels, &fit_.data()->divergence);
 }
 
-void Solver::measure_result() {
-  device_.reduce(kernels::Total{result(), layout_.band_size}, stored_extent(),
-                 &fit_.data()->result_total);
-  if (!tracks_divergence_) return;
-  if (result() == estimate_.data()) {
-    form_model();
-  } else {
-    convolver_.project(result(), model_.for_convolver());
-    model_.from_convolver(measurement_.background(), &fit_.data()->model_maximum);
-    image_ = Image::nothing;
+void Solver::measure_results(std::span<Solver* const> batch) {
+  if (batch.empty()) return;
+  SolverSetup& setup = batch.front()->setup_;
+  std::array<Operands, kLargestBatch> results;
+  std::size_t count = 0;
+  for (Solver* solver : batch) {
+    float* result = solver->result();
+    setup.device.reduce(kernels::Total{result, setup.layout.band_size}, setup.stored_extent(),
+                        &solver->fit_.data()->result_total);
+    if (result == solver->estimate_.data() && solver->image_ != Image::nothing) continue;
+    results[count++] = {solver->model_.for_convolver(), {result}};
   }
-  measure_fit();
+  if (!setup.tracks_divergence) return;
+  if (count > 0) setup.convolver.project_batch({results.data(), count});
+  for (Solver* solver : batch) {
+    const bool is_estimate = solver->result() == solver->estimate_.data();
+    if (!is_estimate || solver->image_ == Image::nothing) solver->image_ = Image::projection;
+    solver->form_model();
+    solver->measure_fit();
+    // With momentum, the next iteration would start from another volume.
+    if (!is_estimate) solver->image_ = Image::nothing;
+  }
 }
 
 std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
   const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
   // The history is filled only as far as there have been iterations.
-  const Index recorded = tracks_divergence_ ? std::min(iterations_, kernels::kFitHistory) : 0;
+  const Index recorded = setup_.tracks_divergence ? std::min(iterations_, kernels::kFitHistory) : 0;
   constexpr std::size_t kFirst = offsetof(kernels::FitState, model_maximum);
   device_.queue_download(reinterpret_cast<std::byte*>(fit.get()) + kFirst,
                          &fit_.data()->model_maximum,
@@ -112,14 +142,14 @@ std::shared_ptr<const kernels::FitState> Solver::queue_fit() {
   return fit;
 }
 
-std::shared_ptr<const kernels::FitState> Solver::await_fit() {
+std::shared_ptr<const kernels::FitState> Solver::queue_totals() {
   const std::shared_ptr<kernels::FitState> fit = host_fits_.take();
-  device_.download(fit.get(), fit_.data(), offsetof(kernels::FitState, history));
+  device_.queue_download(fit.get(), fit_.data(), offsetof(kernels::FitState, history));
   return fit;
 }
 
 void Solver::discard_result() {
-  started_ = cut_is_due_ = false;
+  started_ = awaits_cut_ = false;
   fitted_light_ = 0;
 }
 

@@ -2,41 +2,39 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "rldecon/options.hpp"
-#include "src/convolve/convolver.hpp"
 #include "src/device/device_array.hpp"
 #include "src/device/host_pool.hpp"
 #include "src/solver/fast_method.hpp"
-#include "src/solver/geometry.hpp"
 #include "src/solver/measurement.hpp"
 #include "src/solver/model_image.hpp"
 #include "src/solver/reductions.hpp"
-#include "src/solver/volume_port.hpp"
+#include "src/solver/solver_setup.hpp"
 
 namespace rldecon {
 
-/// Richardson-Lucy on any engine. solver.cpp has the iteration, solver_start.cpp what precedes it,
-/// and solver_access.cpp what callers read and apply.
+/// Richardson-Lucy for one frame at a time, on any engine. A batch is a solver for each of its
+/// frames, all of one setup. solver.cpp has the iteration, solver_start.cpp what precedes it, and
+/// solver_access.cpp what callers read and apply.
 class Solver {
  public:
-  /// The convolver already has its kernels, whose gains are given.
-  Solver(const Engine& engine, const Geometry& geometry, const Options& options,
-         const std::vector<double>& gains);
+  explicit Solver(SolverSetup& setup);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
-  static Workload workload(const Geometry& geometry, const Options& options, bool on_host);
-
-  /// Takes a frame and sets the first estimate, with one wait for the device. Throws InputError.
+  /// Queues a frame and its sums. Throws InputError.
+  void load(const AnyStackView& frame, const Start& start);
+  /// Once the device has been waited for, sets the first estimate for the frame that was loaded.
+  /// Throws InputError.
   void start(const AnyStackView& frame, const Start& start);
-  /// Queues the projection that the next iteration starts from, if it is still to do.
-  void ensure_projected();
+  /// Queues the projections that the next iteration starts from, if they are still to do.
+  static void ensure_projected(std::span<Solver* const> batch);
   /// Queues `count` iterations. With `last`, spares the projection that only another would use.
-  void iterate(int count, bool last);
-  /// Queues the result's total and, if that is tracked, its divergence.
-  void measure_result();
+  static void iterate(std::span<Solver* const> batch, int count, bool last);
+  /// Queues each result's total and, if that is tracked, its divergence.
+  static void measure_results(std::span<Solver* const> batch);
   /// Queues a download of the run's scalars, without the frame's totals.
   std::shared_ptr<const kernels::FitState> queue_fit();
   /// Leaves the solver with no estimate to read or to carry on from.
@@ -45,9 +43,7 @@ class Solver {
   [[nodiscard]] bool started() const { return started_; }
   /// True if the estimate is zero because the frame is.
   [[nodiscard]] bool nothing_to_fit() const { return nothing_to_fit_; }
-  [[nodiscard]] bool tracks_divergence() const { return tracks_divergence_; }
   [[nodiscard]] const Measurement& measurement() const { return measurement_; }
-  [[nodiscard]] Convention convention() const { return convention_; }
 
   void read_planes(Index z, Index count, float* host);
   /// Copies out A x + b, and leaves the run as it is. Waits.
@@ -60,7 +56,8 @@ class Solver {
   Stack back_project(StackView frame);
 
  private:
-  void step(bool reproject);
+  /// Leaves the ratio in the model's image, and says what to do with its back-projection.
+  Operands form_ratio();
   /// Leaves A x + b in the model's image on the frame.
   void form_model();
   /// Whether a step takes A'(M r) / A'M as 1 + A'(M r - M) / A'M. The float32 error of a small A'M
@@ -68,58 +65,49 @@ class Solver {
   /// compound. A step is exempt if r may be too small to take 1 from: after a bright start, or
   /// under a background far above the frame.
   [[nodiscard]] bool offsets_ratio() const {
-    return weight_ && !regularised_weight_ && iterations_ > 0 && !measurement_.outshone();
+    return weight_ != nullptr && !regularised_weight_ && iterations_ > 0 &&
+           !measurement_.background_dominates();
   }
   void measure_fit();
 
-  void confine_to_support(const Geometry& geometry, const Options& options);
-  void weigh_voxels();
-  /// The scalars with the frame's totals, and without the history.
-  std::shared_ptr<const kernels::FitState> await_fit();
+  /// Queues a download of the scalars with the frame's totals, and without the history.
+  std::shared_ptr<const kernels::FitState> queue_totals();
   [[nodiscard]] bool must_reweigh();
   void import_start(const PlaneSource& volume);
   /// From the device's own memory, in one pass. False if it is elsewhere or may be wrong, which
   /// leaves it to import_start to copy it or name the fault.
   bool import_start_in_place(const Start& start);
   [[nodiscard]] kernels::ImportVolume start_import() const;
-  [[nodiscard]] Index support_bands() const { return box_.depth * layout_.bands_per_slice; }
   [[nodiscard]] kernels::FillActive flat(double level) const;
   void clear(float* volume);
 
+  /// Takes the estimate back to where the last fast step was cut, if that is still to do.
+  void apply_cut();
   /// The volume as the iterations so far leave it. It may queue work.
   [[nodiscard]] float* result();
-  [[nodiscard]] kernels::Extent stored_extent() const {
-    return {layout_.bands(), layout_.band_size};
-  }
 
+  SolverSetup& setup_;
   ComputeDevice& device_;
-  Convolver& convolver_;
-  Shape frame_;
-  Shape box_;
-  Shape volume_shape_;
   kernels::VolumeLayout layout_;
-  Convention convention_;
+  Shape frame_;
+  Shape volume_shape_;
   bool guarded_;
-  Method method_;
-  double mean_gain_;
-  float tv_weight_;
-  bool tracks_divergence_;
 
   Measurement measurement_;
   ModelImage model_;
-  VolumePort port_;
-  DeviceArray<float> gains_;
-  DeviceArray<float> inverse_gains_;
   DeviceArray<kernels::FitState> fit_;
   HostPool<kernels::FitState> host_fits_;
   DeviceArray<float> estimate_;
   /// The rest are empty unless an option needs them.
-  DeviceArray<float> weight_;
+  DeviceArray<float> own_weight_;
+  /// Its own or the setup's.
+  const float* weight_;
   DeviceArray<float> regularised_weight_;
   DeviceArray<float> previous_;
-  DeviceArray<float> support_;
   std::optional<FastMethod> fast_;
 
+  /// From `load` until `start`.
+  std::shared_ptr<const kernels::FitState> totals_;
   /// True if the weights are for a frame without saturated pixels.
   bool weights_reusable_ = false;
   /// The light that the current estimate was fitted to, or 0 if there is none to carry on from.
@@ -131,7 +119,7 @@ class Solver {
   enum class Image { nothing, projection, model };
   Image image_ = Image::nothing;
   /// True while the estimate still lies at the end of a fast step that may be cut back.
-  bool cut_is_due_ = false;
+  bool awaits_cut_ = false;
 };
 
 }  // namespace rldecon

@@ -5,7 +5,7 @@
 namespace rldecon {
 
 void Solver::read_planes(Index z, Index count, float* host) {
-  port_.read_planes(result(), inverse_gains_.data(), z, count, host);
+  setup_.port.read_planes(result(), setup_.inverse_gains.data(), z, count, host);
 }
 
 void Solver::read_model(float* host) {
@@ -14,26 +14,26 @@ void Solver::read_model(float* host) {
 }
 
 void Solver::read_to_gpu(float* target) {
-  port_.export_planes(result(), inverse_gains_.data(), 0, volume_shape_.depth, target);
+  setup_.port.export_planes(result(), setup_.inverse_gains.data(), 0, volume_shape_.depth, target);
   device_.synchronize();
 }
 
 std::function<void()> Solver::read_async(float* host) {
-  return port_.read_async(result(), inverse_gains_.data(), host);
+  return setup_.port.read_async(result(), setup_.inverse_gains.data(), host);
 }
 
 DeviceVolume Solver::result_in(const Box& box) {
   const auto narrow = [](Index number) { return static_cast<int>(number); };
   const auto [z, y, x] = box.corner;
-  kernels::VolumeWindow window = port_.output();
+  kernels::VolumeWindow window = setup_.port.output();
   window = {layout_,
             window.first_slice + z,
             narrow(window.top + y),
             narrow(window.left + x),
             narrow(box.shape.height),
             narrow(box.shape.width)};
-  return {{window, result(), inverse_gains_.data(), narrow(-y), narrow(volume_shape_.height - y),
-           narrow(-x), narrow(volume_shape_.width - x)},
+  return {{window, result(), setup_.inverse_gains.data(), narrow(-y),
+           narrow(volume_shape_.height - y), narrow(-x), narrow(volume_shape_.width - x)},
           &fit_.data()->result_total};
 }
 
@@ -41,13 +41,16 @@ Stack Solver::project(StackView volume) {
   discard_result();
   clear(estimate_.data());
   for (Index z = 0; z < volume_shape_.depth; ++z) {
-    port_.write_plane({.window = port_.output(),
-                       .lowest = -INFINITY,
-                       .gains = gains_.data(),
-                       .volume = estimate_.data()},
-                      z, volume.plane(z).data());
+    setup_.port.write_plane({.window = setup_.port.output(),
+                             .lowest = -INFINITY,
+                             .gains = setup_.gains.data(),
+                             .volume = estimate_.data()},
+                            z, volume.plane(z).data());
   }
-  convolver_.project(estimate_.data(), model_.for_convolver());
+  const kernels::Extent whole = extent_of(frame_);
+  device_.map(kernels::Fill{model_.on_frame(), whole.columns, 0}, whole);
+  image_ = Image::nothing;
+  ensure_projected(std::array{this});
   model_.from_convolver({}, &fit_.data()->model_maximum);
   Stack frame(frame_);
   device_.download(frame.mutable_view().data, model_.on_frame(), float_bytes(frame_.size()));
@@ -58,10 +61,10 @@ Stack Solver::back_project(StackView frame) {
   discard_result();
   device_.upload(model_.on_frame(), frame.data, float_bytes(frame_.size()));
   model_.to_convolver();
-  convolver_.back_project(model_.for_convolver(), estimate_.data());
+  setup_.convolver.back_project(model_.for_convolver(), estimate_.data());
   Stack volume(volume_shape_);
-  port_.read_planes(estimate_.data(), gains_.data(), 0, volume_shape_.depth,
-                    volume.mutable_view().data);
+  setup_.port.read_planes(estimate_.data(), setup_.gains.data(), 0, volume_shape_.depth,
+                          volume.mutable_view().data);
   return volume;
 }
 

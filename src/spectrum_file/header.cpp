@@ -48,12 +48,16 @@ struct Fields {
   }
 };
 
+std::string shortest_text(float value) {
+  std::array<char, 32> digits{};  // the longest float takes 15
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+}
+
 std::string background_word(const PsfOptions& options) {
   const auto* level = std::get_if<float>(&options.background);
   if (level == nullptr)
     return std::holds_alternative<Automatic>(options.background) ? "auto" : "none";
-  std::array<char, 32> digits{};  // the longest float takes 15
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), *level).ptr};
+  return shortest_text(*level);
 }
 
 std::string origin_word(const PsfOptions& options) {
@@ -200,6 +204,7 @@ std::string spell_out(const PsfOptions& options) {
   if (const auto* at = std::get_if<Point>(&options.origin)) {
     text += to_string(Shape{at->z, at->y, at->x});
   }
+  if (options.trim != 0) text += " trim " + shortest_text(options.trim);
   for (const Index plane : options.planes) text += " " + std::to_string(plane);
   return text;
 }
@@ -211,6 +216,10 @@ void write_header(const hdf5::File& file, const Header& header) {
   for (const auto& [key, text] : fields.texts) write_fixed_text(file, key.c_str(), text);
   for (const auto& [key, triple] : fields.triples) file.write_attribute(file, key.c_str(), triple);
   file.write_attribute(file, "voxel_size_um", fields.voxel_size);
+  // It only tells how the kernels were made, so a reader that does not know it loses nothing.
+  if (const float trim = header.spectrum.source.options.trim; trim != 0) {
+    file.write_attribute(file, "psf_trim", std::vector<double>{trim});
+  }
   write_list(file, "checksums", H5T_NATIVE_UINT64, fields.checksums);
   write_list(file, "kernel_sums", H5T_NATIVE_DOUBLE, fields.kernel_sums);
   write_list(file, "planes", H5T_NATIVE_INT64, fields.planes);
@@ -234,7 +243,11 @@ Header read_header(const hdf5::File& file) {
       fields.checksums.size() != fields.kernel_sums.size()) {
     throw_damaged(file.name(), "its header does not match its checksum");
   }
-  return header_of(fields, file.name());
+  Header header = header_of(fields, file.name());
+  if (const auto trim = file.number_attribute(file, "psf_trim"); trim && trim->size() == 1) {
+    header.spectrum.source.options.trim = static_cast<float>(trim->front());
+  }
+  return header;
 }
 
 }  // namespace rldecon::spectrum_file

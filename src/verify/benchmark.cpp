@@ -16,7 +16,9 @@ namespace {
 
 std::size_t least_traffic(const PlanOutline& outline, Model model) {
   const Index kernels = model == Model::volume ? 1 : outline.volume.depth;
-  const Index bins = kernels * bins_of(outline.grid).size();
+  // Views read their spectra once for the whole batch.
+  const Index bins = kernels * bins_of(outline.grid).size() * std::max<Index>(outline.views, 1) /
+                     (outline.views > 0 ? outline.batch : 1);
   return 2 * sizeof(float) * outline.volume.size() + sizeof(std::complex<float>) * bins;
 }
 
@@ -35,7 +37,8 @@ void require_finite_estimate(Plan& plan) {
 BenchmarkResult benchmark(const BenchmarkJob& job) {
   if (job.warm_iterations < 1) throw InputError("a benchmark needs at least one warm iteration");
   const Model model = job.options.psf.model;
-  const Simulation simulation({.volume = job.volume, .model = model, .psf_shape = job.psf_shape});
+  const Simulation simulation(
+      {.volume = job.volume, .model = model, .psf_shape = job.psf_shape, .lenslets = job.lenslets});
   const PlaneSource psf = simulation.psf();
   BenchmarkResult result{.psf = psf.shape, .frame = simulation.frame_shape()};
 
@@ -44,17 +47,19 @@ BenchmarkResult benchmark(const BenchmarkJob& job) {
       seconds_taken([&] { made.emplace(psf, result.frame, job.options).synchronize(); });
   Plan& plan = made.value();
   const Stack frame = simulation.frame();
-  result.start_seconds = seconds_taken([&] {
-    plan.start(frame);
-    plan.synchronize();
-  });
-  const auto one_iteration = [&] {
-    plan.iterate();
-    plan.synchronize();
+  const std::vector<AnyStackView> batch(plan.outline().batch, frame.view());
+  const auto seconds_a_frame = [&](const auto& work) {
+    return seconds_taken([&] {
+             work();
+             plan.synchronize();
+           }) /
+           static_cast<double>(batch.size());
   };
-  result.first_iteration_seconds = seconds_taken(one_iteration);
+  result.start_seconds = seconds_a_frame([&] { plan.start_batch(batch); });
+  const auto one_iteration = [&] { plan.iterate(); };
+  result.first_iteration_seconds = seconds_a_frame(one_iteration);
   result.warm_seconds.resize(job.warm_iterations);
-  for (double& seconds : result.warm_seconds) seconds = seconds_taken(one_iteration);
+  for (double& seconds : result.warm_seconds) seconds = seconds_a_frame(one_iteration);
   require_finite_estimate(plan);
 
   result.outline = plan.outline();
@@ -75,6 +80,8 @@ std::string to_string(const BenchmarkResult& result) {
   text << std::fixed << std::setprecision(3)  //
        << "job              PSF " << to_string(result.psf) << ", frame " << to_string(result.frame)
        << ", grid " << to_string(result.outline.grid) << "\n"
+       << "views            " << result.outline.views << ", with a batch of "
+       << result.outline.batch << "; times are for each frame\n"
        << "engine           " << result.engine.name << " on " << result.engine.device.name << "\n"
        << "set-up           " << result.plan_seconds * kMilli << " ms for the plan, "
        << result.start_seconds * kMilli << " ms for a frame\n"

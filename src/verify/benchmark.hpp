@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "rldecon/plan.hpp"
+#include "src/verify/simulation.hpp"
 #include "src/verify/statistics.hpp"
 
 namespace rldecon::verify {
@@ -17,9 +18,12 @@ struct BenchmarkJob {
   std::optional<Shape> psf_shape;
   Options options;
   int warm_iterations = 10;
+  /// Along each side of the array.
+  int lenslets = Scene{}.lenslets;
 };
 
-/// Times are in seconds, each from an idle device to an idle device.
+/// Times are in seconds, each from an idle device to an idle device. All but the plan's are one
+/// frame's share of a whole batch.
 struct BenchmarkResult {
   Shape psf;
   Shape frame;

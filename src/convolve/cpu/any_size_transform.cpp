@@ -129,6 +129,18 @@ void ForwardTransform::apply(StackView image, float scale, std::span<Bin> bins) 
 }
 
 Stack inverse_transform(std::span<const Bin> bins, Shape grid, int threads) {
+  if (is_smooth(grid)) {
+    // A kernel is the projection of a single voxel of 1.
+    const kernels::cpu::KernelSet& kernel_set = kernel_set_for(Simd::automatic);
+    const std::unique_ptr<ComputeDevice> device = make_device(kernel_set, threads);
+    SweepConvolver convolver(*device, {.grid = grid, .image = grid}, kernel_set);
+    convolver.set_kernel_spectrum(0, bins, 1);
+    const DeviceArray<float> voxel(*device, convolver.layout().size());
+    voxel.data()[0] = 1;
+    Stack image(grid);
+    convolver.project(voxel.data(), image.mutable_view().data);
+    return image;
+  }
   // The forward transform of the conjugate spectrum is the same real image.
   const BasicStackView<const Bin> half{bins.data(), bins_of(grid)};
   std::vector<Bin> all;

@@ -3,14 +3,19 @@
 #include "rldecon/error.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/convolve/cpu/full_grid.hpp"
+#include "src/convolve/views/view_convolver.hpp"
 
 namespace rldecon::cpu {
 
 std::size_t least_bytes(const Workload& workload, const kernels::cpu::KernelSet& kernel_set,
                         int threads) {
-  const SweepLayout layout(workload, kernel_set.lanes, Team(threads).threads());
-  const auto volume = static_cast<std::size_t>(layout.volume_layout().size()) * sizeof(float);
-  return layout.bytes() + workload.solver_volumes * volume + workload.solver_bytes;
+  const auto total = [&](const auto& layout) {
+    return layout.bytes() + workload.solver_bytes +
+           workload.solver_volumes * float_bytes(layout.volume_layout().size());
+  };
+  threads = Team(threads).threads();
+  return workload.views.empty() ? total(SweepLayout(workload, kernel_set.lanes, threads))
+                                : total(ViewLayout(workload, kernel_set.lanes, threads));
 }
 
 Engine make_engine(const Workload& workload, const kernels::cpu::KernelSet& kernel_set,
@@ -23,7 +28,11 @@ Engine make_engine(const Workload& workload, const kernels::cpu::KernelSet& kern
                       needed);
   }
   Engine engine{make_device(kernel_set, threads)};
-  engine.convolver = std::make_unique<SweepConvolver>(*engine.device, workload, kernel_set);
+  if (workload.views.empty()) {
+    engine.convolver = std::make_unique<SweepConvolver>(*engine.device, workload, kernel_set);
+  } else {
+    engine.convolver = std::make_unique<ViewConvolver>(*engine.device, workload, kernel_set);
+  }
   return engine;
 }
 

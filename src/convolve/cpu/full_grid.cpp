@@ -20,34 +20,15 @@ Upcoming upcoming_floats(const float* start, Index count) {
 
 SweepConvolver::SweepConvolver(ComputeDevice& device, const Workload& workload,
                                const kernels::cpu::KernelSet& kernel_set)
-    : layout_(workload, kernel_set.lanes, device.threads()),
+    : FullGridConvolver(workload.image),
+      layout_(workload, kernel_set.lanes, device.threads()),
       kernel_set_(kernel_set),
       team_(device.threads()),
-      row_plan_(1, static_cast<int>(workload.grid.width)),
-      column_plan_(static_cast<int>(workload.grid.depth), static_cast<int>(workload.grid.height)),
-      position_of_column_(workload.grid.width),
-      slot_of_position_(workload.grid.width, -1),
-      slot_of_column_(workload.box.width),
+      transforms_(device, layout_),
       kernels_(device, layout_.kernels_size()),
       scratch_(device, layout_.scratch_size()),
       ratio_(device, layout_.spectrum_size()),
-      sums_(device, layout_.groups * layout_.spectrum_size()),
-      work_lines_(device, layout_.work_lines_size()) {
-  int slots = 0;
-  for (int position = 0; position < workload.grid.width; ++position) {
-    const int column = row_plan_.natural_index()[position];
-    position_of_column_[column] = position;
-    if (column < workload.box.width) {
-      slot_of_position_[position] = slot_of_column_[column] = slots++;
-    }
-  }
-}
-
-kernels::VolumeLayout SweepConvolver::layout() const {
-  kernels::VolumeLayout volume = layout_.volume_layout();
-  volume.column_order = slot_of_column_.data();
-  return volume;
-}
+      sums_(device, layout_.groups * layout_.spectrum_size()) {}
 
 void SweepConvolver::project(const float* volume, float* image) {
   // Projecting only reads the estimate.
@@ -99,16 +80,11 @@ void SweepConvolver::sweep(Work work, const kernels::UpdateRule& rule, float* im
 
 // The kernels' spectra.
 
-/// Undoes the doubling in a forward transform and the growth in an inverse one.
-float SweepConvolver::stored_scale() const {
-  return static_cast<float>(0.5 / static_cast<double>(layout_.workload.grid.size()));
-}
-
 void SweepConvolver::set_kernel(Index kernel, std::span<const float> image, float scale) {
   const Shape& grid = layout_.workload.grid;
   const Strips rows = layout_.single_kernel ? scratch() : ratio();
   sweep_image_rows(image.data(), grid, rows);
-  transform_columns(rows, grid, kernel_strips(kernel), scale * stored_scale() / 2);
+  transform_columns(rows, grid, kernel_strips(kernel), scale * transforms_.stored_scale() / 2);
 }
 
 /// Calls visit(index in NumPy's layout, stored real part, stored imaginary part).
@@ -119,7 +95,7 @@ void SweepConvolver::for_each_bin(Index kernel, const Visit& visit) const {
   team_.for_each(layout_.strips, [&](Index strip, int /*thread*/) {
     float* element = kernel_strips(kernel)[strip];
     const Index used_lanes = std::min<Index>(lanes, bins - strip * lanes);
-    for (const int row : column_plan_.natural_index()) {
+    for (const int row : transforms_.row_order()) {
       for (Index lane = 0; lane < used_lanes; ++lane) {
         visit(row * bins + strip * lanes + lane, element[lane], element[lanes + lane]);
       }
@@ -130,25 +106,20 @@ void SweepConvolver::for_each_bin(Index kernel, const Visit& visit) const {
 
 void SweepConvolver::set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
                                          float scale) {
-  for_each_bin(kernel, [bins, factor = scale * stored_scale()](Index i, float& re, float& im) {
-    re = bins[i].real() * factor;
-    im = bins[i].imag() * factor;
-  });
+  for_each_bin(kernel,
+               [bins, factor = scale * transforms_.stored_scale()](Index i, float& re, float& im) {
+                 re = bins[i].real() * factor;
+                 im = bins[i].imag() * factor;
+               });
 }
 
 void SweepConvolver::read_kernel_spectrum(Index kernel, std::span<std::complex<float>> bins) const {
-  for_each_bin(kernel, [bins, factor = stored_scale()](Index i, float re, float im) {
+  for_each_bin(kernel, [bins, factor = transforms_.stored_scale()](Index i, float re, float im) {
     bins[i] = {re / factor, im / factor};
   });
 }
 
 // Row sweeps.
-
-kernels::cpu::BandTiles SweepConvolver::band_tiles(Strips strips, Index band, int thread) const {
-  return {row_plan_.steps(), work_line(thread),
-          strips.first + band * layout_.element * layout_.element,
-          static_cast<std::size_t>(strips.stride)};
-}
 
 /// Transforms the rows of a const image into `strips`, or those of `strips` into a writable one.
 template <class Pixel>
@@ -156,10 +127,7 @@ void SweepConvolver::sweep_image_rows(Pixel* image, Shape box, Strips strips) {
   const Index bands_per_slice = divide_rounding_up(box.height, layout_.element);
   team_.for_each(box.depth * bands_per_slice, [&](Index band, int thread) {
     const Index top = band % bands_per_slice * layout_.element;
-    const kernels::cpu::ImageTask task{
-        band_tiles(strips, band, thread), position_of_column_.data(),
-        static_cast<int>(std::min<Index>(layout_.element, box.height - top)),
-        static_cast<int>(box.width)};
+    const auto task = transforms_.image_task(strips, band, box.height - top, box.width, thread);
     Pixel* rows = image + (band / bands_per_slice * box.height + top) * box.width;
     if constexpr (std::is_const_v<Pixel>) {
       kernel_set_.read_image_band(task, rows);
@@ -176,27 +144,12 @@ void SweepConvolver::sweep_volume_rows(Work work, const kernels::UpdateRule& rul
   const Index bands_per_kernel = job.box.depth * volume.bands_per_slice;
   const Index kernel_count = std::min(layout_.batch, job.kernels - first_kernel);
   team_.for_each(kernel_count * bands_per_kernel, [&](Index band, int thread) {
-    const Index offset = (first_kernel * bands_per_kernel + band) * volume.band_size;
-    kernels::cpu::VolumeTask task{
-        band_tiles(scratch(), band, thread), work, rule,
-        job.box.width < job.grid.width ? slot_of_position_.data() : nullptr,
-        static_cast<int>(job.box.width)};
-    task.rule.estimate += offset;
-    if (rule.weight != nullptr) task.rule.weight += offset;
-    if (rule.previous != nullptr) task.rule.previous += offset;
-    kernel_set_.sweep_volume_band(task);
+    kernel_set_.sweep_volume_band(transforms_.volume_task(
+        scratch(), band, work, rule, first_kernel * bands_per_kernel + band, thread));
   });
 }
 
 // Column sweeps.
-
-/// A task that does nothing yet.
-ColumnTask SweepConvolver::column_task(float* line) const {
-  return {.steps = column_plan_.steps(),
-          .grid_height = static_cast<int>(layout_.workload.grid.height),
-          .line = line,
-          .upcoming = {.strips = {line}, .array_bytes = layout_.line * sizeof(float)}};
-}
 
 Upcoming SweepConvolver::next_strip(Strips strips, Index strip, Index floats) const {
   return upcoming_floats(strips[(strip + 1) % layout_.strips], floats);
@@ -214,7 +167,7 @@ void SweepConvolver::fetch_kernels_ahead(ColumnTask& task) const {
 
 void SweepConvolver::transform_columns(Strips source, Shape box, Strips spectrum, float factor) {
   team_.for_each(layout_.strips, [&, factor](Index strip, int /*thread*/) {
-    ColumnTask task = column_task(spectrum[strip]);
+    ColumnTask task = transforms_.column_task(spectrum[strip]);
     task.source = source[strip];
     task.source_rows = layout_.stored_rows(box);
     task.upcoming.strips = next_strip(source, strip, layout_.stored_size(box));
@@ -229,7 +182,8 @@ void SweepConvolver::convolve_columns(bool forward) {
   const Workload& job = layout_.workload;
   const Shape from = forward ? job.box : job.image;
   team_.for_each(layout_.strips, [&](Index strip, int thread) {
-    ColumnTask task = column_task(job.grid.depth == 1 ? scratch()[strip] : work_line(thread));
+    ColumnTask task = transforms_.column_task(job.grid.depth == 1 ? scratch()[strip]
+                                                                  : transforms_.work_line(thread));
     task.source = task.target = scratch()[strip];
     task.source_rows = layout_.stored_rows(from);
     task.target_rows = layout_.stored_rows(forward ? job.image : job.box);
@@ -257,7 +211,7 @@ void SweepConvolver::exchange_batch(Index finished, Index started) {
     for (Index slot = first_slot; slot < end_slot; ++slot) {
       if (!holds(finished, slot) && !holds(started, slot)) break;
       float* rows = scratch()[strip] + slot * layout_.slot;
-      ColumnTask task = column_task(in_place ? rows : work_line(thread));
+      ColumnTask task = transforms_.column_task(in_place ? rows : transforms_.work_line(thread));
       task.source_rows = task.target_rows = layout_.stored_rows(job.box);
       task.upcoming.strips = slot + 1 < layout_.batch
                                  ? upcoming_floats(rows + layout_.slot, layout_.slot)
@@ -287,7 +241,7 @@ void SweepConvolver::invert_sum() {
       const float* part = sum(group)[strip];
       std::transform(part, part + layout_.line, total, total, std::plus<>{});
     }
-    ColumnTask task = column_task(total);
+    ColumnTask task = transforms_.column_task(total);
     task.target = total;
     task.target_rows = layout_.stored_rows(layout_.workload.image);
     task.upcoming.strips = next_strip(sum(0), strip, layout_.line);

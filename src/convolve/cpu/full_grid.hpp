@@ -2,25 +2,24 @@
 
 #include <complex>
 #include <span>
-#include <vector>
 
 #include "kernels/cpu/tasks.hpp"
 #include "src/base/team.hpp"
-#include "src/convolve/cpu/line_plan.hpp"
-#include "src/convolve/cpu/sweep_layout.hpp"
-#include "src/device/device_array.hpp"
+#include "src/convolve/cpu/plane_transforms.hpp"
 
 namespace rldecon::cpu {
 
 /// Convolves on the full grid, in sweeps over a batch of planes at a time. Its CUDA twins are in
 /// src/convolve/cuda.
-class SweepConvolver final : public Convolver {
+class SweepConvolver final : public FullGridConvolver {
  public:
   SweepConvolver(ComputeDevice& device, const Workload& workload,
                  const kernels::cpu::KernelSet& kernel_set);
 
   [[nodiscard]] std::string name() const override { return kernel_set_.name; }
-  [[nodiscard]] kernels::VolumeLayout layout() const override;
+  [[nodiscard]] kernels::VolumeLayout layout() const override {
+    return transforms_.volume_layout();
+  }
 
   void set_kernel(Index kernel, std::span<const float> image, float scale) override;
   void set_kernel_spectrum(Index kernel, std::span<const std::complex<float>> bins,
@@ -37,13 +36,6 @@ class SweepConvolver final : public Convolver {
   /// projects into `image` if the work says so.
   void sweep(kernels::cpu::VolumeTask::Work work, const kernels::UpdateRule& rule, float* image);
 
-  /// Strips in memory, `stride` floats apart.
-  struct Strips {
-    float* first;
-    Index stride;
-    [[nodiscard]] float* operator[](Index strip) const { return first + strip * stride; }
-  };
-
   [[nodiscard]] Strips scratch() const { return {scratch_.data(), layout_.scratch_stride}; }
   [[nodiscard]] Strips ratio() const { return {ratio_.data(), layout_.spectrum_stride}; }
   [[nodiscard]] Strips sum(Index group) const {
@@ -52,20 +44,14 @@ class SweepConvolver final : public Convolver {
   [[nodiscard]] Strips kernel_strips(Index kernel) const {
     return {kernels_.data() + kernel * layout_.line, layout_.workload.kernels * layout_.line};
   }
-  [[nodiscard]] float* work_line(int thread) const {
-    return work_lines_.data() + thread * layout_.work_line;
-  }
-  [[nodiscard]] float stored_scale() const;
   template <class Visit>
   void for_each_bin(Index kernel, const Visit& visit) const;
 
-  [[nodiscard]] kernels::cpu::BandTiles band_tiles(Strips strips, Index band, int thread) const;
   template <class Pixel>
   void sweep_image_rows(Pixel* image, Shape box, Strips strips);
   void sweep_volume_rows(kernels::cpu::VolumeTask::Work work, const kernels::UpdateRule& rule,
                          Index first_kernel);
 
-  [[nodiscard]] kernels::cpu::ColumnTask column_task(float* line) const;
   [[nodiscard]] kernels::cpu::UpcomingData::Strips next_strip(Strips strips, Index strip,
                                                               Index floats) const;
   void fetch_kernels_ahead(kernels::cpu::ColumnTask& task) const;
@@ -77,11 +63,7 @@ class SweepConvolver final : public Convolver {
   SweepLayout layout_;
   const kernels::cpu::KernelSet& kernel_set_;
   Team team_;
-  LinePlan row_plan_;
-  LinePlan column_plan_;
-  std::vector<int> position_of_column_;
-  std::vector<int> slot_of_position_;
-  std::vector<int> slot_of_column_;
+  PlaneTransforms transforms_;
 
   /// [strip][kernel][line], scrambled, and scaled so that no other step need be.
   DeviceArray<float> kernels_;
@@ -89,7 +71,6 @@ class SweepConvolver final : public Convolver {
   DeviceArray<float> scratch_;
   DeviceArray<float> ratio_;
   DeviceArray<float> sums_;
-  DeviceArray<float> work_lines_;
 };
 
 }  // namespace rldecon::cpu

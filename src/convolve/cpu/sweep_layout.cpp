@@ -17,15 +17,17 @@ constexpr Index kScratchBytes = Index{140} << 20;
 
 }  // namespace
 
-SweepLayout::SweepLayout(const Workload& job, int lane_count, int thread_count)
-    : workload(job),
+StripLayout::StripLayout(Workload job, int lane_count, int thread_count)
+    : workload(std::move(job)),
       lanes(lane_count),
       threads(thread_count),
-      single_kernel(job.kernels == 1),
       element(2 * lanes),
-      strips(job.grid.width / 2 / lanes + 1),
-      line(job.grid.depth * job.grid.height * element),
-      work_line(std::max(line, job.grid.width * element)) {
+      strips(workload.grid.width / 2 / lanes + 1),
+      line(workload.grid.depth * workload.grid.height * element),
+      work_line(std::max(line, workload.grid.width * element)) {}
+
+SweepLayout::SweepLayout(const Workload& job, int lane_count, int thread_count)
+    : StripLayout(job, lane_count, thread_count), single_kernel(job.kernels == 1) {
   // A band's tiles are a stride apart. At an odd number of tiles, they spread over the cache's
   // sets.
   const Index tile = Index{element} * element;
@@ -43,16 +45,16 @@ SweepLayout::SweepLayout(const Workload& job, int lane_count, int thread_count)
   groups = std::min(batch, divide_rounding_up(tasks_wanted, strips));
 }
 
-kernels::cpu::StoredRows SweepLayout::stored_rows(Shape box) const {
+kernels::cpu::StoredRows StripLayout::stored_rows(Shape box) const {
   return {static_cast<int>(box.depth), static_cast<int>(box.height),
           static_cast<int>(divide_rounding_up(box.height, element) * element)};
 }
 
-Index SweepLayout::stored_size(Shape box) const {
+Index StripLayout::stored_size(Shape box) const {
   return box.depth * stored_rows(box).slice_stride * element;
 }
 
-kernels::VolumeLayout SweepLayout::volume_layout() const {
+kernels::VolumeLayout StripLayout::volume_layout() const {
   const Shape& box = workload.box;
   return {.slices = workload.kernels * box.depth,
           .bands_per_slice = stored_rows(box).slice_stride / element,

@@ -20,13 +20,15 @@ inline std::size_t common_bytes(const Workload& workload, const kernels::VolumeL
 
 /// With one kernel to a batch, and without cuFFT's work area, whose size only a GPU can tell.
 std::size_t cufft_convolver_bytes(const Workload& workload);
-std::unique_ptr<Convolver> make_cufft_convolver(GpuDevice& device, const Workload& workload);
+std::unique_ptr<FullGridConvolver> make_cufft_convolver(GpuDevice& device,
+                                                        const Workload& workload);
 /// Whether one from make_cufft_convolver took smaller batches for lack of memory.
-bool has_shrunk_batches(const Convolver& cufft);
+bool has_shrunk_batches(const FullGridConvolver& cufft);
 
 /// Whether the fused engine has kernels for `grid`. Its other functions need that.
 bool fused_convolver_covers(Shape grid);
 std::size_t fused_convolver_bytes(const Workload& workload);
-std::unique_ptr<Convolver> make_fused_convolver(GpuDevice& device, const Workload& workload);
+std::unique_ptr<FullGridConvolver> make_fused_convolver(GpuDevice& device,
+                                                        const Workload& workload);
 
 }  // namespace rldecon::cuda

@@ -58,10 +58,11 @@ std::size_t batched_bytes(const Workload& workload, Index batch) {
          image_spectra_for(workload, batch) * sizes.image_spectrum + sizes.spectra + sizes.grids;
 }
 
-class CufftConvolver final : public Convolver {
+class CufftConvolver final : public FullGridConvolver {
  public:
   CufftConvolver(GpuDevice& device, const Workload& workload)
-      : device_(device),
+      : FullGridConvolver(workload.image),
+        device_(device),
         job_(workload),
         bins_(bin_count(workload.grid)),
         // cuFFT wants even real pointers 8-byte aligned, which slices of odd size are not.
@@ -261,11 +262,12 @@ class CufftConvolver final : public Convolver {
 
 std::size_t cufft_convolver_bytes(const Workload& workload) { return batched_bytes(workload, 1); }
 
-std::unique_ptr<Convolver> make_cufft_convolver(GpuDevice& device, const Workload& workload) {
+std::unique_ptr<FullGridConvolver> make_cufft_convolver(GpuDevice& device,
+                                                        const Workload& workload) {
   return std::make_unique<CufftConvolver>(device, workload);
 }
 
-bool has_shrunk_batches(const Convolver& cufft) {
+bool has_shrunk_batches(const FullGridConvolver& cufft) {
   return static_cast<const CufftConvolver&>(cufft).has_shrunk_batches();
 }
 

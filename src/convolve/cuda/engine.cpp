@@ -10,11 +10,11 @@
 namespace rldecon::cuda {
 namespace {
 
-using MakeConvolver = std::unique_ptr<Convolver> (*)(GpuDevice&, const Workload&);
+using MakeConvolver = std::unique_ptr<FullGridConvolver> (*)(GpuDevice&, const Workload&);
 
 Engine engine_with(MakeConvolver make, const Workload& workload, int gpu, std::string reason) {
   auto device = std::make_unique<GpuDevice>(gpu);
-  std::unique_ptr<Convolver> convolver = make(*device, workload);
+  std::unique_ptr<FullGridConvolver> convolver = make(*device, workload);
   return {std::move(device), std::move(convolver), std::move(reason)};
 }
 

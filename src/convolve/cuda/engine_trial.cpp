@@ -26,7 +26,7 @@ struct TrialRun {
 };
 
 /// Two points apiece: the spectrum is then full, and a shifted or flipped kernel shows.
-void set_trial_kernels(Convolver& convolver, const Workload& job) {
+void set_trial_kernels(FullGridConvolver& convolver, const Workload& job) {
   std::minstd_rand random;  // The default seed gives both engines the same kernels.
   std::vector<float> image(static_cast<std::size_t>(job.grid.size()));
   for (Index kernel = 0; kernel < job.kernels; ++kernel) {
@@ -38,7 +38,7 @@ void set_trial_kernels(Convolver& convolver, const Workload& job) {
 
 /// Takes a weighted update by each faster method, then times plain ones. Volumes come from
 /// back-projecting, which gives the same voxels in either engine's layout.
-TrialRun run_trial(GpuDevice& device, Convolver& convolver, const Workload& job,
+TrialRun run_trial(GpuDevice& device, FullGridConvolver& convolver, const Workload& job,
                    const std::vector<float>& noise) {
   const std::size_t image_bytes = noise.size() * sizeof(float);
   const auto volume_bytes = static_cast<std::size_t>(convolver.layout().size()) * sizeof(float);
@@ -111,7 +111,7 @@ TrialVerdict try_engines(const Workload& workload, int gpu) {
   bool short_of_memory = false;
   try {
     GpuDevice device(gpu);
-    std::unique_ptr<Convolver> convolver = make_cufft_convolver(device, job);
+    std::unique_ptr<FullGridConvolver> convolver = make_cufft_convolver(device, job);
     short_of_memory = has_shrunk_batches(*convolver);
     cufft = run_trial(device, *convolver, job, noise);
     convolver.reset();

@@ -128,10 +128,10 @@ struct FusedGeometry {
   }
 };
 
-class FusedConvolver final : public Convolver {
+class FusedConvolver final : public FullGridConvolver {
  public:
   FusedConvolver(GpuDevice& device, const Workload& workload, const FusedGeometry& shape)
-      : device_(device), job_(workload), shape_(shape) {
+      : FullGridConvolver(workload.image), device_(device), job_(workload), shape_(shape) {
     device_.claim(shape_.bytes(job_));
     row_twiddles_ = upload_twiddles(*shape_.rows.length);
     column_twiddles_ = upload_twiddles(*shape_.columns.length);
@@ -263,7 +263,8 @@ std::size_t fused_convolver_bytes(const Workload& workload) {
   return FusedGeometry(workload, /*shared_limit=*/INT32_MAX).bytes(workload);
 }
 
-std::unique_ptr<Convolver> make_fused_convolver(GpuDevice& device, const Workload& workload) {
+std::unique_ptr<FullGridConvolver> make_fused_convolver(GpuDevice& device,
+                                                        const Workload& workload) {
   const int shared_limit = gpu_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device.index());
   return std::make_unique<FusedConvolver>(device, workload, FusedGeometry(workload, shared_limit));
 }

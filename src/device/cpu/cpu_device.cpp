@@ -81,20 +81,32 @@ class CpuDevice final : public ComputeDevice {
 
   void map(const kernels::Map& operation, Extent extent) override {
     in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
-      kernel_set_.map(operation, first, count, extent.columns);
+      kernel_set_.map(operation, {extent, first, count});
       return 0.0;
     });
   }
   void reduce(const kernels::Sum& operation, Extent extent, double* total) override {
     const auto totals = in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
-      return kernel_set_.sum(operation, first, count, extent.columns);
+      return kernel_set_.sum(operation, {extent, first, count});
     });
     *total = std::accumulate(totals.begin(), totals.end(), 0.0);
+  }
+  void reduce(const kernels::SumPair& operation, Extent extent, double* totals) override {
+    const auto pairs = in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
+      std::array<double, 2> pair{};
+      kernel_set_.sum_pair(operation, {extent, first, count}, pair.data());
+      return pair;
+    });
+    totals[0] = totals[1] = 0;
+    for (const auto& [first, second] : pairs) {
+      totals[0] += first;
+      totals[1] += second;
+    }
   }
   void reduce(const kernels::Maximum& operation, Extent extent, double* largest) override {
     *largest =
         std::ranges::max(in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
-          return kernel_set_.maximum(operation, first, count, extent.columns);
+          return kernel_set_.maximum(operation, {extent, first, count});
         }));
   }
 
@@ -104,10 +116,10 @@ class CpuDevice final : public ComputeDevice {
   static constexpr Index kLeastPartSize = 16384;
 
   /// The results of body(first row, row count), on parts that do not depend on the threads.
-  template <class Body>
-  std::array<double, kMostParts> in_parts(Index rows, Index columns, const Body& body) const {
+  template <class Body, class Result = std::invoke_result_t<Body, Index, Index>>
+  std::array<Result, kMostParts> in_parts(Index rows, Index columns, const Body& body) const {
     const Index parts = std::min({kMostParts, rows, rows * columns / kLeastPartSize + 1});
-    std::array<double, kMostParts> results{};
+    std::array<Result, kMostParts> results{};
     team_.for_each(parts, [&](Index part, int /*thread*/) {
       const Index first = rows * part / parts;
       results[part] = body(first, rows * (part + 1) / parts - first);

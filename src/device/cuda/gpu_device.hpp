@@ -42,6 +42,7 @@ class GpuDevice final : public ComputeDevice {
 
   void map(const kernels::Map& operation, kernels::Extent extent) override;
   void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) override;
+  void reduce(const kernels::SumPair& operation, kernels::Extent extent, double* totals) override;
   void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) override;
 
   /// Runs `work`, waits, and returns how long the GPU took over it.

@@ -7,6 +7,17 @@
 namespace rldecon::cuda {
 namespace {
 
+/// A block's reduction carries one value, so a pair of sums takes two launches.
+template <class Operation, bool Second>
+struct TermOfPair {
+  Operation operation;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
+    const kernels::TermPair terms = operation(row, column);
+    return Second ? terms.second : terms.first;
+  }
+};
+
 template <class Combine, class Operation>
 void launch_reduce(cudaStream_t stream, kernels::Extent extent, const Operation& operation,
                    double* block_results, double* result) {
@@ -29,6 +40,18 @@ void GpuDevice::reduce(const kernels::Sum& operation, kernels::Extent extent, do
   std::visit(
       [&](const auto& chosen) {
         launch_reduce<kernels::Add>(stream(), extent, chosen, as<double>(block_results_), total);
+      },
+      operation);
+}
+
+void GpuDevice::reduce(const kernels::SumPair& operation, kernels::Extent extent, double* totals) {
+  auto* blocks = as<double>(block_results_);
+  std::visit(
+      [&]<class Chosen>(const Chosen& chosen) {
+        launch_reduce<kernels::Add>(stream(), extent, TermOfPair<Chosen, false>{chosen}, blocks,
+                                    totals);
+        launch_reduce<kernels::Add>(stream(), extent, TermOfPair<Chosen, true>{chosen}, blocks,
+                                    totals + 1);
       },
       operation);
 }

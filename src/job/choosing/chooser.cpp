@@ -83,6 +83,7 @@ Choices Chooser::run() && {
   find_floors();
   if (job_.automatic || wants("offset")) choose_camera();
   if (wants("support")) choose_support();
+  if (wants("psf_trim")) choose_psf_trim();
   if (wants("boundary")) choose_boundary();
   if (job_.dry_run) keep_evidence();
   psf_ = {};
@@ -278,6 +279,21 @@ void Chooser::choose_support() {
            (loose ? ", but the sampled frames light too little to place the disc, so it is widened"
                   : ", and this disc holds " + percent(share) + " of the light"),
        loose});
+}
+
+/// Among a hundred million pixels, some specks of noise pass the PSF's cleaning. They hold next to
+/// no light, but each would be a view.
+void Chooser::choose_psf_trim() {
+  const PlanSpec& spec = batch_.spec;
+  const bool is_cleaned =
+      job_.options.psf.background.index() != 0 &&
+      std::ranges::none_of(spec.psfs, [](const Psf& psf) { return psf.spectrum.has_value(); });
+  // Frames that were done without a trim have none among their choices.
+  const bool goes_on_without =
+      !job_.earlier_choices.empty() && !job_.earlier_choices.contains("psf_trim");
+  if (!is_cleaned || spec.model() != Model::light_field || !spec.has_support() || goes_on_without)
+    return;
+  settle({"psf_trim", "0.002", "specks of noise far from the PSF's spots would rule out views"});
 }
 
 void Chooser::choose_boundary() {

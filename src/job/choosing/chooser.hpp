@@ -31,6 +31,7 @@ class Chooser {
   void choose_saturation();
   void find_floors();
   void choose_camera();
+  void choose_psf_trim();
   void choose_boundary();
   void choose_support();
   void keep_evidence();

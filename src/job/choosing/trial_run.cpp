@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "src/job/choosing/chooser.hpp"
 #include "src/solver/camera.hpp"
@@ -64,6 +65,8 @@ void Chooser::choose_iterations() {
   options.accelerate = options.track_divergence = false;
   options.tv_weight = 0;
   options.warn = options.warn_of_frame = nullptr;
+  // The trial's length is reckoned on the full grid, so that views change no choice.
+  const Views asked_views = std::exchange(options.views, Views::off);
   const auto work = [&](Shape frame) {
     const Psf& psf = spec.psfs[lead_];
     return spec.outline(frame).grid.size() * kernel_count(psf.shape, psf.options);
@@ -72,6 +75,9 @@ void Chooser::choose_iterations() {
   const std::optional<Box> region = trial_region(spec);
   if (!region) return keep_default("there is no memory for a trial");
   const Index budget = std::max(kTrialIterations * whole_work, kLeastWork) / work(region->shape);
+
+  options.views = asked_views;
+  if (spec.outline(region->shape).bytes > batch_.resources.limit.host) options.views = Views::off;
 
   const Stack frame = lead().sample.read(*region);
   Stack counts(frame.view());

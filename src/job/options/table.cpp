@@ -4,6 +4,7 @@
 #include "src/job/options/rows.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
+#include "src/solver/input_checks.hpp"
 
 namespace rldecon::job::rows {
 namespace {
@@ -124,6 +125,9 @@ Rows psf_rows() {
                     "Take the camera offset and the noise floor off a measured PSF",
                     RLDECON_MEMBER(options.psf.background),
                     or_auto<decltype(PsfOptions::background)>(within(0.0F))),
+          parameter("psf_trim", Type::number, "SHARE",
+                    "Zero the PSF's light furthest from any spot, up to this share of each plane",
+                    RLDECON_MEMBER(options.psf.trim), within(0.0F, kLargestTrim)),
           parameter("psf_origin", Type::wholes, "[Z,]Y,X|auto",
                     "The PSF pixel that a point maps to (default: the middle one)",
                     RLDECON_MEMBER(options.psf.origin),
@@ -258,6 +262,11 @@ Rows device_rows() {
                   RLDECON_MEMBER(options.threads), within(0, kMostThreads)),
           unrecorded(choice("simd", "The CPU's instruction set", RLDECON_MEMBER(options.simd))),
           unrecorded(choice("engine", "The CUDA engine", RLDECON_MEMBER(options.cuda_engine))),
+          unrecorded(choice("views", "Convolve lenslet by lenslet, on the CPU",
+                            RLDECON_MEMBER(options.views))),
+          setting("batch", Type::whole, "N",
+                  "Frames to solve together (default: as suits the views and the memory)",
+                  RLDECON_MEMBER(options.batch), within(1, kLargestBatch)),
           file("cache", "DIR", "Keep PSF spectra in this folder, and reuse them", &Job::cache)};
 }
 

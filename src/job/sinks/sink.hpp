@@ -32,6 +32,8 @@ struct Result {
   DeviceVolume volume;
   /// A tile that is masked out has none.
   std::optional<QueuedRun> run;
+  /// Which frame of the plan's batch it is.
+  Index place = 0;
 };
 
 /// Runs once the device has done what was queued and the result has proved finite, possibly on

@@ -104,7 +104,7 @@ class VolumeSink final : public ImageSink {
         };
       }
       const std::shared_ptr<float> voxels = volumes.take();
-      const auto arrive = part.plan.read_volume_async({voxels.get(), part.volume});
+      const auto arrive = part.plan.read_volume_async({voxels.get(), part.volume}, result.place);
       return [=, this](FrameRecord& finished) {
         arrive();
         store(finished, part, {}, {voxels.get(), part.volume});
@@ -174,7 +174,7 @@ void for_each_plane(const Part& part, const Result& result,
     if (slice) {
       device.synchronize();
     } else {
-      part.plan.read_plane(z, own.mutable_view().samples());
+      part.plan.read_plane(z, own.mutable_view().samples(), result.place);
     }
     use({corner.z + z, corner.y, corner.x}, slice ? StackView{slice.get(), plane} : own.view());
   }

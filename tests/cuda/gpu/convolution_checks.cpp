@@ -46,7 +46,7 @@ Workload whole_grid(Index kernels, Shape grid) { return {kernels, grid, grid, gr
 
 double convolution_error(const Workload& workload, CudaEngine kind) {
   EngineRig rig(workload, kind);
-  Convolver& convolver = rig.convolver();
+  FullGridConvolver& convolver = rig.convolver();
   const Shape shape = rig.volume_shape();
   // Partly negative, so that the rule's floor has work to do.
   const Stack ratio = random_stack(workload.image, 1, -0.5, 1.5);

@@ -20,7 +20,7 @@ class EngineRig {
   EngineRig(const Workload& workload, CudaEngine kind, int gpu = 0);
 
   [[nodiscard]] ComputeDevice& device() const { return *engine_.device; }
-  [[nodiscard]] Convolver& convolver() const { return *engine_.convolver; }
+  [[nodiscard]] FullGridConvolver& convolver() const { return engine_.full_grid(); }
   [[nodiscard]] Shape volume_shape() const;
 
   /// Device copies that last as long as the rig.

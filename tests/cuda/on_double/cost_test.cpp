@@ -28,7 +28,7 @@ cuda_double::Counters count_update(const cuda_double::Settings& settings, const 
       engine.device->allocate(engine.convolver->layout().size() * sizeof(float));
   auto* pixels = static_cast<float*>(image.get());
   auto* voxels = static_cast<float*>(estimate.get());
-  engine.convolver->update(
+  engine.full_grid().update(
       pixels, {voxels, volumes > 1 ? voxels : nullptr, volumes > 2 ? voxels : nullptr, pixels},
       true);
   engine.device->synchronize();

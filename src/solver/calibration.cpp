@@ -1,0 +1,103 @@
+#include "src/solver/calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "rldecon/error.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/dark_level.hpp"
+#include "src/solver/support.hpp"
+
+namespace rldecon {
+namespace {
+
+std::vector<bool> unmasked_pixels(const Options& options, Shape frame) {
+  std::vector<bool> unmasked;
+  for_each_point({{}, frame}, [&](Point at) {
+    unmasked.push_back(!options.mask || sample_at(*options.mask, at) != 0);
+  });
+  for (Index z = 0; z < frame.depth; ++z) {
+    for (const Point& hot : options.camera.hot_pixels) {
+      unmasked[(z * frame.height + hot.y) * frame.width + hot.x] = false;
+    }
+  }
+  if (std::find(unmasked.begin(), unmasked.end(), true) == unmasked.end()) {
+    throw InputError("every pixel is masked or hot, which leaves none to fit");
+  }
+  return unmasked;
+}
+
+}  // namespace
+
+Calibration::Calibration(ComputeDevice& device, const Geometry& geometry, const Options& options)
+    : device_(device),
+      shape_(geometry.frame()),
+      guarded_(options.psf.convention == Convention::centered),
+      saturation_(options.saturation),
+      estimates_background_(std::holds_alternative<Automatic>(options.background)),
+      noise_shift_(noise_shift(options.camera)),
+      inspector_(device, geometry, options) {
+  if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
+  if (has_mask(options)) unmasked_ = unmasked_pixels(options, shape_);
+  take_offset(options.camera);
+  if (const auto* image = std::get_if<StackView>(&options.background)) {
+    // A hot pixel that is out of the fit must not raise the model's floor either.
+    const float highest = saturation_.value_or(INFINITY);
+    background_image_ = upload_unmasked(
+        [&](Point at) { return std::clamp(sample_at(*image, at), 0.0F, highest) + noise_shift_; });
+    const Index pixels = shape_.size() - std::count(unmasked_.begin(), unmasked_.end(), false);
+    const double total = device.sum(background_image_.data(), shape_.size());
+    background_level_ = static_cast<float>(total / static_cast<double>(pixels)) - noise_shift_;
+  }
+  const auto one = [](Point /*at*/) { return 1.0F; };
+  if (has_mask(options)) mask_ = upload_unmasked(one);
+  if (has_support(options)) lit_ = upload_unmasked(one);
+}
+
+std::size_t Calibration::bytes(Shape frame, const Options& options) {
+  const int images = int{has_mask(options)} + int{has_support(options)} +
+                     int{std::holds_alternative<StackView>(options.camera.offset)} +
+                     int{std::holds_alternative<StackView>(options.background)};
+  return images * float_bytes(frame.size()) + FrameInspector::bytes(options);
+}
+
+void Calibration::take_offset(const Camera& camera) {
+  const auto* image = std::get_if<StackView>(&camera.offset);
+  if (image == nullptr) {
+    offset_level_ = std::get<float>(camera.offset);
+    return;
+  }
+  shift_image_ = upload_unmasked([&](Point at) { return sample_at(*image, at) - noise_shift_; });
+  if (estimates_background_) host_offset_ = Stack(*image);
+}
+
+float Calibration::estimate_background(StackView frame) const {
+  if (!shift_image_) return std::max(frame_background(frame, unmasked_) - offset_level_, 0.0F);
+  Stack light(frame);
+  for_each_point({{}, shape_}, [&](Point at) {
+    light.mutable_view()(at.z, at.y, at.x) -= sample_at(host_offset_, at);
+  });
+  return frame_background(light, unmasked_);
+}
+
+DeviceArray<float> Calibration::upload_unmasked(const std::function<float(Point)>& value) {
+  std::vector<float> image;
+  image.reserve(shape_.size());
+  for_each_point({{}, shape_},
+                 [&](Point at) { image.push_back(is_masked(std::ssize(image)) ? 0 : value(at)); });
+  return {device_, image};
+}
+
+void Calibration::drop_unlit(const float* reach, const double* brightest) {
+  const kernels::Extent extent = extent_of(shape_);
+  device_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
+  inspector_.choose_unlit(lit_.data(), unmasked_);
+}
+
+void Calibration::check_pixels(StackView frame) const {
+  check_finite(frame, "the frame", 0, 1, [this](Index pixel) { return is_masked(pixel); });
+}
+
+}  // namespace rldecon

@@ -1,0 +1,131 @@
+#include "src/solver/plan_state.hpp"
+
+#include "rldecon/error.hpp"
+#include "src/base/stack_checks.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/solver/kernel_loading.hpp"
+
+namespace rldecon {
+namespace {
+
+class RaisedFlag {
+ public:
+  explicit RaisedFlag(bool& flag) : flag_(flag) { flag_ = true; }
+  RaisedFlag(const RaisedFlag&) = delete;
+  RaisedFlag& operator=(const RaisedFlag&) = delete;
+  ~RaisedFlag() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+}  // namespace
+
+Plan::State::State(PlanDesign its_design, const Options& options)
+    : psf(options.psf),
+      design(std::move(its_design)),
+      engine(design.make_engine(options)),
+      rim(options, design.geometry.frame(), design.geometry.output) {}
+
+void Plan::State::load_views(const SparsePsf& sparse, const Options& options) {
+  if (options.warn) std::ranges::for_each(sparse.warnings, options.warn);
+  make_solvers(load_kernels(*engine.convolver, design.geometry, sparse, *design.patches, psf),
+               options);
+}
+
+void Plan::State::make_solvers(const std::vector<double>& gains, const Options& options) {
+  setup.emplace(engine, design.geometry, options, gains);
+  reserve(std::max(options.batch, 1));
+}
+
+void Plan::State::reserve(int frames) {
+  engine.convolver->reserve(frames);
+  while (std::ssize(solvers) < frames) solvers.emplace_back(*setup);
+}
+
+Solver& Plan::State::started_solver(Index frame) {
+  if (frame >= 0 && frame < std::ssize(solvers) && solvers[frame].started()) return solvers[frame];
+  if (frame == 0 && started.empty()) throw InputError(kNoEstimate);
+  throw InputError("the plan's last batch has no volume for frame " + std::to_string(frame));
+}
+
+void Plan::State::require_idle() const {
+  require(!running, "a progress function may read its plan's volume, but not change it");
+}
+
+void Plan::State::admit(CardStackView stack, const std::string& what) {
+  const Device holder{DeviceKind::cuda, stack.card};
+  if (holder != design.device.device) {
+    throw InputError(what + " is on " + to_string(holder) + ", but the plan is on " +
+                     to_string(design.device.device) + ". Move one of them.");
+  }
+  check_on_gpu(stack, what);
+  engine.device->await_caller();
+}
+
+std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames,
+                                            const RunOptions& options) {
+  require_idle();
+  check_run_options(options, psf, setup->tracks_divergence);
+  if (std::ssize(frames) > design.outline.batch) {
+    throw InputError("the batch has " + std::to_string(frames.size()) +
+                     " frames, but the plan takes at most " + std::to_string(design.outline.batch) +
+                     ". Split it, or make the plan with a larger batch.");
+  }
+  require(frames.size() <= 1 || !std::holds_alternative<WarmStart>(options.start),
+          "a warm start needs the frame before it, so it takes one frame at a time");
+  if (const auto* volume = std::get_if<CardStackView>(&options.start))
+    admit(*volume, "the starting volume");
+  reserve(static_cast<int>(frames.size()));
+
+  std::vector<std::string> errors(frames.size());
+  const auto for_each_good_frame = [&](const auto& work) {
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      try {
+        if (errors[i].empty()) work(solvers[i], frames[i]);
+      } catch (const InputError& error) {
+        errors[i] = error.what();
+      }
+    }
+  };
+  for_each_good_frame([&](Solver& solver, const AnyStackView& frame) {
+    if (const auto* image = std::get_if<CardStackView>(&frame)) admit(*image, "the frame");
+    solver.load(frame, options.start);
+  });
+  engine.device->synchronize();
+  for_each_good_frame(
+      [&](Solver& solver, const AnyStackView& frame) { solver.start(frame, options.start); });
+
+  started.clear();
+  for (std::size_t i = 0; i < solvers.size(); ++i) {
+    // A lone frame that is refused leaves the last result, for a warm start to carry on from.
+    const bool is_new = i < frames.size() && errors[i].empty();
+    if (!is_new && (i > 0 || frames.size() != 1)) solvers[i].discard_result();
+    if (is_new) started.push_back(&solvers[i]);
+  }
+  return errors;
+}
+
+std::vector<QueuedFrame> Plan::State::queue_runs(std::span<const AnyStackView> frames,
+                                                 const RunOptions& options) {
+  std::vector<std::string> errors = start(frames, options);
+  const RaisedFlag until_done(running);
+  std::vector<QueuedRun> runs = QueuedRun::queue(*setup, started, options);
+  std::vector<QueuedFrame> queued;
+  for (auto run = runs.begin(); std::string & error : errors) {
+    if (!error.empty()) {
+      queued.push_back({.error = std::move(error)});
+      continue;
+    }
+    if (rim.is_watching() && run->is_finite() && !run->is_dark()) {
+      rim.judge({design.outline.volume,
+                 [&solver = solvers[queued.size()]](Index z, std::span<float> plane) {
+                   solver.read_planes(z, 1, plane.data());
+                 }});
+    }
+    queued.push_back({std::move(*run++)});
+  }
+  return queued;
+}
+
+}  // namespace rldecon

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "rldecon/options.hpp"
+#include "src/convolve/convolver.hpp"
+#include "src/solver/calibration.hpp"
+#include "src/solver/geometry.hpp"
+#include "src/solver/model_image.hpp"
+#include "src/solver/volume_port.hpp"
+
+namespace rldecon {
+
+/// All that a convolver must know of a job, with the memory of the solvers of `batch` frames.
+Workload workload_of(const Geometry& geometry, const Options& options, bool on_host, int batch);
+
+/// What the solvers of a plan's frames share.
+struct SolverSetup {
+  /// The convolver already has its kernels, whose gains are given.
+  SolverSetup(const Engine& engine, Geometry its_geometry, const Options& options,
+              const std::vector<double>& kernel_gains);
+
+  [[nodiscard]] kernels::Extent stored_extent() const { return {layout.bands(), layout.band_size}; }
+  /// The pixels of the frame that an iteration visits. The others are in no fit.
+  [[nodiscard]] kernels::Extent pixels() const;
+  /// Queues target = 1 / A'M for the mask `seen`, and the light that active voxels of 1 put on its
+  /// pixels. Overwrites `image`.
+  void weigh_voxels(kernels::ImageOrLevel seen, ModelImage& image, float* target,
+                    double* light) const;
+
+  ComputeDevice& device;
+  Convolver& convolver;
+  Geometry geometry;
+  kernels::VolumeLayout layout;
+  Convention convention;
+  Method method;
+  double mean_gain;
+  float tv_weight;
+  bool tracks_divergence;
+  bool overlaps_uploads;
+
+  Calibration calibration;
+  VolumePort port;
+  DeviceArray<float> gains;
+  DeviceArray<float> inverse_gains;
+  /// Empty without a support.
+  DeviceArray<float> support;
+  /// Empty where A'M is 1, and with a saturation level, which gives each frame a mask of its own.
+  DeviceArray<float> weight;
+  DeviceArray<double> uniform_light;
+
+ private:
+  void confine_to_support(const Options& options);
+  void invert_sensitivity(float* sensitivity) const;
+};
+
+}  // namespace rldecon
