@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define RLDECON_API_VERSION 2
+#define RLDECON_API_VERSION 3
 
 typedef int32_t rldecon_status;
 enum {
@@ -29,9 +29,9 @@ enum {
   RLDECON_DEVICE_ERROR = 3,
   RLDECON_OUT_OF_MEMORY = 4,
   RLDECON_UNEXPECTED_ERROR = 5,
-  /* Only job.h returns these two. Writing failed: a full disk, a quota, a failing drive. */
+  /* Only job.h returns this. Writing failed: a full disk, a quota, a failing drive. */
   RLDECON_STORAGE_ERROR = 6,
-  /* Some frames of a recording failed. The outputs hold the others. */
+  /* Some frames of a batch or a recording failed. The others have their volumes. */
   RLDECON_FRAMES_FAILED = 7
 };
 
@@ -112,6 +112,11 @@ typedef struct rldecon_options {
 
   /* Since version 2: "plain", "momentum" or "fast". */
   const char* method;
+
+  /* Since version 3. With a batch of 0, the plan chooses one. */
+  const char* views;
+  int32_t batch;
+  float psf_trim;
 } rldecon_options;
 
 typedef struct rldecon_run_options {
@@ -154,6 +159,10 @@ typedef struct rldecon_plan_info {
   const char* device;
   const char* device_reason;
   const char* engine;
+
+  /* Since version 3: its lenslet views, or 0 on the full grid, and the most frames in a batch. */
+  int32_t views;
+  int32_t batch;
 } rldecon_plan_info;
 
 /* The PSF's spectrum, the estimate and all scratch memory, on one device. */
@@ -181,6 +190,18 @@ rldecon_status rldecon_plan_read_volume(rldecon_plan* plan, float* volume, int64
 /* Copies the current estimate into host memory that the plan owns and that its device fills fastest
  * (pinned, for a GPU). Each call overwrites the same memory, which lives as long as the plan. */
 rldecon_status rldecon_plan_fetch_volume(rldecon_plan* plan, const float** volume);
+
+/* Since version 3. Deconvolves `count` frames together, at most the info's `batch`. Each gets the
+ * bits that rldecon_plan_run gives it. A bad frame fails alone, and the status is then
+ * RLDECON_FRAMES_FAILED. `options` may be null. */
+rldecon_status rldecon_plan_run_batch(rldecon_plan* plan, const rldecon_stack* frames,
+                                      int32_t count, int32_t iterations,
+                                      const rldecon_run_options* options);
+
+/* The result and the volume of one frame of the last batch, counted from 0. `result` may be null.
+ * For a frame that failed, it returns RLDECON_INPUT_ERROR with the reason. */
+rldecon_status rldecon_plan_read_frame(rldecon_plan* plan, int32_t frame, rldecon_result* result,
+                                       float* volume, int64_t count, rldecon_memory memory);
 
 #ifdef __cplusplus
 }

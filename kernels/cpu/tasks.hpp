@@ -125,15 +125,18 @@ struct ProductTask {
   int views = 0;
   /// From views to planes by the conjugate kernels, and not from planes to views.
   bool adjoint = false;
-  /// How many elements of one strip it covers.
+  /// The elements that it covers, which lie in one strip.
+  std::ptrdiff_t first = 0;
   int count = 0;
   /// [count][planes][views] elements.
   const float* kernels = nullptr;
-  /// Spectrum i of frame f begins `offset` floats into lines[i * frames + f].
+  /// Spectrum i of frame f begins at lines[i * frames + f], `slot` elements after the one before.
   float* const* lines = nullptr;
   int frames = 0;
-  std::ptrdiff_t offset = 0;
-  /// Room for kMostFramesAtOnce elements for each plane or view, whichever are more.
+  std::ptrdiff_t slot = 0;
+  /// Whether the outputs are too large for the cache to hold until they are next read.
+  bool bypasses_cache = false;
+  /// Room for kMostFramesAtOnce elements for each plane or view, whichever are fewer.
   float* work = nullptr;
 
   static constexpr int kMostFramesAtOnce = 4;

@@ -69,6 +69,11 @@ PlanArguments::PlanArguments(const rldecon_options* given) {
   if (given->version >= 2 && given->method != nullptr) {
     take_choice(given->method, "method", options.method.emplace());
   }
+  if (given->version >= 3) {
+    take_choice(given->views, "views", options.views);
+    options.batch = given->batch;
+    options.psf.trim = given->psf_trim;
+  }
   options.track_divergence = given->track_divergence != 0;
   if (given->warn != nullptr) {
     options.warn = [given](const std::string& line) { given->warn(line.c_str(), given->user); };

@@ -1,4 +1,6 @@
 // The functions of rldecon.h. Every exception ends in status_of.
+#include <cstddef>
+#include <cstring>
 #include <memory>
 
 #include "src/c_api/arguments.hpp"
@@ -13,7 +15,7 @@ struct rldecon_plan {
   // What the pointers given to the caller lead into.
   rldecon::EngineInfo engine;
   std::string device;
-  rldecon::RunResult result;
+  std::vector<rldecon::FrameOutcome> outcomes;
   std::optional<rldecon::Stack> fetched;
 };
 
@@ -21,6 +23,32 @@ namespace rldecon::c_api {
 namespace {
 
 rldecon_point point_to_c(Point point) { return {point.z, point.y, point.x}; }
+
+/// Throws InputError for a frame that failed.
+void give_result(const FrameOutcome& outcome, rldecon_result* result) {
+  if (!outcome.error.empty()) throw InputError(outcome.error);
+  if (result == nullptr) return;
+  *result = {.version = result->version,
+             .iterations = outcome.result.iterations,
+             .background = outcome.result.background,
+             .saturated_pixels = outcome.result.saturated_pixels,
+             .divergence = outcome.result.divergence.data(),
+             .divergence_count = std::ssize(outcome.result.divergence)};
+}
+
+void give_volume(Plan& plan, Index frame, float* volume, std::int64_t count,
+                 rldecon_memory memory) {
+  const Shape shape = plan.volume_shape();
+  if (count != shape.size()) {
+    throw InputError("the buffer holds " + std::to_string(count) + " samples, but a volume of " +
+                     to_string(shape) + " has " + std::to_string(shape.size()));
+  }
+  if (const auto gpu = gpu_of(volume, memory, "the volume")) {
+    plan.read_volume(MutableCardStackView{*gpu, volume, shape}, frame);
+  } else {
+    plan.read_volume(MutableStackView{volume, shape}, frame);
+  }
+}
 
 }  // namespace
 }  // namespace rldecon::c_api
@@ -53,15 +81,19 @@ rldecon_status rldecon_plan_get_info(const rldecon_plan* plan, rldecon_plan_info
   return c_api::status_of([&] {
     const rldecon::PlanOutline& outline = required(plan, "the plan").plan.outline();
     c_api::check_version(required(info, "the info").version, "rldecon_plan_info");
-    *info = {.version = info->version,
-             .threads = plan->engine.threads,
-             .volume = {outline.volume.depth, outline.volume.height, outline.volume.width},
-             .corner = c_api::point_to_c(outline.corner),
-             .psf_origin = c_api::point_to_c(plan->plan.psf_origin()),
-             .bytes = static_cast<std::int64_t>(plan->engine.bytes),
-             .device = plan->device.c_str(),
-             .device_reason = plan->engine.device.reason.c_str(),
-             .engine = plan->engine.name.c_str()};
+    const rldecon_plan_info all{
+        .version = info->version,
+        .threads = plan->engine.threads,
+        .volume = {outline.volume.depth, outline.volume.height, outline.volume.width},
+        .corner = c_api::point_to_c(outline.corner),
+        .psf_origin = c_api::point_to_c(plan->plan.psf_origin()),
+        .bytes = static_cast<std::int64_t>(plan->engine.bytes),
+        .device = plan->device.c_str(),
+        .device_reason = plan->engine.device.reason.c_str(),
+        .engine = plan->engine.name.c_str(),
+        .views = static_cast<std::int32_t>(outline.views),
+        .batch = outline.batch};
+    std::memcpy(info, &all, info->version >= 3 ? sizeof all : offsetof(rldecon_plan_info, views));
   });
 }
 
@@ -71,33 +103,15 @@ rldecon_status rldecon_plan_run(rldecon_plan* plan, const rldecon_stack* frame, 
     required(plan, "the plan");
     if (result != nullptr) c_api::check_version(result->version, "rldecon_result");
     const rldecon::RunOptions run = c_api::run_options_from(iterations, options);
-    plan->result = std::visit([&](const auto& view) { return plan->plan.run(view, run); },
-                              c_api::view_of(frame, "the frame"));
-    if (result == nullptr) return;
-    *result = {.version = result->version,
-               .iterations = plan->result.iterations,
-               .background = plan->result.background,
-               .saturated_pixels = plan->result.saturated_pixels,
-               .divergence = plan->result.divergence.data(),
-               .divergence_count = std::ssize(plan->result.divergence)};
+    plan->outcomes = plan->plan.run_batch({c_api::view_of(frame, "the frame")}, run);
+    c_api::give_result(plan->outcomes.front(), result);
   });
 }
 
 rldecon_status rldecon_plan_read_volume(rldecon_plan* plan, float* volume, int64_t count,
                                         rldecon_memory memory) {
-  return c_api::status_of([&] {
-    const rldecon::Shape shape = required(plan, "the plan").plan.volume_shape();
-    if (count != shape.size()) {
-      throw rldecon::InputError("the buffer holds " + std::to_string(count) +
-                                " samples, but a volume of " + to_string(shape) + " has " +
-                                std::to_string(shape.size()));
-    }
-    if (const auto gpu = c_api::gpu_of(volume, memory, "the volume")) {
-      plan->plan.read_volume(rldecon::MutableCardStackView{*gpu, volume, shape});
-    } else {
-      plan->plan.read_volume(rldecon::MutableStackView{volume, shape});
-    }
-  });
+  return c_api::status_of(
+      [&] { c_api::give_volume(required(plan, "the plan").plan, 0, volume, count, memory); });
 }
 
 rldecon_status rldecon_plan_fetch_volume(rldecon_plan* plan, const float** volume) {
@@ -107,5 +121,39 @@ rldecon_status rldecon_plan_fetch_volume(rldecon_plan* plan, const float** volum
     if (!fetched) fetched = plan->plan.host_stack(plan->plan.volume_shape());
     plan->plan.read_volume(fetched->mutable_view());
     *volume = fetched->view().data;
+  });
+}
+
+rldecon_status rldecon_plan_run_batch(rldecon_plan* plan, const rldecon_stack* frames,
+                                      int32_t count, int32_t iterations,
+                                      const rldecon_run_options* options) {
+  std::string failures;
+  const rldecon_status status = c_api::status_of([&] {
+    required(plan, "the plan").outcomes.clear();
+    required(frames, "the array of frames");
+    if (count < 1) throw rldecon::InputError("a batch needs at least one frame");
+    std::vector<rldecon::AnyStackView> views;
+    for (const rldecon_stack& frame : std::span(frames, count)) {
+      views.push_back(c_api::view_of(&frame, "frame " + std::to_string(views.size())));
+    }
+    plan->outcomes = plan->plan.run_batch(views, c_api::run_options_from(iterations, options));
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      const std::string& error = plan->outcomes[i].error;
+      if (error.empty()) continue;
+      failures += (failures.empty() ? "frame " : "\nframe ") + std::to_string(i) + ": " + error;
+    }
+  });
+  return failures.empty() ? status : c_api::finish(RLDECON_FRAMES_FAILED, failures);
+}
+
+rldecon_status rldecon_plan_read_frame(rldecon_plan* plan, int32_t frame, rldecon_result* result,
+                                       float* volume, int64_t count, rldecon_memory memory) {
+  return c_api::status_of([&] {
+    if (frame < 0 || frame >= std::ssize(required(plan, "the plan").outcomes)) {
+      throw rldecon::InputError("the plan's last batch has no frame " + std::to_string(frame));
+    }
+    if (result != nullptr) c_api::check_version(result->version, "rldecon_result");
+    c_api::give_result(plan->outcomes[frame], result);
+    c_api::give_volume(plan->plan, frame, volume, count, memory);
   });
 }

@@ -85,8 +85,8 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& fi
   return psfs;
 }
 
-KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options) {
-  if (!may_use_views(options)) return {psf.shape, part};
+std::shared_ptr<const SparsePsf> sparse_kernels(const Psf& psf, const Box& part, Shape frame,
+                                                const Options& options) {
   const bool has_hot_pixels = !psf.spectrum && has_cameras_pixels(psf.shape, frame, options);
   const std::tuple key{options.psf,
                        has_hot_pixels ? options.camera.hot_pixels : std::vector<Point>(), part,
@@ -97,7 +97,12 @@ KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const 
                       ? sparse_psf(*psf.spectrum, options)
                       : sparse_psf(without_hot_pixels(psf.planes, frame, options), part, options)};
   }
-  return {psf.shape, part, known->kernels};
+  return known->kernels;
+}
+
+KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options) {
+  return {psf.shape, part,
+          may_use_views(options) ? sparse_kernels(psf, part, frame, options) : nullptr};
 }
 
 Plan plan_with(const Psf& psf, const Box& part, Shape frame, Options options,

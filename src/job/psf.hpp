@@ -34,7 +34,7 @@ struct Psf {
   std::optional<PsfOptions> asked_options;
 
   /// Its kernels without their zeros, and what they were prepared with. Outlines and plans share
-  /// them, so that the PSF is read once. Only the CPU uses views, so only one thread comes here.
+  /// them, so that the PSF is read once. The threads of several GPUs never come here.
   struct Sparse {
     std::tuple<PsfOptions, std::vector<Point>, Box, Views> key;
     std::shared_ptr<const SparsePsf> kernels;
@@ -57,6 +57,9 @@ Source polling(Source source, Monitor& monitor) {
   return source;
 }
 
+/// sparse_psf, which it remembers.
+std::shared_ptr<const SparsePsf> sparse_kernels(const Psf& psf, const Box& part, Shape frame,
+                                                const Options& options);
 /// What a plan with `options` needs to know of the PSF, which is zero outside `part`.
 KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options);
 

@@ -1,5 +1,6 @@
 #include "src/verify/selftest.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <limits>
@@ -9,6 +10,7 @@
 #include "rldecon/names.hpp"
 #include "rldecon/plan.hpp"
 #include "src/verify/compare.hpp"
+#include "src/verify/positions.hpp"
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"
 
@@ -54,7 +56,13 @@ double against_portable_cpu(const Trial& trial) {
 }
 
 double adjoint_gap(const Trial& trial) {
-  const Stack specimen = read_all(trial.simulation.specimen());
+  const PlanOutline& outline = trial.plan.outline();
+  const Stack whole = read_all(trial.simulation.specimen());
+  Stack specimen(outline.volume);
+  for_each_point(outline.volume, [&](Point at) {
+    specimen.mutable_view()(at.z, at.y, at.x) =
+        whole.view()(at.z, outline.corner.y + at.y, outline.corner.x + at.x);
+  });
   const double forward = inner_product(trial.plan.project(specimen), trial.frame);
   return std::abs(inner_product(specimen, trial.plan.back_project(trial.frame)) / forward - 1);
 }
@@ -65,6 +73,19 @@ double lost_light(const Trial& trial) {
 
 double against_itself(const Trial& trial) { return relative_l2(trial.result(), trial.result()); }
 
+/// The frame shares its batch with a bad one and a dimmer one, and takes another place in it.
+double against_a_batch(const Trial& trial) {
+  const Stack alone = trial.result();
+  Stack bad(trial.frame);
+  bad.mutable_view().data[0] = NAN;
+  Stack dim(trial.frame);
+  for (float& pixel : dim.mutable_view().samples()) pixel /= 3;
+  const auto outcomes = trial.plan.run_batch({dim.view(), bad.view(), trial.frame},
+                                             {.iterations = kCheckedIterations});
+  if (outcomes[1].error.empty()) throw Error("a frame with NaN was not refused");
+  return relative_l2(trial.plan.volume(2), alone);
+}
+
 struct Case {
   std::string name;
   Scene scene;
@@ -73,7 +94,32 @@ struct Case {
   double tolerance = kRoundingTolerance;
 };
 
-std::vector<Case> selftest_cases(SelftestScope scope) {
+std::vector<Case> view_cases(SelftestScope scope) {
+  const Scene scene{.volume = {5, 160, 190}};
+  const Scene small_psf{.volume = scene.volume, .psf_shape = Shape{5, 131, 150}};
+  const Options apart{.background = static_cast<float>(scene.background),
+                      .support = Simulation(scene).disc(),
+                      .views = Views::on,
+                      .batch = 3};
+  Options overlapping = apart;
+  overlapping.support = Disc{70, 100, 60};
+  Options fast = apart;
+  fast.method = Method::fast;
+  std::vector<Case> cases{
+      {"views", scene, apart},
+      {"views that overlap and wrap", scene, overlapping},
+      {"views that leave the frame", small_psf, overlapping},
+      {"views, adjoint identity", scene, overlapping, adjoint_gap},
+      {"views, the fast method", scene, fast, against_float64, kAmplifiedTolerance},
+      {"views, the same in a batch", scene, fast, against_a_batch, 0}};
+  if (scope == SelftestScope::quick) return cases;
+  const Scene camera{.volume = {3, 2048, 2048}};
+  cases.push_back({"views", camera, apart});
+  cases.back().options.support = Simulation(camera).disc();
+  return cases;
+}
+
+std::vector<Case> full_grid_cases(SelftestScope scope) {
   const Scene prime{.volume = {3, 61, 97}};
   const Scene square{.volume = {3, 128, 128}};
   const Scene small_psf{.volume = prime.volume, .psf_shape = Shape{3, 20, 31}, .fill_frame = true};
@@ -101,6 +147,7 @@ std::vector<Case> selftest_cases(SelftestScope scope) {
     cases.push_back(
         {"the fast method", scene, {.method = Method::fast}, against_float64, kAmplifiedTolerance});
   }
+  cases.push_back({"the same in a batch", square, {.batch = 3}, against_a_batch, 0});
   cases.push_back({"one pixel", {.volume = {1, 1, 1}}, {}});
   cases.push_back({"padded", small_psf, {}});
   cases.push_back({"smaller PSF, wrapped", small_psf, {.boundary = Boundary::wrap}});
@@ -159,7 +206,11 @@ std::vector<Check> selftest(const Options& hardware, SelftestScope scope,
                             const std::function<void(const Check&)>& on_check) {
   const Device device = choose_device(hardware.device).device;
   std::vector<Check> checks;
-  for (Case& test : selftest_cases(scope)) {
+  std::vector<Case> cases = full_grid_cases(scope);
+  for (Case& test : cases) test.options.views = Views::off;
+  if (device.kind == DeviceKind::cpu)
+    std::ranges::move(view_cases(scope), std::back_inserter(cases));
+  for (Case& test : cases) {
     test.options.device = device;
     test.options.threads = hardware.threads;
     test.options.simd = hardware.simd;

@@ -64,6 +64,46 @@ void expect_failure(rldecon_status status, rldecon_status expected, const std::s
   CHECK_THAT(rldecon_last_error(), ContainsSubstring(words));
 }
 
+TEST_CASE_METHOD(BothWays, "A C batch gives each frame the bits of a run, or its own error") {
+  c_options.views = "on";
+  c_options.batch = 3;
+  c_options.psf_trim = options.psf.trim = 0.05F;
+  options.views = Views::on;
+  REQUIRE(create() == RLDECON_OK);
+  CHECK(info().views > 0);
+  CHECK(info().batch == 3);
+  Stack bad(frame.view());
+  bad.mutable_view().data[1] = NAN;
+  const rldecon_stack frames[] = {c_frame, c_stack(bad), c_frame, c_frame};
+  expect_failure(rldecon_plan_run_batch(plan.get(), frames, 4, kIterations, nullptr),
+                 RLDECON_INPUT_ERROR, "at most 3");
+  expect_failure(rldecon_plan_run_batch(plan.get(), frames, 3, kIterations, nullptr),
+                 RLDECON_FRAMES_FAILED, "frame 1: the frame has NaN");
+
+  const Stack expected = rldecon::deconvolve(frame, psf, options, run);
+  Stack read(expected.shape());
+  const auto read_frame = [&](int index) {
+    return rldecon_plan_read_frame(plan.get(), index, &result, read.mutable_view().data,
+                                   read.shape().size(), RLDECON_HOST);
+  };
+  expect_failure(read_frame(1), RLDECON_INPUT_ERROR, "NaN");
+  expect_failure(read_frame(3), RLDECON_INPUT_ERROR, "no frame 3");
+  REQUIRE(read_frame(2) == RLDECON_OK);
+  CHECK(result.iterations == kIterations);
+  CHECK(verify::same_bits(read, expected));
+}
+
+TEST_CASE_METHOD(BothWays, "The members of version 3 are left alone for an older caller") {
+  c_options.version = 2;
+  c_options.views = "not a word";
+  REQUIRE(create() == RLDECON_OK);
+  rldecon_plan_info found{.version = 2, .views = -7, .batch = -7};
+  REQUIRE(rldecon_plan_get_info(plan.get(), &found) == RLDECON_OK);
+  CHECK(found.engine != nullptr);
+  CHECK(found.views == -7);
+  CHECK(found.batch == -7);
+}
+
 TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   // An offset and a shift, for the automatic options to find.
   const std::span<float> samples = psf.mutable_view().samples();

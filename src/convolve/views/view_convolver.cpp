@@ -14,7 +14,9 @@ ViewLayout::ViewLayout(const Workload& job, int lane_count, int thread_count)
       // A product reads the same element of every slot. At an odd number of elements apart, they
       // spread over the cache's sets.
       slot(stored_size(job.grid) + element),
-      buffer(std::max(job.grid.width, slots * ProductTask::kMostFramesAtOnce) * element) {}
+      buffer(
+          std::max(job.grid.width, std::min(job.kernels, views) * ProductTask::kMostFramesAtOnce) *
+          element) {}
 
 std::size_t ViewLayout::bytes() const {
   return float_bytes(kernels_size() + workload.batch * frame_size() + work_lines_size() +
@@ -125,6 +127,9 @@ void ViewConvolver::multiply(Index frames, bool adjoint) {
   }
   // Each part begins with nothing fetched, so there are only enough to keep the threads even.
   constexpr Index kTasksPerThread = 16;
+  // About what a last-level cache keeps while the kernels stream through it.
+  constexpr std::size_t kCacheBytes = std::size_t{16} << 20;
+  const Index slot = layout_.slot / layout_.element;
   const Index height = layout_.workload.grid.height;
   const Index parts =
       std::min(height, divide_rounding_up(kTasksPerThread * layout_.threads, layout_.strips));
@@ -136,11 +141,13 @@ void ViewConvolver::multiply(Index frames, bool adjoint) {
         {.planes = static_cast<int>(layout_.workload.kernels),
          .views = static_cast<int>(layout_.views),
          .adjoint = adjoint,
+         .first = strip * layout_.slots * slot + first,
          .count = static_cast<int>(end - first),
          .kernels = kernels_.data() + (strip * height + first) * layout_.matrix_size(),
          .lines = lines_.data(),
          .frames = static_cast<int>(frames),
-         .offset = strip * spectrum(0, 0).stride + first * layout_.element,
+         .slot = slot,
+         .bypasses_cache = float_bytes(frames * layout_.frame_size()) > kCacheBytes,
          .work = buffer(thread)});
   });
 }

@@ -23,7 +23,7 @@ struct ViewLayout : StripLayout {
   Index slots;
   /// One spectrum's share of a strip.
   Index slot;
-  /// A thread's room for a band of a view, or for the inputs of a product.
+  /// A thread's room for a band of a view, or for the outputs of a product.
   Index buffer;
 };
 

@@ -285,15 +285,28 @@ void Chooser::choose_support() {
 /// no light, but each would be a view.
 void Chooser::choose_psf_trim() {
   const PlanSpec& spec = batch_.spec;
-  const bool is_cleaned =
-      job_.options.psf.background.index() != 0 &&
-      std::ranges::none_of(spec.psfs, [](const Psf& psf) { return psf.spectrum.has_value(); });
-  // Frames that were done without a trim have none among their choices.
-  const bool goes_on_without =
-      !job_.earlier_choices.empty() && !job_.earlier_choices.contains("psf_trim");
-  if (!is_cleaned || spec.model() != Model::light_field || !spec.has_support() || goes_on_without)
+  // Frames that are done were made with the trim that their choices have, or with none.
+  if (!job_.earlier_choices.empty()) {
+    if (job_.earlier_choices.contains("psf_trim")) settle({"psf_trim"});
     return;
-  settle({"psf_trim", "0.002", "specks of noise far from the PSF's spots would rule out views"});
+  }
+  if (job_.options.psf.background.index() == 0 || spec.model() != Model::light_field ||
+      !spec.has_support())
+    return;
+  Index specks = 0;
+  for (const Psf& psf : spec.psfs) {
+    if (psf.spectrum) return;
+    // The choice is the same on any device, and with or without views.
+    const Options options{
+        .psf = psf.options, .threads = job_.options.threads, .camera = job_.options.camera};
+    const Box part = spec.kernel_part(psf, frame_, job_.options.boundary);
+    if (const auto kernels = sparse_kernels(psf, part, frame_, options))
+      specks += count_specks(*kernels);
+  }
+  if (specks == 0) return;
+  settle({"psf_trim", "0.002",
+          "the cleaned PSF keeps " + counted(specks, "speck") +
+              " of noise, which would rule out views"});
 }
 
 void Chooser::choose_boundary() {

@@ -45,9 +45,10 @@ void check_run(const Psf& psf, const Settings& settings, int iterations, const I
                     true);
 }
 
-nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init, double stop,
-               nb::handle progress) {
-  RunResult result;
+/// For each frame, the fields of its RunResult, or why it failed.
+nb::list run(Plan& plan, const std::vector<Tensor>& frames, int iterations, const Init& init,
+             double stop, nb::handle progress) {
+  std::vector<FrameOutcome> outcomes;
   {
     const WithoutGil released;
     RunOptions options = run_options_from(iterations, init, stop);
@@ -56,18 +57,26 @@ nb::object run(Plan& plan, const Tensor& frame, int iterations, const Init& init
                                                                  int done, int total) mutable {
       return watch(done, total, true);
     };
-    result = std::visit([&](const auto& view) { return plan.run(view, options); }, frame.view());
+    std::vector<AnyStackView> views;
+    std::ranges::transform(frames, std::back_inserter(views), &Tensor::view);
+    outcomes = plan.run_batch(views, options);
   }
-  return nb::make_tuple(result.iterations, result.divergence, result.background,
-                        result.saturated_pixels);
+  nb::list listed;
+  for (const auto& [result, error] : outcomes) {
+    listed.append(error.empty()
+                      ? nb::object(nb::make_tuple(result.iterations, result.divergence,
+                                                  result.background, result.saturated_pixels))
+                      : text_of(error));
+  }
+  return listed;
 }
 
-void read_volume(Plan& plan, const Tensor& target) {
+void read_volume(Plan& plan, const Tensor& target, Index frame) {
   const Shape shape = shape_of(target.view());
   if (target.gpu) {
-    plan.read_volume(MutableCardStackView{*target.gpu, target.samples_to_write(), shape});
+    plan.read_volume(MutableCardStackView{*target.gpu, target.samples_to_write(), shape}, frame);
   } else {
-    plan.read_volume(MutableStackView{target.samples_to_write(), shape});
+    plan.read_volume(MutableStackView{target.samples_to_write(), shape}, frame);
   }
 }
 
@@ -103,9 +112,11 @@ void bind_plan(nb::module_& module) {
       .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a, nb::keep_alive<1, 4>())
       .def_prop_ro("corner", [](const Plan& plan) { return tuple_of(plan.outline().corner); })
       .def_prop_ro("psf_origin", [](const Plan& plan) { return tuple_of(plan.psf_origin()); })
+      .def_prop_ro("views", [](const Plan& plan) { return plan.outline().views; })
+      .def_prop_ro("batch", [](const Plan& plan) { return plan.outline().batch; })
       .def_prop_ro("engine", engine_of)
-      .def("run", run, "frame"_a, "iterations"_a, "init"_a, "stop"_a, "progress"_a.none())
-      .def("read_volume", read_volume, "target"_a, nb::call_guard<WithoutGil>())
+      .def("run", run, "frames"_a, "iterations"_a, "init"_a, "stop"_a, "progress"_a.none())
+      .def("read_volume", read_volume, "target"_a, "frame"_a, nb::call_guard<WithoutGil>())
       .def("project", applied<&Plan::project>, "volume"_a)
       .def("back_project", applied<&Plan::back_project>, "frame"_a)
       .def("host_volume", [](Plan& plan) {

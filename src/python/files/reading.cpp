@@ -1,6 +1,7 @@
 // Images, recordings and PSFs.
 #include "src/job/psf.hpp"
 #include "src/python/files/bindings.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/spectrum_file/cache.hpp"
 
 namespace rldecon::python {
@@ -106,8 +107,14 @@ nb::object open_psf(const nb::bytes& name, const Settings& settings) {
 Psf through_cache(const Psf& psf, const Triple& frame, const Settings& settings) {
   const WithoutGil released;
   const Shape shape = shape_from(frame);
+  const Options options = psf.options_for(shape, settings.job);
+  // As in a run, views are made from the PSF itself.
+  if (may_use_views(options)) {
+    const KernelSurvey kernels = PlanInternals::survey(interruptible(psf.planes), shape, options);
+    if (PlanInternals::outline(kernels, shape, options).views > 0) return psf;
+  }
   return {.spectrum = spectrum_file::cached_spectrum(settings.job.cache, interruptible(psf.planes),
-                                                     shape, psf.options_for(shape, settings.job))
+                                                     shape, options)
                           .source};
 }
 

@@ -42,6 +42,7 @@ class PlanOptions(TypedDict, total=False):
     """Pairs of (y, x). These, the offset and the support can be "auto" only given a frame."""
 
     psf_background: float | Literal["auto"] | None
+    psf_trim: float | None
     psf_origin: Sequence[int] | Literal["auto"] | None
     planes: slice | Sequence[int] | None
     psf_channel: int | None
@@ -58,6 +59,8 @@ class PlanOptions(TypedDict, total=False):
     threads: int | None
     simd: Literal["auto", "portable", "avx2", "avx512"] | None
     engine: Literal["auto", "cufft", "fused"] | None
+    views: Literal["auto", "on", "off"] | None
+    batch: int | None
 
 
 class FlagText(str):

@@ -84,6 +84,10 @@ def keeps_going(
     return ask
 
 
+def _counting_on(progress: Progress, batch: int, batches: int) -> Progress:
+    return lambda done, total: progress(batch * total + done, batches * total)
+
+
 class Plan:
     """Deconvolves any number of frames of one shape with one PSF.
 
@@ -104,11 +108,17 @@ class Plan:
         """Where the volume's first voxel lies in the frame: not 0 with a support or a crop."""
         self.psf_origin: tuple[int, int, int] = native.psf_origin
         self.engine = EngineInfo(*native.engine)
+        self.views: int = native.views
+        """How many lenslet views it convolves, or 0 for the full grid."""
+        self.batch: int = native.batch
+        """How many frames `run_batch` solves together."""
         self._settings = inputs.settings
         self._settings.drop_images()  # The plan has its own, and needs only the warnings.
         self.warnings = inputs.settings.warnings
         """What making the plan warned of, and then its frames."""
         self.last_run: RunResult | None = None
+        self.last_batch: list[RunResult | InputError] = []
+        """What became of each frame that `run_batch` was last given."""
 
     def run(
         self,
@@ -129,12 +139,6 @@ class Plan:
         """
         frame = as_frame(image)
         start = start_from(init, warm_start)
-        count = (
-            self._settings.default_iterations
-            if iterations is None
-            else as_whole(iterations, "iterations")
-        )
-        tolerance = as_number(stop, "stop")
         gpu = start.gpu if frame.gpu is None and isinstance(start, core.Tensor) else frame.gpu
         # A wrong `out` should fail before the work, not after it.
         refuse_overlap(out, image=image, init=init)
@@ -147,24 +151,89 @@ class Plan:
             raise InputError(f"out is on cuda:{target.gpu}, but the plan on {self.engine.device}")
         with self._turn:
             self.last_run = None
-            # No local holds the native plan, or a traceback would keep its memory past `close`.
-            self.last_run = RunResult(
-                *self._open().run(frame, count, start, tolerance, keeps_going(progress))
-            )
-            news = self._settings.warnings[len(self.warnings) :]
-            self.warnings += news
-            warn(news)
+            (outcome,) = self._solve([frame], iterations, start, stop, progress)
+            if isinstance(outcome, InputError):
+                raise outcome
+            self.last_run = outcome
             if target is None:
                 out = empty_volume(self.volume_shape, gpu)
                 target = as_target(out, self.volume_shape)
-            self._open().read_volume(target)
+            self._open().read_volume(target, 0)
         return out
+
+    def run_batch(
+        self,
+        images: Any,
+        iterations: int | None = None,
+        *,
+        init: float | Source | None = None,
+        stop: float = 0,
+        progress: Progress | None = None,
+        out: Floats | None = None,
+    ) -> Floats:
+        """Deconvolves a sequence or a stack of frames, `batch` at a time, to [T, *volume_shape].
+
+        Each volume has the bits that `run` gives. A bad frame fails alone, with a warning: its
+        volume is NaN, and its place in `last_batch` has the error. `progress(done, total)` counts
+        iterations through all batches. The result is a NumPy array, and `out` if that is given.
+        """
+        if isinstance(images, str | bytes) or not hasattr(images, "__len__"):
+            raise TypeError(f"images must be a sequence or an array of frames, not {images!r}")
+        start = start_from(init)
+        shape = (len(images), *self.volume_shape)
+        if out is None:
+            out = np.empty(shape, np.float32)
+        elif not isinstance(out, np.ndarray) or out.shape != shape:
+            raise InputError(f"out must be a NumPy array of shape {shape}")
+        # Later batches read their inputs after earlier volumes are written, even from `init`.
+        listed = images if isinstance(images, list | tuple) else [images]
+        for source in (*listed, init):
+            refuse_overlap(out, **{"an input": source})
+        targets = [as_target(volume, self.volume_shape) for volume in out]
+        batches = range(0, len(images), self.batch)
+        ask = keeps_going(progress)
+        with self._turn:
+            self.last_run, self.last_batch = None, []
+            for number, first in enumerate(batches):
+                places = range(first, min(first + self.batch, len(images)))
+                frames = [as_frame(images[place]) for place in places]
+                told = None if ask is None else _counting_on(ask, number, len(batches))
+                self.last_batch += self._solve(frames, iterations, start, stop, told)
+                for place in places:
+                    if isinstance(outcome := self.last_batch[place], InputError):
+                        out[place] = np.nan
+                        warn([f"frame {place} failed, and its volume is NaN: {outcome}"])
+                    else:
+                        self._open().read_volume(targets[place], place - first)
+        return out
+
+    def _solve(
+        self,
+        frames: list[core.Tensor],
+        iterations: int | None,
+        start: bool | float | core.Tensor,
+        stop: float,
+        progress: Progress | None,
+    ) -> list[RunResult | InputError]:
+        count = (
+            self._settings.default_iterations
+            if iterations is None
+            else as_whole(iterations, "iterations")
+        )
+        # No local holds the native plan, or a traceback would keep its memory past `close`.
+        outcomes = self._open().run(
+            frames, count, start, as_number(stop, "stop"), keeps_going(progress)
+        )
+        news = self._settings.warnings[len(self.warnings) :]
+        self.warnings += news
+        warn(news)
+        return [InputError(own) if isinstance(own, str) else RunResult(*own) for own in outcomes]
 
     def volume(self) -> Floats:
         """The estimate as it stands: within `progress`, or after a run was interrupted."""
         volume = np.empty(self.volume_shape, np.float32)
         with self._turn:
-            self._open().read_volume(as_target(volume, self.volume_shape))
+            self._open().read_volume(as_target(volume, self.volume_shape), 0)
         return volume
 
     def empty_volume(self) -> Floats:

@@ -89,6 +89,23 @@ double overlapped_read_differs(const Job& job, CudaEngine engine) {
   return verify::same_bits(first, expected) && verify::same_bits(second, plan.volume()) ? 0 : 1;
 }
 
+/// Three frames in a batch, of which one is bad, against the good ones alone.
+double batch_differs(const Job& job, CudaEngine engine) {
+  Options options = job.on_gpu(engine);
+  options.batch = 3;
+  options.overlap_uploads = true;
+  Plan plan(job.psf, job.frame.shape(), options);
+  const Stack other = random_stack(job.frame.shape(), 2, 10, 30);
+  Stack bad(job.frame.view());
+  bad.mutable_view().data[0] = NAN;
+  const auto outcomes = plan.run_batch({other.view(), bad.view(), job.frame.view()}, job.run);
+  const auto is_alike = [&](Index place, StackView frame) {
+    return verify::same_bits(plan.volume(place),
+                             deconvolve(frame, job.psf, job.on_gpu(engine), job.run));
+  };
+  return !outcomes[1].error.empty() && is_alike(0, other) && is_alike(2, job.frame) ? 0 : 1;
+}
+
 /// The frame, the PSF, the start and the result in the caller's GPU memory, against the host's.
 double gpu_buffers_differ(const Job& job, CudaEngine engine) {
   const auto fetched = [](const CardStack& stack) { return read_all(planes_of(stack.view())); };
@@ -207,6 +224,7 @@ GpuChecks option_checks(CudaEngine engine) {
   });
   add("a warm start", wrapped, against_cpu, kPromisedWithOptions,
       [](Job& job, const Stack&) { job.run.start = WarmStart{}; });
+  add("a batch with a bad frame", wrapped, batch_differs, 0, fast);
   add("reading while computing", wrapped, overlapped_read_differs, 0, {});
 
   verify::Scene stack{.volume = {11, 23, 30}, .model = Model::volume};

@@ -13,9 +13,6 @@ constexpr Shape kSmallGrid{1, 30, 42};
 
 EngineRig small_rig() { return {{3, kSmallGrid, kSmallGrid, kSmallGrid}, CudaEngine::cufft}; }
 
-kernels::Extent extent_of(Shape shape) { return {shape.height, static_cast<int>(shape.width)}; }
-
-/// AddBackground changes each pixel by each call, so a pixel visited twice or never shows.
 double reduction_error(Shape shape) {
   EngineRig rig = small_rig();
   Stack expected = random_stack(shape, 1);
