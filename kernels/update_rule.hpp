@@ -30,8 +30,8 @@ struct UpdateRule {
   float* estimate = nullptr;
   /// 1 / sensitivity, or null where that is 1 everywhere.
   const float* weight = nullptr;
-  /// With momentum, the last update before that was added. With the fast method, the share by which
-  /// the last step made the voxel grow. Otherwise null.
+  /// With momentum, the last update before that was added. With the fast method, the logarithm of
+  /// the voxel's growth in the last step. Otherwise null.
   float* previous = nullptr;
   /// One value, read when the kernel runs: the momentum, or the share of the last fast step that
   /// stands. Set whenever `previous` is.
@@ -45,11 +45,15 @@ struct UpdateRule {
   [[nodiscard]] RLDECON_KERNEL_INLINE bool is_fast() const { return fast.length != 0; }
 };
 
-/// Takes a voxel back to `taken` of its last step, along a straight line.
+/// Takes a voxel back to `taken` of its last step, along a straight line. Most steps stand whole,
+/// and `taken` is the same for all voxels, so the branch costs nothing.
 template <class T>
-RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& change) {
-  estimate *= rough_quotient(1 + taken * change, 1 + change);
-  change *= taken;
+RLDECON_KERNEL_INLINE void cut_back(float taken, T& estimate, T& log_growth) {
+  if (taken == 1) return;
+  const T growth = plain_exp(log_growth);
+  const T kept = 1 + taken * (growth - 1);
+  estimate *= rough_quotient(kept, growth);
+  log_growth = rough_log(kept);
 }
 
 /// Element `i` of a volume. Here and below, T is float, or a vector of floats, in which case `i`
@@ -75,8 +79,7 @@ RLDECON_KERNEL_INLINE void choose_growth(const UpdateRule& rule, float taken, Of
   T estimate = voxel_at<T>(rule.estimate, i);
   T last = voxel_at<T>(rule.previous, i);
   cut_back(taken, estimate, last);
-  const T wanted =
-      rule.fast.momentum * rough_log(1 + last) + rule.fast.length * rough_log(correction);
+  const T wanted = rule.fast.momentum * last + rule.fast.length * rough_log(correction);
   const T limit = T{} + rule.fast.largest_log_growth;
   voxel_at<T>(rule.previous, i) = at_most(at_least(wanted, -limit), limit);
   // The limits would hide an overflow. Zero times it is NaN, which the run then reports.
@@ -88,7 +91,6 @@ template <class T, class Offset>
 RLDECON_KERNEL_INLINE T apply_growth(const UpdateRule& rule, Offset i) {
   T& estimate = voxel_at<T>(rule.estimate, i);
   const T growth = plain_exp(voxel_at<T>(rule.previous, i));
-  voxel_at<T>(rule.previous, i) = growth - 1;
   return estimate = at_least(estimate * growth, at_most(estimate, T{} + rule.fast.floor));
 }
 

@@ -4,6 +4,11 @@
 
 namespace rldecon::kernels::cpu {
 
+/// Blocks up to this long stay in the first-level cache through all their remaining steps, and no
+/// turn is longer.
+template <int L>
+constexpr int kCachedElements = L < 16 ? 400 : 200;
+
 /// How a Work meets the elements at the turn.
 enum class Meeting {
   /// work(position, z) changes each in registers, between the butterflies down and up, which both
@@ -11,7 +16,8 @@ enum class Meeting {
   in_passing,
   /// work.take(position, z) gets each that came down, and work.give(position) each that goes up.
   apart,
-  /// work.turn(run) calls run(half) for each half of the work, as a Work that goes one way. Each
+  /// work.turn(run, first, count) calls run(half) for each half of the work, as a Work that goes
+  /// one way. Each
   /// has a loop of its own, which is short enough for the processor to overlap its rounds.
   in_halves,
 };
@@ -102,9 +108,6 @@ class RoundTrip {
   void run(bool narrow = false) { descend(0, 0, steps_.length, narrow); }
 
  private:
-  /// Blocks up to this long stay in the first-level cache through all their remaining steps.
-  static constexpr int kCachedElements = L < 16 ? 400 : 200;
-
   [[nodiscard]] std::size_t butterfly_count() const {
     std::size_t one_way = 0;
     for (int i = 0; i < steps_.pass_count; ++i) one_way += steps_.length / steps_.passes[i].radix;
@@ -121,7 +124,7 @@ class RoundTrip {
     if (work_.down) run_pass<L, Direction::forward>(pass, narrow, block, count, lookahead_);
     // After the pass, its legs are transforms of their own. As many go together as the cache holds.
     const int leg = pass.length / pass.radix;
-    const int part = leg > kCachedElements ? leg : kCachedElements / leg * leg;
+    const int part = leg > kCachedElements<L> ? leg : kCachedElements<L> / leg * leg;
     for (int done = 0; done < count; done += part) {
       descend(level + 1, first + done, count - done < part ? count - done : part, false);
     }
@@ -136,7 +139,7 @@ class RoundTrip {
       });
     };
     if constexpr (Work::kMeeting == Meeting::in_halves) {
-      work_.turn(run);
+      work_.turn(run, first, count);
     } else {
       run(work_);
     }
@@ -157,7 +160,7 @@ struct NoWork {
   Element<L>* line;
 
   template <class Run>
-  void turn(const Run& run) const {
+  void turn(const Run& run, int /*first*/, int /*count*/) const {
     if (down)
       run(going_down([to = line](std::ptrdiff_t i, Element<L> z)
                          RLDECON_INLINE_LAMBDA { store(to + i, z); }));

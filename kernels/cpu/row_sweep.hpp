@@ -7,6 +7,21 @@
 // estimate and starts the next projection: it reads and writes the band and its tiles once each.
 namespace rldecon::kernels::cpu {
 
+/// The fast update of a band's vectors from `begin` to `end`. Its logarithm and its exponential are
+/// long chains of dependent operations. In short loops of their own, the processor overlaps them.
+template <int L>
+__attribute__((noinline)) void step_fast(const UpdateRule rule, const Vector<L>* back_projections,
+                                         std::ptrdiff_t begin, std::ptrdiff_t end) {
+  using V = Vector<L>;
+  if (const float taken = *rule.factor; taken != 1) {
+    for (std::ptrdiff_t i = begin; i < end; ++i)
+      cut_back(taken, voxel_at<V>(rule.estimate, i), voxel_at<V>(rule.previous, i));
+  }
+  for (std::ptrdiff_t i = begin; i < end; ++i)
+    choose_growth(rule, 1, i, back_projections[i - begin]);
+  for (std::ptrdiff_t i = begin; i < end; ++i) apply_growth<V>(rule, i);
+}
+
 /// The work that a VolumeTask describes.
 template <int L>
 struct VolumeWork {
@@ -18,16 +33,17 @@ struct VolumeWork {
   const int* slot_of_position;
 
   template <class Run>
-  void turn(const Run& run) const {
+  void turn(const Run& run, int first, int count) const {
     using V = Vector<L>;
     const UpdateRule copy = rule;
     if (copy.is_fast()) {
-      run(taking([copy, taken = *copy.factor](std::ptrdiff_t i, V v)
-                     RLDECON_INLINE_LAMBDA { choose_growth(copy, taken, i, v); }));
-      return run(
-          giving([=](std::ptrdiff_t i) RLDECON_INLINE_LAMBDA { return apply_growth<V>(copy, i); }));
-    }
-    if (updates) {
+      // The block's vectors follow each other in the band.
+      V back_projections[2 * kCachedElements<L>];
+      const std::ptrdiff_t begin = 2 * first_slot(first, count);
+      run(taking([to = &back_projections[0], begin](std::ptrdiff_t i, V v)
+                     RLDECON_INLINE_LAMBDA { to[i - begin] = v; }));
+      step_fast<L>(copy, back_projections, begin, 2 * end_slot(first, count));
+    } else if (updates) {
       run(taking([=](std::ptrdiff_t i, V v) RLDECON_INLINE_LAMBDA { multiply_voxel(copy, i, v); }));
     } else if (down) {
       run(taking([=](std::ptrdiff_t i, V v)
@@ -39,6 +55,23 @@ struct VolumeWork {
   }
 
  private:
+  /// The range of the band's elements that `count` positions hold, which is empty if they hold
+  /// none.
+  [[nodiscard]] int first_slot(int first, int count) const {
+    if (slot_of_position == nullptr) return first;
+    for (int i = first; i < first + count; ++i) {
+      if (slot_of_position[i] >= 0) return slot_of_position[i];
+    }
+    return 0;
+  }
+  [[nodiscard]] int end_slot(int first, int count) const {
+    if (slot_of_position == nullptr) return first + count;
+    for (int i = first + count - 1; i >= first; --i) {
+      if (slot_of_position[i] >= 0) return slot_of_position[i] + 1;
+    }
+    return 0;
+  }
+
   /// These call a function for each of the band's vectors. The positions outside the box have none,
   /// and go up as zeros.
   template <class Take>
@@ -104,7 +137,8 @@ void sweep_volume_band(const VolumeTask& task) {
   const auto ahead = [&](const float* band) {
     return band != nullptr ? band + width * L : nullptr;
   };
-  const float* second_volume = rule.weight != nullptr ? rule.weight : rule.previous;
+  // A batch shares its weights, so they are the likelier to be in the cache already.
+  const float* second_volume = rule.previous != nullptr ? rule.previous : rule.weight;
   const bool up = task.work == Work::project || task.work == Work::update_and_project;
   const bool updates = task.work == Work::update || task.work == Work::update_and_project;
   if (updates && second_volume == nullptr && task.slot_of_position == nullptr) {

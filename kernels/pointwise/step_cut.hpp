@@ -67,12 +67,12 @@ struct CutModel {
 struct CutVolume {
   const float* taken;
   float* estimate;
-  float* last_change;
+  float* log_growth;
   int band_size;
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t band, int column) const {
     const std::int64_t i = band * band_size + column;
-    cut_back(*taken, estimate[i], last_change[i]);
+    cut_back(*taken, estimate[i], log_growth[i]);
   }
 };
 

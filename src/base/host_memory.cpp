@@ -43,14 +43,14 @@ std::size_t next_stagger() {
 
 HostMemory<void> map_huge_pages(std::size_t bytes) {
   const std::size_t stagger = next_stagger();
-  const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-  std::size_t space = whole_pages + stagger + kHugePage;
+  const std::size_t whole_pages = (bytes + stagger) / kHugePage * kHugePage;
+  std::size_t space = bytes + stagger + kHugePage;
   const std::size_t mapped = space;
   void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) throw_host_full(bytes);  // NOLINT(performance-no-int-to-ptr)
   void* aligned = base;
   std::align(kHugePage, bytes, aligned, space);
-  // What the stagger pushes past these takes small pages.
+  // The rest takes small pages, so that a batch of many arrays holds no more than it counts.
   madvise(aligned, whole_pages, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(aligned) + stagger,
           [base, mapped](void* /*start*/) { munmap(base, mapped); }};

@@ -72,7 +72,9 @@ Batch::Batch(Job given, Monitor& its_monitor)
     advise_auto(*this);
     if (job.psf_resample) resample_psfs();
   }
-  volume = checked_outline(*usual).volume;
+  const PlanOutline outline = checked_outline(*usual);
+  volume = outline.volume;
+  corner = outline.corner;
   if (job.scales_to_fit) job.write.scale = choose_scale(*this);
   parameters = run_parameters(job, spec);
   require_expected(*this);
@@ -167,7 +169,11 @@ PlanOutline Batch::fitted_outline(const Input& input) const {
 PlanOutline Batch::checked_outline(const Input& input) const {
   const PlanOutline outline = fitted_outline(input);
   for (const auto& [name, image] : spec.images) {
-    if (!image.goes_with_frames()) image.require_output_shape(outline.volume);
+    // Labels may also be drawn on whole frames.
+    Shape whole = input.dimensions.volume;
+    if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
+    if (image.goes_with_frames() || (name == "labels" && image.shape() == whole)) continue;
+    image.require_output_shape(outline.volume);
   }
   return outline;
 }

@@ -61,9 +61,10 @@ class Batch {
   std::vector<Frame> selected;
   /// This shard's frames. If there are none, there are no sinks either.
   std::vector<FrameRecord> records;
-  /// The input whose shape most frames have, and the shape of its volumes.
+  /// The input whose shape most frames have, the shape of its volumes, and their place in a frame.
   const Input* usual = nullptr;
   Shape volume;
+  Point corner;
   Choices choices;
   Json parameters;
   std::vector<DeviceChoice> devices;

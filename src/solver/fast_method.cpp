@@ -50,8 +50,8 @@ void FastMethod::form_model(bool stepped) {
 }
 
 void FastMethod::cut_volume(const kernels::VolumeLayout& layout, float* estimate,
-                            float* last_change) {
-  device_.map(kernels::CutVolume{taken(), estimate, last_change, layout.band_size},
+                            float* log_growth) {
+  device_.map(kernels::CutVolume{taken(), estimate, log_growth, layout.band_size},
               {layout.bands(), layout.band_size});
   leave_nothing_to_cut();
 }

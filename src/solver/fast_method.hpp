@@ -23,7 +23,7 @@ class FastMethod {
   /// Device memory: the share of the last step that stands.
   [[nodiscard]] const float* taken() const { return &fit_->cut.taken; }
   /// Applies that cut to the volume, in a pass of its own.
-  void cut_volume(const kernels::VolumeLayout& layout, float* estimate, float* last_change);
+  void cut_volume(const kernels::VolumeLayout& layout, float* estimate, float* log_growth);
 
  private:
   void leave_nothing_to_cut();

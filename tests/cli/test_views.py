@@ -40,7 +40,7 @@ def recording(tmp_path):
     light = np.stack([model.project(np.append(0, own)[labels]) for own in truth])
     save(tmp_path / "frames.tif", rng.poisson(light + 10).astype(np.float32))
     save(tmp_path / "psf.tif", lenslet_psf())
-    save(tmp_path / "labels.tif", labels[:, 78:123, 78:123])
+    save(tmp_path / "labels.tif", labels)
     return truth
 
 
@@ -143,6 +143,20 @@ def test_each_channel_of_a_batch_has_its_own_psf(rldecon, recording, tmp_path):
     np.testing.assert_array_equal(
         np.load(tmp_path / "both.npy")[:, 1], np.load(tmp_path / "second.npy")
     )
+
+
+def test_labels_on_whole_frames_are_those_of_the_box_and_must_lie_in_it(
+    rldecon, recording, tmp_path
+):
+    labels = tifffile.imread(tmp_path / "labels.tif")
+    save(tmp_path / "box.tif", labels[:, 78:123, 78:123])
+    for name in ("labels", "box"):
+        rldecon(*RUN, "--labels", f"{name}.tif", "--traces", f"{name}.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "labels.npy"), np.load(tmp_path / "box.npy"))
+    labels[2, 100, 121:124] = 9
+    save(tmp_path / "labels.tif", labels)
+    refusal = rldecon(*RUN, "--labels", "labels.tif", "--traces", "cut.npy", status=2)
+    assert "label 9 reaches outside the output's box at plane 2, row 100" in refusal.stderr
 
 
 def test_memory_decides_the_batch_and_a_dry_run_counts_it(rldecon, recording):

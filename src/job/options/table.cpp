@@ -86,12 +86,13 @@ Rows main_rows() {
 }
 
 Rows sink_rows() {
-  return {file("projections", "FILE", "Each volume's maximum along z: T, Y, X", &Job::projections),
-          file("summary", "FILE", "Each voxel's mean, deviation and maximum over time: C, Z, Y, X",
-               &Job::summary),
-          or_image(nullptr, {"labels", Type::path, "FILE",
-                             "An integer volume of the output's shape, 0 for no label"}),
-          file("traces", "FILE", "Each label's mean in each frame; also as .csv", &Job::traces)};
+  return {
+      file("projections", "FILE", "Each volume's maximum along z: T, Y, X", &Job::projections),
+      file("summary", "FILE", "Each voxel's mean, deviation and maximum over time: C, Z, Y, X",
+           &Job::summary),
+      or_image(nullptr, {"labels", Type::path, "FILE",
+                         "An integer volume of the output's or the frame's size, 0 for no label"}),
+      file("traces", "FILE", "Each label's mean in each frame; also as .csv", &Job::traces)};
 }
 
 Rows reading_rows() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "src/base/box.hpp"
 #include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
@@ -45,11 +46,21 @@ Labels::Labels(const Batch& batch) : image_(*batch.spec.image("labels")), monito
     throw InputError("--labels " + image_.name() + ": it has several channels, but one serves all");
   }
   std::map<Index, Index> counts;
-  for_each_run({{}, batch.volume}, [&](Index number, kernels::VoxelRun run) {
+  if (image_.shape() != batch.volume) corner_ = batch.corner;
+  for_each_run({{}, image_.shape()}, [&](Index number, kernels::VoxelRun run) {
+    const Point at = Point{run.z, run.y, run.x} - corner_;
+    const auto [depth, height, width] = batch.volume;
+    if (std::min({at.z, at.y, at.x}) < 0 || at.z >= depth || at.y >= height ||
+        at.x + run.length > width) {
+      throw InputError(
+          fmt::format("--labels {}: label {} reaches outside the output's box at plane {}, row {}, "
+                      "column {}. Widen --support or --crop, or remove that label.",
+                      image_.name(), number, run.z, run.y, run.x));
+    }
     counts[number] += run.length;
     ++run_count_;
     hash_ = spectrum_file::hash128(
-        fmt::format("{} {} {} {} {} {}", hash_, number, run.z, run.y, run.x, run.length));
+        fmt::format("{} {} {} {} {} {}", hash_, number, at.z, at.y, at.x, run.length));
   });
   if (counts.empty()) throw InputError("--labels " + image_.name() + ": it is 0 everywhere");
   for (const auto& [number, voxels] : counts) {
@@ -60,7 +71,7 @@ Labels::Labels(const Batch& batch) : image_(*batch.spec.image("labels")), monito
 
 std::vector<std::vector<kernels::VoxelRun>> Labels::runs_in(const Box& box) const {
   std::vector<std::vector<kernels::VoxelRun>> runs(numbers_.size());
-  for_each_run(box, [&](Index number, kernels::VoxelRun run) {
+  for_each_run({corner_ + box.corner, box.shape}, [&](Index number, kernels::VoxelRun run) {
     const auto found = std::ranges::lower_bound(numbers_, number);
     if (found == numbers_.end() || *found != number) {
       throw InputError(image_.name() + ": changed while it was being read. Run again.");

@@ -30,6 +30,8 @@ class Labels {
 
   const SideImage& image_;
   Monitor& monitor_;
+  /// Where the volume begins in the image: not 0 if that covers whole frames.
+  Point corner_;
   std::vector<Index> numbers_;
   std::vector<Index> voxel_counts_;
   Index run_count_ = 0;

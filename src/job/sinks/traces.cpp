@@ -27,10 +27,12 @@ class TraceSink final : public StateSink {
     adopt(state_);
   }
 
-  [[nodiscard]] SinkBytes bytes(Shape volume, Shape /*part*/, bool /*overlapped*/) const override {
+  [[nodiscard]] SinkBytes bytes(Shape /*volume*/, Shape /*part*/,
+                                bool /*overlapped*/) const override {
     const std::size_t runs = LabelSums::bytes(count_, labels_.run_count());
     // The labels are read through a plane of doubles, and their runs sorted on the host.
-    return {runs, 2 * runs + volume.plane_size() * sizeof(double), 2 * count_ * sizeof(double)};
+    return {runs, 2 * runs + batch_.spec.image("labels")->shape().plane_size() * sizeof(double),
+            2 * count_ * sizeof(double)};
   }
 
   [[nodiscard]] std::uint64_t disk_bytes() const override {
