@@ -1,6 +1,7 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
+#include "src/io/hyperstack.hpp"
 #include "src/job/recording_benchmark.hpp"
 #include "src/job/report.hpp"
 #include "src/job/wording.hpp"
@@ -14,8 +15,9 @@ class BenchCommand : public Command {
   void declare(Flags& flags) override {
     constexpr int kMostIterations = 1'000'000;
     constexpr int kMostLenslets = 64;
-    flags.value("--shape", "K,H,W", "The volume's size (default 41,2048,2048)",
-                [this](const std::string& text) { job_.volume = parse_shape(text); });
+    flags.value("--shape", "K,H,W", "The volume's size (default 41,2048,2048, or that of --psf)",
+                [this](const std::string& text) { shape_ = parse_shape(text); });
+    flags.text("--psf", "FILE", "Time your own PSF, and not a simulated one", psf_);
     flags.value("--psf-shape", "K,H,W", "The PSF's size (default: the volume's)",
                 [this](const std::string& text) { job_.psf_shape = parse_shape(text); });
     flags.number("--lenslets", "N", "Lenslets along each side of the array (default 3)",
@@ -29,13 +31,24 @@ class BenchCommand : public Command {
     flags.toggle("--json", "Print the results as JSON", json_);
 
     flags.group("What to time, as in 'rldecon run'");
-    flags.options({"model", "convention", "boundary", "support", "method", "accelerate", "tv",
-                   "device", "threads", "simd", "engine", "views", "batch"},
-                  run_);
+    flags.options(
+        {"model", "convention", "psf_background", "psf_trim", "background", "boundary", "support",
+         "method", "accelerate", "tv", "device", "threads", "simd", "engine", "views", "batch"},
+        run_);
   }
 
   ExitStatus run() override {
-    if (!run_.side_images.empty()) throw InputError("--support: a benchmark takes a disc, Y,X,R");
+    if (!run_.side_images.empty()) {
+      throw InputError(
+          "a benchmark takes a disc, Y,X,R, for --support and a level for --background");
+    }
+    if (!psf_.empty()) {
+      if (frames_ > 0 || job_.psf_shape)
+        throw InputError("--psf cannot go with --frames or --psf-shape");
+      job_.psf = io::open_hyperstack(psf_, io::Reading::stack, {}).planes();
+      job_.volume = job_.psf->shape;
+    }
+    job_.volume = shape_.value_or(job_.volume);
     if (frames_ > 0) return time_recording();
     job_.options = run_.plan_options();
     job_.options.warn = warn;
@@ -105,6 +118,8 @@ class BenchCommand : public Command {
 
   verify::BenchmarkJob job_;
   job::Job run_;
+  std::optional<Shape> shape_;
+  std::string psf_;
   int frames_ = 0;
   std::string scratch_;
   bool json_ = false;

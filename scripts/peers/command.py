@@ -16,7 +16,7 @@ from pathlib import Path
 
 from peers import report
 from peers.machine import available_bytes, describe_hardware
-from peers.measurement import OURS, Measurement, Record
+from peers.measurement import OUR_WAYS, Measurement, Record
 from peers.problem import HEADLINE, Floats, Shape
 from peers.runner import AGREEMENT, Runner, relative_l2
 
@@ -112,7 +112,7 @@ def parse_arguments() -> argparse.Namespace:
         for word in set(given) - set(known):
             parser.error(f"'{word}' is not one of {', '.join(known)}")
     measures = set(arguments.parts) != {"report"}
-    if measures and OURS in arguments.peers and not arguments.rldecon.is_file():
+    if measures and OUR_WAYS.keys() & arguments.peers and not arguments.rldecon.is_file():
         parser.error(f"{arguments.rldecon} does not exist: build it, or give --rldecon")
     if not measures and not (arguments.out / "record.json").is_file():
         parser.error(f"{arguments.out} has no record to report: run `compare` first")

@@ -1,4 +1,4 @@
-// The `tf` step as a careful user of FFTW would write it: measured plans, one cached spectrum,
+// The step as a careful user of FFTW would write it: measured plans, one cached spectrum,
 // planes summed in frequency space, a plane per thread, huge pages. steps.py builds and loads it.
 // FFTW is under the GPL, and no part of the product links this.
 #include <fftw3.h>
@@ -62,9 +62,9 @@ class Baseline {
     for (std::size_t i = 0; i < bins_; ++i) spectra_[plane * bins_ + i] = own.bins[i] * scale;
   }
 
-  void step(const float* frame, float* volume) {
+  void step(const float* frame, float background, float* volume) {
     project(volume);
-    transform_ratio(frame);
+    transform_ratio(frame, background);
 #pragma omp parallel for schedule(dynamic)
     for (std::size_t plane = 0; plane < planes_; ++plane) {
       const Workspace& own = threads_[omp_get_thread_num()];
@@ -111,15 +111,10 @@ class Baseline {
     fftwf_execute_dft_c2r(inverse_, for_fftw(threads_[0].sum), threads_[0].image.get());
   }
 
-  /// Reversing a PSF conjugates its spectrum and shifts the result by a pixel. The shift goes here.
-  void transform_ratio(const float* frame) {
+  void transform_ratio(const float* frame, float background) {
     const Workspace& own = threads_[0];
     float* ratio = own.image.get();
-    for (std::size_t i = 0; i < pixels_; ++i) ratio[i] = frame[i] / ratio[i];
-    std::rotate(ratio, ratio + width_, ratio + pixels_);
-    for (float* row = ratio; row != ratio + pixels_; row += width_) {
-      std::rotate(row, row + 1, row + width_);
-    }
+    for (std::size_t i = 0; i < pixels_; ++i) ratio[i] = frame[i] / (ratio[i] + background);
     transform(ratio, own, ratio_);
   }
 
@@ -143,5 +138,7 @@ extern "C" {
 const char* baseline_version() { return fftwf_version; }
 void baseline_create(int planes, int height, int width) { baseline.emplace(planes, height, width); }
 void baseline_set_psf(int plane, float* psf) { baseline->set_psf(plane, psf); }
-void baseline_step(const float* frame, float* volume) { baseline->step(frame, volume); }
+void baseline_step(const float* frame, float background, float* volume) {
+  baseline->step(frame, background, volume);
+}
 }

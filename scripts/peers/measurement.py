@@ -8,7 +8,13 @@ from pathlib import Path
 from peers.problem import Shape
 
 OURS = "rldecon"
-RECORD_VERSION = 1
+# What each of rldecon's rows adds to its flags, and its title.
+OUR_WAYS = {
+    OURS: ((), "rldecon, each frame of a batch"),
+    "rldecon-one": (("--batch", "1"), "rldecon, one frame alone"),
+    "rldecon-full": (("--views", "off"), "rldecon, --views off"),
+}
+RECORD_VERSION = 2
 
 
 @dataclass
@@ -20,7 +26,7 @@ class Measurement:
     failed: bool = False
     version: str = ""
     cold_seconds: float = 0
-    """Drawing and transforming the PSF, planning or compiling, and the first step."""
+    """Drawing or reading and transforming the PSF, planning or compiling, and the first step."""
     warm_seconds: list[float] = field(default_factory=list)
     peak_bytes: int = 0
     """Resident on the host, for the whole process."""

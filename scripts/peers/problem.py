@@ -9,22 +9,30 @@ Floats = NDArray[np.float32]
 Shape = tuple[int, int, int]
 
 HEADLINE: Shape = (41, 2048, 2048)
-START = 0.5
-BACKGROUND = 10.0  # keeps the unguarded step's model away from zero
+BACKGROUND = 10.0
 BEADS = 200
-SPOT_RADIUS = 5
+# These shares of the frame's side give a specimen of radius 230 on 2048 pixels, behind lenslets 540
+# apart, whose spots are 27 wide and move 72 through the depths.
+RADIUS, PITCH, PARALLAX, SPOT_RADIUS = (pixels / 2048 for pixels in (230, 540, 72, 13))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Beads behind 3 x 3 lenslets. The PSF is sparse and asymmetric, so a shift or flip shows.
+    """Beads in a disc behind 3 x 3 lenslets. The PSF is asymmetric, so a shift or flip shows.
 
     Its planes are drawn on demand, so only a peer that needs them all at once pays for that.
     """
 
     shape: Shape
 
+    @property
+    def support(self) -> tuple[int, int, int]:
+        """The disc's centre and radius."""
+        _, height, width = self.shape
+        return height // 2, width // 2, round(RADIUS * min(height, width))
+
     def psf_plane(self, depth: int) -> Floats:
+        """With its origin at the corner, as a Fourier transform wants it."""
         plane = np.zeros(self.shape[1:], np.float32)
         self._add_spots(plane, depth, 0, 0, light=1)
         return plane
@@ -38,23 +46,38 @@ class Problem:
     def frame(self) -> Floats:
         frame = np.full(self.shape[1:], BACKGROUND, np.float32)
         random = np.random.default_rng(1)
-        for depth, y, x in random.integers(self.shape, size=(BEADS, 3)):
-            self._add_spots(frame, depth, y, x, light=random.uniform(2e4, 2e5))
+        y, x, radius = self.support
+        for depth in random.integers(self.shape[0], size=BEADS):
+            down, right = random.integers(-(radius // 2), radius // 2 + 1, 2)
+            self._add_spots(frame, depth, y + down, x + right, light=random.uniform(2e4, 2e5))
         return frame
+
+    def start(self) -> Floats:
+        """The frame's light, spread over the disc. A voxel that starts at 0 stays there."""
+        y, x, radius = self.support
+        rows, columns = np.ogrid[: self.shape[1], : self.shape[2]]
+        disc = (rows - y) ** 2 + (columns - x) ** 2 <= radius**2
+        level = (self.frame() - BACKGROUND).sum(dtype=np.float64) / (disc.sum() * self.shape[0])
+        return np.repeat((level * disc).astype(np.float32)[None], self.shape[0], axis=0)
+
+    def in_support(self, volume: Floats) -> Floats:
+        y, x, radius = self.support
+        return volume[:, y - radius : y + radius + 1, x - radius : x + radius + 1]
 
     def _add_spots(self, image: Floats, depth: int, y: int, x: int, light: float) -> None:
         planes, height, width = self.shape
-        offsets = np.arange(-SPOT_RADIUS, SPOT_RADIUS + 1)
-        spot = np.exp(-(offsets[:, None] ** 2) / 4 - offsets**2 / 7)
+        reach = max(round(SPOT_RADIUS * min(height, width)), 1)
+        offsets = np.arange(-reach, reach + 1)
+        spot = np.exp(-(2 * offsets[:, None] ** 2 + offsets**2) / reach**2)
         shares = np.arange(5, 14).reshape(3, 3)
         spot *= light / spot.sum() / shares.sum()
-        pitch = 0.27 + 0.06 * depth / planes
+        pitch = PITCH + PARALLAX * (depth / planes - 0.5)
         for (row, column), share in np.ndenumerate(shares):
-            rows = y + round(height * (0.5 + pitch * (row - 1))) + offsets
-            columns = x + round(width * (0.5 + pitch * (column - 1))) + offsets
+            rows = y + round(height * pitch * (row - 1)) + offsets
+            columns = x + round(width * pitch * (column - 1)) + offsets
             np.add.at(image, np.ix_(rows % height, columns % width), share * spot)
 
 
 def sample(volume: Floats) -> Floats:
-    """The voxels that peers are compared on: one in 35, from every plane."""
-    return np.array(volume[:, ::5, ::7])
+    """The voxels that peers are compared on: one in six of the support's box."""
+    return np.array(volume[:, ::2, ::3])

@@ -3,11 +3,12 @@
 import math
 from pathlib import Path
 
-from peers.measurement import OURS, Measurement, Record
+from peers.measurement import OUR_WAYS, OURS, Measurement, Record
 from peers.problem import Shape
 from peers.steps import PEERS
 
-TITLES = {OURS: OURS} | {name: peer.title for name, peer in PEERS.items()}
+TITLES = {name: title for name, (_, title) in OUR_WAYS.items()}
+TITLES |= {name: peer.title for name, peer in PEERS.items()}
 
 
 def duration(seconds: float) -> str:
@@ -58,7 +59,7 @@ def markdown(record: Record) -> str:
         [_comparison_row(m, ours) for m in _at(record, record.shape)],
     )
     text += (
-        "\nCold is drawing and transforming the PSF, planning or compiling, and the first step."
+        "\nCold is drawing or reading and transforming the PSF, planning or compiling, and the first step."
         " Warm is the median of the later steps. Peak memory is the whole process's, on the host."
         " The last column is relative L2 against the first tool, after the same steps on the same"
         " input.\n"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from peers.measurement import OURS, Measurement
-from peers.problem import Floats, Problem, Shape, sample
+from peers.measurement import OUR_WAYS, Measurement
+from peers.problem import BACKGROUND, Floats, Problem, Shape, sample
 from peers.worker import FIGURES, VOXELS
 
 # What rldecon promises against float64. A few float32 steps differ by about 1e-6, and a shifted or
@@ -46,8 +46,11 @@ class Runner:
         try:
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
-                if peer == OURS:
-                    return self._bench(shape), self._deconvolve(shape, folder) if voxels else None
+                if peer in OUR_WAYS:
+                    # rldecon takes a PSF as a camera sees it, about its middle.
+                    np.save(folder / "psf.npy", np.fft.fftshift(Problem(shape).psf(), axes=(1, 2)))
+                    result = self._bench(peer, shape, folder)
+                    return result, self._deconvolve(peer, shape, folder) if voxels else None
                 worker = [sys.executable, "-m", "peers.worker"]
                 _run(*worker, peer, self.device, self.warm_steps, *shape, folder)
                 result = Measurement(**json.loads((folder / FIGURES).read_text()))
@@ -57,15 +60,17 @@ class Runner:
             why = f"failed with status {error.returncode}: {last_line}"
             return Measurement(peer, shape, absent=why, failed=True), None
 
-    def _ours(self, command: str, steps: int, *arguments: object) -> str:
-        common = ["--convention", "tf", "--device", self.device, "-n", steps]
-        return _run(self.rldecon, command, *common, *arguments)
+    def _ours(self, peer: str, shape: Shape, folder: Path, *arguments: object) -> str:
+        support = ",".join(map(str, Problem(shape).support))
+        job = ["--psf", folder / "psf.npy", "--support", support, "--background", BACKGROUND]
+        return _run(self.rldecon, *arguments, *job, "--device", self.device, *OUR_WAYS[peer][0])
 
-    def _bench(self, shape: Shape) -> Measurement:
-        size = ",".join(map(str, shape))
-        report = json.loads(self._ours("bench", self.warm_steps, "--json", "--shape", size))
+    def _bench(self, peer: str, shape: Shape, folder: Path) -> Measurement:
+        report = json.loads(
+            self._ours(peer, shape, folder, "bench", "-n", self.warm_steps, "--json")
+        )
         return Measurement(
-            OURS,
+            peer,
             shape,
             version=f"{report['version']}, {report['engine']['engine']}",
             cold_seconds=sum(
@@ -75,9 +80,8 @@ class Runner:
             peak_bytes=report["peak_resident_bytes"],
         )
 
-    def _deconvolve(self, shape: Shape, folder: Path) -> Floats:
-        frame, psf, volume = (folder / f"{name}.npy" for name in ("frame", "psf", "volume"))
+    def _deconvolve(self, peer: str, shape: Shape, folder: Path) -> Floats:
+        frame, volume = folder / "frame.npy", folder / "volume.npy"
         np.save(frame, Problem(shape).frame())
-        np.save(psf, Problem(shape).psf())
-        self._ours("run", 1 + self.warm_steps, frame, "--psf", psf, "-o", volume)
-        return sample(np.load(volume, mmap_mode="r").reshape(shape))
+        self._ours(peer, shape, folder, "run", frame, "-n", 1 + self.warm_steps, "-o", volume)
+        return sample(np.array(np.load(volume), ndmin=3))

@@ -1,7 +1,7 @@
-"""One Richardson-Lucy step, as people write it in each framework. All compute the `tf` convention:
+"""One Richardson-Lucy step, as people write it in each framework:
 
-model = sum over k of irfft2(rfft2(psf) * rfft2(data))
-data = data * irfft2(rfft2(frame / model) * rfft2(psf reversed in both axes))
+model = background + sum over k of irfft2(rfft2(psf) * rfft2(data))
+data = data * irfft2(rfft2(frame / model) * conj(rfft2(psf)))
 """
 
 import ctypes
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from peers.problem import START, Floats, Problem
+from peers.problem import BACKGROUND, Floats, Problem
 
 
 class UnavailableError(Exception):
@@ -51,21 +51,22 @@ def load_tensorflow(device: str, *, xla: bool) -> tuple[str, Prepare]:
         raise UnavailableError("it sees no GPU")
     rfft2, irfft2 = tf.signal.rfft2d, tf.signal.irfft2d
 
-    def rl_step(data: Any, frame: Any, psf: Any) -> Any:
-        size = psf.shape[1:]
-        model = tf.reduce_sum(irfft2(rfft2(psf) * rfft2(data), size), axis=0, keepdims=True)
-        return data * irfft2(rfft2(frame / model) * rfft2(tf.reverse(psf, [1, 2])), size)
+    def rl_step(data: Any, frame: Any, forward: Any, backward: Any) -> Any:
+        size = frame.shape[1:]
+        model = tf.reduce_sum(irfft2(forward * rfft2(data), size), axis=0, keepdims=True)
+        return data * irfft2(rfft2(frame / (model + BACKGROUND)) * backward, size)
 
     def prepare(problem: Problem) -> Solver:
         compiled = tf.function(rl_step, jit_compile=xla)
-        frame, psf = tf.constant(problem.frame()[None]), tf.constant(problem.psf())
+        forward = rfft2(tf.constant(problem.psf()))
+        fixed = tf.constant(problem.frame()[None]), forward, tf.math.conj(forward)
 
         def step(data: Any) -> Any:
-            data = compiled(data, frame, psf)
+            data = compiled(data, *fixed)
             data[0, 0, 0].numpy()
             return data
 
-        return chain(tf.fill(problem.shape, START), step, np.asarray)
+        return chain(tf.constant(problem.start()), step, np.asarray)
 
     return tf.__version__, prepare
 
@@ -81,14 +82,14 @@ def load_jax(device: str) -> tuple[str, Prepare]:
     rfft2, irfft2 = jnp.fft.rfft2, jnp.fft.irfft2
 
     def rl_step(data: Any, frame: Any, forward: Any, backward: Any) -> Any:
-        model = irfft2(forward * rfft2(data), frame.shape).sum(axis=0)
+        model = irfft2(forward * rfft2(data), frame.shape).sum(axis=0) + BACKGROUND
         return data * irfft2(rfft2(frame / model) * backward, frame.shape)
 
     def prepare(problem: Problem) -> Solver:
         compiled = jax.jit(rl_step, donate_argnums=0)
-        psf = jnp.asarray(problem.psf())
-        fixed = jnp.asarray(problem.frame()), rfft2(psf), rfft2(psf[:, ::-1, ::-1])
-        start = jnp.full(problem.shape, START, jnp.float32)
+        forward = rfft2(jnp.asarray(problem.psf()))
+        fixed = jnp.asarray(problem.frame()), forward, forward.conj()
+        start = jnp.asarray(problem.start())
         return chain(start, lambda data: compiled(data, *fixed).block_until_ready(), np.asarray)
 
     return jax.__version__, prepare
@@ -105,11 +106,11 @@ def load_pytorch(device: str, *, plane_loop: bool) -> tuple[str, Prepare]:
         return torch.from_numpy(array).to(device)
 
     def whole_stack(problem: Problem, frame: Any) -> Callable[[Any], None]:
-        psf = put(problem.psf())
-        forward, backward = rfft2(psf), rfft2(psf.flip(1, 2))
+        forward = rfft2(put(problem.psf()))
+        backward = torch.conj_physical(forward)
 
         def update(data: Any) -> None:
-            model = irfft2(forward * rfft2(data), frame.shape).sum(dim=0)
+            model = irfft2(forward * rfft2(data), frame.shape).sum(dim=0) + BACKGROUND
             data *= irfft2(rfft2(frame / model) * backward, frame.shape)
 
         return update
@@ -122,8 +123,7 @@ def load_pytorch(device: str, *, plane_loop: bool) -> tuple[str, Prepare]:
             total.zero_()
             for plane, spectrum in zip(data, spectra, strict=True):
                 total.addcmul_(rfft2(plane), spectrum)
-            # Reversing a PSF conjugates its spectrum and shifts the result by a pixel.
-            ratio = rfft2((frame / irfft2(total, frame.shape)).roll((-1, -1), (0, 1)))
+            ratio = rfft2(frame / (irfft2(total, frame.shape) + BACKGROUND))
             for plane, spectrum in zip(data, spectra, strict=True):
                 torch.conj_physical(spectrum, out=product)
                 plane.mul_(irfft2(product.mul_(ratio), frame.shape))
@@ -132,7 +132,7 @@ def load_pytorch(device: str, *, plane_loop: bool) -> tuple[str, Prepare]:
 
     def prepare(problem: Problem) -> Solver:
         update = (plane_by_plane if plane_loop else whole_stack)(problem, put(problem.frame()))
-        data = torch.full(problem.shape, START, device=device)
+        data = put(problem.start())
 
         def step() -> None:
             update(data)
@@ -162,8 +162,9 @@ def load_fftw(device: str) -> tuple[str, Prepare]:
         library.baseline_create(*problem.shape)
         for depth in range(problem.shape[0]):
             library.baseline_set_psf(depth, problem.psf_plane(depth).ctypes)
-        frame, data = problem.frame(), np.full(problem.shape, START, np.float32)
-        return Solver(lambda: library.baseline_step(frame.ctypes, data.ctypes), lambda: data)
+        frame, data = problem.frame(), problem.start()
+        step = partial(library.baseline_step, frame.ctypes, ctypes.c_float(BACKGROUND), data.ctypes)
+        return Solver(step, lambda: data)
 
     return library.baseline_version().decode().split("-")[1], prepare
 
@@ -179,6 +180,6 @@ PEERS = {
     "pytorch-loop": Peer("PyTorch, tuned plane loop", partial(load_pytorch, plane_loop=True)),
     "pytorch": Peer("PyTorch, spectra cached", partial(load_pytorch, plane_loop=False)),
     "jax": Peer("JAX, spectra cached", load_jax),
-    "tensorflow": Peer("TensorFlow", partial(load_tensorflow, xla=False)),
+    "tensorflow": Peer("TensorFlow, spectra cached", partial(load_tensorflow, xla=False)),
     "tensorflow-xla": Peer("TensorFlow with XLA", partial(load_tensorflow, xla=True)),
 }

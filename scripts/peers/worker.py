@@ -35,7 +35,7 @@ def measure(peer: str, device: str, warm_steps: int, problem: Problem, folder: P
         clock.append(time.perf_counter())
     cold, *warm = np.diff(clock).tolist()
     peak = peak_resident_bytes()
-    np.save(folder / VOXELS, sample(solver.volume()))
+    np.save(folder / VOXELS, sample(problem.in_support(solver.volume())))
     return Measurement(
         peer, problem.shape, version=version, cold_seconds=cold, warm_seconds=warm, peak_bytes=peak
     )

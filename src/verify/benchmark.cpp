@@ -39,7 +39,7 @@ BenchmarkResult benchmark(const BenchmarkJob& job) {
   const Model model = job.options.psf.model;
   const Simulation simulation(
       {.volume = job.volume, .model = model, .psf_shape = job.psf_shape, .lenslets = job.lenslets});
-  const PlaneSource psf = simulation.psf();
+  const PlaneSource psf = job.psf.value_or(simulation.psf());
   BenchmarkResult result{.psf = psf.shape, .frame = simulation.frame_shape()};
 
   std::optional<Plan> made;

@@ -16,6 +16,8 @@ struct BenchmarkJob {
   Shape volume{41, 2048, 2048};
   /// The PSF's shape, which is `volume` if this is unset.
   std::optional<Shape> psf_shape;
+  /// In place of the simulated PSF. The frame is still simulated, which changes no time.
+  std::optional<PlaneSource> psf;
   Options options;
   int warm_iterations = 10;
   /// Along each side of the array.

@@ -32,7 +32,7 @@ def test_a_tool_that_computes_another_volume_fails_the_run(binary, tmp_path):
     impostor = tmp_path / "rldecon"
     impostor.write_text(
         f"#!{sys.executable}\nimport os, sys\n"
-        f"os.execv({str(binary)!r}, ['flfm' if word == 'tf' else word for word in sys.argv])\n"
+        f"os.execv({str(binary)!r}, ['11' if word == '10.0' else word for word in sys.argv])\n"
     )
     impostor.chmod(0o755)
     result = compare_peers(tmp_path, impostor, "compare", "--peers", "fftw,rldecon", "--steps", "1")

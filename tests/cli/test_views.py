@@ -70,11 +70,11 @@ def test_every_sink_has_the_same_bits_in_any_batch(rldecon, recording, tmp_path,
         return report, [np.load(tmp_path / file) for file in sinks.values()]
 
     _, alone = outputs("alone", "--batch", 1)
-    tight = rldecon.json(*RUN, "--method", method, "-o", "unused.npy", "--batch", 3, "--dry-run")
+    roomy, _ = outputs("three", "--batch", 3)
     for name, flags in {
         "four": ("--batch", 4),
         "all": ("--batch", 256),
-        "tight": ("--batch", 3, "--memory", tight["host_bytes"]),
+        "tight": ("--batch", 3, "--memory", roomy["plans"][0]["host_bytes"] - 1),
     }.items():
         report, arrays = outputs(name, *flags)
         assert plan_of(report) == (9, min(flags[1], FRAMES))
@@ -265,11 +265,13 @@ def test_a_wrong_flag_is_named(rldecon, recording, flags, words):
     assert words in rldecon(*RUN, "-o", "out.npy", *flags, status=2).stderr
 
 
-def test_bench_times_a_light_field_for_each_frame_of_a_batch(rldecon):
+def test_bench_times_a_light_field_for_each_frame_of_a_batch(rldecon, recording):
     job = ("bench", "--shape", "5,200,200", "--support", "100,100,16", "-n", 2, "--device", "cpu")
     report = rldecon.json(*job, "--lenslets", 4)
     assert (report["views"], report["batch"]) == (16, 16)
     assert rldecon.json(*job, "--batch", 1)["batch"] == 1
+    own = rldecon.json("bench", "--psf", "psf.tif", *SUPPORT, "-n", 1, "--device", "cpu")
+    assert (own["views"], own["volume_shape"]) == (9, [DEPTHS, 45, 45])
 
 
 def test_the_leech_runs_on_its_29_views(rldecon, public_data, tmp_path):
