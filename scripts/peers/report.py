@@ -59,7 +59,7 @@ def markdown(record: Record) -> str:
         [_comparison_row(m, ours) for m in _at(record, record.shape)],
     )
     text += (
-        "\nCold is drawing or reading and transforming the PSF, planning or compiling, and the first step."
+        "\nCold is getting and transforming the PSF, planning or compiling, and the first step."
         " Warm is the median of the later steps. Peak memory is the whole process's, on the host."
         " The last column is relative L2 against the first tool, after the same steps on the same"
         " input.\n"

@@ -172,8 +172,8 @@ PlanOutline Batch::checked_outline(const Input& input) const {
     // Labels may also be drawn on whole frames.
     Shape whole = input.dimensions.volume;
     if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
-    if (image.goes_with_frames() || (name == "labels" && image.shape() == whole)) continue;
-    image.require_output_shape(outline.volume);
+    if (image.goes_with_frames()) continue;
+    image.require_output_shape(outline.volume, name == "labels" ? whole : outline.volume);
   }
   return outline;
 }

@@ -109,10 +109,11 @@ void SideImage::require_fit(Shape frame) const {
                    ", but the frame's is " + to_string(frame));
 }
 
-void SideImage::require_output_shape(Shape volume) const {
-  if (shape() == volume) return;
+void SideImage::require_output_shape(Shape volume, Shape uncut) const {
+  if (shape() == volume || shape() == uncut) return;
   throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
-                   ", but the output's is " + to_string(volume));
+                   ", but the output's is " + to_string(volume) +
+                   (uncut != volume ? ", or on whole frames " + to_string(uncut) : ""));
 }
 
 io::Slot SideImage::slot(Index channel) const {
@@ -223,7 +224,11 @@ PlanOutline PlanSpec::outline(Shape frame) const {
                        ", but the first channel's is " + to_string(largest.volume) +
                        ". Run the channels separately, with --channel.");
     }
+    const Index views = std::max(own.views, largest.views);
+    const int batch = std::max(own.batch, largest.batch);
     if (own.bytes >= largest.bytes) largest = own;
+    largest.views = views;
+    largest.batch = batch;
   }
   return largest;
 }

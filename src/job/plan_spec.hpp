@@ -33,7 +33,8 @@ class SideImage {
   [[nodiscard]] std::string hash() const;
   /// Throws InputError unless it has the shape of `frame`, or of one of its slices.
   void require_fit(Shape frame) const;
-  void require_output_shape(Shape volume) const;
+  /// Throws InputError unless it has one of the two shapes.
+  void require_output_shape(Shape volume, Shape uncut) const;
   [[nodiscard]] PlaneSource planes(Index channel) const;
   /// The shape of what `read` returns for a region of this shape.
   [[nodiscard]] Shape shape_within(Shape region) const;
@@ -89,7 +90,8 @@ struct PlanSpec {
 
   /// The part of its kernels that a plan with `psf` will use.
   [[nodiscard]] Box kernel_part(const Psf& psf, Shape frame, Boundary boundary) const;
-  /// Checks every channel, and gives the outline of the one that takes most memory.
+  /// Checks every channel, and gives the outline of the one that takes most memory, with the most
+  /// views and the largest batch of any.
   /// Throws InputError.
   [[nodiscard]] PlanOutline outline(Shape frame) const;
   /// A plan for `region` of the frame: all of it, or a tile.

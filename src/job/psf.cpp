@@ -108,9 +108,16 @@ KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const 
 Plan plan_with(const Psf& psf, const Box& part, Shape frame, Options options,
                const std::filesystem::path& cache) {
   check_options(psf.shape, frame, options);
-  const KernelSurvey kernels = survey_kernels(psf, part, frame, options);
+  KernelSurvey kernels = survey_kernels(psf, part, frame, options);
   if (std::optional<Plan> plan = PlanInternals::on_views(kernels, frame, options))
     return std::move(*plan);
+  // The full grid needs the room. Where it was the cost model's choice, that need not be made
+  // again.
+  if (kernels.sparse) {
+    (*psf.sparse)->kernels = kernels.sparse = nullptr;
+  } else if (*psf.sparse && (*psf.sparse)->kernels) {
+    psf.sparse->reset();
+  }
   options.views = Views::off;
   if (psf.spectrum) return {*psf.spectrum, frame, options};
   if (cache.empty()) return {psf.planes, frame, options};

@@ -34,7 +34,7 @@ struct Psf {
   std::optional<PsfOptions> asked_options;
 
   /// Its kernels without their zeros, and what they were prepared with. Outlines and plans share
-  /// them, so that the PSF is read once. The threads of several GPUs never come here.
+  /// them, so that the PSF is read once. Only a device's first plan changes them.
   struct Sparse {
     std::tuple<PsfOptions, std::vector<Point>, Box, Views> key;
     std::shared_ptr<const SparsePsf> kernels;

@@ -246,7 +246,11 @@ void OutputRecord::require_same_run(const std::filesystem::path& file,
   const std::string message = "cannot resume " + file.string() + ": " +
                               (change.empty() ? "it was made with other parameters" : change) +
                               ".\nWrite somewhere else, or use --overwrite in place of --resume.";
-  const Json choices = before.value("choices", Json());
+  Json choices = before.value("choices", Json());
+  // A run that had nothing else to choose was made without a trim.
+  const std::vector<Choice>& made = batch_->choices.made;
+  if (choices.is_null() && made.size() == 1 && made.front().option == "psf_trim")
+    choices = {{"psf_trim", ""}};
   if (choices.is_object() && std::ranges::all_of(choices, &Json::is_string) &&
       !batch_->choices.made.empty()) {
     auto values = choices.get<std::map<std::string, std::string>>();

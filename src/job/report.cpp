@@ -213,6 +213,11 @@ void tell_plans(const Batch& batch, const FrameGroup& group) {
     monitor.tell(Severity::info, "solving " + counted(std::ssize(group.records), "frame") +
                                      describe_views(group.schedule));
   }
+  if (group.schedule.forgoes_views) {
+    monitor.note(
+        "the lenslet views do not fit in memory, so the slower full grid is used. It rounds "
+        "differently.");
+  }
   if (group.schedule.tiles.empty()) return;
   monitor.note("to fit in memory, " + to_string(group.schedule.frame) + " is done in " +
                describe_tiles(group.schedule));

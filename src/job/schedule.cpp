@@ -44,7 +44,8 @@ class MemoryModel {
     if (schedule.keeps_plans) plans *= channels;
     buffers += float_bytes(planning_samples(region, plan));
     for (const Psf& psf : spec_->psfs) {
-      if (*psf.sparse && (*psf.sparse)->kernels) buffers += (*psf.sparse)->kernels->bytes();
+      if (plan.views > 0 && *psf.sparse && (*psf.sparse)->kernels)
+        buffers += (*psf.sparse)->kernels->bytes();
     }
     if (std::holds_alternative<Automatic>(spec_->options.background)) {
       // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.

@@ -130,7 +130,7 @@ std::vector<FrameOutcome> Plan::run_batch(const std::vector<AnyStackView>& frame
     try {
       outcomes.push_back({run ? run->result() : RunResult{}, error});
     } catch (const InputError& overflow) {
-      state_->solvers[outcomes.size()].discard_result();
+      state_->solvers[outcomes.size()]->discard_result();
       outcomes.push_back({.error = overflow.what()});
     }
   }
@@ -152,9 +152,9 @@ void Plan::iterate(int count) {
   std::array<Solver*, kLargestBatch> batch{};
   std::size_t size = 0;
   bool any_started = false;
-  for (Solver& solver : state_->solvers) {
-    any_started = any_started || solver.started();
-    if (solver.started() && !solver.nothing_to_fit()) batch[size++] = &solver;
+  for (const std::unique_ptr<Solver>& solver : state_->solvers) {
+    any_started = any_started || solver->started();
+    if (solver->started() && !solver->nothing_to_fit()) batch[size++] = solver.get();
   }
   if (!any_started) throw InputError(State::kNoEstimate);
   Solver::iterate({batch.data(), size}, count, /*last=*/false);
@@ -206,14 +206,14 @@ Stack Plan::project(StackView volume) {
   state_->require_idle();
   require_shape(volume.shape, volume_shape(), "the volume");
   check_finite(volume, "the volume");
-  return state_->solvers.front().project(volume);
+  return state_->solvers.front()->project(volume);
 }
 
 Stack Plan::back_project(StackView frame) {
   state_->require_idle();
   require_shape(frame.shape, state_->design.geometry.frame(), "the frame");
   check_finite(frame, "the frame");
-  return state_->solvers.front().back_project(frame);
+  return state_->solvers.front()->back_project(frame);
 }
 
 ComputeDevice& PlanInternals::device(Plan& plan) { return *plan.state_->engine.device; }

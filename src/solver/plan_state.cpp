@@ -1,5 +1,8 @@
 #include "src/solver/plan_state.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include "rldecon/error.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/input_checks.hpp"
@@ -40,11 +43,12 @@ void Plan::State::make_solvers(const std::vector<double>& gains, const Options& 
 
 void Plan::State::reserve(int frames) {
   engine.convolver->reserve(frames);
-  while (std::ssize(solvers) < frames) solvers.emplace_back(*setup);
+  while (std::ssize(solvers) < frames) solvers.push_back(std::make_unique<Solver>(*setup));
 }
 
 Solver& Plan::State::started_solver(Index frame) {
-  if (frame >= 0 && frame < std::ssize(solvers) && solvers[frame].started()) return solvers[frame];
+  if (frame >= 0 && frame < std::ssize(solvers) && solvers[frame]->started())
+    return *solvers[frame];
   if (frame == 0 && started.empty()) throw InputError(kNoEstimate);
   throw InputError("the plan's last batch has no volume for frame " + std::to_string(frame));
 }
@@ -76,13 +80,19 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
           "a warm start needs the frame before it, so it takes one frame at a time");
   if (const auto* volume = std::get_if<CardStackView>(&options.start))
     admit(*volume, "the starting volume");
+  check_start_shape(options.start, design.outline.volume);
   reserve(static_cast<int>(frames.size()));
+  if (std::holds_alternative<WarmStart>(options.start)) {
+    // It carries on from the last good frame of the last batch.
+    const auto last = std::find_if(solvers.rbegin(), solvers.rend(), std::mem_fn(&Solver::started));
+    if (last != solvers.rend()) std::swap(*last, solvers.front());
+  }
 
   std::vector<std::string> errors(frames.size());
   const auto for_each_good_frame = [&](const auto& work) {
     for (std::size_t i = 0; i < frames.size(); ++i) {
       try {
-        if (errors[i].empty()) work(solvers[i], frames[i]);
+        if (errors[i].empty()) work(*solvers[i], frames[i]);
       } catch (const InputError& error) {
         errors[i] = error.what();
       }
@@ -100,8 +110,8 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   for (std::size_t i = 0; i < solvers.size(); ++i) {
     // A lone frame that is refused leaves the last result, for a warm start to carry on from.
     const bool is_new = i < frames.size() && errors[i].empty();
-    if (!is_new && (i > 0 || frames.size() != 1)) solvers[i].discard_result();
-    if (is_new) started.push_back(&solvers[i]);
+    if (!is_new && (i > 0 || frames.size() != 1)) solvers[i]->discard_result();
+    if (is_new) started.push_back(solvers[i].get());
   }
   return errors;
 }
@@ -119,7 +129,7 @@ std::vector<QueuedFrame> Plan::State::queue_runs(std::span<const AnyStackView> f
     }
     if (rim.is_watching() && run->is_finite() && !run->is_dark()) {
       rim.judge({design.outline.volume,
-                 [&solver = solvers[queued.size()]](Index z, std::span<float> plane) {
+                 [&solver = *solvers[queued.size()]](Index z, std::span<float> plane) {
                    solver.read_planes(z, 1, plane.data());
                  }});
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 
 #include "src/solver/plan_internals.hpp"
@@ -35,7 +34,7 @@ struct Plan::State {
   Engine engine;
   RimInspector rim;
   std::optional<SolverSetup> setup;
-  std::deque<Solver> solvers;
+  std::vector<std::unique_ptr<Solver>> solvers;
   std::vector<Solver*> started;
   bool running = false;
 

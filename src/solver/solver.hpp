@@ -15,6 +15,9 @@
 
 namespace rldecon {
 
+/// Throws InputError if `start` is a volume of another shape, which no solver may be given.
+void check_start_shape(const Start& start, Shape volume);
+
 /// Richardson-Lucy for one frame at a time, on any engine. A batch is a solver for each of its
 /// frames, all of one setup. solver.cpp has the iteration, solver_start.cpp what precedes it, and
 /// solver_access.cpp what callers read and apply.

@@ -26,6 +26,13 @@ std::optional<PlaneSource> starting_planes(const Start& start) {
 
 }  // namespace
 
+void check_start_shape(const Start& start, Shape volume) {
+  const std::optional<PlaneSource> planes = starting_planes(start);
+  if (!planes || planes->shape == volume) return;
+  throw InputError(named(planes->name, "the starting volume") + " is " + to_string(planes->shape) +
+                   ", but the result will be " + to_string(volume));
+}
+
 Solver::Solver(SolverSetup& setup)
     : setup_(setup),
       device_(setup.device),
@@ -122,10 +129,6 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
 
 void Solver::import_start(const PlaneSource& volume) {
   const std::string what = named(volume.name, "the starting volume");
-  if (volume.shape != volume_shape_) {
-    throw InputError(what + " is " + to_string(volume.shape) + ", but the result will be " +
-                     to_string(volume_shape_));
-  }
   Stack plane({1, volume_shape_.height, volume_shape_.width});
   bool any_light = false;
   for (Index z = 0; z < volume_shape_.depth; ++z) {
@@ -140,7 +143,7 @@ void Solver::import_start(const PlaneSource& volume) {
 bool Solver::import_start_in_place(const Start& start) {
   kernels::ImportVolume import = start_import();
   const auto take = [&](const auto* volume) {
-    if (volume != nullptr && volume->shape == volume_shape_) import.source = volume->data;
+    if (volume != nullptr) import.source = volume->data;
   };
   take(std::get_if<CardStackView>(&start));
   if (device_.runs_on_host()) take(std::get_if<StackView>(&start));

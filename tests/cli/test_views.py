@@ -186,7 +186,9 @@ def test_the_full_grid_serves_where_only_it_fits(rldecon, tmp_path):
     )
     assert plan_of(on_views) == (25, 1)
     limit = ("--memory", (on_views["host_bytes"] + full["host_bytes"]) // 2)
-    assert plan_of(rldecon.json(*job, *limit)) == (0, 1)
+    # It needs no more than if views had never been considered.
+    assert plan_of(rldecon.json(*job, "--memory", full["host_bytes"])) == (0, 1)
+    assert "views do not fit in memory" in rldecon(*job, *limit, "--overwrite").stderr
     rldecon(*job, *limit, "--views", "on", "--overwrite", status=3)
 
 
@@ -249,6 +251,24 @@ def test_raw_frames_and_a_raw_psf_with_specks_go_to_traces_on_views(rldecon, rec
     assert (
         rldecon.json(*job, "--auto", "--views", "off")["auto"]["flags"] == report["auto"]["flags"]
     )
+
+
+@pytest.mark.parametrize("chooses_more", [True, False])
+def test_a_run_that_began_without_a_trim_resumes_without_one(
+    rldecon, recording, tmp_path, chooses_more
+):
+    psf = lenslet_psf() * 2e6 + 100
+    psf[2, 8:11, 12:15] += 6
+    save(tmp_path / "psf.tif", psf)
+    job = [*RUN, "-o", "out/", "--auto", "--psf-background", 100, "-n", 2]
+    if not chooses_more:
+        job += ["--offset", 1, "--read-noise", 1, "--gain", 1, "--method", "plain"]
+        job += ["--boundary", "wrap", "--saturation", 60000, "--hot-pixels", "1,1"]
+    assert "--psf-trim 0.002" in rldecon.json(*job, "--dry-run")["auto"]["flags"]
+    rldecon(*job, "--psf-trim", 0, "--frames", ":4")
+    report = rldecon.json(*job, "--resume")
+    assert (report["counts"]["skipped"], report["counts"]["done"]) == (4, FRAMES - 4)
+    assert "psf_trim" not in report["parameters"]
 
 
 @pytest.mark.parametrize(

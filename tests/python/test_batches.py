@@ -41,6 +41,24 @@ def test_a_bad_frame_is_nan_and_warned_of():
     np.testing.assert_array_equal(volumes, good)
 
 
+def test_an_unreadable_frame_fails_alone_but_a_wrong_start_is_the_callers_error(tmp_path):
+    with rldecon.Plan(PSF, **OPTIONS) as plan:
+        with pytest.warns(rldecon.InputWarning, match="frame 0 failed.*missing.tif"):
+            volumes = plan.run_batch([tmp_path / "missing.tif", FRAMES[1]], 3)
+        assert np.isnan(volumes[0]).all()
+        np.testing.assert_array_equal(volumes[1], plan.run(FRAMES[1], 3))
+        with pytest.raises(rldecon.InputError, match="the starting volume is"):
+            plan.run_batch(FRAMES, init=np.ones((2, 3, 4)))
+
+
+def test_a_warm_start_carries_on_from_the_last_frame_of_a_batch():
+    with rldecon.Plan(PSF, **OPTIONS) as plan:
+        plan.run(FRAMES[2], 3)
+        expected = plan.run(FRAMES[3], 3, warm_start=True)
+        plan.run_batch(FRAMES[:3], 3)
+        np.testing.assert_array_equal(plan.run(FRAMES[3], 3, warm_start=True), expected)
+
+
 def test_a_wrong_out_is_refused_before_anything_is_written():
     with rldecon.Plan(PSF, **OPTIONS) as plan:
         out = np.ones((5, *plan.volume_shape), np.float32)

@@ -196,15 +196,23 @@ class Plan:
             self.last_run, self.last_batch = None, []
             for number, first in enumerate(batches):
                 places = range(first, min(first + self.batch, len(images)))
-                frames = [as_frame(images[place]) for place in places]
-                told = None if ask is None else _counting_on(ask, number, len(batches))
-                self.last_batch += self._solve(frames, iterations, start, stop, told)
+                frames: dict[int, core.Tensor] = {}
+                outcomes: dict[int, RunResult | InputError] = {}
                 for place in places:
-                    if isinstance(outcome := self.last_batch[place], InputError):
+                    try:
+                        frames[place] = as_frame(images[place])
+                    except InputError as error:
+                        outcomes[place] = error.with_traceback(None)
+                told = None if ask is None else _counting_on(ask, number, len(batches))
+                solved = self._solve(list(frames.values()), iterations, start, stop, told)
+                outcomes.update(zip(frames, solved, strict=True))
+                for place in places:
+                    self.last_batch.append(outcome := outcomes[place])
+                    if isinstance(outcome, InputError):
                         out[place] = np.nan
                         warn([f"frame {place} failed, and its volume is NaN: {outcome}"])
                     else:
-                        self._open().read_volume(targets[place], place - first)
+                        self._open().read_volume(targets[place], list(frames).index(place))
         return out
 
     def _solve(
