@@ -10,6 +10,7 @@ Shape = tuple[int, int, int]
 
 HEADLINE: Shape = (41, 2048, 2048)
 BACKGROUND = 10.0
+START = 3.0
 BEADS = 200
 # These shares of the frame's side give a specimen of radius 230 on 2048 pixels, behind lenslets 540
 # apart, whose spots are 27 wide and move 72 through the depths.
@@ -53,12 +54,11 @@ class Problem:
         return frame
 
     def start(self) -> Floats:
-        """The frame's light, spread over the disc. A voxel that starts at 0 stays there."""
+        """Flat within the disc. A voxel that starts at 0 stays there."""
         y, x, radius = self.support
         rows, columns = np.ogrid[: self.shape[1], : self.shape[2]]
         disc = (rows - y) ** 2 + (columns - x) ** 2 <= radius**2
-        level = (self.frame() - BACKGROUND).sum(dtype=np.float64) / (disc.sum() * self.shape[0])
-        return np.repeat((level * disc).astype(np.float32)[None], self.shape[0], axis=0)
+        return np.repeat((START * disc).astype(np.float32)[None], self.shape[0], axis=0)
 
     def in_support(self, volume: Floats) -> Floats:
         y, x, radius = self.support
@@ -78,6 +78,10 @@ class Problem:
             np.add.at(image, np.ix_(rows % height, columns % width), share * spot)
 
 
-def sample(volume: Floats) -> Floats:
-    """The voxels that peers are compared on: one in six of the support's box."""
-    return np.array(volume[:, ::2, ::3])
+def sample(box: Floats) -> Floats:
+    """The voxels of the support's box that peers are compared on: the middle, where the beads are.
+
+    rldecon also leaves out the pixels that the disc hardly lights, which changes its rim.
+    """
+    margin = box.shape[1] // 4
+    return np.array(box[:, margin : -margin or None, margin : -margin or None])

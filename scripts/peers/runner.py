@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from peers.measurement import OUR_WAYS, Measurement
-from peers.problem import BACKGROUND, Floats, Problem, Shape, sample
+from peers.problem import BACKGROUND, START, Floats, Problem, Shape, sample
 from peers.worker import FIGURES, VOXELS
 
 # What rldecon promises against float64. A few float32 steps differ by about 1e-6, and a shifted or
@@ -83,5 +83,17 @@ class Runner:
     def _deconvolve(self, peer: str, shape: Shape, folder: Path) -> Floats:
         frame, volume = folder / "frame.npy", folder / "volume.npy"
         np.save(frame, Problem(shape).frame())
-        self._ours(peer, shape, folder, "run", frame, "-n", 1 + self.warm_steps, "-o", volume)
+        self._ours(
+            peer,
+            shape,
+            folder,
+            "run",
+            frame,
+            "-n",
+            1 + self.warm_steps,
+            "--init",
+            START,
+            "-o",
+            volume,
+        )
         return sample(np.array(np.load(volume), ndmin=3))
