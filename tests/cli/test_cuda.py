@@ -24,10 +24,10 @@ def run_on_double(binary, rldecon, tmp_path):
 
 
 def test_auto_takes_the_gpu_and_names_its_engine(run_on_double, tmp_path):
-    said = run_on_double("gpu.npy", gpus=1).stderr
+    said = run_on_double("gpu.npy", cards=1).stderr
     assert "cuda:0" in said
     assert "fused" in said
-    assert "no CUDA GPU was found" in run_on_double("cpu.npy", gpus=0).stderr
+    assert "no CUDA GPU was found" in run_on_double("cpu.npy", cards=0).stderr
     gpu, cpu = np.load(tmp_path / "gpu.npy"), np.load(tmp_path / "cpu.npy")
     assert np.linalg.norm(gpu - cpu) < 1e-5 * np.linalg.norm(cpu)
 
@@ -35,8 +35,8 @@ def test_auto_takes_the_gpu_and_names_its_engine(run_on_double, tmp_path):
 @pytest.mark.parametrize(
     ("device", "double", "cause"),
     [
-        ("cuda", {"gpus": 0}, "no CUDA GPU"),
-        ("cuda:2", {"gpus": 2}, "the last GPU is cuda:1"),
+        ("cuda", {"cards": 0}, "no CUDA GPU"),
+        ("cuda:2", {"cards": 2}, "the last GPU is cuda:1"),
         ("cuda", {"model": "sm_61"}, "compute capability 6.1"),
         ("cuda", {"memory": 1_000_000}, "bytes) of GPU memory"),
     ],
