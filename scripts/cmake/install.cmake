@@ -9,7 +9,7 @@ if(TARGET rldecon)
 endif()
 install(TARGETS ${libraries} EXPORT rldecon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/rldecon TYPE INCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rldecon)
