@@ -168,10 +168,10 @@ PlanOutline Batch::fitted_outline(const Input& input) const {
 
 PlanOutline Batch::checked_outline(const Input& input) const {
   const PlanOutline outline = fitted_outline(input);
+  // Labels may also be drawn on whole frames.
+  Shape whole = input.dimensions.volume;
+  if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
   for (const auto& [name, image] : spec.images) {
-    // Labels may also be drawn on whole frames.
-    Shape whole = input.dimensions.volume;
-    if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
     if (image.goes_with_frames()) continue;
     image.require_output_shape(outline.volume, name == "labels" ? whole : outline.volume);
   }

@@ -38,10 +38,9 @@ class Measurement {
   [[nodiscard]] bool background_dominates() const { return background_dominates_; }
   [[nodiscard]] Index saturated_pixels() const { return saturated_pixels_; }
 
+ private:
   /// Sets `target` to M max(source, 0).
   void keep_seen(kernels::ImageOrLevel source, float* target);
-
- private:
   void copy_in(const AnyStackView& frame);
   void add_up(const float* image, double* total);
   void mark_unsaturated(float* scratch, double* count);

@@ -86,8 +86,8 @@ void PlanDesign::consider_views(const SparsePsf& psf, const Options& options) {
 /// Half of the machine is left for the caller's frames and volumes.
 int PlanDesign::choose_batch(const Options& options) const {
   int batch = useful_batch(workload_of(geometry, options, on_host(), 1));
-  while (batch > 1 && bytes(geometry, options, batch) > host_memory_limit().value_or(SIZE_MAX) / 2)
-    --batch;
+  const std::size_t allowed = host_memory_limit().value_or(SIZE_MAX) / 2;
+  while (batch > 1 && bytes(geometry, options, batch) > allowed) --batch;
   return batch;
 }
 
