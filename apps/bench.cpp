@@ -1,7 +1,7 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
-#include "src/io/hyperstack.hpp"
+#include "src/formats/hyperstack.hpp"
 #include "src/job/recording_benchmark.hpp"
 #include "src/job/report.hpp"
 #include "src/job/wording.hpp"

@@ -7,9 +7,9 @@
 #include "src/crosscheck/difference_picture.hpp"
 #include "src/crosscheck/rearrange.hpp"
 #include "src/crosscheck/saved_model.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/volume_writer.hpp"
-#include "src/job/file_set.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/volume_writer.hpp"
+#include "src/output/file_set.hpp"
 
 namespace rldecon::app {
 namespace {

@@ -1,7 +1,7 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
-#include "src/io/dataset.hpp"
-#include "src/io/statistics.hpp"
+#include "src/formats/dataset.hpp"
+#include "src/formats/statistics.hpp"
 
 namespace rldecon::app {
 namespace {

@@ -1,7 +1,7 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/folder.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/folder.hpp"
 #include "src/job/choosing/picture.hpp"
 
 namespace rldecon::app {

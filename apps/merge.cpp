@@ -1,4 +1,4 @@
-#include "src/job/sinks/merge.hpp"
+#include "src/output/merge.hpp"
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"

@@ -5,8 +5,8 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "apps/cli/interrupt.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/volume_writer.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/volume_writer.hpp"
 #include "src/verify/simulation.hpp"
 
 namespace rldecon::app {

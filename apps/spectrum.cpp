@@ -1,8 +1,8 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
-#include "src/io/hyperstack.hpp"
-#include "src/io/volume_writer.hpp"
-#include "src/job/psf.hpp"
+#include "src/formats/hyperstack.hpp"
+#include "src/formats/volume_writer.hpp"
+#include "src/job/planner/psf.hpp"
 #include "src/job/wording.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
@@ -41,8 +41,8 @@ class SpectrumCommand : public Command {
 
     job::Monitor monitor(console_progress());
     const PlaneSource planes = job::polling(psf.planes(), monitor);
-    spectrum_file::StoredSpectrum spectrum = spectrum_file::prepare_spectrum(
-        spectrum_file::hashed(planes, options_.threads), options_, frame);
+    spectrum_file::StoredSpectrum spectrum =
+        spectrum_file::prepare_spectrum(io::hashed(planes, options_.threads), options_, frame);
     spectrum.voxel_size = psf.info().voxel_size;
     spectrum_file::write_spectrum(target, output_, spectrum);
     target.commit();

@@ -14,7 +14,7 @@ HEAD = """\
 # Options
 
 These are the flags of `rldecon run`, Python's keywords and the plugins' fields.
-`scripts/list_options.py` writes this page from `src/job/options/table.cpp`.
+`scripts/list_options.py` writes this page from `src/options/table.cpp`.
 """
 
 

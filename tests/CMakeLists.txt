@@ -20,6 +20,6 @@ function(rldecon_add_tests name)
   catch_discover_tests(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
-foreach(folder core cuda c_api verify io picture job)
+foreach(folder core cuda c_api verify formats picture job)
   add_subdirectory(${folder})
 endforeach()

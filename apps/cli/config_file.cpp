@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "apps/cli/text_encoding.hpp"
-#include "src/job/options/values.hpp"
+#include "src/options/values.hpp"
 
 namespace rldecon::app {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "src/job/monitor.hpp"
-#include "src/job/options/json.hpp"
+#include "src/options/json.hpp"
 
 // Results go to stdout, and everything else to stderr. Any thread may call these.
 namespace rldecon::app {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "rldecon/names.hpp"
-#include "src/job/options/option.hpp"
+#include "src/options/option.hpp"
 
 // A subcommand describes its flags as plain data, and parser.cpp hands them to CLI11. That keeps
 // CLI11, which takes many seconds to compile, in one file.

@@ -4,7 +4,7 @@
 #include "rldecon/plan.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/crosscheck/generated_inputs.hpp"
-#include "src/io/hyperstack.hpp"
+#include "src/formats/hyperstack.hpp"
 
 namespace rldecon::app {
 

@@ -7,7 +7,7 @@
 
 #include "apps/cli/flags.hpp"
 #include "src/crosscheck/side.hpp"
-#include "src/job/file_set.hpp"
+#include "src/output/file_set.hpp"
 
 namespace rldecon::app {
 

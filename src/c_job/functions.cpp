@@ -5,8 +5,8 @@
 #include "src/c_api/arguments.hpp"
 #include "src/c_api/status.hpp"
 #include "src/c_job/lent_array.hpp"
-#include "src/job/options/option.hpp"
 #include "src/job/run.hpp"
+#include "src/options/option.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C header names it
 struct rldecon_job {

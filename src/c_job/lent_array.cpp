@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "src/c_api/arguments.hpp"
-#include "src/io/limits.hpp"
-#include "src/io/plane_reader.hpp"
-#include "src/io/text.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/plane_reader.hpp"
+#include "src/formats/text.hpp"
 
 namespace rldecon::c_api {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "rldecon/job.h"
-#include "src/io/dataset.hpp"
+#include "src/formats/dataset.hpp"
 
 namespace rldecon::c_api {
 

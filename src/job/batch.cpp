@@ -4,7 +4,7 @@
 
 #include "src/base/host_memory.hpp"
 #include "src/device/cuda/backend.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/zarr/store.hpp"
 #include "src/job/auto_scale.hpp"
 #include "src/job/psf_resampling.hpp"
 #include "src/job/record.hpp"

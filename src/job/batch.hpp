@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "src/job/choosing/choices.hpp"
-#include "src/job/options/json.hpp"
 #include "src/job/schedule.hpp"
 #include "src/job/sinks/sink.hpp"
+#include "src/options/json.hpp"
 
 namespace rldecon::job {
 

@@ -7,12 +7,12 @@
 #include <set>
 #include <utility>
 
-#include "src/io/dataset.hpp"
-#include "src/io/folder.hpp"
-#include "src/io/json.hpp"
-#include "src/io/text.hpp"
-#include "src/io/volume_writer.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/dataset.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/json.hpp"
+#include "src/formats/text.hpp"
+#include "src/formats/volume_writer.hpp"
+#include "src/formats/zarr/store.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::job {

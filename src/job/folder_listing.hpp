@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "src/job/file_set.hpp"
 #include "src/job/monitor.hpp"
+#include "src/output/file_set.hpp"
 
 namespace rldecon::job {
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "rldecon/error.hpp"
-#include "src/io/folder.hpp"
-#include "src/io/volume_writer.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/volume_writer.hpp"
+#include "src/formats/zarr/store.hpp"
 
 namespace rldecon::job {
 

@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "src/base/clock.hpp"
+#include "src/formats/hash.hpp"
 #include "src/job/blocking_queue.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/job/report.hpp"
-#include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -71,8 +71,7 @@ class OverlappedStages {
           reader.read(step->frame, channel++, {}, frame.mutable_view());
           // A sink should not take one channel of a frame if a later channel is bad.
           if (channel > 1) batch_.spec.check_planes(frame, channel - 1, 0, "the frame");
-          if (hashes)
-            task.record.input_hash += (channel > 1 ? "," : "") + spectrum_file::hash_psf(frame);
+          if (hashes) task.record.input_hash += (channel > 1 ? "," : "") + io::hash_stack(frame);
         }
       };
       task.record.read_seconds = seconds_taken([&] { attempt(batch_, task, read); });

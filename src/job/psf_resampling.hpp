@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/job/psf.hpp"
+#include "src/job/planner/psf.hpp"
 
 namespace rldecon::job {
 

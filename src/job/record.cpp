@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "src/job/options/option.hpp"
-#include "src/spectrum_file/hash.hpp"
+#include "src/formats/hash.hpp"
+#include "src/options/option.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -34,7 +34,7 @@ Json parameters_of(const Psf& psf) {
   return parameters;
 }
 
-std::string hash_of(const Json& value) { return spectrum_file::hash128(json_text(value, -1)); }
+std::string hash_of(const Json& value) { return io::hash128(json_text(value, -1)); }
 
 /// Records are stored with their keys sorted, so they are compared that way.
 Json sorted(const std::string& text) {
@@ -142,7 +142,7 @@ Json describe_selection(const Batch& batch, std::span<const Frame> frames) {
   }
   return {{"first", frames.front().number},
           {"last", frames.back().number},
-          {"hash", spectrum_file::hash128(list + "]")}};
+          {"hash", io::hash128(list + "]")}};
 }
 
 void require_expected(const Batch& batch) {

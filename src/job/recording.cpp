@@ -7,9 +7,9 @@
 #include "rldecon/error.hpp"
 #include "src/base/arithmetic.hpp"
 #include "src/base/host_memory.hpp"
-#include "src/io/folder.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/hash.hpp"
 #include "src/job/folder_listing.hpp"
-#include "src/spectrum_file/hash.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -211,7 +211,7 @@ void read_periodic(const io::Hyperstack& stack, io::Slot slot, Point corner, Mut
 std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes) {
   std::string hashes;
   for (Index channel = 0; channel < channels; ++channel) {
-    hashes += (channel == 0 ? "" : ",") + spectrum_file::hash_psf(planes(channel));
+    hashes += (channel == 0 ? "" : ",") + io::hash_stack(planes(channel));
   }
   return hashes;
 }

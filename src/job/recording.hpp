@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "src/job/file_set.hpp"
 #include "src/job/monitor.hpp"
-#include "src/job/options/job.hpp"
+#include "src/options/job.hpp"
+#include "src/output/file_set.hpp"
 
 namespace rldecon::job {
 

@@ -1,6 +1,6 @@
 #include "src/job/recording_benchmark.hpp"
 
-#include "src/job/psf.hpp"
+#include "src/job/planner/psf.hpp"
 #include "src/job/temporary_folder.hpp"
 
 namespace rldecon::job {

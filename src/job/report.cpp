@@ -6,7 +6,7 @@
 
 #include "rldecon/version.hpp"
 #include "src/base/host_memory.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/zarr/store.hpp"
 #include "src/job/record.hpp"
 #include "src/job/wording.hpp"
 

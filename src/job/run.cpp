@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "src/base/stack_checks.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
 #include "src/job/report.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/job/monitor.hpp"
-#include "src/job/options/job.hpp"
+#include "src/options/job.hpp"
 
 namespace rldecon::job {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "src/job/plan_spec.hpp"
+#include "src/job/planner/plan_spec.hpp"
 #include "src/job/sinks/sink.hpp"
 #include "src/job/tiling.hpp"
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "src/io/file.hpp"
+#include "src/formats/file.hpp"
 
 namespace rldecon::job {
 

@@ -16,7 +16,7 @@
 
 #include "rldecon/rldecon.hpp"
 #include "src/device/any_stack.hpp"
-#include "src/job/options/job.hpp"
+#include "src/options/job.hpp"
 #include "src/python/gil.hpp"
 
 // What _core and _files pass to each other. Python holds all of it, and _core binds it.

@@ -21,8 +21,8 @@ constexpr std::uint64_t kSealedPiece = std::uint64_t{1} << 18;
 
 /// The program's version is part of it, since a later one may prepare a PSF differently.
 std::string entry_key(const std::string& psf_hash, const PsfOptions& options, Shape grid) {
-  return hash128(std::string(version()) + " " + std::to_string(kFormatVersion) + " " + psf_hash +
-                 " " + to_string(grid) + " " + spell_out(options));
+  return io::hash128(std::string(version()) + " " + std::to_string(kFormatVersion) + " " +
+                     psf_hash + " " + to_string(grid) + " " + spell_out(options));
 }
 
 std::string seal_of(const io::File& file, std::uint64_t bytes, const std::string& key) {
@@ -31,7 +31,7 @@ std::string seal_of(const io::File& file, std::uint64_t bytes, const std::string
   for (std::uint64_t offset = 0; offset < bytes; offset += kSealedPiece) {
     const std::span piece(buffer.data(), std::min(kSealedPiece, bytes - offset));
     file.read(offset, piece);
-    seal = hash128(seal + hash128(piece));
+    seal = io::hash128(seal + io::hash128(piece));
   }
   return seal;
 }
@@ -62,7 +62,8 @@ StoredSpectrum cached_spectrum(const fs::path& folder, const PlaneSource& psf, S
     if (options.warn) options.warn(warning);
   };
   const Shape grid = outline_plan(psf.shape, frame, options).grid;
-  const HashedPsf content = hashed(without_hot_pixels(psf, frame, options), options.threads);
+  const io::HashedStack content =
+      io::hashed(without_hot_pixels(psf, frame, options), options.threads);
   const std::string key = entry_key(content.hash, options.psf, grid);
   const fs::path entry = folder / (key + ".h5");
 

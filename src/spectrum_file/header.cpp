@@ -44,7 +44,7 @@ struct Fields {
     append(checksums);
     append(kernel_sums);
     append(planes);
-    return hash128(bytes);
+    return io::hash128(bytes);
   }
 };
 

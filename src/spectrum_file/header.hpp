@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/io/hdf5.hpp"
+#include "src/formats/hdf5/library.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 // Everything in a spectrum file but the bins; docs/spectrum-files.md is the specification.

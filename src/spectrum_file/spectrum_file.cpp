@@ -45,7 +45,7 @@ std::vector<std::uint64_t> write_bins(const io::hdf5::File& file, const Spectrum
   std::vector<Bin> bins(shape.size());
   for (Index kernel = 0; kernel < source.kernel_count(); ++kernel) {
     source.read(kernel, bins);
-    checksums.push_back(hash64(std::as_bytes(std::span(bins))));
+    checksums.push_back(io::hash64(std::as_bytes(std::span(bins))));
     file.write_block(dataset, start_of_kernel(shape, kernel), sizes_of_kernels(shape, 1), type,
                      bins.data());
   }
@@ -70,7 +70,7 @@ class BinReader {
     const io::hdf5::Lock lock;
     file_.read_block(dataset_, start_of_kernel(shape_, kernel), sizes_of_kernels(shape_, 1), type_,
                      bins.data());
-    if (hash64(std::as_bytes(bins)) != checksums_[kernel]) {
+    if (io::hash64(std::as_bytes(bins)) != checksums_[kernel]) {
       throw_damaged(file_.name(),
                     "kernel " + std::to_string(kernel) + " does not match its checksum");
     }
@@ -86,7 +86,7 @@ class BinReader {
 
 }  // namespace
 
-StoredSpectrum prepare_spectrum(const HashedPsf& psf, const Options& options,
+StoredSpectrum prepare_spectrum(const io::HashedStack& psf, const Options& options,
                                 std::optional<Shape> frame) {
   const auto warnings = std::make_shared<std::vector<std::string>>();
   Options listening = options;

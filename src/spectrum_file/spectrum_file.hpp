@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "rldecon/spectrum.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/metadata.hpp"
-#include "src/spectrum_file/hash.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/hash.hpp"
+#include "src/formats/metadata.hpp"
 
 namespace rldecon::spectrum_file {
 
 /// A spectrum, and what a file keeps of the PSF behind it.
 struct StoredSpectrum {
   SpectrumSource source;
-  /// As hash_psf gives it.
+  /// As hash_stack gives it.
   std::string psf_hash;
   io::VoxelSize voxel_size;
   /// What preparing the PSF warned of, which holds for every later use too.
@@ -23,7 +23,7 @@ struct StoredSpectrum {
 };
 
 /// transform_psf, keeping its warnings as well as passing them on.
-StoredSpectrum prepare_spectrum(const HashedPsf& psf, const Options& options,
+StoredSpectrum prepare_spectrum(const io::HashedStack& psf, const Options& options,
                                 std::optional<Shape> frame = std::nullopt);
 
 /// Fills `target` a kernel at a time, and leaves committing it to the caller.

@@ -25,7 +25,7 @@ def pattern(shape, dtype="uint16"):
 
 
 def probe(rldecon, *arguments):
-    """Runs tests/io/probe, which is built beside the program."""
+    """Runs tests/formats/probe, which is built beside the program."""
     program = rldecon.binary.with_name("rldecon_io_probe")
     result = subprocess.run(
         [program, *map(str, arguments)], capture_output=True, check=False, cwd=rldecon.folder

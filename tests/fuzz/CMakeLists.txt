@@ -7,7 +7,7 @@ find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 set(root ${PROJECT_SOURCE_DIR}/../..)
-set(io ${root}/src/io)
+set(io ${root}/src/formats)
 include_directories(${root} ${root}/include)
 add_compile_options(-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined)

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "rldecon/error.hpp"
-#include "src/io/mat_v5.hpp"
+#include "src/formats/mat/v5.hpp"
 
 // Any bytes are accepted or refused, within the fuzzer's limits of time and memory. The outline
 // reads a file, so it has a target of its own.

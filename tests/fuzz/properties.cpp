@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "src/io/limits.hpp"
-#include "src/io/npy_header.hpp"
-#include "src/io/tiff/imagej_description.hpp"
-#include "src/io/tiff/ndtiff_index.hpp"
-#include "src/io/tiff/ome_xml.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/npy/header.hpp"
+#include "src/formats/tiff/imagej_description.hpp"
+#include "src/formats/tiff/ndtiff_index.hpp"
+#include "src/formats/tiff/ome_xml.hpp"
 
 namespace rldecon::fuzz {
 namespace {

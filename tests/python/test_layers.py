@@ -14,7 +14,9 @@ LAYERS = [
     ["src/device"],
     ["src/convolve"],
     ["src/solver"],
-    ["src/io", "src/spectrum_file", "src/picture", "src/psf", "src/survey", "src/verify"],
+    ["src/formats", "src/spectrum_file", "src/picture", "src/psf", "src/survey", "src/verify"],
+    ["src/output"],
+    ["src/options"],
     ["src/crosscheck", "src/job"],
     ["apps", "src/c_api", "src/c_job", "src/python"],
 ]

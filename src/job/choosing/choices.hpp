@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "rldecon/error.hpp"
-#include "src/job/options/json.hpp"
+#include "src/options/json.hpp"
 #include "src/survey/lenslets.hpp"
 
 namespace rldecon::job {

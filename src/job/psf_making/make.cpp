@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 
 #include "src/base/stack_checks.hpp"
-#include "src/io/atomic_file.hpp"
-#include "src/io/folder.hpp"
-#include "src/io/statistics.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/statistics.hpp"
 #include "src/job/recording.hpp"
 #include "src/job/wording.hpp"
 #include "src/picture/preview.hpp"

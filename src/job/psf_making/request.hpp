@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "src/job/monitor.hpp"
-#include "src/job/options/option.hpp"
+#include "src/options/option.hpp"
 
 namespace rldecon::job {
 

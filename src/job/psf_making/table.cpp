@@ -1,6 +1,6 @@
 // Every option of `rldecon psf`.
-#include "src/job/options/rows.hpp"
 #include "src/job/psf_making/request.hpp"
+#include "src/options/rows.hpp"
 
 namespace rldecon::job {
 namespace {

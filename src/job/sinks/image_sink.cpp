@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "src/io/atomic_file.hpp"
-#include "src/io/write/journal.hpp"
-#include "src/io/zarr/store.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/write/journal.hpp"
+#include "src/formats/zarr/store.hpp"
 #include "src/job/output_names.hpp"
 
 namespace rldecon::job {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "src/base/box.hpp"
-#include "src/spectrum_file/hash.hpp"
+#include "src/formats/hash.hpp"
 
 namespace rldecon::job {
 
@@ -59,8 +59,8 @@ Labels::Labels(const Batch& batch) : image_(*batch.spec.image("labels")), monito
     }
     counts[number] += run.length;
     ++run_count_;
-    hash_ = spectrum_file::hash128(
-        fmt::format("{} {} {} {} {} {}", hash_, number, at.z, at.y, at.x, run.length));
+    hash_ =
+        io::hash128(fmt::format("{} {} {} {} {} {}", hash_, number, at.z, at.y, at.x, run.length));
   });
   if (counts.empty()) throw InputError("--labels " + image_.name() + ": it is 0 everywhere");
   for (const auto& [number, voxels] : counts) {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "src/io/atomic_file.hpp"
-#include "src/io/folder.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/folder.hpp"
 #include "src/job/batch.hpp"
 
 namespace rldecon::job {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <filesystem>
 
-#include "src/io/folder.hpp"
-#include "src/io/volume_writer.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/volume_writer.hpp"
 
 // What the outputs that are not volumes have in common.
 namespace rldecon::job {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "src/job/frame_record.hpp"
-#include "src/job/options/json.hpp"
+#include "src/options/json.hpp"
 #include "src/solver/plan_internals.hpp"
 
 // A sink gets each volume while it is still on its device, and takes only what it needs.

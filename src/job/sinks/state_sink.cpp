@@ -1,7 +1,7 @@
 #include "src/job/sinks/state_sink.hpp"
 
 #include "rldecon/version.hpp"
-#include "src/io/atomic_file.hpp"
+#include "src/formats/atomic_file.hpp"
 #include "src/job/sinks/reduced_output.hpp"
 
 namespace rldecon::job {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/job/sinks/image_sink.hpp"
-#include "src/job/sinks/state_file.hpp"
+#include "src/output/state.hpp"
 
 namespace rldecon::job {
 

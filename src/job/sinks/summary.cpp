@@ -2,7 +2,7 @@
 
 #include "src/job/sinks/reduced_output.hpp"
 #include "src/job/sinks/state_sink.hpp"
-#include "src/job/sinks/summary_state.hpp"
+#include "src/output/summary.hpp"
 
 namespace rldecon::job {
 namespace {

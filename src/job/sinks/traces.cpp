@@ -1,8 +1,8 @@
-#include "src/io/limits.hpp"
+#include "src/output/traces.hpp"
+#include "src/formats/limits.hpp"
 #include "src/job/sinks/labels.hpp"
 #include "src/job/sinks/reduced_output.hpp"
 #include "src/job/sinks/state_sink.hpp"
-#include "src/job/sinks/trace_state.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "src/io/atomic_file.hpp"
+#include "src/formats/atomic_file.hpp"
 #include "src/job/sinks/image_sink.hpp"
 
 namespace rldecon::job {

@@ -1,7 +1,7 @@
 // A plan. rldecon/_plan.py keeps threads from using one at the same time.
 #include <nanobind/stl/variant.h>
 
-#include "src/job/options/option.hpp"
+#include "src/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 #include "src/solver/input_checks.hpp"
 

@@ -1,5 +1,5 @@
 // The option table, and a job's options. rldecon/_options.py turns keywords into their text.
-#include "src/job/options/option.hpp"
+#include "src/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 #include "src/solver/camera.hpp"
 

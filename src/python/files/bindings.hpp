@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/io/hyperstack.hpp"
+#include "src/formats/hyperstack.hpp"
 #include "src/job/monitor.hpp"
 #include "src/python/shared.hpp"
 

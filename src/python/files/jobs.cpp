@@ -1,14 +1,14 @@
 // Whole jobs, as `rldecon run` and `rldecon merge` do them.
 #include <cmath>
 
-#include "src/io/axis_labels.hpp"
-#include "src/io/limits.hpp"
-#include "src/io/npy_header.hpp"
-#include "src/io/plane_reader.hpp"
-#include "src/io/text.hpp"
-#include "src/job/psf.hpp"
+#include "src/formats/axis_labels.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/npy/header.hpp"
+#include "src/formats/plane_reader.hpp"
+#include "src/formats/text.hpp"
+#include "src/job/planner/psf.hpp"
 #include "src/job/run.hpp"
-#include "src/job/sinks/merge.hpp"
+#include "src/output/merge.hpp"
 #include "src/python/files/bindings.hpp"
 
 namespace rldecon::python {

@@ -1,5 +1,5 @@
 // Images, recordings and PSFs.
-#include "src/job/psf.hpp"
+#include "src/job/planner/psf.hpp"
 #include "src/python/files/bindings.hpp"
 #include "src/solver/plan_internals.hpp"
 #include "src/spectrum_file/cache.hpp"

@@ -181,7 +181,7 @@ def _deltavision_images(mrc: Any, path: str, stack: contextlib.ExitStack) -> Ite
     )
 
 
-# src/io/vendor_files.cpp names these packages too.
+# src/formats/vendor_files.cpp names these packages too.
 _READERS = {
     ".nd2": ("nd2", _nd2_images),
     ".czi": ("pylibCZIrw.czi", _czi_images),

@@ -1,0 +1,55 @@
+#include "src/formats/axis_labels.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "src/formats/plane_reader.hpp"
+#include "src/formats/text.hpp"
+
+namespace rldecon::io {
+namespace {
+
+char letter_of_label(std::string_view label) {
+  static constexpr std::array<std::string_view, 8> kWords{
+      "T t time timepoint frame ",
+      "C c ch chan channel wavelength color colour rgb ",
+      "Z z depth slice plane ",
+      "Y y row height ",
+      "X x col column width ",
+      "S s ",
+      "R r ",
+      "I i "};
+  std::string word = lower_case(trim(label));
+  word.resize(std::min(word.find_first_not_of("abcdefghijklmnopqrstuvwxyz"), word.size()));
+  if (word.size() > 3 && word.ends_with('s')) word.pop_back();
+  for (const std::string_view words : kWords) {
+    if (words.find(" " + word + " ") != std::string_view::npos) return words.front();
+  }
+  return 'Q';
+}
+
+}  // namespace
+
+std::string letters_of_labels(const std::vector<std::string>& labels) {
+  std::string letters;
+  for (const std::string& label : labels) letters += letter_of_label(label);
+  // Often only the axes that are not the image's own have a label.
+  if (letters.find_first_of("YX") == std::string::npos && std::ranges::count(letters, 'Q') >= 2) {
+    letters[letters.rfind('Q')] = 'X';
+    letters[letters.rfind('Q')] = 'Y';
+  }
+  // Beside Y and X, one axis of any name is a stack.
+  if (letters.size() == 3 && !letters.ends_with("YX") && std::ranges::count(letters, 'Q') == 1) {
+    letters[letters.find('Q')] = 'Z';
+  }
+  return letters;
+}
+
+void set_axes(DatasetInfo& info, const std::vector<Index>& shape, const std::string& letters) {
+  info.axes = label_axes(shape, letters);
+  for (std::size_t i = 0; i < letters.size(); ++i) {
+    if (info.axes[i].size > 1 || i + 2 >= letters.size()) info.stated_axes += letters[i];
+  }
+}
+
+}  // namespace rldecon::io

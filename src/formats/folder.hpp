@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/formats/name_order.hpp"
+
+namespace rldecon::io {
+
+/// ".tif" for "A.TIF".
+std::string lower_case_extension(const std::filesystem::path& path);
+
+/// Whether it is a folder, and not a Zarr store.
+bool is_plain_folder(const std::filesystem::path& path);
+
+using FileTest = std::function<bool(const std::filesystem::path&)>;
+
+/// The files in `folder` with an image's extension, sorted by name. Throws InputError if there is
+/// none. Hidden files, folders and those for which `is_left_out` holds are left out. So are PNG
+/// files if any other image remains, since beside one they are usually previews. Zarr stores
+/// count only where no other images do.
+std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder,
+                                               const FileTest& is_left_out = {});
+
+/// A note if the PNG files that list_images skipped outnumber the files that it `listed`.
+std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
+                                            const std::vector<std::filesystem::path>& listed);
+
+}  // namespace rldecon::io

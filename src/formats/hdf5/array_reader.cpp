@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+
+#include "src/base/host_memory.hpp"
+#include "src/formats/hdf5/array.hpp"
+
+namespace rldecon::io {
+namespace {
+
+/// Where chunks span several planes, it reads a block of them at once. Otherwise each chunk would
+/// be decompressed again for every plane. HDF5's own cache is of no use unless all of them fit.
+class Hdf5ArrayReader final : public PlaneReader {
+ public:
+  explicit Hdf5ArrayReader(Hdf5Array array)
+      : array_(std::move(array)),
+        sources_(*array_.file, array_.dataset),
+        y_(array_.shape.size() - 2),
+        chunk_(array_.shape.size(), 1) {
+    const hdf5::File& file = *array_.file;
+    wraps_ = hdf5_sample_type(file, array_.dataset) != array_.type;
+    if (H5Pget_nfilters(file.own(H5Dget_create_plist(array_.dataset))) > 0) {
+      // A chunk is held as stored, as inflated and as unshuffled.
+      decoding_bytes_ = 3 * array_.type.bytes();
+    }
+    std::copy_n(array_.shape.begin() + y_, 2, chunk_.begin() + y_);
+    for (std::size_t axis = 0; axis < array_.chunk.size(); ++axis) {
+      decoding_bytes_ *= array_.chunk[axis];
+      chunk_[axis] = std::min<hsize_t>(array_.chunk[axis], array_.shape[axis]);
+      if (axis < y_) chunk_planes_ *= chunk_[axis];
+    }
+    if (array_.type.bits <= 16 && array_.type.kind != SampleType::Kind::floating) {
+      const bool is_signed = wraps_ || array_.type.kind == SampleType::Kind::signed_integer;
+      held_ = {is_signed ? SampleType::Kind::signed_integer : SampleType::Kind::unsigned_integer,
+               16};
+      held_id_ = is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
+    } else if (array_.type.bits <= 32 && array_.type.kind == SampleType::Kind::floating) {
+      held_.bits = 32;
+      held_id_ = H5T_NATIVE_FLOAT;
+    }
+  }
+
+  void read(Index plane, Window window, const Samples& samples) override {
+    Box wanted{std::vector<hsize_t>(y_), std::vector<hsize_t>(y_, 1)};
+    for (std::size_t axis = y_; axis-- > 0; plane /= array_.shape[axis]) {
+      wanted.start[axis] = plane % array_.shape[axis];
+    }
+    wanted.start.insert(wanted.start.end(), {hsize_t(window.top), hsize_t(window.left)});
+    wanted.count.insert(wanted.count.end(), {hsize_t(window.height), hsize_t(window.width)});
+    if (place_in_block(wanted) || load_block(wanted)) {
+      const std::byte* row = block_samples_.get() + *place_in_block(wanted) * held_.bytes();
+      for (Index y = 0; y < window.height; ++y) {
+        samples.part(y * window.width, window.width)
+            .convert(row + y * block_.count.back() * held_.bytes(), held_);
+      }
+    } else {
+      samples.visit([&](auto span) {
+        const hdf5::Lock lock;
+        read_box(wanted, span.data(), sizeof(span[0]) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+      });
+    }
+    samples.visit([&](auto span) {
+      if (!wraps_) return;
+      const double range = std::ldexp(1.0, array_.type.bits);
+      for (auto& sample : span) sample += sample < 0 ? range : 0;
+    });
+  }
+
+  std::size_t limit_buffers(ReadLimits limits) override {
+    block_ = {};
+    block_samples_.reset();
+    limit_ = std::min(limits.bytes, kMostBlockBytes);
+    const std::size_t chunks =
+        std::min(chunk_rows_in_read(), chunks_along(y_)) * chunks_along(y_ + 1);
+    return (chunk_planes_ > 1 ? std::min(limit_, slab_bytes()) : 0) + decoding_bytes_ +
+           (chunks - 1) * kSelectionBytes;
+  }
+
+ private:
+  struct Box {
+    std::vector<hsize_t> start;
+    std::vector<hsize_t> count;
+  };
+
+  static constexpr std::size_t kMostBlockBytes = 512'000'000;
+  /// HDF5 makes two selections of about this size in all for each chunk that a read touches.
+  static constexpr std::size_t kSelectionBytes = 8 << 10;
+
+  [[nodiscard]] std::size_t chunk_rows_in_read() const {
+    return std::max<std::size_t>(1, 256 / chunks_along(y_ + 1));
+  }
+  [[nodiscard]] std::size_t chunks_along(std::size_t axis) const {
+    return (array_.shape[axis] - 1) / chunk_[axis] + 1;
+  }
+  /// Of all the planes that a chunk spans.
+  [[nodiscard]] std::size_t slab_bytes() const {
+    return chunk_planes_ * array_.shape[y_] * array_.shape.back() * held_.bytes();
+  }
+
+  /// Nothing unless the block holds all of `box`.
+  [[nodiscard]] std::optional<Index> place_in_block(const Box& box) const {
+    if (block_.start.empty()) return std::nullopt;
+    hsize_t place = 0;
+    for (std::size_t axis = 0; axis < box.start.size(); ++axis) {
+      const hsize_t offset = box.start[axis] - block_.start[axis];
+      if (box.start[axis] < block_.start[axis] || offset + box.count[axis] > block_.count[axis]) {
+        return std::nullopt;
+      }
+      place = place * block_.count[axis] + offset;
+    }
+    return place;
+  }
+
+  /// Reads `box` and as many of the other planes of its chunks as fit. False if that is none.
+  bool load_block(Box box) {
+    if (chunk_planes_ == 1) return false;
+    // A second window of the same plane would otherwise push the first one out at every plane.
+    if (slab_bytes() <= limit_ && std::ranges::equal(std::span(box.start).first(y_), last_plane_)) {
+      for (const std::size_t axis : {y_, y_ + 1}) {
+        box.start[axis] = 0;
+        box.count[axis] = array_.shape[axis];
+      }
+    }
+    last_plane_.assign(box.start.begin(), box.start.begin() + y_);
+    std::size_t bytes = box.count[y_] * box.count.back() * held_.bytes();
+    if (2 * bytes > limit_) return false;
+    for (std::size_t axis = y_; axis-- > 0; bytes *= box.count[axis]) {
+      const hsize_t first = box.start[axis] / chunk_[axis] * chunk_[axis];
+      const hsize_t end = std::min<hsize_t>(first + chunk_[axis], array_.shape[axis]);
+      const hsize_t step = std::min<hsize_t>(chunk_[axis], limit_ / bytes);
+      box.start[axis] -= (box.start[axis] - first) % step;
+      box.count[axis] = std::min(step, end - box.start[axis]);
+    }
+    block_ = {};
+    block_samples_.reset();
+    block_samples_ = allocate_zeroed<std::byte>(bytes);
+    read_box(box, block_samples_.get(), held_id_);
+    block_ = std::move(box);
+    return true;
+  }
+
+  /// It goes in bands of a few hundred chunks.
+  void read_box(const Box& box, void* data, hid_t type) const {
+    const hdf5::Lock lock;
+    const hdf5::File& file = *array_.file;
+    const hdf5::Handle stored = file.own(H5Dget_space(array_.dataset));
+    const hdf5::Handle memory =
+        file.own(H5Screate_simple(static_cast<int>(y_ + 2), box.count.data(), nullptr));
+    const auto select = [&](hid_t space, const Box& part) {
+      file.check(H5Sselect_hyperslab(space, H5S_SELECT_SET, part.start.data(), nullptr,
+                                     part.count.data(), nullptr));
+    };
+    const hsize_t rows = chunk_[y_] * chunk_rows_in_read();
+    const hsize_t end = box.start[y_] + box.count[y_];
+    for (Box band = box; band.start[y_] < end; band.start[y_] += band.count[y_]) {
+      band.count[y_] = std::min(rows - band.start[y_] % chunk_[y_], end - band.start[y_]);
+      select(stored, band);
+      Box within{std::vector<hsize_t>(y_ + 2), band.count};
+      within.start[y_] = band.start[y_] - box.start[y_];
+      select(memory, within);
+      file.check(H5Dread(array_.dataset, type, memory, stored, H5P_DEFAULT, data));
+    }
+    sources_.require_whole();
+  }
+
+  Hdf5Array array_;
+  Hdf5Sources sources_;
+  std::size_t y_;
+  /// Cut to the array's shape. Without chunks, it is a plane.
+  std::vector<hsize_t> chunk_;
+  std::size_t chunk_planes_ = 1;
+  std::size_t decoding_bytes_ = 0;
+  /// Whether negative numbers stand for the upper half of an unsigned type.
+  bool wraps_ = false;
+  std::size_t limit_ = kMostBlockBytes;
+
+  /// The block has the smallest of three types that holds every stored number.
+  SampleType held_{SampleType::Kind::floating, 64};
+  hid_t held_id_ = H5T_NATIVE_DOUBLE;
+  Box block_;
+  HostMemory<std::byte> block_samples_;
+  std::vector<hsize_t> last_plane_;
+};
+
+}  // namespace
+
+std::unique_ptr<PlaneReader> read_hdf5_array(Hdf5Array array) {
+  return std::make_unique<Hdf5ArrayReader>(std::move(array));
+}
+
+}  // namespace rldecon::io

@@ -1,0 +1,140 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "src/formats/hdf5/library.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/mat/value.hpp"
+#include "src/formats/text.hpp"
+
+namespace rldecon::io {
+namespace {
+
+/// Scalars and vectors are the parameters that were saved along with the image.
+bool is_mat_image(const MatValue& value) {
+  return value.type && value.shape[0] >= 2 && value.shape[1] >= 2;
+}
+
+/// "63 x 63 x 31", in MATLAB's order.
+std::string matlab_size(const MatValue& value) {
+  return fmt::to_string(fmt::join(value.shape, " x "));
+}
+
+/// A cell of images of one shape as one array, with the cell's axes last.
+MatValue stacked(const MatValue& cell, const std::vector<MatValue>& members) {
+  MatValue stack{.name = cell.name, .shape = members[0].shape, .type = members[0].type};
+  for (const Index size : cell.shape) {
+    if (size > 1) stack.shape.push_back(size);
+  }
+  std::vector<ReaderOpener> parts;
+  for (const MatValue& member : members) {
+    if (member.type != stack.type) stack.type = SampleType{SampleType::Kind::floating, 64};
+    parts.push_back(member.open);
+  }
+  stack.check = [members](DatasetInfo& info) {
+    for (const MatValue& member : members) member.check(info);
+  };
+  stack.open = [parts, shape = members[0].shape] {
+    return concatenated(parts, count_planes(std::span(shape).subspan(2)));
+  };
+  return stack;
+}
+
+/// Finds the images within structs and cells.
+class MatSearch {
+ public:
+  void add_images(const MatValue& value, int depth = 0) {
+    if (is_mat_image(value)) images.push_back(value);
+    // References that lead to one cell again and again could multiply without end.
+    if (!value.members || (value.address != 0 && !visited_.insert(value.address).second)) return;
+    const std::vector<MatValue> members = members_of(value, depth);
+    if (value.is_cell && !members.empty() &&
+        std::ranges::all_of(members, [&](const MatValue& member) {
+          return is_mat_image(member) && member.shape == members[0].shape;
+        })) {
+      return images.push_back(stacked(value, members));
+    }
+    for (const MatValue& member : members) add_images(member, depth + 1);
+  }
+
+  std::optional<MatValue> find(const std::vector<MatValue>& values, const std::string& wanted,
+                               int depth = 0) {
+    for (const MatValue& value : values) {
+      if (value.name == wanted) return value;
+      if (!value.members || !wanted.starts_with(value.name)) continue;
+      if (auto found = find(members_of(value, depth), wanted, depth + 1)) return found;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<MatValue> images;
+
+ private:
+  /// Each member is named by its whole path from the top of the file.
+  static std::vector<MatValue> members_of(const MatValue& value, int depth) {
+    if (depth > kMaxNesting)
+      throw Malformed("the header claims structs or cells that nest too deeply");
+    std::vector<MatValue> members = value.members();
+    for (MatValue& member : members) member.name.insert(0, value.name);
+    return members;
+  }
+
+  std::set<std::uint64_t> visited_;
+};
+
+MatValue choose_mat_array(const std::vector<MatValue>& variables, const InputPath& input) {
+  std::string wanted = input.member.substr(input.member.starts_with('/') ? 1 : 0);
+  std::ranges::replace(wanted, '/', '.');
+  MatSearch search;
+  std::vector<MatValue>& images = search.images;
+  const std::optional<MatValue> named = search.find(variables, wanted);
+  if (named && named->type) return *named;
+  if (named) {
+    search.add_images(*named);
+    if (images.empty()) {
+      throw Malformed("the variable " + excerpt(wanted) + " holds no array of real numbers");
+    }
+  } else {
+    // What lies in structs and cells beside a plain array is taken for its settings.
+    std::ranges::copy_if(variables, std::back_inserter(images), [&](const MatValue& value) {
+      return wanted.empty() && is_mat_image(value) && !value.is_sparse;
+    });
+    if (images.empty()) {
+      for (const MatValue& variable : variables) search.add_images(variable);
+    }
+  }
+  if (images.empty())
+    throw Malformed("the file holds no array of real numbers with two axes or more");
+  const bool unknown = !wanted.empty() && !named;
+  if (images.size() == 1 && !unknown) return images.front();
+  std::vector<std::string> names;
+  names.reserve(images.size());
+  for (const MatValue& image : images)
+    names.push_back(image.name + " (" + matlab_size(image) + ")");
+  throw Malformed((unknown ? "there is no variable " + excerpt(wanted) + "; the file holds "
+                           : "the file holds several arrays: ") +
+                  list_some(names) + "; name one, as in " + input.file.string() + ":" +
+                  images.front().name);
+}
+
+}  // namespace
+
+std::string mat_element_name(std::size_t index) { return fmt::format("{{{}}}", index + 1); }
+
+OpenedInput open_mat(const InputPath& input) {
+  const hdf5::Lock lock;
+  const MatValue array = choose_mat_array(
+      hdf5::is_hdf5(input.file) ? list_mat_v73(input.file) : list_mat_v5(input.file), input);
+
+  std::vector<Index> shape(array.shape.rbegin(), array.shape.rend());
+  std::swap(shape[shape.size() - 2], shape.back());
+  DatasetInfo info{.format = "mat", .axes = label_axes(shape), .type = *array.type};
+  array.check(info);
+  info.notes.push_back("reading the MATLAB array " + excerpt(array.name) + " (" +
+                       matlab_size(array) + ") with its rows as Y and its columns as X" +
+                       (shape.size() > 2 ? ", and its further axes as planes" : ""));
+  return {std::move(info), columns_as_rows(array.open(), array.shape[0] * array.shape[1])};
+}
+
+}  // namespace rldecon::io

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "src/formats/plane_reader.hpp"
+
+// What MATLAB's two formats have in common. Hold an hdf5::Lock, except to open and use a reader.
+namespace rldecon::io {
+
+/// A variable, or something within one.
+struct MatValue {
+  /// "psf" for a variable, and ".h" or "{2}" for a member.
+  std::string name;
+  /// In MATLAB's order: rows, columns and so on.
+  std::vector<Index> shape;
+  /// Present for an array of real numbers.
+  std::optional<SampleType> type;
+  bool is_sparse = false;
+  /// Throws Malformed if such an array is damaged.
+  std::function<void(DatasetInfo&)> check;
+  /// Its reader gives each of MATLAB's columns as a row, as they are stored.
+  ReaderOpener open;
+  /// A struct's fields, or a cell's elements. A field of an array of structs is a cell of its
+  /// shape.
+  std::function<std::vector<MatValue>()> members;
+  bool is_cell = false;
+  /// Tells one struct or cell of a v7.3 file from the others, or is 0.
+  std::uint64_t address = 0;
+};
+
+std::vector<MatValue> list_mat_v5(const std::filesystem::path& path);
+std::vector<MatValue> list_mat_v73(const std::filesystem::path& path);
+
+/// "{1}" for the first.
+std::string mat_element_name(std::size_t index);
+
+/// A sparse matrix. The values of column x are those from starts[x] up to starts[x + 1].
+struct SparseColumns {
+  std::vector<std::uint32_t> starts;
+  std::vector<std::uint32_t> rows;
+  std::vector<double> values;
+};
+
+/// Throws Malformed unless `matrix` is one of this shape.
+std::unique_ptr<PlaneReader> read_sparse(SparseColumns matrix, const std::vector<Index>& shape);
+
+/// Serves `source` with the rows and columns of each plane exchanged.
+std::unique_ptr<PlaneReader> columns_as_rows(std::unique_ptr<PlaneReader> source, Index plane_size);
+
+}  // namespace rldecon::io

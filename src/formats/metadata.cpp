@@ -1,0 +1,74 @@
+#include "src/formats/metadata.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "src/formats/json.hpp"
+#include "src/formats/text.hpp"
+
+namespace rldecon::io {
+namespace {
+
+constexpr int kProvenanceFormat = 1;
+
+}  // namespace
+
+std::string to_json(const Provenance& provenance) {
+  std::vector<std::array<Index, 2>> missing;
+  missing.reserve(provenance.missing.size());
+  for (const Slot& slot : provenance.missing) missing.push_back({slot.frame, slot.channel});
+  const VoxelSize& size = provenance.voxel_size;
+  const auto length = [](std::optional<double> value) {
+    return value ? nlohmann::json(*value) : nlohmann::json();
+  };
+  nlohmann::json record = {{"software", "rldecon"},
+                           {"format", kProvenanceFormat},
+                           {"version", provenance.version},
+                           {"parameters", parse_json_object(provenance.parameters)},
+                           {"fingerprint", provenance.fingerprint},
+                           {"axes", provenance.axes},
+                           {"voxel_size_um", {length(size.z), length(size.y), length(size.x)}},
+                           {"scale", provenance.scale},
+                           {"missing", missing}};
+  if (provenance.frame_interval) record["frame_interval_s"] = *provenance.frame_interval;
+  std::string text;
+  for (const char letter : dump_json(record)) {
+    // These four occur only within strings, where an escape means the same.
+    if (std::string_view("=<>&").find(letter) == std::string_view::npos) {
+      text += letter;
+    } else {
+      text += fmt::format("\\u{:04x}", int{letter});
+    }
+  }
+  return text;
+}
+
+std::optional<Provenance> parse_provenance(std::string_view text) {
+  try {
+    const nlohmann::json record = parse_json_object(text);
+    if (record.value("software", "") != "rldecon") return std::nullopt;
+    if (record.at("format") != kProvenanceFormat) return std::nullopt;
+    const auto length = [&](std::size_t axis) {
+      const nlohmann::json& value = record.at("voxel_size_um").at(axis);
+      return to_micrometres(value.is_null() ? 0 : value.get<double>());
+    };
+    Provenance provenance{
+        .version = record.at("version").get<std::string>(),
+        .parameters = dump_json(record.at("parameters")),
+        .fingerprint = record.at("fingerprint").get<std::string>(),
+        .axes = record.at("axes").get<std::string>(),
+        .voxel_size = {length(0), length(1), length(2)},
+        .frame_interval = to_seconds(json_member(record, "frame_interval_s", 0.0)),
+        .scale = record.at("scale").get<double>()};
+    for (const auto& slot : record.at("missing")) {
+      if (!slot.at(0).is_number_integer() || !slot.at(1).is_number_integer()) return std::nullopt;
+      provenance.missing.push_back({slot[0].get<Index>(), slot[1].get<Index>()});
+    }
+    return provenance;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace rldecon::io

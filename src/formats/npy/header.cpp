@@ -1,0 +1,160 @@
+#include "src/formats/npy/header.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
+
+namespace rldecon::io {
+namespace {
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+[[noreturn]] void refuse_npy_header(const std::string& problem) {
+  throw Malformed("the .npy header is truncated or damaged: " + problem);
+}
+
+/// Reads the little of Python's literal syntax that a header uses.
+class LiteralScanner {
+ public:
+  explicit LiteralScanner(std::string_view text) : rest_(text) {}
+
+  bool accept(std::string_view token) {
+    skip_blanks();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail("'" + std::string(token) + "'");
+  }
+
+  /// Calls `item` for each comma-separated item up to `closing`.
+  template <class Item>
+  void items(std::string_view closing, const Item& item) {
+    while (!accept(closing)) {
+      item();
+      if (!accept(",")) return expect(closing);
+    }
+  }
+
+  std::string_view string() {
+    const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
+    const std::size_t length = rest_.find(quote);
+    if (quote == '\0' || length == std::string_view::npos) fail("a string");
+    const std::string_view text = rest_.substr(0, length);
+    rest_.remove_prefix(length + 1);
+    return text;
+  }
+
+  bool boolean() {
+    if (accept("True")) return true;
+    expect("False");
+    return false;
+  }
+
+  Index size() {
+    skip_blanks();
+    const std::string_view digits = rest_.substr(0, rest_.find_first_not_of("0123456789"));
+    const std::optional<Index> number = parse_number<Index>(digits);
+    if (!number) fail("a size");
+    rest_.remove_prefix(digits.size());
+    accept("L");  // Python 2's long integers
+    return *number;
+  }
+
+ private:
+  void skip_blanks() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+  [[noreturn]] void fail(const std::string& wanted) const {
+    refuse_npy_header("expected " + wanted + " at " + excerpt(trim(rest_)));
+  }
+
+  std::string_view rest_;
+};
+
+void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
+  LiteralScanner scanner(text);
+  std::set<std::string_view> keys;
+  scanner.expect("{");
+  scanner.items("}", [&] {
+    const std::string_view key = scanner.string();
+    if (!keys.insert(key).second) refuse_npy_header(excerpt(key) + " is given twice");
+    scanner.expect(":");
+    if (key == "descr") {
+      parse_npy_type(scanner.accept("[") ? "structured" : scanner.string(), header);
+    } else if (key == "fortran_order") {
+      header.fortran_order = scanner.boolean();
+    } else if (key == "shape") {
+      scanner.expect("(");
+      scanner.items(")", [&] { header.shape.push_back(scanner.size()); });
+    } else {
+      refuse_npy_header("the key " + excerpt(key) + " is unknown");
+    }
+  });
+  if (keys.size() != 3) refuse_npy_header("it lacks 'descr', 'fortran_order' or 'shape'");
+}
+
+}  // namespace
+
+void parse_npy_type(std::string_view text, NpyHeader& header) {
+  std::string_view code = text;
+  header.order = code.starts_with('>') ? std::endian::big : std::endian::little;
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
+  const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
+  if (code == "b1") {
+    header.type = {SampleType::Kind::unsigned_integer, 1};
+  } else if (whole_bytes && code[0] == 'u') {
+    header.type = {SampleType::Kind::unsigned_integer, bits};
+  } else if (whole_bytes && code[0] == 'i') {
+    header.type = {SampleType::Kind::signed_integer, bits};
+  } else if (whole_bytes && code[0] == 'f' && bits > 8) {
+    header.type = {SampleType::Kind::floating, bits};
+  } else {
+    throw Malformed("the array's type " + excerpt(text) +
+                    " is neither integer nor real; save it as float32");
+  }
+}
+
+NpyHeader parse_npy_header(std::string_view bytes) {
+  if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12) refuse_npy_header("it is too short");
+  const int version = static_cast<unsigned char>(bytes[6]);
+  if (version < 1 || version > 3)
+    refuse_npy_header("version " + std::to_string(version) + " is unknown");
+
+  const std::size_t kTextStart = version == 1 ? 10 : 12;
+  std::size_t length = 0;
+  for (std::size_t i = kTextStart; i-- > 8;)
+    length = length << 8U | static_cast<unsigned char>(bytes[i]);
+  if (length > std::min(bytes.size(), kMaxNpyHeaderBytes) - kTextStart) {
+    refuse_npy_header("it claims to be " + std::to_string(length) + " bytes long");
+  }
+  NpyHeader header{.data_offset = kTextStart + length};
+  parse_npy_dictionary(bytes.substr(kTextStart, length), header);
+  return header;
+}
+
+std::string format_npy_header(const NpyHeader& header, std::size_t alignment) {
+  const char kind = header.type.kind == SampleType::Kind::floating         ? 'f'
+                    : header.type.kind == SampleType::Kind::signed_integer ? 'i'
+                    : header.type.bits == 1                                ? 'b'
+                                                                           : 'u';
+  std::string text = std::string("{'descr': '") + (header.order == std::endian::big ? '>' : '<') +
+                     kind + std::to_string(header.type.bytes()) +
+                     "', 'fortran_order': " + (header.fortran_order ? "True" : "False") +
+                     ", 'shape': (";
+  for (const Index size : header.shape) text += std::to_string(size) + ", ";
+  text += "), }";
+
+  constexpr std::size_t kTextStart = 10;
+  const std::size_t length = ((kTextStart + text.size()) / alignment + 1) * alignment - kTextStart;
+  text.resize(length - 1, ' ');
+  return std::string(kNpyMagic) + '\1' + '\0' + static_cast<char>(length & 255U) +
+         static_cast<char>(length >> 8U) + text + '\n';
+}
+
+}  // namespace rldecon::io

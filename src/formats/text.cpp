@@ -1,0 +1,127 @@
+#include "src/formats/text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+namespace rldecon::io {
+namespace {
+
+/// `text` with the 26 letters that start at `from` replaced by those that start at `to`.
+std::string change_case(std::string_view text, char from, char to) {
+  std::string changed(text);
+  for (char& letter : changed) {
+    if (letter >= from && letter < from + 26) letter = static_cast<char>(letter - from + to);
+  }
+  return changed;
+}
+
+/// A name in lower case, with "u" for the micro sign, and its size in the base unit.
+using Unit = std::pair<std::string_view, double>;
+
+std::optional<double> in_base_unit(std::optional<double> amount, std::string_view unit,
+                                   std::span<const Unit> units) {
+  if (!amount) return std::nullopt;
+  std::string wanted = lower_case(trim(unit));
+  // The micro sign comes as UTF-8, Latin-1, a Greek mu and a Java escape.
+  for (const std::string_view micro : {"\xC2\xB5", "\xB5", "\xCE\xBC", "\\u00b5"}) {
+    if (wanted.starts_with(micro)) wanted.replace(0, micro.size(), "u");
+  }
+  // A word may be in the plural, but "ms" is not one of "m".
+  if (wanted.size() > 3 && wanted.ends_with('s')) wanted.pop_back();
+  for (const auto& [name, factor] : units) {
+    const double converted = *amount * factor;
+    if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks(" \t\r\n\0", 5);
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::string lower_case(std::string_view text) { return change_case(text, 'A', 'a'); }
+std::string upper_case(std::string_view text) { return change_case(text, 'a', 'A'); }
+
+std::optional<std::string_view> find_setting(std::string_view lines, std::string_view key) {
+  std::optional<std::string_view> value;
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find_first_of("\r\n"));
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+    const std::size_t equals = line.find('=');
+    if (equals != std::string_view::npos && trim(line.substr(0, equals)) == key) {
+      value = trim(line.substr(equals + 1));
+    }
+  }
+  return value;
+}
+
+std::optional<double> parse_positive(std::string_view text) {
+  const std::optional<double> number = parse_number<double>(text);
+  return number > 0.0 && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
+  // The sign for angstroms comes as UTF-8, Latin-1 and a Java escape.
+  static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},
+                                    {"micron", 1},       {"micrometer", 1},
+                                    {"micrometre", 1},   {"pm", 1e-6},
+                                    {"picometer", 1e-6}, {"\xC3\x85", 1e-4},
+                                    {"\xC5", 1e-4},      {"\\u00c5", 1e-4},
+                                    {"angstrom", 1e-4},  {"nm", 1e-3},
+                                    {"nanometer", 1e-3}, {"nanometre", 1e-3},
+                                    {"mm", 1e3},         {"millimeter", 1e3},
+                                    {"millimetre", 1e3}, {"cm", 1e4},
+                                    {"centimeter", 1e4}, {"centimetre", 1e4},
+                                    {"m", 1e6},          {"meter", 1e6},
+                                    {"metre", 1e6},      {"in", 25400},
+                                    {"inch", 25400}};
+  return in_base_unit(length, unit, kUnits);
+}
+
+std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
+  static constexpr Unit kUnits[] = {{"s", 1},
+                                    {"sec", 1},
+                                    {"second", 1},
+                                    {"ns", 1e-9},
+                                    {"us", 1e-6},
+                                    {"usec", 1e-6},
+                                    {"ms", 1e-3},
+                                    {"msec", 1e-3},
+                                    {"min", 60},
+                                    {"minute", 60},
+                                    {"h", 3600},
+                                    {"hr", 3600},
+                                    {"hour", 3600},
+                                    {"d", 86400},
+                                    {"day", 86400},
+                                    {"millisecond", 1e-3},
+                                    {"microsecond", 1e-6},
+                                    {"nanosecond", 1e-9}};
+  return in_base_unit(time, unit, kUnits);
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 80;
+  std::string shown(text.substr(0, kLongest));
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
+  return "'" + shown + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string list_some(const std::vector<std::string>& items) {
+  constexpr std::size_t kMost = 8;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(items.size(), kMost); ++i) {
+    list += (i == 0 ? "" : ", ") + items[i];
+  }
+  if (items.size() > kMost) list += " and " + std::to_string(items.size() - kMost) + " more";
+  return list;
+}
+
+}  // namespace rldecon::io

@@ -1,0 +1,232 @@
+// The directories are written here and not by libtiff, which puts one after each plane. ImageJ
+// reads an uncompressed stack as one block, and tiles and resumed runs need planes at fixed
+// offsets.
+
+#include <tiff.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "rldecon/error.hpp"
+#include "src/formats/tiff/imagej_description.hpp"
+#include "src/formats/tiff/ome_xml.hpp"
+#include "src/formats/tiff/tags.hpp"
+#include "src/formats/write/container.hpp"
+
+namespace rldecon::io {
+namespace {
+
+using tiff::Dialect;
+using tiff::FieldType;
+using tiff::Tag;
+
+/// Room for the first directory with its texts.
+constexpr std::uint64_t kFirstDirectoryBytes = 64 << 20;
+
+void append_integer(std::string& bytes, std::uint64_t value, std::uint64_t size) {
+  for (std::uint64_t i = 0; i < size; ++i) bytes += static_cast<char>(value >> (8 * i));
+}
+
+class DirectoryBuilder {
+ public:
+  explicit DirectoryBuilder(Dialect dialect) : dialect_(dialect) {}
+
+  void add_bytes(Tag tag, FieldType type, std::uint64_t count, std::string bytes) {
+    fields_.push_back({tag, type, count, std::move(bytes)});
+  }
+  void add_text(Tag tag, const std::string& text) {
+    add_bytes(tag, FieldType::ascii, text.size() + 1, text + '\0');
+  }
+  void add(Tag tag, FieldType type, const std::vector<std::uint64_t>& values) {
+    std::string bytes;
+    for (const std::uint64_t value : values) {
+      append_integer(bytes, value,
+                     type == FieldType::uint16   ? 2
+                     : type == FieldType::uint64 ? 8
+                                                 : 4);
+    }
+    add_bytes(tag, type, values.size() / (type == FieldType::rational ? 2 : 1), std::move(bytes));
+  }
+
+  /// The directory as it is stored at `offset`, followed by its longer values. Unless it is the
+  /// last, the next one follows directly.
+  std::string encode(std::uint64_t offset, bool last) {
+    std::ranges::sort(fields_, {}, &Field::tag);
+    const std::uint64_t word = dialect_.word();
+    const std::uint64_t values_start =
+        offset + dialect_.entry_count() + fields_.size() * dialect_.entry() + word;
+    std::string table;
+    std::string values;
+    append_integer(table, fields_.size(), dialect_.entry_count());
+    for (const Field& field : fields_) {
+      append_integer(table, static_cast<std::uint64_t>(field.tag), 2);
+      append_integer(table, static_cast<std::uint64_t>(field.type), 2);
+      append_integer(table, field.count, word);
+      if (field.bytes.size() <= word) {
+        table += field.bytes + std::string(word - field.bytes.size(), '\0');
+      } else {
+        append_integer(table, values_start + values.size(), word);
+        values += field.bytes + std::string(field.bytes.size() % 2, '\0');
+      }
+    }
+    append_integer(table, last ? 0 : values_start + values.size(), word);
+    return table + values;
+  }
+
+ private:
+  struct Field {
+    Tag tag;
+    FieldType type;
+    std::uint64_t count;
+    std::string bytes;
+  };
+  Dialect dialect_;
+  std::vector<Field> fields_;
+};
+
+/// Pixels in a `unit` of micrometres, as a fraction of 32-bit integers with all the digits that
+/// fit.
+std::vector<std::uint64_t> resolution_fraction(std::optional<double> pixel, double unit) {
+  if (!pixel) return {1, 1};
+  // A power of ten above the line keeps a size such as 0.1625 exact.
+  double numerator = 1e9;
+  while (numerator > 1 && numerator * *pixel / unit > UINT32_MAX) numerator /= 10;
+  const double denominator =
+      std::clamp<double>(std::round(numerator * *pixel / unit), 1, UINT32_MAX);
+  return {static_cast<std::uint64_t>(numerator), static_cast<std::uint64_t>(denominator)};
+}
+
+/// ImageJ shows this under "Show Info". It is in UTF-16, after a list of what follows.
+void add_imagej_info(DirectoryBuilder& directory, const std::string& ascii) {
+  std::string bytes = "JIJIofni";  // "IJIJ" and "info" as little-endian integers
+  append_integer(bytes, 1, 4);
+  directory.add(Tag::imagej_metadata_bytes, FieldType::uint32, {bytes.size(), 2 * ascii.size()});
+  for (const char letter : ascii) append_integer(bytes, letter, 2);
+  directory.add_bytes(Tag::imagej_metadata, FieldType::uint8, bytes.size(), bytes);
+}
+
+void describe_file(DirectoryBuilder& directory, const OutputLayout& layout,
+                   const FilledFile& filled) {
+  directory.add_text(Tag::software, "rldecon " + filled.provenance.version);
+  if (layout.format == OutputFormat::imagej) {
+    directory.add_text(Tag::description,
+                       tiff::format_imagej_description(layout.dimensions, filled.provenance));
+    add_imagej_info(directory, to_json(filled.provenance));
+  } else {
+    directory.add_text(Tag::description,
+                       tiff::format_ome_xml(layout.dimensions, layout.type, filled.provenance));
+  }
+}
+
+DirectoryBuilder describe_plane(const OutputLayout& layout, const VoxelSize& voxel, Dialect dialect,
+                                std::span<const ByteRange> strips) {
+  DirectoryBuilder directory(dialect);
+  const auto add_short = [&](Tag tag, std::uint64_t value) {
+    directory.add(tag, FieldType::uint16, {value});
+  };
+  const auto add_long = [&](Tag tag, std::uint64_t value) {
+    directory.add(tag, FieldType::uint32, {value});
+  };
+  add_long(Tag::width, layout.dimensions.volume.width);
+  add_long(Tag::height, layout.dimensions.volume.height);
+  add_long(Tag::rows_per_strip, layout.strip_height);
+  add_short(Tag::bits_per_sample, layout.type.bits);
+  add_short(Tag::sample_format, layout.type.kind == SampleType::Kind::floating ? SAMPLEFORMAT_IEEEFP
+                                                                               : SAMPLEFORMAT_UINT);
+  add_short(Tag::samples_per_pixel, 1);
+  add_short(Tag::photometric, PHOTOMETRIC_MINISBLACK);
+  add_short(Tag::compression, layout.compressed ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE);
+
+  // ImageJ takes the unit from its description.
+  const bool centimetres = layout.format != OutputFormat::imagej && voxel.x;
+  add_short(Tag::resolution_unit, centimetres ? RESUNIT_CENTIMETER : RESUNIT_NONE);
+  const double unit = centimetres ? 1e4 : 1;
+  directory.add(Tag::x_resolution, FieldType::rational, resolution_fraction(voxel.x, unit));
+  directory.add(Tag::y_resolution, FieldType::rational,
+                resolution_fraction(voxel.y ? voxel.y : voxel.x, unit));
+
+  std::vector<std::uint64_t> offsets;
+  std::vector<std::uint64_t> sizes;
+  for (const ByteRange& strip : strips) {
+    offsets.push_back(strip.offset);
+    sizes.push_back(strip.bytes);
+  }
+  const FieldType word = dialect.big ? FieldType::uint64 : FieldType::uint32;
+  directory.add(Tag::strip_offsets, word, offsets);
+  directory.add(Tag::strip_bytes, word, sizes);
+  return directory;
+}
+
+/// Whether 32-bit offsets might not reach the directories that follow `end`.
+bool outgrows_classic(const OutputLayout& layout, std::uint64_t end) {
+  const std::uint64_t directory_bytes = 256 + 8 * layout.strips_in_plane();
+  return end + layout.plane_count() * directory_bytes + kFirstDirectoryBytes > UINT32_MAX;
+}
+
+/// ImageJ cannot read BigTIFF. Past 4 GB it writes and expects one directory, before the planes.
+bool has_single_directory(const OutputLayout& layout) {
+  return layout.format == OutputFormat::imagej && !layout.compressed &&
+         outgrows_classic(layout, layout.data_bytes()) && layout.plane_bytes() <= UINT32_MAX;
+}
+
+/// Writes a directory for every plane, from `offset` on.
+void write_directories(const OutputLayout& layout, const FilledFile& filled, Dialect dialect,
+                       std::uint64_t offset) {
+  const Dimensions& dimensions = layout.dimensions;
+  const Index planes_in_frame = dimensions.channels * dimensions.volume.depth;
+  for (Index frame = 0; frame < dimensions.frames; ++frame) {
+    std::vector<std::vector<ByteRange>> planes(planes_in_frame);
+    for (Index channel = 0; channel < dimensions.channels; ++channel) {
+      const std::vector<ByteRange> strips = filled.strips({frame, channel});
+      for (Index z = 0; z < dimensions.volume.depth; ++z) {
+        const auto first = strips.begin() + z * layout.strips_in_plane();
+        planes[layout.plane_position({0, channel}, z)].assign(first,
+                                                              first + layout.strips_in_plane());
+      }
+    }
+    std::string bytes;
+    for (Index i = 0; i < planes_in_frame; ++i) {
+      DirectoryBuilder directory =
+          describe_plane(layout, filled.provenance.voxel_size, dialect, planes[i]);
+      if (frame == 0 && i == 0) describe_file(directory, layout, filled);
+      bytes += directory.encode(offset + bytes.size(),
+                                frame + 1 == dimensions.frames && i + 1 == planes_in_frame);
+    }
+    filled.file.write(offset, bytes);
+    offset += bytes.size();
+  }
+  if (!dialect.big && offset > UINT32_MAX)
+    throw StorageError(filled.file.name() + ": its metadata are too long for a TIFF");
+}
+
+}  // namespace
+
+Head tiff_head(const OutputLayout& layout) {
+  return {has_single_directory(layout) ? kFirstDirectoryBytes : layout.data_alignment()};
+}
+
+void finish_tiff(const OutputLayout& layout, const FilledFile& filled) {
+  const bool single = has_single_directory(layout);
+  const Dialect dialect{.big = !single && outgrows_classic(layout, filled.end - filled.head.bytes)};
+  const std::uint64_t first = single ? dialect.header() : filled.end + filled.end % 2;
+  if (single) {
+    const ByteRange plane{filled.head.bytes, layout.plane_bytes()};
+    DirectoryBuilder directory =
+        describe_plane(layout, filled.provenance.voxel_size, dialect, {&plane, 1});
+    describe_file(directory, layout, filled);
+    const std::string bytes = directory.encode(first, true);
+    if (first + bytes.size() > filled.head.bytes)
+      throw StorageError(filled.file.name() + ": its metadata are too long for a TIFF");
+    filled.file.write(first, bytes);
+  } else {
+    write_directories(layout, filled, dialect, first);
+  }
+
+  std::string header = "II";
+  append_integer(header, dialect.version(), 2);
+  if (dialect.big) append_integer(header, dialect.word(), 4);
+  append_integer(header, first, dialect.word());
+  filled.file.write(0, header);
+}
+
+}  // namespace rldecon::io

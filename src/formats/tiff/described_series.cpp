@@ -1,0 +1,114 @@
+// The series that a short description in the first page lays out: ImageJ's and tifffile's.
+
+#include <algorithm>
+
+#include "src/formats/json.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
+#include "src/formats/tiff/imagej_description.hpp"
+#include "src/formats/tiff/series.hpp"
+
+namespace rldecon::io::tiff {
+namespace {
+
+/// Removes the axes that lie within a page from the end of `axes`, and gives the letter of the
+/// samples among them. Nothing if the shape does not end in the page's.
+std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind) {
+  std::vector<Axis> within{{'Y', kind.height}, {'X', kind.width}};
+  within.insert(kind.planar ? within.begin() : within.end(), {'S', kind.samples});
+  char sample_axis = 'S';
+  std::ranges::reverse(within);
+  for (const Axis& axis : within) {
+    if (axis.size == 1) continue;
+    if (axes.empty() || axes.back().size != axis.size) return std::nullopt;
+    if (axis.name == 'S' &&
+        std::string_view("TCZ").find(axes.back().name) != std::string_view::npos) {
+      sample_axis = axes.back().name;
+    }
+    axes.pop_back();
+  }
+  return sample_axis;
+}
+
+VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& description) {
+  constexpr std::uint64_t kCentimetres = 3;
+  // For this one spelling, ImageJ believes a TIFF that counts its pixels in centimetres.
+  if (description.x_unit == "um" &&
+      source.file.integer(source.first, Tag::resolution_unit, 1) == kCentimetres) {
+    return resolution_in(source, "cm");
+  }
+  return {.y = resolution_in(source, description.y_unit).y,
+          .x = resolution_in(source, description.x_unit).x};
+}
+
+}  // namespace
+
+std::optional<Series> imagej_series(const Source& source) {
+  const auto description = parse_description(source, parse_imagej_description);
+  if (!description) return std::nullopt;
+  Series series = page_series(source);
+  DatasetInfo& info = series.info;
+  info.format = "imagej";
+  info.provenance = description->provenance;
+  if (const VoxelSize size = imagej_pixel_size(source, *description); size.x || size.y)
+    info.voxel_size = size;
+  info.voxel_size.z = description->spacing;
+  info.frame_interval = description->frame_interval;
+
+  info.axes = description->axes;
+  const Index samples = series.kind.samples;
+  const Index images = description->images.value_or(0);
+  // Bio-Formats declares the samples of a pixel as channels.
+  if (samples > 1 && info.size_of('C') == samples &&
+      (series.kind.planar || images != info.plane_count() ||
+       std::ssize(series.pages) * samples == images)) {
+    std::erase(info.axes, Axis{'C', samples});
+  } else if (info.plane_count() == 1) {
+    info.axes = {{'I', std::max(images, std::ssize(series.pages))}};
+  } else if (images > info.plane_count()) {
+    refuse_description(source, "its ImageJ description claims " + std::to_string(images) +
+                                   " images, but its axes make " +
+                                   std::to_string(info.plane_count()));
+  }
+  extend_contiguously(source, info.plane_count(), series);
+  check_page_count(source, series);
+  return series;
+}
+
+std::optional<Series> tifffile_series(const Source& source) {
+  if (!source.description.starts_with('{')) return std::nullopt;
+  const nlohmann::json description = parse_json_object(source.description);
+  const auto shape = description.find("shape");
+  if (shape == description.end() || !shape->is_array() || shape->size() > kMaxAxes)
+    return std::nullopt;
+  const std::string labels = upper_case(json_member<std::string>(description, "axes", ""));
+
+  Series series = page_series(source);
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < shape->size(); ++i) {
+    if (!(*shape)[i].is_number_integer()) return std::nullopt;
+    if ((*shape)[i] == 1) continue;
+    const char label = labels.size() == shape->size() ? labels[i] : 'Q';
+    const bool known = std::string_view("TCZSRI").find(label) != std::string_view::npos;
+    axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
+    series.info.stated_axes += label;
+  }
+  // A program that crops or resamples may have carried a stale description along.
+  const std::optional<char> sample_axis = drop_page_axes(axes, series.kind);
+  if (!sample_axis) return std::nullopt;
+  series.sample_axis = *sample_axis;
+  DatasetInfo& info = series.info;
+  info.axes = axes;
+
+  const Index planes = info.plane_count();
+  if (json_member(description, "truncated", false)) extend_contiguously(source, planes, series);
+  // Arrays that were appended one by one each describe only themselves.
+  const Index pages = std::ssize(series.pages);
+  if (pages > planes && pages % planes == 0)
+    info.axes.insert(info.axes.begin(), {'I', pages / planes});
+  check_page_count(source, series);
+  info.colours_may_be_planes = series.kind.planar && pages == 1 && labels.empty();
+  return series;
+}
+
+}  // namespace rldecon::io::tiff

@@ -1,0 +1,115 @@
+#include "src/formats/tiff/imagej_description.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
+
+namespace rldecon::io::tiff {
+namespace {
+
+std::optional<Index> imagej_count(std::string_view text, std::string_view key) {
+  const std::optional<std::string_view> value = find_setting(text, key);
+  if (!value) return std::nullopt;
+  const std::optional<Index> count = parse_number<Index>(*value);
+  if (!count || *count < 1 || *count > kMaxPlanes) {
+    throw Malformed("its ImageJ description claims " + excerpt(*value) + " " + std::string(key) +
+                    ", but the limits are 1 and " + std::to_string(kMaxPlanes));
+  }
+  return count;
+}
+
+/// Java allows a plus sign.
+std::optional<double> imagej_number(std::string_view text, std::string_view key) {
+  const std::string_view value = find_setting(text, key).value_or("");
+  return parse_number<double>(value.substr(value.starts_with('+') ? 1 : 0));
+}
+
+/// ImageJ drops the sign of a spacing. It leaves out a spacing of 1, and so reads 1 where a stack
+/// has none. Our own outputs leave it out only when it is unknown.
+std::optional<double> imagej_spacing(std::string_view text, bool has_depths) {
+  const double stated = std::abs(imagej_number(text, "spacing").value_or(0));
+  if (stated != 0) return stated;
+  return has_depths && !find_setting(text, "rldecon") ? std::optional(1.0) : std::nullopt;
+}
+
+// ImageJ reads a description as Java properties, in which a backslash escapes what follows.
+constexpr std::string_view kBackslash = R"(\)";
+constexpr std::string_view kEscapedBackslash = R"(\\)";
+
+std::string with_each_replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    replaced.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return replaced.append(text);
+}
+
+}  // namespace
+
+std::optional<ImagejDescription> parse_imagej_description(std::string_view text) {
+  if (!text.starts_with("ImageJ=") && !text.starts_with("SCIFIO=")) return std::nullopt;
+  const std::string_view unit = find_setting(text, "unit").value_or("");
+  ImagejDescription description{.images = imagej_count(text, "images"),
+                                .x_unit = std::string(unit),
+                                .y_unit = std::string(find_setting(text, "yunit").value_or(unit))};
+
+  // Fastest first, unlike everything else here.
+  std::string order = upper_case(find_setting(text, "order").value_or("czt"));
+  if (order.starts_with("XY")) order.erase(0, 2);
+  if (order == "DEFAULT") order = "CZT";
+  if (!std::ranges::is_permutation(order, std::string_view("CZT"))) {
+    throw Malformed("its ImageJ description has the unknown order " + excerpt(order));
+  }
+  std::vector<Index> sizes;
+  for (const char name : {order[2], order[1], order[0]}) {
+    const char* key = name == 'C' ? "channels" : name == 'Z' ? "slices" : "frames";
+    sizes.push_back(imagej_count(text, key).value_or(1));
+    description.axes.push_back({name, sizes.back()});
+  }
+  // ImageJ takes the planes of a stack without axes for slices.
+  const bool plain_stack = count_planes(sizes) == 1 && description.images.value_or(1) > 1;
+  const bool has_depths = plain_stack || imagej_count(text, "slices").value_or(1) > 1;
+
+  description.spacing =
+      to_micrometres(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
+  description.frame_interval =
+      to_seconds(imagej_number(text, "finterval"), find_setting(text, "tunit").value_or("sec"));
+  if (const auto record = find_setting(text, "rldecon")) {
+    description.provenance =
+        parse_provenance(with_each_replaced(*record, kEscapedBackslash, kBackslash));
+  }
+  return description;
+}
+
+std::string format_imagej_description(const Dimensions& dimensions, const Provenance& provenance) {
+  const VoxelSize& voxel_size = provenance.voxel_size;
+  // ImageJ treats a file as its own only if it names a version.
+  std::string text = "ImageJ=1.53t\n";
+  const auto add = [&](const std::string& key, const std::string& value) {
+    text += key + "=" + value + "\n";
+  };
+  add("images", std::to_string(dimensions.volume_count() * dimensions.volume.depth));
+  if (dimensions.channels > 1) add("channels", std::to_string(dimensions.channels));
+  add("slices", std::to_string(dimensions.volume.depth));
+  if (dimensions.frames > 1) add("frames", std::to_string(dimensions.frames));
+  if (dimensions.volume_count() > 1) add("hyperstack", "true");
+  if (dimensions.channels > 1) add("mode", "grayscale");
+  if (voxel_size.x) {
+    add("unit", "micron");
+  } else if (voxel_size.z) {
+    add("unit", "pixel");
+    add("zunit", "micron");
+  }
+  if (voxel_size.z) add("spacing", fmt::to_string(*voxel_size.z));
+  if (provenance.frame_interval) add("finterval", fmt::to_string(*provenance.frame_interval));
+  add("loop", "false");
+  add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
+  return text;
+}
+
+}  // namespace rldecon::io::tiff

@@ -1,0 +1,179 @@
+// Micro-Manager's image stack files. They carry OME-XML too, but only if the acquisition was closed
+// properly, whereas their index map is written as it goes.
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "src/formats/folder.hpp"
+#include "src/formats/json.hpp"
+#include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
+#include "src/formats/tiff/micromanager.hpp"
+#include "src/formats/tiff/ome_xml.hpp"
+#include "src/formats/tiff/series.hpp"
+
+#include <fmt/format.h>
+
+namespace rldecon::io::tiff {
+namespace {
+
+/// The order of the four indices in an entry of the index map, whose fifth word is a directory.
+constexpr std::string_view kIndexMapAxes = "CZTR";
+using MapIndices = std::array<std::uint64_t, 4>;
+using IndexMap = std::map<MapIndices, PageAddress>;
+
+struct StackHeader {
+  std::uint64_t index_map = 0;
+  nlohmann::json summary;
+};
+
+/// After the TIFF header come four pairs of a magic number and a value, and then the summary.
+std::optional<StackHeader> read_stack_header(const TiffFile& file) {
+  constexpr std::uint64_t kIndexMapMagic = 54773648;
+  constexpr std::uint64_t kSummaryMagic = 2355492;
+  constexpr std::uint64_t kSummaryOffset = 40;
+  if (file.file().size() < kSummaryOffset) return std::nullopt;
+  const std::vector<std::uint64_t> words = file.integers_at(8, 8);
+  if (words[0] != kIndexMapMagic || words[1] == 0 || words[6] != kSummaryMagic ||
+      words[7] > kMaxDescriptionBytes) {
+    return std::nullopt;
+  }
+  return StackHeader{words[1],
+                     parse_json_object(trim(file.file().read_text(kSummaryOffset, words[7])))};
+}
+
+void add_index_map(const TiffFile& file, const std::vector<PageSummary>& pages,
+                   const StackHeader& header, Series& series, IndexMap& map) {
+  constexpr std::uint64_t kEntriesMagic = 3453623;
+  const std::vector<std::uint64_t> start = file.integers_at(header.index_map, 2);
+  if (start[0] != kEntriesMagic) throw Malformed("its Micro-Manager index is damaged");
+  std::map<std::uint64_t, PageKind> kinds;
+  for (const PageSummary& page : pages) kinds[page.directory] = page.kind;
+
+  const std::vector<std::uint64_t> words = file.integers_at(header.index_map + 8, 5 * start[1]);
+  for (auto entry = words.begin(); entry != words.end(); entry += 5) {
+    if (entry[4] == 0) continue;  // Room that was never used
+    const auto page = kinds.find(entry[4]);
+    if (page == kinds.end() || page->second != series.kind) {
+      throw Malformed(
+          "the file is truncated or damaged: its Micro-Manager index lists a page that it lacks");
+    }
+    map[{entry[0], entry[1], entry[2], entry[3]}] = {series.info.files.size() - 1, entry[4]};
+  }
+}
+
+void add_other_files(const Source& source, const StackHeader& header, Series& series,
+                     IndexMap& map) {
+  for (const std::filesystem::path& other : files_sharing_name(source, "_MMStack")) {
+    naming_errors(other, [&] {
+      const TiffFile file(other);
+      const std::optional<StackHeader> other_header = read_stack_header(file);
+      if (!other_header || other_header->summary != header.summary) return;
+      series.info.files.push_back(other);
+      add_index_map(file, list_pages(file), *other_header, series, map);
+    });
+  }
+}
+
+/// Lays the pages out along `order`. A last time point that is incomplete is left out.
+void arrange_pages(const Source& source, const IndexMap& map, const std::string& order,
+                   Series& series) {
+  // Positions may be absent, since each can have a file of its own.
+  std::array<std::map<std::uint64_t, Index>, 4> counts;
+  for (const auto& entry : map) {
+    for (std::size_t axis = 0; axis < 4; ++axis) ++counts[axis][entry.first[axis]];
+  }
+  std::map<std::uint64_t, Index>& times = counts[kIndexMapAxes.find('T')];
+  if (times.size() > 1 && times.rbegin()->second < times.begin()->second) {
+    times.erase(times.rbegin()->first);
+    series.info.notes.emplace_back("leaving out its last time point, which is incomplete");
+  }
+
+  std::map<MapIndices, PageAddress> ordered;
+  for (const auto& [indices, page] : map) {
+    MapIndices key{};
+    for (std::size_t i = 0; i < 4; ++i) key[i] = indices[kIndexMapAxes.find(order[i])];
+    if (times.contains(key[order.find('T')])) ordered[key] = page;
+  }
+  series.pages.clear();
+  for (const auto& entry : ordered) series.pages.push_back(entry.second);
+  series.info.axes.clear();
+  for (const char name : order) {
+    const auto& seen = counts[kIndexMapAxes.find(name)];
+    series.info.axes.push_back(
+        {name, name == 'R' ? std::ssize(seen) : static_cast<Index>(seen.rbegin()->first + 1)});
+  }
+  check_page_count(source, series);
+}
+
+VoxelSize micromanager_voxel_size(const Source& source, const nlohmann::json& summary) {
+  const std::optional<double> pixel = to_micrometres(json_member(summary, "PixelSize_um", 0.0));
+  VoxelSize size{to_micrometres(std::abs(json_member(summary, "z-step_um", 0.0))), pixel, pixel};
+  if (pixel) return size;
+  // Version 2 no longer has the pixel size in its summary.
+  try {
+    const std::optional<OmeDocument> ome = parse_ome_xml(source.description);
+    if (!ome || ome->images.empty()) return size;
+    return {size.z, ome->images.front().voxel_size.y, ome->images.front().voxel_size.x};
+  } catch (const Malformed&) {
+    return size;
+  }
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> files_sharing_name(const Source& source,
+                                                      const std::string& marker) {
+  std::vector<std::filesystem::path> files;
+  const std::string name = source.path.filename();
+  if (name.rfind(marker) == std::string::npos) return files;
+  const std::string prefix = name.substr(0, name.rfind(marker)) + marker;
+  const std::filesystem::path folder = source.path.parent_path();
+  for (const std::filesystem::path& listed : list_images(folder.empty() ? "." : folder)) {
+    const std::string other = listed.filename();
+    if (other != name && other.starts_with(prefix) &&
+        lower_case_extension(other).starts_with(".tif")) {
+      files.push_back(folder / other);
+    }
+  }
+  return files;
+}
+
+void add_summary_calibration(const Source& source, const nlohmann::json& summary,
+                             DatasetInfo& info) {
+  info.voxel_size = micromanager_voxel_size(source, summary);
+  // An interval of 0 means as fast as the camera goes.
+  info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
+  info.significant_bits =
+      static_cast<int>(std::clamp(json_member(summary, "BitDepth", 0.0), 0.0, 64.0));
+}
+
+std::optional<Series> micromanager_series(const Source& source) {
+  const std::optional<StackHeader> header = read_stack_header(source.file);
+  if (!header || !header->summary.contains("Frames")) return std::nullopt;
+  const nlohmann::json& summary = header->summary;
+
+  Series series = page_series(source);
+  IndexMap map;
+  add_index_map(source.file, source.pages, *header, series, map);
+  if (map.empty()) return std::nullopt;
+  double planned = 1;
+  for (const char* key : {"Channels", "Slices", "Frames", "Positions"})
+    planned *= json_member(summary, key, 1.0);
+  if (static_cast<double>(map.size()) != planned) add_other_files(source, *header, series, map);
+
+  const std::string order = std::string(json_member(summary, "TimeFirst", true) ? "TR" : "RT") +
+                            (json_member(summary, "SlicesFirst", true) ? "ZC" : "CZ");
+  arrange_pages(source, map, order, series);
+  if (static_cast<double>(map.size()) < planned) {
+    series.info.notes.push_back(
+        "found " + std::to_string(map.size()) + " of the " + fmt::to_string(planned) +
+        " planned images: the acquisition stopped early, or some of its files are elsewhere");
+  }
+  series.info.format = "micro-manager";
+  add_summary_calibration(source, summary, series.info);
+  return series;
+}
+
+}  // namespace rldecon::io::tiff

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <map>
+
+#include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
+#include "src/formats/tiff/ome_xml.hpp"
+#include "src/formats/tiff/series.hpp"
+
+namespace rldecon::io::tiff {
+namespace {
+
+/// A file of the same set. Its name comes from a header, so it may not lead out of the folder.
+std::filesystem::path companion_path(const Source& source, const std::string& name) {
+  const std::filesystem::path relative = std::filesystem::path(name).lexically_normal();
+  const bool leaves = relative.empty() || relative.is_absolute() || *relative.begin() == "..";
+  std::filesystem::path path =
+      source.path.parent_path() / (leaves ? relative.filename() : relative);
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) {
+    throw Malformed("it is part of an OME-TIFF set, but " + excerpt(name) +
+                    " is not beside it; bring the files together, or read this one's pages as " +
+                    source.path.string() + ":pages");
+  }
+  return path;
+}
+
+/// The description that a file with only pixels points to: an XML file, or another TIFF's.
+OmeDocument read_companion(const Source& source, const OmeDocument& own) {
+  const std::filesystem::path path = companion_path(source, own.metadata_file);
+  const File file = File::open(path);
+  const std::string start = file.read_text(0, 2);
+  std::string text;
+  if (start == "II" || start == "MM") {
+    const TiffFile tiff(path);
+    text = tiff.text(tiff.directory(tiff.first_directory()), Tag::description);
+  } else if (file.size() <= kMaxDescriptionBytes) {
+    text = file.read_text(0, file.size());
+  }
+  OmeDocument document = parse_ome_xml(text).value_or(OmeDocument{});
+  for (OmeImage& image : document.images) {
+    for (OmeRun& run : image.runs) {
+      if (run.file_name.empty()) run.file_name = own.metadata_file;
+    }
+  }
+  document.uuid = own.uuid;
+  return document;
+}
+
+/// Blanks the file name of every run that lies in the source itself, which may have been renamed.
+void mark_own_runs(const Source& source, OmeDocument& document) {
+  std::vector<OmeRun*> runs;
+  for (OmeImage& image : document.images) {
+    for (OmeRun& run : image.runs) runs.push_back(&run);
+  }
+  const auto has_own_uuid = [&](const OmeRun* run) {
+    return !run->uuid.empty() && run->uuid == document.uuid;
+  };
+  const bool by_uuid = std::ranges::any_of(runs, has_own_uuid);
+  const bool one_file = std::ranges::all_of(
+      runs, [&](const OmeRun* run) { return run->file_name == runs.front()->file_name; });
+  const std::string own_name = source.path.filename();
+  for (OmeRun* run : runs) {
+    if (one_file || (by_uuid ? has_own_uuid(run) : run->file_name == own_name))
+      run->file_name.clear();
+  }
+}
+
+/// The one that was asked for, or else the first with a plane in the file that was named.
+Index choose_image(const Source& source, const std::vector<OmeImage>& images) {
+  check_image_number(source, std::ssize(images));
+  if (source.image) return *source.image;
+  const auto own = std::ranges::find_if(images, [](const OmeImage& image) {
+    return std::ranges::any_of(image.runs, &std::string::empty, &OmeRun::file_name);
+  });
+  return own == images.end() ? 0 : own - images.begin();
+}
+
+/// Finds a page for each plane of an image, opening each of its files once.
+class PageGatherer {
+ public:
+  PageGatherer(const Source& source, Series& series) : source_(source), series_(series) {}
+
+  void gather(OmeImage image) {
+    const Index planes = series_.info.plane_count();
+    if (image.runs.empty()) image.runs.emplace_back();
+    std::ranges::stable_sort(image.runs, {}, &OmeRun::first_plane);
+    for (const OmeRun& run : image.runs) {
+      const Index done = std::ssize(series_.pages);
+      if (run.count == 0) continue;
+      if (run.first_plane != done) {
+        refuse_description(
+            source_, "its OME description " +
+                         (run.first_plane > done
+                              ? "has no page for plane " + std::to_string(done)
+                              : "has two pages for plane " + std::to_string(run.first_plane)));
+      }
+      const Part& part = open_part(run.file_name);
+      const Index available = std::max<Index>(0, std::ssize(part.pages) - run.first_page);
+      const Index count = std::min({run.count.value_or(planes), planes - done, available});
+      if (done + count > pages_seen_)
+        refuse_description(source_, "its OME description claims more planes than there are pages");
+      for (Index i = 0; i < count; ++i) add(part.file, part.pages[run.first_page + i], image);
+    }
+    check_page_count(source_, series_);
+  }
+
+ private:
+  struct Part {
+    std::size_t file = 0;
+    std::vector<PageSummary> pages;
+  };
+
+  const Part& open_part(const std::string& name) {
+    const auto [place, is_new] = parts_.try_emplace(name);
+    if (is_new) {
+      const std::filesystem::path path =
+          name.empty() ? source_.path : companion_path(source_, name);
+      place->second = {series_.info.files.size(),
+                       name.empty() ? source_.pages : naming_errors(path, [&] {
+                         return list_pages(TiffFile(path));
+                       })};
+      series_.info.files.push_back(path);
+      pages_seen_ += std::ssize(place->second.pages);
+    }
+    return place->second;
+  }
+
+  void add(std::size_t file, const PageSummary& page, const OmeImage& image) {
+    if (series_.pages.empty()) series_.kind = page.kind;
+    if (page.auxiliary || page.kind != series_.kind || page.kind.height != image.height ||
+        page.kind.width != image.width) {
+      refuse_description(source_, "its OME description claims planes of " +
+                                      std::to_string(image.height) + " x " +
+                                      std::to_string(image.width) + " of one type, but a page is " +
+                                      (page.auxiliary ? "a thumbnail" : to_string(page.kind)));
+    }
+    series_.pages.push_back({file, page.directory});
+  }
+
+  const Source& source_;
+  Series& series_;
+  std::map<std::string, Part> parts_;
+  Index pages_seen_ = 0;
+};
+
+}  // namespace
+
+std::optional<Series> ome_series(const Source& source) {
+  std::optional<OmeDocument> document = parse_description(source, parse_ome_xml);
+  if (!document) return std::nullopt;
+  if (!document->metadata_file.empty()) document = read_companion(source, *document);
+  if (document->images.empty()) refuse_description(source, "its OME description holds no image");
+  mark_own_runs(source, *document);
+
+  const Index chosen = choose_image(source, document->images);
+  const OmeImage& image = document->images[chosen];
+  Series series{.info = {.format = "ome-tiff",
+                         .axes = image.axes,
+                         .significant_bits = image.significant_bits,
+                         .voxel_size = image.voxel_size,
+                         .frame_interval = image.frame_interval,
+                         .provenance = image.provenance,
+                         .optics = image.optics},
+                .images = std::ssize(document->images)};
+  if (series.images > 1 && !source.image) {
+    series.info.notes.push_back("reading image " + std::to_string(chosen) + " of its " +
+                                std::to_string(series.images) + ", counted from 0; " +
+                                source.path.string() + ":N picks another");
+  }
+  PageGatherer(source, series).gather(image);
+  return series;
+}
+
+}  // namespace rldecon::io::tiff

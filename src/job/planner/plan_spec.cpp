@@ -1,0 +1,243 @@
+#include "src/job/planner/plan_spec.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/input_checks.hpp"
+#include "src/solver/kernel_part.hpp"
+#include "src/solver/plan_internals.hpp"
+#include "src/solver/support.hpp"
+
+namespace rldecon::job {
+namespace {
+
+io::Hyperstack open_side_image(const std::string& input, const Job& job, Index channels,
+                               Monitor& monitor) {
+  const std::shared_ptr<io::Dataset> dataset = open_input(input, job, monitor);
+  io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
+  io::Hyperstack stack(dataset, io::Reading::stack, selection);
+  selection.channel = job.image_selection.channel;
+  if (stack.dimensions().channels > 1) stack = {dataset, io::Reading::stack, selection};
+  if (stack.dimensions().channels == 1 || stack.dimensions().channels == channels) return stack;
+  throw InputError(input + ": " + stack.info().describe_axes() +
+                   " must have one channel, or one for each PSF");
+}
+
+/// A channel's options, together with the images that they view.
+class LoadedOptions {
+ public:
+  /// Without `with_samples`, a plane of ones stands in for the mask and the background. That does
+  /// for an outline, and they may be as large as a stack that does not fit in memory.
+  LoadedOptions(const PlanSpec& spec, Index channel, const Box& region, bool with_samples)
+      : options_(spec.options) {
+    const auto ones = [&]() -> StackView {
+      Stack& plane = images_.emplace_back(Shape{1, region.shape.height, region.shape.width});
+      std::ranges::fill(plane.mutable_view().samples(), 1.0F);
+      return plane;
+    };
+    options_.psf = spec.psfs[static_cast<std::size_t>(channel)].options;
+    if (options_.crop && !spec.crops_depth) options_.crop->shape.depth = region.shape.depth;
+    for (const auto& [name, image] : spec.images) {
+      const auto attach = option_named(name).attach;
+      if (attach == nullptr || (name == "support" && spec.tiled_stack)) continue;
+      // The support decides the outline.
+      const bool read = with_samples || name == "support";
+      attach(options_, read ? images_.emplace_back(image.read(channel, region)).view() : ones());
+    }
+    if (spec.tiled_stack) {
+      options_.camera.hot_pixels = hot_pixels_in(options_.camera, region, *spec.tiled_stack);
+      // For the memory estimate, every tile is assumed to have masked pixels.
+      if (!with_samples && has_mask(spec.options) && !options_.mask) options_.mask = ones();
+    }
+    if (spec.tiled_stack && spec.has_support()) {
+      // The tile that takes most memory lies wholly within the support.
+      options_.support =
+          with_samples ? images_.emplace_back(spec.tile_support(channel, region)).view() : ones();
+    }
+  }
+
+  [[nodiscard]] const Options& options() const { return options_; }
+
+ private:
+  Options options_;
+  std::deque<Stack> images_;
+};
+
+}  // namespace
+
+SideImage::SideImage(const std::string& option, const std::string& input, const Job& job,
+                     Index channels, FileSet& files, Monitor& monitor) try
+    : option_(&option_named(option)),
+      stack_(open_side_image(input, job, channels, monitor)),
+      reader_bytes_(stack_.limit_buffers(side_read_ahead_of(job))) {
+  for (const std::filesystem::path& part : stack_.info().files) files.insert(part);
+  for (const std::string& line : stack_.info().notes) monitor.note(line);
+} catch (const InputError& error) {
+  throw InputError(option_named(option).flag() + ": " + error.what());
+}
+
+std::string SideImage::hash() const {
+  return hash_channels(stack_.dimensions().channels,
+                       [this](Index channel) { return planes(channel); });
+}
+
+void SideImage::average_dark_frames(Camera& camera, bool keeps_noise) {
+  auto means = std::make_shared<std::vector<Stack>>();
+  // The channels share one read noise, which is the largest.
+  float noise = camera.read_noise;
+  for (Index channel = 0; channel < stack_.dimensions().channels; ++channel) {
+    means->push_back(take_dark_frames(planes(channel), camera, keeps_noise));
+    noise = std::max(noise, camera.read_noise);
+  }
+  camera.read_noise = noise;
+  means_ = std::move(means);
+}
+
+Shape SideImage::shape() const {
+  return means_ ? means_->front().shape() : stack_.dimensions().volume;
+}
+
+void SideImage::require_fit(Shape frame) const {
+  if (shape() == shape_within(frame)) return;
+  throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
+                   ", but the frame's is " + to_string(frame));
+}
+
+void SideImage::require_output_shape(Shape volume, Shape uncut) const {
+  if (shape() == volume || shape() == uncut) return;
+  throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
+                   ", but the output's is " + to_string(volume) +
+                   (uncut != volume ? ", or on whole frames " + to_string(uncut) : ""));
+}
+
+io::Slot SideImage::slot(Index channel) const {
+  return {.channel = stack_.dimensions().channels == 1 ? 0 : channel};
+}
+
+PlaneSource SideImage::planes(Index channel) const { return stack_.planes(slot(channel)); }
+
+Shape SideImage::shape_within(Shape region) const {
+  return {shape().depth == 1 ? 1 : region.depth, region.height, region.width};
+}
+
+Stack SideImage::read(Index channel, const Box& region) const {
+  Stack part(shape_within(region.shape));
+  if (!means_) {
+    read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
+    return part;
+  }
+  const StackView mean = (*means_)[slot(channel).channel];
+  for_each_point({{}, part.shape()}, [&](Point at) {
+    part.mutable_view()(0, at.y, at.x) = mean(0, wrapped(region.corner.y + at.y, mean.shape.height),
+                                              wrapped(region.corner.x + at.x, mean.shape.width));
+  });
+  return part;
+}
+
+PlanSpec::PlanSpec(Job& job, FileSet& files, Monitor& monitor)
+    : crops_depth(job.crops_depth), warm_start(job.warm_start), cache(job.cache) {
+  for (const std::string& input : job.psfs) {
+    for (Psf& psf : open_psfs(input, job, files, monitor)) {
+      if (!psfs.empty() && psf.options.model != model()) {
+        throw InputError(psf.name + " is for --model " + to_string(psf.options.model) + ", but " +
+                         psfs.front().name + " for " + to_string(model()));
+      }
+      psf.planes = polling(psf.planes, monitor);
+      if (psf.spectrum) psf.spectrum = polling(*psf.spectrum, monitor);
+      psfs.push_back(std::move(psf));
+    }
+  }
+  // A plan would find these faults only when it came to each frame.
+  check_run_options(job.run, psfs.front().options, true);
+  if (warm_start) check_run_options({.start = WarmStart{}}, psfs.front().options, true);
+  for (const auto& [name, input] : job.side_images) {
+    SideImage& opened =
+        images.try_emplace(name, name, input, job, channels(), files, monitor).first->second;
+    if (name == "offset" && opened.shape().depth > 1) {
+      opened.average_dark_frames(job.options.camera, job.given.contains("read_noise"));
+    }
+  }
+  take_options(job);
+}
+
+void PlanSpec::take_options(const Job& job) {
+  options = job.options;
+  options.overlap_transfers = !job.output.empty();
+  run = job.run;
+  for (Psf& psf : psfs) {
+    // One that was resampled has lost its background already.
+    if (!psf.spectrum && !psf.asked_options) psf.options.background = options.psf.background;
+    if (!psf.spectrum) psf.options.trim = options.psf.trim;
+    if (psf.asked_options) psf.asked_options->trim = options.psf.trim;
+  }
+}
+
+Stack PlanSpec::tile_support(Index channel, const Box& region) const {
+  if (const SideImage* support = image("support")) return support->read(channel, region);
+  const Shape stack = tiled_stack.value_or(region.shape);
+  Stack disc({1, region.shape.height, region.shape.width});
+  for_each_point({{}, disc.shape()}, [&](Point at) {
+    const Point in_stack{0, wrapped(region.corner.y + at.y, stack.height),
+                         wrapped(region.corner.x + at.x, stack.width)};
+    disc.mutable_view()(0, at.y, at.x) = in_support(options, in_stack) ? 1 : 0;
+  });
+  return disc;
+}
+
+void PlanSpec::check_planes(StackView planes, Index channel, Index first,
+                            const std::string& what) const {
+  const SideImage* mask = image("mask");
+  const Shape shape{1, planes.shape.height, planes.shape.width};
+  Stack slice;
+  Index slice_read = -1;
+  check_finite(planes, what, first, 1, [&](Index i) {
+    if (mask == nullptr) return false;
+    const Index z = first + i / shape.size();
+    if (std::exchange(slice_read, z) != z) slice = mask->read(channel, {{z, 0, 0}, shape});
+    return slice.view().data[i % shape.size()] == 0;
+  });
+}
+
+Box PlanSpec::kernel_part(const Psf& psf, Shape frame, Boundary boundary) const {
+  const bool trimmed =
+      !psf.spectrum && cache.empty() && border_matters(psf.shape, psf.options, frame, boundary);
+  return trimmed ? psf.lit.get() : whole_kernel(psf.shape, psf.options);
+}
+
+PlanOutline PlanSpec::outline(Shape frame) const {
+  PlanOutline largest;
+  for (Index channel = 0; channel < channels(); ++channel) {
+    const Psf& psf = psfs[static_cast<std::size_t>(channel)];
+    const LoadedOptions loaded(*this, channel, {{}, frame}, false);
+    check_options(psf.shape, frame, loaded.options());
+    const KernelSurvey kernels =
+        survey_kernels(psf, kernel_part(psf, frame, options.boundary), frame, loaded.options());
+    const PlanOutline own = PlanInternals::outline(kernels, frame, loaded.options());
+    if (channel > 0 && Box{own.corner, own.volume} != Box{largest.corner, largest.volume}) {
+      throw InputError(psf.name + " gives a volume of " + to_string(own.volume) +
+                       ", but the first channel's is " + to_string(largest.volume) +
+                       ". Run the channels separately, with --channel.");
+    }
+    const Index views = std::max(own.views, largest.views);
+    const int batch = std::max(own.batch, largest.batch);
+    if (own.bytes >= largest.bytes) largest = own;
+    largest.views = views;
+    largest.batch = batch;
+  }
+  return largest;
+}
+
+Plan PlanSpec::make_plan(Index channel, const Box& region) const {
+  const LoadedOptions loaded(*this, channel, region, true);
+  const Psf& psf = psfs[static_cast<std::size_t>(channel)];
+  return plan_with(psf, kernel_part(psf, region.shape, options.boundary), region.shape,
+                   loaded.options(), cache);
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rldecon/plan.hpp"
+#include "src/job/planner/psf.hpp"
+#include "src/options/option.hpp"
+#include "src/solver/support.hpp"
+
+namespace rldecon::job {
+
+/// An image that goes with every frame: a mask, say. It has one channel, or one for each PSF.
+class SideImage {
+ public:
+  /// Opens the value of `option`. If the job picks a channel, a file of several gives that one.
+  /// Adds what it reads to `files`. Throws InputError.
+  SideImage(const std::string& option, const std::string& input, const Job& job, Index channels,
+            FileSet& files, Monitor& monitor);
+
+  /// Makes it the mean of its planes. See take_dark_frames.
+  void average_dark_frames(Camera& camera, bool keeps_noise);
+
+  [[nodiscard]] const io::Hyperstack& stack() const { return stack_; }
+  [[nodiscard]] io::Slot slot(Index channel) const;
+  [[nodiscard]] const std::string& name() const { return stack_.info().name; }
+  [[nodiscard]] Shape shape() const;
+  /// If not, it has the shape of the volumes.
+  [[nodiscard]] bool goes_with_frames() const { return option_->attach != nullptr; }
+  [[nodiscard]] std::string hash() const;
+  /// Throws InputError unless it has the shape of `frame`, or of one of its slices.
+  void require_fit(Shape frame) const;
+  /// Throws InputError unless it has one of the two shapes.
+  void require_output_shape(Shape volume, Shape uncut) const;
+  [[nodiscard]] PlaneSource planes(Index channel) const;
+  /// The shape of what `read` returns for a region of this shape.
+  [[nodiscard]] Shape shape_within(Shape region) const;
+  /// The part that goes with `region` of the frame. A single plane serves every depth.
+  [[nodiscard]] Stack read(Index channel, const Box& region) const;
+  [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
+
+ private:
+  const Option* option_;
+  io::Hyperstack stack_;
+  std::size_t reader_bytes_;
+  /// For dark frames, one for each channel.
+  std::shared_ptr<const std::vector<Stack>> means_;
+};
+
+/// Everything that turns a frame into a volume.
+struct PlanSpec {
+  /// Opens the job's PSFs and side images, and adds their files to `files`. What dark frames tell
+  /// of the camera goes into the job. Throws InputError.
+  PlanSpec(Job& job, FileSet& files, Monitor& monitor);
+  /// Follows a change in the job's values.
+  void take_options(const Job& job);
+
+  /// One for each channel.
+  std::vector<Psf> psfs;
+  /// These leave out `psf`, which each PSF has for itself, and the images below.
+  Options options;
+  /// A start from a file is not here, but among the images.
+  RunOptions run;
+  /// By option.
+  std::map<std::string, SideImage> images;
+  /// If not, the crop keeps every slice, however many the frame has.
+  bool crops_depth = false;
+  bool warm_start = false;
+  std::filesystem::path cache;
+  /// Set if plans are for tiles of a stack of this shape.
+  std::optional<Shape> tiled_stack;
+
+  [[nodiscard]] Index channels() const { return std::ssize(psfs); }
+  [[nodiscard]] Model model() const { return psfs.front().options.model; }
+  /// Null if that option names no image.
+  [[nodiscard]] const SideImage* image(const std::string& option) const {
+    return images.contains(option) ? &images.at(option) : nullptr;
+  }
+  [[nodiscard]] bool has_support() const {
+    return images.contains("support") || rldecon::has_support(options);
+  }
+  /// The support as a mask over `region` of the tiled stack.
+  [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
+
+  /// Throws InputError if `planes`, a frame's from `first` on, hold NaN or Inf outside the mask.
+  void check_planes(StackView planes, Index channel, Index first, const std::string& what) const;
+
+  /// The part of its kernels that a plan with `psf` will use.
+  [[nodiscard]] Box kernel_part(const Psf& psf, Shape frame, Boundary boundary) const;
+  /// Checks every channel, and gives the outline of the one that takes most memory, with the most
+  /// views and the largest batch of any.
+  /// Throws InputError.
+  [[nodiscard]] PlanOutline outline(Shape frame) const;
+  /// A plan for `region` of the frame: all of it, or a tile.
+  [[nodiscard]] Plan make_plan(Index channel, const Box& region) const;
+};
+
+}  // namespace rldecon::job

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "src/formats/hyperstack.hpp"
+#include "src/formats/volume_writer.hpp"
+#include "src/options/values.hpp"
+
+namespace rldecon::job {
+
+/// One of `count` runs of consecutive things, equal to within one. Counted from 0.
+struct Shard {
+  Index index = 0;
+  Index count = 1;
+
+  [[nodiscard]] Index begin(Index total) const { return total * index / count; }
+  [[nodiscard]] Index end(Index total) const { return total * (index + 1) / count; }
+};
+
+using Arrays = std::map<std::string, std::shared_ptr<io::Dataset>>;
+
+/// What to deconvolve, how, and what to write. table.cpp has the option that sets each member, and
+/// a member's initial value is that option's default. A file's name is empty if it was not given.
+struct Job {
+  std::vector<std::string> images;
+  std::string pattern;
+  io::Selection image_selection;
+  std::vector<IndexRange> frames;
+  Shard shard;
+
+  std::vector<std::string> psfs;
+  io::Selection psf_selection{
+      .all_channels = true, .channel_flag = "--psf-channel", .axes_flag = "--psf-axes"};
+  std::vector<IndexRange> planes;
+  std::string cache;
+  bool psf_resample = false;
+
+  /// The planes, the device and the images are not set here, but in members of their own.
+  Options options;
+  RunOptions run;
+  /// By option: the images that go with every frame, such as the mask and the labels.
+  std::map<std::string, std::string> side_images;
+  /// Whether the crop names depths too; otherwise it keeps them all.
+  bool crops_depth = false;
+  bool warm_start = false;
+
+  /// --auto, and the options whose value is `auto`. Making a Batch turns both into values.
+  bool automatic = false;
+  std::set<std::string> to_choose;
+  /// By option: what was chosen for the frames that are done, which wins over choosing again.
+  std::map<std::string, std::string> earlier_choices;
+
+  std::string output;
+  std::string format;
+  io::WriteOptions write;
+  /// Whether the scale is to be chosen from the volumes.
+  bool scales_to_fit = false;
+  std::optional<double> z_step;
+  /// Along y and x, or empty.
+  std::vector<double> pixel_size;
+  std::optional<double> frame_interval;
+  std::string projections;
+  std::string summary;
+  std::string traces;
+  std::string preview;
+  std::string report;
+  bool json = false;
+  bool dry_run = false;
+
+  std::vector<Device> devices{Device{}};
+  std::optional<std::size_t> memory;
+  std::optional<Point> tile_margin;
+
+  /// The names of the options that were set.
+  std::set<std::string> given;
+  /// Inputs that are in memory, under the names that stand for them above.
+  Arrays arrays;
+  /// For part of a job that was checked earlier: as JSON, the `parameters` of that report, with its
+  /// `selection` as their `frames`.
+  std::string expected_parameters;
+
+  /// For a PSF of `depth` planes, which an open range of planes needs. Throws InputError.
+  [[nodiscard]] PsfOptions psf_options(Index depth) const;
+  /// For a single plan. Throws InputError if several devices are listed.
+  [[nodiscard]] Options plan_options() const;
+  /// Whether the preview and the report may replace earlier ones.
+  [[nodiscard]] bool replaces_extras() const { return write.overwrite || write.resume; }
+};
+
+}  // namespace rldecon::job

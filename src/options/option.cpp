@@ -1,0 +1,76 @@
+#include "src/options/option.hpp"
+
+#include <algorithm>
+
+namespace rldecon::job {
+
+PsfOptions Job::psf_options(Index depth) const {
+  PsfOptions psf = options.psf;
+  psf.planes = expand_ranges(planes, depth, "--planes: there is no PSF plane");
+  return psf;
+}
+
+Options Job::plan_options() const {
+  if (devices.size() > 1) throw InputError("--device: only `run` shares work between GPUs");
+  if (!to_choose.empty()) {
+    throw InputError(option_named(*to_choose.begin()).flag() +
+                     " auto is chosen from frames, which a plan has not seen. Give it what "
+                     "rldecon.auto_options returns.");
+  }
+  Options single = options;
+  single.device = devices.front();
+  return single;
+}
+
+std::string Option::flag() const {
+  std::string text = "--" + name;
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+void Option::set(Job& job, const std::string& text) const {
+  // An empty value is usually an unset shell variable.
+  if (text.empty() && type != Type::toggle) throw InputError("the value is empty");
+  // Numbers, even wrong ones, are not taken for the name of a file.
+  const auto is_number = [](const std::string& part) {
+    return as_number<double>(part).has_value();
+  };
+  const bool is_auto = text == "auto" && value_name.ends_with("|auto");
+  const bool is_value = parse && (is_auto || std::ranges::all_of(split(text, ','), is_number));
+  if (takes_image && !is_value) {
+    job.side_images[name] = text;
+  } else {
+    parse(job, text);
+  }
+  job.given.insert(name);
+}
+
+const Option& option_named(std::string_view name) {
+  const auto found = std::ranges::find(option_table(), name, &Option::name);
+  if (found == option_table().end()) throw InputError("there is no option " + std::string(name));
+  return *found;
+}
+
+Json psf_parameters(const PsfOptions& psf) {
+  const Job job{.options = {.psf = psf}};
+  Json parameters;
+  for (const Option& option : option_table()) {
+    if (option.scope == Option::Scope::psf) parameters[option.name] = option.record(job);
+  }
+  return parameters;
+}
+
+void refuse_contradictions(const Job& job, const SpectrumSource& spectrum) {
+  PsfOptions asked = job.psf_options(spectrum.psf_shape.depth);
+  if (asked.normalize == Normalize::automatic) asked.normalize = spectrum.options.normalize;
+  const Json stored = psf_parameters(spectrum.options);
+  const Json given = psf_parameters(asked);
+  for (const auto& [name, value] : given.items()) {
+    if (!job.given.contains(name) || value == stored.at(name)) continue;
+    throw InputError(spectrum.name + " was made with " + option_named(name).flag() + " " +
+                     plain_text(stored.at(name)) + ", but this run asks for " + plain_text(value) +
+                     ".\nLeave the option out, or make the spectrum again.");
+  }
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rldecon/names.hpp"
+#include "src/options/job.hpp"
+#include "src/options/json.hpp"
+
+namespace rldecon::job {
+
+/// A row of the option table. Flags, config keys, Python's keywords, what outputs record and what
+/// resuming compares all come from these.
+struct Option {
+  /// What Python takes for it, and turns into the text that the command would be given.
+  enum class Type { toggle, word, path, inputs, whole, number, wholes, numbers, ranges, size };
+  /// A spectrum file fixes the first kind, and a Plan takes the first two.
+  enum class Scope { psf, plan, job };
+
+  /// "psf_origin", which is the flag --psf-origin.
+  std::string name;
+  Type type;
+  /// What the help calls the value: "N", "VALUE|FILE|auto".
+  std::string value_name;
+  std::string help;
+  /// Checks the text and puts it in the job. Throws InputError.
+  std::function<void(Job&, const std::string&)> parse;
+  /// The value as outputs record it. Only an option that changes the result has this.
+  std::function<Json(const Job&)> record;
+  /// Set if the value may be a side image. A plan's options take it through `attach`.
+  bool takes_image = false;
+  void (*attach)(Options&, StackView) = nullptr;
+
+  /// The help's heading. An option without one has no flag.
+  std::string group;
+  Scope scope = Scope::job;
+
+  [[nodiscard]] std::string flag() const;
+  /// Throws InputError, without the flag's name.
+  void set(Job& job, const std::string& text) const;
+};
+
+constexpr ChoiceNames<Option::Type, 10> names_of(Option::Type /*tag*/) {
+  using enum Option::Type;
+  return {{{"toggle", toggle},
+           {"word", word},
+           {"path", path},
+           {"inputs", inputs},
+           {"whole", whole},
+           {"number", number},
+           {"wholes", wholes},
+           {"numbers", numbers},
+           {"ranges", ranges},
+           {"size", size}}};
+}
+
+/// In the order of the help.
+const std::vector<Option>& option_table();
+/// Throws InputError if there is none.
+const Option& option_named(std::string_view name);
+
+/// What the options that a spectrum file fixes record of `psf`.
+Json psf_parameters(const PsfOptions& psf);
+/// A spectrum file has its options built in, so a job may only repeat them. Throws InputError.
+void refuse_contradictions(const Job& job, const SpectrumSource& spectrum);
+
+}  // namespace rldecon::job
