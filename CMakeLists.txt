@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rldecon VERSION 0.1.0 DESCRIPTION "Richardson-Lucy deconvolution" LANGUAGES C CXX)
+project(rldecon VERSION 0.2.0 DESCRIPTION "Richardson-Lucy deconvolution" LANGUAGES C CXX)
 
 set(RLDECON_CUDA AUTO CACHE STRING
     "AUTO uses the CUDA toolkit if it is found, ON requires it, OFF ignores it, and DOUBLE links the test double in its place")
@@ -65,7 +65,7 @@ foreach(folder src/solver kernels/cpu src/device/cuda src/verify src/c_api src/l
   add_subdirectory(${folder})
 endforeach()
 if(NOT RLDECON_CORE_ONLY)
-  foreach(folder src/formats src/spectrum_file src/picture src/psf src/survey src/options
+  foreach(folder src/formats src/spectrum_file src/picture src/psf src/survey src/output src/options
                  src/job src/c_job src/crosscheck apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)

@@ -30,6 +30,7 @@ dependencies:
   - pkg-config
   - pugixml
   - python=3.12
+  - tomlplusplus
   - xxhash
   - zlib
   - zstd

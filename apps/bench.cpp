@@ -64,7 +64,7 @@ class BenchCommand : public Command {
 
  private:
   ExitStatus time_recording() {
-    const job::Progress progress = console_progress();
+    const Progress progress = console_progress();
     run_.run.iterations = job_.warm_iterations;
     const verify::Scene scene{.volume = job_.volume,
                               .model = run_.options.psf.model,

@@ -10,6 +10,7 @@
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/volume_writer.hpp"
 #include "src/output/file_set.hpp"
+#include "src/output/output.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -104,9 +105,9 @@ class CrosscheckCommand : public Command {
        {"psf.tif", &crosscheck::Inputs::psf}}};
 
   void check_outputs() const {
-    const auto check = [this](const std::filesystem::path& output) {
-      job::refuse_input_as_output(output, inputs_.files());
-      io::check_writable(output, overwrite_);
+    const auto check = [this](const std::filesystem::path& file) {
+      output::refuse_input_as_output(file, inputs_.files());
+      output::require_replaceable(file, overwrite_, file == picture_);
     };
     if (!picture_.empty()) check(picture_);
     if (saved_inputs_.empty()) return;

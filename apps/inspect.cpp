@@ -3,6 +3,7 @@
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/folder.hpp"
 #include "src/job/choosing/picture.hpp"
+#include "src/job/sinks/opening.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -31,30 +32,30 @@ class InspectCommand final : public Command {
     }
     // Running inspect again should not fail because its earlier picture exists.
     const bool draws = overwrite_ || !picture_.empty() || !std::filesystem::exists(picture);
-    if (draws) io::check_writable(picture, overwrite_);
+    if (draws) output::require_replaceable(picture, overwrite_, !picture_.empty());
 
-    job::Progress progress = console_progress();
-    progress.message = [tell = progress.message](job::Severity severity, const std::string& line) {
-      if (severity != job::Severity::info) tell(severity, line);
+    Progress progress = console_progress();
+    progress.message = [tell = progress.message](Severity severity, const std::string& line) {
+      if (severity != Severity::info) tell(severity, line);
     };
-    job::Monitor monitor(progress);
+    Monitor monitor(progress);
     job_.automatic = job_.dry_run = true;
-    job::Batch batch(job_, monitor);
+    const job::Setup setup = job::set_up(job_, monitor);
     if (draws) {
-      batch.claim_output(picture);
-      io::write_file(picture, job::draw_choices(batch).png(), overwrite_);
+      job::OutputNames(setup).take(picture);
+      io::write_file(picture, job::draw_choices(setup).png(), overwrite_);
       say("wrote " + picture);
     } else {
       note(picture + " is kept as it was: give --overwrite, or another name with -o");
     }
     if (json_) {
-      print_json(job::json_of_choices(batch));
+      print_json(job::json_of_choices(setup.choices, setup.job));
       return ExitStatus::done;
     }
-    for (const job::Choice& choice : batch.choices.made) {
+    for (const job::Choice& choice : setup.choices.made) {
       print(fmt::format("{:24} {}\n", choice.flag(), choice.reason));
     }
-    print("\n--auto is here the same as: " + batch.choices.flags() + "\n");
+    print("\n--auto is here the same as: " + setup.choices.flags() + "\n");
     return ExitStatus::done;
   }
 

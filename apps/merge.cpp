@@ -20,7 +20,8 @@ class MergeCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const Index missing = job::merge_shards(shards_, job_.output, job_.write, console_progress());
+    const Index missing =
+        output::merge_shards(shards_, job_.output, job_.write, console_progress());
     say("wrote " + job_.output + " from " + counted(std::ssize(shards_), "shard"));
     return missing == 0 ? ExitStatus::done : ExitStatus::failed;
   }

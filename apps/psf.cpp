@@ -9,19 +9,16 @@ class PsfCommand final : public Command {
  public:
   void declare(Flags& flags) override {
     flags
-        .value(
-            "KIND", "", "widefield, confocal, lightsheet, gaussian or beads",
-            [this](const std::string& given) { request_.kind = parse_choice<job::PsfKind>(given); })
+        .value("KIND", "", "widefield, confocal, lightsheet, gaussian or beads",
+               [this](const std::string& given) { kind_ = parse_choice<job::PsfKind>(given); })
         .required();
     flags.toggle("--json", "Print how it was made, and its widths, as JSON", json_);
-    for (const job::PsfOption& option : job::psf_option_table()) {
-      const bool is_output = option.name == "output";
+    for (const job::Option& option : job::psf_option_table()) {
       flags.group(option.group);
-      Flag& flag =
-          flags.value((is_output ? "-o," : "") + option.flag(), option.value_name, option.help,
-                      [&](const std::string& given) { request_.set(option, given); });
-      if (option.type == job::Option::Type::toggle) flag.kind = Flag::Kind::toggle;
-      if (is_output) flag.required();
+      Flag& flag = flags.option(option, job_);
+      flag.is_required = option.name == "output";
+      if (flag.kind == Flag::Kind::many_values) flag.kind = Flag::Kind::one_value;
+      if (option.name == "image") flag.names = "BEADS";
     }
     flags.footer(
         "Examples:\n"
@@ -31,13 +28,14 @@ class PsfCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const job::MadePsf made = job::make_psf(request_, console_progress());
+    const job::MadePsf made = job::make_psf({kind_, job_.psf_values}, console_progress());
     if (json_) print(made.report + "\n");
     return ExitStatus::done;
   }
 
  private:
-  job::PsfRequest request_;
+  job::PsfKind kind_{};
+  job::Job job_;
   bool json_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include "apps/cli/interrupt.hpp"
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/volume_writer.hpp"
+#include "src/output/state_output.hpp"
 #include "src/verify/simulation.hpp"
 
 namespace rldecon::app {
@@ -81,12 +82,12 @@ class SimulateCommand : public Command {
                            return simulation.labels({{}, scene_.volume});
                          },
                          io::OutputType::uint16});
-      io::check_writable(truth, writing_.overwrite);
+      output::require_replaceable(truth, writing_.overwrite, output::is_trace_table(truth));
     }
     std::uint64_t bytes = 0;
-    for (const Output& output : outputs) {
-      io::check_writable(path_of(output), writing_.overwrite);
-      bytes += io::output_bytes(dimensions_of(output), writing_);
+    for (const Output& file : outputs) {
+      output::require_replaceable(path_of(file), writing_.overwrite, false);
+      bytes += io::output_bytes(dimensions_of(file), writing_);
     }
     if (writing_.compression == io::Compression::none) {
       io::check_free_space(path_of(outputs.front()), bytes);

@@ -4,6 +4,7 @@
 #include "src/formats/volume_writer.hpp"
 #include "src/job/planner/psf.hpp"
 #include "src/job/wording.hpp"
+#include "src/output/file_set.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::app {
@@ -39,7 +40,7 @@ class SpectrumCommand : public Command {
     const std::optional<Shape> frame = frame_shape();
     io::AtomicFile target(output_, overwrite_);
 
-    job::Monitor monitor(console_progress());
+    Monitor monitor(console_progress());
     const PlaneSource planes = job::polling(psf.planes(), monitor);
     spectrum_file::StoredSpectrum spectrum =
         spectrum_file::prepare_spectrum(io::hashed(planes, options_.threads), options_, frame);
@@ -71,10 +72,10 @@ class SpectrumCommand : public Command {
     if (io::output_format(output_) != io::OutputFormat::hdf5) {
       throw InputError(output_ + ": a spectrum file is HDF5. Give it a name that ends in .h5.");
     }
-    job::FileSet inputs;
+    output::FileSet inputs;
     inputs.insert(io::split_input(psf_).file);
     if (!like_.empty()) inputs.insert(io::split_input(like_).file);
-    job::refuse_input_as_output(output_, inputs);
+    output::refuse_input_as_output(output_, inputs);
   }
 
   [[nodiscard]] std::optional<Shape> frame_shape() const {

@@ -14,9 +14,8 @@ struct ConfigEntry {
   std::vector<std::string> values;
 };
 
-/// Reads the part of TOML that options need: comments, strings, numbers, booleans and arrays, at
-/// the top or under [`table`]. The text may be UTF-8 or UTF-16, with any line ends. CLI11's own
-/// reader cuts a string at a '#', and its handling of escapes depends on its version.
+/// Reads the keys of a TOML file that are at its top or under [`table`]. CLI11's own reader cuts a
+/// string at a '#', and its handling of escapes depends on its version.
 /// Throws InputError, naming the line.
 std::vector<ConfigEntry> read_config(std::string_view bytes, std::string_view table);
 

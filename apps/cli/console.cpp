@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "apps/cli/interrupt.hpp"
+#include "src/base/printable.hpp"
 #include "src/job/wording.hpp"
 
 namespace rldecon::app {
@@ -24,20 +25,6 @@ struct Terminal {
 Terminal& terminal() {
   static Terminal shared;
   return shared;
-}
-
-/// A file's name or metadata must not be able to send commands to the terminal.
-std::string with_controls_spelled_out(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if ((code >= ' ' && letter != '\x7f') || letter == '\n') {
-      safe += letter;
-    } else {
-      safe += fmt::format("\\x{:02x}", code);
-    }
-  }
-  return safe;
 }
 
 /// A line that wraps could not be erased.
@@ -84,29 +71,29 @@ class ProgressBar {
 }  // namespace
 
 void print(std::string_view text) {
-  if (!(std::cout << text << std::flush)) throw StorageError("cannot write to standard output");
+  if (!(std::cout << printable(text) << std::flush))
+    throw StorageError("cannot write to standard output");
 }
 
 void say(std::string_view line) {
   const std::scoped_lock lock(terminal().mutex);
   const std::string& status = terminal().status;
-  std::cerr << std::string(status.empty() ? "" : kEraseLine) + with_controls_spelled_out(line) +
-                   "\n" + status;
+  std::cerr << std::string(status.empty() ? "" : kEraseLine) + printable(line) + "\n" + status;
 }
 
 void note(std::string_view line) { say("note: " + std::string(line)); }
 void warn(std::string_view line) { say("warning: " + std::string(line)); }
 void print_error(std::string_view line) { say("error: " + std::string(line)); }
 
-job::Progress console_progress() {
+Progress console_progress() {
   catch_interrupts();
   const auto advance = [bar = ProgressBar()](double done, Index total) mutable {
     bar.show(done, total);
     return !interrupted();
   };
-  const auto message = [](job::Severity severity, const std::string& line) {
+  const auto message = [](Severity severity, const std::string& line) {
     constexpr std::array kPrefixes{"", "note: ", "warning: ", "error: "};
-    if (severity == job::Severity::info) show_status({});
+    if (severity == Severity::info) show_status({});
     say(kPrefixes.at(static_cast<std::size_t>(severity)) + line);
   };
   return {advance, message, print};

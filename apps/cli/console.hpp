@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
-#include "src/job/monitor.hpp"
+#include "src/base/monitor.hpp"
 #include "src/options/json.hpp"
 
 // Results go to stdout, and everything else to stderr. Any thread may call these.
 namespace rldecon::app {
 
-/// Writes a result to stdout, as it is. Throws StorageError.
+/// Writes a result to stdout, with control characters spelled out. Throws StorageError.
 void print(std::string_view text);
 inline void print_json(const Json& value) { print(json_text(value) + "\n"); }
 
@@ -20,7 +20,7 @@ void warn(std::string_view line);
 void print_error(std::string_view line);
 
 /// Shows a run's messages and results here, and lets Ctrl-C cancel it.
-job::Progress console_progress();
+Progress console_progress();
 
 /// Whether stderr is a terminal.
 bool on_terminal();

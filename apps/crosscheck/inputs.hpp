@@ -26,7 +26,7 @@ class CrosscheckInputs {
   /// Generates the inputs that were not given, and returns all three. It may be called only once.
   crosscheck::Inputs complete(const Options& options);
 
-  [[nodiscard]] const job::FileSet& files() const { return files_; }
+  [[nodiscard]] const output::FileSet& files() const { return files_; }
   /// The seed, if anything was generated from it.
   [[nodiscard]] std::optional<std::uint64_t> seed_used() const;
 
@@ -44,7 +44,7 @@ class CrosscheckInputs {
   std::optional<Stack> image_;
   std::optional<Stack> psf_;
   std::optional<Stack> data_;
-  job::FileSet files_;
+  output::FileSet files_;
   Shape shape_{0, 0, 0};
   /// The source that fixed each side of `shape_`, for error messages.
   std::array<std::string, 3> sources_;

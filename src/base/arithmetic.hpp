@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <vector>
+
 #include "rldecon/stack.hpp"
 
 namespace rldecon {
@@ -10,5 +13,13 @@ constexpr Index divide_rounding_up(Index count, Index divisor) {
 
 /// The remainder from 0 to period - 1.
 constexpr Index wrapped(Index i, Index period) { return (i % period + period) % period; }
+
+/// Up to `most` of `count` things, each from the middle of an equal share of them.
+inline std::vector<Index> spread_over(Index count, Index most) {
+  const Index shares = std::min(count, most);
+  std::vector<Index> picked;
+  for (Index i = 0; i < shares; ++i) picked.push_back((2 * i + 1) * count / (2 * shares));
+  return picked;
+}
 
 }  // namespace rldecon

@@ -20,9 +20,9 @@ namespace {
 
 using job::Option;
 
-static_assert(RLDECON_NOTE == static_cast<int>(job::Severity::note) &&
-              RLDECON_WARNING == static_cast<int>(job::Severity::warning) &&
-              RLDECON_FRAME_ERROR == static_cast<int>(job::Severity::error));
+static_assert(RLDECON_NOTE == static_cast<int>(Severity::note) &&
+              RLDECON_WARNING == static_cast<int>(Severity::warning) &&
+              RLDECON_FRAME_ERROR == static_cast<int>(Severity::error));
 
 bool takes_array(const Option& option) {
   return option.takes_image || option.type == Option::Type::inputs;
@@ -67,8 +67,8 @@ std::string unused_name(std::string name, const job::Job& job) {
   return name;
 }
 
-job::Progress progress_from(const rldecon_job_callbacks* given) {
-  job::Progress progress;
+Progress progress_from(const rldecon_job_callbacks* given) {
+  Progress progress;
   if (given == nullptr) return progress;
   check_version(given->version, "rldecon_job_callbacks");
   if (given->progress != nullptr) {
@@ -77,7 +77,7 @@ job::Progress progress_from(const rldecon_job_callbacks* given) {
     };
   }
   if (given->message != nullptr) {
-    progress.message = [given](job::Severity severity, const std::string& line) {
+    progress.message = [given](Severity severity, const std::string& line) {
       given->message(static_cast<rldecon_severity>(severity), line.c_str(), given->user);
     };
   }
@@ -167,7 +167,7 @@ rldecon_status rldecon_job_run(rldecon_job* job, const rldecon_job_callbacks* ca
     Job asked = required(job, "the job").job;
     if (result != nullptr) c_api::check_version(result->version, "rldecon_job_result");
     const bool json = asked.json = asked.json || !asked.dry_run;
-    rldecon::job::Progress progress = c_api::progress_from(callbacks);
+    rldecon::Progress progress = c_api::progress_from(callbacks);
     job->report.clear();
     progress.print = [&](std::string_view piece) { job->report += piece; };
     rldecon::job::run(std::move(asked), progress);

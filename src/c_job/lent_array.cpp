@@ -93,7 +93,8 @@ std::shared_ptr<io::Dataset> open_lent_array(const rldecon_array& array, const s
       .name = name,
       .format = "array",
       .voxel_size = {length(0), length(1), length(2)},
-      .frame_interval = io::to_seconds(array.frame_interval.value, unit_of(array.frame_interval))};
+      .frame_interval = io::to_seconds(array.frame_interval.value, unit_of(array.frame_interval)),
+      .has_unknown_file = array.read != nullptr};
   io::naming_errors(name, [&] {
     if ((array.data == nullptr) == (array.read == nullptr)) {
       throw io::Malformed("set one of data and read");

@@ -108,7 +108,8 @@ void write_file(const std::filesystem::path& target, std::string_view bytes, boo
 }
 
 void check_writable(const std::filesystem::path& target, bool overwrite) {
-  const AtomicFile probe(target, overwrite);
+  const std::filesystem::path folder = resolve_target(target, overwrite).parent_path() / ".";
+  if (::access(folder.c_str(), W_OK) != 0) throw_write_error(target, errno);
 }
 
 void check_free_space(const std::filesystem::path& target, std::uint64_t bytes) {

@@ -48,7 +48,7 @@ void move_into_place(const std::filesystem::path& source, const std::filesystem:
 /// Writes a small file in one call.
 void write_file(const std::filesystem::path& target, std::string_view bytes, bool overwrite);
 
-/// Throws what AtomicFile's constructor would, and leaves nothing behind.
+/// Throws what AtomicFile's constructor would, as far as that shows without writing.
 void check_writable(const std::filesystem::path& target, bool overwrite);
 
 /// Throws StorageError if the disk that would hold `target` has less than `bytes` free.

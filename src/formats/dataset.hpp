@@ -54,6 +54,8 @@ struct DatasetInfo {
   /// Every file that it is read from. An OME-TIFF or Micro-Manager set is one dataset whichever of
   /// its files is named.
   std::vector<std::filesystem::path> files;
+  /// Set for an array that reads itself from files which it does not name.
+  bool has_unknown_file = false;
   /// tifffile stores an array of 3 or 4 planes as colours unless told otherwise.
   bool colours_may_be_planes = false;
   /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.

@@ -84,9 +84,9 @@ std::optional<File> File::claim(const std::filesystem::path& path, const std::st
   return file;
 }
 
-File File::under_claim(const std::filesystem::path& path) const {
+File File::under_claim(const std::filesystem::path& path, const std::string& name) const {
   require_ours();
-  File file = open_for_writing(path, name_);
+  File file = open_for_writing(path, name);
   file.lease_ = lease_;
   return file;
 }

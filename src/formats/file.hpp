@@ -31,7 +31,7 @@ class File {
   /// nothing if another has it. Errors call it `name`. Without locks, this takes a Lease.
   static std::optional<File> claim(const std::filesystem::path& path, const std::string& name);
   /// Opens or creates another file for writing, which only the holder of this claim may touch.
-  [[nodiscard]] File under_claim(const std::filesystem::path& path) const;
+  [[nodiscard]] File under_claim(const std::filesystem::path& path, const std::string& name) const;
   /// False if another process has taken the lease over. Every write then throws.
   [[nodiscard]] bool is_ours() const;
 

@@ -21,10 +21,14 @@ std::string hash128(std::span<const std::byte> bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::string hash_stack(StackView psf) {
-  std::string all = to_string(psf.shape);
-  for (Index z = 0; z < psf.shape.depth; ++z) all += hash128(std::as_bytes(psf.plane(z)));
-  return hash128(all);
+void ImageHasher::add(Shape channel, StackView planes) {
+  for (Index z = 0; z < planes.shape.depth; ++z)
+    plane_hashes_ += hash128(std::as_bytes(planes.plane(z)));
+  planes_ += planes.shape.depth;
+  if (planes_ < channel.depth) return;
+  text_ += (text_.empty() ? "" : ",") + hash128(to_string(channel) + plane_hashes_);
+  plane_hashes_.clear();
+  planes_ = 0;
 }
 
 HashedStack hashed(const PlaneSource& psf, int threads) {

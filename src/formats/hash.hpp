@@ -30,6 +30,25 @@ HashedStack hashed(const PlaneSource& psf, int threads = 1);
 inline std::string hash_stack(const PlaneSource& psf, int threads = 1) {
   return hashed(psf, threads).hash;
 }
-std::string hash_stack(StackView psf);
+
+/// The hash of an image's channels, from their planes in order. hash_stack gives the same for one.
+class ImageHasher {
+ public:
+  /// `planes` are the next of a channel of this shape.
+  void add(Shape channel, StackView planes);
+  /// The channels' hashes, joined by commas.
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+  /// Of the channel that is under way.
+  std::string plane_hashes_;
+  Index planes_ = 0;
+};
+
+/// The short form of such a text, which is never 0.
+inline std::uint64_t frame_hash(std::string_view text) {
+  return hash64(std::as_bytes(std::span(text))) | 1U;
+}
 
 }  // namespace rldecon::io

@@ -5,12 +5,20 @@
 
 namespace rldecon::io {
 
+/// Copying and printing recurse, so what is nested deeper than any real header becomes null.
+inline void limit_depth(nlohmann::json& value, int levels) {  // NOLINT(misc-no-recursion)
+  if (!value.is_structured()) return;
+  if (levels == 0) return static_cast<void>(value = nullptr);
+  for (nlohmann::json& member : value) limit_depth(member, levels - 1);
+}
+
 /// The JSON object in `text`, or an empty one if it holds anything else.
 inline nlohmann::json parse_json_object(std::string_view text) {
-  // Copying and printing recurse, so what is nested deeper than any real header is dropped.
-  const auto shallow = [](int depth, auto /*event*/, const auto& /*value*/) { return depth < 32; };
-  nlohmann::json parsed = nlohmann::json::parse(text, shallow, /*allow_exceptions=*/false);
-  return parsed.is_object() ? parsed : nlohmann::json::object();
+  // The parser's own callback could limit the depth, but takes quadratic time on lists of objects.
+  nlohmann::json parsed = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  limit_depth(parsed, 32);
+  if (!parsed.is_object()) parsed = nlohmann::json::object();
+  return parsed;
 }
 
 /// The member `key` of `object`, or `fallback` if it is absent or of another type.

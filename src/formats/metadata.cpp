@@ -1,9 +1,10 @@
 #include "src/formats/metadata.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
+#include "src/formats/dataset.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
 
@@ -13,6 +14,28 @@ namespace {
 constexpr int kProvenanceFormat = 1;
 
 }  // namespace
+
+std::string to_hex(std::span<const FrameHash> hashes) {
+  return fmt::format("{:016x}", fmt::join(hashes, ""));
+}
+
+std::vector<FrameHash> parse_hashes(std::string_view digits) {
+  std::vector<FrameHash> hashes(digits.size() / 16);
+  for (std::size_t i = 0; i < hashes.size(); ++i)
+    std::from_chars(digits.data() + 16 * i, digits.data() + 16 * (i + 1), hashes[i], 16);
+  return hashes;
+}
+
+std::size_t find_frame_hashes(std::string_view json) {
+  constexpr std::string_view kKey = R"("frame_hashes":")";
+  return json.find(kKey) + kKey.size();
+}
+
+std::string without_folders(const std::string& input) {
+  const auto [file, member] = split_input(input);
+  const std::string name = (file.has_filename() ? file : file.parent_path()).filename();
+  return member.empty() ? name : name + ":" + member;
+}
 
 std::string to_json(const Provenance& provenance) {
   std::vector<std::array<Index, 2>> missing;
@@ -32,6 +55,7 @@ std::string to_json(const Provenance& provenance) {
                            {"scale", provenance.scale},
                            {"missing", missing}};
   if (provenance.frame_interval) record["frame_interval_s"] = *provenance.frame_interval;
+  if (!provenance.frame_hashes.empty()) record["frame_hashes"] = to_hex(provenance.frame_hashes);
   std::string text;
   for (const char letter : dump_json(record)) {
     // These four occur only within strings, where an escape means the same.
@@ -60,7 +84,8 @@ std::optional<Provenance> parse_provenance(std::string_view text) {
         .axes = record.at("axes").get<std::string>(),
         .voxel_size = {length(0), length(1), length(2)},
         .frame_interval = to_seconds(json_member(record, "frame_interval_s", 0.0)),
-        .scale = record.at("scale").get<double>()};
+        .scale = record.at("scale").get<double>(),
+        .frame_hashes = parse_hashes(record.value("frame_hashes", ""))};
     for (const auto& slot : record.at("missing")) {
       if (!slot.at(0).is_number_integer() || !slot.at(1).is_number_integer()) return std::nullopt;
       provenance.missing.push_back({slot[0].get<Index>(), slot[1].get<Index>()});

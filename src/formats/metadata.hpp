@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +50,9 @@ struct Slot {
   bool operator==(const Slot&) const = default;
 };
 
+/// Of a frame's samples in all its channels, or 0 if that is not known.
+using FrameHash = std::uint64_t;
+
 /// What every output records of how it was made.
 struct Provenance {
   std::string version;
@@ -63,7 +68,18 @@ struct Provenance {
   double scale = 1;
   /// Volumes that were never written.
   std::vector<Slot> missing;
+  /// For each frame of a run's output, the one that it was made from.
+  std::vector<FrameHash> frame_hashes;
 };
+
+/// 16 digits for each, so that a text which holds them can be brought up to date in place.
+std::string to_hex(std::span<const FrameHash> hashes);
+std::vector<FrameHash> parse_hashes(std::string_view digits);
+/// Where the digits begin in the text of a JSON object with "frame_hashes".
+std::size_t find_frame_hashes(std::string_view json);
+
+/// An input's name as a record has it. Outputs get published, and folders name people.
+std::string without_folders(const std::string& input);
 
 /// One line of ASCII JSON without '=', '<', '>' or '&', so that it fits any format's description.
 std::string to_json(const Provenance& provenance);

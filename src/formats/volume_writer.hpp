@@ -10,6 +10,7 @@
 
 #include "rldecon/names.hpp"
 #include "rldecon/stack.hpp"
+#include "src/formats/file.hpp"
 #include "src/formats/metadata.hpp"
 
 namespace rldecon::io {
@@ -42,27 +43,46 @@ struct WriteOptions {
   std::optional<double> frame_interval;
   /// Images of depth 1, which get no Z axis.
   bool flat = false;
-  /// What volumes that were never written hold.
-  float missing_value = 0;
   /// The text of a JSON object, recorded in the file beside the version.
   std::string parameters = "{}";
-  /// Recorded too. Work is resumed only if it is unchanged.
   std::string fingerprint;
+  /// Those that are known before any frame is committed.
+  std::vector<FrameHash> frame_hashes;
   bool overwrite = false;
-
-  /// A recording keeps its T axis even if it has one frame. It grows as `NAME.partial` beside a
-  /// journal, and both outlive a kill or an error once they hold a finished volume.
+  /// A recording keeps its T axis even if it has one frame.
   bool recording = false;
-  /// Carry on with the recording at this path, partial or published, if there is one.
-  bool resume = false;
-
-  struct FrameRange {
-    Index begin = 0;
-    Index end = 0;
-  };
-  /// For an OME-Zarr recording that several processes write at once, this one's frames.
-  std::optional<FrameRange> shard;
 };
+
+/// How a recording grows so that its committed frames outlive a kill, an error or a power cut: a
+/// file as `NAME.partial` beside a journal, and a store under its own name, or as `NAME.partial`
+/// while an older one has that.
+struct Resumable {
+  /// Keeps other runs off these frames, and must outlive the writer.
+  const File* claim = nullptr;
+  /// Whether to go on with `NAME.partial`, and whether the frames under `NAME` count.
+  bool keeps_partial = false;
+  bool keeps_published = false;
+  /// Of the frames from `begin` on, whether those two have each.
+  std::vector<bool> finished;
+  /// A store's other frames may have other writers, which must open and publish it in turn.
+  Index begin = 0;
+};
+
+/// What runs have left under one name.
+struct StoredRecording {
+  /// With a hash for each frame, if it has any.
+  Provenance record;
+  /// Its shape, type and compression, as describe_layout gives them.
+  std::string layout;
+  /// Frame by frame with channels fastest, whether it has the volume.
+  std::vector<bool> volumes;
+  /// Whether it is to replace, and not to complete, what has the recording's name.
+  bool supersedes = false;
+};
+
+inline std::filesystem::path partial_path(const std::filesystem::path& target) {
+  return target.string() + ".partial";
+}
 
 /// About how many bytes an output takes before compression.
 std::uint64_t output_bytes(const Dimensions& dimensions, const WriteOptions& options);
@@ -73,31 +93,29 @@ std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& optio
                          const std::filesystem::path& path = {});
 
 /// Writes a T, C, Z, Y, X array piece by piece, in any order, holding a few MB a thread.
-/// Nothing appears under the output's name until publish(), but for a recording in OME-Zarr, which
-/// grows there and lacks its zarr.json until then. Any thread may call; calls take turns. Failed
-/// writes throw StorageError.
+/// Nothing appears under the output's name until publish(), but for a resumable store, which lacks
+/// its zarr.json until then. Any thread may call; calls take turns. Failed writes throw
+/// StorageError.
 class VolumeWriter {
  public:
-  /// Throws InputError if the output cannot be written, exists without `overwrite` or `resume`, is
-  /// being written by another process, or is to be resumed with another fingerprint or layout.
+  /// Throws InputError if the output cannot be written, or exists without `overwrite`.
   VolumeWriter(const std::filesystem::path& path, const Dimensions& dimensions,
-               const WriteOptions& options);
+               const WriteOptions& options, const std::optional<Resumable>& resumable = {});
   ~VolumeWriter();
 
-  /// Whether this volume is finished, in this run or in one that it resumes.
-  [[nodiscard]] bool has(Slot slot) const;
-
-  /// Writes a whole volume and finishes it. Returns how many samples uint16 clipped.
+  /// Each returns how many samples uint16 clipped. The boxes of a volume, which are planes or
+  /// tiles, must not overlap.
   Index write_volume(Slot slot, const PlaneSource& volume);
-  Index write_volume(Slot slot, StackView volume);
-
-  /// Writes part of a volume: a plane or a tile. The boxes of a volume must not overlap. Once they
-  /// cover it, it is finished. Returns how many samples uint16 clipped.
   Index write_box(Slot slot, Point corner, StackView box);
 
-  /// Gives the file its name. Volumes of a recording that were never finished hold `missing_value`
-  /// and are listed in its provenance, so that `resume` can supply them. With no finished volume at
-  /// all, nothing appears. Do not call it after an interrupt.
+  /// Records what a frame, whose volumes are all covered, was made from. In a resumable output a
+  /// frame counts only from here on.
+  void commit_frame(Index frame, FrameHash hash);
+  /// Forgets what has come of a frame that was not committed.
+  void drop_frame(Index frame);
+
+  /// Gives the file its name. Frames that are not whole are NaN, or 0 in uint16, and are listed in
+  /// its record. With no frame at all, nothing appears. Do not call it after an interrupt.
   void publish();
 
  private:
@@ -114,10 +132,5 @@ Index write_stack(const std::filesystem::path& path, StackView volume,
 /// What an output records, or nothing if another program wrote it. Throws InputError if it is
 /// missing or damaged.
 std::optional<Provenance> read_provenance(const std::filesystem::path& path);
-
-/// Which volumes a writer with `options.resume` would find finished, frame by frame with channels
-/// fastest. Changes nothing. Throws InputError where that writer would refuse to resume.
-std::vector<bool> finished_volumes(const std::filesystem::path& path, const Dimensions& dimensions,
-                                   const WriteOptions& options);
 
 }  // namespace rldecon::io

@@ -58,7 +58,7 @@ void warn_of_channels(const std::string& folder, const FolderListing& listing, M
 }
 
 FolderListing list_folder(const std::string& folder, const std::string& pattern,
-                          const FileSet& others, Monitor& monitor) {
+                          const output::FileSet& others, Monitor& monitor) {
   std::vector<std::filesystem::path> results;
   std::set<std::filesystem::path> stacks;
   const auto is_left_out = [&](const std::filesystem::path& file) {

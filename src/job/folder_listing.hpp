@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/job/monitor.hpp"
+#include "src/base/monitor.hpp"
 #include "src/output/file_set.hpp"
 
 namespace rldecon::job {
@@ -19,7 +19,7 @@ struct FolderListing {
 /// that are neither among `others` nor results of an earlier run. Throws InputError if there is
 /// none.
 FolderListing list_folder(const std::string& folder, const std::string& pattern,
-                          const FileSet& others, Monitor& monitor);
+                          const output::FileSet& others, Monitor& monitor);
 
 /// Warns if the names are those of several channels.
 void warn_of_channels(const std::string& folder, const FolderListing& listing, Monitor& monitor);

@@ -25,8 +25,8 @@ struct FrameRecord {
   Index row = 0;
   /// The file that holds its volume, if any does.
   std::string output;
-  /// Of its samples, from when they are read until its output has recorded it.
-  std::string input_hash;
+  /// Known once its last channel has been read.
+  io::FrameHash input_hash = 0;
 
   FrameStatus status = FrameStatus::pending;
   std::string error;
@@ -36,8 +36,8 @@ struct FrameRecord {
   bool warm_started = false;
   /// One for each channel.
   std::vector<RunResult> results;
-  /// The samples that did not fit uint16.
-  Index clipped = 0;
+  /// Its largest voxel, if that was too large for uint16 or a scale is being chosen.
+  float peak = 0;
   /// Whether any voxel is stored as more than 0.
   bool lit = false;
   double read_seconds = 0;

@@ -8,11 +8,11 @@
 
 namespace rldecon::job {
 
-FrameSolver::FrameSolver(const Batch& batch, const Schedule& schedule, const Device& device)
-    : batch_(batch),
+FrameSolver::FrameSolver(const Work& work, const Schedule& schedule, const Device& device)
+    : work_(work),
       schedule_(schedule),
-      spec_(spec_on(device, batch.spec, schedule)),
-      reader_(batch.recording),
+      spec_(spec_on(device, work.setup.inputs.spec, schedule)),
+      reader_(work.setup.inputs.recording),
       channels_(spec_.psfs.size()) {
   const Index planned = schedule_.keeps_plans ? spec_.channels() : 1;
   for (Index channel = 0; channel < planned; ++channel) plan_for(channel, first_region());
@@ -48,7 +48,7 @@ Plan& FrameSolver::plan_for(Index channel, const Box& region) {
   planned_corner_ = region.corner;
   try {
     plan.emplace(spec_.make_plan(channel, region));
-    batch_.other_inputs.require_unchanged();
+    work_.setup.inputs.other_files.require_unchanged();
     return *plan;
   } catch (const InputError& error) {
     throw UnusablePlan(error.what());
@@ -63,23 +63,16 @@ Task FrameSolver::begin(const Step& step) const {
 }
 
 void FrameSolver::solve(std::span<Task> tasks, std::function<void()> await_room) {
-  batch_.monitor.poll();
+  work_.monitor.poll();
   for (Channel& channel : channels_) channel.warm = channel.warm && tasks.front().step.warm;
   const auto await_room_once = [&] {
     if (await_room) std::exchange(await_room, nullptr)();
   };
-  attempt_each(batch_, tasks, [&](Task& task) {
-    if (!task.frames.empty()) return;
-    if (!batch_.job.summary.empty()) check_later_channels(task);
-    if (!batch_.writes_file_a_frame()) return;
-    task.record.read_seconds +=
-        seconds_taken([&] { task.record.input_hash = reader_.hash(task.step.frame); });
-  });
   for (Index channel = 0; channel < spec_.channels(); ++channel) {
     if (schedule_.tiles.empty()) {
       solve_channel(tasks, channel, await_room_once);
     } else {
-      attempt_each(batch_, tasks, [&](Task& task) { solve_in_tiles(task, channel); });
+      attempt_each(work_, tasks, [&](Task& task) { solve_in_tiles(task, channel); });
     }
   }
   await_room_once();
@@ -88,19 +81,7 @@ void FrameSolver::solve(std::span<Task> tasks, std::function<void()> await_room)
 
 void FrameSolver::count(Task& task, double part) const {
   const double before = std::exchange(task.counted, part);
-  if (task.step.record != nullptr) batch_.monitor.count(part - before);
-}
-
-/// A summary cannot undo a frame's first channel if a later channel turns out to be bad.
-void FrameSolver::check_later_channels(const Task& task) {
-  if (spec_.channels() == 1) return;
-  Stack plane({1, schedule_.frame.height, schedule_.frame.width});
-  for (Index channel = 1; channel < spec_.channels(); ++channel) {
-    for (Index z = 0; z < schedule_.frame.depth; ++z) {
-      reader_.read(task.step.frame, channel, {z, 0, 0}, plane.mutable_view());
-      spec_.check_planes(plane, channel, z, "the frame");
-    }
-  }
+  if (task.step.record != nullptr) work_.monitor.count(part - before);
 }
 
 void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
@@ -114,10 +95,13 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
     options.start = start->planes(channel);
   }
   std::vector<AnyStackView> frames;
-  attempt_each(batch_, tasks, [&](Task& task) {
+  attempt_each(work_, tasks, [&](Task& task) {
     task.record.warm_started = warm;
-    frames.emplace_back(task.frames.empty() ? read(task, channel, whole, frames.size())
-                                            : task.frames[channel].view());
+    if (!task.frames.empty())
+      return static_cast<void>(frames.emplace_back(task.frames[channel].view()));
+    const StackView frame = read(task, channel, whole, frames.size());
+    task.record.read_seconds += seconds_taken([&] { task.hash(frame.shape, frame); });
+    frames.emplace_back(frame);
   });
   if (frames.empty()) return;
   Plan& plan = plan_for(channel, whole);
@@ -126,11 +110,12 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
   await_room();
   const Part part = whole_part(channel);
   Index next = 0;
-  attempt_each(batch_, tasks, [&](Task& task) {
+  attempt_each(work_, tasks, [&](Task& task) {
     const Index place = next++;
     const QueuedRun& run = queued[place].accepted();
     // A starting volume is read again for each frame.
-    if (std::holds_alternative<PlaneSource>(options.start)) batch_.other_inputs.require_unchanged();
+    if (std::holds_alternative<PlaneSource>(options.start))
+      work_.setup.inputs.other_files.require_unchanged();
     warm = true;
     reduce(task, part, {PlanInternals::result(plan, part.box, place), run, place});
   });
@@ -138,7 +123,13 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
 
 Part FrameSolver::whole_part(Index channel) {
   const Shape volume = schedule_.outline.volume;
-  return {*channels_[channel].plan, channel, volume, {{}, volume}, schedule_.overlapped, false};
+  return {*channels_[channel].plan,
+          channel,
+          volume,
+          {{}, volume},
+          schedule_.overlapped,
+          false,
+          schedule_.holds_frames(spec_.channels())};
 }
 
 StackView FrameSolver::read(Task& task, Index channel, const Box& region, std::size_t place) {
@@ -153,7 +144,7 @@ RunOptions FrameSolver::counting(std::span<Task> tasks, RunOptions options, doub
   options.poll = [this, tasks, share, before = tasks.front().counted](int done, int total) {
     for (Task& task : tasks) count(task, before + share * done / total);
     // A frame whose iterations are all done is worth keeping.
-    if (done < total) batch_.monitor.poll();
+    if (done < total) work_.monitor.poll();
     return true;
   };
   return options;
@@ -179,8 +170,8 @@ void FrameSolver::reduce(Task& task, const Part& part, const Result& result) {
 
 const std::vector<Reducer>& FrameSolver::attach(const Part& part) {
   std::vector<Reducer>& reducers = channels_[part.channel].reducers;
-  while (reducers.size() < batch_.sinks.size()) {
-    reducers.push_back(batch_.sinks[reducers.size()]->attach(part));
+  while (reducers.size() < work_.sinks.size()) {
+    reducers.push_back(work_.sinks[reducers.size()]->attach(part));
   }
   return reducers;
 }

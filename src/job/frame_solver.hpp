@@ -11,7 +11,7 @@ namespace rldecon::job {
 class FrameSolver {
  public:
   /// Makes the first plan, or all if the schedule keeps them.
-  FrameSolver(const Batch& batch, const Schedule& schedule, const Device& device);
+  FrameSolver(const Work& work, const Schedule& schedule, const Device& device);
 
   [[nodiscard]] Plan& first_plan() { return plan_for(0, first_region()); }
   [[nodiscard]] Task begin(const Step& step) const;
@@ -36,7 +36,6 @@ class FrameSolver {
   Plan& plan_for(Index channel, const Box& region);
   [[nodiscard]] Part whole_part(Index channel);
   void count(Task& task, double part) const;
-  void check_later_channels(const Task& task);
   void solve_channel(std::span<Task> tasks, Index channel, const std::function<void()>& await_room);
   StackView read(Task& task, Index channel, const Box& region, std::size_t place = 0);
   RunOptions counting(std::span<Task> tasks, RunOptions options, double share) const;
@@ -51,7 +50,7 @@ class FrameSolver {
   [[nodiscard]] bool is_masked_out(Index channel, const Tile& tile) const;
   [[nodiscard]] RunOptions prepare_tiles(Task& task, Index channel);
 
-  const Batch& batch_;
+  const Work& work_;
   Schedule schedule_;
   PlanSpec spec_;
   FrameReader reader_;

@@ -58,17 +58,18 @@ double add_finite(double sum, float value) { return std::isfinite(value) ? sum +
 /// Settles for the whole stack what a plan would take from its own tile, which would show as seams:
 /// the background level and the flat start.
 RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
-  StackTotals stack{std::holds_alternative<Automatic>(batch_.spec.options.background)};
+  StackTotals stack{std::holds_alternative<Automatic>(work_.setup.inputs.spec.options.background)};
   Stack plane({1, schedule_.frame.height, schedule_.frame.width});
   const Stack support =
       spec_.has_support() ? spec_.tile_support(channel, {{}, plane.shape()}) : Stack();
   for (Index z = 0; z < schedule_.frame.depth; ++z) {
-    batch_.monitor.poll();
+    work_.monitor.poll();
     const auto side_plane = [&](const char* name) {
       const SideImage* image = spec_.image(name);
       return image != nullptr ? image->read(channel, {{z, 0, 0}, plane.shape()}) : Stack();
     };
     reader_.read(task.step.frame, channel, {z, 0, 0}, plane.mutable_view());
+    task.hash(schedule_.frame, plane);
     spec_.check_planes(plane, channel, z, "the stack");
     stack.add(plane.mutable_view(), side_plane("mask"), side_plane("offset"),
               side_plane("background"), support, spec_.options);
@@ -132,7 +133,7 @@ void FrameSolver::solve_in_tiles(Task& task, Index channel) {
   const auto lit = std::ranges::find_if(
       schedule_.tiles, [&](const Tile& tile) { return !is_masked_out(channel, tile); });
   for (const Tile& tile : schedule_.tiles) {
-    batch_.monitor.poll();
+    work_.monitor.poll();
     const bool dark = is_masked_out(channel, tile);
     // The sinks need a device even for a tile of zeros, and any plan will give them one.
     const Box region = !dark                          ? tile.region

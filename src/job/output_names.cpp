@@ -19,6 +19,14 @@ bool is_output_format(const std::filesystem::path& file) {
   }
 }
 
+bool is_folder_name(const std::string& output) {
+  std::error_code ignored;
+  if (io::zarr::has_store_name(output) &&
+      (std::filesystem::is_empty(output, ignored) || io::zarr::is_store(output)))
+    return false;
+  return output.ends_with('/') || std::filesystem::is_directory(output, ignored);
+}
+
 std::string output_name(const Input& input, Index index, const std::string& extension) {
   std::filesystem::path file =
       std::filesystem::absolute(io::split_input(input.name).file).lexically_normal();

@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "src/base/clock.hpp"
-#include "src/formats/hash.hpp"
 #include "src/job/blocking_queue.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/job/report.hpp"
@@ -29,11 +28,11 @@ void in_batches(int size, const Next& next, const Use& use) {
 /// these, and a third waits for the last ones' results and stores them.
 class OverlappedStages {
  public:
-  OverlappedStages(const Batch& batch, FrameSolver& solver, const Schedule& schedule)
-      : batch_(batch), solver_(solver), batch_size_(schedule.batch) {
+  OverlappedStages(const Work& work, FrameSolver& solver, const Schedule& schedule)
+      : work_(work), solver_(solver), batch_size_(schedule.batch) {
     for (int count = 0; count < schedule.frames_in_flight(); ++count) {
       std::vector<Stack> channels;
-      for (Index channel = 0; channel < batch.spec.channels(); ++channel) {
+      for (Index channel = 0; channel < work.setup.inputs.spec.channels(); ++channel) {
         channels.push_back(solver.first_plan().host_stack(schedule.frame));
       }
       spare_frames_.push(std::move(channels));
@@ -43,7 +42,7 @@ class OverlappedStages {
 
   /// Each stage closes its queues however it ends, so that none is left waiting.
   void run(Steps& steps) {
-    Monitor& monitor = batch_.monitor;
+    Monitor& monitor = work_.monitor;
     const std::jthread writer([&] { store_results(); });
     std::jthread reader;
     monitor.guard([&] {
@@ -59,8 +58,7 @@ class OverlappedStages {
 
  private:
   void read_ahead(Steps& steps) {
-    FrameReader reader(batch_.recording);
-    const bool hashes = batch_.writes_file_a_frame();
+    FrameReader reader(work_.setup.inputs.recording);
     while (std::optional<std::vector<Stack>> frames = spare_frames_.pop()) {
       const Step* step = steps.take();
       if (step == nullptr) return;
@@ -69,12 +67,10 @@ class OverlappedStages {
       const auto read = [&] {
         for (Index channel = 0; Stack & frame : task.frames) {
           reader.read(step->frame, channel++, {}, frame.mutable_view());
-          // A sink should not take one channel of a frame if a later channel is bad.
-          if (channel > 1) batch_.spec.check_planes(frame, channel - 1, 0, "the frame");
-          if (hashes) task.record.input_hash += (channel > 1 ? "," : "") + io::hash_stack(frame);
+          task.hash(frame.shape(), frame);
         }
       };
-      task.record.read_seconds = seconds_taken([&] { attempt(batch_, task, read); });
+      task.record.read_seconds = seconds_taken([&] { attempt(work_, task, read); });
       read_.push(std::move(task));
     }
   }
@@ -98,11 +94,11 @@ class OverlappedStages {
     // Finishing a frame waits for the disk, and the next frame's writes should not wait with it.
     std::jthread finishing;
     while (std::optional<Task> task = solved_.pop()) {
-      batch_.monitor.guard([&] {
-        attempt(batch_, *task, [&] { deliver(*task); });
+      work_.monitor.guard([&] {
+        attempt(work_, *task, [&] { deliver(*task); });
         if (finishing.joinable()) finishing.join();
         finishing = std::jthread([this, delivered = std::move(*task)]() mutable {
-          batch_.monitor.guard([&] { finish(batch_, delivered); });
+          work_.monitor.guard([&] { finish(work_, delivered); });
         });
       });
       task.reset();
@@ -110,7 +106,7 @@ class OverlappedStages {
     }
   }
 
-  const Batch& batch_;
+  const Work& work_;
   FrameSolver& solver_;
   int batch_size_;
   BlockingQueue<std::vector<Stack>> spare_frames_;
@@ -119,34 +115,40 @@ class OverlappedStages {
   BlockingQueue<Task> solved_;
 };
 
-void run_device(const Batch& batch, const Schedule& schedule, FrameSolver& solver, Steps& steps) {
-  batch.monitor.guard([&] {
-    if (schedule.overlapped) return OverlappedStages(batch, solver, schedule).run(steps);
+/// Then a summary is rewritten on disk for each frame, which takes them one at a time.
+bool rewrites_summary(const Work& work, const Schedule& schedule) {
+  return !schedule.holds_frames(work.setup.inputs.spec.channels()) &&
+         !work.setup.job.summary.empty();
+}
+
+void run_device(const Work& work, const Schedule& schedule, FrameSolver& solver, Steps& steps) {
+  work.monitor.guard([&] {
+    if (schedule.overlapped) return OverlappedStages(work, solver, schedule).run(steps);
     const auto next = [&]() -> std::optional<Task> {
       const Step* step = steps.take();
       return step != nullptr ? std::optional(solver.begin(*step)) : std::nullopt;
     };
-    in_batches(schedule.batch, next, [&](std::span<Task> tasks) {
-      solver.solve(tasks, [] {});
-      for (Task& task : tasks) finish(batch, task);
-    });
+    in_batches(rewrites_summary(work, schedule) ? 1 : schedule.batch, next,
+               [&](std::span<Task> tasks) {
+                 solver.solve(tasks, [] {});
+                 for (Task& task : tasks) finish(work, task);
+               });
   });
-  batch.monitor.guard([&] { solver.close(); });
+  work.monitor.guard([&] { solver.close(); });
 }
 
 /// A GPU's free memory shows only on trying. So when a plan does not fit, this lowers the limit to
 /// below that plan and chooses again.
-std::deque<FrameSolver> make_solvers(const Batch& batch, FrameGroup& group) {
-  Resources resources = batch.resources;
+std::deque<FrameSolver> make_solvers(const Work& work, FrameGroup& group) {
+  Resources resources = work.setup.resources;
   Schedule& schedule = group.schedule;
   while (true) {
-    // A summary in tiles is rewritten on disk for each frame, which only one device can do.
-    const bool alone = !schedule.tiles.empty() && !batch.job.summary.empty();
-    const std::size_t count = std::min(resources.devices.size(), alone ? 1 : group.records.size());
+    const std::size_t count = std::min(resources.devices.size(),
+                                       rewrites_summary(work, schedule) ? 1 : group.records.size());
     try {
       std::deque<FrameSolver> solvers;
       while (solvers.size() < count) {
-        solvers.emplace_back(batch, schedule, resources.devices[solvers.size()]);
+        solvers.emplace_back(work, schedule, resources.devices[solvers.size()]);
       }
       return solvers;
     } catch (const OutOfMemory& refusal) {
@@ -155,8 +157,8 @@ std::deque<FrameSolver> make_solvers(const Batch& batch, FrameGroup& group) {
       resources.limit.gpu =
           schedule.tiles.empty() ? schedule.memory.gpu - 1 : schedule.memory.gpu / 4 * 3;
       try {
-        schedule =
-            choose_schedule(batch.spec, schedule.frame, std::ssize(group.records), resources);
+        schedule = choose_schedule(work.setup.inputs.spec, schedule.frame,
+                                   std::ssize(group.records), resources, work.sinks);
       } catch (const OutOfMemory&) {
         throw OutOfMemory(refusal);
       }
@@ -164,32 +166,30 @@ std::deque<FrameSolver> make_solvers(const Batch& batch, FrameGroup& group) {
   }
 }
 
-}  // namespace
-
-void process_frames(Batch& batch, FrameGroup& group) {
-  std::deque<FrameSolver> solvers = make_solvers(batch, group);
+void process_group(Work& work, FrameGroup& group) {
+  std::deque<FrameSolver> solvers = make_solvers(work, group);
   for (FrameSolver& solver : solvers) {
     group.engines.push_back(solver.first_plan().engine());
     // The plans were handed a device that was already chosen.
-    group.engines.back().device = batch.devices[group.engines.size() - 1];
+    group.engines.back().device = work.setup.devices[group.engines.size() - 1];
   }
   group.psf_origin = solvers.front().first_plan().psf_origin();
-  tell_plans(batch, group);
-  if (!batch.ready) batch.ready = std::chrono::steady_clock::now();
-  batch.monitor.expect(std::ssize(batch.records) - batch.count(FrameStatus::skipped));
+  tell_plans(work, group);
+  if (!work.ready) work.ready = std::chrono::steady_clock::now();
+  work.monitor.expect(std::ssize(work.records) - count(work, FrameStatus::skipped));
 
   // Devices take whichever frame is next, unless each needs the one before.
   std::deque<Steps> queues;
-  const Index queue_count = batch.spec.warm_start ? std::ssize(solvers) : 1;
+  const Index queue_count = work.setup.inputs.spec.warm_start ? std::ssize(solvers) : 1;
   for (Index queue = 0; queue < queue_count; ++queue) {
     const Shard share{queue, queue_count};
     const auto first = group.records.begin();
     queues.emplace_back(std::span(first + share.begin(std::ssize(group.records)),
                                   first + share.end(std::ssize(group.records))),
-                        batch.selected, batch.spec.warm_start);
+                        work.setup.inputs.selected, work.setup.inputs.spec.warm_start);
   }
   const auto run = [&](std::size_t device) {
-    run_device(batch, group.schedule, solvers[device], queues[device % queues.size()]);
+    run_device(work, group.schedule, solvers[device], queues[device % queues.size()]);
   };
   {
     std::vector<std::jthread> others;
@@ -197,7 +197,13 @@ void process_frames(Batch& batch, FrameGroup& group) {
       others.emplace_back(run, device);
     run(0);
   }
-  batch.monitor.rethrow();
+  work.monitor.rethrow();
+}
+
+}  // namespace
+
+void process_frames(Work& work) {
+  for (FrameGroup& group : work.groups) process_group(work, group);
 }
 
 }  // namespace rldecon::job

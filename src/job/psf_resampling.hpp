@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/job/planner/psf.hpp"
+#include "src/job/psf_fit.hpp"
 
 namespace rldecon::job {
 

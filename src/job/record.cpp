@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "src/formats/folder.hpp"
 #include "src/formats/hash.hpp"
+#include "src/formats/json.hpp"
 #include "src/options/option.hpp"
 
 namespace rldecon::job {
@@ -36,74 +38,71 @@ Json parameters_of(const Psf& psf) {
 
 std::string hash_of(const Json& value) { return io::hash128(json_text(value, -1)); }
 
-/// Records are stored with their keys sorted, so they are compared that way.
-Json sorted(const std::string& text) {
-  const auto record = nlohmann::json::parse(text, nullptr, false);
-  return record.is_object() ? Json::parse(record.dump()) : Json::object();
-}
+/// Records are stored with their keys sorted, and with U+FFFD for bytes that are not UTF-8.
+nlohmann::json as_stored(const Json& value) { return nlohmann::json::parse(json_text(value, -1)); }
 
-/// Version 1 of Dask's record spelled some values in its own way, and had a fingerprint of its own.
-Json from_dask_record(Json record, const Json& now, Index frame_depth) {
-  if (record["planes"] == Json::array()) record["planes"] = nullptr;
-  if (record["init"].is_number() && now["init"].is_number() &&
-      record["init"].get<float>() == now["init"].get<float>()) {
-    record["init"] = now["init"];
-  }
-  if (const Json box = record["crop"]; box.is_array() && box.size() == 6) {
-    record["crop"] = {{"corner", {box[0], box[1], box[2]}}, {"shape", {box[3], box[4], box[5]}}};
-    const bool keeps_depth = box[0] == 0 && box[3] == frame_depth;
-    for (Json& triple : record["crop"]) {
-      if (keeps_depth && record["crop"] != now["crop"] && triple.size() == 3 &&
-          now["crop"].is_object() && now["crop"]["corner"].size() == 2) {
-        triple.erase(0);
-      }
-    }
-  }
-  record.erase("compression");
-  return record;
-}
-
-/// "--iterations was 10 and is now 20", or nothing if the two agree.
-std::string first_change(const Json& before, Json now) {
+nlohmann::json default_parameters() {
   Json defaults;
   for (const Option& option : option_table()) {
-    if (!option.record) continue;
-    defaults[option.name] = option.record({});
-    if (!now.contains(option.name)) now[option.name] = defaults[option.name];
+    if (option.record) defaults[option.name] = option.record({});
   }
-  for (const auto& [key, value] : now.items()) {
-    const Json was = before.value(key, defaults[key]);
-    if (was == value) continue;
-    if (key == "psf" || key == "psf_options") return "the PSF has changed";
-    if (key == "frames") return "the list of frames has changed";
-    if (key == "output") return "it is another kind of output";
-    const std::string flag = Option{key}.flag();
-    if (value.contains("hash") || was.contains("hash"))
-      return "the image for " + flag + " has changed";
-    return flag + " was " + plain_text(was) + " and is now " + plain_text(value);
-  }
-  return {};
+  return as_stored(defaults);
 }
 
 /// The seconds between the selected frames, if they are evenly spaced.
-std::optional<double> selection_interval(const Batch& batch) {
-  const std::vector<Frame>& frames = batch.selected;
+std::optional<double> selection_interval(const Setup& setup) {
+  const std::vector<Frame>& frames = setup.inputs.selected;
   const Index step = frames.size() < 2 ? 1 : frames[1].number - frames[0].number;
   const auto uneven = [step](Frame one, Frame next) { return next.number - one.number != step; };
-  const std::optional<double> interval = batch.frame_interval();
+  const std::optional<double> interval = frame_interval(setup.job, setup.inputs);
   if (!interval || std::ranges::adjacent_find(frames, uneven) != frames.end()) return std::nullopt;
   return *interval * static_cast<double>(step);
 }
 
-/// `before` is null or empty where it is not known.
-void require_hash(const Batch& batch, const std::filesystem::path& file, const Frame& frame,
-                  const Json& before) {
-  if (!before.is_string() || before.get<std::string>().empty()) return;
-  const std::string now = batch.hash_if_readable(frame);
-  if (now.empty() || before == now) return;
-  throw InputError("cannot resume " + file.string() + ": it exists, but was made from other data " +
-                   "than " + batch.recording.describe(frame) +
-                   " holds.\nWrite somewhere else, or use --overwrite in place of --resume.");
+std::string hash_of(const SideImage& image) {
+  std::string hashes;
+  for (Index channel = 0; channel < image.channels(); ++channel)
+    hashes += (channel == 0 ? "" : ",") + io::hash_stack(image.planes(channel));
+  return hashes;
+}
+
+bool has_faint_voxels(const Setup& setup) try {
+  PlanSpec spec = spec_on({DeviceKind::cpu}, setup.inputs.spec, {});
+  if (setup.outline.boundary == Boundary::pad || spec.options.saturation) return true;
+  if (spec.image("mask") == nullptr) return false;
+  spec.cache = nullptr;
+  spec.options.crop.reset();
+  const Box frame{{}, setup.inputs.usual.dimensions.volume};
+  for (Index channel = 0; channel < spec.channels(); ++channel) {
+    Plan plan = spec.make_plan(channel, frame);
+    Stack pixels(frame.shape);
+    std::ranges::fill(pixels.mutable_view().samples(), 1.0F);
+    const Stack all = plan.back_project(pixels);
+    const Stack mask = spec.image("mask")->read(channel, frame);
+    for (Index i = 0; i < frame.shape.size(); ++i)
+      pixels.mutable_view().data[i] = mask.view().data[i % mask.shape().size()] != 0 ? 1 : 0;
+    const Stack seen = plan.back_project(pixels);
+    // This leaves a margin over 1%.
+    const auto is_plain = [](float part, float whole) { return part >= 0.02F * whole; };
+    if (!std::ranges::equal(seen.view().samples(), all.view().samples(), is_plain)) return true;
+  }
+  return false;
+} catch (const OutOfMemory&) {
+  return true;
+}
+
+output::Source source_of(const Setup& setup, FrameSurvey& survey) {
+  const Recording& recording = setup.inputs.recording;
+  const auto is_anywhere = [](const auto& named) { return named.second->info().has_unknown_file; };
+  return {[&](Index number) { return survey.hash(number); },
+          [&](Index number) { return recording.describe(recording.frames()[number]); },
+          [&](Index number) { return recording.input_of(recording.frames()[number]).name; },
+          [faint = std::async(std::launch::deferred, has_faint_voxels, std::cref(setup)).share()] {
+            return faint.get();
+          },
+          setup.inputs.usual.dimensions.volume.depth,
+          survey.sample_size(),
+          std::ranges::any_of(setup.job.arrays, is_anywhere)};
 }
 
 }  // namespace
@@ -121,23 +120,23 @@ Json run_parameters(const Job& job, const PlanSpec& spec) {
   parameters["psf"] = {{"hash", hashes}};
   add_parameters(parameters, job, kFrozenKeys, false);
   for (const auto& [name, image] : spec.images) {
-    if (option_named(name).record) parameters[name] = {{"hash", image.hash()}};
+    if (option_named(name).record) parameters[name] = {{"hash", hash_of(image)}};
   }
   return parameters;
 }
 
-Json file_names(const PlanSpec& spec) {
+Json file_names(const PlanSpec& spec, const std::function<std::string(const std::string&)>& shown) {
   Json names;
-  for (const Psf& psf : spec.psfs) names["psf"].push_back(psf.name);
-  for (const auto& [name, image] : spec.images) names[name] = image.name();
+  for (const Psf& psf : spec.psfs) names["psf"].push_back(shown(psf.name));
+  for (const auto& [name, image] : spec.images) names[name] = shown(image.name());
   return names;
 }
 
-Json describe_selection(const Batch& batch, std::span<const Frame> frames) {
+Json describe_selection(const Recording& recording, std::span<const Frame> frames) {
   // The text of a JSON array, made a piece at a time because a recording may be long.
   std::string list;
   for (const Frame& frame : frames) {
-    const std::filesystem::path input = batch.recording.input_of(frame).name;
+    const std::filesystem::path input = recording.input_of(frame).name;
     list += (list.empty() ? "[" : ",") + json_text({input.filename().string(), frame.index}, -1);
   }
   return {{"first", frames.front().number},
@@ -145,140 +144,85 @@ Json describe_selection(const Batch& batch, std::span<const Frame> frames) {
           {"hash", io::hash128(list + "]")}};
 }
 
-void require_expected(const Batch& batch) {
-  if (batch.job.expected_parameters.empty()) return;
-  Json now = batch.parameters;
-  now["frames"] = describe_selection(batch, batch.selected);
-  const std::string change =
-      first_change(sorted(batch.job.expected_parameters), sorted(json_text(now)));
+void require_expected(const Setup& setup) {
+  if (setup.job.expected_parameters.empty()) return;
+  Json now = setup.parameters;
+  now["frames"] = describe_selection(setup.inputs.recording, setup.inputs.selected);
+  const std::string change = output::first_change(
+      io::parse_json_object(setup.job.expected_parameters), as_stored(now), default_parameters());
   if (!change.empty()) throw InputError(change + " since the job was checked");
 }
 
-OutputRecord::OutputRecord(const Batch& batch, bool one_file, const Json& own, bool shared)
-    : batch_(&batch),
-      one_file_(one_file),
-      frames_(batch.selected),
-      decisive_(batch.parameters),
-      options_(batch.job.write) {
-  if (!own.is_null()) {
-    options_.type = io::OutputType::float32;
-    options_.scale = 1;
-    decisive_.update(Json{{"dtype", to_string(options_.type)}, {"scale", options_.scale}});
-    decisive_.update(own);
-  }
-  if (!batch.choices.made.empty()) {
-    remarks_["auto"] = batch.choices.flags();
-    remarks_["choices"] = recorded_choices(batch);
-  }
-  if (one_file) {
-    const Index begin = batch.records.front().position;
-    if (shared) {
-      options_.shard = {begin, begin + std::ssize(batch.records)};
-    } else if (batch.job.shard.count > 1) {
-      frames_ = frames_.subspan(begin, batch.records.size());
-      // With this, the shards can be joined into the file that one run would have written.
-      decisive_["frames"] = describe_selection(batch, batch.selected);
-      remarks_["shard"] = {{"begin", begin},
-                           {"total", batch.selected.size()},
-                           {"frames", decisive_["frames"]},
-                           {"fingerprint", hash_of(decisive_)}};
-      // File names alone do not tell two recordings apart.
-      const std::vector<Frame>& all = batch.selected;
-      for (const Frame& frame : {all.front(), all[all.size() / 2], all.back()}) {
-        remarks_["shard"]["input_hashes"].push_back(batch.hash_if_readable(frame));
-      }
-    }
-    decisive_["frames"] = describe_selection(batch, frames_);
-    // However far a run gets, one of these rows lies in the later half of the frames that it has
-    // finished.
-    const Index last = std::ssize(frames_) - 1;
-    for (Index row = 0;; row = std::min(std::max(row + 1, 2 * row), last)) {
-      const Frame& frame = frames_[row];
-      remarks_["input_hashes"][std::to_string(frame.number)] = batch.hash_if_readable(frame);
-      if (row == last) break;
-    }
-    remarks_["input_hash"] = remarks_["input_hashes"].front();
-  }
-  options_.frame_interval = selection_interval(batch);
-  options_.fingerprint = hash_of(decisive_);
+std::span<const Frame> own_frames(const Setup& setup) {
+  const std::vector<Frame>& all = setup.inputs.selected;
+  return {all.begin() + setup.job.shard.begin(std::ssize(all)),
+          all.begin() + setup.job.shard.end(std::ssize(all))};
 }
 
-io::WriteOptions OutputRecord::options_for(const FrameRecord& record) const {
-  Json recorded = decisive_;
-  recorded["files"] = file_names(batch_->spec);
+output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const OutputKind& kind) {
+  const Job& job = setup.job;
+  const Inputs& inputs = setup.inputs;
+  const bool is_volumes = kind.own.is_null();
+  output::Wanted wanted{kind.path,
+                        job.write.overwrite || (job.replaces_volumes && is_volumes)
+                            ? output::Mode::overwrite
+                        : job.resume || job.replaces_volumes ? output::Mode::resume
+                                                             : output::Mode::create,
+                        job.write};
+  Json decisive = setup.parameters;
+  if (!is_volumes) {
+    wanted.write.type = io::OutputType::float32;
+    wanted.write.scale = 1;
+    // One --compression serves all outputs, so it passes over a format that has none.
+    if (io::lower_case_extension(kind.path) == ".npy")
+      wanted.write.compression = io::Compression::none;
+    decisive["scale"] = 1.0;
+    if (kind.is_one_file) decisive["dtype"] = to_string(wanted.write.type);
+    decisive.update(kind.own);
+  }
+  // What is recorded besides, and not compared.
+  Json remarks = kind.remarks;
+  if (!setup.choices.made.empty()) {
+    remarks["auto"] = setup.choices.flags();
+    remarks["choices"] = recorded_choices(setup.choices, job);
+  }
+  const std::span<const Frame> frames = kind.is_shared ? inputs.selected : own_frames(setup);
+  if (kind.is_one_file && !kind.is_shared && job.shard.count > 1) {
+    // With this, the shards can be joined into the file that one run would have written.
+    decisive["frames"] = describe_selection(inputs.recording, inputs.selected);
+    std::vector<io::FrameHash> sample;
+    for (const FrameFacts& frame : survey.sample()) sample.push_back(frame.is_bad ? 0 : frame.hash);
+    remarks["shard"] = {{"begin", frames.data() - inputs.selected.data()},
+                        {"total", inputs.selected.size()},
+                        {"frames", decisive["frames"]},
+                        {"fingerprint", hash_of(decisive)},
+                        {"sample_hashes", io::to_hex(sample)}};
+  }
+  if (kind.is_one_file) decisive["frames"] = describe_selection(inputs.recording, frames);
+  remarks["files"] = file_names(inputs.spec, io::without_folders);
+  remarks["files"]["image"] = io::without_folders(inputs.recording.input_of(frames.front()).name);
+
+  wanted.write.voxel_size = voxel_size(job, inputs, inputs.selected.front());
+  wanted.write.frame_interval = selection_interval(setup);
+  wanted.write.fingerprint = hash_of(decisive);
+  wanted.decisive = as_stored(decisive);
+  wanted.defaults = default_parameters();
+  decisive.update(remarks);
+  wanted.write.parameters = json_text(decisive, -1);
+  for (const Frame& frame : frames) wanted.frames.push_back(frame.number);
+  for (const Frame& frame : own_frames(setup)) wanted.own_frames.push_back(frame.number);
+  wanted.source = source_of(setup, survey);
+  return wanted;
+}
+
+void describe_frame(const Setup& setup, const FrameRecord& record, io::WriteOptions& options) {
+  Json recorded = Json::parse(options.parameters);
   recorded["files"]["image"] =
-      batch_->recording.input_of(one_file_ ? frames_.front() : record.frame).name;
-  if (!one_file_)
-    recorded.update(Json{{"frame", record.frame.index}, {"input_hash", record.input_hash}});
+      io::without_folders(setup.inputs.recording.input_of(record.frame).name);
+  recorded["frame"] = record.frame.index;
   if (record.tile) recorded["tile"] = json_of(*record.tile);
-  recorded.update(remarks_);
-  io::WriteOptions options = options_;
-  options.voxel_size = batch_->voxel_size(one_file_ ? batch_->selected.front() : record.frame);
   options.parameters = json_text(recorded, -1);
-  return options;
-}
-
-io::Provenance OutputRecord::require_same_run(const std::filesystem::path& file) const {
-  io::Provenance earlier;
-  try {
-    earlier = io::read_provenance(file).value_or(io::Provenance{});
-  } catch (const InputError& error) {
-    throw InputError(std::string("cannot resume: ") + error.what() +
-                     "\nDelete that file to have it done again.");
-  }
-  require_same_run(file, earlier);
-  return earlier;
-}
-
-void OutputRecord::require_same_run(const std::filesystem::path& file,
-                                    const io::Provenance& earlier) const {
-  if (earlier.fingerprint == options_.fingerprint) return;
-  const Json before = sorted(earlier.parameters);
-  const Json now = sorted(json_text(decisive_));
-  std::string change = "rldecon did not write it";
-  if (before.value("written_by", Json()) == "rldecon.dask") {
-    change =
-        first_change(from_dask_record(before, now, batch_->usual->dimensions.volume.depth), now);
-    if (change.empty()) return;
-  } else if (!earlier.fingerprint.empty()) {
-    change = first_change(before, now);
-  }
-  const std::string message = "cannot resume " + file.string() + ": " +
-                              (change.empty() ? "it was made with other parameters" : change) +
-                              ".\nWrite somewhere else, or use --overwrite in place of --resume.";
-  Json choices = before.value("choices", Json());
-  // A run that had nothing else to choose was made without a trim.
-  const std::vector<Choice>& made = batch_->choices.made;
-  if (choices.is_null() && made.size() == 1 && made.front().option == "psf_trim")
-    choices = {{"psf_trim", ""}};
-  if (choices.is_object() && std::ranges::all_of(choices, &Json::is_string) &&
-      !batch_->choices.made.empty()) {
-    auto values = choices.get<std::map<std::string, std::string>>();
-    if (values != recorded_choices(*batch_)) throw ChosenOtherwise(message, std::move(values));
-  }
-  throw InputError(message);
-}
-
-void OutputRecord::require_same_input(const std::filesystem::path& file,
-                                      const io::Provenance& earlier,
-                                      const FrameRecord& record) const {
-  require_hash(*batch_, file, record.frame, sorted(earlier.parameters).value("input_hash", Json()));
-}
-
-void OutputRecord::require_same_inputs(const std::filesystem::path& file,
-                                       const io::Provenance& earlier,
-                                       const std::vector<bool>& finished) const {
-  const Json hashes = sorted(earlier.parameters).value("input_hashes", Json());
-  // Version 1 of the record may have only the first frame's.
-  if (!hashes.is_object()) {
-    if (finished.front()) require_same_input(file, earlier, batch_->records.front());
-    return;
-  }
-  for (std::size_t row = 0; row < frames_.size(); ++row) {
-    if (!finished[row]) continue;
-    require_hash(*batch_, file, frames_[row],
-                 hashes.value(std::to_string(frames_[row].number), Json()));
-  }
+  options.voxel_size = voxel_size(setup.job, setup.inputs, record.frame);
 }
 
 }  // namespace rldecon::job

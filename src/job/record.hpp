@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "src/job/batch.hpp"
+#include "src/job/frame_survey.hpp"
+#include "src/job/setup.hpp"
 
 // What outputs and reports record of how they were made. A key is its option's name.
 namespace rldecon::job {
@@ -11,45 +12,34 @@ namespace rldecon::job {
 Json run_parameters(const Job& job, const PlanSpec& spec);
 
 /// The names of the files that run_parameters has the hashes of.
-Json file_names(const PlanSpec& spec);
+Json file_names(const PlanSpec& spec, const std::function<std::string(const std::string&)>& shown);
 
 /// Tells one list of frames from another, by file name alone, so that a recording can be resumed
 /// from another folder or machine.
-Json describe_selection(const Batch& batch, std::span<const Frame> frames);
+Json describe_selection(const Recording& recording, std::span<const Frame> frames);
 
-/// Throws InputError if the batch is not what Job::expected_parameters says.
-void require_expected(const Batch& batch);
+/// Throws InputError if the run is not what Job::expected_parameters says.
+void require_expected(const Setup& setup);
 
-/// The record of one output, which is a file for each frame or one for all of a shard's.
-class OutputRecord {
- public:
-  /// An output other than the volumes has parameters of its `own`, and is float32. One that
-  /// shards have `shared` holds the frames of all, and has the record of a run without shards.
-  OutputRecord(const Batch& batch, bool one_file, const Json& own = {}, bool shared = false);
+/// The shard's part of the selected frames.
+std::span<const Frame> own_frames(const Setup& setup);
 
-  /// Those that one file holds, in its order.
-  [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
-  /// For the file that holds this frame.
-  [[nodiscard]] io::WriteOptions options_for(const FrameRecord& record) const;
-
-  /// These throw InputError unless the earlier `file` may be resumed. The first gives its record.
-  [[nodiscard]] io::Provenance require_same_run(const std::filesystem::path& file) const;
-  void require_same_run(const std::filesystem::path& file, const io::Provenance& earlier) const;
-  void require_same_input(const std::filesystem::path& file, const io::Provenance& earlier,
-                          const FrameRecord& record) const;
-  /// The same for one file, by those of its frames() that it has `finished` whose hashes it
-  /// records.
-  void require_same_inputs(const std::filesystem::path& file, const io::Provenance& earlier,
-                           const std::vector<bool>& finished) const;
-
- private:
-  const Batch* batch_;
-  bool one_file_;
-  std::span<const Frame> frames_;
-  Json decisive_;
-  /// What is recorded besides, and not compared.
-  Json remarks_ = Json::object();
-  io::WriteOptions options_;
+struct OutputKind {
+  std::filesystem::path path;
+  /// What decides it besides the volumes. Null for the volumes themselves; all others are float32.
+  Json own;
+  /// What else it records.
+  Json remarks = Json::object();
+  /// Whether its record is of a list of frames.
+  bool is_one_file = true;
+  /// Whether all shards write it, so that it has the record of a run without shards.
+  bool is_shared = false;
 };
+
+/// The shard must have a frame. `setup` and `survey` must outlive the result.
+output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const OutputKind& kind);
+
+/// Completes the record of a file that holds only this frame.
+void describe_frame(const Setup& setup, const FrameRecord& record, io::WriteOptions& options);
 
 }  // namespace rldecon::job

@@ -5,11 +5,10 @@
 #include <tuple>
 
 #include "rldecon/error.hpp"
-#include "src/base/arithmetic.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/formats/folder.hpp"
-#include "src/formats/hash.hpp"
 #include "src/job/folder_listing.hpp"
+#include "src/job/planner/plan_spec.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -35,7 +34,7 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor) {
   if (job.arrays.contains(name)) return job.arrays.at(name);
   if (!io::is_plain_folder(name)) return io::open_dataset(name);
-  FileSet others;
+  output::FileSet others;
   for (const auto* names : {&job.images, &job.psfs}) {
     for (const std::string& other : *names) others.insert(io::split_input(other).file);
   }
@@ -67,8 +66,30 @@ Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std:
   if (!has_folder && !request_.pattern.empty()) {
     throw InputError("--pattern picks among the files of a folder, but no input is a folder");
   }
-  (void)usual_input(frames_);
+  require_countable(usual_input(frames_));
   if (request_.stack_planes) warn_of_lone_planes(monitor);
+}
+
+/// A file that cannot be opened would renumber all later frames, unless it is plainly one of a
+/// series of files with a frame each.
+void Recording::require_countable(const Input& usual) const {
+  const bool has_series = std::ssize(frames_) > std::ssize(inputs_);
+  std::uintmax_t largest = usual.dimensions.channels * usual.dimensions.volume.size();
+  const auto size_of = [](const Input& input) {
+    std::error_code unknown;
+    const std::uintmax_t size =
+        std::filesystem::file_size(io::split_input(input.name).file, unknown);
+    return unknown ? 0 : size;
+  };
+  for (const Input& input : inputs_) {
+    if (input.is_counted()) largest = std::max(largest, size_of(input));
+  }
+  for (const Input& input : inputs_) {
+    if (input.is_counted() || (!has_series && size_of(input) < largest + largest / 2)) continue;
+    throw InputError(input.problem +
+                     "\nIts frames cannot be counted, so later ones would get the "
+                     "wrong numbers. Mend it, or leave it out.");
+  }
 }
 
 void Recording::warn_of_lone_planes(Monitor& monitor) const {
@@ -106,16 +127,16 @@ void Recording::add_input(Input input, Monitor& monitor) {
   files_.insert(file);
   try {
     const std::shared_ptr<io::Dataset> dataset = open_dataset(input);
-    input.stamp = stamp_of(dataset->info().files);
+    input.stamp = output::stamp_of(dataset->info().files);
     for (const std::filesystem::path& part : dataset->info().files) {
       files_.insert(part);
       if (dataset->info().files.size() > 1) series_parts_.insert(part);
     }
     tell_once(dataset->info(), monitor);
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
+    input.dimensions = stack.dimensions();
     require_channels(stack, request_.channels, request_.selection);
     reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
-    input.dimensions = stack.dimensions();
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;
   } catch (const InputError& error) {
@@ -179,41 +200,9 @@ io::Hyperstack Recording::open(const Frame& frame) const {
   const Input& input = input_of(frame);
   if (!input.problem.empty()) throw InputError(input.problem);
   io::Hyperstack stack(open_dataset(input), request_.reading, request_.selection);
-  if (stack.dimensions() != input.dimensions) throw_changed(input.name);
+  if (stack.dimensions() != input.dimensions) output::throw_changed(input.name);
   stack.limit_buffers(request_.read_ahead);
   return stack;
-}
-
-void read_periodic(const io::Hyperstack& stack, io::Slot slot, Point corner, MutableStackView box) {
-  const Shape whole = stack.dimensions().volume;
-  for (Index z = 0; z < box.shape.depth; ++z) {
-    Shape piece;
-    for (Index y = 0; y < box.shape.height; y += piece.height) {
-      for (Index x = 0; x < box.shape.width; x += piece.width) {
-        const Point from{wrapped(corner.z + z, whole.depth), wrapped(corner.y + y, whole.height),
-                         wrapped(corner.x + x, whole.width)};
-        piece = {1, std::min(box.shape.height - y, whole.height - from.y),
-                 std::min(box.shape.width - x, whole.width - from.x)};
-        if (piece.width == box.shape.width) {
-          stack.read_box(slot, from, {&box(z, y, 0), piece});
-          continue;
-        }
-        Stack rows(piece);
-        stack.read_box(slot, from, rows.mutable_view());
-        for (Index row = 0; row < piece.height; ++row) {
-          std::copy_n(&rows.view()(0, row, 0), piece.width, &box(z, y + row, x));
-        }
-      }
-    }
-  }
-}
-
-std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes) {
-  std::string hashes;
-  for (Index channel = 0; channel < channels; ++channel) {
-    hashes += (channel == 0 ? "" : ",") + io::hash_stack(planes(channel));
-  }
-  return hashes;
 }
 
 const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
@@ -225,20 +214,16 @@ const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
 }
 
 void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
-  read_periodic(stack_of(frame), {frame.index, channel}, corner, box);
+  const io::Hyperstack& stack = stack_of(frame);
+  read_periodic(stack.dimensions().volume,
+                std::bind_front(&io::Hyperstack::read_box, &stack, io::Slot{frame.index, channel}),
+                corner, box);
   require_unchanged(frame);
 }
 
 void FrameReader::require_unchanged(const Frame& frame) const {
   const Input& input = recording_->input_of(frame);
-  if (stamp_of(open_->info().files) != input.stamp) throw_changed(input.name);
-}
-
-std::string FrameReader::hash(const Frame& frame) {
-  const io::Hyperstack& stack = stack_of(frame);
-  return hash_channels(stack.dimensions().channels, [&](Index channel) {
-    return stack.planes({frame.index, channel});
-  });
+  if (output::stamp_of(open_->info().files) != input.stamp) output::throw_changed(input.name);
 }
 
 }  // namespace rldecon::job

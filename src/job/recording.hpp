@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "src/job/monitor.hpp"
+#include "src/base/monitor.hpp"
 #include "src/options/job.hpp"
 #include "src/output/file_set.hpp"
 
@@ -31,8 +31,11 @@ struct Input {
   std::vector<std::filesystem::path> planes;
   /// Of its files, when it was first opened.
   std::uint64_t stamp = 0;
-  /// Why it cannot be used, or empty. Such an input counts as one frame, which fails.
+  /// Why it cannot be used, or empty. Its frames fail.
   std::string problem;
+
+  /// If not, it is taken for one frame.
+  [[nodiscard]] bool is_counted() const { return dimensions.volume.size() > 0; }
 };
 
 /// A 2D frame or, for the volume model, a z-stack, with all its channels.
@@ -59,20 +62,20 @@ struct RecordingRequest {
   /// Whether to point to --model on meeting an axis labelled Z.
   bool advise_model = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
-  FileSet other_inputs;
+  output::FileSet other_inputs;
   io::ReadLimits read_ahead;
 };
 
 /// The frames of any number of inputs. Only headers are read, and no file is kept open.
 class Recording {
  public:
-  /// Throws InputError if no input can be used.
+  /// Throws InputError if no input can be used, or the frames cannot be counted.
   Recording(RecordingRequest request, Monitor& monitor);
 
   [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
   [[nodiscard]] const Input& input_of(const Frame& frame) const { return inputs_[frame.input]; }
   /// The files that the frames are read from.
-  [[nodiscard]] const FileSet& files() const { return files_; }
+  [[nodiscard]] const output::FileSet& files() const { return files_; }
   /// The most that the reader of any one input holds.
   [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
   /// "f7.tif", or "movie.tif, frame 7".
@@ -90,25 +93,19 @@ class Recording {
   void add_folder(const std::string& folder, Monitor& monitor);
   void add_input(Input input, Monitor& monitor);
   [[nodiscard]] std::shared_ptr<io::Dataset> open_dataset(const Input& input) const;
+  void require_countable(const Input& usual) const;
   void warn_of_lone_planes(Monitor& monitor) const;
   void tell_once(const io::DatasetInfo& info, Monitor& monitor);
 
   RecordingRequest request_;
   std::vector<Input> inputs_;
   std::vector<Frame> frames_;
-  FileSet files_;
+  output::FileSet files_;
   std::size_t reader_bytes_ = 0;
   /// The files of the series met so far that span several.
-  FileSet series_parts_;
+  output::FileSet series_parts_;
   std::set<std::string> notes_told_;
 };
-
-/// Fills `box` from `corner` on. Past a face, where a tile of a wrapped stack reaches, the samples
-/// come from the opposite one.
-void read_periodic(const io::Hyperstack& stack, io::Slot slot, Point corner, MutableStackView box);
-
-/// The hashes of an image's channels, joined by commas.
-std::string hash_channels(Index channels, const std::function<PlaneSource(Index)>& planes);
 
 /// Reads frames, keeping the last input open. One for each thread.
 class FrameReader {
@@ -117,8 +114,6 @@ class FrameReader {
 
   /// Fills `box` with a channel's samples from `corner` on. Throws InputError.
   void read(const Frame& frame, Index channel, Point corner, MutableStackView box);
-  /// Of the frame's samples, whatever file holds them. Throws InputError.
-  [[nodiscard]] std::string hash(const Frame& frame);
 
  private:
   const io::Hyperstack& stack_of(const Frame& frame);

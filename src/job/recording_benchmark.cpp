@@ -29,7 +29,7 @@ Outcome time_recording(Job job, const verify::Scene& scene, const std::filesyste
     const Stack frame = simulation.frame(first);
     for (int time = first; time < scene.frames; time += kDistinctFrames) {
       monitor.poll();
-      writer.write_volume({time}, frame);
+      writer.write_box({time}, {}, frame);
     }
   }
   writer.publish();

@@ -47,20 +47,20 @@ Json json_of_schedule(const Schedule& schedule) {
           {"card_bytes", schedule.memory.gpu}};
 }
 
-Json json_of_frame(const Batch& batch, const FrameRecord& record) {
+Json json_of_frame(const Work& work, const FrameRecord& record) {
   Json entry = {{"frame", record.frame.number},
-                {"input", batch.recording.input_of(record.frame).name},
+                {"input", work.setup.inputs.recording.input_of(record.frame).name},
                 {"index", record.frame.index},
                 {"output", record.output.empty() ? Json() : Json(record.output)},
                 {"status", status_name(record.status)}};
-  for (const auto& plane : batch.recording.input_of(record.frame).planes) {
+  for (const auto& plane : work.setup.inputs.recording.input_of(record.frame).planes) {
     entry["planes"].push_back(plane.string());
   }
   if (record.status == FrameStatus::failed) entry["error"] = record.error;
   if (record.status != FrameStatus::done) return entry;
   entry["device"] = to_string(record.device);
   entry["warm_started"] = record.warm_started;
-  entry["clipped"] = record.clipped;
+  entry["clipped"] = 0;
   for (const auto& [stage, seconds] : kStages) entry["seconds"][stage] = record.*seconds;
   for (const RunResult& result : record.results) {
     entry["channels"].push_back({{"iterations", result.iterations},
@@ -83,42 +83,39 @@ Json stage_times(const std::vector<FrameRecord>& records) {
   return stages;
 }
 
-Index clipped_samples(const std::vector<FrameRecord>& records) {
-  Index clipped = 0;
-  for (const FrameRecord& record : records) clipped += record.clipped;
-  return clipped;
-}
-
-Json report_head(const Batch& batch) {
+Json report_head(const Work& work) {
   Json counts;
   for (const FrameStatus status :
        {FrameStatus::done, FrameStatus::skipped, FrameStatus::failed, FrameStatus::pending}) {
-    counts[status_name(status)] = batch.count(status);
+    counts[status_name(status)] = count(work, status);
   }
   Json outputs = Json::object();
-  for (const std::unique_ptr<Sink>& sink : batch.sinks) outputs.update(sink->describe());
+  for (const std::unique_ptr<Sink>& sink : work.sinks) outputs.update(sink->describe());
   Json head{{"format", kReportFormat},
             {"version", std::string(version())},
-            {"parameters", batch.parameters},
-            {"files", file_names(batch.spec)},
+            {"parameters", work.setup.parameters},
+            {"files", file_names(work.setup.inputs.spec, std::identity())},
             {"outputs", outputs},
             {"counts", counts}};
-  const io::VoxelSize voxel = batch.voxel_size(batch.selected.front());
+  const io::VoxelSize voxel =
+      voxel_size(work.setup.job, work.setup.inputs, work.setup.inputs.selected.front());
   head["voxel_size_um"] = {json_or_null(voxel.z), json_or_null(voxel.y), json_or_null(voxel.x)};
-  if (!batch.choices.made.empty()) head["auto"] = json_of_choices(batch);
+  if (!work.setup.choices.made.empty())
+    head["auto"] = json_of_choices(work.setup.choices, work.setup.job);
   return head;
 }
 
 /// Writes `head` with a last key, "frames", that has a line for each.
-void write_with_frames(const Json& head, const Batch& batch,
+void write_with_frames(const Json& head, const Work& work,
                        const std::function<void(std::string_view)>& write) {
   const std::string text = json_text(head);
   write(text.substr(0, text.rfind('\n')) + ",\n  \"frames\": [");
-  const auto& name_files = batch.monitor.progress().name_files;
+  const auto& name_files = work.monitor.progress().name_files;
   const char* separator = "\n    ";
-  for (const FrameRecord& record : batch.records) {
-    if (name_files) name_files(batch.recording.input_of(record.frame).name, record.output);
-    write(std::exchange(separator, ",\n    ") + json_text(json_of_frame(batch, record), -1));
+  for (const FrameRecord& record : work.records) {
+    if (name_files)
+      name_files(work.setup.inputs.recording.input_of(record.frame).name, record.output);
+    write(std::exchange(separator, ",\n    ") + json_text(json_of_frame(work, record), -1));
   }
   write("\n  ]\n}\n");
 }
@@ -132,9 +129,9 @@ Memory most_memory(const std::vector<FrameGroup>& groups) {
   return most;
 }
 
-std::uint64_t disk_bytes(const Batch& batch) {
+std::uint64_t disk_bytes(const Work& work) {
   std::uint64_t bytes = 0;
-  for (const std::unique_ptr<Sink>& sink : batch.sinks) bytes += sink->disk_bytes();
+  for (const std::unique_ptr<Sink>& sink : work.sinks) bytes += sink->disk_bytes();
   return bytes;
 }
 
@@ -151,8 +148,8 @@ std::string describe_views(const Schedule& schedule) {
 }
 
 /// Those that would hold this frame, or all frames, with commas between them.
-std::string output_names(const Batch& batch, const FrameRecord* record = nullptr) {
-  const Job& job = batch.job;
+std::string output_names(const Work& work, const FrameRecord* record = nullptr) {
+  const Job& job = work.setup.job;
   std::string names = record != nullptr ? record->output : job.output;
   for (const std::string& name : {job.projections, job.summary, job.traces}) {
     if (!name.empty()) names += (names.empty() ? "" : ", ") + name;
@@ -160,51 +157,51 @@ std::string output_names(const Batch& batch, const FrameRecord* record = nullptr
   return names;
 }
 
-void print_dry_run_json(const Batch& batch) {
-  Json head = report_head(batch);
+void print_dry_run_json(const Work& work) {
+  Json head = report_head(work);
   head["status"] = "dry-run";
   head["plans"] = Json::array();
-  for (const FrameGroup& group : batch.groups) {
+  for (const FrameGroup& group : work.groups) {
     head["plans"].push_back(json_of_schedule(group.schedule));
   }
-  head["host_bytes"] = most_memory(batch.groups).host;
-  head["card_bytes"] = most_memory(batch.groups).gpu;
-  head["disk_bytes"] = disk_bytes(batch);
-  head["selection"] = describe_selection(batch, batch.selected);
-  write_with_frames(head, batch, batch.monitor.progress().print);
+  head["host_bytes"] = most_memory(work.groups).host;
+  head["card_bytes"] = most_memory(work.groups).gpu;
+  head["disk_bytes"] = disk_bytes(work);
+  head["selection"] = describe_selection(work.setup.inputs.recording, work.setup.inputs.selected);
+  write_with_frames(head, work, work.monitor.progress().print);
 }
 
 }  // namespace
 
-void write_report(const Batch& batch, const Outcome& outcome,
+void write_report(const Work& work, const Outcome& outcome,
                   const std::function<void(std::string_view)>& write) {
-  Json head = report_head(batch);
+  Json head = report_head(work);
   head["status"] = outcome.status;
   if (!outcome.error.empty()) head["error"] = outcome.error;
   head["plans"] = Json::array();
-  for (const FrameGroup& plan : batch.groups) {
+  for (const FrameGroup& plan : work.groups) {
     if (plan.engines.empty()) continue;
     Json entry = json_of_schedule(plan.schedule);
     entry["psf_origin"] = json_of(plan.psf_origin);
     for (const EngineInfo& engine : plan.engines) entry["devices"].push_back(json_of(engine));
     head["plans"].push_back(entry);
   }
-  head["clipped"] = clipped_samples(batch.records);
+  head["clipped"] = 0;  // A frame that would clip fails, but scripts read this key.
   head["peak_host_bytes"] = peak_resident_bytes();
   head["frames_per_second"] = outcome.frames_per_second;
   head["device_busy"] = outcome.device_busy;
   head["seconds"] = {{"setup", outcome.setup_seconds}, {"total", outcome.total_seconds}};
-  head["seconds"].update(stage_times(batch.records));
-  write_with_frames(head, batch, write);
+  head["seconds"].update(stage_times(work.records));
+  write_with_frames(head, work, write);
 }
 
-void tell_plans(const Batch& batch, const FrameGroup& group) {
-  Monitor& monitor = batch.monitor;
-  if (!batch.ready) {
+void tell_plans(const Work& work, const FrameGroup& group) {
+  Monitor& monitor = work.monitor;
+  if (!work.ready) {
     for (const EngineInfo& engine : group.engines) {
       monitor.tell(Severity::info, "device: " + describe(engine));
     }
-    if (std::holds_alternative<Automatic>(batch.spec.psfs.front().options.origin)) {
+    if (std::holds_alternative<Automatic>(work.setup.inputs.spec.psfs.front().options.origin)) {
       monitor.note("the PSF's origin was found at z, y, x = " +
                    plain_text(json_of(group.psf_origin)));
     }
@@ -223,63 +220,62 @@ void tell_plans(const Batch& batch, const FrameGroup& group) {
                describe_tiles(group.schedule));
 }
 
-void tell_outcome(const Batch& batch, const Outcome& outcome) {
-  if (const Index clipped = clipped_samples(batch.records); clipped > 0) {
-    batch.monitor.warn("uint16 clipped " + counted(clipped, "voxel") + " at 65535. Lower --scale.");
-  }
+void tell_outcome(const Work& work, const Outcome& outcome) {
   const std::string time = describe_seconds(outcome.total_seconds);
-  if (batch.records.size() == 1 && batch.count(FrameStatus::done) == 1) {
-    const FrameRecord& record = batch.records.front();
-    batch.monitor.tell(Severity::info,
-                       "wrote " + output_names(batch, &record) + ": " +
-                           to_string(batch.groups.front().schedule.outline.volume) + ", " +
-                           counted(record.results.front().iterations, "iteration") + ", " + time);
+  if (work.records.size() == 1 && count(work, FrameStatus::done) == 1) {
+    const FrameRecord& record = work.records.front();
+    work.monitor.tell(Severity::info,
+                      "wrote " + output_names(work, &record) + ": " +
+                          to_string(work.groups.front().schedule.outline.volume) + ", " +
+                          counted(record.results.front().iterations, "iteration") + ", " + time);
     return;
   }
-  std::string line = output_names(batch) + ": " + counted(batch.count(FrameStatus::done), "frame") +
+  std::string line = output_names(work) + ": " + counted(count(work, FrameStatus::done), "frame") +
                      " done in " + time;
   const auto add = [&](FrameStatus status, const std::string& words) {
-    const Index frames = batch.count(status);
+    const Index frames = count(work, status);
     if (frames > 0) line += ", " + std::to_string(frames) + " " + words;
   };
   add(FrameStatus::skipped, "done before");
   add(FrameStatus::failed, "failed");
   add(FrameStatus::pending, "left for --resume");
-  batch.monitor.tell(Severity::info, line);
+  work.monitor.tell(Severity::info, line);
 }
 
-void print_dry_run(const Batch& batch) {
-  if (batch.job.json) {
-    print_dry_run_json(batch);
+void print_dry_run(const Work& work) {
+  if (work.setup.job.json) {
+    print_dry_run_json(work);
     return;
   }
-  const auto& print = batch.monitor.progress().print;
-  for (const FrameRecord& record : batch.records) {
-    const std::string& problem = batch.recording.input_of(record.frame).problem;
-    print(batch.recording.describe(record.frame) + " -> " + output_names(batch, &record) +
+  const auto& print = work.monitor.progress().print;
+  for (const FrameRecord& record : work.records) {
+    const std::string& problem = work.setup.inputs.recording.input_of(record.frame).problem;
+    print(work.setup.inputs.recording.describe(record.frame) + " -> " +
+          output_names(work, &record) +
           (record.status == FrameStatus::skipped ? " (done before)\n" : "\n"));
-    for (Index z = 0; const auto& plane : batch.recording.input_of(record.frame).planes) {
+    for (Index z = 0;
+         const auto& plane : work.setup.inputs.recording.input_of(record.frame).planes) {
       print(fmt::format("  plane {}: {}\n", z++, plane.string()));
     }
-    if (!problem.empty()) batch.monitor.warn(problem);
+    if (!problem.empty()) work.monitor.warn(problem);
   }
-  for (const DeviceChoice& choice : batch.devices) {
+  for (const DeviceChoice& choice : work.setup.devices) {
     print("device: " + to_string(choice.device) + " (" + choice.name + "): " + choice.reason +
           "\n");
   }
-  for (const FrameGroup& group : batch.groups) {
+  for (const FrameGroup& group : work.groups) {
     const Schedule& schedule = group.schedule;
     print("to do: " + counted(std::ssize(group.records), "frame") + " of " +
           to_string(schedule.frame) + ", to volumes of " + to_string(schedule.outline.volume) +
           describe_views(schedule) +
           (schedule.tiles.empty() ? "" : ", in " + describe_tiles(schedule)) + "\n");
   }
-  const Memory memory = most_memory(batch.groups);
+  const Memory memory = most_memory(work.groups);
   print("memory: " + describe_bytes(memory.host) +
         (memory.gpu > 0 ? ", and on each GPU " + describe_bytes(memory.gpu) : "") + "\n");
-  const bool compressed = batch.job.write.compression != io::Compression::none ||
-                          io::zarr::has_store_name(batch.job.output);
-  print("disk: " + describe_bytes(disk_bytes(batch)) +
+  const bool compressed = work.setup.job.write.compression != io::Compression::none ||
+                          io::zarr::has_store_name(work.setup.job.output);
+  print("disk: " + describe_bytes(disk_bytes(work)) +
         (compressed ? " before compression\n" : "\n"));
 }
 

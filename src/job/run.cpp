@@ -3,10 +3,12 @@
 #include <chrono>
 
 #include "src/base/stack_checks.hpp"
-#include "src/formats/atomic_file.hpp"
+#include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
 #include "src/job/report.hpp"
+#include "src/job/scale.hpp"
+#include "src/job/sinks/opening.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -14,7 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// Refuses options that contradict each other, and fills in what follows from several.
-void settle(Job& job, Monitor& monitor) {
+void check_job(Job& job, Monitor& monitor) {
   const bool uint16 = job.write.type == io::OutputType::uint16;
   require(!job.images.empty() && !job.psfs.empty(), "a run needs an image and a --psf");
   require(job.side_images.contains("labels") != job.traces.empty(),
@@ -26,7 +28,7 @@ void settle(Job& job, Monitor& monitor) {
           "--dtype and --format are for the volumes of --output; other outputs are float32");
   require(!job.given.contains("scale") || uint16,
           "--scale needs --dtype uint16: float32 volumes are never rescaled");
-  require(!job.write.resume || !job.write.overwrite,
+  require(!job.resume || !job.write.overwrite,
           "--resume keeps finished frames and --overwrite replaces them: give only one");
   if (job.options.views == Views::on) {
     for (Device& device : job.devices) {
@@ -51,59 +53,103 @@ void settle(Job& job, Monitor& monitor) {
   job.write.threads = job.options.threads;
 }
 
-/// Making a batch changes nothing on disk, so it can be made again.
-Batch open_batch(Job job, Monitor& monitor) {
-  try {
-    return {job, monitor};
-  } catch (const ChosenOtherwise& output) {
-    monitor.note("the outputs were begun with other choices, which replace these");
-    job.earlier_choices = output.earlier;
-  }
-  return {std::move(job), monitor};
-}
-
-void do_frames(Batch& batch) {
-  for (FrameGroup& group : batch.groups) process_frames(batch, group);
-  if (batch.selected.size() == 1 && batch.count(FrameStatus::failed) == 1) {
-    throw InputError(batch.records.front().error);
-  }
-  for (const std::unique_ptr<Sink>& sink : batch.sinks) sink->publish();
-  batch.monitor.conclude();
-}
-
-Outcome conclude(const Batch& batch, Clock::time_point begun, Outcome outcome) {
+Outcome conclude(const Work& work, output::SideFile* report, Clock::time_point begun,
+                 Outcome outcome) {
   const auto seconds_to = [&](Clock::time_point time) {
     return std::chrono::duration<double>(time - begun).count();
   };
   outcome.total_seconds = seconds_to(Clock::now());
-  outcome.setup_seconds = batch.ready ? seconds_to(*batch.ready) : outcome.total_seconds;
+  outcome.setup_seconds = work.ready ? seconds_to(*work.ready) : outcome.total_seconds;
   if (const double working = outcome.total_seconds - outcome.setup_seconds; working > 0) {
-    outcome.frames_per_second = static_cast<double>(batch.count(FrameStatus::done)) / working;
-    for (const FrameRecord& record : batch.records) outcome.device_busy += record.busy_seconds;
-    outcome.device_busy /= working * static_cast<double>(batch.devices.size());
+    outcome.frames_per_second = static_cast<double>(count(work, FrameStatus::done)) / working;
+    for (const FrameRecord& record : work.records) outcome.device_busy += record.busy_seconds;
+    outcome.device_busy /= working * static_cast<double>(work.setup.devices.size());
   }
-  tell_outcome(batch, outcome);
-  const Job& job = batch.job;
-  if (job.json) write_report(batch, outcome, batch.monitor.progress().print);
-  if (job.report.empty()) return outcome;
-  io::AtomicFile report(job.report, job.replaces_extras());
-  std::uint64_t size = 0;
-  write_report(batch, outcome, [&](std::string_view piece) {
-    report.file().write(std::exchange(size, size + piece.size()), piece);
-  });
-  report.commit();
+  tell_outcome(work, outcome);
+  if (work.setup.job.json) write_report(work, outcome, work.monitor.progress().print);
+  if (report != nullptr)
+    report->write([&](const auto& append) { write_report(work, outcome, append); });
   return outcome;
 }
 
 /// A run that got nowhere leaves an earlier report as it was.
-void conclude_stopped(const Batch& batch, Clock::time_point begun, const Outcome& outcome) {
-  if (batch.selected.size() == 1 || !batch.ready) return;
+void conclude_stopped(const Work& work, output::SideFile* report, Clock::time_point begun,
+                      const Outcome& outcome) {
+  if (work.setup.inputs.selected.size() == 1 || !work.ready) return;
   try {
-    conclude(batch, begun, outcome);
+    conclude(work, report, begun, outcome);
   } catch (const Error& error) {
     // What stopped the run matters more, and may be the same full disk.
-    batch.monitor.warn(error.what());
+    work.monitor.warn(error.what());
   }
+}
+
+/// The run's volumes need a smaller scale than it began with.
+struct ScaleTooLarge {
+  double needed;
+};
+
+void do_frames(Work& work) {
+  process_frames(work);
+  float peak = 0;
+  for (const FrameRecord& record : work.records) peak = std::max(peak, record.peak);
+  if (peak > 0 && may_lower_scale(work.setup)) throw ScaleTooLarge{scale_for(peak)};
+  if (work.setup.inputs.selected.size() == 1 && count(work, FrameStatus::failed) == 1)
+    throw InputError(work.records.front().error);
+}
+
+/// The steps of a run. Nothing is touched until the outputs are opened.
+Outcome attempt_run(const Job& job, Monitor& monitor, Clock::time_point begun) {
+  const Setup setup = set_up(job, monitor);
+  FrameSurvey survey(setup.inputs, monitor);
+  Work work{setup, monitor};
+  const Index first = job.shard.begin(std::ssize(setup.inputs.selected));
+  work.records.reserve(own_frames(setup).size());
+  for (const Frame& frame : own_frames(setup))
+    work.records.push_back({frame, first + std::ssize(work.records), std::ssize(work.records)});
+  const std::unique_ptr<output::SideFile> report = open_sinks(work, survey);
+  const auto each_output = [&](void (output::Output::*step)()) {
+    for (const auto& sink : work.sinks) (sink->output().*step)();
+    if (report) ((*report).*step)();
+  };
+
+  if (!job.dry_run) each_output(&output::Output::claim);
+  schedule_frames(work);
+  if (job.dry_run || job.only_marks_overwrite) {
+    if (!job.dry_run) each_output(&output::Output::mark_overwrite);
+    print_dry_run(work);
+    return {};
+  }
+  for (const auto& sink : work.sinks) sink->check_room();
+  try {
+    each_output(&output::Output::open);
+    survey.close();
+    do_frames(work);
+    for (const auto& sink : work.sinks) sink->output().publish();
+    monitor.conclude();
+  } catch (const Cancelled&) {
+    conclude_stopped(work, report.get(), begun, {"interrupted"});
+    throw;
+  } catch (const std::exception& error) {
+    if (dynamic_cast<const InputError*>(&error) != nullptr) each_output(&output::Output::withdraw);
+    conclude_stopped(work, report.get(), begun, {"error", error.what()});
+    throw;
+  }
+  return conclude(work, report.get(), begun,
+                  {count(work, FrameStatus::failed) > 0 ? "failed" : "done"});
+}
+
+/// Gives the job what an earlier run chose in its place. False if that could not help.
+bool take_earlier_choices(Job& job, const nlohmann::json& parameters) {
+  const double scale = io::json_member(parameters, "scale", 1.0);
+  const bool takes_scale =
+      !job.settled_scale && !parameters.contains("output") && could_choose(job, scale);
+  const bool takes_choices = !job.earlier_choices && (job.automatic || !job.to_choose.empty());
+  if (takes_scale) job.settled_scale = scale;
+  if (takes_choices)
+    job.earlier_choices =
+        io::json_member(parameters, "choices", std::map<std::string, std::string>());
+  return takes_scale || takes_choices;
 }
 
 }  // namespace
@@ -111,27 +157,24 @@ void conclude_stopped(const Batch& batch, Clock::time_point begun, const Outcome
 Outcome run(Job job, const Progress& progress) {
   const Clock::time_point begun = Clock::now();
   Monitor monitor(progress);
-  settle(job, monitor);
+  check_job(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
   job.options.warn_of_frame = job.options.warn;
-  Batch batch = open_batch(std::move(job), monitor);
-  if (batch.job.dry_run) {
-    print_dry_run(batch);
-    return {};
+  while (true) {
+    try {
+      return attempt_run(job, monitor, begun);
+    } catch (const output::OtherParameters& earlier) {
+      // A sampled frame may have been mended since they were made, or the recording have grown.
+      if (!take_earlier_choices(job, io::parse_json_object(earlier.parameters))) throw;
+      monitor.note("trying the choices that the outputs were begun with");
+    } catch (const ScaleTooLarge& scale) {
+      monitor.note(
+          fmt::format("to fit uint16, the volumes are done again with --scale {}", scale.needed));
+      job.settled_scale = scale.needed;
+      job.replaces_volumes = true;
+      monitor.expect(0);
+    }
   }
-  // Whatever would stop the outputs from being written is found before any computing.
-  for (const std::unique_ptr<Sink>& sink : batch.sinks) sink->prepare();
-  if (!batch.job.report.empty()) io::check_writable(batch.job.report, batch.job.replaces_extras());
-  try {
-    do_frames(batch);
-  } catch (const Cancelled&) {
-    conclude_stopped(batch, begun, {"interrupted"});
-    throw;
-  } catch (const std::exception& error) {
-    conclude_stopped(batch, begun, {"error", error.what()});
-    throw;
-  }
-  return conclude(batch, begun, {batch.count(FrameStatus::failed) > 0 ? "failed" : "done"});
 }
 
 }  // namespace rldecon::job

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/job/monitor.hpp"
+#include "src/base/monitor.hpp"
 #include "src/options/job.hpp"
 
 namespace rldecon::job {

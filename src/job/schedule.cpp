@@ -18,8 +18,8 @@ constexpr std::size_t kProgramBytes = 40'000'000;
 /// Works out what a schedule takes.
 class MemoryModel {
  public:
-  MemoryModel(const PlanSpec& spec, const Resources& resources)
-      : spec_(&spec), resources_(&resources) {}
+  MemoryModel(const PlanSpec& spec, const Resources& resources, const Sinks& sinks)
+      : spec_(&spec), resources_(&resources), sinks_(&sinks) {}
 
   /// For regions of the frame of shape `region`: the whole of it, or a tile.
   [[nodiscard]] Memory of(const Schedule& schedule, Shape region) const {
@@ -35,7 +35,7 @@ class MemoryModel {
     std::size_t buffers =
         plane + std::max(plane, resources_->reader_bytes) + frames * float_bytes(region.size());
     std::size_t plans = plan.bytes;
-    for (const std::unique_ptr<Sink>& sink : *resources_->sinks) {
+    for (const std::unique_ptr<Sink>& sink : *sinks_) {
       const SinkBytes bytes =
           sink->bytes(schedule.outline.volume, plan.volume, schedule.overlapped);
       plans += bytes.device;
@@ -74,7 +74,7 @@ class MemoryModel {
                     uncut_shape(psf.shape, part, psf.options).size();
     // A spectrum is read whole, and on another grid is also transformed back.
     if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
-    if (!spec_->cache.empty()) samples += 3 * plan.grid.size();
+    if (spec_->cache) samples += 3 * plan.grid.size();
     // The kernels are loaded before the plan takes the room for its frame and its estimate.
     if (resources_->devices.front().kind == DeviceKind::cpu) {
       samples = std::max<Index>(0, samples - region.size() - plan.volume.size());
@@ -88,6 +88,7 @@ class MemoryModel {
 
   const PlanSpec* spec_;
   const Resources* resources_;
+  const Sinks* sinks_;
 };
 
 /// What keeps `spec` from being done in tiles, or nothing.
@@ -120,8 +121,8 @@ Point default_margin(const PlanSpec& spec, Shape frame) {
                     bytes);
 }
 
-Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& resources) {
-  const MemoryModel model(spec, resources);
+Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& resources,
+                  const MemoryModel& model) {
   if (spec.model() != Model::volume) {
     throw_does_not_fit(schedule.memory, resources.limit,
                        "Use fewer depths (--planes), a --support, or more memory.");
@@ -155,8 +156,8 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
 }  // namespace
 
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
-                         const Resources& resources) {
-  const MemoryModel model(spec, resources);
+                         const Resources& resources, const Sinks& sinks) {
+  const MemoryModel model(spec, resources, sinks);
   Schedule schedule{.frame = frame, .batch = spec.options.batch};
   const auto outline = [&] {
     return spec_on(resources.devices.front(), spec, schedule).outline(frame);
@@ -188,7 +189,7 @@ Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
     if (fits(1, false, spec.warm_start)) return schedule;
     if (on_views.memory.host < schedule.memory.host) schedule = on_views;
   }
-  return in_tiles(spec, schedule, resources);
+  return in_tiles(spec, schedule, resources, model);
 }
 
 PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule) {

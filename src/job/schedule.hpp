@@ -23,7 +23,6 @@ struct Resources {
   /// The CPU, or any number of GPUs. None is automatic.
   std::vector<Device> devices;
   Memory limit{SIZE_MAX, SIZE_MAX};
-  const std::vector<std::unique_ptr<Sink>>* sinks = nullptr;
   /// How far a tile reaches past its core. Unset, it follows from the PSF's size.
   std::optional<Point> tile_margin;
   /// What the readers of the frames, the PSFs and the side images hold.
@@ -47,6 +46,10 @@ struct Schedule {
   /// Set if views would be faster, but do not fit.
   bool forgoes_views = false;
 
+  /// Whether every channel's volume of a frame is on the device at once.
+  [[nodiscard]] bool holds_frames(Index channels) const {
+    return tiles.empty() && (keeps_plans || channels == 1);
+  }
   /// With overlap, a batch is read while another is solved.
   [[nodiscard]] int frames_in_flight() const { return overlapped ? 2 * batch : batch; }
   /// With overlap, a batch's results are stored while the next is solved, and one more keeps a GPU
@@ -57,7 +60,7 @@ struct Schedule {
 /// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
 /// least that would do.
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
-                         const Resources& resources);
+                         const Resources& resources, const Sinks& sinks);
 
 /// `spec` as one device runs it under `schedule`.
 PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule);

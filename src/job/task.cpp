@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/clock.hpp"
+#include "src/job/scale.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -34,25 +35,27 @@ void deliver_part(const PendingPart& part, FrameRecord& record) {
 
 }  // namespace
 
-void attempt(const Batch& batch, Task& task, const std::function<void()>& stage) {
+void attempt(const Work& work, Task& task, const std::function<void()>& stage) {
   try {
     stage();
   } catch (const UnusablePlan&) {
     throw;
   } catch (const InputError& error) {
     if (std::exchange(task.record.status, FrameStatus::failed) == FrameStatus::failed) return;
-    const Input& input = batch.recording.input_of(task.step.frame);
+    if (const auto* clipping = dynamic_cast<const WouldClip*>(&error))
+      task.record.peak = clipping->peak;
+    const Input& input = work.setup.inputs.recording.input_of(task.step.frame);
     const std::string message = error.what();
     const bool named = input.dimensions.frames == 1 && message.starts_with(input.name);
     task.record.error =
-        named ? message : batch.recording.describe(task.step.frame) + ": " + message;
+        named ? message : work.setup.inputs.recording.describe(task.step.frame) + ": " + message;
   }
 }
 
-void attempt_each(const Batch& batch, std::span<Task> tasks,
+void attempt_each(const Work& work, std::span<Task> tasks,
                   const std::function<void(Task&)>& stage) {
   for (Task& task : tasks) {
-    if (task.record.status != FrameStatus::failed) attempt(batch, task, [&] { stage(task); });
+    if (task.record.status != FrameStatus::failed) attempt(work, task, [&] { stage(task); });
   }
 }
 
@@ -62,25 +65,25 @@ void deliver(Task& task) {
   }
 }
 
-void finish(const Batch& batch, Task& task) {
+void finish(const Work& work, Task& task) {
   if (task.step.record == nullptr) return;
   FrameRecord& record = task.record;
   if (record.status != FrameStatus::failed) record.status = FrameStatus::done;
   record.write_seconds += seconds_taken([&] {
-    for (const auto& sink : batch.sinks) attempt(batch, task, [&] { sink->finish(record); });
+    for (const auto& sink : work.sinks) attempt(work, task, [&] { sink->finish(record); });
   });
   // A lone frame's failure is the run's own error.
-  if (record.status == FrameStatus::failed && batch.selected.size() > 1) {
-    batch.monitor.tell(Severity::error, record.error);
+  const bool is_done_again = record.peak > 0 && may_lower_scale(work.setup);
+  if (record.status == FrameStatus::failed && work.setup.inputs.selected.size() > 1 &&
+      !is_done_again) {
+    work.monitor.tell(Severity::error, record.error);
   }
   // Only the first blank volume is told of: a recording may begin with the shutter closed.
-  if (record.status == FrameStatus::done && !record.lit && !batch.told_of_blank.test_and_set()) {
-    batch.monitor.warn(batch.recording.describe(record.frame) +
-                       ": its volume is 0 everywhere. Unless the frame is dark, check "
-                       "--offset, --background, --saturation, --mask and --scale.");
+  if (record.status == FrameStatus::done && !record.lit && !work.told_of_blank.test_and_set()) {
+    work.monitor.warn(work.setup.inputs.recording.describe(record.frame) +
+                      ": its volume is 0 everywhere. Unless the frame is dark, check "
+                      "--offset, --background, --saturation, --mask and --scale.");
   }
-  // Records are kept to the end, and a recording may have very many.
-  std::string().swap(record.input_hash);
   *task.step.record = std::move(record);
 }
 

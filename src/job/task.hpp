@@ -4,8 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "src/job/batch.hpp"
+#include "src/formats/hash.hpp"
 #include "src/job/steps.hpp"
+#include "src/job/work.hpp"
 
 namespace rldecon::job {
 
@@ -29,6 +30,13 @@ struct Task {
   std::vector<PendingPart> pending;
   /// The part of it that the monitor has been told is done.
   double counted = 0;
+  io::ImageHasher hasher;
+
+  /// Is given every plane of the frame once, in order, as it was read for solving.
+  void hash(Shape channel, StackView planes) {
+    hasher.add(channel, planes);
+    record.input_hash = io::frame_hash(hasher.text());
+  }
 };
 
 /// No frame is to blame for this, so it ends the run.
@@ -38,16 +46,15 @@ class UnusablePlan : public InputError {
 };
 
 /// Runs `stage`. If the frame is to blame for an error, it fails alone.
-void attempt(const Batch& batch, Task& task, const std::function<void()>& stage);
+void attempt(const Work& work, Task& task, const std::function<void()>& stage);
 
 /// The same for each of `tasks` that has not failed.
-void attempt_each(const Batch& batch, std::span<Task> tasks,
-                  const std::function<void(Task&)>& stage);
+void attempt_each(const Work& work, std::span<Task> tasks, const std::function<void(Task&)>& stage);
 
 /// Waits for the pending parts, and hands their results to the sinks.
 void deliver(Task& task);
 
 /// Has the sinks store or drop a frame that has been delivered, and saves its record.
-void finish(const Batch& batch, Task& task);
+void finish(const Work& work, Task& task);
 
 }  // namespace rldecon::job

@@ -9,6 +9,7 @@
 
 #include "src/formats/hyperstack.hpp"
 #include "src/formats/volume_writer.hpp"
+#include "src/options/json.hpp"
 #include "src/options/values.hpp"
 
 namespace rldecon::job {
@@ -24,7 +25,7 @@ struct Shard {
 
 using Arrays = std::map<std::string, std::shared_ptr<io::Dataset>>;
 
-/// What to deconvolve, how, and what to write. table.cpp has the option that sets each member, and
+/// What to deconvolve, how, and what to write. A table has the option that sets each member, and
 /// a member's initial value is that option's default. A file's name is empty if it was not given.
 struct Job {
   std::vector<std::string> images;
@@ -49,17 +50,22 @@ struct Job {
   bool crops_depth = false;
   bool warm_start = false;
 
-  /// --auto, and the options whose value is `auto`. Making a Batch turns both into values.
+  /// --auto, and the options whose value is `auto`. Setting up a run turns both into values.
   bool automatic = false;
   std::set<std::string> to_choose;
   /// By option: what was chosen for the frames that are done, which wins over choosing again.
-  std::map<std::string, std::string> earlier_choices;
+  std::optional<std::map<std::string, std::string>> earlier_choices;
 
   std::string output;
   std::string format;
   io::WriteOptions write;
-  /// Whether the scale is to be chosen from the volumes.
-  bool scales_to_fit = false;
+  bool resume = false;
+  /// For uint16. Unless it is a number, it is chosen from the volumes, and by default is at most 1.
+  std::variant<std::monostate, double, Automatic> scale;
+  /// Stands in for that choice: the scale of the frames that are done, or one that a run has found
+  /// to be needed, for which it replaces its own volumes.
+  std::optional<double> settled_scale;
+  bool replaces_volumes = false;
   std::optional<double> z_step;
   /// Along y and x, or empty.
   std::vector<double> pixel_size;
@@ -83,13 +89,15 @@ struct Job {
   /// For part of a job that was checked earlier: as JSON, the `parameters` of that report, with its
   /// `selection` as their `frames`.
   std::string expected_parameters;
+  /// Only notes that the outputs are being overwritten, for a job whose shards run later.
+  bool only_marks_overwrite = false;
+  /// By name, the options of `rldecon psf` that are set, in their flags' units.
+  Json psf_values = Json::object();
 
   /// For a PSF of `depth` planes, which an open range of planes needs. Throws InputError.
   [[nodiscard]] PsfOptions psf_options(Index depth) const;
   /// For a single plan. Throws InputError if several devices are listed.
   [[nodiscard]] Options plan_options() const;
-  /// Whether the preview and the report may replace earlier ones.
-  [[nodiscard]] bool replaces_extras() const { return write.overwrite || write.resume; }
 };
 
 }  // namespace rldecon::job

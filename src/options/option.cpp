@@ -28,16 +28,19 @@ std::string Option::flag() const {
   return text;
 }
 
-void Option::set(Job& job, const std::string& text) const {
-  // An empty value is usually an unset shell variable.
-  if (text.empty() && type != Type::toggle) throw InputError("the value is empty");
+bool Option::names_image(const std::string& text) const {
   // Numbers, even wrong ones, are not taken for the name of a file.
   const auto is_number = [](const std::string& part) {
     return as_number<double>(part).has_value();
   };
   const bool is_auto = text == "auto" && value_name.ends_with("|auto");
-  const bool is_value = parse && (is_auto || std::ranges::all_of(split(text, ','), is_number));
-  if (takes_image && !is_value) {
+  return takes_image && !(parse && (is_auto || std::ranges::all_of(split(text, ','), is_number)));
+}
+
+void Option::set(Job& job, const std::string& text) const {
+  // An empty value is usually an unset shell variable.
+  if (text.empty() && type != Type::toggle) throw InputError("the value is empty");
+  if (names_image(text)) {
     job.side_images[name] = text;
   } else {
     parse(job, text);
@@ -45,9 +48,9 @@ void Option::set(Job& job, const std::string& text) const {
   job.given.insert(name);
 }
 
-const Option& option_named(std::string_view name) {
-  const auto found = std::ranges::find(option_table(), name, &Option::name);
-  if (found == option_table().end()) throw InputError("there is no option " + std::string(name));
+const Option& option_named(std::string_view name, const std::vector<Option>& table) {
+  const auto found = std::ranges::find(table, name, &Option::name);
+  if (found == table.end()) throw InputError("there is no option " + std::string(name));
   return *found;
 }
 

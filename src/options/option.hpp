@@ -11,7 +11,18 @@
 
 namespace rldecon::job {
 
-/// A row of the option table. Flags, config keys, Python's keywords, what outputs record and what
+enum class PsfKind { widefield, confocal, lightsheet, gaussian, beads };
+
+constexpr ChoiceNames<PsfKind, 5> names_of(PsfKind /*tag*/) {
+  using enum PsfKind;
+  return {{{"widefield", widefield},
+           {"confocal", confocal},
+           {"lightsheet", lightsheet},
+           {"gaussian", gaussian},
+           {"beads", beads}}};
+}
+
+/// A row of an option table. Flags, config keys, Python's keywords, what outputs record and what
 /// resuming compares all come from these.
 struct Option {
   /// What Python takes for it, and turns into the text that the command would be given.
@@ -36,8 +47,12 @@ struct Option {
   /// The help's heading. An option without one has no flag.
   std::string group;
   Scope scope = Scope::job;
+  /// For `rldecon psf`, the kinds that take it.
+  std::vector<PsfKind> kinds;
 
   [[nodiscard]] std::string flag() const;
+  /// Whether this value is the name of a side image, and not a number or `auto`.
+  [[nodiscard]] bool names_image(const std::string& text) const;
   /// Throws InputError, without the flag's name.
   void set(Job& job, const std::string& text) const;
 };
@@ -56,10 +71,12 @@ constexpr ChoiceNames<Option::Type, 10> names_of(Option::Type /*tag*/) {
            {"size", size}}};
 }
 
-/// In the order of the help.
+/// Those of a run and those of `rldecon psf`, in the order of the help.
 const std::vector<Option>& option_table();
+const std::vector<Option>& psf_option_table();
 /// Throws InputError if there is none.
-const Option& option_named(std::string_view name);
+const Option& option_named(std::string_view name,
+                           const std::vector<Option>& table = option_table());
 
 /// What the options that a spectrum file fixes record of `psf`.
 Json psf_parameters(const PsfOptions& psf);

@@ -218,11 +218,8 @@ Rows writing_rows() {
               "For -o DIR/ (default: each input's own)", RLDECON_MEMBER(format), as_is),
       choice("dtype", "The volumes' stored type", RLDECON_MEMBER(write.type)),
       {"scale", Type::number, "FACTOR|auto",
-       "For uint16: multiply every volume by this (default 1)",
-       [](Job& job, Text text) {
-         job.scales_to_fit = text == "auto";
-         job.write.scale = job.scales_to_fit ? 1 : positive(text);
-       },
+       "For uint16: multiply every volume by this (default 1, or less if that would clip)",
+       [](Job& job, Text text) { job.scale = or_auto<decltype(Job::scale)>(positive)(text); },
        [](const Job& job) { return recorded(job.write.scale); }},
       unrecorded(choice("compression", "Lossless, and slower", RLDECON_MEMBER(write.compression))),
       parameter("z_step", Type::number, "MICROMETRES", "The depth spacing to record",
@@ -242,8 +239,7 @@ Rows recording_rows() {
               parse_ranges),
       setting("shard", Type::wholes, "I/N", "Do part I of N, from 0; 'rldecon merge' joins them",
               RLDECON_MEMBER(shard), parse_shard),
-      unrecorded(
-          toggle("resume", "Do only the frames that are missing", RLDECON_MEMBER(write.resume))),
+      unrecorded(toggle("resume", "Do only the frames that are missing", RLDECON_MEMBER(resume))),
       unrecorded(toggle("dry_run", "Print the outputs, memory and disk that it would take",
                         RLDECON_MEMBER(dry_run))),
       tracking(file("report", "R.json", "Write each frame's status and divergence, and the times",

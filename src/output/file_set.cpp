@@ -6,7 +6,7 @@
 #include "src/formats/hash.hpp"
 #include "src/formats/zarr/store.hpp"
 
-namespace rldecon::job {
+namespace rldecon::output {
 namespace {
 
 std::string identity_of(const std::filesystem::path& file) {
@@ -73,4 +73,4 @@ void refuse_input_as_output(const std::filesystem::path& output, const FileSet& 
   throw InputError(output.string() + ": this output is also an input. Write it somewhere else.");
 }
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

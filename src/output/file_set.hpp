@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace rldecon::job {
+namespace rldecon::output {
 
 /// A number that changes when any of the files is written to, cut short or replaced.
 std::uint64_t stamp_of(std::span<const std::filesystem::path> files);
@@ -39,4 +39,4 @@ class FileSet {
 /// Throws InputError if `output` is one of `inputs`, or a store that holds one.
 void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs);
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

@@ -1,18 +1,24 @@
 #include "src/output/merge.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <numeric>
 #include <set>
 
+#include "src/base/arithmetic.hpp"
+#include "src/formats/hyperstack.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"
-#include "src/job/sinks/image_sink.hpp"
-#include "src/job/sinks/reduced_output.hpp"
-#include "src/job/wording.hpp"
-#include "src/output/summary.hpp"
-#include "src/output/traces.hpp"
+#include "src/output/earlier_releases.hpp"
+#include "src/output/file_set.hpp"
+#include "src/output/images.hpp"
+#include "src/output/state_output.hpp"
 
-namespace rldecon::job {
+namespace rldecon::output {
 namespace {
+
+using Json = nlohmann::json;
 
 struct ShardFile {
   std::string name;
@@ -38,6 +44,7 @@ ShardFile open_shard(const std::string& name) {
     shard.header.record = shard.images->info().provenance.value_or(io::Provenance{});
     shard.count = shard.images->dimensions().frames;
   }
+  shard.header.record.frame_hashes.resize(shard.count);
   shard.parameters = shard.header.parameters();
   if (shard.header.frames.empty() && (is_csv(name) || shard.parameters.contains("frame_count"))) {
     throw InputError(name + ": merging needs the " + state_path(name).string() +
@@ -55,18 +62,30 @@ ShardFile open_shard(const std::string& name) {
   return shard;
 }
 
-/// One frame that agrees is enough, since a failed one may have been mended between two shards.
-bool is_same_recording(const ShardFile& one, const ShardFile& other) {
-  const Json ours = one.parameters.at("shard").value("input_hashes", Json::array());
-  const Json theirs = other.parameters.at("shard").value("input_hashes", Json::array());
-  const Json unreadable = "";
-  bool compared = false;
-  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
-    if (ours[i] == unreadable || theirs[i] == unreadable) continue;
-    if (ours[i] == theirs[i]) return true;
-    compared = true;
+/// Each shard has the hashes of its own frames, and of a sample of all.
+void require_one_recording(const std::vector<ShardFile>& shards) {
+  std::map<Index, std::pair<FrameHash, const ShardFile*>> known;
+  for (const ShardFile& shard : shards) {
+    const Json& place = shard.parameters["shard"];
+    std::map<Index, FrameHash> hashes = earlier_sample(place);
+    // That sample did not leave out bad frames, so one of them may have been mended since.
+    int differences = hashes.empty() ? 0 : -1;
+    const auto sample = io::parse_hashes(io::json_member<std::string>(place, "sample_hashes", ""));
+    for (std::size_t i = 0; const Index at : spread_over(shard.total, std::ssize(sample)))
+      hashes[at] = sample[i++];
+    for (Index at = shard.begin; const FrameHash hash : shard.header.record.frame_hashes) {
+      if (hash != 0) hashes[at] = hash;
+      ++at;
+    }
+    for (const auto& [at, hash] : hashes) {
+      if (hash == 0) continue;
+      const auto& [first_hash, first] = known.try_emplace(at, hash, &shard).first->second;
+      if (first_hash == hash || ++differences <= 0) continue;
+      throw InputError(fmt::format(
+          "{} and {} were made from different recordings: frame {} of those selected differs",
+          first->name, shard.name, at));
+    }
   }
-  return !compared;
 }
 
 /// In the order of their frames.
@@ -87,9 +106,6 @@ std::vector<ShardFile> open_shards(const std::vector<std::string>& names) {
       throw InputError(first.name + " and " + shard.name + " are not the same output of one run: " +
                        "their kind, their frames, their PSF or their parameters differ");
     }
-    if (!is_same_recording(first, shard)) {
-      throw InputError(first.name + " and " + shard.name + " were made from different recordings");
-    }
   }
   for (const ShardFile& shard : shards) {
     if (shard.begin < next) throw InputError(shard.name + ": another shard has its frames too");
@@ -97,111 +113,120 @@ std::vector<ShardFile> open_shards(const std::vector<std::string>& names) {
     next += shard.count;
   }
   require_next(first.total);
+  require_one_recording(shards);
   return shards;
 }
 
-/// The record of a run without shards.
-io::Provenance whole_record(const std::vector<ShardFile>& shards) {
+/// What a run without shards would have written.
+Wanted whole_output(const std::vector<ShardFile>& shards, const std::string& output,
+                    io::WriteOptions options) {
   const ShardFile& first = shards.front();
   Json parameters = first.parameters;
+  Wanted wanted{output, options.overwrite ? Mode::overwrite : Mode::create};
   for (const ShardFile& shard : shards) {
-    const Json hashes = shard.parameters.value("input_hashes", Json());
-    if (hashes.is_object() && parameters["input_hashes"].is_object())
-      parameters["input_hashes"].update(hashes);
+    // These are the few hashes that 0.1.0 took.
+    if (const Json some = shard.parameters.value("input_hashes", Json()); some.is_object())
+      parameters["input_hashes"].update(some);
+    wanted.frames.insert(wanted.frames.end(), shard.header.frames.begin(),
+                         shard.header.frames.end());
   }
-  io::Provenance record = first.header.record;
-  record.fingerprint = parameters["shard"]["fingerprint"];
+  for (Json& names : parameters["files"]) {
+    for (Json& name : names) name = io::without_folders(name.is_string() ? name : "");
+  }
+  options.fingerprint = parameters["shard"]["fingerprint"];
   parameters["frames"] = Json(parameters["shard"]["frames"]);
   parameters.erase("shard");
   if (parameters.contains("frame_count")) parameters["frame_count"] = first.total;
-  record.parameters = json_text(parameters, -1);
-  return record;
+  options.parameters = io::dump_json(parameters);
+  options.voxel_size = first.header.record.voxel_size;
+  if (first.images) {
+    const bool floats = first.images->info().type.kind == io::SampleType::Kind::floating;
+    options.type = floats ? io::OutputType::float32 : io::OutputType::uint16;
+    options.scale = first.header.record.scale;
+    options.frame_interval = first.images->info().frame_interval;
+    options.flat = parameters.value("output", Json()) == kProjections;
+    wanted.frames.resize(first.total);
+    std::iota(wanted.frames.begin(), wanted.frames.end(), 0);
+  } else if (io::lower_case_extension(output) == ".npy") {
+    options.compression = io::Compression::none;
+  }
+  wanted.write = options;
+  wanted.own_frames = wanted.frames;
+  return wanted;
 }
 
-Index merge_images(const std::vector<ShardFile>& shards, const std::string& output,
-                   const io::WriteOptions& given, Monitor& monitor) {
-  io::WriteOptions options = given;
-  const ShardFile& first = shards.front();
-  const io::Provenance record = whole_record(shards);
-  const bool floats = first.images->info().type.kind == io::SampleType::Kind::floating;
-  options.type = floats ? io::OutputType::float32 : io::OutputType::uint16;
-  options.scale = record.scale;
-  options.voxel_size = record.voxel_size;
-  options.frame_interval = first.images->info().frame_interval;
-  options.parameters = record.parameters;
-  options.fingerprint = record.fingerprint;
-  // A lone frame is written as a recording, so that it keeps its T axis. Several frames have that
-  // axis anyway, and need no journal.
-  options.recording = first.total == 1;
-  if (first.parameters.value("output", Json()) == kProjections) options = as_projections(options);
-  io::Dimensions dimensions = first.images->dimensions();
-  dimensions.frames = first.total;
-  io::VolumeWriter writer(output, dimensions, options);
-  std::set<Index> missing_frames;
-  for (const ShardFile& shard : shards) {
-    for (Index volume = 0; volume < shard.count * dimensions.channels; ++volume) {
+/// Each gives the rows of the shard that it has added.
+std::vector<Index> add_images(const ShardFile& shard, const io::Hyperstack& images,
+                              ImageOutput& whole, Monitor& monitor) {
+  std::set<Index> missing;
+  for (const io::Slot& slot : shard.header.record.missing) missing.insert(slot.frame);
+  const auto [frames, channels, shape] = images.dimensions();
+  Stack plane({1, shape.height, shape.width});
+  std::vector<Index> rows;
+  for (Index row = 0; row < frames; ++row) {
+    if (missing.contains(row)) continue;
+    for (Index i = 0; i < channels * shape.depth; ++i) {
       monitor.poll();
-      const io::Slot slot{volume / dimensions.channels, volume % dimensions.channels};
-      if (std::ranges::count(shard.header.record.missing, slot) > 0) {
-        missing_frames.insert(shard.begin + slot.frame);
-        continue;
-      }
-      PlaneSource planes = shard.images->planes(slot);
+      const std::span<float> samples = plane.mutable_view().samples();
+      images.read_plane({row, i / shape.depth}, i % shape.depth, samples);
       // The writer scales them again, and rounds them to the same integers.
-      planes.read = [read = planes.read, scale = record.scale](Index z, std::span<float> plane) {
-        read(z, plane);
-        for (float& sample : plane) sample = static_cast<float>(sample / scale);
-      };
-      writer.write_volume({shard.begin + slot.frame, slot.channel}, planes);
+      for (float& sample : samples) sample = static_cast<float>(sample / shard.header.record.scale);
+      whole.write(shard.begin + row, i / shape.depth, {i % shape.depth, 0, 0}, plane);
     }
+    rows.push_back(row);
   }
-  writer.publish();
-  return std::ssize(missing_frames);
+  return rows;
 }
 
-template <class Kind>
-Index merge_states(const std::vector<ShardFile>& shards, const std::string& output,
-                   const io::WriteOptions& options, Monitor& monitor) {
-  StateHeader header{whole_record(shards)};
-  for (const ShardFile& shard : shards) {
-    header.frames.insert(header.frames.end(), shard.header.frames.begin(),
-                         shard.header.frames.end());
+std::vector<Index> add_state(const ShardFile& shard, State& whole) {
+  const std::unique_ptr<State> part = State::read(state_path(shard.name));
+  std::vector<Index> rows;
+  for (Index row = 0; row < shard.count; ++row) {
+    if (part->has(row)) rows.push_back(row);
   }
-  if (!is_csv(output) || !std::is_same_v<Kind, TraceState>) (void)io::output_format(output);
-  io::check_writable(output, options.overwrite);
-  Kind whole(output, header);
-  whole.open_for_writing();
-  for (const ShardFile& shard : shards) {
-    monitor.poll();
-    Kind part(shard.name, shard.header);
-    part.load();
-    whole.append(part, shard.begin);
-  }
-  Index missing = 0;
-  for (Index row = 0; row < std::ssize(header.frames); ++row) missing += whole.has(row) ? 0 : 1;
-  whole.publish(options, options.overwrite);
-  return missing;
+  if (!rows.empty()) whole.append(*part, shard.begin);
+  return rows;
 }
 
 }  // namespace
 
-Index merge_shards(const std::vector<std::string>& shards, const std::string& output,
+Index merge_shards(const std::vector<std::string>& names, const std::string& output,
                    const io::WriteOptions& options, const Progress& progress) {
   Monitor monitor(progress);
   FileSet inputs;
-  for (const std::string& name : shards) inputs.insert(name);
+  for (const std::string& name : names) inputs.insert(name);
   refuse_input_as_output(output, inputs);
-  const std::vector<ShardFile> files = open_shards(shards);
-  const bool is_summary = files.front().parameters.value("output", Json()) == kSummary;
-  const auto merge = files.front().images ? merge_images
-                     : is_summary         ? merge_states<SummaryState>
-                                          : merge_states<TraceState>;
-  const Index missing = merge(files, output, options, monitor);
+  const std::vector<ShardFile> shards = open_shards(names);
+  const std::optional<io::Hyperstack>& images = shards.front().images;
+  if (!is_csv(output) || shards.front().parameters.value("output", Json()) != kTraces)
+    (void)io::output_format(output);
+  io::check_writable(output, true);
+  Wanted wanted = whole_output(shards, output, options);
+  const std::unique_ptr<Output> whole =
+      images
+          ? std::unique_ptr<Output>(recording_file(std::move(wanted), images->dimensions().channels,
+                                                   images->dimensions().volume, false, monitor))
+          : std::make_unique<StateOutput>(std::move(wanted), monitor);
+  whole->check();
+  whole->claim();
+  whole->open();
+  Index missing = shards.front().total;
+  for (const ShardFile& shard : shards) {
+    monitor.poll();
+    const std::vector<Index> rows =
+        shard.images ? add_images(shard, *shard.images, dynamic_cast<ImageOutput&>(*whole), monitor)
+                     : add_state(shard, dynamic_cast<StateOutput&>(*whole).state<State>());
+    for (const Index row : rows)
+      whole->commit(shard.begin + row, shard.header.record.frame_hashes[row]);
+    missing -= std::ssize(rows);
+  }
+  whole->publish();
   if (missing > 0) {
-    monitor.warn(output + " lacks " + counted(missing, "frame") +
-                 " that failed. Resume those shards, and merge again.");
+    monitor.warn(fmt::format(
+        "{} lacks {} of its frames, which failed. Resume those shards, and merge again.", output,
+        missing));
   }
   return missing;
 }
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

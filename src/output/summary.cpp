@@ -1,9 +1,12 @@
 #include "src/output/summary.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
-namespace rldecon::job {
+#include "src/output/earlier_releases.hpp"
+
+namespace rldecon::output {
 namespace {
 
 using kernels::Moments;
@@ -20,118 +23,145 @@ Moments combined(const Moments& one, double one_count, const Moments& other, dou
           std::max(one.maximum, other.maximum)};
 }
 
+/// A mean of floats often lies just halfway between two, where the order of its terms would decide.
+/// Rounding to 40 bits first lets merged shards and several GPUs round as one run does.
+float narrowed(double value) {
+  constexpr std::uint64_t kHalf = 1 << 11;
+  return static_cast<float>(
+      std::bit_cast<double>((std::bit_cast<std::uint64_t>(value) + kHalf) & ~(2 * kHalf - 1)));
+}
+
 }  // namespace
 
-SummaryState::SummaryState(std::filesystem::path output, StateHeader header)
-    : State(std::move(output), std::move(header)), stored_(channels_) {
-  for (Channel& channel : stored_) channel.included.assign(rows_, 0);
-}
-
-std::vector<std::filesystem::path> SummaryState::files() const {
-  std::vector<std::filesystem::path> paths(channels_, state_path(output_));
-  for (Index channel = 1; channel < channels_; ++channel) paths[channel] += std::to_string(channel);
-  return paths;
-}
+SummaryState::SummaryState(std::filesystem::path file, StateHeader header)
+    : State(std::move(file), std::move(header)),
+      channels_(size_.channels, {.included = std::string(rows_, 0)}) {}
 
 void SummaryState::load() {
-  loaded_ = true;
-  for (Index channel = 0; channel < channels_; ++channel) {
-    if (std::filesystem::exists(files()[channel])) load_channel(channel);
+  const auto whole = std::make_shared<io::File>(io::File::open(path_));
+  const StateHeader stored = StateHeader::read(*whole);
+  const bool has_all =
+      whole->size() > stored.stored_bytes + channel_bytes() || !is_earlier(stored.record);
+  for (Index channel = 0; channel < size_.channels; ++channel) {
+    Channel& own = channels_[channel];
+    if (has_all) {
+      own.file = whole;
+      own.start = stored.stored_bytes + channel * channel_bytes() + rows_;
+    } else if (const auto file = earlier_channel_file(path_, channel);
+               std::filesystem::exists(file)) {
+      own.file = std::make_shared<io::File>(io::File::open(file));
+      const StateHeader header = StateHeader::read(*own.file);
+      if (header.record.fingerprint != stored.record.fingerprint)
+        throw InputError(file.string() + ": damaged");
+      own.start = header.stored_bytes + rows_;
+    } else {
+      continue;
+    }
+    own.file->require(own.start - rows_, channel_bytes());
+    own.included = own.file->read_text(own.start - rows_, rows_);
   }
-}
-
-void SummaryState::load_channel(Index channel) {
-  Channel& own = stored_[channel];
-  const io::File& file = own.file.emplace(io::File::open(files()[channel]));
-  own.start = check_header(file) + rows_;
-  own.included = file.read_text(own.start - rows_, rows_);
-  file.require(own.start, shape_.size() * sizeof(Moments));
 }
 
 bool SummaryState::has(Index row, Index channel) const {
-  const std::scoped_lock lock(turn_);
-  return stored_[channel].included[row] != 0;
+  const std::scoped_lock lock(turn);
+  return channels_[channel].included[row] != 0;
 }
 
 bool SummaryState::has(Index row) const {
-  const std::scoped_lock lock(turn_);
-  return std::ranges::all_of(stored_, [row](const Channel& own) { return own.included[row] != 0; });
+  return std::ranges::all_of(channels_,
+                             [row](const Channel& own) { return own.included[row] != 0; });
 }
 
-double SummaryState::frames_in(Index channel) const {
-  return static_cast<double>(rows_ - std::ranges::count(stored_[channel].included, 0));
+Index SummaryState::frames_in(Index channel) const {
+  return rows_ - std::ranges::count(channels_[channel].included, 0);
 }
 
 void SummaryState::read_moments(Index channel, Index voxel, std::span<Moments> moments) const {
-  const Channel& own = stored_[channel];
+  const Channel& own = channels_[channel];
   own.file->read(own.start + voxel * sizeof(Moments), std::as_writable_bytes(moments));
 }
 
-void SummaryState::add(Index channel, const std::vector<Index>& rows, const Box& box,
-                       const ReadPlane& read) {
-  const std::scoped_lock lock(turn_);
-  std::string head = header_.bytes();
-  const std::uint64_t start = head.size() + rows_;
-  if (!update_ || update_->channel != channel || update_->rows != rows) {
-    update_.reset();
-    update_ = {channel, rows, 0, std::make_unique<io::AtomicFile>(files()[channel], true)};
+void SummaryState::stage(Index channel, const std::vector<Index>& rows, const Box& box,
+                         const ReadPlane& read, bool is_cumulative) {
+  if (!next_) {
+    next_ = std::make_unique<io::AtomicFile>(path_, true);
+    next_start_ = header_.bytes().size();
   }
-  const io::File& next = update_->file->file();
-  const double before = frames_in(channel);
+  const std::uint64_t start = next_start_ + channel * channel_bytes() + rows_;
+  Channel& own = channels_[channel];
+  own.staged = own.included;
+  for (const Index row : rows) own.staged[row] = 1;
+  uncommitted_.insert(rows.begin(), rows.end());
+  next_->file().write(start - rows_, own.staged);
+  const Index before = is_cumulative && !rows.empty() ? 0 : frames_in(channel);
   // Rows that span the volume lie end to end in the file.
-  const Index run = box.shape.width == shape_.width ? box.shape.plane_size() : box.shape.width;
+  const Index run =
+      box.shape.width == size_.volume.width ? box.shape.plane_size() : box.shape.width;
   std::vector<Moments> plane(box.shape.plane_size());
   std::vector<Moments> earlier(before > 0 ? run : 0);
   for (Index z = 0; z < box.shape.depth; ++z) {
-    read(z, plane);
+    if (!rows.empty()) read(z, plane);
     for (Index done = 0; done < std::ssize(plane); done += run) {
       const Index y = box.corner.y + done / box.shape.width;
-      const Index voxel = ((box.corner.z + z) * shape_.height + y) * shape_.width + box.corner.x;
+      const Index voxel =
+          ((box.corner.z + z) * size_.volume.height + y) * size_.volume.width + box.corner.x;
       const std::span<Moments> added = std::span(plane).subspan(done, run);
       if (before > 0) read_moments(channel, voxel, earlier);
       for (std::size_t i = 0; i < earlier.size(); ++i) {
-        added[i] = combined(earlier[i], before, added[i], static_cast<double>(rows.size()));
+        added[i] = rows.empty() ? earlier[i]
+                                : combined(earlier[i], static_cast<double>(before), added[i],
+                                           static_cast<double>(rows.size()));
       }
-      next.write(start + voxel * sizeof(Moments), std::as_bytes(added));
+      next_->file().write(start + voxel * sizeof(Moments), std::as_bytes(added));
     }
   }
-  update_->voxels += box.shape.size();
-  if (update_->voxels < shape_.size()) return;
-  head += stored_[channel].included;
-  for (const Index row : rows) head[start - rows_ + row] = 1;
-  next.write(0, head);
-  update_->file->commit();
-  is_empty_ = false;
-  update_.reset();
-  load_channel(channel);
+}
+
+void SummaryState::commit(Index row, io::FrameHash hash) {
+  header_.record.frame_hashes[row] = hash;
+  if (uncommitted_.erase(row) > 0 && uncommitted_.empty()) checkpoint();
+}
+
+void SummaryState::checkpoint() {
+  next_->file().write(0, header_.bytes());
+  std::exchange(next_, nullptr)->commit();
+  const auto file = std::make_shared<io::File>(io::File::open(path_));
+  for (Index channel = 0; Channel & own : channels_)
+    own = {file, next_start_ + channel++ * channel_bytes() + rows_, own.staged};
+}
+
+void SummaryState::abandon() {
+  const std::scoped_lock lock(turn);
+  next_.reset();
+  uncommitted_.clear();
 }
 
 void SummaryState::append(const State& shard, Index first_row) {
   const auto& other = dynamic_cast<const SummaryState&>(shard);
-  for (Index channel = 0; channel < channels_; ++channel) {
+  for (Index channel = 0; channel < size_.channels; ++channel) {
     std::vector<Index> rows;
     for (Index row = 0; row < other.rows_; ++row) {
       if (other.has(row, channel)) rows.push_back(first_row + row);
     }
-    if (rows.empty()) continue;
-    add(channel, rows, {{}, shape_}, [&](Index z, std::span<Moments> plane) {
-      other.read_moments(channel, z * shape_.plane_size(), plane);
-    });
+    const auto read = [&](Index z, std::span<Moments> plane) {
+      other.read_moments(channel, z * size_.volume.plane_size(), plane);
+    };
+    stage(channel, rows, {{}, size_.volume}, read, false);
   }
+  std::erase_if(uncommitted_, [&](Index row) { return !other.has(row - first_row); });
 }
 
-void SummaryState::write_output(const io::WriteOptions& options) const {
-  io::VolumeWriter writer(output_, {1, kStatistics * channels_, shape_}, options);
-  std::vector<Moments> moments(shape_.plane_size());
-  Stack plane({1, shape_.height, shape_.width});
-  for (Index channel = 0; channel < channels_; ++channel) {
-    const double frames = frames_in(channel);
-    for (Index z = 0; z < shape_.depth; ++z) {
-      read_moments(channel, z * shape_.plane_size(), moments);
+void SummaryState::write_output(const std::filesystem::path& path, io::WriteOptions options) const {
+  io::VolumeWriter writer(path, {1, kStatistics * size_.channels, size_.volume}, options);
+  std::vector<Moments> moments(size_.volume.plane_size());
+  Stack plane({1, size_.volume.height, size_.volume.width});
+  for (Index channel = 0; channel < size_.channels; ++channel) {
+    const auto frames = static_cast<double>(frames_in(channel));
+    for (Index z = 0; z < size_.volume.depth; ++z) {
+      read_moments(channel, z * size_.volume.plane_size(), moments);
       const auto write = [&](Index statistic, const auto& value_of) {
-        std::ranges::transform(moments, plane.mutable_view().data, [&](const Moments& voxel) {
-          return static_cast<float>(value_of(voxel));
-        });
+        std::ranges::transform(moments, plane.mutable_view().data,
+                               [&](const Moments& voxel) { return narrowed(value_of(voxel)); });
         writer.write_box({0, kStatistics * channel + statistic}, {z, 0, 0}, plane);
       };
       write(0, [](const Moments& voxel) { return voxel.mean; });
@@ -142,4 +172,4 @@ void SummaryState::write_output(const io::WriteOptions& options) const {
   writer.publish();
 }
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

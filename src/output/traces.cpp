@@ -1,12 +1,13 @@
 #include "src/output/traces.hpp"
 
+#include <cmath>
+
 #include <fmt/ranges.h>
 
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/hash.hpp"
-#include "src/job/sinks/reduced_output.hpp"
 
-namespace rldecon::job {
+namespace rldecon::output {
 namespace {
 
 std::uint64_t checksum_of(std::span<const float> means) {
@@ -15,59 +16,60 @@ std::uint64_t checksum_of(std::span<const float> means) {
 
 }  // namespace
 
-TraceState::TraceState(std::filesystem::path output, StateHeader header)
-    : State(std::move(output), std::move(header)) {}
-
 std::uint64_t TraceState::offset_of(Index row) const {
-  return start_ + row * (channels_ * shape_.width * sizeof(float) + sizeof(std::uint64_t));
+  return start_ +
+         row * (size_.channels * size_.volume.width * sizeof(float) + sizeof(std::uint64_t));
 }
 
 void TraceState::load() {
-  file_ = io::File::open(state_path(output_));
-  start_ = check_header(file_);
+  file_ = io::File::open(path_);
+  start_ = StateHeader::read(file_).stored_bytes;
   file_.require(0, offset_of(rows_));
-  loaded_ = true;
 }
 
-void TraceState::open_for_writing() {
-  State::open_for_writing();
-  file_ = lock_->under_claim(state_path(output_));
-  start_ = check_header(file_);
-  if (loaded_) renew_input_hashes();
-}
-
-/// A frame that failed may have been mended, and its old hash would refuse the next resume. The
-/// rows follow the header, so the header must keep its length.
-void TraceState::renew_input_hashes() {
-  StateHeader stored = StateHeader::read(file_);
-  Json parameters = stored.parameters();
-  const Json now = header_.parameters().value("input_hashes", Json::object());
-  for (const auto& [number, hash] : parameters["input_hashes"].items()) {
-    const Json fresh = now.value(number, Json());
-    if (fresh.dump().size() == hash.dump().size()) hash = fresh;
-  }
-  stored.record.parameters = json_text(parameters, -1);
-  if (const std::string bytes = stored.bytes(); bytes.size() == start_) file_.write(0, bytes);
+/// The rows move to a new file, whose header has room for every hash.
+void TraceState::open(const io::File& claim) {
+  const std::string head = header_.bytes();
+  const std::uint64_t body = offset_of(rows_) - start_;
+  io::AtomicFile next(path_, true);
+  next.file().write(0, head);
+  next.file().resize(head.size() + body);
+  constexpr std::uint64_t kPiece = 1 << 20;
+  for (std::uint64_t done = 0; file_.descriptor() >= 0 && done < body; done += kPiece)
+    next.file().write(head.size() + done,
+                      file_.read_text(start_ + done, std::min(kPiece, body - done)));
+  next.commit();
+  file_ = claim.under_claim(path_, path_);
+  start_ = head.size();
+  hashes_start_ = io::find_frame_hashes(head);
 }
 
 void TraceState::write(Index row, std::span<const float> means) {
-  const std::uint64_t checksum = checksum_of(means);
-  std::string bytes(reinterpret_cast<const char*>(means.data()), means.size_bytes());
-  file_.write(offset_of(row),
-              bytes.append(reinterpret_cast<const char*>(&checksum), sizeof checksum));
-  is_empty_ = false;
+  file_.write(offset_of(row), std::as_bytes(means));
+}
+
+void TraceState::commit(Index row, io::FrameHash hash) {
+  header_.record.frame_hashes[row] = hash;
+  file_.write(hashes_start_ + 16 * row, io::to_hex({&hash, 1}));
+  const std::uint64_t checksum = checksum_of(read_unchecked(row));
+  file_.write(offset_of(row + 1) - sizeof checksum, std::as_bytes(std::span(&checksum, 1)));
+}
+
+std::vector<float> TraceState::read_unchecked(Index row) const {
+  std::vector<float> means(size_.channels * size_.volume.width);
+  file_.read(offset_of(row), std::as_writable_bytes(std::span(means)));
+  return means;
 }
 
 std::optional<std::vector<float>> TraceState::read(Index row) const {
-  std::vector<float> means(channels_ * shape_.width);
+  const std::vector<float> means = read_unchecked(row);
   std::uint64_t checksum = 0;
-  file_.read(offset_of(row), std::as_writable_bytes(std::span(means)));
   file_.read(offset_of(row + 1) - sizeof checksum, std::as_writable_bytes(std::span(&checksum, 1)));
   return checksum == checksum_of(means) ? std::optional(means) : std::nullopt;
 }
 
 std::vector<float> TraceState::shown(Index row) const {
-  return read(row).value_or(std::vector<float>(channels_ * shape_.width, NAN));
+  return read(row).value_or(std::vector<float>(size_.channels * size_.volume.width, NAN));
 }
 
 void TraceState::append(const State& shard, Index first_row) {
@@ -77,42 +79,43 @@ void TraceState::append(const State& shard, Index first_row) {
   }
 }
 
-void TraceState::write_output(const io::WriteOptions& options) const {
+void TraceState::write_output(const std::filesystem::path& path, io::WriteOptions options) const {
   file_.sync();
-  if (is_csv(output_)) return write_csv(options.overwrite);
-  io::WriteOptions table = options;
-  table.flat = true;
-  table.voxel_size = {};
-  io::VolumeWriter writer(output_, {1, channels_, {1, rows_, shape_.width}}, table);
+  if (is_csv(path)) return write_csv(path, options.overwrite);
+  options.flat = true;
+  options.voxel_size = {};
+  io::VolumeWriter writer(path, {1, size_.channels, {1, rows_, size_.volume.width}}, options);
   for (Index row = 0; row < rows_; ++row) {
     const std::vector<float> means = shown(row);
-    for (Index channel = 0; channel < channels_; ++channel) {
-      writer.write_box({0, channel}, {0, row, 0}, {&means[channel * shape_.width], shape_});
+    for (Index channel = 0; channel < size_.channels; ++channel) {
+      writer.write_box({0, channel}, {0, row, 0},
+                       {&means[channel * size_.volume.width], size_.volume});
     }
   }
   writer.publish();
 }
 
-void TraceState::write_csv(bool overwrite) const {
-  const Json parameters = header_.parameters();
-  const Json interval = parameters.value("seconds_per_frame", Json());
-  io::AtomicFile output(output_, overwrite);
+void TraceState::write_csv(const std::filesystem::path& path, bool overwrite) const {
+  const nlohmann::json parameters = header_.parameters();
+  const auto interval = parameters.value("seconds_per_frame", nlohmann::json());
+  io::AtomicFile output(path, overwrite);
   std::uint64_t size = 0;
   const auto write_line = [&](const std::string& line) {
     output.file().write(std::exchange(size, size + line.size() + 1), line + '\n');
   };
   write_line(fmt::format("frame,{}{}{}", interval.is_null() ? "" : "seconds,",
-                         channels_ > 1 ? "channel," : "",
+                         size_.channels > 1 ? "channel," : "",
                          fmt::join(parameters.at("label_numbers").get<std::vector<Index>>(), ",")));
   for (Index row = 0; row < rows_; ++row) {
     const std::vector<float> means = shown(row);
     const Index frame = header_.frames[row];
-    for (Index channel = 0; channel < channels_; ++channel) {
+    for (Index channel = 0; channel < size_.channels; ++channel) {
       std::string line = fmt::to_string(frame);
       // Twelve digits give 0.3 for 3 times 0.1.
       if (!interval.is_null()) line += fmt::format(",{:.12g}", interval.get<double>() * frame);
-      if (channels_ > 1) line += fmt::format(",{}", channel);
-      for (const float mean : std::span(means).subspan(channel * shape_.width, shape_.width)) {
+      if (size_.channels > 1) line += fmt::format(",{}", channel);
+      for (const float mean :
+           std::span(means).subspan(channel * size_.volume.width, size_.volume.width)) {
         // NumPy, pandas, R and MATLAB all read this spelling.
         line += std::isnan(mean) ? ",NaN" : fmt::format(",{}", mean);
       }
@@ -122,4 +125,4 @@ void TraceState::write_csv(bool overwrite) const {
   output.commit();
 }
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

@@ -4,7 +4,7 @@
 
 #include "src/output/state.hpp"
 
-namespace rldecon::job {
+namespace rldecon::output {
 
 /// The table of traces. After the header, each frame has a place for its float32 means, channel by
 /// channel, and 8 bytes of checksum. A row that was never written, or that a power cut tore, fails
@@ -12,23 +12,20 @@ namespace rldecon::job {
 /// "seconds_per_frame" if they are known. Threads may write different rows at once.
 class TraceState final : public State {
  public:
-  TraceState(std::filesystem::path output, StateHeader header);
+  using State::State;
 
   void load() override;
-  void open_for_writing() override;
+  void open(const io::File& claim) override;
   [[nodiscard]] bool has(Index row) const override { return read(row).has_value(); }
-  void append(const State& shard, Index first_row) override;
-
+  /// The row counts once it is committed.
   void write(Index row, std::span<const float> means);
+  void commit(Index row, io::FrameHash hash) override;
+  void append(const State& shard, Index first_row) override;
+  void write_output(const std::filesystem::path& path, io::WriteOptions options) const override;
 
  private:
-  void renew_input_hashes();
-  void write_output(const io::WriteOptions& options) const override;
-  [[nodiscard]] std::vector<std::filesystem::path> files() const override {
-    return {state_path(output_)};
-  }
-  [[nodiscard]] std::uint64_t body_bytes() const override { return offset_of(rows_) - start_; }
-  void write_csv(bool overwrite) const;
+  void write_csv(const std::filesystem::path& path, bool overwrite) const;
+  [[nodiscard]] std::vector<float> read_unchecked(Index row) const;
   [[nodiscard]] std::optional<std::vector<float>> read(Index row) const;
   /// With NaN for a frame that is missing.
   [[nodiscard]] std::vector<float> shown(Index row) const;
@@ -36,6 +33,7 @@ class TraceState final : public State {
 
   io::File file_;
   std::uint64_t start_ = 0;
+  std::uint64_t hashes_start_ = 0;
 };
 
-}  // namespace rldecon::job
+}  // namespace rldecon::output

@@ -1,6 +1,7 @@
 #include "src/picture/canvas.hpp"
 
 #include <png.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
@@ -58,7 +59,10 @@ Canvas Canvas::resized(Index width, Index height) const {
   return result;
 }
 
-std::string Canvas::png() const {
+constexpr std::size_t kHeaderBytes = 33;
+constexpr std::string_view kNoteStart("tEXtSoftware\0rldecon ", 21);
+
+std::string Canvas::png(const std::string& note) const {
   static_assert(sizeof(Colour) == 3, "libpng reads the pixels as packed RGB");
   png_image image{};
   image.version = PNG_IMAGE_VERSION;
@@ -71,7 +75,20 @@ std::string Canvas::png() const {
     throw Error("cannot encode a PNG: " + std::string(image.message));
   }
   bytes.resize(size);
-  return bytes;
+  const auto big_endian = [](std::uint64_t number) {
+    return std::string{static_cast<char>(number >> 24), static_cast<char>(number >> 16),
+                       static_cast<char>(number >> 8), static_cast<char>(number)};
+  };
+  // libpng's simple interface writes no text, so the chunk is put in after the header.
+  const std::string chunk = std::string(kNoteStart) + note + '.';
+  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+  return bytes.insert(kHeaderBytes, big_endian(chunk.size() - 4) + chunk + big_endian(checksum));
+}
+
+std::optional<std::string> note_in_png(std::string_view start) {
+  start.remove_prefix(std::min(kHeaderBytes + 4, start.size()));
+  if (!start.starts_with(kNoteStart)) return std::nullopt;
+  return std::string(start.substr(kNoteStart.size(), start.find('.') - kNoteStart.size()));
 }
 
 }  // namespace rldecon::picture

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,7 +49,8 @@ class Canvas {
   /// Each pixel takes the colour of the nearest one here.
   [[nodiscard]] Canvas resized(Index width, Index height) const;
   /// The bytes of a PNG file.
-  [[nodiscard]] std::string png() const;
+  /// It says that rldecon drew it, with a `note` of letters and digits.
+  [[nodiscard]] std::string png(const std::string& note = "") const;
 
  private:
   [[nodiscard]] std::size_t offset(Pixel pixel) const {
@@ -59,5 +61,8 @@ class Canvas {
   Index height_;
   std::vector<Colour> pixels_;
 };
+
+/// Given the first bytes of a file: the note of Canvas::png, or nothing if that did not write it.
+std::optional<std::string> note_in_png(std::string_view start);
 
 }  // namespace rldecon::picture

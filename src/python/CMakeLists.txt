@@ -26,7 +26,7 @@ function(rldecon_add_python_module name)
   set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${layout}/rldecon
                         BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
-rldecon_add_python_module(core rldecon_options OpenMP::OpenMP_CXX)
+rldecon_add_python_module(core rldecon_planner OpenMP::OpenMP_CXX)
 rldecon_add_python_module(files rldecon_job rldecon_spectrum_file)
 
 get_directory_property(targets BUILDSYSTEM_TARGETS)

@@ -9,14 +9,14 @@
 
 #include <array>
 #include <chrono>
-#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "rldecon/rldecon.hpp"
+#include "src/base/printable.hpp"
 #include "src/device/any_stack.hpp"
-#include "src/options/job.hpp"
+#include "src/job/planner/plan_spec.hpp"
 #include "src/python/gil.hpp"
 
 // What _core and _files pass to each other. Python holds all of it, and _core binds it.
@@ -83,36 +83,20 @@ struct Tensor {
 /// Names and texts come as bytes, so that every file name can be given.
 inline std::string bytes_of(const nb::bytes& text) { return {text.c_str(), text.size()}; }
 
-/// A job, with the images that its options view and the warnings that they have received.
+/// A job, with the warnings that its options have received.
 struct Settings {
   Settings() {
-    job.options.warn = [this](const std::string& line) { warnings.push_back(line); };
+    job.options.warn = [this](const std::string& line) { warnings.push_back(printable(line)); };
     job.options.warn_of_frame = job.options.warn;
   }
   Settings(const Settings&) = delete;
   Settings& operator=(const Settings&) = delete;
 
   job::Job job;
-  std::deque<Stack> images;
+  job::SpectrumCache cache;
   std::vector<std::string> warnings;
   /// Called like a progress function, but during set-up too, and with numbers that mean nothing.
   nb::object keeps_going = nb::none();
-};
-
-/// What a plan is made from.
-struct Psf {
-  PlaneSource planes;
-  std::optional<SpectrumSource> spectrum;
-
-  [[nodiscard]] Shape shape() const { return spectrum ? spectrum->psf_shape : planes.shape; }
-
-  /// Those of a plan with this PSF, for frames of this shape. Throws InputError.
-  [[nodiscard]] Options options_for(Shape frame, const job::Job& job) const {
-    Options options = job.plan_options();
-    options.psf = spectrum ? spectrum->options : job.psf_options(planes.shape.depth);
-    if (options.crop && !job.crops_depth) options.crop->shape.depth = frame.depth;
-    return options;
-  }
 };
 
 /// Raises what a signal handler raises: KeyboardInterrupt, for Ctrl-C. Call it without the GIL.
@@ -151,15 +135,5 @@ class Watcher {
   nb::handle progress_;
   Clock::time_point last_look_ = Clock::now();
 };
-
-/// Lets Ctrl-C in between planes, where planning spends its time.
-template <class Source>
-Source interruptible(Source source) {
-  source.read = [read = source.read](Index index, auto samples) {
-    check_signals();
-    read(index, samples);
-  };
-  return source;
-}
 
 }  // namespace rldecon::python

@@ -42,6 +42,18 @@ void RunningMoments::read_plane(Index z, std::span<kernels::Moments> plane) {
   device_.download(plane.data(), moments_.data() + z * shape_.plane_size(), plane.size_bytes());
 }
 
+void RunningMoments::load(Index frames,
+                          const std::function<void(Index, std::span<kernels::Moments>)>& read) {
+  std::vector<kernels::Moments> plane(shape_.plane_size());
+  for (Index z = 0; z < shape_.depth; ++z) {
+    read(z, plane);
+    device_.upload(moments_.data() + z * shape_.plane_size(), plane.data(),
+                   std::span(plane).size_bytes());
+  }
+  const kernels::FrameCount count{static_cast<double>(frames)};
+  device_.upload(count_.data(), &count, sizeof count);
+}
+
 /// The first frame to come overwrites the moments.
 void RunningMoments::clear() {
   const kernels::FrameCount none{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,6 +43,8 @@ class RunningMoments {
   void add(const DeviceVolume& volume);
   /// Waits.
   void read_plane(Index z, std::span<kernels::Moments> plane);
+  /// Goes on from the moments of `frames` frames, which `read` gives plane by plane.
+  void load(Index frames, const std::function<void(Index, std::span<kernels::Moments>)>& read);
   void clear();
 
  private:

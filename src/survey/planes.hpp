@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rldecon/stack.hpp"
+#include "src/base/arithmetic.hpp"
 
 // Throughout this folder, a pixel that is NaN is masked, and no measure counts it.
 namespace rldecon::survey {
@@ -15,14 +16,6 @@ inline double real(Index value) { return static_cast<double>(value); }
 inline bool has_whole_counts(StackView image) {
   return std::ranges::all_of(image.samples(),
                              [](float v) { return std::isnan(v) || v == std::trunc(v); });
-}
-
-/// Up to `most` of `count` things, each from the middle of an equal share of them.
-inline std::vector<Index> spread_over(Index count, Index most) {
-  const Index shares = std::min(count, most);
-  std::vector<Index> picked;
-  for (Index i = 0; i < shares; ++i) picked.push_back((2 * i + 1) * count / (2 * shares));
-  return picked;
 }
 
 /// Calls visit(z, plane) for up to `most` planes, in order.

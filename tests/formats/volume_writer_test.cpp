@@ -11,6 +11,7 @@
 #include "src/verify/random.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
+#include "src/formats/write/journal.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -23,15 +24,6 @@ constexpr Dimensions kRecording{3, 2, {3, 9, 14}};
 struct Output {
   std::string name;
   Compression compression;
-
-  [[nodiscard]] WriteOptions recording() const {
-    return {.compression = compression, .fingerprint = "f", .recording = true};
-  }
-  [[nodiscard]] WriteOptions resuming() const {
-    WriteOptions options = recording();
-    options.resume = true;
-    return options;
-  }
 };
 
 Output each_output() {
@@ -51,18 +43,47 @@ Stack numbered_volume(Index index, Shape shape = kRecording.volume) {
 
 Slot slot_at(Index index) { return {index / kRecording.channels, index % kRecording.channels}; }
 
-void write_numbered(VolumeWriter& writer, const std::vector<Index>& indices) {
-  for (const Index index : indices) writer.write_volume(slot_at(index), numbered_volume(index));
-}
+/// A resumable recording, which goes on with the frames that its journal has.
+class Recording {
+ public:
+  Recording(const std::filesystem::path& path, Compression compression)
+      : finished_(journalled_frames(path)),
+        writer_(path, kRecording, {.compression = compression, .recording = true},
+                Resumable{.claim = &claim_, .keeps_partial = std::filesystem::exists(Journal::path_for(path)), .finished = finished_}) {}
 
-void write_the_rest(VolumeWriter& writer) {
-  for (Index index = 0; index < kRecording.volume_count(); ++index) {
-    if (!writer.has(slot_at(index))) write_numbered(writer, {index});
+  static std::vector<bool> journalled_frames(const std::filesystem::path& path) {
+    std::vector<bool> frames(kRecording.frames);
+    if (!std::filesystem::exists(Journal::path_for(path))) return frames;
+    const Journal journal = Journal::read(path).value();
+    for (Index frame = 0; frame < kRecording.frames; ++frame) {
+      frames[frame] = journal.end_offsets[frame * kRecording.channels] != 0;
+      CHECK(journal.recording.record.frame_hashes[frame] == (frames[frame] ? 100 + frame : 0));
+    }
+    return frames;
   }
-  writer.publish();
-}
 
-/// For each volume: 'v' if it is the numbered one, '0' if it is dark, else '?'.
+  void write(Index frame, bool commits = true) {
+    for (Index index = 2 * frame; index < 2 * frame + 2; ++index)
+      writer_.write_box(slot_at(index), {}, numbered_volume(index));
+    if (commits) writer_.commit_frame(frame, 100 + frame);
+  }
+
+  void finish() {
+    for (Index frame = 0; frame < kRecording.frames; ++frame) {
+      if (!finished_[frame]) write(frame);
+    }
+    writer_.publish();
+  }
+
+  VolumeWriter& writer() { return writer_; }
+
+ private:
+  File claim_;
+  std::vector<bool> finished_;
+  VolumeWriter writer_;
+};
+
+/// For each volume: 'v' if it is the numbered one, 'n' if it is NaN, else '?'.
 std::string recorded_volumes(const std::filesystem::path& path) {
   const Hyperstack stack = open_hyperstack(path, Reading::volumes, {.all_channels = true});
   REQUIRE(stack.dimensions() == kRecording);
@@ -70,7 +91,7 @@ std::string recorded_volumes(const std::filesystem::path& path) {
   for (Index index = 0; index < kRecording.volume_count(); ++index) {
     const Stack volume = read_all(stack.planes(slot_at(index)));
     found += verify::same_bits(volume, numbered_volume(index)) ? 'v'
-             : verify::total(volume) == 0                      ? '0'
+             : std::ranges::all_of(volume.view().samples(), [](float voxel) { return std::isnan(voxel); }) ? 'n'
                                                                : '?';
   }
   return found;
@@ -106,7 +127,6 @@ TEST_CASE("tiles in any order make a volume") {
                                          {{0, 0, 0}, {1, 9, 14}},
                                          {{1, 4, 0}, {2, 5, 5}},
                                          {{1, 0, 0}, {2, 4, 14}}}) {
-    CHECK_FALSE(writer.has({}));
     Stack tile(box.shape);
     for (Index z = 0; z < box.shape.depth; ++z) {
       for (Index y = 0; y < box.shape.height; ++y) {
@@ -116,7 +136,6 @@ TEST_CASE("tiles in any order make a volume") {
     }
     writer.write_box({}, box.corner, tile);
   }
-  CHECK(writer.has({}));
   CHECK_FALSE(std::filesystem::exists(folder / output.name));
   writer.publish();
   CHECK(verify::same_bits(read_stack(folder / output.name), volume));
@@ -135,7 +154,7 @@ TEST_CASE("the file depends neither on the threads nor on how the volume is cut 
     VolumeWriter writer(
         folder / output.name, {.volume = whole.shape},
         {.type = type, .compression = output.compression, .threads = threads, .overwrite = true});
-    if (rows == 0) writer.write_volume({}, whole);
+    if (rows == 0) writer.write_box({}, {}, whole);
     for (Index z = 0; rows > 0 && z < whole.shape.depth; ++z) {
       for (Index y = 0; y < whole.shape.height; y += rows) {
         const Shape band{1, std::min(rows, whole.shape.height - y), whole.shape.width};
@@ -178,10 +197,9 @@ TEST_CASE("a disk that fills under several threads is reported, and the box can 
                       {.compression = compression, .threads = 4});
   {
     const FileSizeLimit full(1'500'000);
-    CHECK_THROWS_AS(writer.write_volume({}, volume), StorageError);
+    CHECK_THROWS_AS(writer.write_box({}, {}, volume), StorageError);
   }
-  CHECK_FALSE(writer.has({}));
-  writer.write_volume({}, volume);
+  writer.write_box({}, {}, volume);
   writer.publish();
   CHECK(verify::same_bits(read_stack(folder / "v.tif"), volume));
 }
@@ -196,91 +214,42 @@ TEST_CASE("a writer's memory is small for small planes, and does not grow with l
   CHECK(bytes({41, 8192, 8192}, 8) < 8 * 2'500'000);
 }
 
-TEST_CASE("an interrupted recording looks unfinished and resumes where it stopped") {
+TEST_CASE("an interrupted recording looks unfinished, and keeps the frames that were committed") {
   const Output output = each_output();
   CAPTURE(output.name, output.compression);
   const ScratchFolder folder;
   const std::filesystem::path path = folder / output.name;
   {
-    VolumeWriter writer(path, kRecording, output.recording());
-    write_numbered(writer, {4, 1});
-    writer.write_box(slot_at(2), {}, numbered_volume(9, {1, 9, 14}));
-    CHECK_THROWS_WITH(VolumeWriter(path, kRecording, output.resuming()),
-                      ContainsSubstring("another process"));
+    Recording interrupted(path, output.compression);
+    interrupted.write(2);
+    interrupted.write(0, false);
   }
   CHECK(folder.names() == Names{output.name + ".journal", output.name + ".partial"});
   CHECK_THROWS_WITH(open_dataset(path.string() + ".partial"), ContainsSubstring("--resume"));
-  CHECK_THROWS_WITH(VolumeWriter(path, kRecording, output.recording()),
-                    ContainsSubstring("--resume"));
-
-  WriteOptions changed = output.resuming();
-  changed.fingerprint = "g";
-  CHECK_THROWS_WITH(VolumeWriter(path, kRecording, changed), ContainsSubstring("have changed"));
-  CHECK_THROWS_WITH(VolumeWriter(path, {4, 2, kRecording.volume}, output.resuming()),
-                    ContainsSubstring("4 x 2 volumes"));
-
-  CHECK(finished_volumes(path, kRecording, output.resuming()) ==
-        std::vector<bool>{false, true, false, false, true, false});
-  VolumeWriter writer(path, kRecording, output.resuming());
-  write_the_rest(writer);
-  CHECK(recorded_volumes(path) == "vvvvvv");
-  CHECK(folder.names() == Names{output.name});
-  CHECK_THROWS_WITH(VolumeWriter(path, kRecording, changed), ContainsSubstring("have changed"));
-  CHECK(folder.names() == Names{output.name});
+  CHECK(Recording::journalled_frames(path) == std::vector<bool>{false, false, true});
 }
 
-TEST_CASE("volumes that failed are dark, listed, and supplied by a later run") {
+TEST_CASE("a frame that is dropped is NaN in every channel, and is listed") {
   const Output output = each_output();
   CAPTURE(output.name, output.compression);
   const ScratchFolder folder;
   const std::filesystem::path path = folder / output.name;
-  VolumeWriter first(path, kRecording, output.recording());
-  write_numbered(first, {0, 1, 3, 4});
-  first.write_box(slot_at(2), {}, numbered_volume(9, {1, 9, 14}));
-  first.publish();
-  CHECK(recorded_volumes(path) == "vv0vv0");
-  CHECK(read_provenance(path).value().missing == std::vector{slot_at(2), slot_at(5)});
-
-  {
-    VolumeWriter interrupted(path, kRecording, output.resuming());
-    write_numbered(interrupted, {5});
-  }
-  CHECK(recorded_volumes(path) == "vv0vv0");
-  CHECK(finished_volumes(path, kRecording, output.resuming()) ==
-        std::vector<bool>{true, true, false, true, true, true});
-  VolumeWriter last(path, kRecording, output.resuming());
-  write_the_rest(last);
-  CHECK(recorded_volumes(path) == "vvvvvv");
-  CHECK(read_provenance(path).value().missing.empty());
-
-  const auto written = std::filesystem::last_write_time(path);
-  VolumeWriter(path, kRecording, output.resuming()).publish();
-  const bool untouched = std::filesystem::last_write_time(path) == written;
-  CHECK(untouched);
+  Recording recording(path, output.compression);
+  recording.write(0);
+  recording.write(1, false);
+  recording.writer().drop_frame(1);
+  recording.write(2);
+  recording.writer().publish();
+  CHECK(recorded_volumes(path) == "vvnnvv");
+  CHECK(read_provenance(path).value().missing == std::vector{slot_at(2), slot_at(3)});
+  CHECK(read_provenance(path).value().frame_hashes == std::vector<FrameHash>{100, 0, 102});
   CHECK(folder.names() == Names{output.name});
-}
-
-TEST_CASE("resuming a replacement takes nothing from the file that it replaces") {
-  const ScratchFolder folder;
-  const Output output{"v.h5", Compression::none};
-  const std::filesystem::path path = folder / output.name;
-  VolumeWriter old(path, kRecording, output.recording());
-  write_the_rest(old);
-  WriteOptions replacing = output.recording();
-  replacing.overwrite = true;
-  {
-    VolumeWriter interrupted(path, kRecording, replacing);
-    write_numbered(interrupted, {0});
-  }
-  VolumeWriter(path, kRecording, output.resuming()).publish();
-  CHECK(recorded_volumes(path) == "v00000");
 }
 
 TEST_CASE("wherever the disk fills, nothing looks finished and no volume is lost") {
   const Output output = each_output();
   const ScratchFolder whole;
-  VolumeWriter unbroken(whole / output.name, kRecording, output.recording());
-  write_the_rest(unbroken);
+  Recording(whole / output.name, output.compression).finish();
   const std::uintmax_t size = std::filesystem::file_size(whole / output.name);
 
   // The last of these fail only as the structure is added.
@@ -289,21 +258,20 @@ TEST_CASE("wherever the disk fills, nothing looks finished and no volume is lost
     CAPTURE(output.name, output.compression, limit);
     const ScratchFolder folder;
     const std::filesystem::path path = folder / output.name;
-    std::vector<bool> finished(kRecording.volume_count());
+    std::vector<bool> finished(kRecording.frames);
     const auto run_until_full = [&] {
       const FileSizeLimit full(limit);
-      VolumeWriter writer(path, kRecording, output.recording());
-      for (Index index = 0; index < kRecording.volume_count(); ++index) {
-        write_numbered(writer, {index});
-        finished[index] = true;
+      Recording recording(path, output.compression);
+      for (Index frame = 0; frame < kRecording.frames; ++frame) {
+        recording.write(frame);
+        finished[frame] = true;
       }
-      writer.publish();
+      recording.writer().publish();
     };
     CHECK_THROWS_AS(run_until_full(), StorageError);
     CHECK_FALSE(std::filesystem::exists(path));
-    CHECK(finished_volumes(path, kRecording, output.resuming()) == finished);
-    VolumeWriter writer(path, kRecording, output.resuming());
-    write_the_rest(writer);
+    CHECK(Recording::journalled_frames(path) == finished);
+    Recording(path, output.compression).finish();
     CHECK(recorded_volumes(path) == "vvvvvv");
     CHECK(folder.names() == Names{output.name});
   }
@@ -319,7 +287,7 @@ TEST_CASE("a writer refuses what does not fit, and leaves nothing if it gets not
                     ContainsSubstring("uint16"));
   VolumeWriter writer(folder / "v.tif", kRecording, {.recording = true});
   CHECK_THROWS_AS(writer.write_box({}, {1, 0, 0}, numbered_volume(0)), InputError);
-  CHECK_THROWS_AS(writer.write_volume({3, 0}, numbered_volume(0)), InputError);
+  CHECK_THROWS_AS(writer.write_box({3, 0}, {}, numbered_volume(0)), InputError);
   writer.publish();
   CHECK(folder.names().empty());
 }

@@ -1,5 +1,7 @@
 #include "src/formats/write/container.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -94,6 +96,15 @@ Index OutputLayout::plane_position(Slot slot, Index z) const {
 
 std::uint64_t OutputLayout::data_alignment() const {
   return plane_bytes() >= DirectWriter::kLeastBytes ? DirectWriter::kAlignment : 64;
+}
+
+std::string describe_layout(const Dimensions& dimensions, SampleType type, double scale,
+                            Index strip_height) {
+  return fmt::format(
+      "{} x {} volumes of {} {}{}{}", dimensions.frames, dimensions.channels,
+      to_string(dimensions.volume), to_string(type),
+      scale == 1 ? "" : fmt::format(" at scale {}", scale),
+      strip_height == 0 ? "" : fmt::format(", compressed in strips of {} rows", strip_height));
 }
 
 Head npy_head(const OutputLayout& layout) { return {npy_header_of(layout).size()}; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -35,6 +36,10 @@ struct OutputLayout {
   Index strip_height;
 
   [[nodiscard]] std::vector<Index> shape() const;
+  /// What a volume that was never written holds. NaN cannot pass for a dark frame.
+  [[nodiscard]] float missing_value() const {
+    return type.kind == SampleType::Kind::floating ? NAN : 0;
+  }
   [[nodiscard]] Index plane_count() const {
     return dimensions.volume_count() * dimensions.volume.depth;
   }
@@ -57,6 +62,11 @@ struct OutputLayout {
   /// The alignment of the first sample: a page if the planes are large enough to bypass the cache.
   [[nodiscard]] std::uint64_t data_alignment() const;
 };
+
+/// What must stay the same for a recording to be continued, in words. `strip_height` is 0 unless it
+/// is compressed and unfinished.
+std::string describe_layout(const Dimensions& dimensions, SampleType type, double scale,
+                            Index strip_height = 0);
 
 struct ByteRange {
   std::uint64_t offset = 0;

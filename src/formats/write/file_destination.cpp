@@ -1,96 +1,187 @@
 #include <algorithm>
 
+#include "src/formats/hyperstack.hpp"
 #include "src/formats/write/destination.hpp"
+#include "src/formats/write/journal.hpp"
 #include "src/formats/write/sample_store.hpp"
-#include "src/formats/write/workspace.hpp"
 
 namespace rldecon::io {
 namespace {
 
+/// A resumable output grows in a partial file with a journal, and any other in a temporary file.
 class FileDestination final : public Destination {
  public:
-  FileDestination(const std::filesystem::path& path, const OutputLayout& layout,
-                  const WriteOptions& options, Provenance provenance)
-      : layout_(layout),
-        missing_value_(options.missing_value),
-        provenance_(std::move(provenance)),
-        workspace_(path, layout, options),
-        store_(layout, workspace_.file(), workspace_.target(), workspace_.state().head.bytes,
-               std::ranges::max(workspace_.state().end_offsets), options.threads) {}
+  explicit FileDestination(const WriteRequest& request)
+      : request_(request),
+        layout_(request.layout),
+        channels_(layout_.dimensions.channels),
+        target_(resolve_target(request.path, request.options.overwrite)),
+        journal_{.recording = {request.provenance},
+                 .end_offsets = std::vector<std::uint64_t>(layout_.dimensions.volume_count())} {
+    if (request.resumable) {
+      try {
+        open_partial(*request.resumable);
+      } catch (...) {
+        if (!request.resumable->keeps_partial) remove_partial();
+        throw;
+      }
+    } else {
+      temporary_.emplace(request.path, request.options.overwrite);
+      if (!layout_.compressed) check_free_space(request.path, layout_.data_bytes());
+      start_file();
+    }
+    store_.emplace(layout_, file(), target_, journal_.head.bytes,
+                   std::ranges::max(journal_.end_offsets), request.options.threads);
+  }
 
-  [[nodiscard]] const std::vector<bool>& finished_earlier() const override {
-    return workspace_.earlier().finished;
+  ~FileDestination() override {
+    if (!has_committed_) remove_partial();
   }
+
   Index write_box(Slot slot, Point corner, StackView box, double scale) override {
-    return store_.write_box(slot, corner, box, scale);
+    const Index clipped = store_->write_box(slot, corner, box, scale);
+    if (store_->is_covered(slot)) offsets_of(slot.frame)[slot.channel] = store_->finish(slot);
+    return clipped;
   }
-  [[nodiscard]] bool is_covered(Slot slot) const override { return store_.is_covered(slot); }
-  void abandon(Slot slot) override { store_.abandon(slot); }
-  void finish(Slot slot) override {
-    workspace_.record(layout_.volume_index(slot), store_.finish(slot));
+
+  void commit_frame(Index frame, FrameHash hash) override {
+    std::vector<FrameHash>& hashes = journal_.recording.record.frame_hashes;
+    hashes.resize(layout_.dimensions.frames);
+    hashes[frame] = hash;
+    if (!request_.resumable) return;
+    // In this order, the journal never vouches for what it or the file may lack.
+    partial_.sync();
+    journal_file_.write(hashes_start_ + 16 * frame, to_hex({&hash, 1}));
+    const auto offsets = std::as_bytes(offsets_of(frame));
+    journal_file_.write(journal_file_.size() - (layout_.dimensions.frames - frame) * offsets.size(),
+                        offsets);
+    has_committed_ = true;
+  }
+
+  void drop_frame(Index frame) override {
+    for (Index channel = 0; channel < channels_; ++channel) store_->abandon({frame, channel});
+    std::ranges::fill(offsets_of(frame), 0);
   }
 
   void publish() override {
-    if (!workspace_.state().has_finished_volume()) return workspace_.discard();
-    const std::vector<std::uint64_t> end_offsets = fill_gaps();
+    if (!has_committed_ && (request_.resumable || std::ranges::max(journal_.end_offsets) == 0))
+      return;
+    fill_gaps();
     const auto strips = [&](Slot slot) {
-      return store_.strips(slot, end_offsets[layout_.volume_index(slot)]);
+      return store_->strips(slot, offsets_of(slot.frame)[slot.channel]);
     };
-    const FilledFile filled{.file = workspace_.file(),
-                            .path = workspace_.path(),
-                            .head = workspace_.state().head,
-                            .end = store_.end(),
-                            .strips = strips,
-                            .provenance = std::move(provenance_)};
+    const FilledFile filled{file(),        path(), journal_.head,
+                            store_->end(), strips, journal_.recording.record};
     // This drops what a killed run left of a volume or of the structure.
-    if (filled.file.size() != filled.end) filled.file.resize(filled.end);
+    if (file().size() != filled.end) file().resize(filled.end);
 
+    const bool overwrite = request_.options.overwrite;
     if (layout_.format == OutputFormat::hdf5 && layout_.compressed) {
-      AtomicFile output(workspace_.target(), workspace_.state().replaces);
+      AtomicFile output(target_, overwrite);
       assemble_hdf5(layout_, filled, output.temporary_path());
       output.commit();
-      return workspace_.discard();
+      return remove_partial();
     }
     const auto add_structure = layout_.format == OutputFormat::hdf5  ? finish_hdf5
                                : layout_.format == OutputFormat::npy ? finish_npy
                                                                      : finish_tiff;
     add_structure(layout_, filled);
-    workspace_.commit();
+    if (temporary_) return temporary_->commit();
+    partial_.sync();
+    move_into_place(path(), target_, overwrite);
+    remove_partial();
   }
 
  private:
-  /// Stores the volumes that the workspace lacks: from the published file, or else as missing.
-  std::vector<std::uint64_t> fill_gaps() {
-    const EarlierWork& earlier = workspace_.earlier();
-    std::vector<std::uint64_t> end_offsets = workspace_.state().end_offsets;
-    for (Index volume = 0; volume < std::ssize(end_offsets); ++volume) {
-      if (end_offsets[volume] != 0) continue;
-      const Slot slot = layout_.slot_of(volume);
-      if (earlier.published && earlier.finished[volume]) {
-        write_planes(slot, earlier.published->planes(slot), 1);
-      } else {
-        provenance_.missing.push_back(slot);
-        store_.fill(slot, missing_value_);
-      }
-      end_offsets[volume] = store_.finish(slot);
-    }
-    return end_offsets;
+  [[nodiscard]] const File& file() const { return temporary_ ? temporary_->file() : partial_; }
+  [[nodiscard]] std::filesystem::path path() const {
+    return temporary_ ? temporary_->temporary_path() : partial_path(target_);
+  }
+  std::span<std::uint64_t> offsets_of(Index frame) {
+    return std::span(journal_.end_offsets).subspan(frame * channels_, channels_);
   }
 
+  void start_file() {
+    journal_.head = layout_.format == OutputFormat::hdf5  ? hdf5_head(layout_, file(), path())
+                    : layout_.format == OutputFormat::npy ? npy_head(layout_)
+                                                          : tiff_head(layout_);
+    // The file is sparse until it is filled. A limit on its size shows now rather than hours later.
+    if (!layout_.compressed) file().resize(journal_.head.bytes + layout_.data_bytes());
+  }
+
+  void open_partial(const Resumable& resumable) {
+    const std::filesystem::path journal_path = Journal::path_for(target_);
+    // A partial file is never without a journal, which is how it is known to be ours.
+    journal_file_ = resumable.claim->under_claim(journal_path, request_.path);
+    partial_ = resumable.claim->under_claim(path(), request_.path);
+    if (const auto earlier = resumable.keeps_partial ? Journal::read(target_) : std::nullopt) {
+      journal_.head = earlier->head;
+      journal_.end_offsets = earlier->end_offsets;
+      has_committed_ = std::ranges::max(journal_.end_offsets) > 0;
+      // An attempt to publish may have been cut short after it wrote the signature.
+      partial_.write(0, std::string(std::min<std::uint64_t>(journal_.head.bytes, 8), '\0'));
+    } else {
+      journal_file_.resize(0);
+      journal_file_.sync();
+      partial_.resize(0);
+      start_file();
+    }
+    journal_.recording.supersedes = request_.options.overwrite && !resumable.keeps_published;
+    journal_.recording.layout =
+        describe_layout(layout_.dimensions, layout_.type, request_.options.scale,
+                        layout_.compressed ? layout_.strip_height : 0);
+    journal_.recording.record.frame_hashes.resize(layout_.dimensions.frames);
+    const std::string bytes = journal_.bytes();
+    hashes_start_ = find_frame_hashes(bytes);
+    write_file(journal_path, bytes, true);
+    journal_file_ = resumable.claim->under_claim(journal_path, request_.path);
+  }
+
+  void remove_partial() {
+    if (journal_file_.descriptor() < 0 || !journal_file_.is_ours()) return;
+    std::error_code ignored;
+    std::filesystem::remove(path(), ignored);
+    std::filesystem::remove(Journal::path_for(target_), ignored);
+  }
+
+  /// Stores the frames that the file lacks: from the published one, or else as missing.
+  void fill_gaps() {
+    std::optional<Hyperstack> published;
+    for (Index frame = 0; frame < layout_.dimensions.frames; ++frame) {
+      if (std::ranges::count(offsets_of(frame), 0) == 0) continue;
+      drop_frame(frame);
+      for (Slot slot{frame}; slot.channel < channels_; ++slot.channel) {
+        if (request_.resumable && request_.resumable->finished[frame]) {
+          if (!published)
+            published = open_hyperstack(target_, Reading::volumes, {.all_channels = true});
+          write_planes(slot, published->planes(slot), 1);
+          continue;
+        }
+        journal_.recording.record.missing.push_back(slot);
+        store_->fill(slot, layout_.missing_value());
+        offsets_of(frame)[slot.channel] = store_->finish(slot);
+      }
+    }
+  }
+
+  const WriteRequest& request_;
   const OutputLayout& layout_;
-  float missing_value_;
-  Provenance provenance_;
-  Workspace workspace_;
-  SampleStore store_;
+  Index channels_;
+  std::filesystem::path target_;
+  /// Ahead of its file by the frames that are under way.
+  Journal journal_;
+  File journal_file_;
+  std::uint64_t hashes_start_ = 0;
+  bool has_committed_ = false;
+  File partial_;
+  std::optional<AtomicFile> temporary_;
+  std::optional<SampleStore> store_;
 };
 
 }  // namespace
 
-std::unique_ptr<Destination> open_file_destination(const std::filesystem::path& path,
-                                                   const OutputLayout& layout,
-                                                   const WriteOptions& options,
-                                                   Provenance provenance) {
-  return std::make_unique<FileDestination>(path, layout, options, std::move(provenance));
+std::unique_ptr<Destination> open_file_destination(const WriteRequest& request) {
+  return std::make_unique<FileDestination>(request);
 }
 
 }  // namespace rldecon::io

@@ -1,85 +1,38 @@
 #include "src/formats/volume_writer.hpp"
 
-#include <algorithm>
-#include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "rldecon/error.hpp"
 #include "rldecon/version.hpp"
+#include "src/formats/dataset.hpp"
 #include "src/formats/write/sample_store.hpp"
 #include "src/formats/zarr/store.hpp"
 #include "src/formats/zarr/writer.hpp"
 
 namespace rldecon::io {
-namespace {
-
-template <class Volume>
-Index write_and_publish(const std::filesystem::path& path, const Volume& volume,
-                        const WriteOptions& options) {
-  VolumeWriter writer(path, {.volume = volume.shape}, options);
-  const Index clipped = writer.write_volume({}, volume);
-  writer.publish();
-  return clipped;
-}
-
-}  // namespace
 
 struct VolumeWriter::State {
-  State(std::filesystem::path its_path, const Dimensions& dimensions, WriteOptions write_options)
-      : path(std::move(its_path)),
-        options(std::move(write_options)),
-        layout(path, dimensions, options),
-        finished(dimensions.volume_count()) {
-    const auto open =
-        layout.format == OutputFormat::ome_zarr ? zarr::open_destination : open_file_destination;
-    destination = open(path, layout, options,
-                       {.version = std::string(version()),
-                        .parameters = options.parameters,
-                        .fingerprint = options.fingerprint,
-                        .axes = layout.axes,
-                        .voxel_size = options.voxel_size,
-                        .frame_interval = options.frame_interval,
-                        .scale = options.scale});
-    const std::vector<bool>& earlier = destination->finished_earlier();
-    std::copy(earlier.begin(), earlier.end(), finished.begin());
-  }
-
   void require(bool condition, const char* problem) const {
-    if (!condition) throw InputError(path.string() + ": " + problem);
-  }
-
-  [[nodiscard]] Index index_of(Slot slot) const {
-    require(slot.frame >= 0 && slot.frame < layout.dimensions.frames && slot.channel >= 0 &&
-                slot.channel < layout.dimensions.channels,
-            "it has no such frame or channel");
-    return layout.volume_index(slot);
+    if (!condition) throw InputError(request.path.string() + ": " + problem);
   }
 
   void check_box(Slot slot, const Box& box) const {
-    const Shape& volume = layout.dimensions.volume;
+    const auto& [frames, channels, volume] = request.layout.dimensions;
     const auto fits = [](Index start, Index size, Index whole) {
       return start >= 0 && size >= 1 && size <= whole - start;
     };
-    require(!closed, "it has been published already");
-    require(!finished[index_of(slot)], "that volume has been written already");
+    require(destination != nullptr, "it has been published already");
+    require(fits(slot.frame, 1, frames) && fits(slot.channel, 1, channels),
+            "it has no such frame or channel");
     require(fits(box.corner.z, box.shape.depth, volume.depth) &&
                 fits(box.corner.y, box.shape.height, volume.height) &&
                 fits(box.corner.x, box.shape.width, volume.width),
             "a box lies outside its volume");
   }
 
-  void finish(Slot slot) {
-    destination->finish(slot);
-    finished[index_of(slot)] = true;
-  }
-
-  std::filesystem::path path;
-  WriteOptions options;
-  OutputLayout layout;
+  WriteRequest request;
   std::unique_ptr<Destination> destination;
-  /// Read without the lock, so that asking never waits for a write.
-  std::vector<std::atomic<bool>> finished;
-  bool closed = false;
   std::mutex turn;
 };
 
@@ -97,55 +50,74 @@ std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& optio
                        dimensions.channels * dimensions.volume.depth *
                            (kDirectoryBytes + layout.strips_in_plane() * kStripBytes);
   // Resuming a published file copies its volumes a plane at a time.
-  const std::size_t plane = options.resume ? dimensions.volume.plane_size() * sizeof(float) : 0;
+  const std::size_t plane =
+      dimensions.frames > 1 ? dimensions.volume.plane_size() * sizeof(float) : 0;
   return SampleStore::buffer_bytes(layout, options.threads) + tables + plane;
 }
 
 VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Dimensions& dimensions,
-                           const WriteOptions& options)
-    : state_(std::make_unique<State>(path, dimensions, options)) {}
+                           const WriteOptions& options, const std::optional<Resumable>& resumable)
+    : state_(new State{{path, options, {path, dimensions, options}, {}, resumable}}) {
+  WriteRequest& request = state_->request;
+  request.provenance = {.version = std::string(version()),
+                        .parameters = options.parameters,
+                        .fingerprint = options.fingerprint,
+                        .axes = request.layout.axes,
+                        .voxel_size = options.voxel_size,
+                        .frame_interval = options.frame_interval,
+                        .scale = options.scale,
+                        .frame_hashes = options.frame_hashes};
+  state_->destination = request.layout.format == OutputFormat::ome_zarr
+                            ? zarr::open_destination(request)
+                            : open_file_destination(request);
+}
 
 VolumeWriter::~VolumeWriter() = default;
 
-bool VolumeWriter::has(Slot slot) const { return state_->finished[state_->index_of(slot)]; }
-
 Index VolumeWriter::write_volume(Slot slot, const PlaneSource& volume) {
   const std::lock_guard lock(state_->turn);
-  state_->require(volume.shape == state_->layout.dimensions.volume,
+  state_->require(volume.shape == state_->request.layout.dimensions.volume,
                   "a volume has another shape than it");
   state_->check_box(slot, {{}, volume.shape});
-  const Index clipped = state_->destination->write_planes(slot, volume, state_->options.scale);
-  state_->finish(slot);
-  return clipped;
-}
-
-Index VolumeWriter::write_volume(Slot slot, StackView volume) {
-  state_->require(volume.shape == state_->layout.dimensions.volume,
-                  "a volume has another shape than it");
-  return write_box(slot, {}, volume);
+  return state_->destination->write_planes(slot, volume, state_->request.options.scale);
 }
 
 Index VolumeWriter::write_box(Slot slot, Point corner, StackView box) {
   const std::lock_guard lock(state_->turn);
   state_->check_box(slot, {corner, box.shape});
-  const Index clipped = state_->destination->write_box(slot, corner, box, state_->options.scale);
-  if (state_->destination->is_covered(slot)) state_->finish(slot);
-  return clipped;
+  return state_->destination->write_box(slot, corner, box, state_->request.options.scale);
+}
+
+void VolumeWriter::commit_frame(Index frame, FrameHash hash) {
+  const std::lock_guard lock(state_->turn);
+  state_->destination->commit_frame(frame, hash);
+}
+
+void VolumeWriter::drop_frame(Index frame) {
+  const std::lock_guard lock(state_->turn);
+  state_->destination->drop_frame(frame);
 }
 
 void VolumeWriter::publish() {
   const std::lock_guard lock(state_->turn);
-  if (!std::exchange(state_->closed, true)) state_->destination->publish();
+  if (state_->destination) std::exchange(state_->destination, nullptr)->publish();
 }
 
 Index write_stack(const std::filesystem::path& path, const PlaneSource& volume,
                   const WriteOptions& options) {
-  return write_and_publish(path, volume, options);
+  VolumeWriter writer(path, {.volume = volume.shape}, options);
+  const Index clipped = writer.write_volume({}, volume);
+  writer.publish();
+  return clipped;
 }
 
 Index write_stack(const std::filesystem::path& path, StackView volume,
                   const WriteOptions& options) {
-  return write_and_publish(path, volume, options);
+  return write_stack(path, planes_of(volume), options);
+}
+
+std::optional<Provenance> read_provenance(const std::filesystem::path& path) {
+  return zarr::is_store(path) ? zarr::read_provenance(path) : open_dataset(path)->info().provenance;
 }
 
 }  // namespace rldecon::io

@@ -56,7 +56,7 @@ std::vector<Level> levels_of(Shape volume) {
   return levels;
 }
 
-nlohmann::json array_metadata(const OutputLayout& layout, const Level& level, float fill_value) {
+nlohmann::json array_metadata(const OutputLayout& layout, const Level& level) {
   using nlohmann::json;
   const auto [depth, height, width] = level.shape;
   const Shape& chunk = level.chunk;
@@ -81,7 +81,7 @@ nlohmann::json array_metadata(const OutputLayout& layout, const Level& level, fl
           {"shape", for_axes<Index>(layout, {size.frames, size.channels, depth, height, width})},
           {"dimension_names", for_axes<std::string>(layout, {"t", "c", "z", "y", "x"})},
           {"data_type", to_string(layout.type)},
-          {"fill_value", std::isnan(fill_value) ? json("NaN") : json(std::lround(fill_value))},
+          {"fill_value", std::isnan(layout.missing_value()) ? json("NaN") : json(0)},
           {"chunk_grid", extension("regular", {{"chunk_shape", shard}})},
           {"chunk_key_encoding", extension("default", {{"separator", "/"}})},
           {"codecs", json::array({sharding})}};

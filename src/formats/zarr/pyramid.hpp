@@ -30,7 +30,7 @@ struct Level {
 std::vector<Level> levels_of(Shape volume);
 
 /// The zarr.json of a level, without attributes.
-nlohmann::json array_metadata(const OutputLayout& layout, const Level& level, float fill_value);
+nlohmann::json array_metadata(const OutputLayout& layout, const Level& level);
 /// The zarr.json of the image.
 nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& provenance);
 

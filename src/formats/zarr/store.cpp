@@ -49,7 +49,8 @@ bool has_store_name(const std::filesystem::path& path) {
 }
 
 bool is_store(const std::filesystem::path& path) {
-  const bool named = has_store_name(path.has_filename() ? path : path.parent_path());
+  const bool named = has_store_name(path.has_filename() ? path : path.parent_path()) ||
+                     path.extension() == ".partial";
   return !path.empty() && (metadata_file(path) || (named && is_there(path / "0/zarr.json")));
 }
 
@@ -157,8 +158,12 @@ void Store::move(const std::string& name, const std::string& key) const {
   }
 }
 
-void Store::remove(const std::string& name) const {
-  ::unlinkat(top_.descriptor(), name.c_str(), 0);
+void Store::remove(const std::string& key) const {
+  const std::filesystem::path path = key;
+  if (!path.has_parent_path())
+    return static_cast<void>(::unlinkat(top_.descriptor(), key.c_str(), 0));
+  const auto folder = naming_errors(top_.name(), [&] { return open(path.parent_path(), false); });
+  if (folder) ::unlinkat(folder->descriptor(), path.filename().c_str(), 0);
 }
 
 }  // namespace rldecon::io::zarr

@@ -153,7 +153,13 @@ Index VolumeShards::append_planes(Index first_z, StackView planes, double scale)
   return clipped;
 }
 
-void VolumeShards::commit(Slot slot) {
+FrameHash VolumeShards::hash_in(const File& shard) {
+  if (shard.size() < kHeadBytes) return 0;
+  const std::string head = shard.read_text(0, kHeadBytes);
+  return head.starts_with(kSignature) ? parse_hashes(head.substr(kSignature.size())).front() : 0;
+}
+
+void VolumeShards::commit(Slot slot, FrameHash hash) {
   for (std::size_t level = shards_.size(); level-- > 0;) {
     Shard& shard = shards_[level];
     const std::size_t size = shard.index.size() * sizeof(IndexEntry) + kChecksumBytes;
@@ -161,6 +167,7 @@ void VolumeShards::commit(Slot slot) {
     const auto index = std::as_writable_bytes(std::span(shard.index)).first(size);
     set_checksum(index);
     shard.file.write(shard.end, index);
+    shard.file.write(0, std::string(kSignature) + to_hex({&hash, 1}));
     shard.file.sync();
     store_.move(name_of(shard), shard.level.key_of(layout_, slot));
   }

@@ -22,14 +22,20 @@ class VolumeShards {
   Index write_box(Point corner, StackView box, double scale);
   [[nodiscard]] bool is_covered() const { return planes_ == layout_.dimensions.volume.depth; }
   /// Gives the shards their keys. Level 0 is last, so a volume that has that one has them all.
-  void commit(Slot slot);
+  /// It holds `hash` in its first bytes, which Zarr lets a shard leave out of its index.
+  void commit(Slot slot, FrameHash hash);
+  /// 0 if it holds none.
+  static FrameHash hash_in(const File& shard);
 
  private:
+  static constexpr std::string_view kSignature = "rldecon ";
+  static constexpr std::uint64_t kHeadBytes = kSignature.size() + 16;
+
   struct Shard {
     Level level;
     File file;
     std::vector<IndexEntry> index;
-    std::uint64_t end = 0;
+    std::uint64_t end = kHeadBytes;
   };
 
   [[nodiscard]] std::string name_of(const Shard& shard) const;

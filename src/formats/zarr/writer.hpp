@@ -5,16 +5,16 @@
 // OME-Zarr outputs. VolumeWriter and the functions beside it say what these do.
 namespace rldecon::io::zarr {
 
-/// `layout` and `options` must outlive the result. The store records `provenance` from its start.
-std::unique_ptr<Destination> open_destination(const std::filesystem::path& path,
-                                              const OutputLayout& layout,
-                                              const WriteOptions& options, Provenance provenance);
+std::unique_ptr<Destination> open_destination(const WriteRequest& request);
 
 /// This also reads the record of a store that is unfinished.
 std::optional<Provenance> read_provenance(const std::filesystem::path& path);
 
-std::vector<bool> finished_volumes(const std::filesystem::path& path, const OutputLayout& layout,
-                                   const WriteOptions& options);
+/// The volumes that the store at `path` has, if it is laid out as `layout` says.
+StoredRecording read_recording(const std::filesystem::path& path, const OutputLayout& layout);
+
+/// The name of something at the top of a store that no writer of ours puts there, or nothing.
+std::string find_addition(const std::filesystem::path& path);
 
 std::size_t writer_bytes(const Dimensions& dimensions, const WriteOptions& options);
 

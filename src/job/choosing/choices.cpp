@@ -20,59 +20,58 @@ std::string Choices::flags() const {
   return text;
 }
 
-Choices choose(Batch& batch) {
-  Choices choices = Chooser(batch).run();
+Choices choose(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor) {
+  Choices choices = Chooser(job, inputs, resources, monitor).run();
   const std::string flags = choices.flags();
-  batch.monitor.tell(Severity::info, "chose: " + (flags.empty() ? "no flags" : flags));
+  monitor.tell(Severity::info, "chose: " + (flags.empty() ? "no flags" : flags));
   for (const Choice& choice : choices.made) {
     if (!choice.undecided) continue;
-    batch.monitor.note("the data cannot decide, so " + choice.flag() + ": " + choice.reason);
+    monitor.note("the data cannot decide, so " + choice.flag() + ": " + choice.reason);
   }
   return choices;
 }
 
-std::map<std::string, std::string> recorded_choices(const Batch& batch) {
+std::map<std::string, std::string> recorded_choices(const Choices& choices, const Job& job) {
   std::map<std::string, std::string> values;
-  for (const Choice& choice : batch.choices.made) {
+  for (const Choice& choice : choices.made) {
     std::string& value = values[choice.option] = choice.value;
     if (choice.option != "hot_pixels" || value.empty()) continue;
     std::vector<Index> places;
-    for (const Point& hot : batch.job.options.camera.hot_pixels)
+    for (const Point& hot : job.options.camera.hot_pixels)
       places.insert(places.end(), {hot.y, hot.x});
     value = fmt::to_string(fmt::join(places, ","));
   }
   return values;
 }
 
-Json json_of_choices(const Batch& batch) {
-  Json json{{"flags", batch.choices.flags()}, {"options", Json::object()}};
-  for (const Choice& choice : batch.choices.made) {
+Json json_of_choices(const Choices& choices, const Job& job) {
+  Json json{{"flags", choices.flags()}, {"options", Json::object()}};
+  for (const Choice& choice : choices.made) {
     json["reasons"][choice.option] = choice.reason;
     if (choice.undecided) json["undecided"].push_back(choice.option);
     if (choice.value.empty()) continue;
-    Json& value = json["options"][choice.option] = option_named(choice.option).record(batch.job);
+    Json& value = json["options"][choice.option] = option_named(choice.option).record(job);
     if (choice.option == "method") value = choice.value;
     if (choice.option != "hot_pixels") continue;
     value = Json::array();
-    for (const Point& hot : batch.job.options.camera.hot_pixels) value.push_back({hot.y, hot.x});
+    for (const Point& hot : job.options.camera.hot_pixels) value.push_back({hot.y, hot.x});
   }
   return json;
 }
 
-void advise_auto(const Batch& batch) {
-  const Job& job = batch.job;
-  const Psf& psf = batch.spec.psfs.front();
+void advise_auto(const Job& job, const Inputs& inputs, Monitor& monitor) {
+  const Psf& psf = inputs.spec.psfs.front();
   if (psf.options.convention != Convention::centered) return;
   const auto unset = [&](const char* option) {
     return !job.given.contains(option) && !job.side_images.contains(option);
   };
   std::string signs;
   try {
-    const Shape shape = batch.usual->dimensions.volume;
+    const Shape shape = inputs.usual.dimensions.volume;
     if (unset("offset") && unset("background")) {
       Stack plane({1, shape.height, shape.width});
-      FrameReader(batch.recording)
-          .read(batch.selected[batch.selected.size() / 2], 0, {shape.depth / 2, 0, 0},
+      FrameReader(inputs.recording)
+          .read(inputs.selected[inputs.selected.size() / 2], 0, {shape.depth / 2, 0, 0},
                 plane.mutable_view());
       survey::mask_filled_margins(plane.mutable_view());
       const survey::Floor floor =
@@ -92,7 +91,7 @@ void advise_auto(const Batch& batch) {
   } catch (const InputError&) {
     // It is reported when the run comes to it.
   }
-  if (!signs.empty()) batch.monitor.note("these look like raw files (" + signs + "): try --auto");
+  if (!signs.empty()) monitor.note("these look like raw files (" + signs + "): try --auto");
 }
 
 }  // namespace rldecon::job

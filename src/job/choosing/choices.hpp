@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "rldecon/error.hpp"
+#include "src/job/inputs.hpp"
 #include "src/options/json.hpp"
 #include "src/survey/lenslets.hpp"
 
 namespace rldecon::job {
 
-class Batch;
+struct Resources;
 
 /// What was chosen for one option.
 struct Choice {
@@ -45,25 +45,17 @@ struct Choices {
   [[nodiscard]] std::string flags() const;
 };
 
-/// Turns --auto, and each option that is `auto`, into values in the batch's job and spec. They
+/// Turns --auto, and each option that is `auto`, into values in the job and its spec. They
 /// depend on neither the shard nor the frames to do. Throws InputError.
-Choices choose(Batch& batch);
+Choices choose(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor);
 
 /// Each choice as its flag takes it, with the hot pixels listed, for an output's record.
-std::map<std::string, std::string> recorded_choices(const Batch& batch);
-
-/// An output was begun with other choices, as when a sampled frame has since been repaired or the
-/// recording has grown.
-struct ChosenOtherwise : InputError {
-  ChosenOtherwise(const std::string& message, std::map<std::string, std::string> recorded)
-      : InputError(message), earlier(std::move(recorded)) {}
-  std::map<std::string, std::string> earlier;
-};
+std::map<std::string, std::string> recorded_choices(const Choices& choices, const Job& job);
 
 /// The flags, each option's value and the reasons, for the report.
-Json json_of_choices(const Batch& batch);
+Json json_of_choices(const Choices& choices, const Job& job);
 
 /// Tells the user, in one line, if a job without --auto has plainly raw data.
-void advise_auto(const Batch& batch);
+void advise_auto(const Job& job, const Inputs& inputs, Monitor& monitor);
 
 }  // namespace rldecon::job

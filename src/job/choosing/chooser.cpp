@@ -54,17 +54,21 @@ std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); 
 
 }  // namespace
 
-Chooser::Chooser(Batch& batch)
-    : batch_(batch), job_(batch.job), frame_(batch.usual->dimensions.volume) {
-  const Convention convention = batch.spec.psfs.front().options.convention;
+Chooser::Chooser(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor)
+    : job_(job),
+      inputs_(inputs),
+      resources_(resources),
+      monitor_(monitor),
+      frame_(inputs.usual.dimensions.volume) {
+  const Convention convention = inputs.spec.psfs.front().options.convention;
   if (convention != Convention::centered) {
     throw InputError(fmt::format(
         "the {} convention reproduces another program, which has no {}. Use --convention centered.",
         to_string(convention),
         job_.automatic ? "--auto" : option_named(*job_.to_choose.begin()).flag() + " auto"));
   }
-  for (Index channel = 0; channel < batch.spec.channels(); ++channel) {
-    FrameSample sample(batch, channel, kSampledFrames);
+  for (Index channel = 0; channel < inputs.spec.channels(); ++channel) {
+    FrameSample sample(inputs, monitor, channel, kSampledFrames);
     const survey::Noise noise = survey::measure_noise(sample.typical());
     channels_.push_back({std::move(sample), noise});
   }
@@ -73,7 +77,8 @@ Chooser::Chooser(Batch& batch)
 Choices Chooser::run() && {
   if (wants("psf_background")) choose_psf_background();
   // Resampling takes the background off, and all that follows needs the PSF at the frame's scale.
-  batch_.fit_psfs();
+  resample_psfs(job_, inputs_, monitor_);
+  (void)fitted_outline(job_, inputs_, inputs_.usual, resources_.devices.front(), monitor_);
   if (wants("hot_pixels")) choose_hot_pixels();
   if (wants("saturation")) choose_saturation();
   // Hot pixels may be saturated, and must be found alike whether that level is given or chosen.
@@ -101,16 +106,19 @@ bool Chooser::wants(const std::string& option) const {
          (job_.automatic && !job_.given.contains(option) && !job_.side_images.contains(option));
 }
 
+const std::string* Chooser::earlier(const std::string& option) const {
+  const auto& choices = job_.earlier_choices;
+  return choices && choices->contains(option) ? &choices->at(option) : nullptr;
+}
+
 void Chooser::settle(Choice choice) {
-  if (const auto earlier = job_.earlier_choices.find(choice.option);
-      earlier != job_.earlier_choices.end() && choice.option != "hot_pixels") {
-    choice = {choice.option, earlier->second, kAsBefore};
-  }
+  if (earlier(choice.option) != nullptr && choice.option != "hot_pixels")
+    choice = {choice.option, *earlier(choice.option), kAsBefore};
   // The value is parsed from text as a flag's is, so that giving the flag has the same effect.
   if (!choice.value.empty() && choice.option != "hot_pixels") {
     option_named(choice.option).set(job_, choice.value);
   }
-  batch_.spec.take_options(job_);
+  inputs_.spec.take_options(job_);
   choices_.made.push_back(std::move(choice));
 }
 
@@ -122,7 +130,7 @@ void Chooser::choose_method() {
 }
 
 void Chooser::choose_psf_background() {
-  const std::vector<Psf>& psfs = batch_.spec.psfs;
+  const std::vector<Psf>& psfs = inputs_.spec.psfs;
   if (std::ranges::any_of(psfs, [](const Psf& psf) { return static_cast<bool>(psf.spectrum); })) {
     return settle({"psf_background", "", "a spectrum file is prepared already"});
   }
@@ -134,14 +142,13 @@ void Chooser::choose_psf_background() {
 }
 
 void Chooser::choose_hot_pixels() {
-  if (const auto earlier = job_.earlier_choices.find("hot_pixels");
-      earlier != job_.earlier_choices.end()) {
-    if (!earlier->second.empty()) option_named("hot_pixels").set(job_, earlier->second);
-    return settle({"hot_pixels", earlier->second.empty() ? "" : "auto", kAsBefore});
+  if (const std::string* pixels = earlier("hot_pixels")) {
+    if (!pixels->empty()) option_named("hot_pixels").set(job_, *pixels);
+    return settle({"hot_pixels", pixels->empty() ? "" : "auto", kAsBefore});
   }
-  const std::vector<Frame>& frames = batch_.recording.frames();
+  const std::vector<Frame>& frames = inputs_.recording.frames();
   if (std::ranges::any_of(frames, [&](const Frame& frame) {
-        const Input& input = batch_.recording.input_of(frame);
+        const Input& input = inputs_.recording.input_of(frame);
         const Shape& shape = input.dimensions.volume;
         return input.problem.empty() &&
                (shape.height != frame_.height || shape.width != frame_.width);
@@ -151,7 +158,7 @@ void Chooser::choose_hot_pixels() {
   }
   std::vector<Point> hot;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
-    psf_ = sample_psf(batch_.spec.psfs[i], frame_, job_.options);
+    psf_ = sample_psf(inputs_.spec.psfs[i], frame_, job_.options);
     const survey::Sharpness sharpness = survey::sharpness_of(psf_.planes);
     if (!sharpness.tells_hot_pixels()) {
       return settle({"hot_pixels", "", "the PSF is as sharp as a hot pixel", true});
@@ -159,7 +166,7 @@ void Chooser::choose_hot_pixels() {
     const Channel& channel = channels_[i];
     std::ranges::copy(survey::find_hot_pixels(channel.sample.mean(), channel.noise, sharpness),
                       std::back_inserter(hot));
-    const Psf& psf = batch_.spec.psfs[i];
+    const Psf& psf = inputs_.spec.psfs[i];
     if (!psf.spectrum && has_cameras_pixels(psf.shape, frame_, job_.options)) {
       std::ranges::copy(survey::find_stuck_pixels(psf_.planes, sharpness), std::back_inserter(hot));
     }
@@ -193,7 +200,7 @@ void Chooser::choose_saturation() {
 void Chooser::find_floors() {
   for (Channel& channel : channels_) {
     channel.floor = survey::find_floor(channel.sample.mean_above_background(), channel.noise,
-                                       batch_.spec.model());
+                                       inputs_.spec.model());
   }
   const auto light = [](const Channel& channel) {
     return channel.floor.mean - channel.floor.offset;
@@ -219,10 +226,10 @@ void Chooser::choose_camera() {
                               rounded(floor.level, 4)),
             !floor.is_dark() && floor.level > 0});
   }
-  if (!job_.earlier_choices.empty()) {
+  if (job_.earlier_choices) {
     // Whether these two are chosen at all depends on the sample.
     for (const char* option : {"read_noise", "gain"}) {
-      if (job_.earlier_choices.contains(option) && !job_.given.contains(option)) settle({option});
+      if (earlier(option) != nullptr && !job_.given.contains(option)) settle({option});
     }
     return;
   }
@@ -246,11 +253,11 @@ void Chooser::choose_camera() {
 }
 
 void Chooser::choose_support() {
-  if (batch_.spec.model() == Model::volume) {
+  if (inputs_.spec.model() == Model::volume) {
     return settle({"support", "", "a z-stack has no lenslets", job_.to_choose.contains("support")});
   }
   if (psf_.planes.shape().size() == 0)
-    psf_ = sample_psf(batch_.spec.psfs[lead_], frame_, job_.options);
+    psf_ = sample_psf(inputs_.spec.psfs[lead_], frame_, job_.options);
   std::optional<survey::Lenslets>& lenslets = choices_.evidence.lenslets;
   lenslets = survey::find_lenslets(psf_.planes, psf_.origin);
   if (!lenslets) return settle({"support", "", "the PSF shows no even array of lenslets", true});
@@ -270,7 +277,7 @@ void Chooser::choose_support() {
   // Cells that are dark in the sampled frames may lie in any disc that fits those frames as well.
   constexpr double kMostSlack = 0.25;
   const bool loose =
-      slack > kMostSlack * disc.radius && std::ssize(batch_.recording.frames()) > kSampledFrames;
+      slack > kMostSlack * disc.radius && std::ssize(inputs_.recording.frames()) > kSampledFrames;
   settle(
       {"support",
        fmt::format("{:.0f},{:.0f},{:.0f}", disc.y, disc.x,
@@ -284,10 +291,10 @@ void Chooser::choose_support() {
 /// Among a hundred million pixels, some specks of noise pass the PSF's cleaning. They hold next to
 /// no light, but each would be a view.
 void Chooser::choose_psf_trim() {
-  const PlanSpec& spec = batch_.spec;
+  const PlanSpec& spec = inputs_.spec;
   // Frames that are done were made with the trim that their choices have, or with none.
-  if (!job_.earlier_choices.empty()) {
-    if (job_.earlier_choices.contains("psf_trim")) settle({"psf_trim"});
+  if (job_.earlier_choices) {
+    if (earlier("psf_trim") != nullptr) settle({"psf_trim"});
     return;
   }
   if (job_.options.psf.background.index() == 0 || spec.model() != Model::light_field ||
@@ -310,7 +317,7 @@ void Chooser::choose_psf_trim() {
 }
 
 void Chooser::choose_boundary() {
-  const Psf& psf = batch_.spec.psfs[lead_];
+  const Psf& psf = inputs_.spec.psfs[lead_];
   if (kernel_shape(psf.shape, psf.options) != frame_) {
     return settle({"boundary", "", "a PSF that has not the frame's size is padded anyway"});
   }

@@ -2,14 +2,15 @@
 
 #include "src/job/choosing/choices.hpp"
 #include "src/job/choosing/samples.hpp"
+#include "src/job/schedule.hpp"
 #include "src/survey/noise.hpp"
 
 namespace rldecon::job {
 
-/// Makes the choices in turn. Each goes into the batch at once, since later ones build on it.
+/// Makes the choices in turn. Each goes into the job at once, since later ones build on it.
 class Chooser {
  public:
-  explicit Chooser(Batch& batch);
+  Chooser(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor);
   Choices run() &&;
 
  private:
@@ -21,6 +22,8 @@ class Chooser {
 
   /// Whether the option is `auto`, or is left to --auto.
   [[nodiscard]] bool wants(const std::string& option) const;
+  /// What an earlier run of the job chose for it, or null.
+  [[nodiscard]] const std::string* earlier(const std::string& option) const;
   void settle(Choice choice);
   [[nodiscard]] const Channel& lead() const { return channels_[lead_]; }
   [[nodiscard]] float offset_level() const;
@@ -39,8 +42,10 @@ class Chooser {
   void choose_iterations();
   [[nodiscard]] std::optional<Box> trial_region(PlanSpec& spec) const;
 
-  Batch& batch_;
   Job& job_;
+  Inputs& inputs_;
+  const Resources& resources_;
+  Monitor& monitor_;
   Shape frame_;
   std::vector<Channel> channels_;
   /// The channel with most light, which decides what all must share, and its PSF.

@@ -82,9 +82,9 @@ class FrameView {
   Canvas canvas_;
 };
 
-Canvas draw_frame(const Batch& batch) {
-  const Evidence& evidence = batch.choices.evidence;
-  const Options& options = batch.job.options;
+Canvas draw_frame(const Setup& setup) {
+  const Evidence& evidence = setup.choices.evidence;
+  const Options& options = setup.job.options;
   FrameView view(evidence);
   std::vector<std::pair<std::string, Colour>> key{{"frame", picture::kInk}};
   if (const auto* disc = std::get_if<Disc>(&options.support)) {
@@ -136,10 +136,10 @@ Canvas draw_psf(const Psf& psf, int threads) {
 
 }  // namespace
 
-Canvas draw_choices(const Batch& batch) {
+Canvas draw_choices(const Setup& setup) {
   const std::array pictures{
-      draw_frame(batch),
-      draw_psf(batch.spec.psfs[batch.choices.evidence.channel], batch.job.options.threads)};
+      draw_frame(setup),
+      draw_psf(setup.inputs.spec.psfs[setup.choices.evidence.channel], setup.job.options.threads)};
   return picture::side_by_side(pictures);
 }
 

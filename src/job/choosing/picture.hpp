@@ -1,12 +1,12 @@
 #pragma once
 
-#include "src/job/batch.hpp"
+#include "src/job/setup.hpp"
 #include "src/picture/canvas.hpp"
 
 namespace rldecon::job {
 
-/// The frame with its lenslets, disc and bad pixels, beside the PSF coloured by depth. The batch is
+/// The frame with its lenslets, disc and bad pixels, beside the PSF coloured by depth. The job is
 /// a dry run with --auto.
-picture::Canvas draw_choices(const Batch& batch);
+picture::Canvas draw_choices(const Setup& setup);
 
 }  // namespace rldecon::job

@@ -12,14 +12,15 @@
 
 namespace rldecon::job {
 
-FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
-    : batch_(&batch),
+FrameSample::FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, Index most_frames)
+    : inputs_(&inputs),
+      monitor_(&monitor),
       channel_(channel),
-      shape_(batch.usual->dimensions.volume),
-      reader_(std::make_unique<FrameReader>(batch.recording)) {
-  std::vector<Frame> frames = batch.recording.frames();
+      shape_(inputs.usual.dimensions.volume),
+      reader_(std::make_unique<FrameReader>(inputs.recording)) {
+  std::vector<Frame> frames = inputs.recording.frames();
   std::erase_if(frames, [&](const Frame& frame) {
-    const Input& input = batch.recording.input_of(frame);
+    const Input& input = inputs.recording.input_of(frame);
     return !input.problem.empty() || input.dimensions.volume != shape_;
   });
   const Box middle{{shape_.depth / 2, 0, 0}, {1, shape_.height, shape_.width}};
@@ -30,16 +31,16 @@ FrameSample::FrameSample(const Batch& batch, Index channel, Index most_frames)
   std::vector<float> counts;
   std::vector<std::pair<double, Frame>> ranked;
   std::string first_error;
-  for (const Index i : survey::spread_over(std::ssize(frames), most_frames)) {
-    batch.monitor.poll();
+  for (const Index i : spread_over(std::ssize(frames), most_frames)) {
+    monitor.poll();
     typical_ = frames[i];
     try {
       Stack plane = read(middle);
-      batch.spec.check_planes(plane, channel, middle.corner.z,
-                              batch.recording.describe(typical_) + ": the frame");
+      inputs.spec.check_planes(plane, channel, middle.corner.z,
+                               inputs.recording.describe(typical_) + ": the frame");
       if (survey::mask_filled_margins(plane.mutable_view()) &&
-          batch.spec.image("mask") == nullptr) {
-        batch.monitor.warn(
+          inputs.spec.image("mask") == nullptr) {
+        monitor.warn(
             "some pixels are exactly 0, far below the rest, as in the margins of a registered "
             "frame. "
             "They are left out of what is chosen, but only --mask leaves them out of the fit.");
@@ -84,7 +85,7 @@ Stack FrameSample::read(const Box& box) const {
 }
 
 void FrameSample::read_plane(const Stack& held, Index z, MutableStackView plane) const {
-  batch_->monitor.poll();
+  monitor_->poll();
   if (shape_.depth == 1) {
     std::ranges::copy(held.view().samples(), plane.data);
     return;
@@ -94,10 +95,10 @@ void FrameSample::read_plane(const Stack& held, Index z, MutableStackView plane)
 }
 
 void FrameSample::mask(MutableStackView pixels, Point corner) const {
-  const Options& options = batch_->spec.options;
+  const Options& options = inputs_->spec.options;
   const Shape& shape = pixels.shape;
   for (float& value : pixels.samples()) value = std::abs(value) < saturation_ ? value : NAN;
-  if (const SideImage* image = batch_->spec.image("mask")) {
+  if (const SideImage* image = inputs_->spec.image("mask")) {
     const Stack kept = image->read(channel_, {corner, shape});
     for (Index i = 0; i < shape.size(); ++i) {
       if (kept.view().data[i % kept.shape().size()] == 0) pixels.data[i] = NAN;
@@ -109,7 +110,7 @@ void FrameSample::mask(MutableStackView pixels, Point corner) const {
 }
 
 void FrameSample::subtract(const std::string& option, MutableStackView pixels, Point corner) const {
-  const SideImage* image = batch_->spec.image(option);
+  const SideImage* image = inputs_->spec.image(option);
   if (image == nullptr) return;
   const Stack amounts = image->read(channel_, {corner, pixels.shape});
   for (Index i = 0; i < pixels.shape.size(); ++i) {

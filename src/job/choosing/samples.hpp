@@ -3,7 +3,7 @@
 #include <cmath>
 #include <memory>
 
-#include "src/job/batch.hpp"
+#include "src/job/inputs.hpp"
 
 // The little of a job's data that its choices are made from.
 namespace rldecon::job {
@@ -13,7 +13,7 @@ namespace rldecon::job {
 class FrameSample {
  public:
   /// Throws InputError if none of those frames can be used.
-  FrameSample(const Batch& batch, Index channel, Index most_frames);
+  FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, Index most_frames);
 
   /// A frame that is brighter than most.
   [[nodiscard]] const Frame& typical_frame() const { return typical_; }
@@ -41,7 +41,8 @@ class FrameSample {
   void subtract(const std::string& option, MutableStackView pixels, Point corner) const;
   [[nodiscard]] PlaneSource corrected(const Stack& held) const;
 
-  const Batch* batch_;
+  const Inputs* inputs_;
+  Monitor* monitor_;
   Index channel_;
   Shape shape_;
   float saturation_ = INFINITY;

@@ -23,7 +23,7 @@ constexpr double kMostWithoutNoise = 15;
 /// `spec`. Nothing if that does not fit in memory.
 std::optional<Box> Chooser::trial_region(PlanSpec& spec) const {
   const std::size_t whole = spec.outline(frame_).bytes;
-  const std::size_t limit = std::min(batch_.resources.limit.host, batch_.resources.limit.gpu);
+  const std::size_t limit = std::min(resources_.limit.host, resources_.limit.gpu);
   const SideImage* support = spec.image("support");
   if (spec.model() == Model::volume && (support == nullptr || support->shape().depth == 1)) {
     PlanSpec tiled = spec_on(spec.options.device, spec, {.frame = frame_, .tiles = {Tile{}}});
@@ -59,7 +59,8 @@ void Chooser::choose_iterations() {
   };
 
   // Whatever the job's method, the fast one tells soonest how far to go.
-  PlanSpec spec = spec_on(batch_.resources.devices.front(), batch_.spec, {});
+  PlanSpec spec = spec_on(resources_.devices.front(), inputs_.spec, {});
+  spec.cache = nullptr;  // Nothing may be written before the outputs are checked.
   Options& options = spec.options;
   options.method = Method::fast;
   options.accelerate = options.track_divergence = false;
@@ -77,7 +78,7 @@ void Chooser::choose_iterations() {
   const Index budget = std::max(kTrialIterations * whole_work, kLeastWork) / work(region->shape);
 
   options.views = asked_views;
-  if (spec.outline(region->shape).bytes > batch_.resources.limit.host) options.views = Views::off;
+  if (spec.outline(region->shape).bytes > resources_.limit.host) options.views = Views::off;
 
   const Stack frame = lead().sample.read(*region);
   Stack counts(frame.view());
@@ -93,7 +94,7 @@ void Chooser::choose_iterations() {
     plan.start(frame);
     trial = survey::try_iterations(
         plan, counts, mask, static_cast<int>(std::clamp<Index>(budget, kTrialIterations, INT_MAX)),
-        [&] { batch_.monitor.poll(); });
+        [&] { monitor_.poll(); });
   } catch (const OutOfMemory&) {
     return keep_default("there is no memory for a trial");
   } catch (const InputError& error) {

@@ -17,18 +17,6 @@
 namespace rldecon::job {
 namespace {
 
-io::Hyperstack open_side_image(const std::string& input, const Job& job, Index channels,
-                               Monitor& monitor) {
-  const std::shared_ptr<io::Dataset> dataset = open_input(input, job, monitor);
-  io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
-  io::Hyperstack stack(dataset, io::Reading::stack, selection);
-  selection.channel = job.image_selection.channel;
-  if (stack.dimensions().channels > 1) stack = {dataset, io::Reading::stack, selection};
-  if (stack.dimensions().channels == 1 || stack.dimensions().channels == channels) return stack;
-  throw InputError(input + ": " + stack.info().describe_axes() +
-                   " must have one channel, or one for each PSF");
-}
-
 /// A channel's options, together with the images that they view.
 class LoadedOptions {
  public:
@@ -71,27 +59,34 @@ class LoadedOptions {
 
 }  // namespace
 
-SideImage::SideImage(const std::string& option, const std::string& input, const Job& job,
-                     Index channels, FileSet& files, Monitor& monitor) try
-    : option_(&option_named(option)),
-      stack_(open_side_image(input, job, channels, monitor)),
-      reader_bytes_(stack_.limit_buffers(side_read_ahead_of(job))) {
-  for (const std::filesystem::path& part : stack_.info().files) files.insert(part);
-  for (const std::string& line : stack_.info().notes) monitor.note(line);
-} catch (const InputError& error) {
-  throw InputError(option_named(option).flag() + ": " + error.what());
-}
-
-std::string SideImage::hash() const {
-  return hash_channels(stack_.dimensions().channels,
-                       [this](Index channel) { return planes(channel); });
+void read_periodic(Shape whole, const ReadBox& read, Point corner, MutableStackView box) {
+  for (Index z = 0; z < box.shape.depth; ++z) {
+    Shape piece;
+    for (Index y = 0; y < box.shape.height; y += piece.height) {
+      for (Index x = 0; x < box.shape.width; x += piece.width) {
+        const Point from{wrapped(corner.z + z, whole.depth), wrapped(corner.y + y, whole.height),
+                         wrapped(corner.x + x, whole.width)};
+        piece = {1, std::min(box.shape.height - y, whole.height - from.y),
+                 std::min(box.shape.width - x, whole.width - from.x)};
+        if (piece.width == box.shape.width) {
+          read(from, {&box(z, y, 0), piece});
+          continue;
+        }
+        Stack rows(piece);
+        read(from, rows.mutable_view());
+        for (Index row = 0; row < piece.height; ++row) {
+          std::copy_n(&rows.view()(0, row, 0), piece.width, &box(z, y + row, x));
+        }
+      }
+    }
+  }
 }
 
 void SideImage::average_dark_frames(Camera& camera, bool keeps_noise) {
   auto means = std::make_shared<std::vector<Stack>>();
   // The channels share one read noise, which is the largest.
   float noise = camera.read_noise;
-  for (Index channel = 0; channel < stack_.dimensions().channels; ++channel) {
+  for (Index channel = 0; channel < channels_; ++channel) {
     means->push_back(take_dark_frames(planes(channel), camera, keeps_noise));
     noise = std::max(noise, camera.read_noise);
   }
@@ -99,9 +94,7 @@ void SideImage::average_dark_frames(Camera& camera, bool keeps_noise) {
   means_ = std::move(means);
 }
 
-Shape SideImage::shape() const {
-  return means_ ? means_->front().shape() : stack_.dimensions().volume;
-}
+Shape SideImage::shape() const { return means_ ? means_->front().shape() : shape_; }
 
 void SideImage::require_fit(Shape frame) const {
   if (shape() == shape_within(frame)) return;
@@ -116,11 +109,14 @@ void SideImage::require_output_shape(Shape volume, Shape uncut) const {
                    (uncut != volume ? ", or on whole frames " + to_string(uncut) : ""));
 }
 
-io::Slot SideImage::slot(Index channel) const {
-  return {.channel = stack_.dimensions().channels == 1 ? 0 : channel};
+PlaneSource SideImage::planes(Index channel) const {
+  return {
+      shape_,
+      [read = read_, own = channel % channels_, shape = shape_](Index z, std::span<float> plane) {
+        read(own, {z, 0, 0}, {plane.data(), {1, shape.height, shape.width}});
+      },
+      name_};
 }
-
-PlaneSource SideImage::planes(Index channel) const { return stack_.planes(slot(channel)); }
 
 Shape SideImage::shape_within(Shape region) const {
   return {shape().depth == 1 ? 1 : region.depth, region.height, region.width};
@@ -129,10 +125,11 @@ Shape SideImage::shape_within(Shape region) const {
 Stack SideImage::read(Index channel, const Box& region) const {
   Stack part(shape_within(region.shape));
   if (!means_) {
-    read_periodic(stack_, slot(channel), region.corner, part.mutable_view());
+    read_periodic(shape_, std::bind_front(read_, channel % channels_), region.corner,
+                  part.mutable_view());
     return part;
   }
-  const StackView mean = (*means_)[slot(channel).channel];
+  const StackView mean = (*means_)[channel % channels_];
   for_each_point({{}, part.shape()}, [&](Point at) {
     part.mutable_view()(0, at.y, at.x) = mean(0, wrapped(region.corner.y + at.y, mean.shape.height),
                                               wrapped(region.corner.x + at.x, mean.shape.width));
@@ -140,30 +137,37 @@ Stack SideImage::read(Index channel, const Box& region) const {
   return part;
 }
 
-PlanSpec::PlanSpec(Job& job, FileSet& files, Monitor& monitor)
-    : crops_depth(job.crops_depth), warm_start(job.warm_start), cache(job.cache) {
-  for (const std::string& input : job.psfs) {
-    for (Psf& psf : open_psfs(input, job, files, monitor)) {
-      if (!psfs.empty() && psf.options.model != model()) {
-        throw InputError(psf.name + " is for --model " + to_string(psf.options.model) + ", but " +
-                         psfs.front().name + " for " + to_string(model()));
-      }
-      psf.planes = polling(psf.planes, monitor);
-      if (psf.spectrum) psf.spectrum = polling(*psf.spectrum, monitor);
-      psfs.push_back(std::move(psf));
+PlanSpec::PlanSpec(Job& job, std::vector<Psf> its_psfs, std::map<std::string, SideImage> its_images,
+                   Monitor& monitor)
+    : psfs(std::move(its_psfs)),
+      images(std::move(its_images)),
+      crops_depth(job.crops_depth),
+      warm_start(job.warm_start) {
+  for (Psf& psf : psfs) {
+    if (psf.spectrum) {
+      refuse_contradictions(job, *psf.spectrum);
+      psf.spectrum = polling(*psf.spectrum, monitor);
     }
+    psf.options = psf.spectrum ? psf.spectrum->options : job.psf_options(psf.shape.depth);
+    psf.planes = polling(psf.planes, monitor);
+    psf.lit = std::async(std::launch::deferred, lit_part, psf.planes, psf.options);
+    psf.sparse = std::make_shared<std::optional<Psf::Sparse>>();
+    if (psf.options.model == model()) continue;
+    throw InputError(psf.name + " is for --model " + to_string(psf.options.model) + ", but " +
+                     psfs.front().name + " for " + to_string(model()));
   }
   // A plan would find these faults only when it came to each frame.
   check_run_options(job.run, psfs.front().options, true);
   if (warm_start) check_run_options({.start = WarmStart{}}, psfs.front().options, true);
-  for (const auto& [name, input] : job.side_images) {
-    SideImage& opened =
-        images.try_emplace(name, name, input, job, channels(), files, monitor).first->second;
-    if (name == "offset" && opened.shape().depth > 1) {
-      opened.average_dark_frames(job.options.camera, job.given.contains("read_noise"));
-    }
-  }
+  if (images.contains("offset") && images.at("offset").shape().depth > 1)
+    images.at("offset").average_dark_frames(job.options.camera, job.given.contains("read_noise"));
   take_options(job);
+}
+
+void PlanSpec::require_images_fit(Shape frame) const {
+  for (const auto& [name, side] : images) {
+    if (side.goes_with_frames()) side.require_fit(frame);
+  }
 }
 
 void PlanSpec::take_options(const Job& job) {
@@ -206,7 +210,7 @@ void PlanSpec::check_planes(StackView planes, Index channel, Index first,
 
 Box PlanSpec::kernel_part(const Psf& psf, Shape frame, Boundary boundary) const {
   const bool trimmed =
-      !psf.spectrum && cache.empty() && border_matters(psf.shape, psf.options, frame, boundary);
+      !psf.spectrum && !cache && border_matters(psf.shape, psf.options, frame, boundary);
   return trimmed ? psf.lit.get() : whole_kernel(psf.shape, psf.options);
 }
 

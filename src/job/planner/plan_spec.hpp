@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,24 +12,35 @@
 
 namespace rldecon::job {
 
+/// Fills a box that lies within an image, from the corner that it is given.
+using ReadBox = std::function<void(Point, MutableStackView)>;
+
+/// Fills `box` from `corner` on. Past a face of `whole`, where a tile of a wrapped stack reaches,
+/// the samples come from the opposite one.
+void read_periodic(Shape whole, const ReadBox& read, Point corner, MutableStackView box);
+
 /// An image that goes with every frame: a mask, say. It has one channel, or one for each PSF.
 class SideImage {
  public:
-  /// Opens the value of `option`. If the job picks a channel, a file of several gives that one.
-  /// Adds what it reads to `files`. Throws InputError.
-  SideImage(const std::string& option, const std::string& input, const Job& job, Index channels,
-            FileSet& files, Monitor& monitor);
+  using ReadChannel = std::function<void(Index channel, Point, MutableStackView)>;
+
+  /// The value of `option`.
+  SideImage(const std::string& option, std::string name, Index channels, Shape shape,
+            ReadChannel read)
+      : option_(&option_named(option)),
+        name_(std::move(name)),
+        channels_(channels),
+        shape_(shape),
+        read_(std::move(read)) {}
 
   /// Makes it the mean of its planes. See take_dark_frames.
   void average_dark_frames(Camera& camera, bool keeps_noise);
 
-  [[nodiscard]] const io::Hyperstack& stack() const { return stack_; }
-  [[nodiscard]] io::Slot slot(Index channel) const;
-  [[nodiscard]] const std::string& name() const { return stack_.info().name; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Index channels() const { return channels_; }
   [[nodiscard]] Shape shape() const;
   /// If not, it has the shape of the volumes.
   [[nodiscard]] bool goes_with_frames() const { return option_->attach != nullptr; }
-  [[nodiscard]] std::string hash() const;
   /// Throws InputError unless it has the shape of `frame`, or of one of its slices.
   void require_fit(Shape frame) const;
   /// Throws InputError unless it has one of the two shapes.
@@ -40,21 +50,22 @@ class SideImage {
   [[nodiscard]] Shape shape_within(Shape region) const;
   /// The part that goes with `region` of the frame. A single plane serves every depth.
   [[nodiscard]] Stack read(Index channel, const Box& region) const;
-  [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
 
  private:
   const Option* option_;
-  io::Hyperstack stack_;
-  std::size_t reader_bytes_;
+  std::string name_;
+  Index channels_;
+  Shape shape_;
+  ReadChannel read_;
   /// For dark frames, one for each channel.
   std::shared_ptr<const std::vector<Stack>> means_;
 };
 
-/// Everything that turns a frame into a volume.
+/// Everything that turns a frame into a volume. A run and a plan of Python's are both made from it.
 struct PlanSpec {
-  /// Opens the job's PSFs and side images, and adds their files to `files`. What dark frames tell
-  /// of the camera goes into the job. Throws InputError.
-  PlanSpec(Job& job, FileSet& files, Monitor& monitor);
+  /// What dark frames tell of the camera goes into the job. Throws InputError.
+  PlanSpec(Job& job, std::vector<Psf> its_psfs, std::map<std::string, SideImage> its_images,
+           Monitor& monitor);
   /// Follows a change in the job's values.
   void take_options(const Job& job);
 
@@ -69,7 +80,7 @@ struct PlanSpec {
   /// If not, the crop keeps every slice, however many the frame has.
   bool crops_depth = false;
   bool warm_start = false;
-  std::filesystem::path cache;
+  SpectrumCache cache;
   /// Set if plans are for tiles of a stack of this shape.
   std::optional<Shape> tiled_stack;
 
@@ -85,6 +96,8 @@ struct PlanSpec {
   /// The support as a mask over `region` of the tiled stack.
   [[nodiscard]] Stack tile_support(Index channel, const Box& region) const;
 
+  /// Throws InputError unless those that go with frames suit one of this shape.
+  void require_images_fit(Shape frame) const;
   /// Throws InputError if `planes`, a frame's from `first` on, hold NaN or Inf outside the mask.
   void check_planes(StackView planes, Index channel, Index first, const std::string& what) const;
 

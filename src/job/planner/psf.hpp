@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <future>
 #include <optional>
 #include <string>
@@ -8,7 +7,8 @@
 #include <vector>
 
 #include "rldecon/plan.hpp"
-#include "src/job/recording.hpp"
+#include "src/base/monitor.hpp"
+#include "src/formats/metadata.hpp"
 #include "src/solver/plan_design.hpp"
 
 namespace rldecon::job {
@@ -39,13 +39,12 @@ struct Psf {
     std::tuple<PsfOptions, std::vector<Point>, Box, Views> key;
     std::shared_ptr<const SparsePsf> kernels;
   };
-  std::shared_ptr<std::optional<Sparse>> sparse = std::make_shared<std::optional<Sparse>>();
+  std::shared_ptr<std::optional<Sparse>> sparse;
 };
 
-/// One for each channel of `input` that the job keeps. Adds what it reads to `files`. Throws
-/// InputError.
-std::vector<Psf> open_psfs(const std::string& input, const Job& job, FileSet& files,
-                           Monitor& monitor);
+/// Gives a PSF's spectrum from a folder, where it stores those that it lacks.
+using SpectrumCache =
+    std::function<SpectrumSource(const PlaneSource&, Shape frame, const Options&)>;
 
 /// Lets a run be cancelled between the planes of `source`, where set-up spends its time.
 template <class Source>
@@ -63,18 +62,9 @@ std::shared_ptr<const SparsePsf> sparse_kernels(const Psf& psf, const Box& part,
 /// What a plan with `options` needs to know of the PSF, which is zero outside `part`.
 KernelSurvey survey_kernels(const Psf& psf, const Box& part, Shape frame, const Options& options);
 
-/// With a `cache` folder, the full grid's spectrum comes from there and is stored there. Views are
+/// With a `cache`, the full grid's spectrum comes from there and is stored there. Views are
 /// made faster than it is read.
 Plan plan_with(const Psf& psf, const Box& part, Shape frame, Options options,
-               const std::filesystem::path& cache);
-
-/// The distance between the depths that a light-field plan keeps, if it is known and even.
-std::optional<double> depth_spacing(const Psf& psf);
-
-/// Whether both sides of a voxel are known, and differ by more than rounding.
-bool sizes_differ(std::optional<double> one, std::optional<double> other);
-
-/// A warning for each sign that the two do not belong together: their voxel sizes, their axes.
-std::vector<std::string> mismatches(const Psf& psf, const Input& input);
+               const SpectrumCache& cache);
 
 }  // namespace rldecon::job

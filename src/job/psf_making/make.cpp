@@ -8,6 +8,7 @@
 #include "src/formats/statistics.hpp"
 #include "src/job/recording.hpp"
 #include "src/job/wording.hpp"
+#include "src/output/output.hpp"
 #include "src/picture/preview.hpp"
 #include "src/psf/beads.hpp"
 #include "src/psf/models.hpp"
@@ -24,10 +25,9 @@ class PsfMaker {
   PsfMaker(PsfRequest request, const Progress& progress)
       : request_(std::move(request)), monitor_(progress) {
     for (const auto& [name, value] : request_.values.items()) {
-      const PsfOption& option = psf_option_named(name);
-      if (option.is_for(request_.kind)) continue;
+      if (request_.takes(name)) continue;
       if (name == "image") throw InputError("only 'psf beads' reads a file. Is --like missing?");
-      throw InputError(option.flag() + " is not for 'psf " + to_string(request_.kind) + "'");
+      throw InputError(Option{name}.flag() + " is not for 'psf " + to_string(request_.kind) + "'");
     }
     if (const std::optional<Shape> shape = request_.shape()) check_shape(*shape, "--shape");
     open_source();
@@ -41,10 +41,13 @@ class PsfMaker {
     measured_[width_key()] = json_of_widths(widths);
     const io::VoxelSize voxel = request_.voxel_size();
     Json record{{"psf", to_string(request_.kind)}};
-    for (const PsfOption& option : psf_option_table()) {
+    for (const Option& option : psf_option_table()) {
       constexpr std::array kWithoutEffect{"output", "preview", "overwrite", "threads"};
       if (request_.has(option.name) && std::ranges::count(kWithoutEffect, option.name) == 0)
         record[option.name] = request_.values[option.name];
+    }
+    for (const char* input : {"image", "like"}) {
+      if (record.contains(input)) record[input] = io::without_folders(record[input]);
     }
     record.update(measured_);
     monitor_.poll();
@@ -77,7 +80,7 @@ class PsfMaker {
   }
 
   void check_outputs() const {
-    FileSet taken;
+    output::FileSet taken;
     if (source_) {
       for (const std::filesystem::path& file : source_->info().files) taken.insert(file);
     }
@@ -85,10 +88,12 @@ class PsfMaker {
     if (request_.has("preview") && io::lower_case_extension(request_.text("preview")) != ".png") {
       throw InputError("--preview " + request_.text("preview") + ": the name must end in .png");
     }
-    for (const char* output : {"output", "preview"}) {
-      if (!request_.has(output)) continue;
-      refuse_input_as_output(request_.text(output), taken);
-      io::check_writable(request_.text(output), request_.has("overwrite"));
+    const bool has_unknown_file = source_ && source_->info().has_unknown_file;
+    for (const char* name : {"output", "preview"}) {
+      if (!request_.has(name)) continue;
+      output::refuse_input_as_output(request_.text(name), taken);
+      output::require_replaceable(request_.text(name), request_.has("overwrite"),
+                                  !has_unknown_file);
     }
   }
 

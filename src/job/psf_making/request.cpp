@@ -29,8 +29,8 @@ void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo*
   std::vector<std::string> missing;
   for (const std::string name : {"na", "index", "wavelength", "excitation", "pinhole", "thickness",
                                  "fwhm", "pixel_size", "z_step"}) {
-    const PsfOption& option = psf_option_named(name);
-    if (option.is_for(request.kind) && !request.has(name) && !(flat && name == "z_step"))
+    const Option& option = option_named(name, psf_option_table());
+    if (request.takes(name) && !request.has(name) && !(flat && name == "z_step"))
       missing.push_back(option.flag() + " " + option.value_name);
   }
   if (missing.empty()) return;
@@ -47,12 +47,6 @@ void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo*
 
 }  // namespace
 
-void PsfRequest::set(const PsfOption& option, const std::string& text) {
-  // An empty value is usually an unset shell variable.
-  if (text.empty() && option.type != Option::Type::toggle) throw InputError("the value is empty");
-  values[option.name] = option.parse(text);
-}
-
 std::optional<Shape> PsfRequest::shape() const {
   if (!has("shape")) return std::nullopt;
   const Json& sides = values.at("shape");
@@ -67,13 +61,13 @@ io::VoxelSize PsfRequest::voxel_size() const {
 
 std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Monitor& monitor) {
   std::string taken;
-  const auto wants = [&](const char* name) {
-    return psf_option_named(name).is_for(request.kind) && !request.has(name);
-  };
+  const auto wants = [&](const char* name) { return request.takes(name) && !request.has(name); };
   const auto take = [&](const char* name, const std::string& text) {
-    const PsfOption& option = psf_option_named(name);
+    const Option& option = option_named(name, psf_option_table());
     try {
-      request.set(option, text);
+      Job stated;
+      option.set(stated, text);
+      request.values.update(stated.psf_values);
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: in its metadata, {}. Give {}.", input.name, error.what(),
                                    option.flag()));

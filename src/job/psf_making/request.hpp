@@ -4,42 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "src/job/monitor.hpp"
+#include "src/base/monitor.hpp"
 #include "src/options/option.hpp"
 
 namespace rldecon::job {
-
-enum class PsfKind { widefield, confocal, lightsheet, gaussian, beads };
-
-constexpr ChoiceNames<PsfKind, 5> names_of(PsfKind /*tag*/) {
-  using enum PsfKind;
-  return {{{"widefield", widefield},
-           {"confocal", confocal},
-           {"lightsheet", lightsheet},
-           {"gaussian", gaussian},
-           {"beads", beads}}};
-}
-
-/// A flag of `rldecon psf`, which is also a keyword of Python's `rldecon.psf`.
-struct PsfOption {
-  std::string name;
-  Option::Type type;
-  std::string value_name;
-  std::string help;
-  /// Throws InputError.
-  std::function<Json(const std::string&)> parse;
-  /// The help's heading.
-  std::string group;
-  std::vector<PsfKind> kinds;
-
-  [[nodiscard]] std::string flag() const { return name == "image" ? "BEADS" : Option{name}.flag(); }
-  [[nodiscard]] bool is_for(PsfKind kind) const { return std::ranges::count(kinds, kind) > 0; }
-};
-
-/// In the order of the help.
-const std::vector<PsfOption>& psf_option_table();
-/// Throws InputError if there is none.
-const PsfOption& psf_option_named(std::string_view name);
 
 /// Which PSF to make, and where to write it.
 struct PsfRequest {
@@ -49,8 +17,9 @@ struct PsfRequest {
   /// Inputs that are in memory, under the names that stand for them in `values`.
   Arrays arrays;
 
-  /// Throws InputError, without the flag's name.
-  void set(const PsfOption& option, const std::string& text);
+  [[nodiscard]] bool takes(const std::string& name) const {
+    return std::ranges::count(option_named(name, psf_option_table()).kinds, kind) > 0;
+  }
   [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
   /// Empty if it is not set.
   [[nodiscard]] std::string text(const char* name) const { return values.value(name, ""); }

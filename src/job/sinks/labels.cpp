@@ -17,8 +17,7 @@ void Labels::for_each_run(const Box& box, const Visit& visit) const {
   std::vector<double> plane(box.shape.plane_size());
   for (int z = 0; z < depth; ++z) {
     monitor_.poll();
-    image_.stack().read_exactly({}, box.corner.z + z, {box.corner.y, box.corner.x, height, width},
-                                plane);
+    stack_.read_exactly({}, box.corner.z + z, {box.corner.y, box.corner.x, height, width}, plane);
     for (int y = 0; y < height; ++y) {
       const double* row = &plane[y * width];
       for (int x = 0, end = 1; x < width; x = end++) {
@@ -36,20 +35,23 @@ void Labels::for_each_run(const Box& box, const Visit& visit) const {
   }
 }
 
-Labels::Labels(const Batch& batch) : image_(*batch.spec.image("labels")), monitor_(batch.monitor) {
-  const io::SampleType type = image_.stack().info().type;
+Labels::Labels(const Setup& setup, Monitor& monitor)
+    : image_(*setup.inputs.spec.image("labels")),
+      stack_(setup.inputs.labels.value()),
+      monitor_(monitor) {
+  const io::SampleType type = stack_.info().type;
   if (type.kind == io::SampleType::Kind::floating) {
     throw InputError("--labels " + image_.name() + ": its type is " + to_string(type) +
                      ", but labels must have an integer type. Save them as uint16 or uint32.");
   }
-  if (image_.stack().dimensions().channels > 1) {
+  if (stack_.dimensions().channels > 1) {
     throw InputError("--labels " + image_.name() + ": it has several channels, but one serves all");
   }
   std::map<Index, Index> counts;
-  if (image_.shape() != batch.volume) corner_ = batch.corner;
+  if (image_.shape() != setup.outline.volume) corner_ = setup.outline.corner;
   for_each_run({{}, image_.shape()}, [&](Index number, kernels::VoxelRun run) {
     const Point at = Point{run.z, run.y, run.x} - corner_;
-    const auto [depth, height, width] = batch.volume;
+    const auto [depth, height, width] = setup.outline.volume;
     if (std::min({at.z, at.y, at.x}) < 0 || at.z >= depth || at.y >= height ||
         at.x + run.length > width) {
       throw InputError(

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/pointwise/reductions.hpp"
-#include "src/job/batch.hpp"
+#include "src/job/setup.hpp"
 
 namespace rldecon::job {
 
@@ -12,7 +12,7 @@ namespace rldecon::job {
 class Labels {
  public:
   /// Reads it through once. Throws InputError unless it has an integer type and a label.
-  explicit Labels(const Batch& batch);
+  Labels(const Setup& setup, Monitor& monitor);
 
   /// In rising order, without 0.
   [[nodiscard]] const std::vector<Index>& numbers() const { return numbers_; }
@@ -29,6 +29,7 @@ class Labels {
   void for_each_run(const Box& box, const Visit& visit) const;
 
   const SideImage& image_;
+  io::Hyperstack stack_;
   Monitor& monitor_;
   /// Where the volume begins in the image: not 0 if that covers whole frames.
   Point corner_;

@@ -2,9 +2,7 @@
 
 #include <utility>
 
-#include "src/formats/atomic_file.hpp"
-#include "src/formats/folder.hpp"
-#include "src/job/batch.hpp"
+#include "src/job/sinks/opening.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -12,12 +10,8 @@ namespace {
 /// Draws the first frame that a run finishes.
 class PreviewSink final : public Sink {
  public:
-  explicit PreviewSink(Batch& batch) : batch_(batch), job_(batch.job) {
-    if (io::lower_case_extension(job_.preview) != ".png") {
-      throw InputError("--preview " + job_.preview + ": the name must end in .png");
-    }
-    batch.claim_output(job_.preview);
-  }
+  PreviewSink(const Setup& setup, std::unique_ptr<output::SideFile> file)
+      : Sink(std::move(file)), setup_(setup) {}
 
   /// A resumed run never repeats a frame just to draw the preview.
   [[nodiscard]] bool has(const FrameRecord& /*record*/) const override { return true; }
@@ -27,11 +21,9 @@ class PreviewSink final : public Sink {
     // and about as many again for the other views and for each of the canvases and the PNG.
     constexpr Index kBytesAPixel = 24;
     constexpr Index kSide = picture::Projections::kLongestSide;
-    return {.host = batch_.spec.channels() * kBytesAPixel * kSide * kSide +
+    return {.host = setup_.inputs.spec.channels() * kBytesAPixel * kSide * kSide +
                     float_bytes(part.plane_size())};
   }
-
-  void prepare() override { io::check_writable(job_.preview, job_.replaces_extras()); }
 
   Reducer attach(const Part& part) override {
     return {[this, part](const FrameRecord& record, const Result& result) -> Delivery {
@@ -56,7 +48,7 @@ class PreviewSink final : public Sink {
     const std::vector<picture::Projections> channels = std::exchange(channels_, {});
     drawn_ = record.status == FrameStatus::done;
     if (!drawn_) return;
-    const io::VoxelSize voxel = batch_.voxel_size(record.frame);
+    const io::VoxelSize voxel = voxel_size(setup_.job, setup_.inputs, record.frame);
     const double depth_aspect = voxel.z && voxel.x ? *voxel.z / *voxel.x : 0;
     std::vector<picture::Canvas> pictures;
     for (std::size_t channel = 0; channel < channels.size(); ++channel) {
@@ -65,12 +57,13 @@ class PreviewSink final : public Sink {
       pictures.push_back(picture::draw_preview(
           channels[channel], {title, depth_aspect, record.results[channel].divergence}));
     }
-    io::write_file(job_.preview, picture::side_by_side(pictures).png(), job_.replaces_extras());
+    const std::string png =
+        picture::side_by_side(pictures).png(output().wanted().write.fingerprint);
+    output_as<output::SideFile>().write([&](const auto& append) { append(png); });
   }
 
  private:
-  const Batch& batch_;
-  const Job& job_;
+  const Setup& setup_;
   std::mutex mutex_;
   /// Of the frame being gathered.
   std::optional<Index> row_;
@@ -80,6 +73,8 @@ class PreviewSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_preview(Batch& batch) { return std::make_unique<PreviewSink>(batch); }
+std::unique_ptr<Sink> open_preview(const Work& work, std::unique_ptr<output::SideFile> file) {
+  return std::make_unique<PreviewSink>(work.setup, std::move(file));
+}
 
 }  // namespace rldecon::job

@@ -1,34 +1,41 @@
 #include <algorithm>
 
-#include "src/job/sinks/image_sink.hpp"
-#include "src/job/sinks/reduced_output.hpp"
+#include "src/formats/write/container.hpp"
+#include "src/formats/zarr/store.hpp"
+#include "src/job/sinks/opening.hpp"
+#include "src/output/images.hpp"
+#include "src/output/state.hpp"
 
 namespace rldecon::job {
 namespace {
 
-class ProjectionSink final : public ImageSink {
+class ProjectionSink final : public Sink {
  public:
-  explicit ProjectionSink(Batch& batch)
-      : ImageSink(
-            batch, batch.job.projections,
-            {batch, true, {{"output", kProjections}}, batch.shards_share(batch.job.projections)}),
-        image_{1, batch.volume.height, batch.volume.width},
-        options_(as_projections(fitted_to(path_, record_.options_for(batch.records.front())))) {
-    plan_recording(batch, image_, options_);
-  }
+  ProjectionSink(const output::Wanted& wanted, Index channels, Shape image, Monitor& monitor)
+      : Sink(output::recording_file(wanted, channels, image, true, monitor)),
+        wanted_(output().wanted()),
+        image_(image),
+        dimensions_{std::ssize(wanted.frames), channels, image} {}
 
   [[nodiscard]] SinkBytes bytes(Shape volume, Shape part, bool /*overlapped*/) const override {
     const std::size_t image = float_bytes(part.plane_size());
     const std::size_t mosaics =
         part == volume ? 0 : dimensions_.channels * float_bytes(image_.size());
-    return {image, mosaics + image + io::writer_bytes(dimensions_, options_, path_), image};
+    return {image, mosaics + image + io::writer_bytes(dimensions_, wanted_.write, wanted_.path),
+            image};
   }
 
   [[nodiscard]] std::uint64_t disk_bytes() const override {
-    return io::output_bytes(dimensions_, options_);
+    return io::output_bytes(dimensions_, wanted_.write);
   }
 
-  [[nodiscard]] Json describe() const override { return describe_as(kProjections); }
+  /// It may be compressed, and a resumed one has taken its room already.
+  void check_room() const override {}
+
+  [[nodiscard]] Json describe() const override {
+    return describe_as(output::kProjections,
+                       io::OutputLayout(wanted_.path, dimensions_, wanted_.write).shape());
+  }
 
   Reducer attach(const Part& part) override {
     const auto projection =
@@ -42,11 +49,15 @@ class ProjectionSink final : public ImageSink {
 
   void finish(FrameRecord& record) override {
     const std::optional<Channels> channels = open_.remove(record);
-    if (!channels || record.status != FrameStatus::done) return;
-    for (Index channel = 0; const Channel& own : *channels) {
-      write(*open(record, image_), record, channel++, {},
-            own.whole ? StackView{own.whole.get(), image_} : own.mosaic.view());
+    for (Index channel = 0;
+         channels && record.status == FrameStatus::done && channel < dimensions_.channels;
+         ++channel) {
+      const Channel& own = (*channels)[channel];
+      output_as<output::ImageOutput>().write(
+          record.row, channel, {},
+          own.whole ? StackView{own.whole.get(), image_} : own.mosaic.view());
     }
+    Sink::finish(record);
   }
 
  private:
@@ -76,15 +87,26 @@ class ProjectionSink final : public ImageSink {
     }
   }
 
+  const output::Wanted& wanted_;
   Shape image_;
-  io::WriteOptions options_;
+  io::Dimensions dimensions_;
   OpenFrames<Channels> open_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> open_projections(Batch& batch) {
-  return std::make_unique<ProjectionSink>(batch);
+std::unique_ptr<Sink> open_projections(const Work& work, FrameSurvey& survey) {
+  const Setup& setup = work.setup;
+  const std::string& path = setup.job.projections;
+  output::Wanted wanted = wanted_output(setup, survey,
+                                        {.path = path,
+                                         .own = {{"output", output::kProjections}},
+                                         .is_shared = io::zarr::has_store_name(path)});
+  wanted.write.flat = true;
+  wanted.write.voxel_size.z.reset();
+  const Shape image{1, setup.outline.volume.height, setup.outline.volume.width};
+  return std::make_unique<ProjectionSink>(wanted, setup.inputs.spec.channels(), image,
+                                          work.monitor);
 }
 
 }  // namespace rldecon::job

@@ -6,14 +6,14 @@
 #include <mutex>
 #include <optional>
 
+#include "src/formats/atomic_file.hpp"
 #include "src/job/frame_record.hpp"
 #include "src/options/json.hpp"
+#include "src/output/output.hpp"
 #include "src/solver/plan_internals.hpp"
 
 // A sink gets each volume while it is still on its device, and takes only what it needs.
 namespace rldecon::job {
-
-class Batch;
 
 /// What one plan makes of each frame: a channel's volume, or a tile of it.
 struct Part {
@@ -25,6 +25,8 @@ struct Part {
   /// Whether the plan goes on to the next frame before this one is delivered.
   bool overlapped;
   bool is_tile;
+  /// See Schedule::holds_frames.
+  bool stays = false;
 };
 
 /// One frame's part, until the plan's next run.
@@ -56,39 +58,58 @@ struct SinkBytes {
   std::size_t result = 0;
 };
 
-/// One output. Making one checks it against what is on disk, and changes nothing there.
+/// A frame's volume is too bright for uint16 at the run's scale.
+struct WouldClip : InputError {
+  WouldClip(const std::string& message, float voxel) : InputError(message), peak(voxel) {}
+  float peak;
+};
+
+/// Feeds one output from the volumes.
 class Sink {
  public:
-  Sink() = default;
+  explicit Sink(std::unique_ptr<output::Output> its_output = nullptr)
+      : output_(std::move(its_output)) {}
   Sink(const Sink&) = delete;
   Sink& operator=(const Sink&) = delete;
   virtual ~Sink() = default;
 
+  [[nodiscard]] output::Output& output() const { return *output_; }
   /// Whether an earlier run has left it all that it needs of this frame.
-  [[nodiscard]] virtual bool has(const FrameRecord& record) const = 0;
+  [[nodiscard]] virtual bool has(const FrameRecord& record) const {
+    return output_->has(record.row);
+  }
   [[nodiscard]] virtual SinkBytes bytes(Shape volume, Shape part, bool overlapped) const = 0;
   /// What it adds to the disk, before compression.
   [[nodiscard]] virtual std::uint64_t disk_bytes() const { return 0; }
+  /// Throws StorageError if there is no room for that.
+  virtual void check_room() const { io::check_free_space(output_->wanted().path, disk_bytes()); }
   /// Its entry among the report's outputs.
   [[nodiscard]] virtual Json describe() const { return Json::object(); }
 
-  /// Opens its files. Throws InputError if they cannot be written.
-  virtual void prepare() = 0;
-  /// Each device's threads call these two.
+  /// Each device's threads call these two, the first for one channel after another.
   virtual Reducer attach(const Part& part) = 0;
-  /// Stores a frame that is done, or drops what it has of one that failed.
-  virtual void finish(FrameRecord& record) = 0;
-  /// Gives the output its name, once no frame is pending.
-  virtual void publish() {}
+  /// Commits a frame that is done, or drops what it has of one that failed.
+  virtual void finish(FrameRecord& record);
+
+ protected:
+  template <class Kind>
+  [[nodiscard]] Kind& output_as() const {
+    return dynamic_cast<Kind&>(*output_);
+  }
+  /// {name: {file, shape}}.
+  [[nodiscard]] Json describe_as(const char* name, const std::vector<Index>& shape) const {
+    return {{name, {{"file", output_->wanted().path.string()}, {"shape", shape}}}};
+  }
+
+ private:
+  std::unique_ptr<output::Output> output_;
 };
 
-// These throw InputError if the output is an input or another output, exists and may not be
-// replaced, or is to be resumed with other parameters or other samples.
-std::unique_ptr<Sink> open_volumes(Batch& batch);
-std::unique_ptr<Sink> open_projections(Batch& batch);
-std::unique_ptr<Sink> open_summary(Batch& batch);
-std::unique_ptr<Sink> open_traces(Batch& batch);
-std::unique_ptr<Sink> open_preview(Batch& batch);
+using Sinks = std::vector<std::unique_ptr<Sink>>;
+
+/// Gives a function that waits for a result's largest voxel. It throws InputError unless all are
+/// finite.
+std::function<float(const Result&)> peak_finder(const Part& part);
 
 /// Downloads a result a plane at a time, and calls use(corner in the volume, plane). It waits.
 void for_each_plane(const Part& part, const Result& result,

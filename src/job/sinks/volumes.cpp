@@ -1,7 +1,11 @@
 #include <algorithm>
 
-#include "src/formats/atomic_file.hpp"
-#include "src/job/sinks/image_sink.hpp"
+#include "src/formats/write/container.hpp"
+#include "src/formats/zarr/store.hpp"
+#include "src/job/output_names.hpp"
+#include "src/job/scale.hpp"
+#include "src/job/sinks/opening.hpp"
+#include "src/output/images.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -35,67 +39,54 @@ struct Rounding {
   }
 };
 
-class VolumeSink final : public ImageSink {
+class VolumeSink final : public Sink {
  public:
-  explicit VolumeSink(Batch& batch)
-      : ImageSink(batch, batch.job.output,
-                  {batch, !batch.writes_file_a_frame(), {}, batch.shards_share(batch.job.output)}) {
-    if (!batch.writes_folder()) {
-      if (!batch.job.format.empty()) {
-        throw InputError(
-            "--format is for -o DIR/; a single output takes the format of its extension");
-      }
-      try {
-        (void)io::output_format(path_);
-      } catch (const InputError& error) {
-        throw InputError(error.what() + std::string("\nFor a folder, end the name with '/'."));
-      }
-      for (FrameRecord& record : batch.records) record.output = batch.job.output;
-    }
-    if (batch.writes_file_a_frame()) {
-      plan_files(batch);
-    } else {
-      plan_recording(batch, batch.volume, record_.options_for(batch.records.front()));
-    }
-  }
+  VolumeSink(const Work& work, std::unique_ptr<output::ImageOutput> output, Index frames)
+      : Sink(std::move(output)),
+        work_(work),
+        job_(work.setup.job),
+        dimensions_{frames, work.setup.inputs.spec.channels(), work.setup.outline.volume} {}
 
   [[nodiscard]] SinkBytes bytes(Shape volume, Shape part, bool overlapped) const override {
     const std::size_t plane = float_bytes(part.plane_size());
-    return {part == volume ? 0 : plane,
-            io::writer_bytes({dimensions_.frames, dimensions_.channels, volume}, batch_.job.write,
-                             batch_.records.front().output),
+    const std::size_t for_peak = is_integer() ? plane : 0;
+    return {(part == volume ? 0 : plane) + for_peak,
+            for_peak + io::writer_bytes({dimensions_.frames, dimensions_.channels, volume},
+                                        job_.write, work_.records.front().output),
             overlapped ? float_bytes(part.size()) : plane};
   }
 
   [[nodiscard]] std::uint64_t disk_bytes() const override {
     std::uint64_t bytes = 0;
-    for (const FrameGroup& group : batch_.groups)
-      bytes += frame_bytes(group) * group.records.size();
+    for (const FrameGroup& group : work_.groups) bytes += frame_bytes(group) * group.records.size();
     return bytes;
   }
 
-  [[nodiscard]] Json describe() const override {
-    return batch_.writes_folder() ? Json::object() : describe_as("output");
-  }
-
-  void prepare() override {
-    ImageSink::prepare();
-    if (batch_.groups.empty() || batch_.job.write.compression != io::Compression::none) return;
-    const FrameGroup& group = batch_.groups.front();
+  void check_room() const override {
+    if (work_.groups.empty() || job_.write.compression != io::Compression::none) return;
+    const FrameGroup& group = work_.groups.front();
     if (io::output_format(group.records.front()->output) == io::OutputFormat::ome_zarr) return;
     io::check_free_space(group.records.front()->output, frame_bytes(group));
     // Finished frames may be moved away, or replace older ones, while the rest are computed.
     try {
-      io::check_free_space(group.records.front()->output, disk_bytes());
+      Sink::check_room();
     } catch (const StorageError& error) {
-      batch_.monitor.warn(error.what());
+      work_.monitor.warn(error.what());
     }
+  }
+
+  [[nodiscard]] Json describe() const override {
+    if (is_folder_name(job_.output)) return Json::object();
+    return describe_as("output",
+                       io::OutputLayout(job_.output, dimensions_, output().wanted().write).shape());
   }
 
   Reducer attach(const Part& part) override {
     HostPool<float> volumes(PlanInternals::device(part.plan), part.volume.size());
+    const auto peak_of = is_integer() ? peak_finder(part) : nullptr;
     return {[=, this](const FrameRecord& record, const Result& result) mutable -> Delivery {
       if (has(record)) return {};
+      if (peak_of) refuse_clipping(peak_of(result));
       if (!part.overlapped) {
         return [=, this](FrameRecord& finished) {
           for_each_plane(part, result, [&](Point corner, StackView plane) {
@@ -114,70 +105,142 @@ class VolumeSink final : public ImageSink {
 
   void finish(FrameRecord& record) override {
     const std::optional<OpenVolume> volume = open_.remove(record);
+    Sink::finish(record);
     if (!volume || record.status != FrameStatus::done) return;
-    if (!is_recording()) volume->writer->publish();
     record.lit = volume->lit;
     if (volume->rounding.light == 0 || judged_rounding_.exchange(true) ||
         !volume->rounding.is_coarse())
       return;
-    batch_.monitor.warn(batch_.recording.describe(record.frame) +
-                        ": rounding to uint16 loses much of its volume. " +
-                        (batch_.job.scales_to_fit ? "It needs --dtype float32."
-                                                  : "Use --scale auto, or a larger --scale."));
+    const bool is_largest = std::holds_alternative<Automatic>(job_.scale) || job_.settled_scale;
+    work_.monitor.warn(
+        work_.setup.inputs.recording.describe(record.frame) +
+        ": rounding to uint16 loses much of its volume. " +
+        (is_largest ? "It needs --dtype float32." : "Use --scale auto, or a larger --scale."));
   }
 
  private:
   struct OpenVolume {
-    std::shared_ptr<io::VolumeWriter> writer;
     bool lit = false;
     Rounding rounding;
   };
 
+  [[nodiscard]] bool is_integer() const { return job_.write.type == io::OutputType::uint16; }
+
   [[nodiscard]] std::uint64_t frame_bytes(const FrameGroup& group) const {
-    return io::output_bytes({1, dimensions_.channels, group.schedule.outline.volume},
-                            batch_.job.write);
+    return io::output_bytes({1, dimensions_.channels, group.schedule.outline.volume}, job_.write);
+  }
+
+  void refuse_clipping(float peak) const {
+    if (peak * job_.write.scale < UINT16_MAX + 0.5) return;
+    throw WouldClip(
+        fmt::format("uint16 would clip its volume, which reaches {:g}, at a scale of {}. "
+                    "Use --scale {} or less for all frames, or --dtype float32.",
+                    peak, job_.write.scale, scale_for(peak)),
+        peak);
   }
 
   void store(FrameRecord& record, const Part& part, Point corner, StackView box) {
+    auto& images = output_as<output::ImageOutput>();
     std::optional<OpenVolume>& volume = open_.of(record);
-    if (!volume) volume = {open(record, part.volume)};
-    record.clipped += write(*volume->writer, record, part.channel, corner, box);
-    const io::WriteOptions& options = batch_.job.write;
-    if (options.type == io::OutputType::uint16 && !judged_rounding_)
-      volume->rounding.add(box, options.scale);
-    const double zero = options.type == io::OutputType::uint16 ? 0.5 / options.scale : 0;
+    if (!volume) {
+      images.start(record.row, part.volume,
+                   std::bind_front(describe_frame, std::cref(work_.setup), std::cref(record)));
+      volume = OpenVolume();
+    }
+    if (images.write(record.row, part.channel, corner, box) > 0)
+      throw InputError(
+          "its volume has voxels below 0, which uint16 would clip. Use --dtype float32.");
+    if (is_integer() && !judged_rounding_) volume->rounding.add(box, job_.write.scale);
+    const double zero = is_integer() ? 0.5 / job_.write.scale : 0;
     volume->lit = volume->lit ||
                   std::ranges::any_of(box.samples(), [zero](float voxel) { return voxel > zero; });
   }
 
+  const Work& work_;
+  const Job& job_;
+  io::Dimensions dimensions_;
   OpenFrames<OpenVolume> open_;
   /// That takes a pass over the volume, so only the first with any light is looked at.
   std::atomic<bool> judged_rounding_{false};
 };
 
+/// Names are checked over the whole recording, since other shards and ranges share the folder.
+std::map<Index, output::FrameFile> name_files(const Setup& setup, OutputNames& names) {
+  const std::string& format = setup.job.format;
+  const std::string extension = format.empty() || format.starts_with('.') ? format : "." + format;
+  if (!format.empty() &&
+      (format.find('/') != std::string::npos || !is_output_format("a" + extension))) {
+    throw InputError("--format: '" + format + "' is not one of tif, ome.tif, ome.zarr, h5 and npy");
+  }
+  const Recording& recording = setup.inputs.recording;
+  std::map<Index, output::FrameFile> files;
+  for (const Frame& frame : recording.frames()) {
+    const Input& input = recording.input_of(frame);
+    const auto file =
+        std::filesystem::path(setup.job.output) / output_name(input, frame.index, extension);
+    if (!names.try_take(file)) {
+      const auto first = std::ranges::find_if(files, [&](const auto& other) {
+        std::error_code ignored;
+        return other.second.path == file ||
+               std::filesystem::equivalent(other.second.path, file, ignored);
+      });
+      if (first == files.end()) throw InputError(file.string() + ": two outputs have this name");
+      throw InputError(recording.describe(recording.frames()[first->first]) + " and " +
+                       recording.describe(frame) + " would both be written to " + file.string() +
+                       ".\nRename one, or give them separate output folders.");
+    }
+    files[frame.number] = {file, io::without_folders(input.name)};
+  }
+  return files;
+}
+
+std::unique_ptr<output::ImageOutput> open_folder(Work& work, FrameSurvey& survey,
+                                                 OutputNames& names) {
+  const Setup& setup = work.setup;
+  const Inputs& inputs = setup.inputs;
+  std::map<Index, output::FrameFile> files = name_files(setup, names);
+  for (FrameRecord& record : work.records) record.output = files.at(record.frame.number).path;
+  const bool only_own = setup.job.replaces_volumes && !setup.job.write.overwrite;
+  output::Folder folder{describe_selection(inputs.recording, inputs.selected)["hash"],
+                        describe_selection(inputs.recording, own_frames(setup))["hash"],
+                        [&inputs, only_own](const std::filesystem::path& file) {
+                          return only_own || inputs.other_files.contains(file) ||
+                                 inputs.recording.files().contains(file);
+                        }};
+  return output::frame_files(
+      wanted_output(setup, survey,
+                    {.path = setup.job.output, .is_one_file = false, .is_shared = true}),
+      inputs.spec.channels(), std::move(files), std::move(folder), work.monitor);
+}
+
 }  // namespace
 
-std::unique_ptr<Sink> open_volumes(Batch& batch) { return std::make_unique<VolumeSink>(batch); }
-
-void for_each_plane(const Part& part, const Result& result,
-                    const std::function<void(Point, StackView)>& use) {
-  const auto [corner, shape] = part.box;
-  const Shape plane{1, shape.height, shape.width};
-  ComputeDevice& device = PlanInternals::device(part.plan);
-  // The plan serves its own volume fastest, but a tile's core may reach past that.
-  std::optional<MaximumProjection> slices;
-  if (part.is_tile) slices.emplace(device, shape);
-  Stack own = part.is_tile ? Stack() : part.plan.host_stack(plane);
-  for (Index z = 0; z < shape.depth; ++z) {
-    const std::shared_ptr<const float> slice =
-        slices ? slices->queue(result.volume, z, 1) : nullptr;
-    if (slice) {
-      device.synchronize();
-    } else {
-      part.plan.read_plane(z, own.mutable_view().samples(), result.place);
-    }
-    use({corner.z + z, corner.y, corner.x}, slice ? StackView{slice.get(), plane} : own.view());
+std::unique_ptr<Sink> open_volumes(Work& work, FrameSurvey& survey, OutputNames& names) {
+  const Setup& setup = work.setup;
+  const std::string& path = setup.job.output;
+  if (is_folder_name(path))
+    return std::make_unique<VolumeSink>(work, open_folder(work, survey, names), 1);
+  if (!setup.job.format.empty())
+    throw InputError("--format is for -o DIR/; a single output takes the format of its extension");
+  try {
+    (void)io::output_format(path);
+  } catch (const InputError& error) {
+    throw InputError(error.what() + std::string("\nFor a folder, end the name with '/'."));
   }
+  for (FrameRecord& record : work.records) record.output = path;
+  const bool is_recording = setup.inputs.selected.size() > 1;
+  output::Wanted wanted = wanted_output(
+      setup, survey,
+      {.path = path, .is_one_file = is_recording, .is_shared = io::zarr::has_store_name(path)});
+  const Index frames = std::ssize(wanted.frames);
+  const Index channels = setup.inputs.spec.channels();
+  const std::map<Index, output::FrameFile> file{{wanted.frames.front(), {path}}};
+  return std::make_unique<VolumeSink>(
+      work,
+      is_recording ? output::recording_file(std::move(wanted), channels, setup.outline.volume, true,
+                                            work.monitor)
+                   : output::frame_files(std::move(wanted), channels, file, {}, work.monitor),
+      frames);
 }
 
 }  // namespace rldecon::job

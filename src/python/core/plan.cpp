@@ -1,4 +1,5 @@
 // A plan. rldecon/_plan.py keeps threads from using one at the same time.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/variant.h>
 
 #include "src/options/option.hpp"
@@ -8,24 +9,42 @@
 namespace rldecon::python {
 namespace {
 
-void make_plan(Plan* place, const Psf& psf, const Triple& frame, const Settings& settings) {
+/// By option, on the host.
+using Images = std::map<std::string, Tensor>;
+
+/// Gives `use` the planner of a run, for this PSF and these images. It releases the GIL.
+template <class Use>
+auto with_planner(const job::Psf& psf, Shape frame, const Settings& settings, const Images& tensors,
+                  const Use& use) {
   const WithoutGil released;
-  const Options options = psf.options_for(shape_from(frame), settings.job);
-  if (psf.spectrum) {
-    new (place) Plan(interruptible(*psf.spectrum), shape_from(frame), options);
-  } else {
-    new (place) Plan(interruptible(psf.planes), shape_from(frame), options);
+  std::map<std::string, job::SideImage> images;
+  for (const auto& [option, tensor] : tensors) {
+    const StackView image = tensor.host_view();
+    // Only tiles read less than whole planes.
+    images.try_emplace(option, option, "<" + option + ">", 1, image.shape,
+                       [image](Index /*channel*/, Point corner, MutableStackView planes) {
+                         std::copy_n(&image(corner.z, 0, 0), planes.shape.size(), planes.data);
+                       });
   }
+  // This lets Ctrl-C in between planes, where planning spends its time.
+  Monitor monitor({.advance = [](double /*done*/, Index /*total*/) {
+    check_signals();
+    return true;
+  }});
+  job::Job job = settings.job;
+  job.options = job.plan_options();
+  job::PlanSpec spec(job, {psf}, std::move(images), monitor);
+  spec.cache = settings.cache;
+  spec.require_images_fit(frame);
+  return use(spec);
 }
 
-/// For a machine that only hands out the work, and so need not have the device.
-nb::object volume_shape_for(const Psf& psf, const Triple& frame, const Settings& settings) {
-  if (psf.spectrum) job::refuse_contradictions(settings.job, *psf.spectrum);
-  Options options = psf.options_for(shape_from(frame), settings.job);
-  options.device = {DeviceKind::cpu};
-  options.cuda_engine = CudaEngine::automatic;
-  options.simd = Simd::automatic;
-  return tuple_of(outline_plan(psf.shape(), shape_from(frame), options).volume);
+void make_plan(Plan* place, const job::Psf& psf, const Triple& frame, const Settings& settings,
+               const Images& images) {
+  new (place)
+      Plan(with_planner(psf, shape_from(frame), settings, images, [&](const job::PlanSpec& spec) {
+        return spec.make_plan(0, {{}, shape_from(frame)});
+      }));
 }
 
 /// A level, a volume, or else whether to start warm.
@@ -39,10 +58,17 @@ RunOptions run_options_from(int iterations, const Init& init, double stop) {
   return options;
 }
 
-void check_run(const Psf& psf, const Settings& settings, int iterations, const Init& init,
-               double stop) {
-  check_run_options(run_options_from(iterations, init, stop), psf.options_for({}, settings.job).psf,
-                    true);
+/// Gives the volume's shape, on a machine that only hands out the work and need not have the
+/// device.
+nb::object check_run(const job::Psf& psf, const Triple& frame, const Settings& settings,
+                     const Images& images, int iterations, const Init& init, double stop) {
+  return tuple_of(with_planner(psf, shape_from(frame), settings, images, [&](job::PlanSpec& spec) {
+    check_run_options(run_options_from(iterations, init, stop), spec.psfs.front().options, true);
+    spec.options.device = {DeviceKind::cpu};
+    spec.options.cuda_engine = CudaEngine::automatic;
+    spec.options.simd = Simd::automatic;
+    return spec.outline(shape_from(frame)).volume;
+  }));
 }
 
 /// For each frame, the fields of its RunResult, or why it failed.
@@ -109,7 +135,9 @@ nb::object engine_of(const Plan& plan) {
 void bind_plan(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   nb::class_<Plan>(module, "Plan")
-      .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a, nb::keep_alive<1, 4>())
+      .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a, "images"_a,
+           nb::keep_alive<1, 4>())
+      .def_prop_ro("volume_shape", [](const Plan& plan) { return tuple_of(plan.volume_shape()); })
       .def_prop_ro("corner", [](const Plan& plan) { return tuple_of(plan.outline().corner); })
       .def_prop_ro("psf_origin", [](const Plan& plan) { return tuple_of(plan.psf_origin()); })
       .def_prop_ro("views", [](const Plan& plan) { return plan.outline().views; })
@@ -122,8 +150,8 @@ void bind_plan(nb::module_& module) {
       .def("host_volume", [](Plan& plan) {
         return numpy_of([&] { return plan.host_stack(plan.volume_shape()); });
       });
-  module.def("check_run", check_run, "psf"_a, "settings"_a, "iterations"_a, "init"_a, "stop"_a);
-  module.def("volume_shape_for", volume_shape_for, "psf"_a, "frame"_a, "settings"_a);
+  module.def("check_run", check_run, "psf"_a, "frame"_a, "settings"_a, "images"_a, "iterations"_a,
+             "init"_a, "stop"_a);
 }
 
 }  // namespace rldecon::python

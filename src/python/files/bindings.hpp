@@ -1,20 +1,19 @@
 #pragma once
 
+#include "src/base/monitor.hpp"
 #include "src/formats/hyperstack.hpp"
-#include "src/job/monitor.hpp"
 #include "src/python/shared.hpp"
 
 namespace rldecon::python {
 
 void bind_reading(nb::module_& module);
 void bind_jobs(nb::module_& module);
-void bind_psf_making(nb::module_& module);
 
 /// Gathers a run's notes and warnings, which Python warns of when it has the GIL.
-inline job::Progress gathering(std::vector<std::string>& lines) {
-  return {.message = [&lines](job::Severity severity, const std::string& line) {
-    if (severity == job::Severity::note || severity == job::Severity::warning)
-      lines.push_back(line);
+inline Progress gathering(std::vector<std::string>& lines) {
+  return {.message = [&lines](Severity severity, const std::string& line) {
+    if (severity == Severity::note || severity == Severity::warning)
+      lines.push_back(printable(line));
   }};
 }
 

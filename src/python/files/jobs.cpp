@@ -1,4 +1,4 @@
-// Whole jobs, as `rldecon run` and `rldecon merge` do them.
+// Whole jobs, as the command does them.
 #include <cmath>
 
 #include "src/formats/axis_labels.hpp"
@@ -7,8 +7,10 @@
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
 #include "src/job/planner/psf.hpp"
+#include "src/job/psf_making/make.hpp"
 #include "src/job/run.hpp"
 #include "src/output/merge.hpp"
+#include "src/output/output.hpp"
 #include "src/python/files/bindings.hpp"
 
 namespace rldecon::python {
@@ -72,8 +74,9 @@ void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) 
     io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
                  io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
   });
-  for (const nb::bytes& file : nb::cast<std::vector<nb::bytes>>(array.attr("files")))
-    info.files.emplace_back(bytes_of(file));
+  std::ranges::transform(nb::cast<std::vector<nb::bytes>>(array.attr("files")),
+                         std::back_inserter(info.files), bytes_of);
+  info.has_unknown_file = nb::cast<bool>(array.attr("has_unknown_file"));
   using Stated = std::array<std::optional<double>, 4>;
   for (const auto& [na, index, emission, excitation] :
        nb::cast<std::vector<Stated>>(array.attr("optics"))) {
@@ -90,7 +93,7 @@ void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) 
 template <class Work>
 void watching(Settings& settings, nb::handle callback, const Work& work) {
   std::exception_ptr raised;
-  job::Progress progress = gathering(settings.warnings);
+  Progress progress = gathering(settings.warnings);
   progress.advance = [&raised, watch = Watcher(callback), ask = Watcher(settings.keeps_going),
                       told = Index{-1}](double done, Index total) mutable {
     // Parts of a frame add up to a hair under or over a whole one.
@@ -113,13 +116,15 @@ void watching(Settings& settings, nb::handle callback, const Work& work) {
 }
 
 /// Returns the report, and each frame's input and output.
-nb::object run_job(Settings& settings, const std::string& expected, nb::handle callback) {
+nb::object run_job(Settings& settings, const std::string& expected, bool only_marks,
+                   nb::handle callback) {
   std::string report;
   std::vector<std::array<std::string, 2>> names;
   job::Job job = settings.job;
   job.json = true;
   job.expected_parameters = expected;
-  watching(settings, callback, [&](job::Progress progress) {
+  job.only_marks_overwrite = only_marks;
+  watching(settings, callback, [&](Progress progress) {
     progress.print = [&](std::string_view piece) { report += piece; };
     progress.name_files = [&](const std::string& input, const std::string& output) {
       names.push_back({input, output});
@@ -135,21 +140,22 @@ nb::object run_job(Settings& settings, const std::string& expected, nb::handle c
 void merge(const std::vector<nb::bytes>& shards, Settings& settings) {
   std::vector<std::string> names;
   std::ranges::transform(shards, std::back_inserter(names), bytes_of);
-  watching(settings, nb::none(), [&](const job::Progress& progress) {
-    job::merge_shards(names, settings.job.output, settings.job.write, progress);
+  watching(settings, nb::none(), [&](const Progress& progress) {
+    output::merge_shards(names, settings.job.output, settings.job.write, progress);
   });
 }
 
 /// Copies the settings' only array to their output. Types that uint16 does not hold become float32.
 void convert(Settings& settings) {
-  watching(settings, nb::none(), [&](const job::Progress& progress) {
-    job::Monitor monitor(progress);
+  watching(settings, nb::none(), [&](const Progress& progress) {
+    Monitor monitor(progress);
     const io::Hyperstack stack(settings.job.arrays.begin()->second, io::Reading::volumes,
                                {.all_channels = true});
     const io::DatasetInfo& info = stack.info();
     const bool counts =
         info.type.kind == io::SampleType::Kind::unsigned_integer && info.type.bits <= 16;
     const io::Dimensions size = stack.dimensions();
+    output::require_replaceable(settings.job.output, settings.job.write.overwrite);
     io::VolumeWriter writer(settings.job.output, size,
                             {.type = counts ? io::OutputType::uint16 : io::OutputType::float32,
                              .voxel_size = info.voxel_size,
@@ -163,13 +169,25 @@ void convert(Settings& settings) {
   });
 }
 
+/// Returns the samples and the report.
+nb::object make_psf(const std::string& kind, Settings& settings) {
+  job::MadePsf made;
+  watching(settings, nb::none(), [&](const Progress& progress) {
+    made = job::make_psf(
+        {parse_choice<job::PsfKind>(kind), settings.job.psf_values, settings.job.arrays}, progress);
+  });
+  const std::span<const float> samples = made.samples.view().samples();
+  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()), text_of(made.report));
+}
+
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   module.def("add_array", add_array, "settings"_a, "name"_a, "array"_a);
   module.def("convert", convert, "settings"_a);
-  module.def("run", run_job, "settings"_a, "expected"_a, "progress"_a.none());
+  module.def("run", run_job, "settings"_a, "expected"_a, "only_marks"_a, "progress"_a.none());
+  module.def("make_psf", make_psf, "kind"_a, "settings"_a);
   module.def("merge", merge, "shards"_a, "settings"_a);
 }
 

@@ -8,7 +8,6 @@ NB_MODULE(_files, module) {
   nb::module_::import_("rldecon._core");
   bind_reading(module);
   bind_jobs(module);
-  bind_psf_making(module);
 }
 
 }  // namespace rldecon::python

@@ -1,8 +1,6 @@
 // Images, recordings and PSFs.
-#include "src/job/planner/psf.hpp"
+#include "src/job/inputs.hpp"
 #include "src/python/files/bindings.hpp"
-#include "src/solver/plan_internals.hpp"
-#include "src/spectrum_file/cache.hpp"
 
 namespace rldecon::python {
 namespace {
@@ -71,7 +69,7 @@ nb::object list_frames(const std::vector<nb::bytes>& names, bool volumes,
                                 .stack_planes = volumes};
   for (const nb::bytes& name : names) request.names.push_back(bytes_of(name));
   std::vector<std::string> notes;
-  job::Monitor monitor(gathering(notes));
+  Monitor monitor(gathering(notes));
   std::optional<job::Recording> recording;
   {
     const WithoutGil released;
@@ -97,25 +95,11 @@ nb::object open_psf(const nb::bytes& name, const Settings& settings) {
     const WithoutGil released;
     job::Job one_channel = settings.job;
     one_channel.psf_selection.all_channels = false;
-    job::FileSet files;
-    job::Monitor monitor(gathering(notes));
+    output::FileSet files;
+    Monitor monitor(gathering(notes));
     psf = std::move(job::open_psfs(input, one_channel, files, monitor).front());
   }
-  return nb::make_tuple(Psf{psf.planes, psf.spectrum}, psf.hash, texts_of(notes));
-}
-
-Psf through_cache(const Psf& psf, const Triple& frame, const Settings& settings) {
-  const WithoutGil released;
-  const Shape shape = shape_from(frame);
-  const Options options = psf.options_for(shape, settings.job);
-  // As in a run, views are made from the PSF itself.
-  if (may_use_views(options)) {
-    const KernelSurvey kernels = PlanInternals::survey(interruptible(psf.planes), shape, options);
-    if (PlanInternals::outline(kernels, shape, options).views > 0) return psf;
-  }
-  return {.spectrum = spectrum_file::cached_spectrum(settings.job.cache, interruptible(psf.planes),
-                                                     shape, options)
-                          .source};
+  return nb::make_tuple(psf, texts_of(notes));
 }
 
 }  // namespace
@@ -137,8 +121,9 @@ void bind_reading(nb::module_& module) {
   module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a,
              "pattern"_a);
   module.def("open_psf", open_psf, "name"_a, "settings"_a);
-  module.def("through_cache", through_cache, "psf"_a, "frame"_a, "settings"_a,
-             nb::keep_alive<0, 1>(), nb::keep_alive<0, 3>());
+  module.def(
+      "use_cache", [](Settings& settings) { settings.cache = job::cache_in(settings.job.cache); },
+      "settings"_a);
 }
 
 }  // namespace rldecon::python

@@ -17,8 +17,9 @@ from ._errors import (
     StorageError,
 )
 from ._native import Card, core, usable_cards
+from ._one_frame import deconvolve
 from ._options import PlanOptions
-from ._plan import EngineInfo, Plan, RunResult, deconvolve
+from ._plan import EngineInfo, Plan, RunResult
 from ._run import Results, auto_options, merge, run
 from ._step import clear_step_cache, rl_step
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InputError
-from ._native import core
+from ._native import FileName, Floats, core
 from ._vendors import is_vendor_file, read_vendor_stack
 
 
@@ -19,9 +19,7 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
-FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = ArrayLike | SupportsDLPack | FileName | core.Tensor
-Floats: TypeAlias = NDArray[np.float32]
 
 _DLPACK_CUDA = 2
 _LEGACY_DEFAULT_STREAM = 1

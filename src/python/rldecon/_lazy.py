@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import mmap
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +18,26 @@ _MOST_BLOCK_BYTES = 512_000_000
 
 Optics: TypeAlias = tuple[float | None, ...]
 """A channel's aperture, immersion index, and emitted and exciting wavelengths in nanometres."""
+
+
+class Calibrated:
+    """An array of ours that states its voxel size."""
+
+    voxel_size: tuple[float | None, float | None, float | None] | None = None
+    """(z, y, x) in micrometres, which `rldecon.run` compares with the image's."""
+
+
+def _files_behind(array: Any) -> list[bytes] | None:
+    """What a run must not replace while it reads `array`, or None if that may be any file."""
+    while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
+        if not isinstance(array.base, np.ndarray):
+            return None if isinstance(array.base, mmap.mmap) else []
+        array = array.base
+    if isinstance(root := getattr(getattr(array, "store", None), "root", None), Path):  # Zarr
+        return [bytes(root / array.path)]
+    if name := getattr(getattr(array, "file", array), "filename", None):  # h5py, or a memory map
+        return None if getattr(array, "is_virtual", False) else [os.fsencode(name)]
+    return None
 
 
 def _chunk_depth(array: Any) -> int:
@@ -52,9 +74,8 @@ class LazyArray:
         self.voxel_size = tuple(map(float, voxel_size))
         self.frame_interval = float(frame_interval)
         self.optics = list(optics)
-        # A run must not replace the Zarr store that it is reading.
-        root = getattr(getattr(array, "store", None), "root", None)
-        self.files = [bytes(root / array.path)] if isinstance(root, Path) else []
+        files = _files_behind(array)
+        self.files, self.has_unknown_file = files or [], files is None
         self._array = array
         self._depth = _chunk_depth(array)
         slab = self._depth * math.prod(self.shape[-2:]) * self.dtype.itemsize

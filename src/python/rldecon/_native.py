@@ -1,14 +1,20 @@
 """Loads the solver, and lists the GPUs that it can use."""
 
 import os
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from _rldecon_launcher.libraries import naming_missing_libraries
 
 with naming_missing_libraries():
     from . import _core as core
 
-__all__ = ["Card", "core", "usable_cards"]
+__all__ = ["Card", "FileName", "Floats", "core", "usable_cards"]
+
+FileName: TypeAlias = str | os.PathLike[str]
+Floats: TypeAlias = NDArray[np.float32]
 
 # A child of fork has none of OpenMP's threads, and would wait for them for ever.
 os.register_at_fork(before=core.dismiss_threads)

@@ -6,14 +6,14 @@ import difflib
 import numbers
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from ._arrays import FileName, Source, as_tensor, is_file_name
+from ._arrays import Source, as_tensor, is_file_name
 from ._errors import InputError
-from ._native import core
+from ._native import FileName, core
 
 
 class PlanOptions(TypedDict, total=False):
@@ -63,10 +63,6 @@ class PlanOptions(TypedDict, total=False):
     batch: int | None
 
 
-class FlagText(str):
-    """A value as it is typed after its flag, which the option table reads as the command does."""
-
-
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
 
 
@@ -97,7 +93,17 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _from_text(value: Any, name: str, kind: type) -> Any:
+    """Any keyword may be given as its flag's text."""
+    try:
+        return kind(value) if isinstance(value, str) else value
+    except ValueError:
+        wanted = "a whole number" if kind is int else "a number"
+        raise InputError(f"{name}: {value!r} is not {wanted}") from None
+
+
 def as_number(value: Any, name: str) -> float:
+    value = _from_text(value, name, float)
     if not is_number(value):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if abs(float(value)) > float(np.finfo(np.float32).max):
@@ -106,6 +112,7 @@ def as_number(value: Any, name: str) -> float:
 
 
 def as_whole(value: Any, name: str) -> int:
+    value = _from_text(value, name, int)
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} takes whole numbers, not {value!r}")
     if abs(operator.index(value)) >= 2**31:
@@ -123,6 +130,8 @@ def as_wholes(values: Any, name: str, counts: tuple[int, ...] = ()) -> list[int]
 
 
 def as_switch(value: object, name: str) -> bool:
+    if isinstance(value, str) and value in ("true", "false"):
+        return value == "true"
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
@@ -135,7 +144,23 @@ def start_from(init: object, warm_start: object = False) -> bool | float | core.
         return warm
     if warm:
         raise InputError("init and warm_start both say where to start: give only one")
-    return as_number(init, "init") if is_number(init) else as_tensor(init, "init")
+    return as_tensor(init, "init") if is_image("init", init) else as_number(init, "init")
+
+
+def keeps_going(
+    progress: Callable[[Any, int], object] | None,
+) -> Callable[[float, int], bool] | None:
+    """Only False cancels: a function that draws a bar may return None, or anything."""
+    if progress is None:
+        return None
+    if not callable(progress):
+        raise TypeError(f"progress must be a function, not {progress!r}")
+
+    def ask(done: float, total: int) -> bool:
+        answer = progress(done, total)
+        return not isinstance(answer, bool | np.bool_) or bool(answer)
+
+    return ask
 
 
 def needed_to_stop(stop: object) -> dict[str, Any]:
@@ -143,16 +168,15 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
     return {"track_divergence": True} if as_number(stop, "stop") > 0 else {}
 
 
-def _is_auto(name: str, value: object) -> bool:
-    may_be = name in OPTIONS and OPTIONS[name].value_name.endswith("|auto")
-    return may_be and isinstance(value, str) and value == "auto"
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 def asks_to_choose(options: Mapping[str, Any]) -> bool:
     """Whether some of them need a look at the frames before a plan can be made."""
     chosen = ("offset", "support", "hot_pixels", "stop")
     switched_on = as_switch(options.get("auto", False), "auto")
-    return switched_on or any(_is_auto(name, options.get(name)) for name in chosen)
+    return switched_on or any(_is_auto(options.get(name)) for name in chosen)
 
 
 def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
@@ -168,8 +192,8 @@ def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, A
 def is_image(name: str, value: Any) -> bool:
     """Whether this option is given as an array or a file."""
     option = OPTIONS[name]
-    if not option.takes_image or _is_auto(name, value):
-        return False
+    if not option.takes_image or isinstance(value, str):
+        return option.takes_image and option.names_image(os.fsencode(value))
     if option.type == "numbers":
         flat = isinstance(value, tuple | list) or getattr(value, "ndim", None) == 1
         return not (flat and all(map(is_number, value)))
@@ -183,10 +207,7 @@ def picked_planes(value: slice, depth: int) -> range:
 
 
 def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
-    if isinstance(value, FlagText):
-        return value
-    # Where the command has a notation of its own, as in "10:20" and "8G", that will do too.
-    if isinstance(value, str) and (kind not in ("whole", "number") or _is_auto(name, value)):
+    if isinstance(value, str):
         return value
     if kind == "whole":
         return str(as_whole(value, name))
@@ -210,24 +231,12 @@ def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     )
 
 
-def set_option(settings: core.Settings, name: str, value: Any) -> None:
-    if OPTIONS[name].type == "toggle":
-        if as_switch(value, name):
-            settings.set(name, b"")
-    elif is_image(name, value) and not isinstance(value, FlagText):
-        settings.name_image(name, os.fsencode(value))
+def set_option(settings: core.Settings, option: core.Option, value: Any) -> None:
+    """Any but an array."""
+    if option.type == "toggle":
+        if as_switch(value, option.name):
+            settings.set(option, b"")
+    elif option.takes_image and isinstance(value, os.PathLike):
+        settings.name_image(option.name, os.fsencode(value))
     else:
-        settings.set(name, os.fsencode(text_of(name, value, OPTIONS[name].type)))
-
-
-def plan_settings(given: dict[str, Any], psf_depth: int) -> core.Settings:
-    settings = core.Settings()
-    # Dark frames come last, so that they know whether a read noise was given.
-    for name, value in sorted(given.items(), key=lambda item: item[0] == "offset"):
-        if is_image(name, value):
-            settings.attach_image(name, as_tensor(value, name))
-        elif name == "planes" and isinstance(value, slice):
-            set_option(settings, name, picked_planes(value, psf_depth))
-        else:
-            set_option(settings, name, value)
-    return settings
+        settings.set(option, os.fsencode(text_of(option.name, value, option.type)))

@@ -1,40 +1,35 @@
-"""Plans, and the one-line call that makes and uses one."""
+"""A plan, for many frames with one PSF."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from ._arrays import (
-    Floats,
     Source,
     Volume,
     as_frame,
     as_target,
     as_tensor,
     empty_volume,
-    gpu_holding,
     on_host,
     refuse_overlap,
-    to_numpy,
 )
 from ._errors import InputError, warn
-from ._native import core
+from ._native import Floats, core
 from ._options import (
     PlanOptions,
     as_number,
     as_whole,
-    asks_to_choose,
     given_options,
-    is_number,
-    needed_to_stop,
+    keeps_going,
     start_from,
 )
-from ._plan_inputs import PlanInputs, on_gpu
+from ._plan_inputs import OpenPsf
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -68,22 +63,6 @@ class RunResult:
     saturated_pixels: int
 
 
-def keeps_going(
-    progress: Callable[[Any, int], object] | None,
-) -> Callable[[float, int], bool] | None:
-    """Only False cancels: a function that draws a bar may return None, or anything."""
-    if progress is None:
-        return None
-    if not callable(progress):
-        raise TypeError(f"progress must be a function, not {progress!r}")
-
-    def ask(done: float, total: int) -> bool:
-        answer = progress(done, total)
-        return not isinstance(answer, bool | np.bool_) or bool(answer)
-
-    return ask
-
-
 def _counting_on(progress: Progress, batch: int, batches: int) -> Progress:
     return lambda done, total: progress(batch * total + done, batches * total)
 
@@ -98,10 +77,16 @@ class Plan:
     def __init__(
         self, psf: Source, frame_shape: Sequence[int] | None = None, **options: Unpack[PlanOptions]
     ) -> None:
-        inputs = PlanInputs(psf, frame_shape, options)
-        self.frame_shape = inputs.frame_shape
-        self.volume_shape = inputs.volume_shape()
-        native = inputs.make_plan()
+        given = given_options(options)
+        opened = psf if isinstance(psf, OpenPsf) else OpenPsf(psf, given)
+        self.frame_shape = opened.frame_shape(frame_shape)
+        arguments = opened.arguments(self.frame_shape, given)
+        self._settings = arguments[2]
+        try:
+            native = core.Plan(*arguments)
+        finally:
+            warn(self._settings.warnings)
+        self.volume_shape = opened.volume_shape(native.volume_shape, self.frame_shape)
         self._native: core.Plan | None = native
         self._turn = threading.RLock()
         self.corner: tuple[int, int, int] = native.corner
@@ -112,9 +97,7 @@ class Plan:
         """How many lenslet views it convolves, or 0 for the full grid."""
         self.batch: int = native.batch
         """How many frames `run_batch` solves together."""
-        self._settings = inputs.settings
-        self._settings.drop_images()  # The plan has its own, and needs only the warnings.
-        self.warnings = inputs.settings.warnings
+        self.warnings = self._settings.warnings
         """What making the plan warned of, and then its frames."""
         self.last_run: RunResult | None = None
         self.last_batch: list[RunResult | InputError] = []
@@ -282,38 +265,3 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"Plan({self.frame_shape} to {self.volume_shape}, on {self.engine.device})"
-
-
-def deconvolve(
-    image: Source,
-    psf: Source,
-    iterations: int | None = None,
-    *,
-    init: float | Source | None = None,
-    stop: float | Literal["auto"] = 0,
-    auto: bool = False,
-    progress: Progress | None = None,
-    out: Any = None,
-    **options: Unpack[PlanOptions],
-) -> Volume:
-    """Deconvolves one frame: `image` [H, W] with `psf` [K, h, w] gives a volume [K, H, W].
-
-    With model="volume", `image` is a z-stack and `psf` is 3D. The arguments and the result are
-    those of Plan and Plan.run. For several frames, make the plan once.
-
-    `auto` chooses every option that is not given, as `--auto` does. If it finds a support, the
-    volume is that disc's bounding box. `auto_options` tells what it chooses.
-    """
-    refuse_overlap(out, image=image, psf=psf, init=init, **options)
-    frame = as_frame(image)
-    start = init if init is None or is_number(init) else as_tensor(init, "init")
-    given = on_gpu(given_options(options), frame.gpu, getattr(start, "gpu", None), gpu_holding(out))
-    if asks_to_choose(asked := given | {"auto": auto, "stop": stop or None}):
-        from ._run import auto_options
-
-        given = auto_options(to_numpy(frame), psf, iterations=iterations, **asked)
-        iterations, stop = given.pop("iterations", None), given.pop("stop", 0)
-    stop = as_number(stop, "stop")
-    given |= needed_to_stop(stop)
-    with Plan(psf, frame.shape, **given) as plan:
-        return plan.run(frame, iterations, init=start, stop=stop, progress=progress, out=out)

@@ -8,8 +8,8 @@ import numpy as np
 
 from _rldecon_launcher.libraries import naming_missing_libraries
 
-from ._arrays import FileName, Floats, as_target
 from ._errors import InputError, warn
+from ._native import FileName, Floats, core
 
 with naming_missing_libraries():
     from . import _files as files
@@ -17,10 +17,16 @@ with naming_missing_libraries():
 __all__ = ["files", "read_frame", "read_output", "read_stack"]
 
 
+def _target(array: Floats) -> core.Tensor:
+    tensor = core.borrow(array, to_write=True)
+    assert tensor is not None
+    return tensor
+
+
 def read_frame(image: files.Image, index: int) -> Floats:
     """[Z, Y, X], even if there is one plane."""
     frame = np.empty(image.shape, np.float32)
-    image.read(index, as_target(frame, image.shape))
+    image.read(index, _target(frame))
     return frame
 
 
@@ -44,5 +50,5 @@ def read_output(name: str, shape: Sequence[int]) -> Floats:
         table = np.loadtxt(name, np.float32, delimiter=",", skiprows=1, ndmin=2)[:, -labels:]
         return np.ascontiguousarray(table.reshape(frames, -1, labels).swapaxes(0, 1)).reshape(shape)
     planes = np.empty((math.prod(shape[:-2]), *shape[-2:]), np.float32)
-    files.read_planes(os.fsencode(name), as_target(planes, planes.shape))
+    files.read_planes(os.fsencode(name), _target(planes))
     return planes.reshape(shape)

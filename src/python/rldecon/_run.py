@@ -11,20 +11,20 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from ._arrays import FileName, Floats, Source, as_sliceable, is_file_name
+from ._arrays import Source, as_sliceable, is_file_name
 from ._errors import InputError, warn
-from ._lazy import LazyArray
-from ._native import core
+from ._lazy import Calibrated, LazyArray
+from ._native import FileName, Floats, core
 from ._options import (
     OPTIONS,
     asks_to_choose,
     given_options,
     is_image,
+    keeps_going,
     picked_planes,
     set_option,
     with_choices,
 )
-from ._plan import keeps_going
 from ._plan_inputs import OpenPsf
 from ._vendors import is_vendor_file, open_vendor_file
 
@@ -37,7 +37,7 @@ SINKS = ("projections", "summary", "traces")
 class Results:
     """What a run made. An array is read when it is first asked for, and is None if it was not made.
 
-    A frame that failed is NaN in `projections` and `traces`, and is left out of `summary`.
+    A frame that failed is NaN, or 0 in uint16 `volumes`, and is left out of `summary`.
     """
 
     def __init__(self, report: dict[str, Any], names: dict[str, Any]) -> None:
@@ -82,34 +82,23 @@ class Results:
         return read_output(self._names[output], shape)
 
 
-def lend_array(settings: core.Settings, option: str, value: object) -> str:
-    """Gives the name that stands for it. A memory map or an HDF5 dataset stays on disk."""
+def _lend_array(settings: core.Settings, option: core.Option, value: object) -> None:
+    """A memory map or an HDF5 dataset stays on disk."""
     from ._reading import files
-    from .psf import Psf
 
-    name = f"<{option}>"
+    name = f"<{option.name}>".encode()
     if not isinstance(value, LazyArray):
-        stated = value.voxel_size if isinstance(value, Psf) else None
+        stated = value.voxel_size if isinstance(value, Calibrated) else None
         voxel_size = [length or 0 for length in stated or (0, 0, 0)]
-        value = LazyArray(as_sliceable(value, option), option, voxel_size)
-    files.add_array(settings, name.encode(), value)
-    return name
-
-
-def stop_on(cancel: threading.Event | None, settings: core.Settings) -> None:
-    if cancel is not None:
-        settings.keeps_going = lambda *_: not cancel.is_set()
-
-
-def _add_array(settings: core.Settings, option: str, value: object) -> None:
-    name = lend_array(settings, option, value)
-    if OPTIONS[option].type == "inputs":
-        settings.set(option, name.encode())
+        value = LazyArray(as_sliceable(value, option.name), option.name, voxel_size)
+    files.add_array(settings, name, value)
+    if option.type == "inputs":
+        settings.set(option, name)
     else:
-        settings.name_image(option, name.encode())
+        settings.name_image(option.name, name)
 
 
-def lend_vendor_files(
+def _lend_vendor_files(
     settings: core.Settings, names: Iterable[Any], stack: contextlib.ExitStack
 ) -> None:
     """Each stands in the job as an array under the file's own name."""
@@ -132,26 +121,35 @@ def names_in(inputs: Any) -> list[FileName] | None:
     return names if all(map(is_file_name, names)) else None
 
 
-def settings_for(options: dict[str, Any], stack: contextlib.ExitStack) -> core.Settings:
+def settings_for(
+    options: dict[str, Any],
+    stack: contextlib.ExitStack,
+    cancel: threading.Event | None = None,
+    table: dict[str, core.Option] = OPTIONS,
+) -> core.Settings:
     """Those of a job, whose images stay in their files or arrays until it runs.
 
     Vendors' files are open until `stack` ends.
     """
     settings = core.Settings()
+    if cancel is not None:
+        settings.keeps_going = lambda *_: not cancel.is_set()
     for name, value in options.items():
-        if OPTIONS[name].type == "inputs" and (names := names_in(value)) is not None:
-            lend_vendor_files(settings, names, stack)
+        option = table[name]
+        is_side_image = option.takes_image and is_image(name, value)
+        if option.type == "inputs" and (names := names_in(value)) is not None:
+            _lend_vendor_files(settings, names, stack)
             for file in names:
-                settings.set(name, os.fsencode(file))
-        elif OPTIONS[name].type == "inputs" or (is_image(name, value) and not is_file_name(value)):
-            _add_array(settings, name, value)
+                settings.set(option, os.fsencode(file))
+        elif option.type == "inputs" or (is_side_image and not is_file_name(value)):
+            _lend_array(settings, option, value)
         elif name == "planes" and isinstance(value, slice):
             psf = (names_in(options["psf"]) or [options["psf"]])[0]
             depth = OpenPsf(psf, options).native.shape[0]
-            set_option(settings, name, picked_planes(value, depth))
+            set_option(settings, option, picked_planes(value, depth))
         else:
-            lend_vendor_files(settings, [value] if OPTIONS[name].takes_image else [], stack)
-            set_option(settings, name, value)
+            _lend_vendor_files(settings, [value] if is_side_image else [], stack)
+            set_option(settings, option, value)
     return settings
 
 
@@ -161,15 +159,15 @@ def run_job(
     progress: Callable[[float, int], bool] | None = None,
     expected: str = "",
     cancel: threading.Event | None = None,
+    only_marks_overwrite: bool = False,
 ) -> dict[str, Any]:
     """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
     from ._reading import files
 
     with contextlib.ExitStack() as stack:
-        settings = settings_for(options, stack)
-        stop_on(cancel, settings)
+        settings = settings_for(options, stack, cancel)
         try:
-            text, names = files.run(settings, expected, progress)
+            text, names = files.run(settings, expected, only_marks_overwrite, progress)
         finally:
             tell(settings.warnings)
     report: dict[str, Any] = json.loads(text)

@@ -226,7 +226,9 @@ def open_vendor_file(name: str, stack: contextlib.ExitStack) -> LazyArray:
     image = replace(images[int(number or 0)], name=name)
     if image.dtype.kind not in "biuf":
         raise InputError(f"{name}: it must hold real numbers, not {image.dtype}")
-    return LazyArray(image, name, image.voxel_size, image.frame_interval, image.optics)
+    lazy = LazyArray(image, name, image.voxel_size, image.frame_interval, image.optics)
+    lazy.files, lazy.has_unknown_file = [os.fsencode(path)], False
+    return lazy
 
 
 def read_vendor_stack(name: str, *, is_frame: bool) -> NDArray[Any]:

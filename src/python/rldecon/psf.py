@@ -9,25 +9,23 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats, Source, is_file_name
+from ._arrays import Source
 from ._errors import warn
-from ._native import core
-from ._options import as_switch, refuse_unknown, text_of
-from ._run import lend_array, lend_vendor_files, stop_on
+from ._lazy import Calibrated
+from ._native import Floats, core
+from ._options import refuse_unknown
+from ._run import settings_for
 
 __all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
 
 
-class Psf(np.ndarray[Any, np.dtype[np.float32]]):
+class Psf(np.ndarray[Any, np.dtype[np.float32]], Calibrated):
     """An array that adds up to 1. In its slices and copies, these attributes are None."""
 
-    voxel_size: tuple[float | None, float | None, float | None] | None = None
-    """(z, y, x) in micrometres, which `rldecon.run` compares with the image's."""
     report: dict[str, Any] | None = None
     """What `rldecon psf --json` prints."""
 
@@ -49,23 +47,14 @@ def _as_psf(samples: Floats, report: dict[str, Any] | None) -> Psf:
 def _make(kind: str, options: dict[str, Any]) -> Psf:
     from ._reading import files
 
-    settings = core.Settings()
-    stop_on(options.pop("cancel", None), settings)
-    types = {name: option.type for name, option in files.psf_options(kind).items()}
-    refuse_unknown(options, list(types), f"psf.{kind}")
-    texts = []
-    for name, value in options.items():
-        if value is None or (types[name] == "toggle" and not as_switch(value, name)):
-            continue
-        if types[name] == "inputs":
-            text = value if is_file_name(value) else lend_array(settings, name, value)
-        else:
-            text = "" if types[name] == "toggle" else text_of(name, value, types[name])
-        texts.append((name, os.fsencode(text)))
+    cancel = options.pop("cancel", None)
+    table = {option.name: option for option in core.psf_option_table(kind)}
+    refuse_unknown(options, list(table), f"psf.{kind}")
+    given = {name: value for name, value in options.items() if value is not None}
     with contextlib.ExitStack() as open_files:
-        lend_vendor_files(settings, [options.get("like"), options.get("image")], open_files)
+        settings = settings_for(given, open_files, cancel, table)
         try:
-            samples, printed = files.make_psf(kind, texts, settings)
+            samples, printed = files.make_psf(kind, settings)
         finally:
             warn(settings.warnings)
     report = json.loads(printed)

@@ -6,23 +6,27 @@ import contextlib
 import json
 import math
 import os
-import shutil
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import distributed
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from .._arrays import FileName, Source, as_sliceable, is_file_name
+from .._arrays import Source, as_sliceable, is_file_name
 from .._errors import InputError, InputWarning, warn
-from .._options import OPTIONS, as_whole, given_options, is_image, with_choices
+from .._native import FileName
+from .._options import OPTIONS, as_switch, as_whole, given_options, is_image, with_choices
 from .._run import SINKS, merge, names_in, run_job
 from ._worker_plan import PerWorker, absolute, on_this_worker
 
 # Each would be every shard's.
 _NOT_FOR_A_CLUSTER = ("shard", "preview", "report", "dry_run")
+# A machine that only checks the job need not have the device or the memory.
+_ANYWHERE = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class WrittenFrame:
     skipped: bool = False
     """True if an earlier run had written it."""
     clipped: int = 0
-    """The voxels that did not fit uint16."""
+    """Always 0, since a frame that uint16 would clip fails."""
 
 
 def _portable(name: str, value: Any) -> Any:
@@ -52,17 +56,16 @@ class _ShardedJob(PerWorker):
     def __init__(self, options: dict[str, Any], shards: int | None) -> None:
         super().__init__()
         self.told: list[str] = []
-        # The machine that only hands out the work need not have the device or the memory.
-        here = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
         try:
-            report = run_job(options | here | {"dry_run": True}, self.told.extend)
+            report = run_job(options | _ANYWHERE | {"dry_run": True}, self.told.extend)
         finally:
             warn(self.told)
         # What is "auto" is chosen once, here.
         if "auto" in report:
             options = with_choices(options, report)
         self.options = options
-        if options.get("scale") == "auto":
+        self.overwrites = as_switch(options.get("overwrite", False), "overwrite")
+        if options.get("dtype") == "uint16":
             options["scale"] = report["parameters"]["scale"]
         self.expected = json.dumps(report["parameters"] | {"frames": report["selection"]})
         self.skipped = [frame["status"] == "skipped" for frame in report["frames"]]
@@ -78,10 +81,27 @@ class _ShardedJob(PerWorker):
         """In a folder beside the output. It is .npy whatever that is, until it is merged."""
         return os.path.join(f"{self.options[sink]}.shards", f"{shard}-of-{self.shards}.npy")
 
-    def run(self, shard: int) -> list[dict[str, Any]]:
+    def begin(self) -> None:
+        """Before any shard, so that resume=True carries on with an overwrite wherever it stops."""
+        if not self.overwrites:
+            return
+        run_job(self.options | _ANYWHERE, self.told.extend, only_marks_overwrite=True)
+        for sink in self.merged:
+            self.remove_parts(sink)
+
+    def remove_parts(self, sink: str) -> None:
+        """Whatever else is in their folder stays."""
+        folder = Path(self.part(sink, 0)).parent
+        for file in folder.glob("*"):
+            if re.fullmatch(r"\.?\d+-of-\d+\.npy(\.[\w.-]+)?", file.name):
+                file.unlink()
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+    def run(self, shard: int, _begun: None) -> list[dict[str, Any]]:
         options = on_this_worker(self.options) | {"shard": (shard, self.shards)}
         # A worker may have died in this very task.
-        options["resume"] = not options.get("overwrite", False)
+        options["resume"] = not self.overwrites
         for sink in self.merged:
             options[sink] = self.part(sink, shard)
             os.makedirs(os.path.dirname(self.part(sink, shard)), exist_ok=True)
@@ -98,7 +118,7 @@ class _ShardedJob(PerWorker):
     def conclude(self, shards: list[list[dict[str, Any]]]) -> list[WrittenFrame]:
         frames = [frame for shard in shards for frame in shard]
         failures = [frame["error"] for frame in frames if "error" in frame]
-        replaces = bool(self.options.get("overwrite") or self.options.get("resume"))
+        replaces = self.overwrites or as_switch(self.options.get("resume", False), "resume")
         outcome = "the rest are written"
         for sink in self.merged:
             parts = [self.part(sink, shard) for shard in range(self.shards)]
@@ -108,12 +128,12 @@ class _ShardedJob(PerWorker):
             else:
                 outcome = "the shards are kept unmerged, as one has no good frame. Mend and resume"
             if not failures:
-                shutil.rmtree(os.path.dirname(parts[0]))
+                self.remove_parts(sink)
         if failures:
             summary = f"{len(failures)} of {len(frames)} frames failed, and {outcome}:"
             raise InputError("\n".join([summary, *failures]))
         return [
-            WrittenFrame(f["input"], f["index"], f["output"] or "", skipped, f.get("clipped", 0))
+            WrittenFrame(f["input"], f["index"], f["output"] or "", skipped)
             for f, skipped in zip(frames, self.skipped, strict=True)
         ]
 
@@ -136,7 +156,8 @@ def deconvolve_files(
     folder = None if output is None else os.path.join(output, "")
     given = {"image": names_in(inputs), "psf": psf, "output": folder, "iterations": iterations}
     given = given_options(given | options, for_plan=False)
-    if given.get("scale") == 1:  # It rescales nothing, so it needs no dtype.
+    if given.get("scale") == 1 and given.get("dtype") != "uint16":
+        # It rescales nothing, so it needs no dtype.
         del given["scale"]
     for name in given.keys() & _NOT_FOR_A_CLUSTER:
         raise TypeError(f"deconvolve_files has no option {name!r}")
@@ -150,5 +171,6 @@ def deconvolve_files(
             raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
     key = job.as_key("job")
     task = delayed(_ShardedJob.run, name="deconvolve-shard", pure=False)
-    reports = [task(key, shard) for shard in range(job.shards)]
+    begun = delayed(_ShardedJob.begin, pure=False)(key)
+    reports = [task(key, shard, begun) for shard in range(job.shards)]
     return cast(Delayed, delayed(_ShardedJob.conclude, pure=False)(key, reports))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 import dask.array as da
 import numpy as np
 
-from .._arrays import Floats, Source, three_sides
+from .._arrays import Source, three_sides
 from .._errors import InputError
+from .._native import Floats
 from .._options import PlanOptions
 from .._plan_inputs import OpenPsf
 from ._worker_plan import WorkerPlan
@@ -43,11 +44,11 @@ def deconvolve(
     plan = WorkerPlan(psf, iterations, init, stop, options)
     opened = OpenPsf(plan.psf, plan.options)
     lazy = da.asarray(frames)
-    stacks = opened.is_3d
+    stacks = opened.takes_stacks and opened.ndim == 3
     if lazy.ndim != (4 if stacks else 3) or not all(side > 0 for side in lazy.shape):
         axes = "T, Z, Y, X" if stacks else "T, Y, X"
         raise InputError(f"frames must be [{axes}], of a known size, but has shape {lazy.shape}")
-    shape = plan.fit(opened, lazy.shape[1:]).volume_shape()
+    shape = plan.fit(opened, lazy.shape[1:])
 
     blocks = lazy.rechunk((1, *lazy.shape[1:]))
     volumes = da.map_blocks(

@@ -9,8 +9,9 @@ from typing import Literal, cast
 import dask.array as da
 import numpy as np
 
-from .._arrays import FileName, Floats, is_file_name
+from .._arrays import is_file_name
 from .._errors import InputError, warn
+from .._native import FileName, Floats
 from .._options import as_whole
 from .._reading import files, read_frame
 from ._worker_plan import PerWorker, absolute

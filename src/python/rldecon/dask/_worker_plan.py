@@ -15,8 +15,9 @@ import distributed
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from .._arrays import FileName, Floats, Source, as_tensor, is_file_name, to_numpy
+from .._arrays import Source, as_tensor, is_file_name, three_sides, to_numpy
 from .._errors import InputError, InputWarning
+from .._native import FileName, Floats, core
 from .._options import (
     PlanOptions,
     as_number,
@@ -24,11 +25,11 @@ from .._options import (
     asks_to_choose,
     given_options,
     is_image,
-    is_number,
     needed_to_stop,
+    start_from,
 )
 from .._plan import Plan
-from .._plan_inputs import OpenPsf, PlanInputs
+from .._plan_inputs import OpenPsf
 from ._gpus import gpu_of
 
 
@@ -107,16 +108,22 @@ class WorkerPlan(PerWorker):
         self.options |= needed_to_stop(stop)
         self.init: Any = init
         if init is not None:
-            self.init = as_number(init, "init") if is_number(init) else _snapshot(init, "init")
+            self.init = (
+                _snapshot(init, "init") if is_image("init", init) else as_number(init, "init")
+            )
         self.frame_shape: tuple[int, ...] = ()
-        self.psf_file_hash: str | None = None
+        self.psf_file_hash = ""
 
-    def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> PlanInputs:
-        """Settles the frame's shape, and checks all that can be checked without the data."""
-        inputs = PlanInputs(psf, frame_shape, cast(PlanOptions, self.options))
-        inputs.check_run(self.iterations, self.init, self.stop)
-        self.frame_shape, self.psf_file_hash = inputs.frame_shape, psf.file_hash
-        return inputs
+    def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> tuple[int, ...]:
+        """Settles the frame's shape, raises now what every frame would, and gives the volume's."""
+        self.frame_shape, self.psf_file_hash = psf.frame_shape(frame_shape), psf.native.hash
+        start = start_from(self.init)
+        arguments = psf.arguments(self.frame_shape, self.options)
+        sides = core.check_run(*arguments, self.iterations or 0, start, self.stop)
+        shape = psf.volume_shape(sides, self.frame_shape)
+        if isinstance(start, core.Tensor) and three_sides(start.shape) != sides:
+            raise InputError(f"init has shape {tuple(start.shape)}, but the result {shape}")
+        return shape
 
     def plan(self) -> Plan:
         with self._turn:
@@ -135,7 +142,7 @@ class WorkerPlan(PerWorker):
         # After a failure, an earlier plan may live on in a cycle through the traceback.
         gc.collect()
         psf: Any = OpenPsf(self.psf, self.options)
-        if psf.file_hash != self.psf_file_hash:
+        if psf.native.hash != self.psf_file_hash:
             raise InputError(f"{self.psf}: the PSF has changed since the graph was built")
         plan = Plan(psf, self.frame_shape, **on_this_worker(self.options))
         _tell_client(plan.warnings)

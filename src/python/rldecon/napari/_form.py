@@ -20,7 +20,6 @@ from qtpy.QtWidgets import (
 )
 
 from .._native import core
-from .._options import FlagText
 from ._request import Options
 
 
@@ -53,8 +52,8 @@ def with_browser(field: QLineEdit) -> QWidget:
     return with_button(field, "…", browse)
 
 
-def text_in(field: QLineEdit) -> FlagText:
-    return FlagText(os.path.expanduser(field.text().strip()))
+def text_in(field: QLineEdit) -> str:
+    return os.path.expanduser(str(field.text()).strip())
 
 
 class OptionFields(dict[str, Any]):
@@ -89,11 +88,11 @@ class OptionFields(dict[str, Any]):
             )
 
     def given(self) -> Options:
-        def value(field: QWidget) -> FlagText | bool:
+        def value(field: QWidget) -> str | bool:
             if isinstance(field, QCheckBox):
                 return bool(field.isChecked())
             if isinstance(field, QComboBox):
-                return field.currentIndex() > 0 and FlagText(field.currentText())
+                return field.currentIndex() > 0 and str(field.currentText())
             return text_in(field)
 
         return {name: value(field) for name, field in self.items() if value(field)}

@@ -9,8 +9,8 @@ from napari.layers import Image
 from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from .._errors import InputError
+from .._native import core
 from .._options import OPTIONS
-from .._reading import files
 from ._form import LayerChoice, OptionFields, form_layout, text_in, with_browser
 from ._layers import LayerInput
 from ._request import Optics
@@ -43,7 +43,7 @@ class PsfChoice(QWidget):
     def _optics_page(self, kind: str) -> QWidget:
         page = QWidget()
         # The run's own fields serve for the options that both have.
-        rows = [row for n, row in files.psf_options(kind).items() if n not in {*OPTIONS, "like"}]
+        rows = [row for row in core.psf_option_table(kind) if row.name not in {*OPTIONS, "like"}]
         rows.sort(key=lambda row: row.group == "Options")
         self.optics[kind].add_rows(form_layout(page), rows)
         return page

@@ -16,7 +16,7 @@ import psutil
 
 from .. import psf as psf_models
 from .._errors import warn
-from .._options import FlagText, with_choices
+from .._options import with_choices
 from .._run import Results, run
 from ._layers import LayerInput
 from ._outcome import Grid, Outcome
@@ -29,7 +29,7 @@ _ENDINGS = {
     "traces": "traces.csv",
 }
 
-Options = dict[str, FlagText | bool]
+Options = dict[str, str | bool]
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,17 @@ class Request:
         (z, y, x), stated = self.image.voxel_size, self.image.header
         known: Options = {}
         if self.image.letters not in (None, stated.letters):
-            known["axes"] = FlagText(self.image.letters)
+            known["axes"] = str(self.image.letters)
         if y and x and (y, x) != stated.voxel_size[1:]:
-            known["pixel_size"] = FlagText(y if y == x else f"{y},{x}")
+            known["pixel_size"] = str(y if y == x else f"{y},{x}")
         if self.options.get("model") != "volume":
             # A light field's depths are those of its PSF.
             psf = self.psf if isinstance(self.psf, LayerInput) else None
             z, stated = (psf.voxel_size[0], psf.header) if psf else (None, stated)
         if z and z != stated.voxel_size[0]:
-            known["z_step"] = FlagText(z)
+            known["z_step"] = str(z)
         if self.image.frame_interval != self.image.header.frame_interval:
-            known["frame_interval"] = FlagText(self.image.frame_interval)
+            known["frame_interval"] = str(self.image.frame_interval)
         self.options = known | self.options
 
     def _optics_options(self, optics: Optics) -> Options:

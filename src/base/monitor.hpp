@@ -10,7 +10,7 @@
 #include "rldecon/error.hpp"
 #include "rldecon/stack.hpp"
 
-namespace rldecon::job {
+namespace rldecon {
 
 enum class Severity { info, note, warning, error };
 
@@ -44,7 +44,11 @@ class Monitor {
   void note(const std::string& line) { tell(Severity::note, line); }
   void warn(const std::string& line) { tell(Severity::warning, line); }
 
-  void expect(Index frames) { total_ = frames; }
+  /// 0 goes back to set-up.
+  void expect(Index frames) {
+    total_ = frames;
+    if (frames == 0) done_ = 0;
+  }
   /// Adds to the work done, in frames.
   void count(double frames) {
     const std::scoped_lock lock(mutex_);
@@ -85,4 +89,4 @@ class Monitor {
   std::exception_ptr first_error_;
 };
 
-}  // namespace rldecon::job
+}  // namespace rldecon

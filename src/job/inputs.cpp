@@ -1,0 +1,193 @@
+#include "src/job/inputs.hpp"
+
+#include <algorithm>
+
+#include "src/job/output_names.hpp"
+#include "src/job/psf_resampling.hpp"
+#include "src/job/schedule.hpp"
+#include "src/spectrum_file/cache.hpp"
+
+namespace rldecon::job {
+namespace {
+
+Input with_given_sizes(Input input, const Job& job) {
+  io::VoxelSize& size = input.voxel_size;
+  if (job.z_step) size.z = job.z_step;
+  if (!job.pixel_size.empty()) size = {size.z, job.pixel_size[0], job.pixel_size[1]};
+  return input;
+}
+
+void note_opened(const io::Hyperstack& stack, output::FileSet& files, Monitor& monitor) {
+  for (const std::filesystem::path& part : stack.info().files) files.insert(part);
+  for (const std::string& line : stack.info().notes) monitor.note(line);
+}
+
+/// If the job picks a channel, a file of several gives that one.
+io::Hyperstack open_side_image(const std::string& option, const Job& job, Index channels,
+                               Monitor& monitor) try {
+  const std::string& input = job.side_images.at(option);
+  const std::shared_ptr<io::Dataset> dataset = open_input(input, job, monitor);
+  io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
+  io::Hyperstack stack(dataset, io::Reading::stack, selection);
+  selection.channel = job.image_selection.channel;
+  if (stack.dimensions().channels > 1) stack = {dataset, io::Reading::stack, selection};
+  if (stack.dimensions().channels == 1 || stack.dimensions().channels == channels) return stack;
+  throw InputError(input + ": " + stack.info().describe_axes() +
+                   " must have one channel, or one for each PSF");
+} catch (const InputError& error) {
+  throw InputError(option_named(option).flag() + ": " + error.what());
+}
+
+Recording open_recording(const Job& job, const PlanSpec& spec, const output::FileSet& others,
+                         Monitor& monitor) {
+  const bool volumes = spec.model() == Model::volume;
+  const Psf& psf = spec.psfs.front();
+  io::Selection selection = job.image_selection;
+  selection.all_channels = true;
+  return Recording({.names = job.images,
+                    .pattern = job.pattern,
+                    .arrays = job.arrays,
+                    .reading = volumes ? io::Reading::volumes : io::Reading::frames,
+                    .selection = selection,
+                    .channels = spec.channels(),
+                    .stack_planes = volumes && psf.shape.depth > 1,
+                    .advise_model = !job.given.contains("model") && !psf.spectrum,
+                    .other_inputs = others,
+                    .read_ahead = read_ahead_of(job)},
+                   monitor);
+}
+
+std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames) {
+  if (job.frames.empty()) return frames;
+  std::vector<Index> numbers =
+      expand_ranges(job.frames, std::ssize(frames), "--frames: there is no frame");
+  std::ranges::sort(numbers);
+  std::erase_if(frames, [&](const Frame& frame) {
+    return !std::ranges::binary_search(numbers, frame.number);
+  });
+  return frames;
+}
+
+}  // namespace
+
+std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::FileSet& files,
+                           Monitor& monitor) {
+  files.insert(io::split_input(input).file);
+  if (!job.arrays.contains(input) && spectrum_file::is_spectrum_file(input)) {
+    const spectrum_file::StoredSpectrum stored = spectrum_file::open_spectrum(input);
+    for (const std::string& line : stored.warnings) monitor.warn(line);
+    return {{.name = input,
+             .shape = stored.source.psf_shape,
+             .voxel_size = stored.voxel_size,
+             .hash = stored.psf_hash,
+             .spectrum = stored.source}};
+  }
+  const io::Hyperstack stack(open_input(input, job, monitor), io::Reading::stack,
+                             job.psf_selection);
+  std::size_t reader_bytes = stack.limit_buffers(side_read_ahead_of(job));
+  note_opened(stack, files, monitor);
+  std::vector<Psf> psfs;
+  for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
+    const PlaneSource planes = stack.planes({.channel = channel});
+    psfs.push_back({.name = input,
+                    .shape = planes.shape,
+                    .voxel_size = stack.info().voxel_size,
+                    .hash = io::hash_stack(polling(planes, monitor), job.options.threads),
+                    .planes = planes,
+                    .axes_assumed = job.psf_selection.axes.empty() && !stack.info().voxel_size.z,
+                    .reader_bytes = std::exchange(reader_bytes, 0)});
+  }
+  return psfs;
+}
+
+SpectrumCache cache_in(const std::string& folder) {
+  if (folder.empty()) return {};
+  return [folder](const PlaneSource& psf, Shape frame, const Options& options) {
+    return spectrum_file::cached_spectrum(folder, psf, frame, options).source;
+  };
+}
+
+Inputs open_inputs(Job& job, Monitor& monitor) {
+  output::FileSet files(output::FileSet::kWatched);
+  std::vector<Psf> psfs;
+  for (const std::string& input : job.psfs)
+    std::ranges::move(open_psfs(input, job, files, monitor), std::back_inserter(psfs));
+  std::map<std::string, SideImage> images;
+  std::optional<io::Hyperstack> labels;
+  std::size_t reader_bytes = 0;
+  for (const auto& [option, input] : job.side_images) {
+    const io::Hyperstack stack = open_side_image(option, job, std::ssize(psfs), monitor);
+    reader_bytes += stack.limit_buffers(side_read_ahead_of(job));
+    note_opened(stack, files, monitor);
+    images.try_emplace(option, option, stack.info().name, stack.dimensions().channels,
+                       stack.dimensions().volume,
+                       [stack](Index channel, Point corner, MutableStackView box) {
+                         stack.read_box({0, channel}, corner, box);
+                       });
+    if (option == "labels") labels = stack;
+  }
+  PlanSpec spec(job, std::move(psfs), std::move(images), monitor);
+  spec.cache = cache_in(job.cache);
+
+  Recording recording = open_recording(job, spec, files, monitor);
+  std::vector<Frame> selected = select_frames(job, recording.frames());
+  Input usual = recording.usual_input(selected);
+  // Separate z-stacks often differ in depth, but a camera's frames do not differ in size.
+  const bool only_volumes = job.projections.empty() && job.summary.empty() && job.traces.empty();
+  if (!is_folder_name(job.output) || !only_volumes || spec.model() != Model::volume)
+    recording.require_shape(usual.dimensions.volume);
+  return {std::move(files), std::move(spec),     std::move(recording), labels,
+          reader_bytes,     std::move(selected), std::move(usual)};
+}
+
+void resample_psfs(const Job& job, Inputs& inputs, Monitor& monitor) {
+  if (!job.psf_resample) return;
+  const Input usual = with_given_sizes(inputs.usual, job);
+  const io::VoxelSize& size = usual.voxel_size;
+  for (const Frame& frame : inputs.selected) {
+    const Input input = with_given_sizes(inputs.recording.input_of(frame), job);
+    const io::VoxelSize& own = input.voxel_size;
+    if (input.problem.empty() &&
+        (sizes_differ(own.y, size.y) || sizes_differ(own.x, size.x) ||
+         (input.dimensions.volume.depth > 1 && sizes_differ(own.z, size.z)))) {
+      throw InputError("--psf-resample: " + input.name + " and " + usual.name +
+                       " differ in voxel size. Run them separately.");
+    }
+  }
+  for (Psf& psf : inputs.spec.psfs) resample_psf(psf, usual, job.options.threads, monitor);
+}
+
+PlanOutline fitted_outline(const Job& job, const Inputs& inputs, const Input& input,
+                           const Device& device, Monitor& monitor) {
+  const PlanSpec& spec = inputs.spec;
+  spec.require_images_fit(input.dimensions.volume);
+  for (const Psf& psf : spec.psfs) {
+    for (const std::string& line : mismatches(psf, with_given_sizes(input, job)))
+      monitor.warn(line);
+  }
+  try {
+    return spec_on(device, spec, {}).outline(input.dimensions.volume);
+  } catch (const InputError& error) {
+    throw InputError(input.name + " with " + spec.psfs.front().name + ": " + error.what());
+  }
+}
+
+void require_volumes_fit(const PlanSpec& spec, const Input& input, Shape volume) {
+  // Labels may also be drawn on whole frames.
+  Shape whole = input.dimensions.volume;
+  if (spec.model() == Model::light_field) whole.depth = volume.depth;
+  for (const auto& [name, image] : spec.images) {
+    if (!image.goes_with_frames())
+      image.require_output_shape(volume, name == "labels" ? whole : volume);
+  }
+}
+
+io::VoxelSize voxel_size(const Job& job, const Inputs& inputs, const Frame& frame) {
+  const Input& own = inputs.recording.input_of(frame);
+  Input sized{.voxel_size = (own.problem.empty() ? own : inputs.usual).voxel_size};
+  if (inputs.spec.model() == Model::light_field)
+    sized.voxel_size.z = depth_spacing(inputs.spec.psfs.front());
+  return with_given_sizes(sized, job).voxel_size;
+}
+
+}  // namespace rldecon::job

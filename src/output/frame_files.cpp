@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <set>
+
+#include "src/base/arithmetic.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/hash.hpp"
+#include "src/formats/json.hpp"
+#include "src/output/earlier_releases.hpp"
+#include "src/output/images.hpp"
+
+namespace rldecon::output {
+namespace {
+
+/// Each frame's file has its name, with the frame's hash in its record, once it is whole.
+class FrameFiles : public ImageOutput {
+ public:
+  FrameFiles(Wanted wanted, Index channels, std::map<Index, FrameFile> files, Monitor& monitor)
+      : ImageOutput(std::move(wanted), monitor), files_(std::move(files)), channels_(channels) {}
+
+  void start(Index row, Shape volume,
+             const std::function<void(io::WriteOptions&)>& describe) override {
+    io::WriteOptions options = options_for(file_of(row));
+    describe(options);
+    auto writer = std::make_shared<io::VolumeWriter>(file_of(row),
+                                                     io::Dimensions{1, channels_, volume}, options);
+    const std::scoped_lock lock(mutex_);
+    writers_[row] = std::move(writer);
+  }
+
+  Index write(Index row, Index channel, Point corner, StackView box) override {
+    return writer_of(row)->write_box({0, channel}, corner, box);
+  }
+
+  void abandon(Index row) override {
+    const std::scoped_lock lock(mutex_);
+    writers_.erase(row);
+  }
+
+ protected:
+  [[nodiscard]] const std::filesystem::path& file_of(Index row) const {
+    return files_.at(wanted_.own_frames[row]).path;
+  }
+
+  [[nodiscard]] Stored inspect_frame(const std::filesystem::path& file, Index number) const {
+    monitor_.poll();
+    Stored piece = inspect_image(file, file == path());
+    piece.is_one_frame = file != path();
+    if (piece.record) piece.frames = {{number, hashes_in(*piece.record, {&number, 1}).front()}};
+    return piece;
+  }
+
+  std::vector<Stored> inspect() const override {
+    std::vector<Stored> stored;
+    for (const Index number : wanted_.own_frames) {
+      const std::filesystem::path& file = files_.at(number).path;
+      if (is_present(file)) stored.push_back(inspect_frame(file, number));
+    }
+    return stored;
+  }
+
+  std::map<Index, FrameFile> files_;
+
+ private:
+  std::shared_ptr<io::VolumeWriter> writer_of(Index row) {
+    const std::scoped_lock lock(mutex_);
+    return writers_.at(row);
+  }
+
+  void store(Index row, FrameHash hash) override {
+    writer_of(row)->commit_frame(0, hash);
+    writer_of(row)->publish();
+    abandon(row);
+  }
+
+  Index channels_;
+  std::mutex mutex_;
+  std::map<Index, std::shared_ptr<io::VolumeWriter>> writers_;
+};
+
+/// "movie_0007" of "movie_0007.ome.tif".
+std::string stem_of(const std::filesystem::path& file) {
+  const std::filesystem::path stem = file.stem();
+  return io::lower_case_extension(stem) == ".ome" ? stem.stem() : stem;
+}
+
+/// "movie" of that.
+std::string without_number(const std::string& stem) {
+  const std::size_t last = stem.find_last_not_of("0123456789");
+  return last != std::string::npos && stem[last] == '_' ? stem.substr(0, last) : stem;
+}
+
+/// Runs on other inputs may use the folder too, but all volumes of one input are of one run.
+class FolderOutput final : public FrameFiles {
+ public:
+  FolderOutput(Wanted wanted, Index channels, std::map<Index, FrameFile> files, Folder folder,
+               Monitor& monitor)
+      : FrameFiles(std::move(wanted), channels, std::move(files), monitor),
+        folder_(std::move(folder)) {
+    for (auto above = std::filesystem::absolute(path()) / ""; !is_present(above.parent_path());) {
+      above = above.parent_path();
+      absent_.push_back(above);
+    }
+    const auto nearest = absent_.empty() ? path() : absent_.back().parent_path();
+    if (!std::filesystem::is_directory(nearest))
+      throw InputError(path().string() + ": a file has this folder's name. Choose another.");
+    io::check_writable(absent_.empty() ? hidden_prefix() : absent_.back(), true);
+  }
+
+  /// A run that is refused leaves no folder behind. Any other's is not empty.
+  ~FolderOutput() override {
+    if (!claim_) return;
+    claim_.reset();
+    std::error_code ignored;
+    for (const auto& folder : absent_) {
+      if (!is_open_) std::filesystem::remove(folder, ignored);
+    }
+  }
+
+  void claim() override {
+    std::filesystem::create_directories(path());
+    Output::claim();
+  }
+
+ private:
+  std::filesystem::path hidden_prefix() const override { return path() / ".rldecon."; }
+  std::filesystem::path marker() const override {
+    return hidden_prefix().string() + "overwriting-" + folder_.selection;
+  }
+  bool resumes_overwrite() const override {
+    return Output::resumes_overwrite() ||
+           is_present(earlier_marker(wanted_, folder_.own_selection));
+  }
+
+  Claim::Terms terms(std::uint64_t run) const override {
+    Claim::Terms terms;
+    for (const auto& [number, file] : files_)
+      terms[io::frame_hash("/" + file.image)] = io::frame_hash(wanted_.write.fingerprint);
+    for (const Index number : wanted_.own_frames)
+      terms[io::frame_hash(files_.at(number).path.filename().string())] = run;
+    return terms;
+  }
+
+  std::vector<Stored> inspect() const override {
+    std::vector<Stored> stored = FrameFiles::inspect();
+    if (wanted_.mode == Mode::overwrite) return stored;
+    std::ranges::move(sample_of_others(false), std::back_inserter(stored));
+    return stored;
+  }
+
+  /// Of the volumes that other shards, or also other ranges, have left. The oldest is among them.
+  [[nodiscard]] std::vector<Stored> sample_of_others(bool only_selected) const {
+    std::vector<std::pair<std::filesystem::file_time_type, Index>> others;
+    for (const auto& [number, file] : files_) {
+      if (std::ranges::binary_search(wanted_.own_frames, number) ||
+          (only_selected && !std::ranges::binary_search(wanted_.frames, number)))
+        continue;
+      std::error_code absent;
+      const auto written = std::filesystem::last_write_time(file.path, absent);
+      if (!absent) others.emplace_back(written, number);
+    }
+    std::ranges::sort(others);
+    std::vector<Stored> stored;
+    for (const Index i : spread_over(std::ssize(others), wanted_.source.sample_size)) {
+      const Index number = others[stored.empty() ? 0 : i].second;
+      Stored piece = inspect_frame(files_.at(number).path, number);
+      if (piece.record && is_result(*piece.record)) stored.push_back(std::move(piece));
+    }
+    return stored;
+  }
+
+  [[nodiscard]] bool are_this_runs(std::span<const Stored> stored) const {
+    Wanted resuming{.mode = Mode::resume,
+                    .write = wanted_.write,
+                    .decisive = wanted_.decisive,
+                    .defaults = wanted_.defaults,
+                    .source = wanted_.source};
+    try {
+      return !plan_resume(stored, resuming).replaces;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  void begin() override {
+    is_open_ = true;
+    overwrites_ = wanted_.mode == Mode::overwrite || resumes_overwrite() || plan_.replaces;
+  }
+
+  bool conclude() override {
+    if (!overwrites_ || (!has_any_frame() && !is_shared())) return true;
+    for (Index row = 0; row < std::ssize(wanted_.own_frames); ++row) {
+      if (!is_done(row) && options_for(file_of(row)).overwrite)
+        std::filesystem::remove_all(file_of(row));
+    }
+    if (!are_this_runs(sample_of_others(true))) return false;
+    if (wanted_.mode == Mode::overwrite || resumes_overwrite()) remove_rest_of_old_run();
+    std::filesystem::remove(earlier_marker(wanted_, folder_.own_selection));
+    return true;
+  }
+
+  /// Another run's volumes of these inputs: in another format, or of frames that this one lacks.
+  void remove_rest_of_old_run() const {
+    std::map<std::string, Index> numbers;
+    std::set<std::string> stems;
+    std::set<std::string> images;
+    std::set<std::filesystem::path> selected;
+    for (const auto& [number, file] : files_) {
+      numbers[stem_of(file.path)] = number;
+      const bool is_numbered = !file.image.starts_with(stem_of(file.path));
+      stems.insert(is_numbered ? without_number(stem_of(file.path)) : stem_of(file.path));
+      images.insert(file.image);
+      if (std::ranges::binary_search(wanted_.frames, number)) selected.insert(file.path.filename());
+    }
+    for (const auto& entry : std::filesystem::directory_iterator(path())) {
+      const std::string stem = stem_of(entry.path());
+      if (selected.contains(entry.path().filename()) ||
+          !(numbers.contains(stem) || stems.contains(without_number(stem))))
+        continue;
+      const Stored piece =
+          inspect_frame(entry.path(), numbers.contains(stem) ? numbers.at(stem) : -1);
+      if (!piece.record || !piece.addition.empty() || folder_.is_spared(entry.path())) continue;
+      nlohmann::json parameters = io::parse_json_object(piece.record->parameters);
+      const auto image = io::json_member<std::string>(parameters["files"], "image", "");
+      if (!parameters.contains("frame") || !images.contains(io::without_folders(image))) continue;
+      if (numbers.contains(stem) && are_this_runs({&piece, 1})) continue;
+      std::filesystem::remove_all(entry.path());
+      monitor_.warn(path().string() +
+                    ": --overwrite has removed the earlier run's other volumes of these inputs");
+    }
+  }
+
+  Folder folder_;
+  /// The folders that were not there, the deepest first.
+  std::vector<std::filesystem::path> absent_;
+  bool is_open_ = false;
+  bool overwrites_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageOutput> frame_files(Wanted wanted, Index channels,
+                                         std::map<Index, FrameFile> files,
+                                         std::optional<Folder> folder, Monitor& monitor) {
+  if (!folder)
+    return std::make_unique<FrameFiles>(std::move(wanted), channels, std::move(files), monitor);
+  return std::make_unique<FolderOutput>(std::move(wanted), channels, std::move(files),
+                                        std::move(*folder), monitor);
+}
+
+}  // namespace rldecon::output

@@ -1,0 +1,190 @@
+#include "src/output/output.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "src/base/arithmetic.hpp"
+#include "src/formats/atomic_file.hpp"
+#include "src/formats/dataset.hpp"
+#include "src/formats/folder.hpp"
+#include "src/formats/hash.hpp"
+#include "src/formats/zarr/store.hpp"
+#include "src/formats/zarr/writer.hpp"
+#include "src/output/earlier_releases.hpp"
+#include "src/output/file_set.hpp"
+#include "src/output/side_file.hpp"
+
+namespace rldecon::output {
+namespace {
+
+/// A marker has the fingerprint of the run that overwrites, and the stamp of what it found.
+std::array<std::string, 2> read_marker(const std::filesystem::path& marker) {
+  std::array<std::string, 2> words;
+  std::ifstream(marker) >> words[0] >> words[1];
+  return words;
+}
+
+std::string stamp_text(const std::filesystem::path& file) {
+  return std::to_string(stamp_of({&file, 1}));
+}
+
+}  // namespace
+
+Output::Output(Wanted wanted, Monitor& monitor)
+    : wanted_(std::move(wanted)), monitor_(monitor), committed_(wanted_.own_frames.size()) {}
+
+void Output::check() {
+  std::vector<Stored> stored = inspect();
+  const bool resumes = wanted_.mode == Mode::resume && resumes_overwrite();
+  const std::string stamp = read_marker(marker())[1];
+  // Another program's file must be the very one that the user chose to give up.
+  for (Stored& piece : stored)
+    piece.is_superseded = resumes && (piece.record || stamp == stamp_text(piece.path));
+  plan_ = plan_resume(stored, wanted_);
+
+  // A file that is missing has the earliest time there is.
+  const auto modified = [](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(file, ignored);
+  };
+  auto written = std::filesystem::file_time_type::min();
+  stored_.clear();
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    stored_[stored[i].path] = plan_.kept[i];
+    if (!plan_.kept[i] && !stored[i].is_unfinished) (void)io::resolve_target(stored[i].path, true);
+    written = std::max(written, modified(stored[i].path));
+  }
+  if (!plan_.redone_because.empty())
+    monitor_.warn(path().string() + ": its frames are done again, since " + plan_.redone_because);
+  for (const Index frame : plan_.unverified) {
+    const std::string input = wanted_.source.input(frame);
+    if (modified(io::split_input(input).file) <= written) continue;
+    return monitor_.warn(input + " is newer than its result in " + path().string() +
+                         ", where rldecon 0.1.0 left no hash of it. If its data changed, use "
+                         "--overwrite in place of --resume.");
+  }
+}
+
+void Output::claim() {
+  std::random_device random;
+  claim_.emplace(hidden_prefix(), path(), terms(std::uint64_t{random()} << 32 | random()),
+                 monitor_);
+  check();
+}
+
+void Output::mark_overwrite() {
+  // In a folder, what is to be replaced may all be other shards'.
+  if (!plan_.replaces && !(wanted_.mode == Mode::overwrite && is_shared())) return;
+  if (!plan_.redone_because.empty()) return;
+  const std::array words{wanted_.write.fingerprint, stamp_text(path())};
+  if (read_marker(marker()) == words) return;
+  io::write_file(marker(), words[0] + " " + words[1], true);
+  has_marked_ = true;
+}
+
+void Output::open() {
+  mark_overwrite();
+  begin();
+}
+
+void Output::commit(Index row, FrameHash hash) {
+  store(row, hash);
+  const std::scoped_lock lock(turn_);
+  committed_[row] = true;
+}
+
+void Output::publish() {
+  std::error_code ignored;
+  if (conclude() && (has_any_frame() || has_marked_)) std::filesystem::remove(marker(), ignored);
+}
+
+void Output::withdraw() {
+  std::error_code ignored;
+  if (has_marked_ && !has_any_frame() && !is_shared()) std::filesystem::remove(marker(), ignored);
+}
+
+std::filesystem::path Output::hidden_prefix() const {
+  return io::hidden_name(std::filesystem::weakly_canonical(std::filesystem::absolute(path())), "");
+}
+
+std::filesystem::path Output::marker() const { return hidden_prefix().string() + "overwriting"; }
+
+bool Output::resumes_overwrite() const {
+  return read_marker(marker())[0] == wanted_.write.fingerprint;
+}
+
+/// Shards must agree on what they write, and no two runs may have one frame.
+Claim::Terms Output::terms(std::uint64_t run) const {
+  Claim::Terms terms{{UINT64_MAX, io::frame_hash(wanted_.write.fingerprint)}};
+  if (!is_shared()) terms[UINT64_MAX - 1] = run;
+  for (const Index frame : wanted_.own_frames) terms[frame] = run;
+  return terms;
+}
+
+bool Output::keeps(const std::filesystem::path& file) const {
+  return stored_.contains(file) && stored_.at(file);
+}
+
+io::WriteOptions Output::options_for(const std::filesystem::path& file) const {
+  io::WriteOptions options = wanted_.write;
+  options.overwrite = stored_.contains(file);
+  return options;
+}
+
+bool Output::has_any_frame() const {
+  return std::ranges::count(plan_.done, true) + std::ranges::count(committed_, true) > 0;
+}
+
+bool is_present(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (io::zarr::has_store_name(file) && std::filesystem::is_directory(file, ignored) &&
+      std::filesystem::is_empty(file, ignored))
+    return false;
+  return std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
+}
+
+Stored inspect_image(const std::filesystem::path& file, bool is_named) {
+  const bool is_store = io::zarr::is_store(file);
+  Stored piece{.path = file, .is_named = is_named && !is_store};
+  try {
+    piece.record = io::read_provenance(file);
+  } catch (const InputError&) {
+    piece.obstacle = "it is damaged, or rldecon did not write it";
+  }
+  if (is_store) piece.addition = io::zarr::find_addition(file);
+  return piece;
+}
+
+Stored inspect_damaged(const std::filesystem::path& file, std::string_view signature,
+                       const std::string& cause) {
+  std::string start(signature.size(), '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  if (start != signature) return {.path = file};
+  return {.path = file, .record = io::Provenance{}, .obstacle = cause, .is_unfinished = true};
+}
+
+std::vector<StoredFrame> stored_frames(const io::Provenance& record, const Wanted& wanted,
+                                       const std::function<bool(Index)>& has) {
+  const std::vector<FrameHash> hashes = hashes_in(record, wanted.frames);
+  std::vector<StoredFrame> frames;
+  std::vector<StoredFrame> others;
+  for (Index place = 0; const Index number : wanted.frames) {
+    const bool is_own = std::ranges::binary_search(wanted.own_frames, number);
+    if (has(place)) (is_own ? frames : others).push_back({number, hashes[place]});
+    ++place;
+  }
+  for (const Index i : spread_over(std::ssize(others), wanted.source.sample_size))
+    frames.push_back(others[i]);
+  return frames;
+}
+
+void require_replaceable(const std::filesystem::path& file, bool overwrite, bool is_named) {
+  io::check_writable(file, overwrite);
+  if (!is_present(file)) return;
+  if (io::lower_case_extension(file) == ".png" && note_in_picture(file)) return;
+  const Stored piece = inspect_image(file, is_named);
+  (void)plan_resume({&piece, 1}, {.path = file, .mode = Mode::overwrite});
+}
+
+}  // namespace rldecon::output
