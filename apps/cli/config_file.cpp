@@ -32,8 +32,10 @@ void add_entry(const toml::key& key, const toml::node& value, std::vector<Config
   std::ranges::transform(entry.key, entry.key.begin(), [](unsigned char letter) {
     return letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
   });
-  if (std::ranges::count(entries, entry.key, &ConfigEntry::key) > 0)
-    fail(key.source(), "'" + entry.key + "' is given twice");
+  if (const auto other = std::ranges::find(entries, entry.key, &ConfigEntry::key);
+      other != entries.end())
+    throw InputError(
+        fmt::format("line {}: '{}' is given twice", std::max(entry.line, other->line), entry.key));
   if (const toml::array* values = value.as_array()) {
     std::ranges::transform(*values, std::back_inserter(entry.values), text_of);
   } else {

@@ -16,7 +16,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 
 public class Deconvolve {
-  static final int API_VERSION = 1;
+  static final int API_VERSION = 3;
 
   public interface Rldecon extends Library {
     String rldecon_last_error();
@@ -44,7 +44,9 @@ public class Deconvolve {
   @FieldOrder({"version", "threads", "device", "simd", "engine", "model", "convention", "normalize",
       "boundary", "psfBackground", "psfOrigin", "psfBackgroundAuto", "psfOriginAuto", "planes",
       "planeCount", "background", "backgroundAuto", "backgroundImage", "mask", "supportDisc",
-      "supportImage", "crop", "saturation", "tv", "accelerate", "trackDivergence", "warn", "user"})
+      "supportImage", "crop", "saturation", "tv", "accelerate", "trackDivergence", "warn", "user",
+      "method", "views", "batch", "psfTrim", "offset", "gain", "offsetImage", "hotPixels",
+      "hotPixelCount", "readNoise"})
   public static class Options extends Structure {
     public int version = API_VERSION, threads;
     public String device, simd, engine, model, convention, normalize, boundary;
@@ -59,6 +61,12 @@ public class Deconvolve {
     public int accelerate, trackDivergence;
     public Warn warn;
     public Pointer user;
+    public String method, views;
+    public int batch;
+    public float psfTrim, offset, gain;
+    public Pointer offsetImage, hotPixels;
+    public long hotPixelCount;
+    public float readNoise;
   }
 
   @FieldOrder({"version", "warmStart", "init", "initVolume", "stop", "progress", "user"})

@@ -117,6 +117,14 @@ typedef struct rldecon_options {
   const char* views;
   int32_t batch;
   float psf_trim;
+
+  /* The camera. The image may be a stack of dark frames, and a hot pixel's z is ignored. */
+  float offset;
+  float gain;
+  const rldecon_stack* offset_image;
+  const rldecon_point* hot_pixels;
+  int64_t hot_pixel_count;
+  float read_noise;
 } rldecon_options;
 
 typedef struct rldecon_run_options {

@@ -4,6 +4,7 @@
 
 #include "src/base/stack_checks.hpp"
 #include "src/device/cuda/backend.hpp"
+#include "src/solver/camera.hpp"
 
 namespace rldecon::c_api {
 namespace {
@@ -73,6 +74,7 @@ PlanArguments::PlanArguments(const rldecon_options* given) {
     take_choice(given->views, "views", options.views);
     options.batch = given->batch;
     options.psf.trim = given->psf_trim;
+    take_camera(*given);
   }
   options.track_divergence = given->track_divergence != 0;
   if (given->warn != nullptr) {
@@ -125,6 +127,25 @@ void PlanArguments::take_frame_options(const rldecon_options& given) {
   if (given.crop != nullptr) {
     options.crop = Box{point_from(given.crop->corner), shape_from(given.crop->shape)};
   }
+}
+
+void PlanArguments::take_camera(const rldecon_options& given) {
+  allow_one({given.offset != 0, given.offset_image != nullptr}, "offset and offset_image");
+  if (given.hot_pixel_count < 0 || (given.hot_pixels != nullptr) != (given.hot_pixel_count > 0))
+    throw InputError("hot_pixels needs both its pointer and a hot_pixel_count above 0");
+  Camera& camera =
+      options.camera = {given.offset, given.gain != 0 ? given.gain : 1, given.read_noise};
+  std::vector<Point> hot;
+  for (const rldecon_point& at : std::span(given.hot_pixels, given.hot_pixel_count))
+    hot.push_back({0, at.y, at.x});
+  add_hot_pixels(camera, hot);
+  if (given.offset_image == nullptr) return;
+  const StackView dark = on_host(given.offset_image, "the offset");
+  camera.offset =
+      dark.shape.depth == 1
+          ? dark
+          : copies_.emplace_back(take_dark_frames(planes_of(dark), camera, given.read_noise != 0))
+                .view();
 }
 
 StackView PlanArguments::on_host(const rldecon_stack* image, const std::string& name) {

@@ -35,6 +35,7 @@ class PlanArguments {
  private:
   void take_psf_options(const rldecon_options& given);
   void take_frame_options(const rldecon_options& given);
+  void take_camera(const rldecon_options& given);
   StackView on_host(const rldecon_stack* image, const std::string& name);
 
   std::deque<Stack> copies_;

@@ -82,10 +82,10 @@ void Recording::require_countable(const Input& usual) const {
     return unknown ? 0 : size;
   };
   for (const Input& input : inputs_) {
-    if (input.is_counted()) largest = std::max(largest, size_of(input));
+    if (input.is_counted) largest = std::max(largest, size_of(input));
   }
   for (const Input& input : inputs_) {
-    if (input.is_counted() || (!has_series && size_of(input) < largest + largest / 2)) continue;
+    if (input.is_counted || (!has_series && size_of(input) < largest + largest / 2)) continue;
     throw InputError(input.problem +
                      "\nIts frames cannot be counted, so later ones would get the "
                      "wrong numbers. Mend it, or leave it out.");
@@ -135,6 +135,7 @@ void Recording::add_input(Input input, Monitor& monitor) {
     tell_once(dataset->info(), monitor);
     const io::Hyperstack stack(dataset, request_.reading, request_.selection);
     input.dimensions = stack.dimensions();
+    input.is_counted = true;
     require_channels(stack, request_.channels, request_.selection);
     reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.voxel_size = stack.info().voxel_size;

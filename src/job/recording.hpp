@@ -33,9 +33,8 @@ struct Input {
   std::uint64_t stamp = 0;
   /// Why it cannot be used, or empty. Its frames fail.
   std::string problem;
-
   /// If not, it is taken for one frame.
-  [[nodiscard]] bool is_counted() const { return dimensions.volume.size() > 0; }
+  bool is_counted = false;
 };
 
 /// A 2D frame or, for the volume model, a z-stack, with all its channels.

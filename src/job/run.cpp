@@ -122,6 +122,7 @@ Outcome attempt_run(const Job& job, Monitor& monitor, Clock::time_point begun) {
   }
   for (const auto& sink : work.sinks) sink->check_room();
   try {
+    each_output(&output::Output::mark_overwrite);
     each_output(&output::Output::open);
     survey.close();
     do_frames(work);

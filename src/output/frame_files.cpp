@@ -38,7 +38,7 @@ class FrameFiles : public ImageOutput {
   }
 
  protected:
-  [[nodiscard]] const std::filesystem::path& file_of(Index row) const {
+  [[nodiscard]] std::filesystem::path file_of(Index row) const {
     return files_.at(wanted_.own_frames[row]).path;
   }
 
@@ -53,7 +53,7 @@ class FrameFiles : public ImageOutput {
   std::vector<Stored> inspect() const override {
     std::vector<Stored> stored;
     for (const Index number : wanted_.own_frames) {
-      const std::filesystem::path& file = files_.at(number).path;
+      const std::filesystem::path file = files_.at(number).path;
       if (is_present(file)) stored.push_back(inspect_frame(file, number));
     }
     return stored;
@@ -77,6 +77,8 @@ class FrameFiles : public ImageOutput {
   std::mutex mutex_;
   std::map<Index, std::shared_ptr<io::VolumeWriter>> writers_;
 };
+
+std::string name_of(const FrameFile& file) { return std::filesystem::path(file.path).filename(); }
 
 /// "movie_0007" of "movie_0007.ome.tif".
 std::string stem_of(const std::filesystem::path& file) {
@@ -137,7 +139,7 @@ class FolderOutput final : public FrameFiles {
     for (const auto& [number, file] : files_)
       terms[io::frame_hash("/" + file.image)] = io::frame_hash(wanted_.write.fingerprint);
     for (const Index number : wanted_.own_frames)
-      terms[io::frame_hash(files_.at(number).path.filename().string())] = run;
+      terms[io::frame_hash(name_of(files_.at(number)))] = run;
     return terms;
   }
 
@@ -182,7 +184,7 @@ class FolderOutput final : public FrameFiles {
     }
   }
 
-  void begin() override {
+  void open() override {
     is_open_ = true;
     overwrites_ = wanted_.mode == Mode::overwrite || resumes_overwrite() || plan_.replaces;
   }
@@ -204,13 +206,13 @@ class FolderOutput final : public FrameFiles {
     std::map<std::string, Index> numbers;
     std::set<std::string> stems;
     std::set<std::string> images;
-    std::set<std::filesystem::path> selected;
+    std::set<std::string> selected;
     for (const auto& [number, file] : files_) {
       numbers[stem_of(file.path)] = number;
       const bool is_numbered = !file.image.starts_with(stem_of(file.path));
       stems.insert(is_numbered ? without_number(stem_of(file.path)) : stem_of(file.path));
       images.insert(file.image);
-      if (std::ranges::binary_search(wanted_.frames, number)) selected.insert(file.path.filename());
+      if (std::ranges::binary_search(wanted_.frames, number)) selected.insert(name_of(file));
     }
     for (const auto& entry : std::filesystem::directory_iterator(path())) {
       const std::string stem = stem_of(entry.path());

@@ -23,7 +23,7 @@ std::unique_ptr<ImageOutput> recording_file(Wanted wanted, Index channels, Shape
 
 /// Where a frame's volume goes, and the name of its input as a record has it.
 struct FrameFile {
-  std::filesystem::path path;
+  std::string path;
   std::string image;
 };
 

@@ -209,6 +209,7 @@ Index merge_shards(const std::vector<std::string>& names, const std::string& out
           : std::make_unique<StateOutput>(std::move(wanted), monitor);
   whole->check();
   whole->claim();
+  whole->mark_overwrite();
   whole->open();
   Index missing = shards.front().total;
   for (const ShardFile& shard : shards) {

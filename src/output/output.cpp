@@ -40,7 +40,7 @@ void Output::check() {
   const std::string stamp = read_marker(marker())[1];
   // Another program's file must be the very one that the user chose to give up.
   for (Stored& piece : stored)
-    piece.is_superseded = resumes && (piece.record || stamp == stamp_text(piece.path));
+    piece.is_superseded |= resumes && (piece.record || stamp == stamp_text(piece.path));
   plan_ = plan_resume(stored, wanted_);
 
   // A file that is missing has the earliest time there is.
@@ -81,11 +81,6 @@ void Output::mark_overwrite() {
   if (read_marker(marker()) == words) return;
   io::write_file(marker(), words[0] + " " + words[1], true);
   has_marked_ = true;
-}
-
-void Output::open() {
-  mark_overwrite();
-  begin();
 }
 
 void Output::commit(Index row, FrameHash hash) {

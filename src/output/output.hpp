@@ -8,8 +8,8 @@
 namespace rldecon::output {
 
 /// One thing that a run writes. A run takes all its outputs through each step before the next:
-/// check, claim, open, commit or abandon for each frame, and publish. So every refusal comes before
-/// anything is touched. A kind says how it is stored, and plan_resume what becomes of that.
+/// check, claim, mark, open, commit or abandon for each frame, and publish. So every refusal comes
+/// before anything is touched. A kind says how it is stored, and plan_resume what becomes of that.
 /// Frames go by their rows, which count the run's own.
 class Output {
  public:
@@ -22,13 +22,15 @@ class Output {
   /// Whether an earlier run has done this frame.
   [[nodiscard]] bool has(Index row) const { return plan_.done[row]; }
 
+  [[nodiscard]] bool replaces_anything() const { return plan_.replaces; }
+
   /// Finds what earlier runs have done, and writes nothing. Throws InputError.
   void check();
   /// Keeps other runs away, and checks again, since one may have ended meanwhile.
   virtual void claim();
   /// From here on, --resume carries on with an --overwrite.
   void mark_overwrite();
-  void open();
+  virtual void open() {}
   /// The frame has been written whole, from an input with this hash. Any thread may call these.
   void commit(Index row, FrameHash hash);
   virtual void abandon(Index /*row*/) {}
@@ -39,7 +41,6 @@ class Output {
 
  protected:
   [[nodiscard]] virtual std::vector<Stored> inspect() const = 0;
-  virtual void begin() {}
   virtual void store(Index /*row*/, FrameHash /*hash*/) {}
   /// False if other runs have yet to replace their part.
   virtual bool conclude() { return true; }

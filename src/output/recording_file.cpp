@@ -108,7 +108,7 @@ class RecordingFile final : public ImageOutput {
     }
   }
 
-  void begin() override {
+  void open() override {
     const auto open_writer = [&] {
       // Another shard may have begun the store since it was last looked at.
       if (is_shared()) check();

@@ -24,20 +24,27 @@ Wanted as_one_frame(Wanted wanted) {
 
 }  // namespace
 
-SideFile::SideFile(Wanted wanted, Kind kind, Monitor& monitor)
-    : Output(as_one_frame(std::move(wanted)), monitor), kind_(kind) {}
+SideFile::SideFile(Wanted wanted, Kind kind, bool replaces_ours, Monitor& monitor)
+    : Output(as_one_frame(std::move(wanted)), monitor),
+      kind_(kind),
+      replaces_ours_(replaces_ours) {}
 
 std::vector<Stored> SideFile::inspect() const {
   if (!is_present(path())) return {};
   (void)io::resolve_target(path(), true);
   Stored piece{.path = path(), .is_named = true};
-  if (kind_ == Kind::preview) {
-    if (const std::optional<std::string> note = note_in_picture(path()))
-      piece.record = {.parameters = wanted_.write.parameters, .fingerprint = *note};
-    return {piece};
+  if (kind_ == Kind::report) {
+    read_report(piece);
+  } else if (const std::optional<std::string> note = note_in_picture(path())) {
+    piece.record = {.parameters = wanted_.write.parameters, .fingerprint = *note};
   }
+  piece.is_superseded = replaces_ours_ && piece.record;
+  return {piece};
+}
+
+void SideFile::read_report(Stored& piece) const {
   const io::File file = io::File::open(path());
-  if (file.read_text(0, std::min<std::uint64_t>(file.size(), 1)) != "{") return {piece};
+  if (file.read_text(0, std::min<std::uint64_t>(file.size(), 1)) != "{") return;
   nlohmann::json report = io::parse_json_object(file.read_text(0, file.size()));
   const nlohmann::json& frames = report["frames"];
   if (report.contains("counts") && report["parameters"].is_object() && frames.is_array()) {
@@ -52,7 +59,6 @@ std::vector<Stored> SideFile::inspect() const {
     if (!frames.empty() && io::dump_json(io::without_folders(input)) != io::dump_json(own))
       piece.obstacle = "it is the report of other inputs";
   }
-  return {piece};
 }
 
 void SideFile::write(

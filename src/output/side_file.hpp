@@ -9,7 +9,8 @@ class SideFile final : public Output {
  public:
   enum class Kind { preview, report };
 
-  SideFile(Wanted wanted, Kind kind, Monitor& monitor);
+  /// If the run replaces another's results, then also that one's preview and report.
+  SideFile(Wanted wanted, Kind kind, bool replaces_ours, Monitor& monitor);
 
   /// Shards may share one, and the last to write it wins.
   void claim() override {}
@@ -18,8 +19,10 @@ class SideFile final : public Output {
 
  private:
   [[nodiscard]] std::vector<Stored> inspect() const override;
+  void read_report(Stored& piece) const;
 
   Kind kind_;
+  bool replaces_ours_;
 };
 
 /// The note that a picture of ours was drawn with, or nothing if it is not ours.

@@ -89,7 +89,7 @@ Stored StateOutput::inspect_output(const std::vector<Stored>& states) const {
   return piece;
 }
 
-void StateOutput::begin() {
+void StateOutput::open() {
   const std::filesystem::path partial = io::partial_path(path());
   const std::filesystem::path usual = state_path(path());
   const bool goes_on = keeps(usual) && !keeps(partial);

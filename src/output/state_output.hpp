@@ -26,7 +26,7 @@ class StateOutput final : public Output {
   [[nodiscard]] std::vector<Stored> inspect() const override;
   [[nodiscard]] Stored inspect_state(const std::filesystem::path& file) const;
   [[nodiscard]] Stored inspect_output(const std::vector<Stored>& states) const;
-  void begin() override;
+  void open() override;
   void store(Index row, FrameHash hash) override { state_->commit(row, hash); }
   bool conclude() override;
 

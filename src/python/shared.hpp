@@ -14,7 +14,6 @@
 #include <vector>
 
 #include "rldecon/rldecon.hpp"
-#include "src/base/printable.hpp"
 #include "src/device/any_stack.hpp"
 #include "src/job/planner/plan_spec.hpp"
 #include "src/python/gil.hpp"
@@ -86,7 +85,7 @@ inline std::string bytes_of(const nb::bytes& text) { return {text.c_str(), text.
 /// A job, with the warnings that its options have received.
 struct Settings {
   Settings() {
-    job.options.warn = [this](const std::string& line) { warnings.push_back(printable(line)); };
+    job.options.warn = [this](const std::string& line) { warnings.push_back(line); };
     job.options.warn_of_frame = job.options.warn;
   }
   Settings(const Settings&) = delete;

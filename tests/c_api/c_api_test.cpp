@@ -130,6 +130,11 @@ TEST_CASE_METHOD(BothWays, "Every C option gives the bits of its C++ twin") {
   SECTION("psf_origin") { c_options.psf_origin = &origin; options.psf.origin = Point{0, 11, 17}; }
   SECTION("psf_origin_auto") { c_options.psf_origin_auto = 1; options.psf.origin = Automatic{}; }
   SECTION("planes") { c_options.planes = planes; c_options.plane_count = 2; options.psf.planes = {2, 0}; }
+  const rldecon_point hot[] = {{0, 9, 4}, {0, 2, 5}};
+  SECTION("offset") { c_options.offset = 2; options.camera.offset = 2.0F; }
+  SECTION("offset_image") { c_options.offset_image = &c_image; options.camera.offset = image.view(); }
+  SECTION("noise") { c_options.gain = options.camera.gain = 2; c_options.read_noise = options.camera.read_noise = 3; }
+  SECTION("hot_pixels") { c_options.hot_pixels = hot; c_options.hot_pixel_count = 2; options.camera.hot_pixels = {{0, 2, 5}, {0, 9, 4}}; }
   SECTION("background") { c_options.background = 4; options.background = 4.0F; }
   SECTION("background_auto") { c_options.background_auto = 1; options.background = Automatic{}; }
   SECTION("background_image") { c_options.background_image = &c_image; options.background = image.view(); }

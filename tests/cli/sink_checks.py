@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import tifffile
+import zarr
 from run_scenes import relative_error
 
 SINKS = ("projections", "summary", "traces")
@@ -18,7 +19,13 @@ def scattered_labels(shape, seed=0):
     return labels
 
 
+def contents(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
 def read(path):
+    if path.suffix == ".zarr":
+        return zarr.open_array(path / "0", mode="r")[...]
     if path.suffix == ".csv":
         names = path.read_text().partition("\n")[0].split(",")
         table = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2)

@@ -46,7 +46,8 @@ def assert_holds(volumes, frames):
 
 def stopped_writer(rldecon, environment, *flags, mark="v.npy.partial"):
     process = rldecon.start(*RUN, *flags, env=environment)
-    while not (rldecon.folder / mark).exists():
+    # Another run would wait for the lock, which this one holds only for a moment.
+    while not any(rldecon.folder.glob(mark)) or any(rldecon.folder.glob("*.lock*")):
         assert process.poll() is None
         time.sleep(0.001)
     process.send_signal(signal.SIGSTOP)
@@ -107,7 +108,7 @@ def test_hdf5_that_is_being_written_is_still_refused(rldecon, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "mark"),
-    [(("-o", "v.npy"), "v.npy.partial"), (("--summary", "v.npy"), "v.npy.lock.owner")],
+    [(("-o", "v.npy"), "v.npy.partial"), (("--summary", "v.npy"), ".v.npy.claim-*.owner")],
 )
 def test_a_second_writer_is_refused(rldecon, tmp_path, no_locks, flags, mark):
     with stopped_writer(rldecon, no_locks, *flags, mark=mark) as first:
@@ -135,10 +136,10 @@ def test_a_killed_run_is_resumed(rldecon, tmp_path, no_locks):
 
 
 def test_a_writer_on_another_machine_counts_for_as_long_as_it_stirs(rldecon, tmp_path, no_locks):
-    note = tmp_path / "v.npy.journal.owner"
     flags = ("-o", "v.npy", "--overwrite")
     with stopped_writer(rldecon, no_locks, *flags) as first:
         try:
+            (note,) = tmp_path.glob(".v.npy.claim-*.owner")
             note.write_text("elsewhere 1 1 1 0")
             with rldecon.start(*RUN, *flags, env=no_locks) as refused:
                 while refused.poll() is None:

@@ -165,16 +165,16 @@ def test_outputs_record_voxel_size_and_parameters(run, tmp_path):
     assert parameters["files"] == {"psf": ["psf.tif"], "image": "frame.tif"}
 
 
-def test_uint16_is_scaled_and_says_what_it_clipped(run, volume, tmp_path):
-    scaled = 200 * volume().astype(np.float64)
-    flags = ("--dtype", "uint16", "--scale", 200, "--compression", "deflate", "--json")
-    result = run(*flags, output="small.tif")
+def test_uint16_is_scaled_and_never_clipped(run, volume, tmp_path):
+    floats = volume().astype(np.float64)
+    scale = 65535 / floats.max()
+    flags = ("--dtype", "uint16", "--compression", "deflate", "--scale")
+    run(*flags, scale, output="small.tif")
     stored = tifffile.imread(tmp_path / "small.tif")
-    assert stored.dtype == np.uint16
-    assert np.abs(stored - np.minimum(scaled, 65535)).max() < 0.51
-    clipped = json.loads(result.stdout)["clipped"]
-    assert clipped == np.count_nonzero(scaled > 65535.5) > 0
-    assert f"clipped {clipped} voxel" in result.stderr
+    assert (stored.dtype, stored.max()) == (np.uint16, 65535)
+    assert np.abs(stored - scale * floats).max() < 0.51
+    assert "would clip" in run(*flags, 1.001 * scale, output="none.tif", status=2).stderr
+    assert not list(tmp_path.glob("*none*"))
 
 
 def test_a_channel_must_be_picked(run, volume, tmp_path):

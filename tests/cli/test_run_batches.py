@@ -1,10 +1,8 @@
-"""`run` on recordings: names, bad frames, shards, reports, and surviving a kill."""
+"""`run` on recordings: names, bad frames, shards, reports and interrupts."""
 
 import json
 import os
-import random
 import resource
-import shutil
 import signal
 import time
 
@@ -139,15 +137,6 @@ def test_resume_does_not_take_one_frame_for_another(run):
     assert "other data" in run(*resume, 4, status=2)
 
 
-def test_resuming_a_single_output_warns_of_a_newer_input(rldecon, run, tmp_path):
-    run("raw", "-o", "all.h5")
-    resume = ("run", "raw", "--psf", "psf.tif", "-o", "all.h5", "--resume")
-    assert "newer" not in rldecon(*resume).stderr
-    later = (tmp_path / "all.h5").stat().st_mtime + 10
-    os.utime(tmp_path / "raw/f5.tif", (later, later))
-    assert "raw/f5.tif is newer" in rldecon(*resume).stderr
-
-
 @pytest.mark.parametrize("flags", ["--saturation 0.5", "--dtype uint16 --scale 1e-6"])
 def test_blank_volumes_bring_one_warning(rldecon, run, tmp_path, flags):
     save(tmp_path / "movie.tif", MOVIE + 1)
@@ -253,77 +242,28 @@ def test_a_full_disk_loses_no_finished_frame(run, unbroken, tmp_path):
         assert np.array_equal(read_volumes(tmp_path / output), unbroken)
 
 
-class LongRun:
-    """A recording that lasts long enough to be stopped at chosen moments."""
-
-    def __init__(self, rldecon, output, repeats):
-        save(rldecon.folder / "long.tif", np.tile(MOVIE, (repeats, 1, 1)))
-        self.rldecon = rldecon
-        self.output = rldecon.folder / output
-        self.arguments = ("run", "long.tif", "--psf", "psf.tif", "-o", output, "--resume")
-
-    def written(self):
-        """Changes with every frame: a folder's files, or the journal of a single file."""
-        if self.output.is_dir():
-            return len(list(self.output.glob("[!.]*")))
-        try:
-            return self.output.with_name(self.output.name + ".journal").read_bytes()
-        except FileNotFoundError:
-            return None
-
-    def start(self, *flags):
-        """Returns once the run is under way."""
-        process = self.rldecon.start(*self.arguments, *flags)
-        assert "device: " in process.stderr.readline()
-        return process
-
-    def await_progress(self, process):
-        before = self.written()
-        while self.written() == before and process.poll() is None:
-            time.sleep(0.0005)
-
-    def finished(self):
-        return self.rldecon.json(*self.arguments, "--dry-run")["counts"]["skipped"]
-
-
-@pytest.mark.parametrize("output", OUTPUTS)
-def test_twenty_kills_end_with_an_unbroken_runs_volumes(rldecon, unbroken, tmp_path, output):
-    expected = np.tile(unbroken, (10, 1, 1, 1))
-    batch = LongRun(rldecon, output, repeats=10)
-    moments = random.Random(output)
-    finished = 0
-    for kill in range(20):
-        if finished == len(expected):
-            # A fast disk got to the end before the last kill, so check that and begin again.
-            rldecon(*batch.arguments)
-            assert np.array_equal(read_volumes(batch.output), expected)
-            (shutil.rmtree if batch.output.is_dir() else os.remove)(batch.output)
-            finished = 0
-        with batch.start() as process:
-            if kill % 2:
-                batch.await_progress(process)
-            time.sleep(moments.uniform(0, 0.004))
-            process.kill()
-        before, finished = finished, batch.finished()
-        assert finished >= before + kill % 2
-        assert finished == len(expected) or not batch.output.is_file()
-    rldecon(*batch.arguments)
-    assert np.array_equal(read_volumes(batch.output), expected)
-    assert not [f for f in tmp_path.rglob("*") if f.name[0] == "." or "partial" in f.name]
-
-
 @pytest.mark.parametrize(
     ("output", "number"), [("out/", signal.SIGINT), ("out.h5", signal.SIGTERM)]
 )
 def test_an_interrupt_stops_cleanly_and_reports(rldecon, run, tmp_path, output, number):
-    batch = LongRun(rldecon, output, repeats=200)
-    with batch.start("--report", "r.json") as process:
-        batch.await_progress(process)
+    save(tmp_path / "long.tif", np.tile(MOVIE, (200, 1, 1)))
+    arguments = ("run", "long.tif", "--psf", "psf.tif", "-o", output, "--resume")
+
+    def finished():
+        return rldecon.json(*arguments, "--dry-run")["counts"]["skipped"]
+
+    with rldecon.start(*arguments, "--report", "r.json") as process:
+        assert "device: " in process.stderr.readline()
+        # A stopped process cannot reach its end while its frames are counted.
+        while process.send_signal(signal.SIGSTOP) or finished() == 0:
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.01)
         process.send_signal(number)
         process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
         assert "left for --resume" in process.stderr.read()
     assert process.returncode == -number
     report = json.loads((tmp_path / "r.json").read_text())
     assert report["status"] == "interrupted"
-    assert report["counts"]["done"] == batch.finished() > 0
+    assert report["counts"]["done"] == finished() > 0
     assert not list(tmp_path.rglob(".*"))

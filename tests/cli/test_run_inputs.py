@@ -166,7 +166,8 @@ class Interrupted:
 
     def written(self):
         """Has an entry more for each frame: a folder's file, or a row of the traces' state."""
-        state = self.rldecon.folder / "t.csv.state"
+        state = self.rldecon.folder / "t.csv.partial"
+        state = state if state.exists() else state.with_suffix(".state")
         rows = state.read_bytes()[-300 * 12 :] if state.exists() else b""
         files = {f: f.stat().st_mtime_ns for f in self.rldecon.folder.glob("out/[!.]*")}
         return files | {

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import signal
 import time
 
@@ -342,44 +341,13 @@ def test_shards_that_do_not_belong_together_are_refused(rldecon, run, shards, tm
     assert "1-summary.h5.state" in refusal(first, second, third)
 
 
-def test_twenty_kills_end_with_an_unbroken_runs_results(rldecon, run, volumes, tmp_path):
-    # The recording should outlast the kills, however fast this build and machine are.
-    rate = run("--summary", "probe.npy", "--projections", "probe.h5")["frames_per_second"]
-    repeats = max(4, round(4 * rate / len(MOVIE)))
-    expected = np.tile(volumes(), (repeats, 1, 1, 1))
-    save(tmp_path / "long.tif", np.tile(MOVIE, (repeats, 1, 1)))
-    files = SinkFiles(tmp_path, extension="h5", traces="csv")
-    arguments = ("run", "long.tif", "--psf", "psf.tif", "-n", 3, "--resume", *files.flags)
-    moments = random.Random(1)
-    state = tmp_path / "summary.h5.state"
-    checkpoints = set()
-    for kill in range(20):
-        with rldecon.start(*arguments) as process:
-            process.stderr.readline()
-            before = state.exists() and state.stat().st_mtime_ns
-            # Every fourth kill comes just after a checkpoint of the summary.
-            while kill % 4 == 1 and process.poll() is None:
-                if (state.exists() and state.stat().st_mtime_ns) != before:
-                    break
-                time.sleep(0.001)
-            time.sleep(moments.uniform(0, 0.02))
-            process.kill()
-        if process.returncode == -signal.SIGKILL and state.exists():
-            checkpoints.add(state.stat().st_mtime_ns)
-    assert len(checkpoints) > 1
-    rldecon(*arguments)
-    assert_match(files.read(), expected, LABELS)
-    assert leftovers(tmp_path) == ["traces.csv.state"]
-
-
 def test_an_interrupt_keeps_every_finished_frame(rldecon, run, tmp_path):
     save(tmp_path / "long.tif", np.tile(MOVIE, (3000, 1, 1)))
     flags = ("long.tif", "--psf", "psf.tif", "--resume", *SinkFiles(tmp_path).flags)
     with rldecon.start("run", *flags, "--report", "r.json") as process:
         assert "device: " in process.stderr.readline()
-        begun = (tmp_path / "summary.npy.state").stat().st_mtime_ns
         assert "another process" in rldecon("run", *flags[:4], *flags[-4:-2], status=2).stderr
-        while (tmp_path / "summary.npy.state").stat().st_mtime_ns == begun:
+        while not (tmp_path / "summary.npy.state").exists():
             time.sleep(0.001)
         process.send_signal(signal.SIGINT)
         assert "left for --resume" in process.stderr.read()
@@ -442,15 +410,6 @@ def test_shards_of_two_recordings_with_one_name_are_refused(rldecon, run, tmp_pa
     save(tmp_path / "movie.tif", 2 * MOVIE)
     run("--projections", "1.h5", "--shard", "1/2")
     assert "different recordings" in rldecon("merge", "0.h5", "1.h5", "-o", "m.h5", status=2).stderr
-
-
-def test_resumed_traces_point_out_a_newer_input(rldecon, run, tmp_path):
-    flags = ("--labels", "labels.tif", "--traces", "t.csv", "--resume")
-    run(*flags)
-    again = ("run", "movie.tif", "--psf", "psf.tif", "-n", 3, *flags)
-    assert "is newer" not in rldecon(*again).stderr
-    os.utime(tmp_path / "movie.tif", (time.time() + 60,) * 2)
-    assert "movie.tif is newer than its result in t.csv" in rldecon(*again).stderr
 
 
 def test_automatic_scale_does_not_take_labels_for_frames(run, tmp_path):

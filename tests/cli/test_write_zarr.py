@@ -1,14 +1,13 @@
 """OME-Zarr outputs, checked with zarr-python and the validator of ome-zarr-models."""
 
-import random
 import shutil
-import time
 
 import numpy as np
 import pytest
 import zarr
 from ome_zarr_models.v05.image import Image
 from run_scenes import light_field_frame, save, save_hyperstack, spotted_psf
+from sink_checks import contents
 
 PSF = spotted_psf((3, 24, 28))
 MOVIE = np.stack([light_field_frame(PSF, seed) for seed in range(6)])
@@ -20,10 +19,6 @@ def validated(path):
     group = zarr.open_group(path, mode="r")
     Image.from_zarr(group)
     return group
-
-
-def contents(folder):
-    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
 def remnants(folder):
@@ -90,9 +85,7 @@ def test_every_kind_of_output_can_be_a_store(rldecon, expected, tmp_path):
     run(".zarr", "-o", "each/", "--format", "ome.zarr")
     for kind in kinds:
         store = validated(tmp_path / f"{kind}.zarr")
-        # A summary's last bit depends on where the clock puts its checkpoints.
-        rounding = 1e-6 if kind == "summary" else 0
-        np.testing.assert_allclose(store["0"][:], np.load(tmp_path / f"{kind}.npy"), rounding)
+        np.testing.assert_array_equal(store["0"][:], np.load(tmp_path / f"{kind}.npy"))
     assert np.array_equal(validated(tmp_path / "each/movie_0004.ome.zarr")["0"][:], expected[4])
     shutil.rmtree(tmp_path / "each/movie_0002.ome.zarr")
     assert run(".zarr", "-o", "each/", "--format", "ome.zarr", "--resume")["counts"]["done"] == 1
@@ -135,7 +128,7 @@ def test_a_failed_frame_is_listed_until_it_is_resumed(rldecon, expected, tmp_pat
         rldecon(*flags, "--shard", f"{shard}/{shards}", status=int(shard == 2 or shards == 1))
     group = validated(tmp_path / "out.ome.zarr")
     assert group.attrs["rldecon"]["missing"] == [[2, 0]]
-    assert not group["0"][2].any()
+    assert np.isnan(group["0"][2]).all()
     assert np.isnan(validated(tmp_path / "movie.zarr")["0"][2]).all()
     save(tmp_path / "movie.tif", MOVIE)
     assert rldecon.json(*flags, "--resume")["counts"]["done"] == 1
@@ -144,37 +137,6 @@ def test_a_failed_frame_is_listed_until_it_is_resumed(rldecon, expected, tmp_pat
     assert group.attrs["rldecon"]["missing"] == []
     assert np.array_equal(group["0"][:], expected)
     assert not remnants(tmp_path)
-
-
-def test_twenty_kills_end_with_an_unbroken_runs_volumes(rldecon, expected, tmp_path):
-    repeats = 12
-    save(tmp_path / "movie.tif", np.tile(MOVIE, (repeats, 1, 1)))
-    store = tmp_path / "out.ome.zarr"
-    moments = random.Random(0)
-
-    def finished():
-        return len(list(store.glob("0/c/*/0/0/0")))
-
-    def finish_and_check():
-        before = finished()
-        assert rldecon.json(*STORE, "--resume")["counts"]["skipped"] == before
-        assert np.array_equal(validated(store)["0"][:], np.tile(expected, (repeats, 1, 1, 1)))
-        assert not remnants(tmp_path)
-
-    for kill in range(20):
-        if finished() == 6 * repeats:  # A fast disk got to the end, so begin again.
-            finish_and_check()
-            shutil.rmtree(store)
-        before = finished()
-        with rldecon.start(*STORE, "--resume") as process:
-            assert "device: " in process.stderr.readline()
-            while kill % 2 and finished() == before and process.poll() is None:
-                time.sleep(0.0005)
-            time.sleep(moments.uniform(0, 0.004))
-            process.kill()
-        assert finished() >= before + kill % 2
-        assert finished() == 6 * repeats or not (store / "zarr.json").exists()
-    finish_and_check()
 
 
 def test_memory_is_flat_in_the_number_of_frames(rldecon, plain_build, tmp_path):

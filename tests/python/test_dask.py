@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from cluster import die_in_frame, die_in_shard, note_plans, noted_plans, two_workers
+from dask.callbacks import Callback
 from run_scenes import beads, light_field_frame, save, save_hyperstack, skewed_blur, spotted_psf
 from sink_checks import SinkFiles, assert_match, scattered_labels
 
@@ -96,10 +97,13 @@ def test_bad_frames_fail_alone_and_resume_does_what_is_missing(client, recording
         return rldecon.dask.deconvolve_files(recording, PSF, tmp_path / "o", iterations, **keywords)
 
     (recording / "f5.tif").write_bytes(b"not an image")
+    with pytest.raises(rldecon.InputError, match=r"(?s)f5\.tif.*cannot be counted"):
+        job()
+    save(recording / "f5.tif", FRAMES[1][1:])
     save(recording / "f10.tif", FRAMES[2] * np.nan)
     with pytest.raises(rldecon.InputError, match=r"(?s)2 of 24 .*f5\.tif.*f10\.tif.*NaN"):
         job().compute()
-    with pytest.raises(rldecon.InputError, match="it exists"):
+    with pytest.raises(rldecon.InputError, match="already exists"):
         job()
     with pytest.raises(rldecon.InputError, match="iterations was 3 and is now 4"):
         job(4, resume=True)
@@ -147,7 +151,7 @@ def test_what_changes_after_the_graph_is_built_is_not_lost(client, tmp_path):
     (written,) = first.compute()
     before = tifffile.imread(written.output)
     assert first.compute() == [written]
-    with pytest.raises(rldecon.InputError, match="exists"):
+    with pytest.raises(rldecon.InputError, match="other data"):
         second.compute()
     save(psf, PSF[::-1])
     with pytest.raises(rldecon.InputError, match="the PSF has changed"):
@@ -200,3 +204,36 @@ def test_stacks_and_single_images_on_the_local_scheduler(tmp_path):
 def test_a_mistake_is_found_before_any_task_runs(frames, keywords, words):
     with pytest.raises(rldecon.InputError, match=words):
         rldecon.dask.deconvolve(frames, PSF, **keywords)
+
+
+@pytest.mark.parametrize("finished_shards", [0, 1, 3])
+def test_an_interrupted_overwrite_resumes(recording, tmp_path, finished_shards):
+    files = SinkFiles(tmp_path, traces="csv")
+    options = {"labels": scattered_labels((len(PSF), *FRAMES[0].shape)), "shards": 3, **files.paths}
+
+    def compute(iterations, **keywords):
+        job = rldecon.dask.deconvolve_files(
+            recording, PSF, tmp_path / "o", iterations, **options, **keywords
+        )
+        return job.compute(scheduler="synchronous")
+
+    def interrupt(key, *_):
+        ended.append(key)
+        steps = [name.split("-")[0] for name in ended]
+        if "begin" in steps and steps.count("run") == finished_shards:
+            raise KeyboardInterrupt
+
+    compute(2)
+    ended = []
+    mine = tmp_path / "summary.npy.shards/notes.txt"
+    mine.parent.mkdir()
+    mine.touch()
+    with pytest.raises(KeyboardInterrupt), Callback(posttask=interrupt):
+        compute(3, overwrite=True)
+    written = compute(3, resume=True)
+    volumes = np.stack([tifffile.imread(frame.output) for frame in written])
+    expected = np.stack([rldecon.deconvolve(frame, PSF, 3) for frame in FRAMES])
+    np.testing.assert_array_equal(volumes, expected)
+    assert_match(files.read(), expected, options["labels"])
+    assert mine.exists()
+    assert not list(tmp_path.rglob(".*"))

@@ -41,6 +41,14 @@ def includes():
                     yield str(name), folder_of(name), folder_of(header)
 
 
+def circles_in(arrows):
+    """Dropping the arrows into what has none of its own leaves only the circles."""
+    for _ in range(len(arrows)):
+        sources = {own for own, _ in arrows}
+        arrows = {(own, used) for own, used in arrows if used in sources}
+    return arrows
+
+
 def test_no_include_points_up_or_out_of_the_product():
     found = list(includes())
     assert {own for _, own, _ in found} == LEVELS.keys() - {"include", "kernels"}
@@ -50,10 +58,15 @@ def test_no_include_points_up_or_out_of_the_product():
     assert wrong == []
 
 
+def test_the_python_modules_import_each_other_in_no_circle():
+    arrows = {
+        (path.stem, used)
+        for path in (ROOT / "src/python/rldecon").glob("*.py")
+        for used in re.findall(r"from \.(\w+) import", path.read_text())
+    }
+    assert ("_one_frame", "_plan") in arrows
+    assert circles_in(arrows) == set()
+
+
 def test_no_folders_include_each_other_in_a_circle():
-    arrows = {(own, used) for _, own, used in includes()}
-    # Dropping the arrows into folders that include nothing leaves only the circles.
-    for _ in LEVELS:
-        sources = {own for own, _ in arrows}
-        arrows = {(own, used) for own, used in arrows if used in sources}
-    assert arrows == set()
+    assert circles_in({(own, used) for _, own, used in includes()}) == set()

@@ -12,9 +12,11 @@ import numpy as np
 import pytest
 import zarr
 from run_scenes import skewed_blur
+from sink_checks import contents
 from vendor_files import EMISSIONS, INDEX, INTERVAL, NA, VOXEL, WRITERS, write_dv, write_nd2
 
 import rldecon
+import rldecon.dask
 
 PSF = skewed_blur((5, 5, 7))
 # Positions, T, C, Z, Y, X.
@@ -162,3 +164,29 @@ def test_what_the_command_says_to_run_works(command, tmp_path):
     info = command.json("info", store)
     assert (info["axes"], info["dtype"]) == ("TCZYX", "uint16")
     assert info["pixel_size_um"] == pytest.approx(VOXEL)
+
+
+@pytest.mark.parametrize("kind", ["h5py", "memmap", "dask", "read_frames"])
+def test_the_file_behind_a_lazy_array_is_never_replaced(tmp_path, frame, psf, kind):
+    movie = np.stack([frame, frame])
+    file = tmp_path / {"h5py": "a.h5", "dask": "a.zarr"}.get(kind, "a.npy")
+    if kind == "h5py":
+        lazy = h5py.File(file, "w").create_dataset("raw", data=movie)
+    elif kind == "dask":
+        lazy = da.from_zarr(zarr.create_array(file, data=movie))
+    else:
+        np.save(file, movie)
+        lazy = np.load(file, "r")[::-1] if kind == "memmap" else rldecon.dask.read_frames(file)
+    before = contents(tmp_path)
+    with pytest.raises(rldecon.InputError, match=r"an input|did not write it"):
+        rldecon.run(lazy, psf, file, 1, overwrite=True)
+    assert contents(tmp_path) == before
+    # What rldecon made may be replaced whatever the input is.
+    for _ in range(2):
+        extras = {"preview": tmp_path / "p.png", "report": tmp_path / "r.json"}
+        rldecon.run(lazy, psf, tmp_path / "v.tif", 1, overwrite=True, **extras)
+
+
+def test_an_array_in_memory_lets_a_named_file_be_replaced(tmp_path, frame, psf):
+    np.save(tmp_path / "a.npy", frame)
+    assert rldecon.run(frame[::-1], psf, tmp_path / "a.npy", 1, overwrite=True).volumes.ndim == 3

@@ -66,6 +66,12 @@ def test_a_keyword_gives_the_bits_of_its_flag(command, monkeypatch, frame, psf, 
     np.testing.assert_array_equal(volume, np.load("out.npy"), strict=True)
     assert not np.array_equal(volume, rldecon.deconvolve(frame, psf, 40))
 
+    pairs = (f"{flag} true".split()[:2] for flag in flags.split("--")[1:])
+    texts = {name.replace("-", "_"): text for name, text in pairs}
+    np.testing.assert_array_equal(rldecon.deconvolve(frame, psf, "40", **texts), volume)
+    results = rldecon.run(frame, psf, True, "40", auto="false", **texts)
+    np.testing.assert_array_equal(results.volumes, volume)
+
 
 def test_every_flag_is_a_keyword_and_every_hint_an_option(command):
     flags = re.findall(r"(?m)^ {2,10}(?:-\w, ?)? *--([a-z-]+)", command("run", "--help").stdout)
@@ -127,9 +133,10 @@ def test_files_spectra_and_the_cache(command, frame, psf):
         ({"background": -1}, ValueError, "0 or more"),
         ({"background": 1e300}, ValueError, "beyond float32"),
         ({"tv": float("nan")}, ValueError, "total-variation"),
-        ({"saturation": "high"}, TypeError, "saturation must be a number"),
+        ({"saturation": "high"}, ValueError, "saturation: 'high' is not a number"),
+        ({"saturation": [1]}, TypeError, "saturation must be a number"),
         ({"support": (1, 2)}, ValueError, "radius"),
-        ({"mask": np.ones((5, 5))}, ValueError, "the mask is"),
+        ({"mask": np.ones((5, 5))}, ValueError, "mask.*its shape is"),
         ({"crop": (1, 2, 3)}, ValueError, "4 or 6"),
         ({"planes": slice(5, 9)}, ValueError, "picks none"),
         ({"planes": []}, ValueError, "picks none"),

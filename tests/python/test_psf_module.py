@@ -65,7 +65,7 @@ def test_a_run_knows_the_voxel_size_of_a_psf_but_not_of_its_slices(tmp_path):
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="Did you mean wavelength"):
         rldecon.psf.widefield(wavelenght=520)
-    with pytest.raises(TypeError, match="na must be a number"):
+    with pytest.raises(rldecon.InputError, match="--na: 'auto' is not a number"):
         rldecon.psf.widefield(na="auto")
     with pytest.raises(rldecon.InputError, match="needs --pixel-size"):
         rldecon.psf.widefield(**LENS, like=np.zeros((5, 8, 8)))

@@ -9,7 +9,7 @@ from run_scenes import relative_error
 
 import rldecon
 
-pytestmark = pytest.mark.usefixtures("stored")
+pytestmark = [pytest.mark.usefixtures("stored"), pytest.mark.filterwarnings("ignore:.*done again")]
 
 COMMAND_FOLDERS = [output for output in runs.COMMAND_RUNS if output.endswith("/")]
 CHANGES = [{"iterations": 7}, {"background": 7.4}, {"mask": "dark.tif"}]
@@ -78,14 +78,15 @@ def check_folder_resumes(command, resume, stored, unbroken):
         finished = contents(folder, "f*")
         assert len(finished) == runs.FINISHED
         skipped = resume(resumer, output, ALL_RUNS[output])
-        assert skipped == [file in finished for file in sorted(folder.glob("f*"))]
-        assert finished.items() <= contents(folder).items()
-        expected = unbroken[name_of(ALL_RUNS[output])].copy()
+        expected = unbroken[name_of(ALL_RUNS[output])]
         if is_corrected(ALL_RUNS[output]):
-            # The frames that were left to do are those of an unbroken run today.
+            # No frame with the first release's numbers may stay beside today's.
+            assert not any(skipped)
             command(*run_arguments("today/", ALL_RUNS[output]))
-            left = np.logical_not(skipped)
-            expected[left] = read(stored / "today")[left]
+            expected = read(stored / "today")
+        else:
+            assert skipped == [file in finished for file in sorted(folder.glob("f*"))]
+            assert finished.items() <= contents(folder).items()
         assert_same_volumes(read(folder), expected)
         assert all(resume(resumer, output, ALL_RUNS[output]))
 

@@ -48,12 +48,16 @@ std::unique_ptr<output::SideFile> open_sinks(Work& work, FrameSurvey& survey) {
     if (!job.traces.empty()) work.sinks.push_back(open_traces(work, survey));
     if (!job.summary.empty()) work.sinks.push_back(open_summary(work, survey));
   }
-  for (const auto& sink : work.sinks) sink->output().check();
+  bool replaces = false;
+  for (const auto& sink : work.sinks) {
+    sink->output().check();
+    replaces = replaces || sink->output().replaces_anything();
+  }
 
   const auto side_file = [&](const std::string& name, output::SideFile::Kind kind) {
     auto file = std::make_unique<output::SideFile>(
         wanted_output(work.setup, survey, {name, Json::object(), Json::object(), false, true}),
-        kind, work.monitor);
+        kind, replaces, work.monitor);
     file->check();
     return file;
   };

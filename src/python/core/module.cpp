@@ -9,7 +9,7 @@ namespace {
 template <class... Details>
 void raise_as(const char* name, const Error& error, const Details&... details) {
   const nb::object type = nb::module_::import_("rldecon._errors").attr(name);
-  PyErr_SetObject(type.ptr(), type(text_of(printable(error.what())), details...).ptr());
+  PyErr_SetObject(type.ptr(), type(text_of(error.what()), details...).ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {

@@ -12,8 +12,7 @@ void bind_jobs(nb::module_& module);
 /// Gathers a run's notes and warnings, which Python warns of when it has the GIL.
 inline Progress gathering(std::vector<std::string>& lines) {
   return {.message = [&lines](Severity severity, const std::string& line) {
-    if (severity == Severity::note || severity == Severity::warning)
-      lines.push_back(printable(line));
+    if (severity == Severity::note || severity == Severity::warning) lines.push_back(line);
   }};
 }
 

@@ -7,8 +7,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 
+# A file's name must not be able to send commands to a terminal.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
+
+
 class Error(Exception):
     """The base of rldecon's own exceptions."""
+
+    def __str__(self) -> str:
+        return super().__str__().translate(_CONTROLS)
 
 
 class InputError(Error, ValueError):
@@ -61,4 +68,4 @@ def warn(lines: Iterable[str]) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     for line in lines:
-        warnings.warn(line, InputWarning, stacklevel=level)
+        warnings.warn(line.translate(_CONTROLS), InputWarning, stacklevel=level)

@@ -33,11 +33,12 @@ def _files_behind(array: Any) -> list[bytes] | None:
         if not isinstance(array.base, np.ndarray):
             return None if isinstance(array.base, mmap.mmap) else []
         array = array.base
+    if isinstance(array, np.memmap) and array.filename:
+        return [os.fsencode(array.filename)]
     if isinstance(root := getattr(getattr(array, "store", None), "root", None), Path):  # Zarr
         return [bytes(root / array.path)]
-    if name := getattr(getattr(array, "file", array), "filename", None):  # h5py, or a memory map
-        return None if getattr(array, "is_virtual", False) else [os.fsencode(name)]
-    return None
+    is_plain_hdf5 = getattr(array, "is_virtual", True) is False and not array.external
+    return [os.fsencode(array.file.filename)] if is_plain_hdf5 else None
 
 
 def _chunk_depth(array: Any) -> int:
