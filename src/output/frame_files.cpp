@@ -12,6 +12,21 @@
 namespace rldecon::output {
 namespace {
 
+/// Removes what a kill left of a file or a store on its way to this name, or from it.
+void remove_remnants(const std::filesystem::path& file) {
+  std::error_code ignored;
+  for (const char* suffix : {"0.partial", "0.store"})
+    std::filesystem::remove_all(io::hidden_name(file, suffix), ignored);
+}
+
+/// A store that was removed in place could be left in part, and then not be known for ours.
+void remove_volume(const std::filesystem::path& file) {
+  std::error_code gone;  // Another shard may have been first.
+  std::filesystem::rename(file, io::hidden_name(file, "0.store"), gone);
+  remove_remnants(file);
+  if (is_present(file)) io::throw_write_error(file, gone.value());
+}
+
 /// Each frame's file has its name, with the frame's hash in its record, once it is whole.
 class FrameFiles : public ImageOutput {
  public:
@@ -30,6 +45,10 @@ class FrameFiles : public ImageOutput {
 
   Index write(Index row, Index channel, Point corner, StackView box) override {
     return writer_of(row)->write_box({0, channel}, corner, box);
+  }
+
+  void open() override {
+    for (Index row = 0; row < std::ssize(wanted_.own_frames); ++row) remove_remnants(file_of(row));
   }
 
   void abandon(Index row) override {
@@ -185,6 +204,7 @@ class FolderOutput final : public FrameFiles {
   }
 
   void open() override {
+    FrameFiles::open();
     is_open_ = true;
     overwrites_ = wanted_.mode == Mode::overwrite || resumes_overwrite() || plan_.replaces;
   }
@@ -192,8 +212,7 @@ class FolderOutput final : public FrameFiles {
   bool conclude() override {
     if (!overwrites_ || (!has_any_frame() && !is_shared())) return true;
     for (Index row = 0; row < std::ssize(wanted_.own_frames); ++row) {
-      if (!is_done(row) && options_for(file_of(row)).overwrite)
-        std::filesystem::remove_all(file_of(row));
+      if (!is_done(row) && options_for(file_of(row)).overwrite) remove_volume(file_of(row));
     }
     if (!are_this_runs(sample_of_others(true))) return false;
     if (wanted_.mode == Mode::overwrite || resumes_overwrite()) remove_rest_of_old_run();
@@ -226,7 +245,7 @@ class FolderOutput final : public FrameFiles {
       const auto image = io::json_member<std::string>(parameters["files"], "image", "");
       if (!parameters.contains("frame") || !images.contains(io::without_folders(image))) continue;
       if (numbers.contains(stem) && are_this_runs({&piece, 1})) continue;
-      std::filesystem::remove_all(entry.path());
+      remove_volume(entry.path());
       monitor_.warn(path().string() +
                     ": --overwrite has removed the earlier run's other volumes of these inputs");
     }
