@@ -16,6 +16,7 @@ FrameSolver::FrameSolver(const Work& work, const Schedule& schedule, const Devic
       channels_(spec_.psfs.size()) {
   const Index planned = schedule_.keeps_plans ? spec_.channels() : 1;
   for (Index channel = 0; channel < planned; ++channel) plan_for(channel, first_region());
+  work.open_outputs();
   // The sinks' memory is taken now too, while a smaller schedule can still be chosen.
   for (Index channel = 0; channel < planned && schedule_.tiles.empty(); ++channel) {
     attach(whole_part(channel));

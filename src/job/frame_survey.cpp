@@ -18,7 +18,8 @@ FrameFacts FrameSurvey::read(Index number, bool measures) {
   if (!reader_) reader_.emplace(inputs_.recording);
   const Frame& frame = inputs_.recording.frames()[number];
   const Input& input = inputs_.recording.input_of(frame);
-  if (!input.problem.empty()) return {};
+  // One of another shape has plainly changed, unlike one that is damaged.
+  if (!input.problem.empty()) return {.hash = input.is_counted ? io::frame_hash("") : 0};
   const Shape shape = input.dimensions.volume;
   Stack plane({1, shape.height, shape.width});
   io::ImageHasher hasher;

@@ -97,6 +97,14 @@ output::Source source_of(const Setup& setup, FrameSurvey& survey) {
   return {[&](Index number) { return survey.hash(number); },
           [&](Index number) { return recording.describe(recording.frames()[number]); },
           [&](Index number) { return recording.input_of(recording.frames()[number]).name; },
+          [&] {
+            std::vector<output::StoredFrame> frames;
+            for (const FrameFacts& frame : survey.sample()) {
+              if (!frame.is_bad)
+                frames.push_back({setup.inputs.selected[frame.position].number, frame.hash});
+            }
+            return frames;
+          },
           [faint = std::async(std::launch::deferred, has_faint_voxels, std::cref(setup)).share()] {
             return faint.get();
           },

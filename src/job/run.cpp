@@ -91,6 +91,7 @@ struct ScaleTooLarge {
 
 void do_frames(Work& work) {
   process_frames(work);
+  work.open_outputs();
   float peak = 0;
   for (const FrameRecord& record : work.records) peak = std::max(peak, record.peak);
   if (peak > 0 && may_lower_scale(work.setup)) throw ScaleTooLarge{scale_for(peak)};
@@ -121,10 +122,13 @@ Outcome attempt_run(const Job& job, Monitor& monitor, Clock::time_point begun) {
     return {};
   }
   for (const auto& sink : work.sinks) sink->check_room();
+  survey.close();
+  work.open_outputs = [&, is_open = false]() mutable {
+    if (!std::exchange(is_open, true)) each_output(&output::Output::open);
+    survey.close();
+  };
   try {
     each_output(&output::Output::mark_overwrite);
-    each_output(&output::Output::open);
-    survey.close();
     do_frames(work);
     for (const auto& sink : work.sinks) sink->output().publish();
     monitor.conclude();

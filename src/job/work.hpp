@@ -25,6 +25,8 @@ struct Work {
   /// None if there is no frame.
   Sinks sinks;
   std::vector<FrameGroup> groups;
+  /// Called once the first plans are made, since making them may refuse the PSF or a side image.
+  std::function<void()> open_outputs = [] {};
   /// When the first plan was ready.
   std::optional<std::chrono::steady_clock::time_point> ready;
   mutable std::atomic_flag told_of_blank;

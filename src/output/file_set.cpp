@@ -69,7 +69,13 @@ void refuse_input_as_output(const std::filesystem::path& output, const FileSet& 
   if (inputs.has_member_within(output)) {
     throw InputError(output.string() + ": this output holds an input. Write it somewhere else.");
   }
-  if (!inputs.contains(output)) return;
+  std::error_code ignored;
+  bool is_input = inputs.contains(output);
+  for (auto above = std::filesystem::absolute(output).parent_path();
+       std::filesystem::is_regular_file(output, ignored) && above.has_relative_path();
+       above = above.parent_path())
+    is_input = is_input || (inputs.contains(above) && io::zarr::is_store(above));
+  if (!is_input) return;
   throw InputError(output.string() + ": this output is also an input. Write it somewhere else.");
 }
 

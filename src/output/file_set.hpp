@@ -36,7 +36,7 @@ class FileSet {
   std::set<std::string> stores_;
 };
 
-/// Throws InputError if `output` is one of `inputs`, or a store that holds one.
+/// Throws InputError if `output` is one of `inputs`, a store that holds one, or a file of one.
 void refuse_input_as_output(const std::filesystem::path& output, const FileSet& inputs);
 
 }  // namespace rldecon::output

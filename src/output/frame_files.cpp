@@ -4,7 +4,6 @@
 #include "src/base/arithmetic.hpp"
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/folder.hpp"
-#include "src/formats/hash.hpp"
 #include "src/formats/json.hpp"
 #include "src/output/earlier_releases.hpp"
 #include "src/output/images.hpp"
@@ -105,10 +104,9 @@ std::string stem_of(const std::filesystem::path& file) {
   return io::lower_case_extension(stem) == ".ome" ? stem.stem() : stem;
 }
 
-/// "movie" of that.
-std::string without_number(const std::string& stem) {
-  const std::size_t last = stem.find_last_not_of("0123456789");
-  return last != std::string::npos && stem[last] == '_' ? stem.substr(0, last) : stem;
+/// What tells the volumes of one run from those of others.
+nlohmann::json run_of(const io::Provenance& record) {
+  return {record.fingerprint, io::parse_json_object(record.parameters)["inputs"]};
 }
 
 /// Runs on other inputs may use the folder too, but all volumes of one input are of one run.
@@ -117,7 +115,8 @@ class FolderOutput final : public FrameFiles {
   FolderOutput(Wanted wanted, Index channels, std::map<Index, FrameFile> files, Folder folder,
                Monitor& monitor)
       : FrameFiles(std::move(wanted), channels, std::move(files), monitor),
-        folder_(std::move(folder)) {
+        folder_(std::move(folder)),
+        inputs_(io::parse_json_object(wanted_.write.parameters).at("inputs")) {
     for (auto above = std::filesystem::absolute(path()) / ""; !is_present(above.parent_path());) {
       above = above.parent_path();
       absent_.push_back(above);
@@ -146,20 +145,18 @@ class FolderOutput final : public FrameFiles {
  private:
   std::filesystem::path hidden_prefix() const override { return path() / ".rldecon."; }
   std::filesystem::path marker() const override {
-    return hidden_prefix().string() + "overwriting-" + folder_.selection;
+    return hidden_prefix().string() + "overwriting-" + inputs_.at("frames").get<std::string>();
   }
   bool resumes_overwrite() const override {
     return Output::resumes_overwrite() ||
            is_present(earlier_marker(wanted_, folder_.own_selection));
   }
 
-  Claim::Terms terms(std::uint64_t run) const override {
-    Claim::Terms terms;
-    for (const auto& [number, file] : files_)
-      terms[io::frame_hash("/" + file.image)] = io::frame_hash(wanted_.write.fingerprint);
-    for (const Index number : wanted_.own_frames)
-      terms[io::frame_hash(name_of(files_.at(number)))] = run;
-    return terms;
+  std::string part_name(Index frame) const override { return name_of(files_.at(frame)); }
+  std::vector<std::string> shared_inputs() const override {
+    std::vector<std::string> images;
+    for (const auto& [number, file] : files_) images.push_back(file.image);
+    return images;
   }
 
   std::vector<Stored> inspect() const override {
@@ -207,6 +204,12 @@ class FolderOutput final : public FrameFiles {
     FrameFiles::open();
     is_open_ = true;
     overwrites_ = wanted_.mode == Mode::overwrite || resumes_overwrite() || plan_.replaces;
+    for (const Stored& piece : overwrites_ ? FrameFiles::inspect() : std::vector<Stored>()) {
+      nlohmann::json run = run_of(piece.record.value_or(io::Provenance{}));
+      if (run[1] != inputs_ &&
+          io::json_member(run[1], "names", nlohmann::json()) == inputs_["names"])
+        old_runs_.insert(run);
+    }
   }
 
   bool conclude() override {
@@ -220,38 +223,53 @@ class FolderOutput final : public FrameFiles {
     return true;
   }
 
-  /// Another run's volumes of these inputs: in another format, or of frames that this one lacks.
+  /// For a volume that is not of a selected frame. `frame` is the one that has its stem, or null.
+  [[nodiscard]] bool is_of_old_run(const Stored& piece, const io::Provenance& record,
+                                   const FrameFile* frame) const {
+    nlohmann::json parameters = io::parse_json_object(record.parameters);
+    const std::string image =
+        io::without_folders(io::json_member<std::string>(parameters["files"], "image", ""));
+    // A scale that was chosen depends on the frames that were selected.
+    parameters["scale"] = wanted_.decisive.at("scale");
+    const bool has_other_parameters =
+        !first_change(parameters, wanted_.decisive, wanted_.defaults).empty();
+    if (frame == nullptr) {
+      // Its input has gone, or has become shorter.
+      return old_runs_.contains(run_of(record)) &&
+             (has_other_parameters || std::ranges::count(shared_inputs(), image) > 0);
+    }
+    if (!parameters.contains("frame") || image != frame->image) return false;
+    const bool has_other_data =
+        piece.frames.front().hash != wanted_.source.hash(piece.frames.front().number);
+    // In another format and of other data, it is another recording's.
+    return piece.path.filename() == name_of(*frame) ? has_other_parameters || has_other_data
+                                                    : has_other_parameters && !has_other_data;
+  }
+
   void remove_rest_of_old_run() const {
     std::map<std::string, Index> numbers;
-    std::set<std::string> stems;
-    std::set<std::string> images;
-    std::set<std::string> selected;
-    for (const auto& [number, file] : files_) {
-      numbers[stem_of(file.path)] = number;
-      const bool is_numbered = !file.image.starts_with(stem_of(file.path));
-      stems.insert(is_numbered ? without_number(stem_of(file.path)) : stem_of(file.path));
-      images.insert(file.image);
-      if (std::ranges::binary_search(wanted_.frames, number)) selected.insert(name_of(file));
-    }
+    for (const auto& [number, file] : files_) numbers[stem_of(file.path)] = number;
     for (const auto& entry : std::filesystem::directory_iterator(path())) {
-      const std::string stem = stem_of(entry.path());
-      if (selected.contains(entry.path().filename()) ||
-          !(numbers.contains(stem) || stems.contains(without_number(stem))))
+      const auto found = numbers.find(stem_of(entry.path()));
+      const Index number = found == numbers.end() ? -1 : found->second;
+      const FrameFile* frame = number < 0 ? nullptr : &files_.at(number);
+      const bool is_selected = frame != nullptr && entry.path().filename() == name_of(*frame) &&
+                               std::ranges::binary_search(wanted_.frames, number);
+      if (is_selected || (frame == nullptr && old_runs_.empty())) continue;
+      const Stored piece = inspect_frame(entry.path(), number);
+      if (!piece.record || !piece.addition.empty() || folder_.is_spared(entry.path()) ||
+          !is_of_old_run(piece, *piece.record, frame))
         continue;
-      const Stored piece =
-          inspect_frame(entry.path(), numbers.contains(stem) ? numbers.at(stem) : -1);
-      if (!piece.record || !piece.addition.empty() || folder_.is_spared(entry.path())) continue;
-      nlohmann::json parameters = io::parse_json_object(piece.record->parameters);
-      const auto image = io::json_member<std::string>(parameters["files"], "image", "");
-      if (!parameters.contains("frame") || !images.contains(io::without_folders(image))) continue;
-      if (numbers.contains(stem) && are_this_runs({&piece, 1})) continue;
       remove_volume(entry.path());
-      monitor_.warn(path().string() +
-                    ": --overwrite has removed the earlier run's other volumes of these inputs");
+      monitor_.warn(path().string() + ": --overwrite has removed the earlier run's other volumes");
     }
   }
 
   Folder folder_;
+  /// The hashes of the inputs' "names" as they were given, and of the list of all their "frames".
+  nlohmann::json inputs_;
+  /// The runs on inputs of these names, but with other frames, whose volumes this one replaces.
+  std::set<nlohmann::json> old_runs_;
   /// The folders that were not there, the deepest first.
   std::vector<std::filesystem::path> absent_;
   bool is_open_ = false;

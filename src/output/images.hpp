@@ -29,8 +29,7 @@ struct FrameFile {
 
 /// What a folder of volumes must know beyond its frames' files.
 struct Folder {
-  /// The hashes of the lists of the selected frames, and of the run's own.
-  std::string selection;
+  /// The hash of the list of the run's own frames.
   std::string own_selection;
   /// Whether an earlier run's volume that is not replaced must stay all the same.
   std::function<bool(const std::filesystem::path&)> is_spared;

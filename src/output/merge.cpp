@@ -36,10 +36,14 @@ ShardFile open_shard(const std::string& name) {
   ShardFile shard{name};
   // This names a file that is not there, such as that of a shard which has not ended.
   if (!io::zarr::is_store(name)) (void)io::File::open(name);
-  if (is_present(state_path(name))) {
+  if (is_present(state_path(name)))
     shard.header = StateHeader::read(io::File::open(state_path(name)));
-    shard.count = std::ssize(shard.header.frames);
-  } else if (!is_csv(name)) {
+  shard.count = std::ssize(shard.header.frames);
+  // A state may be left of an output of another kind that had this name.
+  if (!is_csv(name) &&
+      (shard.count == 0 || io::read_provenance(name).value_or(io::Provenance{}).fingerprint !=
+                               shard.header.record.fingerprint)) {
+    shard.header = {};
     shard.images = io::open_hyperstack(name, io::Reading::volumes, {.all_channels = true});
     shard.header.record = shard.images->info().provenance.value_or(io::Provenance{});
     shard.count = shard.images->dimensions().frames;

@@ -25,6 +25,13 @@ std::array<std::string, 2> read_marker(const std::filesystem::path& marker) {
   return words;
 }
 
+/// Without a fingerprint, it is removed.
+void write_marker(const std::filesystem::path& marker, const std::array<std::string, 2>& words) {
+  std::error_code ignored;
+  if (words[0].empty()) return static_cast<void>(std::filesystem::remove(marker, ignored));
+  io::write_file(marker, words[0] + " " + words[1], true);
+}
+
 std::string stamp_text(const std::filesystem::path& file) {
   return std::to_string(stamp_of({&file, 1}));
 }
@@ -68,8 +75,17 @@ void Output::check() {
 
 void Output::claim() {
   std::random_device random;
-  claim_.emplace(hidden_prefix(), path(), terms(std::uint64_t{random()} << 32 | random()),
-                 monitor_);
+  const std::uint64_t run = std::uint64_t{random()} << 32 | random();
+  // No two runs may have one frame, and those that share an input must agree on all else.
+  Claim::Terms terms;
+  for (const Index frame : wanted_.own_frames)
+    terms[io::frame_hash("frame " + part_name(frame))] = run;
+  for (const std::string& input : shared_inputs())
+    terms[io::frame_hash("input " + input)] = io::frame_hash(wanted_.write.fingerprint);
+  for (const StoredFrame& frame :
+       is_shared() ? wanted_.source.sample() : std::vector<StoredFrame>())
+    terms[io::frame_hash("data " + part_name(frame.number))] = frame.hash;
+  claim_.emplace(hidden_prefix(), path(), terms, monitor_);
   check();
 }
 
@@ -79,8 +95,8 @@ void Output::mark_overwrite() {
   if (!plan_.redone_because.empty()) return;
   const std::array words{wanted_.write.fingerprint, stamp_text(path())};
   if (read_marker(marker()) == words) return;
-  io::write_file(marker(), words[0] + " " + words[1], true);
-  has_marked_ = true;
+  earlier_marker_ = read_marker(marker());
+  write_marker(marker(), words);
 }
 
 void Output::commit(Index row, FrameHash hash) {
@@ -90,13 +106,11 @@ void Output::commit(Index row, FrameHash hash) {
 }
 
 void Output::publish() {
-  std::error_code ignored;
-  if (conclude() && (has_any_frame() || has_marked_)) std::filesystem::remove(marker(), ignored);
+  if (conclude() && (has_any_frame() || earlier_marker_)) write_marker(marker(), {});
 }
 
 void Output::withdraw() {
-  std::error_code ignored;
-  if (has_marked_ && !has_any_frame() && !is_shared()) std::filesystem::remove(marker(), ignored);
+  if (earlier_marker_ && !has_any_frame()) write_marker(marker(), *earlier_marker_);
 }
 
 std::filesystem::path Output::hidden_prefix() const {
@@ -107,14 +121,6 @@ std::filesystem::path Output::marker() const { return hidden_prefix().string() +
 
 bool Output::resumes_overwrite() const {
   return read_marker(marker())[0] == wanted_.write.fingerprint;
-}
-
-/// Shards must agree on what they write, and no two runs may have one frame.
-Claim::Terms Output::terms(std::uint64_t run) const {
-  Claim::Terms terms{{UINT64_MAX, io::frame_hash(wanted_.write.fingerprint)}};
-  if (!is_shared()) terms[UINT64_MAX - 1] = run;
-  for (const Index frame : wanted_.own_frames) terms[frame] = run;
-  return terms;
 }
 
 bool Output::keeps(const std::filesystem::path& file) const {

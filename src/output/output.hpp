@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <mutex>
 
 #include "src/output/claim.hpp"
@@ -22,7 +23,7 @@ class Output {
   /// Whether an earlier run has done this frame.
   [[nodiscard]] bool has(Index row) const { return plan_.done[row]; }
 
-  [[nodiscard]] bool replaces_anything() const { return plan_.replaces; }
+  [[nodiscard]] const Resumption& plan() const { return plan_; }
 
   /// Finds what earlier runs have done, and writes nothing. Throws InputError.
   void check();
@@ -49,7 +50,11 @@ class Output {
   [[nodiscard]] virtual std::filesystem::path hidden_prefix() const;
   [[nodiscard]] virtual std::filesystem::path marker() const;
   [[nodiscard]] virtual bool resumes_overwrite() const;
-  [[nodiscard]] virtual Claim::Terms terms(std::uint64_t run) const;
+  /// What other runs on it would call a frame, and the inputs on which they must agree.
+  [[nodiscard]] virtual std::string part_name(Index frame) const {
+    return wanted_.frames.size() > 1 ? std::to_string(frame) : "";
+  }
+  [[nodiscard]] virtual std::vector<std::string> shared_inputs() const { return {""}; }
 
   [[nodiscard]] const std::filesystem::path& path() const { return wanted_.path; }
   [[nodiscard]] bool is_shared() const { return wanted_.own_frames.size() < wanted_.frames.size(); }
@@ -69,7 +74,8 @@ class Output {
  private:
   /// For each that is there, whether it is kept.
   std::map<std::filesystem::path, bool> stored_;
-  bool has_marked_ = false;
+  /// What the marker said before this run wrote it.
+  std::optional<std::array<std::string, 2>> earlier_marker_;
   std::mutex turn_;
   std::vector<bool> committed_;
 };

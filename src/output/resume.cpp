@@ -103,8 +103,10 @@ Resumption plan_resume(std::span<const Stored> stored, const Wanted& wanted) {
     const io::Provenance& record = *piece.record;
     bool kept = successor == nullptr && keeps(piece, record, wanted);
     if (const std::string change = kept ? changed_numbers(piece, wanted) : ""; !change.empty()) {
-      if (wanted.mode == Mode::create)
-        throw InputError(piece.path.string() + ": " + change + ". Use --resume to do it again.");
+      if (wanted.mode == Mode::create ||
+          !std::ranges::binary_search(wanted.frames, piece.frames.front().number))
+        throw InputError(piece.path.string() + ": " + change +
+                         ". Use --resume, with its frames too, to do them again.");
       plan.redone_because = change;
       kept = false;
     }

@@ -19,6 +19,11 @@ using io::FrameHash;
 
 enum class Mode { create, overwrite, resume };
 
+struct StoredFrame {
+  Index number = 0;
+  FrameHash hash = 0;
+};
+
 /// What a run reads. Frames go by their numbers, counted through all inputs.
 struct Source {
   /// 0 if the frame cannot be read.
@@ -26,6 +31,8 @@ struct Source {
   /// "movie.tif, frame 7", and the name of its input.
   std::function<std::string(Index)> describe;
   std::function<std::string(Index)> input;
+  /// The hashes of the same few frames for every shard, but for those that are sure to fail.
+  std::function<std::vector<StoredFrame>()> sample;
   /// Whether some voxels send under 1% of their light to pixels in the fit.
   std::function<bool()> has_faint_voxels;
   Index depth = 1;
@@ -48,11 +55,6 @@ struct Wanted {
   std::vector<Index> frames;
   std::vector<Index> own_frames;
   Source source;
-};
-
-struct StoredFrame {
-  Index number = 0;
-  FrameHash hash = 0;
 };
 
 /// A file or a store that is in an output's place.

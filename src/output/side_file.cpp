@@ -24,10 +24,8 @@ Wanted as_one_frame(Wanted wanted) {
 
 }  // namespace
 
-SideFile::SideFile(Wanted wanted, Kind kind, bool replaces_ours, Monitor& monitor)
-    : Output(as_one_frame(std::move(wanted)), monitor),
-      kind_(kind),
-      replaces_ours_(replaces_ours) {}
+SideFile::SideFile(Wanted wanted, Kind kind, Others others, Monitor& monitor)
+    : Output(as_one_frame(std::move(wanted)), monitor), kind_(kind), others_(others) {}
 
 std::vector<Stored> SideFile::inspect() const {
   if (!is_present(path())) return {};
@@ -38,7 +36,7 @@ std::vector<Stored> SideFile::inspect() const {
   } else if (const std::optional<std::string> note = note_in_picture(path())) {
     piece.record = {.parameters = wanted_.write.parameters, .fingerprint = *note};
   }
-  piece.is_superseded = replaces_ours_ && piece.record;
+  piece.is_superseded = others_ == Others::replaced && piece.record;
   return {piece};
 }
 
@@ -55,8 +53,8 @@ void SideFile::read_report(Stored& piece) const {
                     .fingerprint = is_same ? wanted_.write.fingerprint : "another"};
     const std::string input =
         frames.empty() ? "" : io::json_member<std::string>(frames[0], "input", "");
-    const std::string own = io::without_folders(wanted_.source.input(wanted_.own_frames.front()));
-    if (!frames.empty() && io::dump_json(io::without_folders(input)) != io::dump_json(own))
+    if (others_ == Others::fresh && !frames.empty() &&
+        io::dump_json(input) != io::dump_json(wanted_.source.input(wanted_.own_frames.front())))
       piece.obstacle = "it is the report of other inputs";
   }
 }
@@ -64,8 +62,7 @@ void SideFile::read_report(Stored& piece) const {
 void SideFile::write(
     const std::function<void(const std::function<void(std::string_view)>&)>& fill) {
   // Another shard may have written it since it was checked.
-  if (wanted_.mode != Mode::create) check();
-  io::AtomicFile file(path(), options_for(path()).overwrite);
+  io::AtomicFile file(path(), wanted_.mode != Mode::create);
   std::uint64_t size = 0;
   fill([&](std::string_view piece) {
     file.file().write(std::exchange(size, size + piece.size()), piece);

@@ -8,9 +8,10 @@ namespace rldecon::output {
 class SideFile final : public Output {
  public:
   enum class Kind { preview, report };
+  /// What becomes of the run's other outputs, which tells whose an earlier preview or report is.
+  enum class Others { fresh, continued, replaced };
 
-  /// If the run replaces another's results, then also that one's preview and report.
-  SideFile(Wanted wanted, Kind kind, bool replaces_ours, Monitor& monitor);
+  SideFile(Wanted wanted, Kind kind, Others others, Monitor& monitor);
 
   /// Shards may share one, and the last to write it wins.
   void claim() override {}
@@ -22,7 +23,7 @@ class SideFile final : public Output {
   void read_report(Stored& piece) const;
 
   Kind kind_;
-  bool replaces_ours_;
+  Others others_;
 };
 
 /// The note that a picture of ours was drawn with, or nothing if it is not ours.

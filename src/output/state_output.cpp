@@ -94,6 +94,10 @@ void StateOutput::open() {
   const std::filesystem::path usual = state_path(path());
   const bool goes_on = keeps(usual) && !keeps(partial);
   if (!goes_on && !keeps(partial) && has_any_frame()) return;
+  // A table that is up to date stays as it is, since its user may have edited it.
+  if (goes_on && is_csv(path()) && keeps(path()) && std::ranges::count(plan_.done, false) == 0 &&
+      std::filesystem::last_write_time(path()) >= std::filesystem::last_write_time(usual))
+    return;
   file_ =
       !goes_on && (keeps(partial) || (is_present(usual) && is_present(path()))) ? partial : usual;
   for (const std::filesystem::path& file : {partial, file_}) {

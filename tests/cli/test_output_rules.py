@@ -98,8 +98,8 @@ def test_resume_replaces_only_its_own_preview_and_report(run, tmp_path):
     run(f"-o a.tif {extras}")
     assert "is kept" not in run(f"-o a.tif --projections p.tif {extras}").stderr
     assert "--iterations was 3" in run(f"-o b.tif {extras}", n=4, status=2).stderr
-    shutil.copy(tmp_path / "movie.tif", tmp_path / "other.tif")
-    assert "other inputs" in run(f"-o b.tif {extras}", "other.tif", status=2).stderr
+    save(tmp_path / "other/movie.tif", MOVIE)
+    assert "other inputs" in run(f"-o b.tif {extras}", "other/movie.tif", status=2).stderr
 
 
 @pytest.mark.parametrize("mistake", ["--preview no/p.png", "--report no/r.json", "--memory 1M"])
@@ -143,6 +143,56 @@ def test_an_overwrite_leaves_no_volume_of_the_old_run_and_all_of_other_inputs(ru
     run("-o v/ --overwrite --frames 0:4", n=9, status=1)
     ours = {f"movie_000{frame}.tif": 9 for frame in (0, 1, 3)}
     assert iterations_in(tmp_path / "v") == others | ours
+
+
+def test_an_overwrite_removes_the_volumes_of_inputs_that_are_gone(run, tmp_path):
+    for number in range(4):
+        save(tmp_path / f"raw/f{number}.tif", MOVIE[number])
+    run("-o v/", "raw")
+    run("-o v/f1_10.tif", "raw/f1.tif", n=10)
+    run("-o v/ --overwrite", "raw/f0.tif", n=5)
+    (tmp_path / "raw/f3.tif").unlink()
+    assert len(iterations_in(tmp_path / "v")) == 5
+    run("-o v/ --overwrite", "raw", n=9)
+    assert iterations_in(tmp_path / "v") == {f"f{n}.tif": 9 for n in range(3)} | {"f1_10.tif": 10}
+    run("-o v/ --overwrite --format npy", "raw", n=4)
+    assert sorted(os.listdir(tmp_path / "v")) == ["f0.npy", "f1.npy", "f1_10.tif", "f2.npy"]
+
+
+@pytest.mark.parametrize("output", ["v/", "v.zarr"])
+def test_a_running_shard_keeps_out_one_of_another_recording(rldecon, run, tmp_path, output):
+    save(tmp_path / "day2/movie.tif", MOVIE + 1)
+    flags = ("--psf", "psf.tif", "-n", 10**8, "--threads", 1, "-o", output, "--shard")
+    with rldecon.start("run", "movie.tif", *flags, "0/2") as first:
+        assert "device: " in first.stderr.readline()
+        try:
+            error = rldecon("run", "day2/movie.tif", *flags, "1/2", status=2, timeout=60).stderr
+        finally:
+            first.kill()
+    assert "another process" in error
+
+
+def test_a_psf_that_only_a_plan_refuses_costs_no_unfinished_work(run, tmp_path):
+    save(tmp_path / "movie.tif", np.where(np.arange(12)[:, None, None] == 3, np.nan, MOVIE))
+    flags = "-o v.zarr --summary s.npy --labels labels.tif --traces t.csv"
+    run(flags, status=1)
+    assert "zero" in run(f"{flags} --overwrite --psf-background 100", status=2).stderr
+
+
+def test_merge_takes_no_state_that_another_output_left(rldecon, run, tmp_path):
+    for shard in range(2):
+        run(f"--summary {shard}.npy --shard {shard}/2")
+        run(f"--projections {shard}.npy --shard {shard}/2 --overwrite")
+    rldecon("merge", "0.npy", "1.npy", "-o", "all.npy")
+    assert np.load(tmp_path / "all.npy").shape == MOVIE.shape
+
+
+def test_a_file_of_an_input_store_is_no_output(run, tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=MOVIE)
+    assert (
+        "an input"
+        in run("-o v.tif --report a.zarr/zarr.json --overwrite", "a.zarr", status=2).stderr
+    )
 
 
 def test_the_shards_of_a_folder_agree_and_carry_on_each_others_overwrite(run, tmp_path):

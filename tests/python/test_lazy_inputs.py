@@ -178,8 +178,16 @@ def test_the_file_behind_a_lazy_array_is_never_replaced(tmp_path, frame, psf, ki
         np.save(file, movie)
         lazy = np.load(file, "r")[::-1] if kind == "memmap" else rldecon.dask.read_frames(file)
     before = contents(tmp_path)
-    with pytest.raises(rldecon.InputError, match=r"an input|did not write it"):
+    with pytest.raises(rldecon.InputError, match="also an input"):
         rldecon.run(lazy, psf, file, 1, overwrite=True)
+    with pytest.raises(rldecon.InputError, match=r"did not write it"):
+        rldecon.run(
+            da.map_blocks(lambda: movie, chunks=movie.shape, dtype=movie.dtype),
+            psf,
+            file,
+            1,
+            overwrite=True,
+        )
     assert contents(tmp_path) == before
     # What rldecon made may be replaced whatever the input is.
     for _ in range(2):

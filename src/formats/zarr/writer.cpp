@@ -276,7 +276,10 @@ StoredRecording read_recording(const std::filesystem::path& path, const OutputLa
 std::string find_addition(const std::filesystem::path& path) {
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
     std::string name = entry.path().filename();
-    if (name != "zarr.json" && !name.starts_with('.') && !parse_number<int>(name)) return name;
+    // File managers leave thumbnails and hidden files wherever they have been.
+    if (name != "zarr.json" && name != "Thumbs.db" && !name.starts_with('.') &&
+        !parse_number<int>(name))
+      return name;
   }
   return {};
 }

@@ -48,16 +48,22 @@ std::unique_ptr<output::SideFile> open_sinks(Work& work, FrameSurvey& survey) {
     if (!job.traces.empty()) work.sinks.push_back(open_traces(work, survey));
     if (!job.summary.empty()) work.sinks.push_back(open_summary(work, survey));
   }
-  bool replaces = false;
+  using Others = output::SideFile::Others;
+  Others others = Others::fresh;
   for (const auto& sink : work.sinks) {
     sink->output().check();
-    replaces = replaces || sink->output().replaces_anything();
+    const output::Resumption& plan = sink->output().plan();
+    if (!plan.kept.empty())
+      others = std::max(others, plan.replaces ? Others::replaced : Others::continued);
   }
 
   const auto side_file = [&](const std::string& name, output::SideFile::Kind kind) {
+    // A report lists its inputs, but a preview has only a fingerprint to tell them by.
+    const bool lists_frames = kind == output::SideFile::Kind::preview;
     auto file = std::make_unique<output::SideFile>(
-        wanted_output(work.setup, survey, {name, Json::object(), Json::object(), false, true}),
-        kind, replaces, work.monitor);
+        wanted_output(work.setup, survey,
+                      {name, Json::object(), Json::object(), lists_frames, true}),
+        kind, others, work.monitor);
     file->check();
     return file;
   };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "src/formats/hash.hpp"
 #include "src/formats/write/container.hpp"
 #include "src/formats/zarr/store.hpp"
 #include "src/job/output_names.hpp"
@@ -201,16 +202,23 @@ std::unique_ptr<output::ImageOutput> open_folder(Work& work, FrameSurvey& survey
   std::map<Index, output::FrameFile> files = name_files(setup, names);
   for (FrameRecord& record : work.records) record.output = files.at(record.frame.number).path;
   const bool only_own = setup.job.replaces_volumes && !setup.job.write.overwrite;
-  output::Folder folder{describe_selection(inputs.recording, inputs.selected)["hash"],
-                        describe_selection(inputs.recording, own_frames(setup))["hash"],
+  output::Folder folder{describe_selection(inputs.recording, own_frames(setup))["hash"],
                         [&inputs, only_own](const std::filesystem::path& file) {
                           return only_own || inputs.other_files.contains(file) ||
                                  inputs.recording.files().contains(file);
                         }};
-  return output::frame_files(
-      wanted_output(setup, survey,
-                    {.path = setup.job.output, .is_one_file = false, .is_shared = true}),
-      inputs.spec.channels(), std::move(files), std::move(folder), work.monitor);
+  std::string given;
+  for (const std::string& name : setup.job.images) given += io::without_folders(name) + "/";
+  const Json listed{
+      {"names", io::hash128(given + setup.job.pattern)},
+      {"frames", describe_selection(inputs.recording, inputs.recording.frames())["hash"]}};
+  return output::frame_files(wanted_output(setup, survey,
+                                           {.path = setup.job.output,
+                                            .remarks = {{"inputs", listed}},
+                                            .is_one_file = false,
+                                            .is_shared = true}),
+                             inputs.spec.channels(), std::move(files), std::move(folder),
+                             work.monitor);
 }
 
 }  // namespace

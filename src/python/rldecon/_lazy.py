@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 import os
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 from ._errors import InputError
 
 _MOST_BLOCK_BYTES = 512_000_000
+
+RECORDINGS: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+"""By their keys in Dask's graphs, those that rldecon.dask reads, with their `files`."""
 
 Optics: TypeAlias = tuple[float | None, ...]
 """A channel's aperture, immersion index, and emitted and exciting wavelengths in nanometres."""
@@ -27,18 +31,27 @@ class Calibrated:
     """(z, y, x) in micrometres, which `rldecon.run` compares with the image's."""
 
 
-def _files_behind(array: Any) -> list[bytes] | None:
-    """What a run must not replace while it reads `array`, or None if that may be any file."""
-    while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
-        if not isinstance(array.base, np.ndarray):
-            return None if isinstance(array.base, mmap.mmap) else []
-        array = array.base
-    if isinstance(array, np.memmap) and array.filename:
-        return [os.fsencode(array.filename)]
+def _files_behind(array: Any) -> tuple[list[bytes], bool]:
+    """What a run must not replace while it reads `array`, and whether there may be more."""
+    if isinstance(array, np.ndarray):
+        while not isinstance(array, np.memmap) and getattr(array, "base", None) is not None:
+            array = array.base
+        if isinstance(array, np.memmap) and array.filename:
+            return [os.fsencode(array.filename)], False
+        return [], isinstance(getattr(array, "obj", array), mmap.mmap | np.memmap)
     if isinstance(root := getattr(getattr(array, "store", None), "root", None), Path):  # Zarr
-        return [bytes(root / array.path)]
-    is_plain_hdf5 = getattr(array, "is_virtual", True) is False and not array.external
-    return [os.fsencode(array.file.filename)] if is_plain_hdf5 else None
+        return [bytes(root / array.path)], False
+    if type(array).__module__.startswith("h5py") and array.file.driver == "sec2":
+        # Its name may be relative to a folder that the process has left.
+        descriptor = f"/proc/self/fd/{array.file.id.get_vfd_handle()}"
+        return [os.readlink(descriptor.encode())], bool(array.is_virtual or array.external)
+    files = []
+    for name, layer in getattr(getattr(array, "dask", None), "layers", {}).items():
+        if name in RECORDINGS:
+            files += RECORDINGS[name].files
+        elif name.startswith("original-"):  # Dask's name for an array that it wraps.
+            files += _files_behind(layer[name])[0]
+    return files, True
 
 
 def _chunk_depth(array: Any) -> int:
@@ -75,8 +88,7 @@ class LazyArray:
         self.voxel_size = tuple(map(float, voxel_size))
         self.frame_interval = float(frame_interval)
         self.optics = list(optics)
-        files = _files_behind(array)
-        self.files, self.has_unknown_file = files or [], files is None
+        self.files, self.has_unknown_file = _files_behind(array)
         self._array = array
         self._depth = _chunk_depth(array)
         slab = self._depth * math.prod(self.shape[-2:]) * self.dtype.itemsize

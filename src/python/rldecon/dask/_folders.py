@@ -25,6 +25,7 @@ from ._worker_plan import PerWorker, absolute, on_this_worker
 
 # Each would be every shard's.
 _NOT_FOR_A_CLUSTER = ("shard", "preview", "report", "dry_run")
+_ONLY_FOR_VOLUMES = ("output", "format", "dtype", "scale")
 # A machine that only checks the job need not have the device or the memory.
 _ANYWHERE = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
 
@@ -120,6 +121,10 @@ class _ShardedJob(PerWorker):
         failures = [frame["error"] for frame in frames if "error" in frame]
         replaces = self.overwrites or as_switch(self.options.get("resume", False), "resume")
         outcome = "the rest are written"
+        if self.merged and replaces and not self.overwrites:
+            # Merging replaces what is there, which may no longer be what the job found.
+            sinks = {k: v for k, v in self.options.items() if k not in _ONLY_FOR_VOLUMES}
+            run_job(sinks | _ANYWHERE | {"dry_run": True}, self.told.extend)
         for sink in self.merged:
             parts = [self.part(sink, shard) for shard in range(self.shards)]
             if all(map(os.path.exists, parts)):  # A shard of nothing but bad frames has none.

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._arrays import is_file_name
 from .._errors import InputError, warn
+from .._lazy import RECORDINGS
 from .._native import FileName, Floats
 from .._options import as_whole
 from .._reading import files, read_frame
@@ -30,6 +31,9 @@ class Recording(PerWorker):
             inputs, stacks, channel, axes, os.fsencode(pattern)
         )
         warn(notes)
+        self.files = sorted(
+            {os.fsencode(f) for name, *_, planes in self.frames for f in (name, *planes)}
+        )
 
     def read(self, number: int) -> Floats:
         name, index, problem, planes = self.frames[number]
@@ -72,9 +76,11 @@ def read_frames(
     channel = None if channel is None else as_whole(channel, "channel")
     recording = Recording(names, stacks, channel, axes, pattern)
     sides = recording.shape if stacks else recording.shape[1:]
+    key = recording.as_key("recording")
+    RECORDINGS[str(key.key)] = recording
     frames = da.map_blocks(
         _read_block,
-        recording.as_key("recording"),
+        key,
         chunks=((1,) * len(recording.frames), *((side,) for side in sides)),
         meta=np.empty((0,) * (1 + len(sides)), np.float32),
     )
