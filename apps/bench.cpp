@@ -1,6 +1,7 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/formats/hyperstack.hpp"
 #include "src/job/recording_benchmark.hpp"
 #include "src/job/report.hpp"
@@ -38,13 +39,10 @@ class BenchCommand : public Command {
   }
 
   ExitStatus run() override {
-    if (!run_.side_images.empty()) {
-      throw InputError(
-          "a benchmark takes a disc, Y,X,R, for --support and a level for --background");
-    }
+    require(run_.side_images.empty(),
+            "a benchmark takes a disc, Y,X,R, for --support and a level for --background");
     if (!psf_.empty()) {
-      if (frames_ > 0 || job_.psf_shape)
-        throw InputError("--psf cannot go with --frames or --psf-shape");
+      require(frames_ == 0 && !job_.psf_shape, "--psf cannot go with --frames or --psf-shape");
       job_.psf = io::open_hyperstack(psf_, io::Reading::stack, {}).planes();
       job_.volume = job_.psf->shape;
     }

@@ -4,8 +4,8 @@
 #include "apps/cli/console.hpp"
 #include "apps/crosscheck/inputs.hpp"
 #include "apps/crosscheck/report.hpp"
-#include "src/crosscheck/difference_picture.hpp"
-#include "src/crosscheck/rearrange.hpp"
+#include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/crosscheck/saved_model.hpp"
 #include "src/formats/atomic_file.hpp"
 #include "src/formats/volume_writer.hpp"
@@ -22,7 +22,7 @@ class CrosscheckCommand : public Command {
     flags.group("What to check");
     flags.text("--saved-model", "DIR",
                "A TensorFlow SavedModel of one step. Loading it runs its code: trust it first",
-               model_folder_);
+               model_.folder);
     flags.text("--expected", "FILE", "An output saved elsewhere; needs no TensorFlow", expected_);
     flags.number("-n,--iterations", "N", "Steps, each fed the last one's result (default 1)",
                  steps_, 1);
@@ -36,7 +36,7 @@ class CrosscheckCommand : public Command {
     flags.text("--signature", "NAME", "The model's (default serving_default)", model_.signature);
     flags.list("--map", "ROLE=NAME",
                "Name an input or the output: data, image, psf, psft, psf_fft, psft_fft, output",
-               mapping_);
+               model_.mapping);
     flags.number("--timeout", "SECONDS", "The longest wait for loading or a step (default 600)",
                  model_.timeout_seconds, 0.001);
 
@@ -57,7 +57,7 @@ class CrosscheckCommand : public Command {
   }
 
   ExitStatus run() override {
-    const bool checking = !model_folder_.empty() || !expected_.empty();
+    const bool checking = !model_.folder.empty() || !expected_.empty();
     if (!checking && (saved_inputs_.empty() || !picture_.empty() || json_)) {
       throw InputError("there is nothing to check: give --saved-model DIR or --expected FILE");
     }
@@ -70,9 +70,17 @@ class CrosscheckCommand : public Command {
     check_outputs();
 
     std::optional<crosscheck::SavedModel> model;
-    if (!model_folder_.empty()) load_model(model);
+    if (!model_.folder.empty()) {
+      say("loading " + model_.folder + " in " + model_.python);
+      inputs_.constrain(model.emplace(model_).shape(), "the signature of " + model_.folder);
+    }
     const crosscheck::Inputs inputs = inputs_.complete(options_);
-    if (!expected_.empty()) check_expected_shape(sides.front().volume.shape(), inputs.data.shape());
+    if (!expected_.empty()) {
+      const Shape found = sides.front().volume.shape();
+      require(std::ranges::is_permutation(axes_of(found), axes_of(inputs.data.shape())),
+              expected_ + ": has the shape " + to_string(found) + ", and these inputs give " +
+                  to_string(inputs.data.shape()));
+    }
     if (!saved_inputs_.empty()) save(inputs);
     if (!checking) return ExitStatus::done;
     if (model) {
@@ -82,20 +90,17 @@ class CrosscheckCommand : public Command {
     }
 
     say("running float64, and native on " + to_string(choice.device) + ": " + choice.reason);
-    const CrosscheckTerms terms{options_.psf, steps_,
-                                tolerance_.value_or(crosscheck::default_tolerance(steps_)),
-                                inputs_.seed_used()};
-    const crosscheck::Verdict verdict =
-        crosscheck::judge(std::move(sides), inputs, options_, steps_, terms.tolerance);
+    const crosscheck::Terms terms{options_, steps_,
+                                  tolerance_.value_or(crosscheck::default_tolerance(steps_)),
+                                  inputs_.seed_used()};
+    const crosscheck::Verdict verdict = crosscheck::judge(std::move(sides), inputs, terms);
     if (json_) {
       print_verdict_json(verdict, terms);
     } else {
       print_verdict(verdict, terms);
     }
-    if (!picture_.empty()) {
-      io::write_file(picture_, crosscheck::difference_picture(verdict).png(), overwrite_);
-    }
-    return verdict.agree ? ExitStatus::done : ExitStatus::failed;
+    if (!picture_.empty()) io::write_file(picture_, difference_picture(verdict).png(), overwrite_);
+    return verdict.findings.empty() ? ExitStatus::done : ExitStatus::failed;
   }
 
  private:
@@ -115,21 +120,6 @@ class CrosscheckCommand : public Command {
     for (const auto& saved : kSavedFiles) check(std::filesystem::path(saved_inputs_) / saved.first);
   }
 
-  void load_model(std::optional<crosscheck::SavedModel>& model) {
-    model_.folder = model_folder_;
-    for (const std::string& pairs : mapping_) {
-      for (const std::string& pair : split(pairs, ',')) model_.mapping.push_back(pair);
-    }
-    say("loading " + model_folder_ + " in " + model_.python);
-    inputs_.constrain(model.emplace(model_).shape(), "the signature of " + model_folder_);
-  }
-
-  void check_expected_shape(Shape found, Shape wanted) const {
-    if (crosscheck::same_sides(found, wanted)) return;
-    throw InputError(expected_ + ": has the shape " + to_string(found) +
-                     ", and these inputs give " + to_string(wanted));
-  }
-
   void save(const crosscheck::Inputs& inputs) const {
     for (const auto& [name, member] : kSavedFiles) {
       const std::filesystem::path path = std::filesystem::path(saved_inputs_) / name;
@@ -142,8 +132,6 @@ class CrosscheckCommand : public Command {
   Options& options_ = job_.options;
   crosscheck::ModelRequest model_;
   CrosscheckInputs inputs_;
-  std::string model_folder_;
-  std::vector<std::string> mapping_;
   std::string expected_;
   std::string picture_;
   std::string saved_inputs_;

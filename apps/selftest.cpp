@@ -1,7 +1,5 @@
 #include "src/verify/selftest.hpp"
 
-#include <algorithm>
-
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
 #include "rldecon/version.hpp"
@@ -23,39 +21,33 @@ class SelftestCommand : public Command {
     const Options hardware = job_.plan_options();
     const DeviceChoice choice = choose_device(hardware.device);
     say("checking " + to_string(choice.device) + " (" + choice.name + "): " + choice.reason);
-    const std::vector<verify::Check> checks = verify::selftest(
-        hardware, quick_ ? verify::SelftestScope::quick : verify::SelftestScope::full,
-        [this](const verify::Check& check) {
-          if (!json_) print(to_string(check) + "\n");
-        });
-    const auto passed = std::ranges::count_if(checks, &verify::Check::passed);
-    const auto failed = std::ssize(checks) - passed;
+    Json checks = Json::array();
+    int failed = 0;
+    const auto report = [&](const verify::Check& check) {
+      if (!json_) print(to_string(check) + "\n");
+      if (!check.passed()) ++failed;
+      checks.push_back({{"name", check.name},
+                        {"engine", check.engine},
+                        {"passed", check.passed()},
+                        {"error", check.error},
+                        {"tolerance", check.tolerance},
+                        {"failure", check.failure.empty() ? Json() : Json(check.failure)}});
+    };
+    verify::selftest(hardware, quick_ ? verify::SelftestScope::quick : verify::SelftestScope::full,
+                     report);
     if (json_) {
       print_json({{"version", version()},
                   {"device", to_string(choice.device)},
                   {"device_name", choice.name},
                   {"passed", failed == 0},
-                  {"checks", json_of_checks(checks)}});
+                  {"checks", checks}});
     } else {
-      print(std::to_string(passed) + " passed, " + std::to_string(failed) + " failed\n");
+      print(fmt::format("{} passed, {} failed\n", checks.size() - failed, failed));
     }
     return failed == 0 ? ExitStatus::done : ExitStatus::failed;
   }
 
  private:
-  static Json json_of_checks(const std::vector<verify::Check>& checks) {
-    Json list = Json::array();
-    for (const verify::Check& check : checks) {
-      list.push_back({{"name", check.name},
-                      {"engine", check.engine},
-                      {"passed", check.passed()},
-                      {"error", check.error},
-                      {"tolerance", check.tolerance},
-                      {"failure", check.failure.empty() ? Json() : Json(check.failure)}});
-    }
-    return list;
-  }
-
   job::Job job_;
   bool quick_ = false;
   bool json_ = false;

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <cmath>
 #include <filesystem>
 
 #include "apps/cli/command.hpp"
@@ -77,17 +75,14 @@ class SimulateCommand : public Command {
     if (labels_) {
       if (simulation.beads().size() > UINT16_MAX)
         throw InputError("--labels numbers at most 65535 beads");
-      outputs.push_back({"labels", scene_.volume, 1,
-                         [&](int) {
-                           return simulation.labels({{}, scene_.volume});
-                         },
-                         io::OutputType::uint16});
+      const auto labels = [&](int) { return simulation.labels({{}, scene_.volume}); };
+      outputs.push_back({"labels", scene_.volume, 1, labels, io::OutputType::uint16});
       output::require_replaceable(truth, writing_.overwrite, output::is_trace_table(truth));
     }
     std::uint64_t bytes = 0;
     for (const Output& file : outputs) {
       output::require_replaceable(path_of(file), writing_.overwrite, false);
-      bytes += io::output_bytes(dimensions_of(file), writing_);
+      bytes += io::output_bytes({.frames = file.frames, .volume = file.shape}, writing_);
     }
     if (writing_.compression == io::Compression::none) {
       io::check_free_space(path_of(outputs.front()), bytes);
@@ -121,14 +116,11 @@ class SimulateCommand : public Command {
     return std::filesystem::path(folder_) / (output.name + ".tif");
   }
 
-  static io::Dimensions dimensions_of(const Output& output) {
-    return {.frames = output.frames, .volume = output.shape};
-  }
-
   void write(const Output& output) const {
     io::WriteOptions options = writing_;
     options.type = output.type;
-    io::VolumeWriter writer(path_of(output), dimensions_of(output), options);
+    io::VolumeWriter writer(path_of(output), {.frames = output.frames, .volume = output.shape},
+                            options);
     for (int time = 0; time < output.frames; ++time) {
       writer.write_volume({.frame = time}, output.make(time));
       if (interrupted()) throw Cancelled();

@@ -1,5 +1,6 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/console.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/formats/hyperstack.hpp"
 #include "src/formats/volume_writer.hpp"
 #include "src/job/planner/psf.hpp"
@@ -63,15 +64,12 @@ class SpectrumCommand : public Command {
 
  private:
   void check_request() const {
-    if (spectrum_file::is_spectrum_file(psf_)) {
-      throw InputError(psf_ + ": is a spectrum file already. Give the PSF that it was made from.");
-    }
-    if (like_.empty() && options_.boundary == Boundary::pad) {
-      throw InputError("--boundary pad needs --like FRAME: the padded grid depends on its size");
-    }
-    if (io::output_format(output_) != io::OutputFormat::hdf5) {
-      throw InputError(output_ + ": a spectrum file is HDF5. Give it a name that ends in .h5.");
-    }
+    require(!spectrum_file::is_spectrum_file(psf_),
+            psf_ + ": is a spectrum file already. Give the PSF that it was made from.");
+    require(!like_.empty() || options_.boundary != Boundary::pad,
+            "--boundary pad needs --like FRAME: the padded grid depends on its size");
+    require(io::output_format(output_) == io::OutputFormat::hdf5,
+            output_ + ": a spectrum file is HDF5. Give it a name that ends in .h5.");
     output::FileSet inputs;
     inputs.insert(io::split_input(psf_).file);
     if (!like_.empty()) inputs.insert(io::split_input(like_).file);

@@ -28,12 +28,12 @@ class CrosscheckInputs {
 
   [[nodiscard]] const output::FileSet& files() const { return files_; }
   /// The seed, if anything was generated from it.
-  [[nodiscard]] std::optional<std::uint64_t> seed_used() const;
+  [[nodiscard]] std::optional<std::uint64_t> seed_used() const {
+    return image_name_.empty() || psf_name_.empty() ? std::optional(seed_) : std::nullopt;
+  }
 
  private:
   Stack read(const std::string& input);
-  [[nodiscard]] Shape settled_shape() const;
-  Stack first_estimate(const crosscheck::Inputs& inputs, Shape shape, const Options& options);
 
   std::string image_name_;
   std::string psf_name_;
@@ -41,9 +41,9 @@ class CrosscheckInputs {
   std::optional<Shape> given_shape_;
   std::uint64_t seed_ = 1;
 
-  std::optional<Stack> image_;
-  std::optional<Stack> psf_;
-  std::optional<Stack> data_;
+  crosscheck::Inputs inputs_;
+  /// The value of --init, if that is not a file.
+  Start start_;
   output::FileSet files_;
   Shape shape_{0, 0, 0};
   /// The source that fixed each side of `shape_`, for error messages.

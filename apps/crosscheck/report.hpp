@@ -1,21 +1,16 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "src/crosscheck/verdict.hpp"
+#include "src/picture/canvas.hpp"
 
 namespace rldecon::app {
 
-/// The settings that a cross-check ran with.
-struct CrosscheckTerms {
-  PsfOptions psf;
-  int steps = 1;
-  double tolerance = 0;
-  std::optional<std::uint64_t> seed;
-};
+void print_verdict(const crosscheck::Verdict& verdict, const crosscheck::Terms& terms);
+void print_verdict_json(const crosscheck::Verdict& verdict, const crosscheck::Terms& terms);
 
-void print_verdict(const crosscheck::Verdict& verdict, const CrosscheckTerms& terms);
-void print_verdict_json(const crosscheck::Verdict& verdict, const CrosscheckTerms& terms);
+/// Draws the float64 volume, and beside it each other side's distance from it, with all distances
+/// on one scale. Each panel is a maximum projection along z, above one along y. NaN and Inf are
+/// white.
+picture::Canvas difference_picture(const crosscheck::Verdict& verdict);
 
 }  // namespace rldecon::app

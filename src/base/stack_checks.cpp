@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "rldecon/error.hpp"
+#include "src/base/box.hpp"
 #include "src/base/team.hpp"
 
 namespace rldecon {
@@ -52,12 +53,10 @@ void check_finite(StackView stack, const std::string& what, Index first_plane, i
     return !std::isfinite(value) && !(is_masked && is_masked(&value - stack.data));
   });
   if (bad == samples.end()) return;
-  const Index i = bad - samples.begin();
-  const Shape& shape = stack.shape;
+  const auto [z, y, x] = point_in(stack.shape, bad - samples.begin());
   throw InputError(what + " has " + (std::isnan(*bad) ? "NaN" : "Inf") + " at plane " +
-                   std::to_string(first_plane + i / shape.plane_size()) + ", row " +
-                   std::to_string(i / shape.width % shape.height) + ", column " +
-                   std::to_string(i % shape.width) + ". Replace it with a finite value.");
+                   std::to_string(first_plane + z) + ", row " + std::to_string(y) + ", column " +
+                   std::to_string(x) + ". Replace it with a finite value.");
 }
 
 std::string named(const std::string& name, const std::string& what) {

@@ -1,7 +1,7 @@
 # Compares the engines with TensorFlow, or with a saved output, and names the cause of a difference.
 rldecon_sources_here(sources)
 add_library(rldecon_crosscheck STATIC ${sources})
-target_link_libraries(rldecon_crosscheck PUBLIC rldecon_verify rldecon_picture)
+target_link_libraries(rldecon_crosscheck PUBLIC rldecon_verify PRIVATE rldecon_options)
 
 # The Python helper is compiled into the program as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS run_saved_model.py)

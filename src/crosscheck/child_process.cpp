@@ -1,5 +1,6 @@
 #include "src/crosscheck/child_process.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -10,7 +11,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -62,8 +62,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments, double tim
     : program_(arguments.front()), timeout_seconds_(timeout_seconds) {
   const auto [channel, their_channel] = connected_pair();
   const auto [messages, their_messages] = connected_pair();
-  pid_t id = 0;
-  const int failure = spawn(arguments, their_channel, their_messages, id);
+  const int failure = spawn(arguments, their_channel, their_messages, id_.emplace());
   close(their_channel);
   close(their_messages);
   if (failure != 0) {
@@ -72,7 +71,6 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments, double tim
     throw InputError("cannot start " + program_ + ": " + std::generic_category().message(failure) +
                      ". Name a Python that has TensorFlow with --python.");
   }
-  id_ = id;
   channel_ = channel;
   stderr_ = messages;
 }
@@ -118,16 +116,14 @@ std::string ChildProcess::read_line(const std::string& mark) {
   }
 }
 
-void ChildProcess::renew_deadline() { last_progress_ = std::chrono::steady_clock::now(); }
-
 void ChildProcess::await(short events) {
   while (true) {
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - last_progress_;
     if (waited.count() > timeout_seconds_) {
-      std::ostringstream text;
-      text << program_ << " did not answer within " << timeout_seconds_
-           << " s, and was stopped. If it is only slow, raise --timeout.";
-      throw InputError(text.str() + last_words());
+      throw InputError(
+          fmt::format("{} did not answer within {:g} s, and was stopped. If it is only slow, raise "
+                      "--timeout.{}",
+                      program_, timeout_seconds_, last_words()));
     }
     // A process that the child started can hold the channel open after the child has gone.
     const bool ended = has_ended();

@@ -33,7 +33,7 @@ class ChildProcess {
   std::string read_line(const std::string& mark);
 
  private:
-  void renew_deadline();
+  void renew_deadline() { last_progress_ = std::chrono::steady_clock::now(); }
   /// Returns once the channel is ready for poll's `events`.
   void await(short events);
   std::size_t read_some(std::span<std::byte> bytes);

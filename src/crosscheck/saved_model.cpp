@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <sstream>
 
 #include "rldecon/error.hpp"
+#include "src/base/stack_checks.hpp"
+#include "src/options/values.hpp"
 
 namespace rldecon::crosscheck {
 namespace {
@@ -13,51 +16,43 @@ constexpr const char* kHelperSource =
 #include "run_saved_model.inc"
     ;
 
-void check_mapping(const std::vector<std::string>& pairs) {
-  constexpr std::array kRoles{
-      "data=", "image=", "psf=", "psft=", "psf_fft=", "psft_fft=", "output="};
-  for (const std::string& pair : pairs) {
-    if (std::ranges::none_of(kRoles, [&](const char* role) { return pair.starts_with(role); })) {
-      throw InputError("--map: '" + pair +
-                       "' is not ROLE=NAME. The roles are data, image, psf, psft, psf_fft, "
-                       "psft_fft and output.");
-    }
-  }
-}
-
 /// Returns the helper's command line. It checks the request first, because TensorFlow takes seconds
 /// to start.
 std::vector<std::string> helper_command(const ModelRequest& request) {
   namespace fs = std::filesystem;
-  const fs::path& folder = request.folder;
-  if (!fs::exists(folder)) throw InputError(folder.string() + ": there is no such folder");
-  if (!fs::is_directory(folder) ||
-      !(fs::exists(folder / "saved_model.pb") || fs::exists(folder / "saved_model.pbtxt"))) {
-    throw InputError(folder.string() +
-                     ": not a SavedModel. Give the folder that holds saved_model.pb.");
-  }
-  check_mapping(request.mapping);
+  constexpr std::array kRoles{
+      "data=", "image=", "psf=", "psft=", "psf_fft=", "psft_fft=", "output="};
+  const fs::path folder = request.folder;
+  require(fs::exists(folder), request.folder + ": there is no such folder");
+  require(fs::is_directory(folder) &&
+              (fs::exists(folder / "saved_model.pb") || fs::exists(folder / "saved_model.pbtxt")),
+          request.folder + ": not a SavedModel. Give the folder that holds saved_model.pb.");
   std::vector<std::string> command{request.python, "-c", kHelperSource,
                                    fs::absolute(folder).string(), request.signature};
-  command.insert(command.end(), request.mapping.begin(), request.mapping.end());
+  for (const std::string& pairs : request.mapping) {
+    for (const std::string& pair : split(pairs, ',')) {
+      require(std::ranges::any_of(kRoles, [&](const char* role) { return pair.starts_with(role); }),
+              "--map: '" + pair +
+                  "' is not ROLE=NAME. The roles are data, image, psf, psft, psf_fft, "
+                  "psft_fft and output.");
+      command.push_back(pair);
+    }
+  }
   return command;
 }
 
 }  // namespace
 
 SavedModel::SavedModel(const ModelRequest& request)
-    : name_(request.folder.string()), child_(helper_command(request), request.timeout_seconds) {
+    : name_(request.folder), child_(helper_command(request), request.timeout_seconds) {
   about_ = receive().text;
   shape_ = shape_in(receive());
 }
 
 Side SavedModel::run(const Inputs& inputs, int steps) {
   const Shape shape = inputs.data.shape();
-  std::string line;
-  for (const Index number : {shape.depth, shape.height, shape.width, Index{steps}}) {
-    line += std::to_string(number) + " ";
-  }
-  line += "\n";
+  const std::string line =
+      fmt::format("{} {} {} {} \n", shape.depth, shape.height, shape.width, steps);
   // If the helper stops reading, the loop below receives the reason as one of its messages.
   bool listening = child_.write(std::as_bytes(std::span(line)));
   for (const StackView array : {inputs.data.view(), inputs.image.view(), inputs.psf.view()}) {
@@ -99,9 +94,8 @@ Shape SavedModel::shape_in(const Message& message) const {
 
 Stack SavedModel::receive_volume(const Message& message, Index voxels) {
   Stack volume(shape_in(message));
-  if (volume.shape().size() != voxels) {
-    throw InputError(name_ + ": the model returned the shape " + to_string(volume.shape()));
-  }
+  require(volume.shape().size() == voxels,
+          name_ + ": the model returned the shape " + to_string(volume.shape()));
   child_.read(std::as_writable_bytes(volume.mutable_view().samples()));
   return volume;
 }

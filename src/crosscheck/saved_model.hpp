@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -10,10 +9,10 @@
 namespace rldecon::crosscheck {
 
 struct ModelRequest {
-  std::filesystem::path folder;
+  std::string folder;
   std::string python = "python3";
   std::string signature = "serving_default";
-  /// "ROLE=NAME", for inputs and outputs whose names do not say what they are.
+  /// Lists of "ROLE=NAME", for inputs and outputs whose names do not say what they are.
   std::vector<std::string> mapping;
   double timeout_seconds = 600;
 };

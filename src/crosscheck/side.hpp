@@ -30,11 +30,8 @@ struct Side {
   std::optional<bool> repeats;
   /// The time of each step of both runs, including the wait for the device.
   std::vector<double> step_seconds;
+  /// The voxels that are NaN or Inf, once the sides have been compared.
+  Index non_finite = 0;
 };
-
-/// Each runs `steps` steps, and then does so again. Neither treats NaN or Inf in the result as an
-/// error.
-Side run_native(const Inputs& inputs, const Options& options, int steps);
-Side run_float64(const Inputs& inputs, const Options& options, int steps);
 
 }  // namespace rldecon::crosscheck

@@ -9,6 +9,15 @@
 
 namespace rldecon::crosscheck {
 
+/// The settings of a cross-check.
+struct Terms {
+  Options options;
+  int steps = 1;
+  double tolerance = 0;
+  /// Set if any input was generated from it.
+  std::optional<std::uint64_t> seed;
+};
+
 struct Comparison {
   std::string actual;
   std::string expected;
@@ -25,17 +34,14 @@ struct Verdict {
   std::vector<Side> sides;
   /// There is one comparison for every pair of sides.
   std::vector<Comparison> comparisons;
-  /// Whether each side that was checked is within the tolerance of native.
-  bool agree = true;
   /// The sides that are further than the tolerance from float64.
   std::vector<std::string> off;
-  /// There is one finding for each checked side that does not agree.
+  /// There is one finding for each checked side that is not within the tolerance of native.
   std::vector<Finding> findings;
 };
 
 /// Runs native and float64, and compares `checked` with them. A volume whose axes are in another
 /// order is compared as it lies in memory, and never agrees.
-Verdict judge(std::vector<Side> checked, const Inputs& inputs, const Options& options, int steps,
-              double tolerance);
+Verdict judge(std::vector<Side> checked, const Inputs& inputs, const Terms& terms);
 
 }  // namespace rldecon::crosscheck

@@ -22,4 +22,9 @@ inline Start start_from(const AnyStackView& volume) {
 /// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its GPU.
 void check_on_gpu(CardStackView stack, const std::string& what);
 
+/// Tells whether samples have changed, in one pass where they lie. It is never stored. `threads` is
+/// as in Options.
+std::uint64_t fingerprint(StackView stack, int threads);
+std::uint64_t fingerprint(CardStackView stack);
+
 }  // namespace rldecon

@@ -24,7 +24,7 @@ DeviceChoice the_cpu(std::string reason) {
 
 /// Empty if the GPU can be used now.
 std::string obstacle_to(const cuda::DeviceList& devices, int index) {
-  const std::string& obstacle = devices.gpus[static_cast<std::size_t>(index)].obstacle;
+  const std::string& obstacle = devices.gpus[index].obstacle;
   return obstacle.empty() ? cuda::claim_gpu(index) : obstacle;
 }
 
@@ -34,7 +34,7 @@ DeviceChoice first_usable_device(const cuda::DeviceList& devices) {
     const std::string obstacle = obstacle_to(devices, index);
     if (obstacle.empty()) {
       return {{DeviceKind::cuda, index},
-              devices.gpus[static_cast<std::size_t>(index)].name,
+              devices.gpus[index].name,
               "first usable GPU" + (index > 0 ? "; " + passed_over : "")};
     }
     if (passed_over.find(obstacle) == std::string::npos) {
@@ -80,14 +80,14 @@ DeviceChoice choose_device(Device requested) {
   }
   const std::string obstacle = obstacle_to(devices, requested.index);
   if (!obstacle.empty()) throw unavailable(obstacle);
-  return {requested, devices.gpus[static_cast<std::size_t>(requested.index)].name, "requested"};
+  return {requested, devices.gpus[requested.index].name, "requested"};
 }
 
 std::vector<CardInfo> usable_cards() {
   const cuda::DeviceList devices = cuda::list_devices();
   std::vector<CardInfo> usable;
   for (int index = 0; index < std::ssize(devices.gpus); ++index) {
-    const cuda::Gpu& gpu = devices.gpus[static_cast<std::size_t>(index)];
+    const cuda::Gpu& gpu = devices.gpus[index];
     if (gpu.obstacle.empty()) usable.push_back({index, gpu.name, gpu.uuid});
   }
   return usable;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "src/base/arithmetic.hpp"
+#include "src/formats/atomic_file.hpp"
 #include "src/formats/hyperstack.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"

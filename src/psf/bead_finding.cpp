@@ -21,7 +21,7 @@ struct Maximum {
 /// Replaces each sample by filter(before, itself, after) along an axis. The ends are mirrored.
 template <class Filter>
 void filter_along(MutableStackView stack, int axis, const Filter& filter) {
-  const Index side = sides_of(stack.shape)[axis];
+  const Index side = axes_of(stack.shape)[axis];
   if (side == 1) return;
   const Index inner = axis == 0 ? stack.shape.plane_size() : axis == 1 ? stack.shape.width : 1;
   std::vector<float> before(inner);
@@ -61,7 +61,8 @@ double flatten(MutableStackView field) {
     const Box box{corner,
                   {shape.depth, shape.height * (tile.y + 1) / rows - corner.y,
                    shape.width * (tile.x + 1) / columns - corner.x}};
-    const std::vector<float> samples = samples_in(field, box);
+    const Stack part = cropped(field, box);
+    const std::span<const float> samples = part.view().samples();
     const float level = psf_offset(samples);
     noises.push_back(std::max(psf_noise(samples, level), noise_of_steps(samples)));
     for_each_point(box, [&](Point at) { field(at.z, at.y, at.x) -= level; });
@@ -113,13 +114,6 @@ double median_of(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::nth_element(values.begin(), middle, values.end());
   return *middle;
-}
-
-std::vector<float> samples_in(StackView field, const Box& box) {
-  std::vector<float> samples;
-  samples.reserve(box.shape.size());
-  for_each_point(box, [&](Point at) { samples.push_back(field(at.z, at.y, at.x)); });
-  return samples;
 }
 
 Spots find_spots(StackView field) {

@@ -34,6 +34,4 @@ inline double squared_distance(const Lengths& one, const Lengths& other, const L
 /// For an even count, returns the upper of the two middle values. `values` must not be empty.
 double median_of(std::vector<double> values);
 
-std::vector<float> samples_in(StackView field, const Box& box);
-
 }  // namespace rldecon::psf

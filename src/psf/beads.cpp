@@ -6,7 +6,7 @@
 
 #include "src/base/box.hpp"
 #include "src/psf/bead_finding.hpp"
-#include "src/psf/resample.hpp"
+#include "src/psf/spot.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/psf_cleaning.hpp"
 
@@ -65,20 +65,6 @@ Background background_of(StackView field, std::vector<Point> places) {
   return background;
 }
 
-/// The centroid of the positive weights in `box`, or nothing if no weight is positive.
-template <class Weight>
-std::optional<Lengths> centroid_of(const Box& box, const Weight& weight_at) {
-  double total = 0;
-  Lengths moment{};
-  for_each_point(box, [&](Point at) {
-    const double weight = std::max<double>(weight_at(at), 0);
-    total += weight;
-    for (int axis = 0; axis < 3; ++axis) moment[axis] += weight * position_of(at)[axis];
-  });
-  if (total == 0) return std::nullopt;
-  return Lengths{moment[0] / total, moment[1] / total, moment[2] / total};
-}
-
 /// A bead that may be kept.
 struct Candidate {
   Bead* bead = nullptr;
@@ -108,7 +94,7 @@ class BeadField {
 
   [[nodiscard]] Bead::Status status_of(Point peak, std::optional<float> saturation) const {
     const Box core = box_around(peak, in_voxels(kCore), field_.shape);
-    if (saturation && std::ranges::max(samples_in(field_, core)) >= *saturation)
+    if (saturation && std::ranges::max(cropped(field_, core).view().samples()) >= *saturation)
       return Bead::Status::saturated;
     if (!neighbours(peak, kLeastApart).empty()) return Bead::Status::clumped;
     return core.shape == shape_reaching(kCore) ? Bead::Status::kept : Bead::Status::cut;
@@ -134,15 +120,12 @@ class BeadField {
     const Box box = box_around(
         candidate.peak, position_of({middle.z + kMargin, middle.y + kMargin, middle.x + kMargin}),
         field_.shape);
-    Stack part(box.shape);
-    float* next = part.mutable_view().data;
-    for_each_point(box, [&](Point at) { *next++ = light_at(candidate, at); });
     Grid grid{shape};
     for (int axis = 0; axis < 3; ++axis) {
       grid.first[axis] = candidate.bead->position[axis] - position_of(box.corner)[axis] -
                          position_of(middle)[axis];
     }
-    return resampled(part, grid);
+    return resampled(stack_of(box, [&](Point at) { return light_at(candidate, at); }), grid);
   }
 
   /// Adds the bead to `sum`, and its brightness to `weight`. Only voxels whose light is this bead's
@@ -158,7 +141,7 @@ class BeadField {
       Lengths place = position_of(at);
       for (int axis = 0; axis < 3; ++axis) {
         place[axis] += centre[axis] - middle[axis];
-        const auto last = static_cast<double>(sides_of(field_.shape)[axis] - 1);
+        const auto last = static_cast<double>(axes_of(field_.shape)[axis] - 1);
         if (place[axis] < 0 || place[axis] > last) return;
       }
       const double least = kNearer * kNearer * squared_distance(place, centre, spots_.widths);
@@ -198,7 +181,7 @@ class BeadField {
   /// replaced, because with coarse pixels the bead itself looks like a hot pixel.
   [[nodiscard]] float light_at(const Candidate& candidate, Point at) const {
     const auto light = [&](Index y, Index x) {
-      if (y < 0 || y >= field_.shape.height || x < 0 || x >= field_.shape.width) return 0.0F;
+      if (!lies_in(field_.shape, {0, y, x})) return 0.0F;
       return static_cast<float>(field_(at.z, y, x) - candidate.background.at(at));
     };
     const float own = light(at.y, at.x);
@@ -274,11 +257,11 @@ Lengths offset_of_peak(const std::vector<Candidate>& kept) {
   const auto above = [&](Point at) {
     return view(middle.z + at.z, middle.y + at.y, middle.x + at.x) - floor;
   };
-  return centroid_of({{-middle.z, -middle.y, -middle.x}, view.shape}, above).value_or(Lengths{});
+  return centroid_of({-middle, view.shape}, above).value_or(Lengths{});
 }
 
-Stack mean_of(const BeadField& field, const std::vector<Candidate>& kept, Shape shape,
-              int threads) {
+Stack weighted_mean(const BeadField& field, const std::vector<Candidate>& kept, Shape shape,
+                    int threads) {
   Stack mean(shape);
   Stack weight(shape);
   double brightness = 0;
@@ -332,13 +315,12 @@ BeadPsf average_beads(StackView field, std::optional<float> saturation, std::opt
         half_widths(beads.aligned(one, one.core.shape()), middle_of(one.core.shape()));
   }
 
-  result.samples = mean_of(beads, kept, shape.value_or(beads.shape_reaching(kWindow)), threads);
+  result.samples =
+      weighted_mean(beads, kept, shape.value_or(beads.shape_reaching(kWindow)), threads);
   if (shape) return result;
   const StackView mean = result.samples;
   std::vector<double> light;
-  for (Index z = 0; z < mean.shape.depth; ++z) {
-    light.push_back(total_light({mean.plane(z).data(), {1, mean.shape.height, mean.shape.width}}));
-  }
+  for (Index z = 0; z < mean.shape.depth; ++z) light.push_back(sum_of(mean.plane(z)));
   result.samples = trimmed(mean, light);
   set_light(result.samples.mutable_view(), 1);
   return result;

@@ -1,14 +1,32 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "rldecon/stack.hpp"
-#include "src/psf/polled_team.hpp"
+#include "src/base/team.hpp"
 
 // The scalar model of Gibson and Lanni, for a lens that is used with the coverslip and the
 // immersion that it was designed for. Lengths are in micrometres.
 namespace rldecon::psf {
+
+/// A team whose loops can be cancelled, since a large PSF takes up to a minute.
+struct PolledTeam {
+  Team team{0};
+  /// Called on the caller's thread between rounds of tasks. It throws to cancel.
+  std::function<void()> poll = [] {};
+
+  template <class Body>
+  void for_each(Index tasks, const Body& body) const {
+    const Index round = Index{8} * team.threads();
+    for (Index first = 0; first < tasks; first += round) {
+      poll();
+      team.for_each(std::min(round, tasks - first),
+                    [&](Index task, int /*thread*/) { body(first + task); });
+    }
+  }
+};
 
 struct Objective {
   double na = 0;

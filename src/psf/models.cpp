@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "src/base/box.hpp"
 #include "src/psf/interpolation.hpp"
@@ -22,7 +21,7 @@ double gaussian_at(double widths) { return std::exp2(-4 * widths * widths); }
 Shape shape_for(const Lengths& reach, const Sampling& sampling) {
   if (sampling.exact) return sampling.largest;
   const auto side = [&](int axis) {
-    const auto most = static_cast<double>(sides_of(sampling.largest)[axis]);
+    const auto most = static_cast<double>(axes_of(sampling.largest)[axis]);
     return static_cast<Index>(
         std::min(2 * std::ceil(reach[axis] / sampling.voxel[axis]) + 1, most));
   };
@@ -34,7 +33,7 @@ ModelPsf finished(Stack samples, std::span<const double> light, const Sampling& 
   if (!sampling.exact) samples = trimmed(samples, light);
   const Index depth = samples.shape().depth;
   light = light.subspan((std::ssize(light) - depth) / 2, depth);
-  const double held = total_light(samples) / std::accumulate(light.begin(), light.end(), 0.0);
+  const double held = total_light(samples) / sum_of(light);
   set_light(samples.mutable_view(), 1);
   return {std::move(samples), std::min(held, 1.0)};
 }
@@ -177,7 +176,7 @@ ModelPsf gaussian_psf(const Lengths& fwhm, const Sampling& sampling) {
       {kGaussianReach * fwhm[0], kGaussianReach * fwhm[1], kGaussianReach * fwhm[2]}, sampling);
   std::array<std::vector<double>, 3> lines;
   for (int axis = 0; axis < 3; ++axis) {
-    const Index side = sides_of(shape)[axis];
+    const Index side = axes_of(shape)[axis];
     const double widths_a_voxel = sampling.voxel[axis] / fwhm[axis];
     const double scale = 2 * std::sqrt(std::numbers::ln2) * widths_a_voxel;
     for (Index i = -(side / 2); i < side - side / 2; ++i) {
@@ -187,11 +186,8 @@ ModelPsf gaussian_psf(const Lengths& fwhm, const Sampling& sampling) {
                     : (std::erfc((at - 0.5) * scale) - std::erfc((at + 0.5) * scale)) / 2);
     }
   }
-  Stack samples(shape);
-  for_each_point({{}, shape}, [&, view = samples.mutable_view()](Point at) {
-    view(at.z, at.y, at.x) = static_cast<float>(lines[0][at.z] * lines[1][at.y] * lines[2][at.x]);
-  });
-  return finished(std::move(samples), lines[0], sampling);
+  const auto product = [&](Point at) { return lines[0][at.z] * lines[1][at.y] * lines[2][at.x]; };
+  return finished(stack_of({{}, shape}, product), lines[0], sampling);
 }
 
 }  // namespace rldecon::psf

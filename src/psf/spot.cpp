@@ -5,9 +5,61 @@
 #include <numeric>
 #include <vector>
 
-#include "src/base/box.hpp"
+#include "src/psf/interpolation.hpp"
 
 namespace rldecon::psf {
+namespace {
+
+/// Interpolating with six points shifts a spot that is three voxels wide with an error under 1% of
+/// its peak. Two points would lose 7% of the peak.
+constexpr int kResamplingPoints = 6;
+
+/// The share of a voxel's light that lies before an edge.
+double share_before(const Stencil<kResamplingPoints>& edge, Index voxel) {
+  if (voxel < edge.first) return 1;
+  double share = 0;
+  for (Index i = voxel + 1 - edge.first; i < kResamplingPoints; ++i) share += edge.weights[i];
+  return share;
+}
+
+Stack resampled_along(StackView source, const Grid& grid, int axis) {
+  std::array<Index, 3> sides = axes_of(source.shape);
+  const Index old_side = sides[axis];
+  const Index side = sides[axis] = axes_of(grid.shape)[axis];
+  const Index inner = axis == 0 ? sides[1] * sides[2] : axis == 1 ? sides[2] : 1;
+  Stack target({sides[0], sides[1], sides[2]});
+
+  struct Tap {
+    Index to;
+    Index from;
+    float weight;
+  };
+  std::vector<Tap> taps;
+  // Edge e lies between the voxels e - 1 and e.
+  const auto edge = [&](Index e) {
+    return Stencil<kResamplingPoints>(grid.first[axis] +
+                                      (static_cast<double>(e) - 0.5) * grid.step[axis] + 0.5);
+  };
+  for (Index to = 0; to < side; ++to) {
+    const auto low = edge(to);
+    const auto high = edge(to + 1);
+    const Index end = std::min(high.first + kResamplingPoints, old_side);
+    for (Index from = std::max<Index>(low.first, 0); from < end; ++from) {
+      const double weight = share_before(high, from) - share_before(low, from);
+      if (weight != 0) taps.push_back({to, from, static_cast<float>(weight)});
+    }
+  }
+  for (Index outer = 0; outer < target.shape().size() / (side * inner); ++outer) {
+    for (const Tap& tap : taps) {
+      const float* from = source.data + (outer * old_side + tap.from) * inner;
+      float* to = target.mutable_view().data + (outer * side + tap.to) * inner;
+      for (Index i = 0; i < inner; ++i) to[i] += tap.weight * from[i];
+    }
+  }
+  return target;
+}
+
+}  // namespace
 
 Box box_around(Point centre, const Lengths& reach, Shape shape) {
   const Point most{std::llround(reach[0]), std::llround(reach[1]), std::llround(reach[2])};
@@ -37,10 +89,6 @@ Lengths half_widths(StackView spot, Point top) {
   };
   return {along(&Point::z, spot.shape.depth), along(&Point::y, spot.shape.height),
           along(&Point::x, spot.shape.width)};
-}
-
-double total_light(StackView stack) {
-  return std::accumulate(stack.samples().begin(), stack.samples().end(), 0.0);
 }
 
 void set_light(MutableStackView stack, double light) {
@@ -73,15 +121,16 @@ Stack trimmed(StackView psf, std::span<const double> light) {
   std::vector<double> rings(std::max(middle.y, middle.x) + 1);
   for_each_point(planes, [&](Point at) { rings[ring_of(at)] += psf(at.z, at.y, at.x); });
   std::partial_sum(rings.begin(), rings.end(), rings.begin());
-  const std::span<const double> kept = light.subspan(planes.corner.z, planes.shape.depth);
-  const double wanted = kHeld * std::accumulate(kept.begin(), kept.end(), 0.0);
+  const double wanted = kHeld * sum_of(light.subspan(planes.corner.z, planes.shape.depth));
   wide = std::max<Index>(wide, std::ranges::lower_bound(rings, wanted) - rings.begin());
 
-  const Box box = box_around(middle, position_of({deep, wide, wide}), psf.shape);
-  Stack part(box.shape);
-  float* next = part.mutable_view().data;
-  for_each_point(box, [&](Point at) { *next++ = psf(at.z, at.y, at.x); });
-  return part;
+  return cropped(psf, box_around(middle, position_of({deep, wide, wide}), psf.shape));
+}
+
+Stack resampled(StackView source, const Grid& grid) {
+  Stack result = resampled_along(source, grid, 0);
+  for (const int axis : {1, 2}) result = resampled_along(result, grid, axis);
+  return result;
 }
 
 }  // namespace rldecon::psf

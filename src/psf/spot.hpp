@@ -2,30 +2,31 @@
 
 #include <array>
 
-#include "rldecon/stack.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
 
-// Measuring and cropping the image of a point.
+// Measuring, cropping and resampling the image of a point.
 namespace rldecon::psf {
 
 /// A length or a position along each of z, y and x.
 using Lengths = std::array<double, 3>;
 
-inline std::array<Index, 3> sides_of(Shape shape) {
-  return {shape.depth, shape.height, shape.width};
-}
 inline Lengths position_of(Point at) {
   return {static_cast<double>(at.z), static_cast<double>(at.y), static_cast<double>(at.x)};
 }
-inline Point middle_of(Shape shape) { return {shape.depth / 2, shape.height / 2, shape.width / 2}; }
 
 /// The part of a stack of `shape` that lies within `reach` voxels of `centre` on each axis.
 Box box_around(Point centre, const Lengths& reach, Shape shape);
+
+inline Stack cropped(StackView stack, const Box& box) {
+  return stack_of(box, [&](Point at) { return stack(at.z, at.y, at.x); });
+}
 
 /// The full widths at half maximum along the three axes through `top`, in voxels. A width is 0 if
 /// the stack ends before the spot has fallen to half its peak.
 Lengths half_widths(StackView spot, Point top);
 
-double total_light(StackView stack);
+inline double total_light(StackView stack) { return sum_of(stack.samples()); }
 /// Sets negative samples to 0, and scales the rest so that they sum to `light`.
 void set_light(MutableStackView stack, double light);
 
@@ -33,5 +34,18 @@ void set_light(MutableStackView stack, double light);
 /// and 99% of the light of its planes. `light` holds each plane's total light, including what falls
 /// outside `psf`.
 Stack trimmed(StackView psf, std::span<const double> light);
+
+/// Where new voxels lie, in the coordinates of the old ones.
+struct Grid {
+  Shape shape;
+  /// The centre of the first new voxel.
+  Lengths first{};
+  Lengths step{1, 1, 1};
+};
+
+/// Gives each new voxel the light that falls within it, by interpolating the running sum along each
+/// axis. There is no light outside `source`. A sharp edge causes ringing, so values may be
+/// negative.
+Stack resampled(StackView source, const Grid& grid);
 
 }  // namespace rldecon::psf

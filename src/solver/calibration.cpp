@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "rldecon/error.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/dark_level.hpp"
-#include "src/solver/support.hpp"
+#include "src/solver/geometry.hpp"
 
 namespace rldecon {
 namespace {
@@ -23,9 +22,8 @@ std::vector<bool> unmasked_pixels(const Options& options, Shape frame) {
       unmasked[(z * frame.height + hot.y) * frame.width + hot.x] = false;
     }
   }
-  if (std::find(unmasked.begin(), unmasked.end(), true) == unmasked.end()) {
-    throw InputError("every pixel is masked or hot, which leaves none to fit");
-  }
+  require(std::find(unmasked.begin(), unmasked.end(), true) != unmasked.end(),
+          "every pixel is masked or hot, which leaves none to fit");
   return unmasked;
 }
 
@@ -41,7 +39,12 @@ Calibration::Calibration(ComputeDevice& device, const Geometry& geometry, const 
       inspector_(device, geometry, options) {
   if (const auto* level = std::get_if<float>(&options.background)) background_level_ = *level;
   if (has_mask(options)) unmasked_ = unmasked_pixels(options, shape_);
-  take_offset(options.camera);
+  if (const auto* offset = std::get_if<StackView>(&options.camera.offset)) {
+    shift_image_ = upload_unmasked([&](Point at) { return sample_at(*offset, at) - noise_shift_; });
+    if (estimates_background_) host_offset_ = Stack(*offset);
+  } else {
+    offset_level_ = std::get<float>(options.camera.offset);
+  }
   if (const auto* image = std::get_if<StackView>(&options.background)) {
     // A hot pixel that is out of the fit must not raise the model's floor either.
     const float highest = saturation_.value_or(INFINITY);
@@ -60,26 +63,14 @@ std::size_t Calibration::bytes(Shape frame, const Options& options) {
   const int images = int{has_mask(options)} + int{has_support(options)} +
                      int{std::holds_alternative<StackView>(options.camera.offset)} +
                      int{std::holds_alternative<StackView>(options.background)};
-  return images * float_bytes(frame.size()) + FrameInspector::bytes(options);
-}
-
-void Calibration::take_offset(const Camera& camera) {
-  const auto* image = std::get_if<StackView>(&camera.offset);
-  if (image == nullptr) {
-    offset_level_ = std::get<float>(camera.offset);
-    return;
-  }
-  shift_image_ = upload_unmasked([&](Point at) { return sample_at(*image, at) - noise_shift_; });
-  if (estimates_background_) host_offset_ = Stack(*image);
+  return images * float_bytes(frame.size()) +
+         (has_support(options) ? DeviceArray<Index>::bytes_of(kernels::kUnlitSamples) : 0);
 }
 
 float Calibration::estimate_background(StackView frame) const {
   if (!shift_image_) return std::max(frame_background(frame, unmasked_) - offset_level_, 0.0F);
-  Stack light(frame);
-  for_each_point({{}, shape_}, [&](Point at) {
-    light.mutable_view()(at.z, at.y, at.x) -= sample_at(host_offset_, at);
-  });
-  return frame_background(light, unmasked_);
+  const auto light = [&](Point at) { return sample_at(frame, at) - sample_at(host_offset_, at); };
+  return frame_background(stack_of({{}, shape_}, light), unmasked_);
 }
 
 DeviceArray<float> Calibration::upload_unmasked(const std::function<float(Point)>& value) {

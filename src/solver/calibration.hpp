@@ -49,7 +49,6 @@ class Calibration {
   [[nodiscard]] bool is_masked(Index pixel) const {
     return !unmasked_.empty() && !unmasked_[pixel];
   }
-  void take_offset(const Camera& camera);
   /// An image of `value`, but 0 under the mask.
   DeviceArray<float> upload_unmasked(const std::function<float(Point)>& value);
 

@@ -93,7 +93,7 @@ Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noi
     for (Index i = 0; i < shape.size(); ++i) {
       if (means[i] - level > kDeviations * std::max(spread, noise) ||
           std::sqrt(variances[i]) > kDeviations * noise) {
-        hot.push_back({0, i / shape.width, i % shape.width});
+        hot.push_back(point_in(shape, i));
       } else {
         total += variances[i];
       }

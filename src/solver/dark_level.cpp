@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 
 namespace rldecon {
@@ -51,17 +52,6 @@ void add_columns(StackView rows, std::span<double> totals) {
   }
 }
 
-void add_usable_columns(StackView rows, std::vector<bool>::const_iterator usable,
-                        std::span<double> totals, std::span<int> left_out) {
-  for_each_point({{}, rows.shape}, [&](Point at) {
-    if (*usable++) {
-      totals[at.x] += rows(0, at.y, at.x);
-    } else {
-      ++left_out[at.x];
-    }
-  });
-}
-
 }  // namespace
 
 void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vector<float>& means) {
@@ -79,7 +69,14 @@ void add_tile_means(StackView frame, const std::vector<bool>& usable, std::vecto
     if (usable.empty()) {
       add_columns(rows, totals);
     } else {
-      add_usable_columns(rows, usable.begin() + (rows.data - frame.data), totals, left_out);
+      auto is_usable = usable.begin() + (rows.data - frame.data);
+      for_each_point({{}, rows.shape}, [&](Point at) {
+        if (*is_usable++) {
+          totals[at.x] += rows(0, at.y, at.x);
+        } else {
+          ++left_out[at.x];
+        }
+      });
     }
     for (Index x = 0; x + tile <= shape.width; x += tile) {
       const double total = std::accumulate(&totals[x], &totals[x] + tile, 0.0);
@@ -108,8 +105,7 @@ float psf_offset(std::span<const float> kernel) {
   const float median = quantile(sample, 0.5);
   const double near = std::max(kNearDeviations * noise_below(sample, median), 0.0);
   std::erase_if(sample, [&](float value) { return std::abs(value - median) > near; });
-  return static_cast<float>(std::accumulate(sample.begin(), sample.end(), 0.0) /
-                            static_cast<double>(sample.size()));
+  return static_cast<float>(mean_of(sample));
 }
 
 bool has_plain_offset(std::span<const float> kernel) {
@@ -117,8 +113,7 @@ bool has_plain_offset(std::span<const float> kernel) {
   constexpr std::size_t kLeastPixels = 256;
   if (kernel.size() < kLeastPixels) return false;
   std::vector<float> sample = spread_sample(kernel, kLeastPixels * 4);
-  const double mean =
-      std::accumulate(sample.begin(), sample.end(), 0.0) / static_cast<double>(sample.size());
+  const double mean = mean_of(sample);
   const float median = quantile(sample, 0.5);
   return median > 0.2 * mean && quantile(sample, 0.05) > 0.6F * median &&
          std::ranges::max(kernel) > 1.5F * median;

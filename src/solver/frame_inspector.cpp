@@ -4,8 +4,10 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
-#include "src/solver/support.hpp"
+#include "src/base/box.hpp"
+#include "src/solver/geometry.hpp"
 
 namespace rldecon {
 namespace {
@@ -31,10 +33,6 @@ FrameInspector::FrameInspector(ComputeDevice& device, const Geometry& geometry,
       watches_range_(warn_ && options.psf.convention == Convention::centered),
       watches_offset_(warn_ && has_support(options) &&
                       !std::holds_alternative<Automatic>(options.background)) {}
-
-std::size_t FrameInspector::bytes(const Options& options) {
-  return has_support(options) ? DeviceArray<Index>::bytes_of(kUnlitSamples) : 0;
-}
 
 void FrameInspector::choose_unlit(const float* lit, const std::vector<bool>& unmasked) {
   if (!watches_offset_) return;
@@ -81,15 +79,10 @@ void FrameInspector::measure_seen(const float* frame, kernels::FrameSigns* signs
   device_.reduce(kernels::PositiveTerm{frame, width, true}, extent, &signs->logarithms);
 }
 
-void FrameInspector::judge(const kernels::FrameSigns& signs, double light) {
-  if (watches_range_) judge_range(signs);
-  if (watches_offset_) judge_offset(signs, light);
-}
-
 /// Pixels under the model's floor drop out of the fit. The skirts of a bead without noise lie there
 /// too and are no loss, so the brightest pixels must also be spikes.
 void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
-  if (signs.positive == 0) return;
+  if (!watches_range_ || signs.positive == 0) return;
   // A few huge pixels hardly move the geometric mean.
   const double typical = std::exp(signs.logarithms / signs.positive);
   const double highest_safe = typical / kernels::kModelFloor;
@@ -107,6 +100,7 @@ void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
 /// A volume without a support spreads an offset thinly. One with a support cannot, and piles it up
 /// at its rim.
 void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light) {
+  if (!watches_offset_) return;
   // An offset harms once it is this share of the light to be explained. On simulated beads, a sixth
   // lowers the correlation with the truth by 0.02, a good quarter by 0.08, and a good half by 0.45.
   constexpr double kHarmfulShare = 0.25;
@@ -118,8 +112,53 @@ void FrameInspector::judge_offset(const kernels::FrameSigns& signs, double light
   watches_offset_ = false;
   warn_(
       "pixels that the support cannot light are well above the background, so the frame seems to "
-      "hold an offset, which will "
-      "pile up at the support's rim. Give its level with --offset or --background.");
+      "hold an offset, which will pile up at the support's rim. Give its level with --offset or "
+      "--background.");
+}
+
+RimInspector::RimInspector(const Options& options, Shape frame, const Box& output)
+    : warn_(options.warn_of_frame) {
+  if (!warn_ || !has_support(options)) return;
+  const auto* mask = std::get_if<StackView>(&options.support);
+  Box box = output;
+  if (mask == nullptr || mask->shape.depth == 1) box.shape.depth = 1;
+  // Where the frame ends, the support has no rim of its own.
+  const auto inside = [&](Point at, Index down, Index right) {
+    return in_support(options, {at.z, std::clamp<Index>(at.y + down, 0, frame.height - 1),
+                                std::clamp<Index>(at.x + right, 0, frame.width - 1)});
+  };
+  for_each_point(box, [&](Point at) {
+    const bool own = inside(at, 0, 0);
+    inside_ += own ? 1 : 0;
+    rim_.push_back(
+        own && !(inside(at, -1, 0) && inside(at, 1, 0) && inside(at, 0, -1) && inside(at, 0, 1)));
+  });
+}
+
+void RimInspector::judge(const PlaneSource& volume) {
+  // A specimen that fills its support is no brighter on the rim than within, and one of a few beads
+  // that lies there by chance has only a part of its light on it.
+  constexpr double kLeastCrowding = 2.5;
+  constexpr double kLeastShare = 0.05;
+  const std::vector<bool> rim = std::exchange(rim_, {});
+  std::vector<float> plane(volume.shape.plane_size());
+  double light = 0;
+  double on_rim = 0;
+  for (Index z = 0; z < volume.shape.depth; ++z) {
+    volume.read(z, plane);
+    for (std::size_t i = z * plane.size() % rim.size(); const float value : plane) {
+      light += value;
+      if (rim[i++]) on_rim += value;
+    }
+  }
+  const auto rim_size = static_cast<double>(std::count(rim.begin(), rim.end(), true));
+  const double inner_size = static_cast<double>(inside_) - rim_size;
+  if (on_rim <= kLeastShare * light ||
+      on_rim * inner_size <= kLeastCrowding * (light - on_rim) * rim_size || inner_size == 0)
+    return;
+  warn_(std::to_string(std::lround(100 * on_rim / light)) +
+        "% of the volume's light is piled on the support's rim, so the specimen seems to reach "
+        "beyond it. Move or widen --support; 'rldecon inspect' shows where the light lies.");
 }
 
 }  // namespace rldecon

@@ -15,7 +15,6 @@ namespace rldecon {
 class FrameInspector {
  public:
   FrameInspector(ComputeDevice& device, const Geometry& geometry, const Options& options);
-  static std::size_t bytes(const Options& options);
 
   /// Picks the pixels to look for an offset in: those that are 0 in `lit`, on the device, though
   /// not in `unmasked`, which may be empty. Waits.
@@ -25,13 +24,11 @@ class FrameInspector {
   void measure_raw(const float* frame, kernels::ImageOrLevel background,
                    kernels::FrameSigns* signs);
   void measure_seen(const float* frame, kernels::FrameSigns* signs);
-  /// `light` is the frame's above its background.
-  void judge(const kernels::FrameSigns& signs, double light);
-
- private:
+  /// Each warns if `signs` show its fault. `light` is the frame's above its background.
   void judge_range(const kernels::FrameSigns& signs);
   void judge_offset(const kernels::FrameSigns& signs, double light);
 
+ private:
   ComputeDevice& device_;
   Shape shape_;
   /// Whether there are voxels beyond the frame.
@@ -41,6 +38,23 @@ class FrameInspector {
   bool watches_offset_;
   DeviceArray<Index> unlit_pixels_;
   Index lit_pixels_ = 0;
+};
+
+/// Warns if a volume's light piles up on the rim of its support, as light from beyond it does.
+class RimInspector {
+ public:
+  /// `output` is the part of the frame that volumes cover.
+  RimInspector(const Options& options, Shape frame, const Box& output);
+
+  /// Only a plan's first volume with light is looked at, since the host must wait for it.
+  [[nodiscard]] bool is_watching() const { return !rim_.empty(); }
+  void judge(const PlaneSource& volume);
+
+ private:
+  std::function<void(const std::string&)> warn_;
+  /// For each voxel of the output, or of one plane if the support is the same on all.
+  std::vector<bool> rim_;
+  Index inside_ = 0;
 };
 
 }  // namespace rldecon

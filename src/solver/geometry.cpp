@@ -6,15 +6,11 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/convolve/grid.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {
 
 using Triple = std::array<Index, 3>;
-
-Triple triple(Shape shape) { return {shape.depth, shape.height, shape.width}; }
-Triple triple(Point point) { return {point.z, point.y, point.x}; }
 
 /// Completes an axis whose frame and box are known, but for the rounding of its grid. Returns
 /// whether a longer grid would do as well.
@@ -48,16 +44,15 @@ Box cropped(const Box& whole, const Box& crop, Shape frame) {
   Triple corner{};
   Triple size{};
   for (std::size_t i = 0; i < 3; ++i) {
-    const Index start = triple(crop.corner)[i];
-    const Index length = triple(crop.shape)[i];
-    if (start < 0 || length < 1 || length > triple(frame)[i] - start) {
-      throw InputError("a crop of " + to_string(crop.shape) + " at " +
-                       to_string(Shape{crop.corner.z, crop.corner.y, crop.corner.x}) +
+    const Index start = axes_of(crop.corner)[i];
+    const Index length = axes_of(crop.shape)[i];
+    if (start < 0 || length < 1 || length > axes_of(frame)[i] - start) {
+      throw InputError("a crop of " + to_string(crop.shape) + " at " + to_string(crop.corner) +
                        " does not lie within a frame of " + to_string(frame));
     }
-    const Index whole_start = triple(whole.corner)[i];
+    const Index whole_start = axes_of(whole.corner)[i];
     corner[i] = std::max(start, whole_start);
-    size[i] = std::min(start + length, whole_start + triple(whole.shape)[i]) - corner[i];
+    size[i] = std::min(start + length, whole_start + axes_of(whole.shape)[i]) - corner[i];
     if (size[i] < 1) throw InputError("the crop lies wholly outside the support");
   }
   return {{corner[0], corner[1], corner[2]}, {size[0], size[1], size[2]}};
@@ -73,12 +68,12 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
   output = options.crop ? cropped(whole, *options.crop, frame) : whole;
   std::array<bool, 3> is_free{};
   for (std::size_t i = 0; i < 3; ++i) {
-    const Index kernel = triple(part.shape)[i];
-    const Index own_origin = triple(origin)[i] - triple(part.corner)[i];
+    const Index kernel = axes_of(part.shape)[i];
+    const Index own_origin = axes_of(origin)[i] - axes_of(part.corner)[i];
     GridAxis& axis = axes[i];
-    axis.frame = triple(frame)[i];
-    axis.box = triple(whole.shape)[i];
-    axis.box_start = triple(whole.corner)[i];
+    axis.frame = axes_of(frame)[i];
+    axis.box = axes_of(whole.shape)[i];
+    axis.box_start = axes_of(whole.corner)[i];
     if (boundary == Boundary::pad && !support) {
       // Every voxel that can light the frame (Bertero and Boccacci).
       axis.box += kernel - 1;
@@ -87,7 +82,7 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
     is_free[i] = lay_on_grid(axis, kernel, own_origin, boundary);
     axis.ratio_roll = convention_roll(options.psf.convention, axis.frame);
   }
-  const Triple rounded = triple(full_grid(grid(), is_free, options));
+  const Triple rounded = axes_of(full_grid(grid(), is_free, options));
   for (std::size_t i = 0; i < 3; ++i) axes[i].grid = rounded[i];
 }
 
@@ -101,7 +96,7 @@ Geometry Geometry::on_views(std::span<const Box> patches, Point origin) const {
   }
   for (std::size_t i = 0; i < 3; ++i) {
     GridAxis& axis = split.axes[i];
-    axis.grid = fast_length(triple(largest)[i]);
+    axis.grid = fast_length(axes_of(largest)[i]);
     axis.image = axis.frame;
     axis.image_start = axis.kernel_shift = 0;
   }
@@ -135,8 +130,39 @@ Normalize settled_normalize(const PsfOptions& options) {
 Point stated_origin(Shape psf, const PsfOptions& options) {
   if (const auto* given = std::get_if<Point>(&options.origin)) return *given;
   if (options.convention != Convention::centered) return {};
-  const Shape kernel = kernel_shape(psf, options);
-  return {kernel.depth / 2, kernel.height / 2, kernel.width / 2};
+  return middle_of(kernel_shape(psf, options));
+}
+
+bool in_support(const Options& options, Point at) {
+  if (const auto* disc = std::get_if<Disc>(&options.support)) {
+    const double dy = static_cast<double>(at.y) - disc->y;
+    const double dx = static_cast<double>(at.x) - disc->x;
+    return dy * dy + dx * dx <= disc->radius * disc->radius;
+  }
+  const auto* mask = std::get_if<StackView>(&options.support);
+  return mask == nullptr || sample_at(*mask, at) != 0;
+}
+
+std::optional<Box> support_box(const Options& options, Shape frame) {
+  if (!has_support(options)) return std::nullopt;
+  // A disc, or a mask of one plane, is the same on every slice.
+  const auto* mask = std::get_if<StackView>(&options.support);
+  const Index slices = mask != nullptr ? mask->shape.depth : 1;
+  Box searched{{}, {slices, frame.height, frame.width}};
+  if (const auto* disc = std::get_if<Disc>(&options.support)) {
+    const auto row = [&](double y) {
+      return static_cast<Index>(std::clamp(y, 0.0, static_cast<double>(frame.height)));
+    };
+    searched.corner.y = row(disc->y - disc->radius - 1);
+    searched.shape.height = row(disc->y + disc->radius + 2) - searched.corner.y;
+  }
+  std::optional<Box> box;
+  for_each_point(searched, [&](Point at) {
+    if (in_support(options, at)) enclose(box, {at, {1, 1, 1}});
+  });
+  if (!box) throw InputError("the support holds no pixel of a frame of " + to_string(frame));
+  if (slices == 1) box->shape.depth = frame.depth;
+  return box;
 }
 
 }  // namespace rldecon

@@ -7,9 +7,10 @@
 #include "kernels/pointwise/total_variation.hpp"
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
+#include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/support.hpp"
+#include "src/solver/geometry.hpp"
 
 namespace rldecon {
 namespace {
@@ -45,7 +46,7 @@ void check_camera(const Camera& camera, Shape frame) {
   require(std::isfinite(camera.gain) && camera.gain > 0, "the gain must be finite and above 0");
   require(std::isfinite(noise_shift(camera)), "the read noise squared over the gain overflows");
   for (const Point& hot : camera.hot_pixels) {
-    if (hot.y >= 0 && hot.y < frame.height && hot.x >= 0 && hot.x < frame.width) continue;
+    if (lies_in(frame, {0, hot.y, hot.x})) continue;
     throw InputError("the hot pixel " + std::to_string(hot.y) + "," + std::to_string(hot.x) +
                      " lies outside a frame of " + to_string(frame));
   }
@@ -68,11 +69,9 @@ void check_psf_options(Shape psf, const PsfOptions& options) {
     require(picked.insert(plane).second, "PSF plane " + std::to_string(plane) + " is picked twice");
   }
   if (const auto* origin = std::get_if<Point>(&options.origin)) {
-    const Shape kernel{light_field ? 1 : psf.depth, psf.height, psf.width};
-    require(std::min({origin->z, origin->y, origin->x}) >= 0 && origin->z < kernel.depth &&
-                origin->y < kernel.height && origin->x < kernel.width,
-            "the PSF origin " + to_string(Shape{origin->z, origin->y, origin->x}) +
-                " lies outside a kernel of " + to_string(kernel));
+    const Shape kernel = kernel_shape(psf, options);
+    require(lies_in(kernel, *origin), "the PSF origin " + to_string(*origin) +
+                                          " lies outside a kernel of " + to_string(kernel));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "rldecon/error.hpp"
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
@@ -73,15 +72,13 @@ void read_bins(const SpectrumSource& spectrum, Index k, std::span<Bin> bins, int
 std::vector<double> load_kernels(Convolver& convolver, const Geometry& geometry, PsfKernels& psf,
                                  Point origin, const PsfOptions& options) {
   Stack grid(geometry.grid());
-  std::vector<double> sums;
   for (Index k = 0; k < geometry.kernels; ++k) {
     const PsfKernels::Kernel kernel = psf.read(k);
     place_kernel(kernel.samples, origin - psf.part().corner,
                  geometry.point(&GridAxis::kernel_shift), grid.mutable_view(), psf.team());
     convolver.set_kernel(k, grid.view().samples(), kernel_scale(kernel.sum, options));
-    sums.push_back(kernel.sum);
   }
-  return gains_of(psf.normalized_sums(sums), options.convention);
+  return gains_of(psf.normalized_sums(), options.convention);
 }
 
 std::vector<double> load_kernels(FullGridConvolver& convolver, const Geometry& geometry,
@@ -89,21 +86,19 @@ std::vector<double> load_kernels(FullGridConvolver& convolver, const Geometry& g
   const Team team(threads);
   const Point shift = geometry.point(&GridAxis::kernel_shift);
   const Shape shape = spectrum.bins_shape();
-  std::vector<Bin> bins(shape.size());
   const bool same_grid = spectrum.grid == geometry.grid();
+  std::vector<Bin> bins(same_grid ? shape.size() : 0);
   Stack grid = same_grid ? Stack() : Stack(geometry.grid());
-  Stack kernel = same_grid ? Stack() : Stack(kernel_shape(spectrum.psf_shape, spectrum.options));
   for (Index k = 0; k < geometry.kernels; ++k) {
-    read_bins(spectrum, k, bins, threads);
     const float scale = kernel_scale(spectrum.kernel_sums[k], spectrum.options);
     if (same_grid) {
+      read_bins(spectrum, k, bins, threads);
       shift_spectrum({bins.data(), shape}, spectrum.grid, shift, team);
       convolver.set_kernel_spectrum(k, bins, scale);
     } else {
       // Negative rounding errors stay: clipping millions of them would add up to an offset.
-      lift_kernel(cpu::inverse_transform(bins, spectrum.grid, threads), spectrum.origin,
-                  kernel.mutable_view());
-      place_kernel(kernel, spectrum.origin, shift, grid.mutable_view(), team);
+      place_kernel(kernel_of(spectrum, k, threads), spectrum.origin, shift, grid.mutable_view(),
+                   team);
       convolver.set_kernel(k, grid.view().samples(), scale);
     }
   }
@@ -145,20 +140,15 @@ Stack kernel_of(const SpectrumSource& spectrum, Index k, int threads) {
 void check_spectrum(const SpectrumSource& spectrum) {
   const Shape kernel = kernel_shape(spectrum.psf_shape, spectrum.options);
   const Shape& grid = spectrum.grid;
-  const Point& origin = spectrum.origin;
   const bool centered = spectrum.options.convention == Convention::centered;
   const auto possible = [&](double sum) { return std::isfinite(sum) && (sum >= 0 || !centered); };
   const bool consistent =
       spectrum.kernel_count() == kernel_count(spectrum.psf_shape, spectrum.options) &&
       grid.depth >= kernel.depth && grid.height >= kernel.height && grid.width >= kernel.width &&
-      std::min({origin.z, origin.y, origin.x}) >= 0 && origin.z < kernel.depth &&
-      origin.y < kernel.height && origin.x < kernel.width &&
-      std::ranges::all_of(spectrum.kernel_sums, possible) &&
+      lies_in(kernel, spectrum.origin) && std::ranges::all_of(spectrum.kernel_sums, possible) &&
       (!centered || std::ranges::max(spectrum.kernel_sums) > 0);
-  if (!consistent) {
-    throw InputError(named(spectrum.name, "the spectrum") +
-                     " does not fit its own description. Make it again from the PSF.");
-  }
+  require(consistent, named(spectrum.name, "the spectrum") +
+                          " does not fit its own description. Make it again from the PSF.");
 }
 
 }  // namespace rldecon

@@ -5,8 +5,8 @@
 #include "rldecon/spectrum.hpp"
 #include "src/convolve/convolver.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/solver/patches.hpp"
 #include "src/solver/psf_kernels.hpp"
+#include "src/solver/sparse_psf.hpp"
 
 // Each gives a convolver all its kernels, and returns their gains: the factor between the user's
 // volume and the solver's, which is 0 for a dark kernel.

@@ -24,6 +24,7 @@ Measurement::Measurement(ComputeDevice& device, Calibration& calibration, bool o
     : device_(device),
       calibration_(calibration),
       shape_(calibration.shape()),
+      extent_(extent_of(shape_)),
       background_level_(calibration.background_level()),
       frame_(device, shape_.size()),
       incoming_(device, overlaps_uploads && !device.runs_on_host() ? shape_.size() : 0),
@@ -52,15 +53,14 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
     });
   }
   copy_in(frame);
-  const kernels::Extent extent = extent_of(shape_);
-  device_.reduce(kernels::MaskedTotal{frame_.data(), {calibration_.mask(), 1}, extent.columns},
-                 extent, &totals->pixels);
+  device_.reduce(kernels::MaskedTotal{frame_.data(), {calibration_.mask(), 1}, extent_.columns},
+                 extent_, &totals->pixels);
   if (!calibration_.guarded()) return;
 
   if (seen_) mark_unsaturated(scratch, &totals->unsaturated);
   const kernels::ImageOrLevel shift = calibration_.shift();
   if (shift.image != nullptr || shift.level != 0) {
-    device_.map(kernels::Subtract{shift, frame_.data(), extent.columns}, extent);
+    device_.map(kernels::Subtract{shift, frame_.data(), extent_.columns}, extent_);
   }
   calibration_.inspector().measure_raw(frame_.data(), background(), &totals->signs);
   keep_seen({frame_.data()}, frame_.data());
@@ -81,7 +81,8 @@ double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals
       calibration_.fitted_level(background_level_) > 0 ? totals.background_light : 0;
   background_dominates_ = background_light > 2 * totals.light;
   const double light = std::max(totals.light - background_light, kLeastLightShare * totals.light);
-  calibration_.inspector().judge(totals.signs, light);
+  calibration_.inspector().judge_range(totals.signs);
+  calibration_.inspector().judge_offset(totals.signs, light);
   return light;
 }
 
@@ -99,18 +100,12 @@ void Measurement::copy_in(const AnyStackView& frame) {
   arrival_ = device_.fence();
 }
 
-void Measurement::add_up(const float* image, double* total) {
-  const kernels::Extent extent = extent_of(shape_);
-  device_.reduce(kernels::Total{image, extent.columns}, extent, total);
-}
-
 void Measurement::mark_unsaturated(float* scratch, double* count) {
-  const kernels::Extent extent = extent_of(shape_);
   const auto mark = [&](const float* allowed, float* target) {
     device_.map(
         kernels::MarkSeen{
-            frame_.data(), {allowed, 1}, *calibration_.saturation(), target, extent.columns},
-        extent);
+            frame_.data(), {allowed, 1}, *calibration_.saturation(), target, extent_.columns},
+        extent_);
   };
   mark(calibration_.usable(), seen_.data());
   // The count includes pixels that are left out for another reason too.
@@ -119,8 +114,7 @@ void Measurement::mark_unsaturated(float* scratch, double* count) {
 }
 
 void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {
-  const kernels::Extent extent = extent_of(shape_);
-  device_.map(kernels::KeepSeen{source, seen(), target, extent.columns}, extent);
+  device_.map(kernels::KeepSeen{source, seen(), target, extent_.columns}, extent_);
 }
 
 }  // namespace rldecon

@@ -42,12 +42,15 @@ class Measurement {
   /// Sets `target` to M max(source, 0).
   void keep_seen(kernels::ImageOrLevel source, float* target);
   void copy_in(const AnyStackView& frame);
-  void add_up(const float* image, double* total);
+  void add_up(const float* image, double* total) {
+    device_.reduce(kernels::Total{image, extent_.columns}, extent_, total);
+  }
   void mark_unsaturated(float* scratch, double* count);
 
   ComputeDevice& device_;
   Calibration& calibration_;
   Shape shape_;
+  kernels::Extent extent_;
   float background_level_;
   Index saturated_pixels_ = 0;
   std::shared_ptr<const Fence> arrival_;

@@ -1,7 +1,6 @@
 #include "src/solver/model_image.hpp"
 
 #include "src/base/arithmetic.hpp"
-#include "src/base/team.hpp"
 
 namespace rldecon {
 namespace {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rldecon/plan.hpp"
 
 #include "rldecon/error.hpp"
@@ -58,7 +60,10 @@ std::optional<Plan> PlanInternals::on_views(const KernelSurvey& kernels, Shape f
   PlanDesign design(kernels, kernels.sparse->origin, frame, options);
   if (!design.patches) return std::nullopt;
   auto state = std::make_unique<Plan::State>(std::move(design), options);
-  state->load_views(*kernels.sparse, options);
+  if (options.warn) std::ranges::for_each(kernels.sparse->warnings, options.warn);
+  state->make_solvers(load_kernels(*state->engine.convolver, state->design.geometry,
+                                   *kernels.sparse, *state->design.patches, options.psf),
+                      options);
   return Plan(std::move(state));
 }
 
@@ -89,13 +94,14 @@ Plan::Plan(const SpectrumSource& spectrum, Shape frame, const Options& options) 
   stored.psf = spectrum.options;
   check_options(spectrum.psf_shape, frame, stored);
   check_spectrum(spectrum);
-  const KernelSurvey survey{spectrum.psf_shape, whole_kernel(spectrum.psf_shape, stored.psf),
-                            may_use_views(stored) ? sparse_psf(spectrum, stored) : nullptr};
-  state_ = std::make_unique<State>(PlanDesign(survey, spectrum.origin, frame, stored), stored);
-  if (state_->design.patches) {
-    state_->load_views(*survey.sparse, stored);
+  KernelSurvey survey{spectrum.psf_shape, whole_kernel(spectrum.psf_shape, stored.psf),
+                      may_use_views(stored) ? sparse_psf(spectrum, stored) : nullptr};
+  if (std::optional<Plan> plan = PlanInternals::on_views(survey, frame, stored)) {
+    *this = std::move(*plan);
     return;
   }
+  survey.sparse.reset();
+  state_ = std::make_unique<State>(PlanDesign(survey, spectrum.origin, frame, stored), stored);
   state_->make_solvers(
       load_kernels(state_->engine.full_grid(), state_->design.geometry, spectrum, options.threads),
       stored);
@@ -126,7 +132,7 @@ RunResult Plan::run(CardStackView frame, const RunOptions& options) {
 std::vector<FrameOutcome> Plan::run_batch(const std::vector<AnyStackView>& frames,
                                           const RunOptions& options) {
   std::vector<FrameOutcome> outcomes;
-  for (const auto& [run, error] : state_->queue_runs(frames, options)) {
+  for (const auto& [run, error] : PlanInternals::queue_runs(*this, frames, options)) {
     try {
       outcomes.push_back({run ? run->result() : RunResult{}, error});
     } catch (const InputError& overflow) {
@@ -220,16 +226,6 @@ ComputeDevice& PlanInternals::device(Plan& plan) { return *plan.state_->engine.d
 
 QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions& options) {
   return queue_runs(plan, std::array{AnyStackView(frame)}, options).front().accepted();
-}
-
-std::vector<QueuedFrame> PlanInternals::queue_runs(Plan& plan, std::span<const AnyStackView> frames,
-                                                   const RunOptions& options) {
-  return plan.state_->queue_runs(frames, options);
-}
-
-const QueuedRun& QueuedFrame::accepted() const {
-  require(run.has_value(), error);
-  return *run;
 }
 
 void PlanInternals::read_model(Plan& plan, MutableStackView frame) {

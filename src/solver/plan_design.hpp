@@ -5,7 +5,7 @@
 #include "rldecon/plan.hpp"
 #include "src/convolve/convolver.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/solver/patches.hpp"
+#include "src/solver/sparse_psf.hpp"
 
 namespace rldecon {
 

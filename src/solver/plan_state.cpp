@@ -6,7 +6,6 @@
 #include "rldecon/error.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/input_checks.hpp"
-#include "src/solver/kernel_loading.hpp"
 
 namespace rldecon {
 namespace {
@@ -29,12 +28,6 @@ Plan::State::State(PlanDesign its_design, const Options& options)
       design(std::move(its_design)),
       engine(design.make_engine(options)),
       rim(options, design.geometry.frame(), design.geometry.output) {}
-
-void Plan::State::load_views(const SparsePsf& sparse, const Options& options) {
-  if (options.warn) std::ranges::for_each(sparse.warnings, options.warn);
-  make_solvers(load_kernels(*engine.convolver, design.geometry, sparse, *design.patches, psf),
-               options);
-}
 
 void Plan::State::make_solvers(const std::vector<double>& gains, const Options& options) {
   setup.emplace(engine, design.geometry, options, gains);
@@ -116,22 +109,20 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   return errors;
 }
 
-std::vector<QueuedFrame> Plan::State::queue_runs(std::span<const AnyStackView> frames,
-                                                 const RunOptions& options) {
-  std::vector<std::string> errors = start(frames, options);
-  const RaisedFlag until_done(running);
-  std::vector<QueuedRun> runs = QueuedRun::queue(*setup, started, options);
+std::vector<QueuedFrame> PlanInternals::queue_runs(Plan& plan, std::span<const AnyStackView> frames,
+                                                   const RunOptions& options) {
+  Plan::State& state = *plan.state_;
+  std::vector<std::string> errors = state.start(frames, options);
+  const RaisedFlag until_done(state.running);
+  std::vector<QueuedRun> runs = QueuedRun::queue(*state.setup, state.started, options);
   std::vector<QueuedFrame> queued;
   for (auto run = runs.begin(); std::string & error : errors) {
     if (!error.empty()) {
       queued.push_back({.error = std::move(error)});
       continue;
     }
-    if (rim.is_watching() && run->is_finite() && !run->is_dark()) {
-      rim.judge({design.outline.volume,
-                 [&solver = *solvers[queued.size()]](Index z, std::span<float> plane) {
-                   solver.read_planes(z, 1, plane.data());
-                 }});
+    if (state.rim.is_watching() && run->is_finite() && !run->is_dark()) {
+      state.rim.judge(plan.volume_planes(std::ssize(queued)));
     }
     queued.push_back({std::move(*run++)});
   }

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "src/solver/frame_inspector.hpp"
 #include "src/solver/plan_internals.hpp"
-#include "src/solver/rim_inspector.hpp"
 
 namespace rldecon {
 
@@ -11,8 +11,6 @@ namespace rldecon {
 struct Plan::State {
   /// The convolver's kernels are loaded next, and then come the solvers.
   State(PlanDesign its_design, const Options& options);
-  /// For a design on views.
-  void load_views(const SparsePsf& sparse, const Options& options);
   void make_solvers(const std::vector<double>& gains, const Options& options);
 
   static constexpr const char* kNoEstimate = "the plan has no estimate: run or start it first";
@@ -25,9 +23,6 @@ struct Plan::State {
   /// Starts a solver on each frame, with one wait for the device. Returns why each could not be
   /// started, or nothing, and leaves the others in `started`.
   std::vector<std::string> start(std::span<const AnyStackView> frames, const RunOptions& options);
-  /// Does what Plan::run_batch does, without the wait at its end.
-  std::vector<QueuedFrame> queue_runs(std::span<const AnyStackView> frames,
-                                      const RunOptions& options);
 
   PsfOptions psf;
   PlanDesign design;

@@ -15,14 +15,9 @@ namespace {
 /// A PSF of even size, centred by another program's rule or by eye, is off by up to this much.
 constexpr Index kHarmlessShift = 2;
 
-float value_at(StackView kernel, Point at) { return kernel(at.z, at.y, at.x); }
-
-std::string place_text(Point at) { return to_string(Shape{at.z, at.y, at.x}); }
-
 Point place_of(StackView kernel, float value) {
-  const Index i = std::ranges::find(kernel.samples(), value) - kernel.samples().begin();
-  const Shape& shape = kernel.shape;
-  return {i / shape.plane_size(), i / shape.width % shape.height, i % shape.width};
+  return point_in(kernel.shape,
+                  std::ranges::find(kernel.samples(), value) - kernel.samples().begin());
 }
 
 /// The full width at half maximum along each axis through `top`, and at least 2.
@@ -32,7 +27,7 @@ Point spot_widths(StackView kernel, Point top) {
     for (const Index step : {-1, 1}) {
       Point at = top;
       while ((at.*axis += step) >= 0 && at.*axis < side &&
-             value_at(kernel, at) > value_at(kernel, top) / 2)
+             sample_at(kernel, at) > sample_at(kernel, top) / 2)
         ++width;
     }
     return std::max<Index>(width, 2);
@@ -46,10 +41,10 @@ Point spot_widths(StackView kernel, Point top) {
 float dimmest_between(StackView kernel, Point from, Point to) {
   const Point way = to - from;
   const Index steps = std::max({std::abs(way.z), std::abs(way.y), std::abs(way.x)});
-  float dimmest = value_at(kernel, from);
+  float dimmest = sample_at(kernel, from);
   for (Index i = 1; i <= steps; ++i) {
     const Point at = from + Point{way.z * i / steps, way.y * i / steps, way.x * i / steps};
-    dimmest = std::min(dimmest, value_at(kernel, at));
+    dimmest = std::min(dimmest, sample_at(kernel, at));
   }
   return dimmest;
 }
@@ -66,7 +61,7 @@ std::optional<Point> second_bead(StackView kernel, float peak) {
   std::optional<Point> found;
   float brightest = kLeastShare * peak;
   for_each_point(*box_above(kernel, brightest), [&](Point at) {
-    const float value = value_at(kernel, at);
+    const float value = sample_at(kernel, at);
     if (value <= brightest) return;
     const auto apart = [&](Index Point::*axis) {
       return static_cast<double>(at.*axis - top.*axis) / static_cast<double>(widths.*axis);
@@ -89,23 +84,11 @@ std::optional<Point> second_bead(StackView kernel, float peak) {
 Point centroid_above(StackView image, float floor) {
   const std::optional<Box> box = box_above(image, floor);
   if (!box) return {};
-  double light = 0;
-  double z = 0;
-  double y = 0;
-  double x = 0;
-  for_each_point(*box, [&](Point at) {
-    const double value = value_at(image, at);
-    if (value <= floor) return;
-    light += value;
-    z += value * static_cast<double>(at.z);
-    y += value * static_cast<double>(at.y);
-    x += value * static_cast<double>(at.x);
-  });
-  return {std::llround(z / light), std::llround(y / light), std::llround(x / light)};
-}
-
-Point peak_of(StackView image) {
-  return centroid_above(image, std::ranges::max(image.samples()) / 2);
+  const auto above = [&](Point at) {
+    return sample_at(image, at) > floor ? sample_at(image, at) : 0;
+  };
+  const auto [z, y, x] = centroid_of(*box, above).value_or(std::array<double, 3>{});
+  return {std::llround(z), std::llround(y), std::llround(x)};
 }
 
 PsfInspector::PsfInspector(Shape psf, Point corner, const PsfOptions& options,
@@ -140,8 +123,8 @@ void PsfInspector::inspect(StackView kernel, float peak) {
   if (const std::optional<Point> bead =
           shape_.depth > 1 ? second_bead(kernel, peak) : std::nullopt) {
     return warn_("the PSF seems to show several beads, at " +
-                 place_text(corner_ + place_of(kernel, peak)) + " and " +
-                 place_text(corner_ + *bead) +
+                 to_string(corner_ + place_of(kernel, peak)) + " and " +
+                 to_string(corner_ + *bead) +
                  ". Crop it to one, or if it is a light field's, use --model light-field.");
   }
   if (options_.origin.index() != 0) return;
@@ -151,7 +134,7 @@ void PsfInspector::inspect(StackView kernel, float peak) {
 
 void PsfInspector::conclude() const {
   if (off_centre_ == Point{}) return;
-  warn_("the PSF's spots are far off its centre " + place_text(centre_) +
+  warn_("the PSF's spots are far off its centre " + to_string(centre_) +
         " at every depth, so the result will be shifted. Use --psf-origin auto.");
 }
 
@@ -173,8 +156,8 @@ void PsfInspector::check_peak(StackView kernel, float peak) const {
   };
   if (is_off(&Point::z, &Shape::depth) || is_off(&Point::y, &Shape::height) ||
       is_off(&Point::x, &Shape::width)) {
-    warn_("the PSF's peak is at " + place_text(place) + ", far off its centre " +
-          place_text(centre_) + ", so the result will be shifted. Use --psf-origin auto.");
+    warn_("the PSF's peak is at " + to_string(place) + ", far off its centre " +
+          to_string(centre_) + ", so the result will be shifted. Use --psf-origin auto.");
   }
 }
 

@@ -9,8 +9,6 @@ namespace rldecon {
 
 /// The centre of the light in the samples above `floor`, to the nearest sample.
 Point centroid_above(StackView image, float floor);
-/// The same for the samples above half the largest.
-Point peak_of(StackView image);
 
 /// Warns of a PSF that does not suit its options. It seldom needs to look past the first kernel.
 class PsfInspector {

@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
-#include "rldecon/error.hpp"
+#include "kernels/elementary.hpp"
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_cleaning.hpp"
-#include "src/solver/psf_trim.hpp"
 
 namespace rldecon {
 namespace {
@@ -39,10 +37,10 @@ PsfKernels::Kernel clip_kernel(MutableStackView kernel, float lowest, const Team
     }
     for (; first < end; ++first) take(first, 0);
     const Index range = (end - 1) / Team::kRangeSize;
-    sums[range] = std::accumulate(sum.begin(), sum.end(), 0.0);
+    sums[range] = sum_of(sum);
     peaks[range] = std::ranges::max(peak);
   });
-  return {kernel, std::accumulate(sums.begin(), sums.end(), 0.0), std::ranges::max(peaks)};
+  return {kernel, sum_of(sums), std::ranges::max(peaks)};
 }
 
 }  // namespace
@@ -57,7 +55,8 @@ PsfKernels::PsfKernels(PlaneSource psf, const Box& part, const Options& options)
       }),
       inspector_(psf_.shape, part.corner, options_, options.warn ? warn_ : nullptr),
       kernel_(part.shape),
-      dark_(count()) {
+      dark_(count()),
+      sums_(count()) {
   if (const Shape shape = uncut_shape(psf_.shape, part, options_); shape.size() > 0)
     uncut_ = Stack(shape);
 }
@@ -91,6 +90,7 @@ PsfKernels::Kernel PsfKernels::read(Index kernel) {
   const MutableStackView view = kernel_.mutable_view();
   const bool centered = options_.convention == Convention::centered;
   const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
+  sums_[kernel] = clipped.sum;
   dark_[kernel] = clipped.peak == 0;
   if (centered && clipped.peak > 0) inspector_.inspect(view, clipped.peak);
   return clipped;
@@ -123,15 +123,15 @@ Point PsfKernels::find_origin() {
   }
   // Against each plane's brightest spot; a moving spot leaves only its skirts behind.
   constexpr float kSteadySpot = 0.25F;
-  return std::ranges::max(steadies) > kSteadySpot ? peak_of(steady) : centroid_above(total, 0);
+  const float steadiest = std::ranges::max(steadies);
+  return steadiest > kSteadySpot ? centroid_above(steady, steadiest / 2) : centroid_above(total, 0);
 }
 
-std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const {
-  if (std::ranges::count(dark_, false) == 0) {
-    throw InputError(named(psf_.name, "the PSF is all zero") +
-                     (options_.background.index() != 0 ? " once its background is removed" : "") +
-                     ": it has no pixel above 0");
-  }
+std::vector<double> PsfKernels::normalized_sums() const {
+  require(std::ranges::count(dark_, false) > 0,
+          named(psf_.name, "the PSF is all zero") +
+              (options_.background.index() != 0 ? " once its background is removed" : "") +
+              ": it has no pixel above 0");
   inspector_.conclude();
   std::string dark_planes;
   for (Index k = 0; k < count(); ++k) {
@@ -143,11 +143,11 @@ std::vector<double> PsfKernels::normalized_sums(std::vector<double> sums) const 
     warn_("PSF plane " + dark_planes + " is all zero, so the volume is zero at that depth.");
   }
 
-  const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count());
+  std::vector<double> sums = sums_;
   const Normalize normalize = settled_normalize(options_);
   for (double& sum : sums) {
     if (normalize == Normalize::plane && sum != 0) sum = 1;
-    if (normalize == Normalize::stack) sum /= mean;
+    if (normalize == Normalize::stack) sum /= mean_of(sums_);
   }
   return sums;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "rldecon/options.hpp"
@@ -31,9 +30,9 @@ class PsfKernels {
   [[nodiscard]] const Team& team() const { return team_; }
   /// In the whole kernel. Reads the PSF through if the origin is to be found.
   Point origin();
-  /// Turns each kernel's sum into what it is after normalising. Warns of dark or off-centre
-  /// kernels, and throws InputError if all are.
-  [[nodiscard]] std::vector<double> normalized_sums(std::vector<double> sums) const;
+  /// Each kernel's sum after normalising, once all have been read. Warns of dark or off-centre
+  /// kernels, and throws InputError if all are dark.
+  [[nodiscard]] std::vector<double> normalized_sums() const;
 
  private:
   void read_planes(Index first, MutableStackView planes);
@@ -50,6 +49,7 @@ class PsfKernels {
   /// What the part is cut from. Empty if it is the whole kernel.
   Stack uncut_;
   std::vector<bool> dark_;
+  std::vector<double> sums_;
 };
 
 /// What a convolver's kernel is multiplied by. In the centered convention it then sums to 1, and

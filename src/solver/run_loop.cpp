@@ -1,11 +1,10 @@
-#include "src/solver/run_loop.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "rldecon/error.hpp"
 #include "rldecon/names.hpp"
+#include "src/solver/plan_internals.hpp"
 
 namespace rldecon {
 namespace {
@@ -43,21 +42,12 @@ void collect_divergences(const kernels::FitState& fit, std::vector<double>& hist
 
 }  // namespace
 
-QueuedRun::QueuedRun(const SolverSetup& setup, const Solver& solver)
-    : result_{.background = solver.measurement().background_level(),
-              .saturated_pixels = solver.measurement().saturated_pixels()},
-      convention_(setup.convention),
-      tracked_(setup.tracks_divergence) {}
-
 std::vector<QueuedRun> QueuedRun::queue(const SolverSetup& setup, std::span<Solver* const> batch,
                                         const RunOptions& run) {
-  std::vector<QueuedRun> runs;
+  std::vector<QueuedRun> runs(batch.size());
   // The solvers that are still iterating.
   std::vector<Solver*> active;
-  for (Solver* solver : batch) {
-    runs.push_back({setup, *solver});
-    if (!solver->nothing_to_fit()) active.push_back(solver);
-  }
+  std::ranges::remove_copy_if(batch, std::back_inserter(active), &Solver::nothing_to_fit);
   const auto run_of = [&](Solver* solver) -> QueuedRun& {
     return runs[std::ranges::find(batch, solver) - batch.begin()];
   };
@@ -84,7 +74,12 @@ std::vector<QueuedRun> QueuedRun::queue(const SolverSetup& setup, std::span<Solv
   Solver::measure_results(batch);
   for (Solver* solver : batch) run_of(solver).fit_ = solver->queue_fit();
   const std::shared_ptr<const Fence> solved = setup.device.fence();
-  for (QueuedRun& queued : runs) {
+  for (Solver* solver : batch) {
+    QueuedRun& queued = run_of(solver);
+    queued.result_.background = solver->measurement().background_level();
+    queued.result_.saturated_pixels = solver->measurement().saturated_pixels();
+    queued.convention_ = setup.convention;
+    queued.tracked_ = setup.tracks_divergence;
     queued.begun_ = batch.front()->measurement().arrival();
     queued.solved_ = solved;
     queued.batch_size_ = std::ssize(batch);

@@ -7,6 +7,18 @@
 #include <utility>
 
 namespace rldecon {
+namespace {
+
+/// The step after `done` others in Brakhage's nu-method with nu = 1, of which n go as far as
+/// 0.4 n (n + 2) plain ones.
+kernels::FastStep fast_step(int done, float voxel_floor) {
+  const double n = done + 1.0;
+  const double length = 4 * n * (2 * n + 1) / ((n + 1) * (2 * n + 3));
+  const double momentum = length * (n - 1) * (2 * n - 3) / (4 * n * (2 * n - 1));
+  return {static_cast<float>(momentum), static_cast<float>(length), voxel_floor};
+}
+
+}  // namespace
 
 /// x <- x * max(A'(M y / max(A x + b, floor)), 0) / A'M, for each frame.
 void Solver::iterate(std::span<Solver* const> batch, int count, bool last) {
@@ -21,7 +33,7 @@ void Solver::iterate(std::span<Solver* const> batch, int count, bool last) {
     setup.convolver.update_batch({frames.data(), batch.size()}, reproject);
     for (Solver* solver : batch) {
       solver->image_ = reproject ? Image::projection : Image::nothing;
-      solver->awaits_cut_ = setup.method == Method::fast;
+      solver->awaits_cut_ = solver->fast_;
       ++solver->iterations_;
     }
   }
@@ -50,10 +62,10 @@ Operands Solver::form_ratio() {
   kernels::UpdateRule rule{.estimate = estimate_.data(),
                            .weight = weight_,
                            .previous = previous_.data(),
-                           .factor = fast_ ? fast_->taken() : &fit_.data()->momentum,
+                           .factor = fast_ ? &fit_.data()->cut.taken : &fit_.data()->momentum,
                            .lowest_correction = guarded_ ? 0 : -INFINITY,
-                           .ratio_offset = offsets ? 1.0F : 0.0F,
-                           .fast = fast_ ? fast_->step(iterations_) : kernels::FastStep{}};
+                           .ratio_offset = offsets ? 1.0F : 0.0F};
+  if (fast_) rule.fast = fast_step(iterations_, voxel_floor_);
   if (regularised_weight_) {
     const Shape volume = setup_.geometry.box();
     const kernels::Extent voxels = extent_of({layout_.slices, volume.height, volume.width});
@@ -80,17 +92,31 @@ void Solver::ensure_projected(std::span<Solver* const> batch) {
 void Solver::form_model() {
   ensure_projected(std::array{this});
   if (std::exchange(image_, Image::model) == Image::model) return;
-  if (fast_) {
-    fast_->form_model(/*stepped=*/awaits_cut_);
-  } else {
-    model_.from_convolver(measurement_.background(), &fit_.data()->model_maximum);
+  kernels::FitState* fit = fit_.data();
+  model_.from_convolver(measurement_.background(),
+                        fast_ ? &fit->cut.model_maximum : &fit->model_maximum);
+  if (!fast_) return;
+
+  const kernels::Extent pixels = model_.pixels();
+  float* before = last_model_.data();
+  float* after = model_.on_frame();
+  if (awaits_cut_) {
+    device_.reduce(kernels::StepSlopes{measurement_.frame(), measurement_.seen(), before, after,
+                                       fit, pixels.columns},
+                   pixels, fit->cut.slopes);
+    device_.map(kernels::ChooseCut{&fit->cut}, {});
   }
+  device_.reduce(kernels::CutModel{&fit->cut.taken, before, after, pixels.columns}, pixels,
+                 &fit->model_maximum);
 }
 
 void Solver::apply_cut() {
   if (!awaits_cut_) return;
   form_model();
-  fast_->cut_volume(layout_, estimate_.data(), previous_.data());
+  device_.map(kernels::CutVolume{&fit_.data()->cut.taken, estimate_.data(), previous_.data(),
+                                 layout_.band_size},
+              setup_.stored_extent());
+  leave_nothing_to_cut();
   awaits_cut_ = false;
 }
 

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <span>
 
 #include "rldecon/options.hpp"
 #include "src/device/device_array.hpp"
 #include "src/device/host_pool.hpp"
-#include "src/solver/fast_method.hpp"
 #include "src/solver/measurement.hpp"
 #include "src/solver/model_image.hpp"
 #include "src/solver/reductions.hpp"
@@ -61,7 +59,8 @@ class Solver {
  private:
   /// Leaves the ratio in the model's image, and says what to do with its back-projection.
   Operands form_ratio();
-  /// Leaves A x + b in the model's image on the frame.
+  /// Leaves A x + b in the model's image on the frame. If a fast step went too far, this cuts the
+  /// model back, and the same cut must then be applied to the volume.
   void form_model();
   /// Whether a step takes A'(M r) / A'M as 1 + A'(M r - M) / A'M. The float32 error of a small A'M
   /// is large, and the same in every iteration. This way it scales only the change, and does not
@@ -86,6 +85,7 @@ class Solver {
 
   /// Takes the estimate back to where the last fast step was cut, if that is still to do.
   void apply_cut();
+  void leave_nothing_to_cut() { device_.map(kernels::Fill{&fit_.data()->cut.taken, 1, 1}, {}); }
   /// The volume as the iterations so far leave it. It may queue work.
   [[nodiscard]] float* result();
 
@@ -95,6 +95,7 @@ class Solver {
   Shape frame_;
   Shape volume_shape_;
   bool guarded_;
+  bool fast_;
 
   Measurement measurement_;
   ModelImage model_;
@@ -107,7 +108,8 @@ class Solver {
   const float* weight_;
   DeviceArray<float> regularised_weight_;
   DeviceArray<float> previous_;
-  std::optional<FastMethod> fast_;
+  /// The model that the last fast step started from.
+  DeviceArray<float> last_model_;
 
   /// From `load` until `start`.
   std::shared_ptr<const kernels::FitState> totals_;
@@ -115,6 +117,8 @@ class Solver {
   bool weights_reusable_ = false;
   /// The light that the current estimate was fitted to, or 0 if there is none to carry on from.
   double fitted_light_ = 0;
+  /// The least that a fast step leaves of a voxel.
+  float voxel_floor_ = 0;
   int iterations_ = 0;
   bool started_ = false;
   bool nothing_to_fit_ = false;

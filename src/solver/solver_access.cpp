@@ -25,14 +25,7 @@ std::function<void()> Solver::read_async(float* host) {
 DeviceVolume Solver::result_in(const Box& box) {
   const auto narrow = [](Index number) { return static_cast<int>(number); };
   const auto [z, y, x] = box.corner;
-  kernels::VolumeWindow window = setup_.port.output();
-  window = {layout_,
-            window.first_slice + z,
-            narrow(window.top + y),
-            narrow(window.left + x),
-            narrow(box.shape.height),
-            narrow(box.shape.width)};
-  return {{window, result(), setup_.inverse_gains.data(), narrow(-y),
+  return {{setup_.port.window_on(box), result(), setup_.inverse_gains.data(), narrow(-y),
            narrow(volume_shape_.height - y), narrow(-x), narrow(volume_shape_.width - x)},
           &fit_.data()->result_total};
 }

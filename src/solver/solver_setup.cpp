@@ -2,22 +2,17 @@
 
 #include <numeric>
 
+#include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/solver/camera.hpp"
+#include "src/solver/geometry.hpp"
 #include "src/solver/measurement.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon {
 namespace {
 
 /// No convolver pads a volume's height or width by more.
 constexpr Index kLargestPadding = 32;
-
-/// Otherwise every voxel's light lands on pixels in the fit, and A'M is 1.
-bool needs_weights(const Geometry& geometry, const Options& options) {
-  return geometry.boundary == Boundary::pad || has_mask(options) || options.saturation ||
-         has_support(options);
-}
 
 std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth, bool inverse) {
   std::vector<float> factors;
@@ -27,8 +22,10 @@ std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth,
   return factors;
 }
 
+/// Without any of these, every voxel's light lands on pixels in the fit, and A'M is 1.
 bool shares_weights(const Geometry& geometry, const Options& options) {
-  return needs_weights(geometry, options) && !options.saturation;
+  return (geometry.boundary == Boundary::pad || has_mask(options) || has_support(options)) &&
+         !options.saturation;
 }
 
 }  // namespace
@@ -45,7 +42,7 @@ Workload workload_of(const Geometry& geometry, const Options& options, bool on_h
                                 (method == Method::fast ? float_bytes(frame.size()) : 0);
   const std::size_t shared_bytes =
       Calibration::bytes(frame, options) +
-      (on_host ? 0 : VolumePort::bytes(geometry, options.overlap_transfers)) +
+      (on_host ? 0 : float_bytes(VolumePort::staging_size(geometry, options.overlap_transfers))) +
       (has_support(options) ? float_bytes(padded.size()) : 0) +
       float_bytes(2 * geometry.kernels * box.depth) + sizeof(double);
   return {.kernels = geometry.kernels,
@@ -77,9 +74,8 @@ SolverSetup::SolverSetup(const Engine& engine, Geometry its_geometry, const Opti
       gains(device, for_each_slice(kernel_gains, geometry.box().depth, /*inverse=*/false)),
       inverse_gains(device, for_each_slice(kernel_gains, geometry.box().depth, /*inverse=*/true)),
       weight(device, shares_weights(geometry, options) ? layout.size() : 0),
-      uniform_light(device,
-                    std::vector{std::accumulate(kernel_gains.begin(), kernel_gains.end(), 0.0) *
-                                static_cast<double>(geometry.box().size())}) {
+      uniform_light(
+          device, std::vector{sum_of(kernel_gains) * static_cast<double>(geometry.box().size())}) {
   if (has_support(options)) confine_to_support(options);
   if (!weight) return;
   ModelImage image(device, geometry, pixels());
@@ -94,12 +90,11 @@ void SolverSetup::confine_to_support(const Options& options) {
   const Shape box = geometry.box();
   support = {device, box.depth * layout.bands_per_slice * layout.band_size};
   const Point corner = geometry.point(&GridAxis::box_start);
-  std::vector<float> plane;
+  const kernels::VolumeWindow whole = port.window_on({corner - geometry.output.corner, box});
   for (Index z = 0; z < box.depth; ++z) {
-    plane.clear();
-    for_each_point({{corner.z + z, corner.y, corner.x}, {1, box.height, box.width}},
-                   [&](Point at) { plane.push_back(in_support(options, at) ? 1 : 0); });
-    port.write_plane({.window = port.whole(), .volume = support.data()}, z, plane.data());
+    const Stack plane = stack_of({corner + Point{z, 0, 0}, {1, box.height, box.width}},
+                                 [&](Point at) { return in_support(options, at); });
+    port.write_plane({.window = whole, .volume = support.data()}, z, plane.view().data);
   }
 
   // No solver has its arrays yet, so these add nothing to the plan's memory.

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "rldecon/error.hpp"
@@ -16,6 +18,9 @@ constexpr double kUnguardedStart = 0.5;
 /// drove to zero can light up. On simulated cells, more than this worsens the fit and does not
 /// improve their traces.
 constexpr double kWarmStartFlatShare = 0.03;
+
+/// In the fast method, no voxel falls below this share of its value in a flat start.
+constexpr double kVoxelFloor = 1e-12;
 
 std::optional<PlaneSource> starting_planes(const Start& start) {
   if (const auto* planes = std::get_if<PlaneSource>(&start)) return *planes;
@@ -40,6 +45,7 @@ Solver::Solver(SolverSetup& setup)
       frame_(setup.geometry.frame()),
       volume_shape_(setup.geometry.volume_shape()),
       guarded_(setup.calibration.guarded()),
+      fast_(setup.method == Method::fast),
       measurement_(device_, setup.calibration, setup.overlaps_uploads),
       model_(device_, setup.geometry, setup.pixels()),
       fit_(device_, 1),
@@ -48,9 +54,8 @@ Solver::Solver(SolverSetup& setup)
       own_weight_(device_, setup.calibration.saturation() ? layout_.size() : 0),
       weight_(own_weight_ ? own_weight_.data() : setup.weight.data()),
       regularised_weight_(device_, setup.tv_weight > 0 ? layout_.size() : 0),
-      previous_(device_, setup.method != Method::plain ? layout_.size() : 0) {
-  if (setup.method == Method::fast)
-    fast_.emplace(device_, frame_, measurement_, model_, fit_.data());
+      previous_(device_, setup.method != Method::plain ? layout_.size() : 0),
+      last_model_(device_, fast_ ? frame_.size() : 0) {
   device_.copy(&fit_.data()->uniform_light, setup.uniform_light.data(), sizeof(double));
 }
 
@@ -121,7 +126,11 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
 
   if (previous_) clear(previous_.data());
   device_.map(kernels::ResetFit{fit_.data()}, {});
-  if (fast_) fast_->start(level * setup_.mean_gain);
+  if (fast_) {
+    voxel_floor_ = std::max(static_cast<float>(kVoxelFloor * (level * setup_.mean_gain)), FLT_MIN);
+    device_.map(kernels::Fill{last_model_.data(), model_.pixels().columns, 0}, model_.pixels());
+    leave_nothing_to_cut();
+  }
   iterations_ = 0;
   fitted_light_ = nothing_to_fit_ ? 0 : light;
   started_ = true;
@@ -142,11 +151,9 @@ void Solver::import_start(const PlaneSource& volume) {
 
 bool Solver::import_start_in_place(const Start& start) {
   kernels::ImportVolume import = start_import();
-  const auto take = [&](const auto* volume) {
-    if (volume != nullptr) import.source = volume->data;
-  };
-  take(std::get_if<CardStackView>(&start));
-  if (device_.runs_on_host()) take(std::get_if<StackView>(&start));
+  if (const auto* on_gpu = std::get_if<CardStackView>(&start)) import.source = on_gpu->data;
+  const auto* on_host = std::get_if<StackView>(&start);
+  if (on_host != nullptr && device_.runs_on_host()) import.source = on_host->data;
   if (import.source == nullptr) return false;
   const double total = device_.sum(import.source, volume_shape_.size());
   if (!std::isfinite(total) || total <= 0) return false;

@@ -24,9 +24,8 @@ SpectrumSource transform_psf(const PlaneSource& psf, const Options& options,
   spectrum.grid =
       frame ? Geometry(psf.shape, whole, spectrum.origin, *frame, options).grid() : whole.shape;
 
-  std::vector<double> sums(kernels->count());
-  for (Index k = 0; k < kernels->count(); ++k) sums[k] = kernels->read(k).sum;
-  spectrum.kernel_sums = kernels->normalized_sums(sums);
+  for (Index k = 0; k < kernels->count(); ++k) kernels->read(k);
+  spectrum.kernel_sums = kernels->normalized_sums();
 
   const auto grid = std::make_shared<Stack>(spectrum.grid);
   const auto transform = std::make_shared<cpu::ForwardTransform>(spectrum.grid, options.threads);

@@ -2,45 +2,30 @@
 
 #include <algorithm>
 
+#include "src/base/box.hpp"
 #include "src/base/team.hpp"
 
 namespace rldecon {
-namespace {
 
-Index staging_size(const Geometry& geometry, bool whole_volume) {
-  return std::max(geometry.box().plane_size(), whole_volume ? geometry.volume_shape().size() : 0);
+kernels::VolumeWindow VolumePort::window_on(const Box& box) const {
+  const auto narrow = [](Index number) { return static_cast<int>(number); };
+  const auto [z, y, x] = corner_ + box.corner;
+  return {layout_, z, narrow(y), narrow(x), narrow(box.shape.height), narrow(box.shape.width)};
 }
-
-kernels::VolumeWindow window_on(const kernels::VolumeLayout& layout, Point corner, Shape shape) {
-  return {layout,
-          corner.z,
-          static_cast<int>(corner.y),
-          static_cast<int>(corner.x),
-          static_cast<int>(shape.height),
-          static_cast<int>(shape.width)};
-}
-
-Point output_in_box(const Geometry& geometry) {
-  const Point box = geometry.point(&GridAxis::box_start);
-  const Point output = geometry.output.corner;
-  return {output.z - box.z, output.y - box.y, output.x - box.x};
-}
-
-}  // namespace
 
 VolumePort::VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout,
                        const Geometry& geometry, const Options& options)
     : device_(device),
       shape_(geometry.volume_shape()),
-      whole_(window_on(layout, {}, geometry.box())),
-      output_(window_on(layout, output_in_box(geometry), shape_)),
+      layout_(layout),
+      corner_(geometry.output.corner - geometry.point(&GridAxis::box_start)),
       stages_whole_volume_(options.overlap_transfers && !device.runs_on_host()),
       threads_(options.threads),
       staging_(device, device.runs_on_host() ? 0 : staging_size(geometry, stages_whole_volume_)),
       pinned_planes_(device, shape_.plane_size()) {}
 
-std::size_t VolumePort::bytes(const Geometry& geometry, bool overlap_transfers) {
-  return float_bytes(staging_size(geometry, overlap_transfers));
+Index VolumePort::staging_size(const Geometry& geometry, bool whole_volume) {
+  return std::max(geometry.box().plane_size(), whole_volume ? geometry.volume_shape().size() : 0);
 }
 
 void VolumePort::write_plane(kernels::ImportVolume import, Index z, const float* host) {
@@ -57,8 +42,7 @@ void VolumePort::write_plane(kernels::ImportVolume import, Index z, const float*
 
 void VolumePort::export_planes(const float* volume, const float* factors, Index z, Index count,
                                float* target) {
-  kernels::VolumeWindow window = output_;
-  window.first_slice += z;
+  const kernels::VolumeWindow window = window_on({{z, 0, 0}, shape_});
   device_.await_downloads();
   device_.map(kernels::ExportVolume{window, volume, factors, target},
               {count * window.height, window.width});
@@ -81,8 +65,6 @@ void VolumePort::read_planes(const float* volume, const float* factors, Index z,
 /// fault of a fresh array. Here all threads copy one plane while the next comes down.
 void VolumePort::read_through_pinned(const float* volume, const float* factors, Index z,
                                      Index count, float* host) {
-  // Enough that waking a thread costs little beside copying it.
-  constexpr Index kPiece = Index{1} << 16;
   const Index size = shape_.plane_size();
   const auto fetch = [&](Index plane) {
     std::shared_ptr<float> pinned = pinned_planes_.take();
@@ -95,10 +77,8 @@ void VolumePort::read_through_pinned(const float* volume, const float* factors, 
     device_.synchronize();
     const std::shared_ptr<float> arrived = std::move(next);
     next = plane + 1 < count ? fetch(plane + 1) : nullptr;
-    Team(threads_).for_each(divide_rounding_up(size, kPiece), [&](Index piece, int /*thread*/) {
-      const Index first = piece * kPiece;
-      std::copy_n(arrived.get() + first, std::min(kPiece, size - first),
-                  host + plane * size + first);
+    Team(threads_).for_each_range(size, 1, [&](Index first, Index end) {
+      std::copy(arrived.get() + first, arrived.get() + end, host + plane * size + first);
     });
   }
 }

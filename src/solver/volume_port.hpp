@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "src/device/device_array.hpp"
 #include "src/device/host_pool.hpp"
@@ -14,12 +13,12 @@ class VolumePort {
  public:
   VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout, const Geometry& geometry,
              const Options& options);
-  /// What it takes on a GPU. On the host it takes nothing.
-  static std::size_t bytes(const Geometry& geometry, bool overlap_transfers);
+  /// The floats that it takes on a GPU. On the host it takes nothing.
+  static Index staging_size(const Geometry& geometry, bool whole_volume);
 
-  /// The output's part of the stored volume, and the whole of it.
-  [[nodiscard]] kernels::VolumeWindow output() const { return output_; }
-  [[nodiscard]] kernels::VolumeWindow whole() const { return whole_; }
+  /// A box of the stored volume, counted from the output's corner.
+  [[nodiscard]] kernels::VolumeWindow window_on(const Box& box) const;
+  [[nodiscard]] kernels::VolumeWindow output() const { return window_on({{}, shape_}); }
 
   /// Runs `import` on plane z of its window, with `host` as its source.
   void write_plane(kernels::ImportVolume import, Index z, const float* host);
@@ -38,8 +37,9 @@ class VolumePort {
 
   ComputeDevice& device_;
   Shape shape_;
-  kernels::VolumeWindow whole_;
-  kernels::VolumeWindow output_;
+  kernels::VolumeLayout layout_;
+  /// Where the output begins in the stored volume.
+  Point corner_;
   bool stages_whole_volume_;
   int threads_;
   DeviceArray<float> staging_;

@@ -68,17 +68,12 @@ class LightMap {
       shares.push_back(share_in({real(at.y), real(at.x), radius}));
     });
     const double least = std::ranges::max(shares) - kAsGood;
-    Position sum;
-    double weights = 0;
-    for_each_point(all, [&](Point at) {
-      const double weight = std::max(shares[at.y * width_ + at.x] - least, 0.0);
-      sum = {sum.y + weight * real(at.y), sum.x + weight * real(at.x)};
-      weights += weight;
-    });
-    const Disc disc{sum.y / weights, sum.x / weights, radius};
+    const auto lead = [&](Point at) { return shares[at.y * width_ + at.x] - least; };
+    const std::array centre = centroid_of(all, lead).value();
+    const Disc disc{centre[1], centre[2], radius};
     double slack = 0;
     for_each_point(all, [&](Point at) {
-      if (shares[at.y * width_ + at.x] <= least) return;
+      if (lead(at) <= 0) return;
       slack = std::max(slack, std::hypot(real(at.y) - disc.y, real(at.x) - disc.x));
     });
     // Binning blurs the light by about a bin.
@@ -101,18 +96,18 @@ class LightMap {
 
 /// Blurred by a bin, a bead is explained by the nearest of the few depths.
 Stack blurred(StackView image) {
-  Stack result(image.shape);
   const Shape& shape = image.shape;
-  for_each_point({{}, shape}, [&](Point at) {
+  return stack_of({{}, shape}, [&](Point at) {
     const float own = image(0, at.y, at.x);
+    float sum = 0;
     for_each_point({{0, -1, -1}, {1, 3, 3}}, [&](Point step) {
       const float other = image(0, std::clamp<Index>(at.y + step.y, 0, shape.height - 1),
                                 std::clamp<Index>(at.x + step.x, 0, shape.width - 1));
       const float weight = (step.y == 0 ? 0.5F : 0.25F) * (step.x == 0 ? 0.5F : 0.25F);
-      result.mutable_view()(0, at.y, at.x) += weight * (std::isnan(other) ? own : other);
+      sum += weight * (std::isnan(other) ? own : other);
     });
+    return sum;
   });
-  return result;
 }
 
 /// Any one view can be explained by a voxel whose other views miss the frame, so the specimen is

@@ -1,7 +1,6 @@
 #include "src/survey/lenslets.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "src/base/box.hpp"
@@ -20,8 +19,7 @@ Spot take_spot(MutableStackView image, Point seed, float floor) {
   Spot spot;
   std::vector<Point> open;
   const auto take = [&](Point at) {
-    if (at.y < 0 || at.y >= image.shape.height || at.x < 0 || at.x >= image.shape.width) return;
-    if (image(0, at.y, at.x) <= floor) return;
+    if (!lies_in(image.shape, at) || image(0, at.y, at.x) <= floor) return;
     const double value = std::exchange(image(0, at.y, at.x), 0.0F);
     spot = {{spot.centre.y + value * real(at.y), spot.centre.x + value * real(at.x)},
             spot.light + value};
@@ -46,7 +44,7 @@ std::vector<Position> spots_of(StackView plane, Point origin) {
       std::max<Index>(std::min(plane.shape.height, plane.shape.width) / kBinsASide, 1);
   Stack bins = binned(plane, bin);
   const std::span<const float> samples = bins.view().samples();
-  const double light = std::accumulate(samples.begin(), samples.end(), 0.0);
+  const double light = sum_of(samples);
   const float floor = kShareOfPeak * std::max(std::ranges::max(samples), 0.0F);
   std::vector<Spot> spots;
   double brightest = 0;

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <map>
-#include <numeric>
+#include <utility>
 
 #include "src/base/box.hpp"
 #include "src/solver/dark_level.hpp"
@@ -171,7 +171,7 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
     }
   });
   if (tiles.empty() || pixels.empty()) return floor;
-  floor.mean = std::accumulate(tiles.begin(), tiles.end(), 0.0) / real(std::ssize(tiles));
+  floor.mean = mean_of(tiles);
   settle_level(tiles, std::sqrt(noise.variance) / real(side), floor);
 
   floor.offset = floor.level;

@@ -1,7 +1,6 @@
 #include "src/survey/trial.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "kernels/elementary.hpp"
 #include "src/solver/plan_internals.hpp"
@@ -14,10 +13,6 @@ namespace {
 constexpr int kHeldOutOneIn = 16;
 /// This many go as far as 1500 plain iterations. Beyond that, errors in the PSF outweigh any gain.
 constexpr int kMostIterations = 60;
-
-double mean_of(const std::vector<double>& terms) {
-  return std::accumulate(terms.begin(), terms.end(), 0.0) / real(std::ssize(terms));
-}
 
 /// Whether the terms have risen by more than the standard error of that rise.
 bool has_risen(const std::vector<double>& before, const std::vector<double>& after) {

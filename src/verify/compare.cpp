@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
 #include "src/verify/positions.hpp"
 
 namespace rldecon::verify {
@@ -64,27 +64,7 @@ Difference compare(StackView actual, StackView expected) {
   return result;
 }
 
-double correlation(StackView a, StackView b) {
-  require_same_shape(a, b);
-  const auto count = static_cast<double>(a.shape.size());
-  const double mean_a = total(a) / count;
-  const double mean_b = total(b) / count;
-  double aa = 0;
-  double ab = 0;
-  double bb = 0;
-  for (Index i = 0; i < a.shape.size(); ++i) {
-    const double from_a = a.data[i] - mean_a;
-    const double from_b = b.data[i] - mean_b;
-    aa += from_a * from_a;
-    ab += from_a * from_b;
-    bb += from_b * from_b;
-  }
-  return ab / std::sqrt(aa * bb);
-}
-
-double total(StackView stack) {
-  return std::accumulate(stack.samples().begin(), stack.samples().end(), 0.0);
-}
+double total(StackView stack) { return sum_of(stack.samples()); }
 
 double inner_product(StackView a, StackView b) {
   require_same_shape(a, b);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "rldecon/stack.hpp"
 
 // Measures of how two stacks differ. Each throws InputError if the stacks' shapes differ.
@@ -27,12 +25,6 @@ Difference compare(StackView actual, StackView expected);
 inline double relative_l2(StackView actual, StackView expected) {
   return compare(actual, expected).relative_l2;
 }
-
-/// The larger of two errors. Unlike std::max, it never drops a NaN.
-inline double worse(double a, double b) { return std::isnan(a) || a > b ? a : b; }
-
-/// Pearson's coefficient. NaN if either side is constant or not finite.
-double correlation(StackView a, StackView b);
 
 /// These two accumulate in float64.
 double total(StackView stack);

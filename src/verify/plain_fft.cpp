@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory>
 #include <numbers>
 
 #include "src/base/team.hpp"
@@ -31,6 +32,85 @@ std::complex<double> root_of_unity(Index power, Index order) {
   return std::polar(1.0, -2 * std::numbers::pi * turns);
 }
 
+/// The forward transform of several lines at once. Sample i of line l is at [i * lines + l].
+class LineTransform {
+ public:
+  explicit LineTransform(Index length) : length_(length), factors_(prime_factors(length)) {
+    if (factors_.empty() || factors_.back() <= kLargestDirectFactor) {
+      for (Index i = 0; i < length; ++i) roots_.push_back(root_of_unity(i, length));
+      return;
+    }
+    const auto padded = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(2 * length - 1)));
+    padded_ = std::make_unique<LineTransform>(padded);
+    chirp_spectrum_.resize(padded);
+    for (Index i = 0; i < length; ++i) {
+      chirp_.push_back(root_of_unity(i * i, 2 * length));
+      chirp_spectrum_[i] = std::conj(chirp_[i]) / static_cast<double>(padded);
+      chirp_spectrum_[(padded - i) % padded] = chirp_spectrum_[i];
+    }
+    Bins scratch;
+    padded_->by_factors(chirp_spectrum_, scratch);
+  }
+
+  void apply(Bins& samples, Bins& scratch) const {
+    if (padded_) return by_chirp(samples, scratch);
+    by_factors(samples, scratch);
+  }
+
+ private:
+  // Stockham's algorithm: each pass splits every one of `done` transforms into `radix` shorter
+  // ones.
+  void by_factors(Bins& samples, Bins& scratch) const {
+    const Index lines = std::ssize(samples) / length_;
+    scratch.resize(samples.size());
+    Index done = 1;
+    for (const Index radix : factors_) {
+      const Index shorter = length_ / done / radix;
+      const Index run = done * lines;
+      std::ranges::fill(scratch, std::complex<double>{});
+      for (Index j = 0; j < shorter; ++j) {
+        for (Index k = 0; k < radix; ++k) {
+          std::complex<double>* target = &scratch[(j * radix + k) * run];
+          for (Index i = j; i < shorter * radix; i += shorter) {
+            const std::complex<double> root = roots_[done * i * k % length_];
+            const std::complex<double>* source = &samples[i * run];
+            for (Index q = 0; q < run; ++q) target[q] += times(root, source[q]);
+          }
+        }
+      }
+      samples.swap(scratch);
+      done *= radix;
+    }
+  }
+
+  // Bluestein's algorithm writes the transform as a convolution with a chirp. The inverse transform
+  // within that convolution is computed as conj(FFT(conj(x))).
+  void by_chirp(Bins& samples, Bins& scratch) const {
+    const std::size_t lines = samples.size() / chirp_.size();
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      samples[i] = times(samples[i], chirp_[i / lines]);
+    }
+    samples.resize(chirp_spectrum_.size() * lines);
+    padded_->by_factors(samples, scratch);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      samples[i] = std::conj(times(samples[i], chirp_spectrum_[i / lines]));
+    }
+    padded_->by_factors(samples, scratch);
+    samples.resize(chirp_.size() * lines);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      samples[i] = times(std::conj(samples[i]), chirp_[i / lines]);
+    }
+  }
+
+  Index length_;
+  std::vector<Index> factors_;
+  Bins roots_;
+  // These members serve Bluestein's algorithm, which is used for lengths with a large prime factor.
+  std::unique_ptr<LineTransform> padded_;
+  Bins chirp_;
+  Bins chirp_spectrum_;
+};
+
 /// Transforms `count` lines, read by load(line, i), and gives the first `kept` results of each to
 /// store(line, i, value).
 template <class Load, class Store>
@@ -56,8 +136,9 @@ void transform_lines(const LineTransform& transform, Index length, Index kept, I
 }
 
 /// Transforms in place along the axis whose samples lie `stride` apart.
-void transform_axis(const LineTransform& transform, Index length, Index stride, Bins& bins) {
+void transform_axis(Index length, Index stride, Bins& bins) {
   if (length == 1) return;
+  const LineTransform transform(length);
   for (Index block = 0; block < std::ssize(bins); block += length * stride) {
     std::complex<double>* first = &bins[block];
     transform_lines(
@@ -69,111 +150,35 @@ void transform_axis(const LineTransform& transform, Index length, Index stride, 
 
 }  // namespace
 
-LineTransform::LineTransform(Index length) : length_(length), factors_(prime_factors(length)) {
-  if (factors_.empty() || factors_.back() <= kLargestDirectFactor) {
-    for (Index i = 0; i < length; ++i) roots_.push_back(root_of_unity(i, length));
-    return;
-  }
-  const auto padded = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(2 * length - 1)));
-  padded_ = std::make_unique<LineTransform>(padded);
-  chirp_spectrum_.resize(padded);
-  for (Index i = 0; i < length; ++i) {
-    chirp_.push_back(root_of_unity(i * i, 2 * length));
-    chirp_spectrum_[i] = std::conj(chirp_[i]) / static_cast<double>(padded);
-    chirp_spectrum_[(padded - i) % padded] = chirp_spectrum_[i];
-  }
-  Bins scratch;
-  padded_->by_factors(chirp_spectrum_, scratch);
-}
-
-void LineTransform::apply(Bins& samples, Bins& scratch) const {
-  if (padded_) {
-    by_chirp(samples, scratch);
-  } else {
-    by_factors(samples, scratch);
-  }
-}
-
-// Stockham's algorithm: each pass splits every one of `done` transforms into `radix` shorter ones.
-void LineTransform::by_factors(Bins& samples, Bins& scratch) const {
-  const Index lines = std::ssize(samples) / length_;
-  scratch.resize(samples.size());
-  Index done = 1;
-  for (const Index radix : factors_) {
-    const Index shorter = length_ / done / radix;
-    const Index run = done * lines;
-    std::ranges::fill(scratch, std::complex<double>{});
-    for (Index j = 0; j < shorter; ++j) {
-      for (Index k = 0; k < radix; ++k) {
-        std::complex<double>* target = &scratch[(j * radix + k) * run];
-        for (Index i = j; i < shorter * radix; i += shorter) {
-          const std::complex<double> root = roots_[done * i * k % length_];
-          const std::complex<double>* source = &samples[i * run];
-          for (Index q = 0; q < run; ++q) target[q] += times(root, source[q]);
-        }
-      }
-    }
-    samples.swap(scratch);
-    done *= radix;
-  }
-}
-
-// Bluestein's algorithm writes the transform as a convolution with a chirp. The inverse transform
-// within that convolution is computed as conj(FFT(conj(x))).
-void LineTransform::by_chirp(Bins& samples, Bins& scratch) const {
-  const std::size_t lines = samples.size() / chirp_.size();
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    samples[i] = times(samples[i], chirp_[i / lines]);
-  }
-  samples.resize(chirp_spectrum_.size() * lines);
-  padded_->by_factors(samples, scratch);
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    samples[i] = std::conj(times(samples[i], chirp_spectrum_[i / lines]));
-  }
-  padded_->by_factors(samples, scratch);
-  samples.resize(chirp_.size() * lines);
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    samples[i] = times(std::conj(samples[i]), chirp_[i / lines]);
-  }
-}
-
-PlainFft::PlainFft(Shape grid)
-    : grid_(grid),
-      half_width_(grid.width / 2 + 1),
-      along_z_(grid.depth),
-      along_y_(grid.height),
-      along_x_(grid.width) {}
-
-void PlainFft::transform_columns_and_depth(Bins& bins) const {
-  transform_axis(along_y_, grid_.height, half_width_, bins);
-  transform_axis(along_z_, grid_.depth, grid_.height * half_width_, bins);
-}
-
-Bins PlainFft::forward(std::span<const double> samples) const {
-  const Index rows = grid_.depth * grid_.height;
-  Bins bins(rows * half_width_);
+Bins rfftn(std::span<const double> samples, Shape grid) {
+  const Index half_width = grid.width / 2 + 1;
+  const Index rows = grid.depth * grid.height;
+  Bins bins(rows * half_width);
   transform_lines(
-      along_x_, grid_.width, half_width_, rows,
-      [&](Index row, Index x) { return samples[row * grid_.width + x]; },
-      [&](Index row, Index x, std::complex<double> value) { bins[row * half_width_ + x] = value; });
-  transform_columns_and_depth(bins);
+      LineTransform(grid.width), grid.width, half_width, rows,
+      [&](Index row, Index x) { return samples[row * grid.width + x]; },
+      [&](Index row, Index x, std::complex<double> value) { bins[row * half_width + x] = value; });
+  transform_axis(grid.height, half_width, bins);
+  transform_axis(grid.depth, grid.height * half_width, bins);
   return bins;
 }
 
 // The result is real, so it equals the forward transform of the conjugated bins, divided by the
 // grid's size.
-std::vector<double> PlainFft::inverse(Bins bins) const {
+std::vector<double> irfftn(Bins bins, Shape grid) {
+  const Index half_width = grid.width / 2 + 1;
   for (std::complex<double>& bin : bins) bin = std::conj(bin);
-  transform_columns_and_depth(bins);
-  std::vector<double> samples(grid_.size());
+  transform_axis(grid.height, half_width, bins);
+  transform_axis(grid.depth, grid.height * half_width, bins);
+  std::vector<double> samples(grid.size());
   transform_lines(
-      along_x_, grid_.width, grid_.width, grid_.depth * grid_.height,
+      LineTransform(grid.width), grid.width, grid.width, grid.depth * grid.height,
       [&](Index row, Index x) {
-        return x < half_width_ ? bins[row * half_width_ + x]
-                               : std::conj(bins[row * half_width_ + grid_.width - x]);
+        return x < half_width ? bins[row * half_width + x]
+                              : std::conj(bins[row * half_width + grid.width - x]);
       },
       [&](Index row, Index x, std::complex<double> value) {
-        samples[row * grid_.width + x] = value.real() / static_cast<double>(grid_.size());
+        samples[row * grid.width + x] = value.real() / static_cast<double>(grid.size());
       });
   return samples;
 }

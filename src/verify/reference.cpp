@@ -46,6 +46,9 @@ Shape reference_grid(Shape psf, Shape frame, const Options& options) {
           frame.width + kernel.width - 1};
 }
 
+/// An image of depth 1 is repeated for every slice of the frame.
+float pixel_of(StackView image, Point at) { return image(at.z % image.shape.depth, at.y, at.x); }
+
 double sum_of(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
@@ -70,11 +73,18 @@ void scale_bins(Bins& bins, double factor) {
 
 }  // namespace
 
+/// value(point) on the frame, and 0 on the rest of the grid.
+template <class Value>
+Reference::Image Reference::on_grid(Value value) const {
+  Image result(grid_.size());
+  for_each_point(frame_, [&](Point at) { result[index_in(grid_, at)] = value(at); });
+  return result;
+}
+
 Reference::Reference(const PlaneSource& psf, Shape frame, Options options)
     : options_(checked_for_reference(std::move(options))),
       frame_(frame),
       grid_(reference_grid(psf.shape, frame, options_)),
-      fft_(grid_),
       output_{{}, frame} {
   prepare_kernels(psf);
   prepare_support();
@@ -99,10 +109,10 @@ void Reference::prepare_kernels(const PlaneSource& psf) {
       for (double& value : kernel) value = std::max(value, 0.0);
     }
     kernel_sums_.push_back(sum_of(kernel));
-    spectra_.push_back(fft_.forward(rolled_onto(kernel, shape, grid_, negated(origin))));
+    spectra_.push_back(rfftn(rolled_onto(kernel, shape, grid_, negated(origin)), grid_));
     if (centered()) continue;
     std::ranges::reverse(kernel);
-    reversed_spectra_.push_back(fft_.forward(kernel));
+    reversed_spectra_.push_back(rfftn(kernel, grid_));
   }
 
   Normalize normalize = options_.psf.normalize;
@@ -119,24 +129,18 @@ void Reference::prepare_kernels(const PlaneSource& psf) {
 }
 
 void Reference::prepare_support() {
-  if (const auto* mask = std::get_if<StackView>(&options_.support)) {
-    support_ = on_grid(*mask);
-  } else if (const auto* disc = std::get_if<Disc>(&options_.support)) {
-    support_.resize(grid_.size());
-    for_each_point(frame_, [&](Point at) {
-      const double dy = static_cast<double>(at.y) - disc->y;
-      const double dx = static_cast<double>(at.x) - disc->x;
-      support_[index_in(grid_, at)] = dy * dy + dx * dx <= disc->radius * disc->radius ? 1 : 0;
-    });
-  } else {
-    return;
-  }
+  if (options_.support.index() == 0) return;
+  support_ = on_grid([&](Point at) {
+    const auto* disc = std::get_if<Disc>(&options_.support);
+    if (disc == nullptr) return pixel_of(std::get<StackView>(options_.support), at) != 0;
+    const double dy = static_cast<double>(at.y) - disc->y;
+    const double dx = static_cast<double>(at.x) - disc->x;
+    return dy * dy + dx * dx <= disc->radius * disc->radius;
+  });
   Point low{frame_.depth, frame_.height, frame_.width};
   Point high;
   for_each_point(frame_, [&](Point at) {
-    double& inside = support_[index_in(grid_, at)];
-    if (inside == 0) return;
-    inside = 1;
+    if (support_[index_in(grid_, at)] == 0) return;
     low = {std::min(low.z, at.z), std::min(low.y, at.y), std::min(low.x, at.x)};
     high = {std::max(high.z, at.z), std::max(high.y, at.y), std::max(high.x, at.x)};
   });
@@ -144,11 +148,9 @@ void Reference::prepare_support() {
 }
 
 void Reference::prepare_weights(StackView frame) {
-  seen_ = options_.mask ? on_grid(*options_.mask) : on_grid(1.0);
-  for_each_point(frame_, [&](Point at) {
-    double& seen = seen_[index_in(grid_, at)];
-    const bool saturated = options_.saturation && frame(at.z, at.y, at.x) >= *options_.saturation;
-    seen = seen != 0 && !saturated ? 1 : 0;
+  seen_ = on_grid([&](Point at) {
+    const bool saturated = options_.saturation && pixel_of(frame, at) >= *options_.saturation;
+    return !saturated && (!options_.mask || pixel_of(*options_.mask, at) != 0);
   });
   weights_.assign(spectra_.size(), support_.empty() ? Image(grid_.size(), 1.0) : support_);
   if (!support_.empty()) {
@@ -156,7 +158,7 @@ void Reference::prepare_weights(StackView frame) {
     const double least = kLeastReach * std::ranges::max(reach);
     for (std::size_t i = 0; i < reach.size(); ++i) seen_[i] *= reach[i] > least ? 1 : 0;
   }
-  const Bins seen_bins = fft_.forward(seen_);
+  const Bins seen_bins = rfftn(seen_, grid_);
   for (std::size_t k = 0; k < weights_.size(); ++k) {
     const Image sensitivity = back_project(seen_bins, k);
     for (std::size_t i = 0; i < sensitivity.size(); ++i) {
@@ -170,9 +172,9 @@ void Reference::start(StackView frame, const Start& start) {
   if (std::holds_alternative<WarmStart>(start) || std::holds_alternative<CardStackView>(start)) {
     throw InputError("the float64 reference has no warm start, and reads no GPU memory");
   }
-  measured_ = on_grid(frame);
+  measured_ = on_grid([&](Point at) { return pixel_of(frame, at); });
   const auto* background = std::get_if<StackView>(&options_.background);
-  background_ = background != nullptr ? on_grid(*background)
+  background_ = background != nullptr ? on_grid([&](Point at) { return pixel_of(*background, at); })
                                       : Image(grid_.size(), std::get<float>(options_.background));
   estimate_.assign(spectra_.size(), Image(grid_.size(), 1.0));
   const auto confine = [&] {
@@ -191,7 +193,7 @@ void Reference::start(StackView frame, const Start& start) {
     const double unit_light = dot(project(estimate_), seen_);
     level = unit_light > 0 ? light / unit_light : 0;
   } else {
-    seen_ = on_grid(1.0);
+    seen_ = on_grid([](Point /*at*/) { return 1; });
   }
   if (const auto* value = std::get_if<float>(&start)) level = *value;
   for (Image& image : estimate_) std::ranges::fill(image, level);
@@ -209,7 +211,7 @@ void Reference::iterate(int count) {
       take_fast_step();
       continue;
     }
-    const Bins ratio_bins = fft_.forward(ratio());
+    const Bins ratio_bins = rfftn(ratio(), grid_);
     for (std::size_t k = 0; k < estimate_.size(); ++k) {
       const Image factor = back_project(ratio_bins, k);
       for (Index i = 0; i < grid_.size(); ++i) {
@@ -226,7 +228,7 @@ void Reference::take_fast_step() {
   const double length = 4 * n * (2 * n + 1) / ((n + 1) * (2 * n + 3));
   const Volume start = estimate_;
   const Image first_ratio = ratio();
-  const Bins ratio_bins = fft_.forward(first_ratio);
+  const Bins ratio_bins = rfftn(first_ratio, grid_);
   for (std::size_t k = 0; k < estimate_.size(); ++k) {
     const Image factor = back_project(ratio_bins, k);
     for (Index i = 0; i < grid_.size(); ++i) {
@@ -268,23 +270,13 @@ Reference::Image Reference::model() const {
   return model;
 }
 
-double Reference::divergence() const {
-  const Image fitted = model();
-  double total = 0;
-  for (Index i = 0; i < grid_.size(); ++i) {
-    const double y = measured_[i];
-    total += seen_[i] * (fitted[i] - y) + (y > 0 ? y * std::log(y / fitted[i]) : 0);
-  }
-  return total;
-}
-
 Reference::Image Reference::project(const Volume& volume) const {
   Bins sum(spectra_.front().size());
   for (std::size_t k = 0; k < volume.size(); ++k) {
-    const Bins bins = fft_.forward(volume[k]);
+    const Bins bins = rfftn(volume[k], grid_);
     for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += times(spectra_[k][i], bins[i]);
   }
-  return fft_.inverse(std::move(sum));
+  return irfftn(std::move(sum), grid_);
 }
 
 Reference::Image Reference::back_project(const Bins& image, std::size_t kernel) const {
@@ -293,24 +285,9 @@ Reference::Image Reference::back_project(const Bins& image, std::size_t kernel) 
     product[i] =
         times(image[i], centered() ? std::conj(spectra_[kernel][i]) : reversed_spectra_[kernel][i]);
   }
-  Image result = fft_.inverse(std::move(product));
+  Image result = irfftn(std::move(product), grid_);
   if (options_.psf.convention != Convention::flfm) return result;
   return rolled_onto(result, grid_, grid_, middle_of(grid_));  // NumPy's fftshift
-}
-
-/// An image of depth 1 is repeated for every slice of the frame. The grid is 0 outside the frame.
-Reference::Image Reference::on_grid(StackView image) const {
-  Image result(grid_.size());
-  for_each_point(frame_, [&](Point at) {
-    result[index_in(grid_, at)] = image(at.z % image.shape.depth, at.y, at.x);
-  });
-  return result;
-}
-
-Reference::Image Reference::on_grid(double level) const {
-  Image result(grid_.size());
-  for_each_point(frame_, [&](Point at) { result[index_in(grid_, at)] = level; });
-  return result;
 }
 
 Shape Reference::volume_shape() const {
@@ -346,14 +323,6 @@ Stack Reference::volume() const {
     voxels[voxel] = static_cast<float>(estimate_[k][on_grid]);
   });
   return result;
-}
-
-Stack reference_deconvolve(StackView frame, StackView psf, const Options& options,
-                           const RunOptions& run) {
-  Reference reference(planes_of(psf), frame.shape, options);
-  reference.start(frame, run.start);
-  reference.iterate(run.iterations);
-  return reference.volume();
 }
 
 }  // namespace rldecon::verify

@@ -24,10 +24,11 @@ class Reference {
   void iterate(int count = 1);
   /// The estimate, rounded to float32.
   [[nodiscard]] Stack volume() const;
-  /// The I-divergence between the frame and the estimate's model, over the pixels in the fit.
-  [[nodiscard]] double divergence() const;
 
  private:
+  /// Tests measure the fit with this. It is in tests/support.
+  friend double divergence_of(const Reference& reference);
+
   /// Samples that cover the whole grid, in row-major order.
   using Image = std::vector<double>;
   /// One image for each kernel.
@@ -38,8 +39,8 @@ class Reference {
   void prepare_support();
   void prepare_weights(StackView frame);
   void load_estimate(const PlaneSource& start);
-  [[nodiscard]] Image on_grid(StackView image) const;
-  [[nodiscard]] Image on_grid(double level) const;
+  template <class Value>
+  [[nodiscard]] Image on_grid(Value value) const;
   [[nodiscard]] Image project(const Volume& volume) const;
   [[nodiscard]] Image back_project(const Bins& image, std::size_t kernel) const;
   [[nodiscard]] Image model() const;
@@ -53,7 +54,6 @@ class Reference {
   Options options_;
   Shape frame_;
   Shape grid_;
-  PlainFft fft_;
   Box output_;
   std::vector<Bins> spectra_;
   /// The spectra of the kernels reversed in both axes, for the conventions that back-project with
@@ -72,9 +72,5 @@ class Reference {
   Volume growth_;
   int steps_ = 0;
 };
-
-/// What rldecon::deconvolve should return.
-Stack reference_deconvolve(StackView frame, StackView psf, const Options& options = {},
-                           const RunOptions& run = {});
 
 }  // namespace rldecon::verify

@@ -169,16 +169,12 @@ std::vector<Case> full_grid_cases(SelftestScope scope) {
   return cases;
 }
 
-bool suits_fused_engine(const Scene& scene) {
-  return kernels::is_fused_length(scene.volume.height) &&
-         kernels::is_fused_length(scene.volume.width);
-}
-
 std::vector<CudaEngine> engines_to_check(Device device, CudaEngine wanted, const Scene& scene) {
   if (device.kind == DeviceKind::cpu) return {wanted};
   std::vector<CudaEngine> engines;
   if (wanted != CudaEngine::fused) engines.push_back(CudaEngine::cufft);
-  if (wanted != CudaEngine::cufft && suits_fused_engine(scene)) {
+  if (wanted != CudaEngine::cufft && kernels::is_fused_length(scene.volume.height) &&
+      kernels::is_fused_length(scene.volume.width)) {
     engines.push_back(CudaEngine::fused);
   }
   return engines;

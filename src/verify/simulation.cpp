@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "rldecon/error.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/verify/positions.hpp"
 #include "src/verify/random.hpp"
 
@@ -35,21 +35,118 @@ std::uint64_t unsigned_of(Index value) { return static_cast<std::uint64_t>(value
 
 void check_scene(const Scene& scene, Shape psf) {
   for (const Shape shape : {scene.volume, psf}) {
-    if (std::min({shape.depth, shape.height, shape.width}) < 1) {
-      throw InputError("cannot simulate the shape " + to_string(shape) + ": it is empty");
-    }
+    require(std::min({shape.depth, shape.height, shape.width}) >= 1,
+            "cannot simulate the shape " + to_string(shape) + ": it is empty");
   }
-  if (scene.model == Model::light_field && psf.depth != scene.volume.depth) {
-    throw InputError("a light-field PSF has a plane for each of the " +
-                     std::to_string(scene.volume.depth) + " depths, and " + to_string(psf) +
-                     " does not");
-  }
+  require(scene.model != Model::light_field || psf.depth == scene.volume.depth,
+          "a light-field PSF has a plane for each of the " + std::to_string(scene.volume.depth) +
+              " depths, and " + to_string(psf) + " does not");
   const bool in_range = scene.lenslets >= 1 && scene.frames >= 1 && scene.beads >= 0 &&
                         scene.bead_sigma > 0 && scene.photons >= 0 && scene.background >= 0;
-  if (!in_range || !std::isfinite(scene.bead_sigma + scene.photons + scene.background)) {
-    throw InputError(
-        "a scene needs a lenslet, a frame, a positive bead width, and finite counts of 0 or more");
+  require(
+      in_range && std::isfinite(scene.bead_sigma + scene.photons + scene.background),
+      "a scene needs a lenslet, a frame, a positive bead width, and finite counts of 0 or more");
+}
+
+/// One non-zero pixel of a plane.
+struct Tap {
+  Index y;
+  Index x;
+  double value;
+};
+
+void add_spot(std::vector<Tap>& taps, double y, double x, double sigma, double light) {
+  const std::size_t first = taps.size();
+  const double reach = kSpotReach * sigma;
+  const auto half = static_cast<Index>(std::ceil(reach));
+  double sum = 0;
+  for (Index row = std::llround(y) - half; row <= std::llround(y) + half; ++row) {
+    for (Index column = std::llround(x) - half; column <= std::llround(x) + half; ++column) {
+      const double square =
+          (real(row) - y) * (real(row) - y) + (real(column) - x) * (real(column) - x);
+      if (square > reach * reach) continue;
+      taps.push_back({row, column, portable_exp(-square / (2 * sigma * sigma))});
+      sum += taps.back().value;
+    }
   }
+  for (std::size_t i = first; i < taps.size(); ++i) taps[i].value *= light / sum;
+}
+
+// Each lenslet sits a little off the grid and passes its own share of the light. Away from the
+// middle depth its spot blurs, and moves along the line from the array's centre.
+std::vector<Tap> lenslet_spots(const Scene& scene, Shape shape, Index z) {
+  const int side = scene.lenslets;
+  const Point middle = middle_of(shape);
+  const double half_depth = std::max(real(shape.depth - 1) / 2, 0.5);
+  const double defocus = (real(z) - real(shape.depth - 1) / 2) / half_depth;
+  Random random{scene.seed, kLenslets};
+  const auto position = [&](Index lenslet, Index centre, Index size) {
+    const double pitch = real(size) / (side + 1);
+    const double steps = real(lenslet) - (side - 1) / 2.0 + random.uniform(-0.08, 0.08);
+    return real(centre) + steps * (pitch + defocus * std::min(kParallax * half_depth, pitch / 4));
+  };
+  std::vector<Tap> taps;
+  double sum = 0;
+  for_each_point({1, side, side}, [&](Point lenslet) {
+    const double y = position(lenslet.y, middle.y, shape.height);
+    const double x = position(lenslet.x, middle.x, shape.width);
+    const double share = random.uniform(0.4, 1);
+    add_spot(taps, y, x, 1 + 0.6 * std::abs(defocus), share);
+    sum += share;
+  });
+  for (Tap& tap : taps) tap.value /= sum;
+  return taps;
+}
+
+// The 3D PSF is a tilted hourglass that fades along the optical axis, more slowly on one side.
+std::vector<Tap> defocused_spot(Shape shape, Index z) {
+  const Point middle = middle_of(shape);
+  const auto light = [&](Index plane) {
+    const double widths = real(plane - middle.z) / (plane < middle.z ? 2.0 : 3.0);
+    return widths * widths > kSpotReach * kSpotReach ? 0 : portable_exp(-widths * widths / 2);
+  };
+  double sum = 0;
+  for (Index plane = 0; plane < shape.depth; ++plane) sum += light(plane);
+  std::vector<Tap> taps;
+  const double defocus = real(z - middle.z);
+  if (light(z) > 0) {
+    add_spot(taps, real(middle.y) + 0.2 * defocus, real(middle.x) - 0.1 * defocus,
+             1.2 * std::sqrt(1 + defocus * defocus / 9), light(z) / sum);
+  }
+  return taps;
+}
+
+std::vector<Tap> psf_taps(const Scene& scene, Shape shape, Index z) {
+  std::vector<Tap> taps =
+      scene.model == Model::volume ? defocused_spot(shape, z) : lenslet_spots(scene, shape, z);
+  // Taps wrap around the edges, so that a PSF too small for its spots still sums to 1.
+  for (Tap& tap : taps) {
+    tap = {wrapped(tap.y, shape.height), wrapped(tap.x, shape.width), tap.value};
+  }
+  return taps;
+}
+
+std::vector<Tap> specimen_taps(const Simulation& simulation, const Scene& scene, Index z,
+                               int time) {
+  std::vector<Tap> taps;
+  for (std::size_t i = 0; i < simulation.beads().size(); ++i) {
+    const Point centre = simulation.beads()[i].centre;
+    if (centre.z != z) continue;
+    add_spot(taps, real(centre.y), real(centre.x), scene.bead_sigma,
+             simulation.beads()[i].photons * simulation.activity(i, time));
+  }
+  std::erase_if(taps, [&](const Tap& tap) { return !contains(scene.volume, {z, tap.y, tap.x}); });
+  return taps;
+}
+
+/// Serves planes that are dark but for their taps.
+PlaneSource drawn(Shape shape, std::string name, std::function<std::vector<Tap>(Index z)> taps_of) {
+  const auto read = [shape, taps_of = std::move(taps_of)](Index z, std::span<float> plane) {
+    std::ranges::fill(plane, 0.0F);
+    for (const Tap& tap : taps_of(z))
+      plane[tap.y * shape.width + tap.x] += static_cast<float>(tap.value);
+  };
+  return {shape, read, std::move(name)};
 }
 
 }  // namespace
@@ -111,99 +208,16 @@ double Simulation::activity(std::size_t bead, int time) const {
   return rest + (1 - rest) * flash;
 }
 
-void Simulation::add_spot(std::vector<Tap>& taps, double y, double x, double sigma, double light) {
-  const std::size_t first = taps.size();
-  const double reach = kSpotReach * sigma;
-  const auto half = static_cast<Index>(std::ceil(reach));
-  double sum = 0;
-  for (Index row = std::llround(y) - half; row <= std::llround(y) + half; ++row) {
-    for (Index column = std::llround(x) - half; column <= std::llround(x) + half; ++column) {
-      const double square =
-          (real(row) - y) * (real(row) - y) + (real(column) - x) * (real(column) - x);
-      if (square > reach * reach) continue;
-      taps.push_back({row, column, portable_exp(-square / (2 * sigma * sigma))});
-      sum += taps.back().value;
-    }
-  }
-  for (std::size_t i = first; i < taps.size(); ++i) taps[i].value *= light / sum;
-}
-
-// Each lenslet sits a little off the grid and passes its own share of the light. Away from the
-// middle depth its spot blurs, and moves along the line from the array's centre.
-std::vector<Simulation::Tap> Simulation::lenslet_spots(Index z) const {
-  const int side = scene_.lenslets;
-  const Point middle = middle_of(psf_shape_);
-  const double half_depth = std::max(real(psf_shape_.depth - 1) / 2, 0.5);
-  const double defocus = (real(z) - real(psf_shape_.depth - 1) / 2) / half_depth;
-  Random random{scene_.seed, kLenslets};
-  const auto position = [&](Index lenslet, Index centre, Index size) {
-    const double pitch = real(size) / (side + 1);
-    const double steps = real(lenslet) - (side - 1) / 2.0 + random.uniform(-0.08, 0.08);
-    return real(centre) + steps * (pitch + defocus * std::min(kParallax * half_depth, pitch / 4));
-  };
-  std::vector<Tap> taps;
-  double sum = 0;
-  for_each_point({1, side, side}, [&](Point lenslet) {
-    const double y = position(lenslet.y, middle.y, psf_shape_.height);
-    const double x = position(lenslet.x, middle.x, psf_shape_.width);
-    const double share = random.uniform(0.4, 1);
-    add_spot(taps, y, x, 1 + 0.6 * std::abs(defocus), share);
-    sum += share;
-  });
-  for (Tap& tap : taps) tap.value /= sum;
-  return taps;
-}
-
-// The 3D PSF is a tilted hourglass that fades along the optical axis, more slowly on one side.
-std::vector<Simulation::Tap> Simulation::defocused_spot(Index z) const {
-  const Point middle = middle_of(psf_shape_);
-  const auto light = [&](Index plane) {
-    const double widths = real(plane - middle.z) / (plane < middle.z ? 2.0 : 3.0);
-    return widths * widths > kSpotReach * kSpotReach ? 0 : portable_exp(-widths * widths / 2);
-  };
-  double sum = 0;
-  for (Index plane = 0; plane < psf_shape_.depth; ++plane) sum += light(plane);
-  std::vector<Tap> taps;
-  const double defocus = real(z - middle.z);
-  if (light(z) > 0) {
-    add_spot(taps, real(middle.y) + 0.2 * defocus, real(middle.x) - 0.1 * defocus,
-             1.2 * std::sqrt(1 + defocus * defocus / 9), light(z) / sum);
-  }
-  return taps;
-}
-
-std::vector<Simulation::Tap> Simulation::psf_taps(Index z) const {
-  std::vector<Tap> taps = scene_.model == Model::volume ? defocused_spot(z) : lenslet_spots(z);
-  // Taps wrap around the edges, so that a PSF too small for its spots still sums to 1.
-  for (Tap& tap : taps) {
-    tap = {wrapped(tap.y, psf_shape_.height), wrapped(tap.x, psf_shape_.width), tap.value};
-  }
-  return taps;
-}
-
-std::vector<Simulation::Tap> Simulation::specimen_taps(Index z, int time) const {
-  std::vector<Tap> taps;
-  for (std::size_t i = 0; i < beads_.size(); ++i) {
-    const Point centre = beads_[i].centre;
-    if (centre.z != z) continue;
-    add_spot(taps, real(centre.y), real(centre.x), scene_.bead_sigma,
-             beads_[i].photons * activity(i, time));
-  }
-  std::erase_if(taps, [&](const Tap& tap) { return !contains(scene_.volume, {z, tap.y, tap.x}); });
-  return taps;
-}
-
 PlaneSource Simulation::psf() const {
-  const auto read = [*this](Index z, std::span<float> plane) {
-    std::ranges::fill(plane, 0.0F);
-    for (const Tap& tap : psf_taps(z)) {
-      plane[tap.y * psf_shape_.width + tap.x] += static_cast<float>(tap.value);
-    }
-  };
-  return {psf_shape_, read, "the simulated PSF"};
+  return drawn(psf_shape_, "the simulated PSF",
+               [scene = scene_, shape = psf_shape_](Index z) { return psf_taps(scene, shape, z); });
 }
 
-PlaneSource Simulation::raw_psf(const PsfRecording& recording) const {
+PlaneSource Simulation::raw_psf() const {
+  constexpr double kOffset = 100;
+  constexpr double kReadNoise = 2.5;
+  // The brightest pixel of the stack, above the offset.
+  constexpr double kPeak = 2200;
   const PlaneSource exact = psf();
   std::vector<float> scratch(psf_shape_.plane_size());
   float brightest = 0;
@@ -215,8 +229,8 @@ PlaneSource Simulation::raw_psf(const PsfRecording& recording) const {
     exact.read(z, plane);
     Random random{seed, kPsfNoise, unsigned_of(z)};
     for (float& pixel : plane) {
-      const double photons = random.poisson(pixel * recording.peak / brightest);
-      const double counts = recording.offset + photons + recording.read_noise * random.normal();
+      const double photons = random.poisson(pixel * kPeak / brightest);
+      const double counts = kOffset + photons + kReadNoise * random.normal();
       pixel = static_cast<float>(std::max(std::round(counts), 0.0));
     }
   };
@@ -224,13 +238,8 @@ PlaneSource Simulation::raw_psf(const PsfRecording& recording) const {
 }
 
 PlaneSource Simulation::specimen(int time) const {
-  const auto read = [*this, time](Index z, std::span<float> plane) {
-    std::ranges::fill(plane, 0.0F);
-    for (const Tap& tap : specimen_taps(z, time)) {
-      plane[tap.y * scene_.volume.width + tap.x] += static_cast<float>(tap.value);
-    }
-  };
-  return {scene_.volume, read, "the simulated specimen"};
+  return drawn(scene_.volume, "the simulated specimen",
+               [*this, time](Index z) { return specimen_taps(*this, scene_, z, time); });
 }
 
 PlaneSource Simulation::labels(const Box& box) const {
@@ -270,9 +279,9 @@ Stack Simulation::frame(int time) const {
     }
   };
   std::vector<std::vector<Tap>> kernels(psf_shape_.depth);
-  for (Index z = 0; z < psf_shape_.depth; ++z) kernels[z] = psf_taps(z);
+  for (Index z = 0; z < psf_shape_.depth; ++z) kernels[z] = psf_taps(scene_, psf_shape_, z);
   for (Index z = 0; z < scene_.volume.depth; ++z) {
-    const std::vector<Tap> sources = specimen_taps(z, time);
+    const std::vector<Tap> sources = specimen_taps(*this, scene_, z, time);
     if (scene_.model == Model::light_field) {
       convolve(sources, kernels[z], 0);
       continue;

@@ -39,14 +39,6 @@ struct Scene {
   int frames = 1;
 };
 
-/// How a camera records a PSF from a bead.
-struct PsfRecording {
-  double offset = 100;
-  double read_noise = 2.5;
-  /// The brightest pixel of the stack, above the offset.
-  double peak = 2200;
-};
-
 struct Bead {
   Point centre;
   /// The bead's light at full activity.
@@ -67,7 +59,7 @@ class Simulation {
   /// The PSF is sparse and asymmetric, with its origin in the middle. Each kernel sums to 1.
   [[nodiscard]] PlaneSource psf() const;
   /// The PSF as a camera records it: in whole counts, with an offset, shot noise and read noise.
-  [[nodiscard]] PlaneSource raw_psf(const PsfRecording& recording = {}) const;
+  [[nodiscard]] PlaneSource raw_psf() const;
   /// The true specimen, in camera counts.
   [[nodiscard]] PlaneSource specimen(int time = 0) const;
   [[nodiscard]] Stack frame(int time = 0) const;
@@ -83,18 +75,7 @@ class Simulation {
   [[nodiscard]] double activity(std::size_t bead, int time) const;
 
  private:
-  /// One non-zero pixel of a plane.
-  struct Tap {
-    Index y;
-    Index x;
-    double value;
-  };
-  static void add_spot(std::vector<Tap>& taps, double y, double x, double sigma, double light);
   void place_beads();
-  [[nodiscard]] std::vector<Tap> lenslet_spots(Index z) const;
-  [[nodiscard]] std::vector<Tap> defocused_spot(Index z) const;
-  [[nodiscard]] std::vector<Tap> psf_taps(Index z) const;
-  [[nodiscard]] std::vector<Tap> specimen_taps(Index z, int time) const;
 
   Scene scene_;
   Shape psf_shape_;

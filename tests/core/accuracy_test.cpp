@@ -139,7 +139,7 @@ TEST_CASE("The divergence is that of float64, before the first iteration and aft
   verify::Reference reference(planes_of(sample.psf), sample.frame.shape(), options);
   reference.start(sample.frame);
   for (const double divergence : result.divergence) {
-    CHECK(divergence == Approx(reference.divergence()).epsilon(1e-4));
+    CHECK(divergence == Approx(divergence_of(reference)).epsilon(1e-4));
     reference.iterate();
   }
 }

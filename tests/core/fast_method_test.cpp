@@ -69,7 +69,7 @@ TEST_CASE("The fast method reports the divergence of the volume that it returns"
   verify::Reference reference(planes_of(sample.psf), sample.frame.shape(), options);
   reference.start(sample.frame);
   for (const double divergence : result.divergence) {
-    CHECK(std::abs(divergence / reference.divergence() - 1) < kFastTolerance);
+    CHECK(std::abs(divergence / divergence_of(reference) - 1) < kFastTolerance);
     reference.iterate();
   }
 }

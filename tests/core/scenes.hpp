@@ -10,6 +10,7 @@
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/oracles.hpp"
 
 namespace rldecon::test {
 

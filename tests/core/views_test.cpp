@@ -1,6 +1,6 @@
 #include "src/device/cpu/cpu_device.hpp"
 #include "src/solver/plan_internals.hpp"
-#include "src/solver/psf_trim.hpp"
+#include "src/solver/psf_cleaning.hpp"
 #include "tests/core/light_fields.hpp"
 
 namespace rldecon::test {

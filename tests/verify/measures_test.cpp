@@ -6,6 +6,7 @@
 #include "src/verify/compare.hpp"
 #include "src/verify/selftest.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/oracles.hpp"
 
 namespace rldecon::verify {
 namespace {

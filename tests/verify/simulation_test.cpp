@@ -9,6 +9,7 @@
 #include "src/verify/random.hpp"
 #include "src/verify/statistics.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/oracles.hpp"
 
 namespace rldecon::verify {
 namespace {

@@ -7,7 +7,6 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/base/host_memory.hpp"
-#include "src/convolve/cpu/full_grid.hpp"
 #include "src/convolve/grid.hpp"
 #include "src/device/cpu/cpu_device.hpp"
 
@@ -111,8 +110,6 @@ ForwardTransform::ForwardTransform(Shape grid, int threads)
       std::make_unique<SweepConvolver>(*device_, Workload{.grid = grid, .box = grid, .image = grid},
                                        kernel_set_for(Simd::automatic));
 }
-
-ForwardTransform::~ForwardTransform() = default;
 
 void ForwardTransform::apply(StackView image, float scale, std::span<Bin> bins) {
   if (convolver_) {

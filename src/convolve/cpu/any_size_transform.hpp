@@ -4,17 +4,14 @@
 #include <memory>
 #include <span>
 
-#include "src/device/compute_device.hpp"
+#include "src/convolve/cpu/full_grid.hpp"
 
 // NumPy's rfftn and irfftn, for stored spectra: their grid may have sides that no engine takes.
 namespace rldecon::cpu {
 
-class SweepConvolver;
-
 class ForwardTransform {
  public:
   ForwardTransform(Shape grid, int threads);
-  ~ForwardTransform();
 
   void apply(StackView image, float scale, std::span<std::complex<float>> bins);
 

@@ -1,5 +1,6 @@
 #include "src/convolve/cpu/full_grid.hpp"
 
+#include <algorithm>
 #include <type_traits>
 
 namespace rldecon::cpu {
@@ -9,6 +10,13 @@ using kernels::cpu::ColumnTask;
 using Upcoming = kernels::cpu::UpcomingData::Strips;
 using Work = kernels::cpu::VolumeTask::Work;
 
+/// Enough tasks for each thread that the last ones do not leave most threads waiting.
+constexpr Index kTasksPerThread = 4;
+
+/// Each batch reads the ratio's spectrum and updates the sum once, so larger batches move less.
+/// Beyond this there is little left to gain.
+constexpr Index kScratchBytes = Index{140} << 20;
+
 /// For a batch that does not exist.
 constexpr Index kNoBatch = -1;
 
@@ -17,6 +25,30 @@ Upcoming upcoming_floats(const float* start, Index count) {
 }
 
 }  // namespace
+
+SweepLayout::SweepLayout(const Workload& job, int lane_count, int thread_count)
+    : StripLayout(job, lane_count, thread_count), single_kernel(job.kernels == 1) {
+  // A band's tiles are a stride apart. At an odd number of tiles, they spread over the cache's
+  // sets.
+  const Index tile = Index{element} * element;
+  const auto odd_tiles = [&](Index size) { return (size / tile | 1) * tile; };
+  spectrum_stride = odd_tiles(stored_size(job.grid));
+  slot = stored_size(single_kernel ? job.grid : job.box);
+
+  const Index tasks_wanted = kTasksPerThread * threads;
+  const Index slot_bytes = strips * slot * Index{sizeof(float)};
+  const Index most = std::clamp(
+      std::max(kScratchBytes / slot_bytes, divide_rounding_up(tasks_wanted, slot / tile)), Index{1},
+      job.kernels);
+  batch = divide_rounding_up(job.kernels, divide_rounding_up(job.kernels, most));
+  scratch_stride = odd_tiles(batch * slot);
+  groups = std::min(batch, divide_rounding_up(tasks_wanted, strips));
+}
+
+std::size_t SweepLayout::bytes() const {
+  return float_bytes(kernels_size() + scratch_size() + (1 + groups) * spectrum_size() +
+                     work_lines_size());
+}
 
 SweepConvolver::SweepConvolver(ComputeDevice& device, const Workload& workload,
                                const kernels::cpu::KernelSet& kernel_set)

@@ -9,6 +9,29 @@
 
 namespace rldecon::cpu {
 
+/// The sizes of SweepConvolver's arrays, and how its work is split.
+struct SweepLayout : StripLayout {
+  SweepLayout(const Workload& job, int lane_count, int thread_count);
+
+  [[nodiscard]] Index kernels_size() const { return strips * workload.kernels * line; }
+  [[nodiscard]] Index scratch_size() const { return strips * scratch_stride; }
+  /// One image's spectrum. A single kernel needs none.
+  [[nodiscard]] Index spectrum_size() const { return single_kernel ? 0 : strips * spectrum_stride; }
+  /// All that the convolver allocates.
+  [[nodiscard]] std::size_t bytes() const;
+
+  /// With nothing to sum, a column is multiplied by the kernel where it lies.
+  bool single_kernel;
+  Index spectrum_stride;
+  /// One plane's share of a scratch strip.
+  Index slot;
+  /// How many planes are in the scratch at once.
+  Index batch;
+  Index scratch_stride;
+  /// How many threads may work on one strip, each with a sum of its own.
+  Index groups;
+};
+
 /// Convolves on the full grid, in sweeps over a batch of planes at a time. Its CUDA twins are in
 /// src/convolve/cuda.
 class SweepConvolver final : public FullGridConvolver {

@@ -1,8 +1,86 @@
 #include "src/convolve/cpu/plane_transforms.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <optional>
+
+#include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
 
 namespace rldecon::cpu {
+namespace {
+
+/// The fewest radices whose product is `length`, largest first; of those, the most even.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as there are passes
+std::optional<std::vector<int>> fewest_radices(int length, int largest) {
+  if (length == 1) return std::vector<int>{};
+  std::optional<std::vector<int>> best;
+  for (const int radix : kernels::cpu::kPassRadices) {
+    if (radix > largest || length % radix != 0) continue;
+    auto rest = fewest_radices(length / radix, radix);
+    if (!rest || (best && rest->size() + 1 >= best->size())) continue;
+    rest->insert(rest->begin(), radix);
+    best = std::move(rest);
+  }
+  return best;
+}
+
+std::vector<int> pass_radices(int length) {
+  auto radices = fewest_radices(length, length);
+  if (!radices) throw Error("no transform has the length " + std::to_string(length));
+  return *radices;
+}
+
+/// The best of those that leave the fewest passes.
+int best_turn_radix(int length) {
+  return std::ranges::min(kernels::cpu::kTurnRadices, {}, [length](int radix) {
+    return length % radix == 0 ? pass_radices(length / radix).size() : SIZE_MAX;
+  });
+}
+
+/// The index that `position` holds after decimating in frequency by `radices`.
+int unscrambled(int position, int length, const std::vector<int>& radices) {
+  int index = 0;
+  int weight = 1;
+  for (const int radix : radices) {
+    length /= radix;
+    index += position / length * weight;
+    position %= length;
+    weight *= radix;
+  }
+  return index;
+}
+
+}  // namespace
+
+StripLayout::StripLayout(Workload job, int lane_count, int thread_count)
+    : workload(std::move(job)),
+      lanes(lane_count),
+      threads(thread_count),
+      element(2 * lanes),
+      strips(workload.grid.width / 2 / lanes + 1),
+      line(workload.grid.depth * workload.grid.height * element),
+      work_line(std::max(line, workload.grid.width * element)) {}
+
+kernels::cpu::StoredRows StripLayout::stored_rows(Shape box) const {
+  return {static_cast<int>(box.depth), static_cast<int>(box.height),
+          static_cast<int>(divide_rounding_up(box.height, element) * element)};
+}
+
+Index StripLayout::stored_size(Shape box) const {
+  return box.depth * stored_rows(box).slice_stride * element;
+}
+
+kernels::VolumeLayout StripLayout::volume_layout() const {
+  const Shape& box = workload.box;
+  return {.slices = workload.kernels * box.depth,
+          .bands_per_slice = stored_rows(box).slice_stride / element,
+          .band_shift = std::countr_zero(static_cast<unsigned>(element)),
+          .band_size = static_cast<int>(box.width) * element};
+}
 
 PlaneTransforms::PlaneTransforms(ComputeDevice& device, const StripLayout& layout)
     : layout_(layout),
@@ -64,6 +142,41 @@ kernels::cpu::ColumnTask PlaneTransforms::column_task(float* line) const {
           .grid_height = static_cast<int>(layout_.workload.grid.height),
           .line = line,
           .upcoming = {.strips = {line}, .array_bytes = layout_.line * sizeof(float)}};
+}
+
+LinePlan::LinePlan(int slow, int fast) {
+  const int turn_radix = best_turn_radix(fast);
+  const std::vector<int> slow_radices = pass_radices(slow);
+  std::vector<int> fast_radices = pass_radices(fast / turn_radix);
+  // The last pass is fastest at radix 8.
+  if (const auto eight = std::ranges::find(fast_radices, 8); eight != fast_radices.end()) {
+    std::rotate(eight, eight + 1, fast_radices.end());
+  }
+  add_passes(slow_radices, slow, fast);
+  add_passes(fast_radices, fast, 1);
+  steps_ = {passes_.data(), static_cast<int>(passes_.size()), turn_radix, slow * fast};
+
+  fast_radices.push_back(turn_radix);
+  natural_index_.reserve(static_cast<std::size_t>(steps_.length));
+  for (int position = 0; position < steps_.length; ++position) {
+    natural_index_.push_back(unscrambled(position / fast, slow, slow_radices) * fast +
+                             unscrambled(position % fast, fast, fast_radices));
+  }
+}
+
+void LinePlan::add_passes(const std::vector<int>& radices, int length, int run) {
+  for (const int radix : radices) {
+    auto& twiddles = twiddles_.emplace_back();
+    for (int j = 0; j < length / radix; ++j) {
+      for (int leg = 1; leg < radix; ++leg) {
+        const double angle = -2 * std::numbers::pi * j * leg / length;
+        twiddles.push_back(
+            {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
+      }
+    }
+    passes_.push_back({radix, length * run, run, twiddles.data()});
+    length /= radix;
+  }
 }
 
 }  // namespace rldecon::cpu

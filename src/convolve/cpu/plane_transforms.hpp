@@ -3,10 +3,53 @@
 #include <vector>
 
 #include "kernels/cpu/tasks.hpp"
-#include "src/convolve/cpu/line_plan.hpp"
-#include "src/convolve/cpu/sweep_layout.hpp"
+#include "src/convolve/convolver.hpp"
 
 namespace rldecon::cpu {
+
+/// The passes and twiddles for one line, chosen by rule. The line is a row-major array of
+/// `slow` x `fast` elements that is transformed along both; `slow` is 1 for a single axis.
+class LinePlan {
+ public:
+  LinePlan(int slow, int fast);
+  LinePlan(const LinePlan&) = delete;
+  LinePlan& operator=(const LinePlan&) = delete;
+
+  [[nodiscard]] const kernels::cpu::LineSteps& steps() const { return steps_; }
+  /// For each position of the scrambled line, the row-major index that it holds.
+  [[nodiscard]] const std::vector<int>& natural_index() const { return natural_index_; }
+
+ private:
+  void add_passes(const std::vector<int>& radices, int length, int run);
+
+  std::vector<std::vector<kernels::Complex<float>>> twiddles_;
+  std::vector<kernels::cpu::Pass> passes_;
+  kernels::cpu::LineSteps steps_;
+  std::vector<int> natural_index_;
+};
+
+/// How a grid lies in bands and strips, in the terms of kernels/cpu/tasks.hpp. Sizes and strides
+/// count floats.
+struct StripLayout {
+  StripLayout(Workload job, int lane_count, int thread_count);
+
+  /// The rows that a strip stores for `box`.
+  [[nodiscard]] kernels::cpu::StoredRows stored_rows(Shape box) const;
+  [[nodiscard]] Index stored_size(Shape box) const;
+  /// The volume's layout, but for its column order.
+  [[nodiscard]] kernels::VolumeLayout volume_layout() const;
+  [[nodiscard]] Index work_lines_size() const { return threads * work_line; }
+
+  Workload workload;
+  int lanes;
+  int threads;
+  /// The floats of an element, which is also the rows of a band.
+  int element;
+  Index strips;
+  /// A whole column of the grid.
+  Index line;
+  Index work_line;
+};
 
 /// Strips in memory, `stride` floats apart.
 struct Strips {

@@ -4,8 +4,9 @@
 #include <array>
 #include <chrono>
 #include <cstring>
-#include <numeric>
 
+#include "rldecon/error.hpp"
+#include "rldecon/names.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/base/team.hpp"
 
@@ -70,13 +71,12 @@ class CpuDevice final : public ComputeDevice {
   std::shared_ptr<const Fence> fence() override { return std::make_shared<ClockFence>(); }
 
   double sum(const float* values, Index count) override {
-    const auto totals = in_parts(count, 1, [values](Index first, Index length) {
+    return sum_of(in_parts(count, 1, [values](Index first, Index length) {
       double total = 0;
 #pragma omp simd reduction(+ : total)
       for (Index i = first; i < first + length; ++i) total += values[i];
       return total;
-    });
-    return std::accumulate(totals.begin(), totals.end(), 0.0);
+    }));
   }
 
   void map(const kernels::Map& operation, Extent extent) override {
@@ -86,10 +86,9 @@ class CpuDevice final : public ComputeDevice {
     });
   }
   void reduce(const kernels::Sum& operation, Extent extent, double* total) override {
-    const auto totals = in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
+    *total = sum_of(in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
       return kernel_set_.sum(operation, {extent, first, count});
-    });
-    *total = std::accumulate(totals.begin(), totals.end(), 0.0);
+    }));
   }
   void reduce(const kernels::SumPair& operation, Extent extent, double* totals) override {
     const auto pairs = in_parts(extent.rows, extent.columns, [&](Index first, Index count) {
@@ -136,6 +135,31 @@ class CpuDevice final : public ComputeDevice {
 
 std::unique_ptr<ComputeDevice> make_device(const KernelSet& kernel_set, int threads) {
   return std::make_unique<CpuDevice>(kernel_set, threads);
+}
+
+bool processor_has(Simd simd) {
+#ifdef __x86_64__
+  if (simd == Simd::avx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (simd == Simd::avx512) {
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
+  }
+#endif
+  return simd == Simd::automatic || simd == Simd::portable;
+}
+
+const kernels::cpu::KernelSet& kernel_set_for(Simd simd) {
+  if (!processor_has(simd)) {
+    throw DeviceError("this processor does not have " + to_string(simd) + ". Use --simd auto.");
+  }
+#ifdef __x86_64__
+  const auto chosen = [simd](Simd candidate) {
+    return simd == candidate || (simd == Simd::automatic && processor_has(candidate));
+  };
+  if (chosen(Simd::avx512)) return kernels::cpu::kAvx512Kernels;
+  if (chosen(Simd::avx2)) return kernels::cpu::kAvx2Kernels;
+#endif
+  return kernels::cpu::kPortableKernels;
 }
 
 }  // namespace rldecon::cpu

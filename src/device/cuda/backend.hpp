@@ -47,7 +47,7 @@ void copy_to_host(int gpu, void* host, const void* source, std::size_t bytes);
 void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes);
 /// Waits for every stream of this process on the GPU, whoever made it.
 void finish_all_work(int gpu);
-/// See src/device/fingerprint.hpp.
+/// See src/device/any_stack.hpp.
 std::uint64_t fingerprint(CardStackView stack);
 
 }  // namespace rldecon::cuda

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "rldecon/error.hpp"
-#include "src/device/cuda/library_search.hpp"
 #include "src/device/cuda/loaded_code.hpp"
 
 namespace rldecon::cuda {

@@ -11,7 +11,7 @@
 #include "src/picture/preview.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/survey/psf_sample.hpp"
+#include "src/survey/planes.hpp"
 
 namespace rldecon::job {
 namespace {

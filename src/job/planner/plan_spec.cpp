@@ -9,10 +9,10 @@
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
+#include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/plan_internals.hpp"
-#include "src/solver/support.hpp"
 
 namespace rldecon::job {
 namespace {

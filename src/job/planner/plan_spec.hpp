@@ -8,7 +8,7 @@
 #include "rldecon/plan.hpp"
 #include "src/job/planner/psf.hpp"
 #include "src/options/option.hpp"
-#include "src/solver/support.hpp"
+#include "src/solver/geometry.hpp"
 
 namespace rldecon::job {
 

@@ -36,8 +36,7 @@ class PsfMaker {
 
   MadePsf make() {
     samples_ = request_.kind == PsfKind::beads ? from_beads() : from_model();
-    const psf::Lengths widths =
-        in_units(psf::half_widths(samples_, psf::middle_of(samples_.shape())));
+    const psf::Lengths widths = in_units(psf::half_widths(samples_, middle_of(samples_.shape())));
     measured_[width_key()] = json_of_widths(widths);
     const io::VoxelSize voxel = request_.voxel_size();
     Json record{{"psf", to_string(request_.kind)}};
@@ -85,9 +84,9 @@ class PsfMaker {
       for (const std::filesystem::path& file : source_->info().files) taken.insert(file);
     }
     if (request_.has("output")) (void)io::output_format(request_.text("output"));
-    if (request_.has("preview") && io::lower_case_extension(request_.text("preview")) != ".png") {
-      throw InputError("--preview " + request_.text("preview") + ": the name must end in .png");
-    }
+    require(
+        !request_.has("preview") || io::lower_case_extension(request_.text("preview")) == ".png",
+        "--preview " + request_.text("preview") + ": the name must end in .png");
     const bool has_unknown_file = source_ && source_->info().has_unknown_file;
     for (const char* name : {"output", "preview"}) {
       if (!request_.has(name)) continue;

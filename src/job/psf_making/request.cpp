@@ -1,7 +1,8 @@
-#include "src/job/psf_making/request.hpp"
+#include "src/job/psf_making/make.hpp"
 
 #include <fmt/ranges.h>
 
+#include "src/base/stack_checks.hpp"
 #include "src/psf/models.hpp"
 
 namespace rldecon::job {
@@ -109,9 +110,7 @@ void check_optics(const PsfRequest& request, bool flat, const io::DatasetInfo* l
   }
   const double na = *request.number("na");
   const double index = *request.number("index");
-  if (na >= index) {
-    throw InputError(fmt::format("--na {} must be below the immersion's --index, {}", na, index));
-  }
+  require(na < index, fmt::format("--na {} must be below the immersion's --index, {}", na, index));
   if (request.number("excitation") > request.number("wavelength")) {
     throw InputError(fmt::format(
         "--excitation {} is longer than the emitted --wavelength, {}. Are they swapped? Two-photon "

@@ -1,8 +1,8 @@
 // Arrays coming in through DLPack, and going out.
 #include <cstring>
 
+#include "src/device/any_stack.hpp"
 #include "src/device/cuda/backend.hpp"
-#include "src/device/fingerprint.hpp"
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {

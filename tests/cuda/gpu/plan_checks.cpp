@@ -2,12 +2,13 @@
 #include <complex>
 
 #include "rldecon/rldecon.hpp"
-#include "src/device/fingerprint.hpp"
+#include "src/device/any_stack.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/reference.hpp"
 #include "src/verify/simulation.hpp"
 #include "tests/cuda/gpu/checks.hpp"
 #include "tests/cuda/gpu/engine_rig.hpp"
+#include "tests/support/oracles.hpp"
 
 namespace rldecon::gpu_checks {
 namespace {

@@ -5,6 +5,7 @@
 #include "src/verify/compare.hpp"
 #include "tests/cuda/gpu/checks.hpp"
 #include "tests/cuda/gpu/engine_rig.hpp"
+#include "tests/support/oracles.hpp"
 
 namespace rldecon::gpu_checks {
 namespace {

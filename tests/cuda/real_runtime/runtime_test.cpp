@@ -9,7 +9,6 @@
 #include "src/convolve/cuda/engine.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/device/cuda/cufft_library.hpp"
-#include "src/device/cuda/library_search.hpp"
 #include "src/device/cuda/loaded_code.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scoped_variable.hpp"
