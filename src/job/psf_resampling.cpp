@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "src/base/stack_checks.hpp"
+#include "src/psf/resample.hpp"
 #include "src/psf/spot.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"

@@ -236,7 +236,9 @@ class FolderOutput final : public FrameFiles {
     if (frame == nullptr) {
       // Its input has gone, or has become shorter.
       return old_runs_.contains(run_of(record)) &&
-             (has_other_parameters || std::ranges::count(shared_inputs(), image) > 0);
+             (has_other_parameters || std::ranges::any_of(files_, [&](const auto& own) {
+                return own.second.image == image;
+              }));
     }
     if (!parameters.contains("frame") || image != frame->image) return false;
     const bool has_other_data =

@@ -6,6 +6,7 @@
 
 #include "src/base/box.hpp"
 #include "src/psf/bead_finding.hpp"
+#include "src/psf/resample.hpp"
 #include "src/psf/spot.hpp"
 #include "src/solver/dark_level.hpp"
 #include "src/solver/psf_cleaning.hpp"

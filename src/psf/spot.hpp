@@ -5,7 +5,7 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 
-// Measuring, cropping and resampling the image of a point.
+// Measuring and cropping the image of a point.
 namespace rldecon::psf {
 
 /// A length or a position along each of z, y and x.
@@ -34,18 +34,5 @@ void set_light(MutableStackView stack, double light);
 /// and 99% of the light of its planes. `light` holds each plane's total light, including what falls
 /// outside `psf`.
 Stack trimmed(StackView psf, std::span<const double> light);
-
-/// Where new voxels lie, in the coordinates of the old ones.
-struct Grid {
-  Shape shape;
-  /// The centre of the first new voxel.
-  Lengths first{};
-  Lengths step{1, 1, 1};
-};
-
-/// Gives each new voxel the light that falls within it, by interpolating the running sum along each
-/// axis. There is no light outside `source`. A sharp edge causes ringing, so values may be
-/// negative.
-Stack resampled(StackView source, const Grid& grid);
 
 }  // namespace rldecon::psf

@@ -7,6 +7,7 @@
 #include "src/base/stack_checks.hpp"
 #include "src/convolve/cpu/engine.hpp"
 #include "src/convolve/cuda/engine.hpp"
+#include "src/convolve/views/cost_model.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/solver_setup.hpp"
 

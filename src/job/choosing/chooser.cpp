@@ -8,6 +8,7 @@
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/survey/bad_pixels.hpp"
+#include "src/survey/edges.hpp"
 #include "src/survey/planes.hpp"
 
 namespace rldecon::job {

@@ -12,6 +12,7 @@
 #include "src/solver/dark_level.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/survey/planes.hpp"
+#include "src/survey/psf_sample.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -8,6 +8,7 @@
 #include "src/solver/geometry.hpp"
 #include "src/survey/bad_pixels.hpp"
 #include "src/survey/planes.hpp"
+#include "src/survey/psf_sample.hpp"
 
 namespace rldecon::job {
 

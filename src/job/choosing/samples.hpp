@@ -15,9 +15,7 @@ class FrameSample {
   /// Throws InputError if none of those frames can be used.
   FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, Index most_frames);
 
-  /// A frame that is brighter than most.
-  [[nodiscard]] const Frame& typical_frame() const { return typical_; }
-  /// `box` of that frame, as the camera wrote it.
+  /// `box` of a frame that is brighter than most, as the camera wrote it.
   [[nodiscard]] Stack read(const Box& box) const;
   /// Until this is called, saturated pixels count.
   void mask_from(float saturation) { saturation_ = saturation; }
