@@ -1,4 +1,4 @@
-#include "src/formats/axis_labels.hpp"
+// The letters for the axes of an array, from the letters or words that label them.
 
 #include <algorithm>
 #include <array>
@@ -29,6 +29,23 @@ char letter_of_label(std::string_view label) {
 }
 
 }  // namespace
+
+std::vector<Axis> label_axes(const std::vector<Index>& shape, std::string_view labels) {
+  if (shape.size() < 2 || shape.size() > kMaxAxes) {
+    throw Malformed("the array has {} axes; an image has 2 to {}", shape.size(), kMaxAxes);
+  }
+  const std::size_t outer = shape.size() - 2;
+  check_plane_size(shape[outer], shape[outer + 1]);
+  count_planes(std::span(shape).first(outer));
+
+  const std::string letters = upper_case(labels);
+  const bool fits = letters.size() == shape.size() && letters.ends_with("YX") &&
+                    letters.find_first_not_of("TCZSRIQ") == outer;
+  const std::string names = fits ? letters : std::string(outer, 'Q') + "YX";
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < shape.size(); ++i) axes.push_back({names[i], shape[i]});
+  return axes;
+}
 
 std::string letters_of_labels(const std::vector<std::string>& labels) {
   std::string letters;

@@ -4,10 +4,8 @@
 
 #include "src/formats/folder.hpp"
 #include "src/formats/hdf5/library.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/vendor_files.hpp"
 #include "src/formats/zarr/store.hpp"
 
 namespace rldecon::io {
@@ -61,8 +59,8 @@ std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput open
   DatasetInfo& info = opened.info;
   info.name = name;
   if (info.provenance && !info.provenance->missing.empty()) {
-    info.notes.push_back(std::to_string(info.provenance->missing.size()) +
-                         " of its volumes were never computed and hold zeros");
+    info.notes.push_back(fmt::format("{} of its volumes were never computed and hold zeros",
+                                     info.provenance->missing.size()));
   }
   for (std::string& note : info.notes) note.insert(0, name + ": ");
   return std::make_shared<Dataset>(std::move(info), std::move(opened.reader));
@@ -88,11 +86,7 @@ Index DatasetInfo::size_of(char axis_name) const {
 }
 
 Index DatasetInfo::plane_count() const {
-  std::vector<Index> sizes;
-  for (const Axis& axis : axes) {
-    if (is_outer(axis)) sizes.push_back(axis.size);
-  }
-  return count_planes(sizes);
+  return count_planes(axes, [](const Axis& axis) { return is_outer(axis) ? axis.size : 1; });
 }
 
 Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
@@ -114,15 +108,7 @@ std::size_t Dataset::limit_buffers(ReadLimits limits) const {
   return naming_errors(info_.name, [&] { return reader_->limit_buffers(limits); });
 }
 
-void Dataset::read(Index plane, Window window, std::span<float> samples) const {
-  read_into(plane, window, samples);
-}
-
-void Dataset::read(Index plane, Window window, std::span<double> samples) const {
-  read_into(plane, window, samples);
-}
-
-void Dataset::read_into(Index plane, Window window, const Samples& samples) const {
+void Dataset::read(Index plane, Window window, const Samples& samples) const {
   const Window whole = whole_plane();
   const Index room = samples.visit([](auto span) { return std::ssize(span); });
   if (std::min({plane, window.top, window.left}) < 0 || std::min(window.height, window.width) < 1 ||

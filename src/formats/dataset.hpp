@@ -83,7 +83,6 @@ struct Window {
 };
 
 class PlaneReader;
-class Samples;
 
 /// An open input, read a plane at a time. Any thread may read; calls take turns.
 class Dataset {
@@ -96,15 +95,12 @@ class Dataset {
 
   /// Gives the stored numbers, unscaled. Planes are counted in row-major order over all axes but
   /// Y and X. Throws InputError if the file is damaged there.
-  void read(Index plane, Window window, std::span<float> samples) const;
-  void read(Index plane, Window window, std::span<double> samples) const;
+  void read(Index plane, Window window, const Samples& samples) const;
   [[nodiscard]] Window whole_plane() const;
   /// See PlaneReader::limit_buffers.
   std::size_t limit_buffers(ReadLimits limits) const;
 
  private:
-  void read_into(Index plane, Window window, const Samples& samples) const;
-
   DatasetInfo info_;
   std::unique_ptr<PlaneReader> reader_;
   mutable std::mutex turn_;

@@ -4,10 +4,8 @@
 #include <array>
 #include <set>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/vendor_files.hpp"
 #include "src/formats/zarr/store.hpp"
 
 namespace rldecon::io {
@@ -59,8 +57,9 @@ class FolderReader final : public PlaneReader {
         return std::filesystem::path(file_info.name).filename().string() + " is " +
                to_string(file_info.type) + " " + file_info.describe_axes();
       };
-      throw Malformed("the files of a stack must be alike, but " + describe(first_) + " and " +
-                      describe(info) + "; move the odd ones out of the folder");
+      throw Malformed(
+          "the files of a stack must be alike, but {} and {}; move the odd ones out of the folder",
+          describe(first_), describe(info));
     }
     next->limit_buffers(limits_);
     open_ = std::move(next);
@@ -70,8 +69,7 @@ class FolderReader final : public PlaneReader {
 
   void read(Index plane, Window window, const Samples& samples) override {
     const Index planes_in_file = first_.plane_count();
-    const Dataset& dataset = file(plane / planes_in_file);
-    samples.visit([&](auto span) { dataset.read(plane % planes_in_file, window, span); });
+    file(plane / planes_in_file).read(plane % planes_in_file, window, samples);
   }
   std::size_t limit_buffers(ReadLimits limits) override {
     return open_->limit_buffers(limits_ = limits);
@@ -160,10 +158,10 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
   info.files = files;
   std::vector<std::filesystem::path> sorted = files;
   sort_by_name(sorted);
-  info.notes.push_back("reading " + std::to_string(files.size()) + " files in " +
-                       (sorted == files ? "natural order" : "the order given") + ", from " +
-                       files.front().filename().string() + " to " +
-                       files.back().filename().string());
+  info.notes.push_back(fmt::format("reading {} files in {}, from {} to {}", files.size(),
+                                   sorted == files ? "natural order" : "the order given",
+                                   files.front().filename().string(),
+                                   files.back().filename().string()));
   if (const auto doubt = name_order_note(files); doubt && sorted == files)
     info.notes.push_back(*doubt);
   return {std::move(info), std::move(reader)};

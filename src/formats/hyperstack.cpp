@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "rldecon/error.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
 
@@ -15,7 +14,7 @@ class DatasetReader final : public PlaneReader {
  public:
   explicit DatasetReader(std::shared_ptr<const Dataset> dataset) : dataset_(std::move(dataset)) {}
   void read(Index plane, Window window, const Samples& samples) override {
-    samples.visit([&](auto span) { dataset_->read(plane, window, span); });
+    dataset_->read(plane, window, samples);
   }
   std::size_t limit_buffers(ReadLimits limits) override { return dataset_->limit_buffers(limits); }
 
@@ -27,26 +26,22 @@ class DatasetReader final : public PlaneReader {
 std::shared_ptr<const Dataset> relabelled(std::shared_ptr<const Dataset> dataset,
                                           const std::string& names) {
   DatasetInfo info = dataset->info();
-  const std::size_t old_y = info.axis_names().find('Y');
-  // The positions of the axes in the order that planes are read in, where Y and X come last.
-  std::vector<std::size_t> positions;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (i != old_y && i != old_y + 1) positions.push_back(i);
-  }
-  positions.insert(positions.end(), {old_y, old_y + 1});
+  std::vector<Axis> stored = info.axes;
+  for (std::size_t i = 0; i < stored.size(); ++i) stored[i].name = names[i];
+  // Planes are read with the dataset's own Y and X last.
+  const auto old_y = stored.begin() + info.axis_names().find('Y');
+  std::rotate(old_y, old_y + 2, stored.end());
 
   std::vector<Index> shape;
   std::vector<std::size_t> order;
-  for (const std::size_t position : positions) {
+  for (const Axis& axis : stored) {
     order.push_back(shape.size());
-    shape.push_back(info.axes[position].size);
+    shape.push_back(axis.size);
   }
-  const auto name_of = [&](std::size_t axis) { return names[positions[axis]]; };
   std::ranges::stable_sort(order, {}, [&](std::size_t axis) {
-    return name_of(axis) == 'X' ? 2 : name_of(axis) == 'Y' ? 1 : 0;
+    return stored[axis].name == 'X' ? 2 : stored[axis].name == 'Y' ? 1 : 0;
   });
-  for (std::size_t i = 0; i < order.size(); ++i)
-    info.axes[i] = {name_of(order[i]), shape[order[i]]};
+  for (std::size_t i = 0; i < order.size(); ++i) info.axes[i] = stored[order[i]];
 
   std::unique_ptr<PlaneReader> reader = std::make_unique<DatasetReader>(std::move(dataset));
   if (!std::ranges::is_sorted(order)) {
@@ -68,13 +63,15 @@ std::string checked_axis_names(const DatasetInfo& info, const Selection& selecti
   return names;
 }
 
+[[noreturn]] void refuse_found(const DatasetInfo& info, const std::string& problem) {
+  throw InputError(info.name + ": found " + info.describe_axes() + ", " + problem);
+}
+
 [[noreturn]] void refuse_axes(const DatasetInfo& info, const Selection& selection,
                               const std::string& problem, const std::string& example) {
-  const std::string advice = selection.axes_flag.empty()
-                                 ? "save it with just the axes that are needed"
-                                 : "name the axes with " + selection.axes_flag + ", as in " +
-                                       selection.axes_flag + " " + example;
-  throw InputError(info.name + ": found " + info.describe_axes() + ", " + problem + "; " + advice);
+  const std::string& flag = selection.axes_flag;
+  if (flag.empty()) refuse_found(info, problem + "; save it with just the axes that are needed");
+  refuse_found(info, problem + "; name the axes with " + flag + ", as in " + flag + " " + example);
 }
 
 /// Arrays from imaging libraries often have their channels last, which nothing in the file says.
@@ -97,9 +94,8 @@ void assign_roles(std::vector<Axis>& axes, Reading reading, const DatasetInfo& i
     if (axis.name != 'C') others += axis.name;
   }
   if (others.find('R') != std::string::npos) {
-    throw InputError(info.name + ": found " + info.describe_axes() + ", with " +
-                     std::to_string(info.size_of('R')) + " stage positions; pick one, as in " +
-                     info.name + ":0");
+    refuse_found(info, fmt::format("with {} stage positions; pick one, as in {}:0",
+                                   info.size_of('R'), info.name));
   }
   const auto only = [&](const char* names) {
     return others.find_first_not_of(names) == std::string::npos;
@@ -109,7 +105,6 @@ void assign_roles(std::vector<Axis>& axes, Reading reading, const DatasetInfo& i
   const char role = reading == Reading::frames ? 'T' : 'Z';
   if (others.size() > 1 && !only("T") && !only("Z")) {
     std::string example = info.axis_names();
-    const bool volumes = reading == Reading::volumes;
     bool first = true;
     for (char& name : example) {
       if (name == 'S') name = 'C';
@@ -118,7 +113,7 @@ void assign_roles(std::vector<Axis>& axes, Reading reading, const DatasetInfo& i
       name = !std::exchange(first, false) ? role : reading == Reading::stack ? 'C' : 'T';
     }
     refuse_axes(info, selection,
-                volumes ? "and cannot tell time from depth"
+                reading == Reading::volumes ? "and cannot tell time from depth"
                 : reading == Reading::stack
                     ? "but needs one stack"
                     : "but needs a series of 2D frames (3D stacks take --model volume)",
@@ -130,13 +125,11 @@ void assign_roles(std::vector<Axis>& axes, Reading reading, const DatasetInfo& i
 }
 
 void check_channel(Index channels, const DatasetInfo& info, const Selection& selection) {
-  const std::string found = info.name + ": found " + info.describe_axes() + ", with " +
-                            std::to_string(channels) + (channels == 1 ? " channel" : " channels");
-  const std::string range = "0 to " + std::to_string(channels - 1);
+  const std::string found = fmt::format("with {} channel{}", channels, channels == 1 ? "" : "s");
   if (selection.channel) {
     if (*selection.channel >= 0 && *selection.channel < channels) return;
-    throw InputError(found + ", so there is no " + selection.channel_flag + " " +
-                     std::to_string(*selection.channel) + "; channels count from 0");
+    refuse_found(info, fmt::format("{}, so there is no {} {}; channels count from 0", found,
+                                   selection.channel_flag, *selection.channel));
   }
   // Given a plain stack, tifffile stores a few planes as colours, and labels any number as channels
   // in an ImageJ file.
@@ -144,13 +137,13 @@ void check_channel(Index channels, const DatasetInfo& info, const Selection& sel
                              (info.axis_names() == "CYX" && channels > kMostColours &&
                               selection.axes.empty() && !info.provenance);
   if (channels == 1 || (selection.all_channels && !may_be_planes)) return;
-  if (selection.channel_flag.empty()) throw InputError(found + "; save one channel by itself");
+  if (selection.channel_flag.empty()) refuse_found(info, found + "; save one channel by itself");
   const std::string or_planes =
       may_be_planes && !selection.axes_flag.empty()
           ? ", or pass " + selection.axes_flag + " TYX, ZYX or CYX to say what they are"
           : "";
-  throw InputError(found + "; pick one with " + selection.channel_flag + " (" + range + ")" +
-                   or_planes);
+  refuse_found(info, fmt::format("{}; pick one with {} (0 to {}){}", found, selection.channel_flag,
+                                 channels - 1, or_planes));
 }
 
 }  // namespace

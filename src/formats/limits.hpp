@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstddef>
+#include <fmt/ranges.h>
+
 #include <cstdint>
-#include <span>
+#include <functional>
 #include <string>
 
 #include "rldecon/error.hpp"
@@ -31,6 +32,12 @@ inline constexpr std::uint64_t kMaxCodecRatio = 32768;
 class Malformed : public InputError {
  public:
   using InputError::InputError;
+
+  /// Takes what fmt::format does.
+  template <class First, class... Rest>
+  Malformed(fmt::format_string<const First&, const Rest&...> format, const First& first,
+            const Rest&... rest)
+      : InputError(fmt::format(format, first, rest...)) {}
 };
 
 template <class Action>
@@ -43,9 +50,30 @@ auto naming_errors(const std::string& name, const Action& action) {
 }
 
 /// Throws Malformed if a plane of this size is empty or over the limits.
-void check_plane_size(Index height, Index width);
+inline void check_plane_size(Index height, Index width) {
+  if (height < 1 || width < 1)
+    throw Malformed("the image is empty ({} x {} pixels)", height, width);
+  if (height > kMaxSide || width > kMaxSide || height * width > kMaxPlaneSize) {
+    throw Malformed(
+        "the header claims planes of {} x {} pixels, over the limit of {} a side and {} in all",
+        height, width, kMaxSide, kMaxPlaneSize);
+  }
+}
 
-/// The product of `sizes`. Throws Malformed if one is under 1, or the product over kMaxPlanes.
-Index count_planes(std::span<const Index> sizes);
+/// The product of the sizes of `axes`. Throws Malformed if one is under 1, or the product over
+/// kMaxPlanes.
+template <class Axes, class Projection = std::identity>
+Index count_planes(const Axes& axes, Projection size_of = {}) {
+  Index count = 1;
+  for (const auto& axis : axes) {
+    const Index size = std::invoke(size_of, axis);
+    if (size < 1) throw Malformed("the image is empty: an axis has size {}", size);
+    if (size > kMaxPlanes / count) {
+      throw Malformed("the header claims more planes than the limit of {}", kMaxPlanes);
+    }
+    count *= size;
+  }
+  return count;
+}
 
 }  // namespace rldecon::io

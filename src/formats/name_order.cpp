@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "src/formats/text.hpp"
 
@@ -89,10 +88,8 @@ struct Guess {
 Guess has_signs(const Column& column) {
   const Numeral& first = column.front();
   const auto any = [&](auto test) { return std::ranges::any_of(column, test); };
-  if (!any([](const Numeral& n) { return n.signs.ends_with('-'); })) {
-    return {any([](const Numeral& n) { return n.signs.ends_with('+'); })};
-  }
-  if (any([](const Numeral& n) { return n.signs.ends_with('+'); })) return {true};
+  const bool has_plus = any([](const Numeral& n) { return n.signs.ends_with('+'); });
+  if (has_plus || !any([](const Numeral& n) { return n.signs.ends_with('-'); })) return {has_plus};
   if (any([&](const Numeral& n) { return n.signs != first.signs; })) {
     const bool has_zero =
         any([](const Numeral& n) { return n.signs.empty() && n.magnitude() == 0; });
@@ -131,8 +128,8 @@ struct NameOrder {
   std::optional<std::string> note;
 };
 
-/// Each numeral's place among the values of its column.
-std::vector<std::size_t> rank_values(const Column& column, bool is_signed) {
+/// Replaces each numeral of `column` in `keys` by its place among the values of the column.
+void replace_by_ranks(const Column& column, bool is_signed, std::vector<std::string>& keys) {
   const auto width = [](const Numeral& n) { return n.signs.size(); };
   const auto [fewest, most] = std::ranges::minmax(column, {}, width);
   std::vector<double> values;
@@ -144,11 +141,13 @@ std::vector<std::size_t> rank_values(const Column& column, bool is_signed) {
   }
   std::vector<double> sorted = values;
   std::ranges::sort(sorted);
-  std::vector<std::size_t> ranks;
-  ranks.reserve(values.size());
-  for (const double value : values)
-    ranks.push_back(std::ranges::lower_bound(sorted, value) - sorted.begin());
-  return ranks;
+  for (std::size_t i = 0; i < column.size(); ++i) {
+    const Numeral& n = column[i];
+    const Index rank = std::ranges::lower_bound(sorted, values[i]) - sorted.begin();
+    // The space keeps a rank apart from a digit in front of it.
+    keys[n.file].replace(n.before.size(), n.signs.size() + n.digits.size(),
+                         " " + std::to_string(rank));
+  }
 }
 
 NameOrder read_names(const std::vector<std::filesystem::path>& files) {
@@ -174,14 +173,7 @@ NameOrder read_names(const std::vector<std::filesystem::path>& files) {
                    " could mean two orders, and are sorted with " + reading +
                    "; if that is wrong, number the files 000, 001 and so on";
     }
-    if (!signs.yes && !decimals.yes) continue;
-    const std::vector<std::size_t> ranks = rank_values(column, signs.yes);
-    for (std::size_t i = 0; i < column.size(); ++i) {
-      const Numeral& n = column[i];
-      // The space keeps a rank apart from a digit in front of it.
-      order.keys[n.file].replace(n.before.size(), n.signs.size() + n.digits.size(),
-                                 " " + std::to_string(ranks[i]));
-    }
+    if (signs.yes || decimals.yes) replace_by_ranks(column, signs.yes, order.keys);
   }
   return order;
 }
@@ -208,12 +200,10 @@ void sort_by_name(std::vector<std::filesystem::path>& files) {
   // This settles the order of names whose numbers are equal.
   std::ranges::sort(files, natural_less, &std::filesystem::path::native);
   const std::vector<std::string> keys = read_names(files).keys;
-  std::vector<std::size_t> order(files.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, natural_less,
-                           [&](std::size_t i) { return std::string_view(keys[i]); });
-  const std::vector<std::filesystem::path> unsorted = files;
-  for (std::size_t i = 0; i < order.size(); ++i) files[i] = unsorted[order[i]];
+  std::multimap<std::string_view, std::filesystem::path, decltype(&natural_less)> sorted(
+      natural_less);
+  for (std::size_t i = 0; i < files.size(); ++i) sorted.emplace(keys[i], std::move(files[i]));
+  std::ranges::transform(sorted, files.begin(), [](const auto& entry) { return entry.second; });
 }
 
 std::optional<std::string> name_order_note(const std::vector<std::filesystem::path>& files) {

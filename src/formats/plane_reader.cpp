@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "src/formats/limits.hpp"
-#include "src/formats/text.hpp"
-
 namespace rldecon::io {
 namespace {
 
@@ -45,15 +42,6 @@ std::unique_ptr<PlaneReader> concatenated(std::vector<ReaderOpener> parts, Index
   return std::make_unique<ConcatenatedReader>(std::move(parts), planes);
 }
 
-Samples Samples::part(Index first, Index count) const {
-  return visit([&](auto samples) { return Samples(samples.subspan(first, count)); });
-}
-
-void Samples::convert(const std::byte* stored, SampleType type, std::endian order,
-                      std::size_t stride) const {
-  visit([&](auto samples) { convert_samples(stored, type, order, stride, samples); });
-}
-
 void read_raw_window(const File& file, const RawRows& rows, Window window, const Samples& samples) {
   const std::size_t pixel_bytes = rows.type.bytes() * rows.interleaved;
   // Small enough to be converted while it is still in the L2 cache.
@@ -69,8 +57,8 @@ void read_raw_window(const File& file, const RawRows& rows, Window window, const
       const auto piece = run.subspan(done, std::min(batch, std::ssize(run) - done));
       buffer.resize(piece.size() * pixel_bytes);
       file.read(offset + done * pixel_bytes, buffer);
-      convert_samples(buffer.data() + rows.sample * rows.type.bytes(), rows.type, rows.order,
-                      rows.interleaved, piece);
+      Samples(piece).convert(buffer.data() + rows.sample * rows.type.bytes(), rows.type, rows.order,
+                             rows.interleaved);
     }
   };
 
@@ -81,24 +69,6 @@ void read_raw_window(const File& file, const RawRows& rows, Window window, const
       read_run(rows.offset + first_pixel * pixel_bytes, run);
     });
   }
-}
-
-std::vector<Axis> label_axes(const std::vector<Index>& shape, std::string_view labels) {
-  if (shape.size() < 2 || shape.size() > kMaxAxes) {
-    throw Malformed("the array has " + std::to_string(shape.size()) + " axes; an image has 2 to " +
-                    std::to_string(kMaxAxes));
-  }
-  const std::size_t outer = shape.size() - 2;
-  check_plane_size(shape[outer], shape[outer + 1]);
-  count_planes(std::span(shape).first(outer));
-
-  const std::string letters = upper_case(labels);
-  const bool fits = letters.size() == shape.size() && letters.ends_with("YX") &&
-                    letters.find_first_not_of("TCZSRIQ") == outer;
-  const std::string names = fits ? letters : std::string(outer, 'Q') + "YX";
-  std::vector<Axis> axes;
-  for (std::size_t i = 0; i < shape.size(); ++i) axes.push_back({names[i], shape[i]});
-  return axes;
 }
 
 }  // namespace rldecon::io

@@ -6,34 +6,14 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "src/formats/dataset.hpp"
 #include "src/formats/file.hpp"
+#include "src/formats/limits.hpp"
 
 // What a file format implements, and the pieces that formats share.
 namespace rldecon::io {
-
-/// Where a reader puts what it reads: floats to compute with, or doubles for exact statistics.
-class Samples {
- public:
-  template <class Sample>
-  Samples(std::span<Sample> samples) : samples_(samples) {}
-
-  /// Calls `action` with the span of floats or doubles.
-  template <class Action>
-  decltype(auto) visit(const Action& action) const {
-    return std::visit(action, samples_);
-  }
-  [[nodiscard]] Samples part(Index first, Index count) const;
-  /// See convert_samples.
-  void convert(const std::byte* stored, SampleType type, std::endian order = std::endian::native,
-               std::size_t stride = 1) const;
-
- private:
-  std::variant<std::span<float>, std::span<double>> samples_;
-};
 
 class PlaneReader {
  public:
@@ -61,6 +41,9 @@ OpenedInput open_png(const InputPath& input);
 OpenedInput open_zarr(const InputPath& input);
 /// Stacks `files` in their order.
 OpenedInput open_files(const std::vector<std::filesystem::path>& files);
+/// If the input is named as an ND2, CZI, LIF or DeltaVision file, throws Malformed with the
+/// commands that read it.
+void refuse_vendor_file(const InputPath& input);
 
 /// Uncompressed rows of whole-byte samples, one after another in a file.
 struct RawRows {
@@ -78,6 +61,13 @@ void read_raw_window(const File& file, const RawRows& rows, Window window, const
 /// The axes of an array whose last two are Y and X. The others take their letters from `labels` if
 /// that fits, and are Q otherwise. Throws Malformed if the array is no image or over the limits.
 std::vector<Axis> label_axes(const std::vector<Index>& shape, std::string_view labels = {});
+
+/// A letter for each label, such as "t", "Channels" or "depth (um)". It is Q for an unknown one.
+std::string letters_of_labels(const std::vector<std::string>& labels);
+
+/// Sets `axes` and `stated_axes` for an array whose planes are its last two axes. `letters` has
+/// one for each axis, in any order, or is empty. Throws as label_axes does.
+void set_axes(DatasetInfo& info, const std::vector<Index>& shape, const std::string& letters);
 
 using ReaderOpener = std::function<std::unique_ptr<PlaneReader>()>;
 

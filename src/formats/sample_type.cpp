@@ -59,27 +59,23 @@ std::string to_string(SampleType type) {
   return type.bits == 1 ? "bool" : "uint" + bits;
 }
 
-template <class Sample>
-void convert_samples(const std::byte* stored, SampleType type, std::endian order,
-                     std::size_t stride, std::span<Sample> samples) {
+void Samples::convert(const std::byte* stored, SampleType type, std::endian order,
+                      std::size_t stride) const {
   const auto convert_by_size = [&]<class... Stored>(Stored... /*candidates*/) {
-    ((sizeof(Stored) == type.bytes() ? convert_from<Stored>(stored, order, stride, samples)
-                                     : void()),
-     ...);
+    visit([&](auto samples) {
+      ((sizeof(Stored) == type.bytes() ? convert_from<Stored>(stored, order, stride, samples)
+                                       : void()),
+       ...);
+    });
   };
   switch (type.kind) {
-    case SampleType::Kind::unsigned_integer:
+    case SampleType::unsigned_integer:
       return convert_by_size(std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{});
-    case SampleType::Kind::signed_integer:
+    case SampleType::signed_integer:
       return convert_by_size(std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{});
-    case SampleType::Kind::floating:
+    case SampleType::floating:
       return convert_by_size(Half{}, float{}, double{});
   }
 }
-
-template void convert_samples(const std::byte*, SampleType, std::endian, std::size_t,
-                              std::span<float>);
-template void convert_samples(const std::byte*, SampleType, std::endian, std::size_t,
-                              std::span<double>);
 
 }  // namespace rldecon::io

@@ -2,22 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 #include <vector>
 
 namespace rldecon::io {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 struct Level {
-  double value = -kInfinity;
+  double value = -HUGE_VAL;
   Index count = 0;
 };
 
 struct Tally {
-  double min = kInfinity;
+  double min = HUGE_VAL;
   Level highest;
   Level second;
   long double sum = 0;

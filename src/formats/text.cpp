@@ -17,7 +17,8 @@ std::string change_case(std::string_view text, char from, char to) {
   return changed;
 }
 
-/// A name in lower case, with "u" for the micro sign, and its size in the base unit.
+/// Its names in lower case and between spaces, with "u" for the micro sign, and its size in the
+/// base unit.
 using Unit = std::pair<std::string_view, double>;
 
 std::optional<double> in_base_unit(std::optional<double> amount, std::string_view unit,
@@ -30,9 +31,10 @@ std::optional<double> in_base_unit(std::optional<double> amount, std::string_vie
   }
   // A word may be in the plural, but "ms" is not one of "m".
   if (wanted.size() > 3 && wanted.ends_with('s')) wanted.pop_back();
-  for (const auto& [name, factor] : units) {
-    const double converted = *amount * factor;
-    if (name == wanted && converted > 0 && std::isfinite(converted)) return converted;
+  if (wanted.find(' ') != std::string::npos) return std::nullopt;
+  for (const auto& [names, factor] : units) {
+    if (names.find(" " + wanted + " ") == std::string_view::npos) continue;
+    if (*amount * factor > 0 && std::isfinite(*amount * factor)) return *amount * factor;
   }
   return std::nullopt;
 }
@@ -68,41 +70,25 @@ std::optional<double> parse_positive(std::string_view text) {
 
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit) {
   // The sign for angstroms comes as UTF-8, Latin-1 and a Java escape.
-  static constexpr Unit kUnits[] = {{"um", 1},           {"u", 1},
-                                    {"micron", 1},       {"micrometer", 1},
-                                    {"micrometre", 1},   {"pm", 1e-6},
-                                    {"picometer", 1e-6}, {"\xC3\x85", 1e-4},
-                                    {"\xC5", 1e-4},      {"\\u00c5", 1e-4},
-                                    {"angstrom", 1e-4},  {"nm", 1e-3},
-                                    {"nanometer", 1e-3}, {"nanometre", 1e-3},
-                                    {"mm", 1e3},         {"millimeter", 1e3},
-                                    {"millimetre", 1e3}, {"cm", 1e4},
-                                    {"centimeter", 1e4}, {"centimetre", 1e4},
-                                    {"m", 1e6},          {"meter", 1e6},
-                                    {"metre", 1e6},      {"in", 25400},
-                                    {"inch", 25400}};
+  static constexpr Unit kUnits[] = {{" um u micron micrometer micrometre ", 1},
+                                    {" pm picometer ", 1e-6},
+                                    {" \xC3\x85 \xC5 \\u00c5 angstrom ", 1e-4},
+                                    {" nm nanometer nanometre ", 1e-3},
+                                    {" mm millimeter millimetre ", 1e3},
+                                    {" cm centimeter centimetre ", 1e4},
+                                    {" m meter metre ", 1e6},
+                                    {" in inch ", 25400}};
   return in_base_unit(length, unit, kUnits);
 }
 
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
-  static constexpr Unit kUnits[] = {{"s", 1},
-                                    {"sec", 1},
-                                    {"second", 1},
-                                    {"ns", 1e-9},
-                                    {"us", 1e-6},
-                                    {"usec", 1e-6},
-                                    {"ms", 1e-3},
-                                    {"msec", 1e-3},
-                                    {"min", 60},
-                                    {"minute", 60},
-                                    {"h", 3600},
-                                    {"hr", 3600},
-                                    {"hour", 3600},
-                                    {"d", 86400},
-                                    {"day", 86400},
-                                    {"millisecond", 1e-3},
-                                    {"microsecond", 1e-6},
-                                    {"nanosecond", 1e-9}};
+  static constexpr Unit kUnits[] = {{" s sec second ", 1},
+                                    {" ns nanosecond ", 1e-9},
+                                    {" us usec microsecond ", 1e-6},
+                                    {" ms msec millisecond ", 1e-3},
+                                    {" min minute ", 60},
+                                    {" h hr hour ", 3600},
+                                    {" d day ", 86400}};
   return in_base_unit(time, unit, kUnits);
 }
 
@@ -114,14 +100,13 @@ std::string excerpt(std::string_view text) {
   return "'" + shown + (text.size() > kLongest ? "...'" : "'");
 }
 
-std::string list_some(const std::vector<std::string>& items) {
-  constexpr std::size_t kMost = 8;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(items.size(), kMost); ++i) {
-    list += (i == 0 ? "" : ", ") + items[i];
+std::uint64_t decode_unsigned(std::string_view bytes, std::endian order) {
+  std::uint64_t value = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const char byte = bytes[order == std::endian::big ? i : bytes.size() - 1 - i];
+    value = value << 8U | static_cast<unsigned char>(byte);
   }
-  if (items.size() > kMost) list += " and " + std::to_string(items.size() - kMost) + " more";
-  return list;
+  return value;
 }
 
 }  // namespace rldecon::io

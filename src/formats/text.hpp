@@ -1,6 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <charconv>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +26,9 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// The integer that is stored in up to 8 `bytes`.
+std::uint64_t decode_unsigned(std::string_view bytes, std::endian order = std::endian::little);
+
 /// Headers give 0 or -1 for what they do not know.
 std::optional<double> parse_positive(std::string_view text);
 
@@ -39,6 +45,15 @@ std::optional<double> to_seconds(std::optional<double> time, std::string_view un
 std::string excerpt(std::string_view text);
 
 /// "a, b, c", cut short if there are many.
-std::string list_some(const std::vector<std::string>& items);
+template <class Item, class Describe = std::identity>
+std::string list_some(const std::vector<Item>& items, Describe describe = {}) {
+  constexpr std::size_t kMost = 8;
+  std::string list;
+  for (std::size_t i = 0; i < items.size() && i < kMost; ++i) {
+    list += (i == 0 ? "" : ", ") + describe(items[i]);
+  }
+  if (items.size() > kMost) list += " and " + std::to_string(items.size() - kMost) + " more";
+  return list;
+}
 
 }  // namespace rldecon::io

@@ -1,11 +1,7 @@
-#include "src/formats/vendor_files.hpp"
-
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "src/formats/folder.hpp"
-#include "src/formats/limits.hpp"
+#include "src/formats/plane_reader.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -37,13 +33,13 @@ void refuse_vendor_file(const InputPath& input) {
     const bool part = !input.member.empty();
     const std::string store =
         input.file.stem().string() + (part ? "_" + input.member : "") + ".ome.zarr";
-    throw Malformed(fmt::format(
+    throw Malformed(
         "a {} file is read through Python. Where rldecon's Python package is installed, run\n"
         "  python -m pip install {}\n"
         "  python -m rldecon.convert {} {}\n"
         "and give the latter in its place. rldecon.run() takes the file's own name, with no copy.",
         extension, package, as_shell_word(input.file.string() + (part ? ":" + input.member : "")),
-        as_shell_word(store)));
+        as_shell_word(store));
   }
 }
 

@@ -1,10 +1,11 @@
 #include "src/picture/preview.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "src/picture/colours.hpp"
-#include "src/picture/plot.hpp"
 
 namespace rldecon::picture {
 namespace {
@@ -15,6 +16,12 @@ constexpr Index kCaptionHeight = kLetterHeight + 4;
 constexpr Index kSmallestView = 480;
 /// Room for the key and its labels.
 constexpr Index kNarrowestSheet = 240;
+constexpr Index kPlotHeight = 140;
+constexpr Index kLabelLetters = 8;
+constexpr Index kLabelGap = 5;
+constexpr Colour kCurve{255, 200, 60};
+
+bool can_plot(double value) { return std::isfinite(value) && value > 0; }
 
 Canvas depth_key(Index depth, Index width) {
   constexpr Index kBarHeight = 8;
@@ -41,6 +48,41 @@ Index depth_extent(const Shape& volume, Index longest_drawn, double aspect) {
 }
 
 }  // namespace
+
+Canvas plot_divergence(std::span<const double> divergence, Index width) {
+  Canvas canvas(width, kPlotHeight);
+  const Index left = kLabelLetters * kLetterWidth + kLabelGap;
+  const Index right = width - 1;
+  const Index top = kLetterHeight + kLabelGap;
+  const Index bottom = kPlotHeight - top;
+  const Index last = std::max<Index>(std::ssize(divergence) - 1, 1);
+  const std::string last_label = "iteration " + std::to_string(last);
+  canvas.text({left, 0}, "I-divergence (log scale)");
+  canvas.text({left, bottom + kLabelGap}, "0");
+  canvas.text({width - std::ssize(last_label) * kLetterWidth, bottom + kLabelGap}, last_label);
+  canvas.line({left, top}, {left, bottom}, kFaintInk);
+  canvas.line({left, bottom}, {right, bottom}, kFaintInk);
+
+  std::vector<double> plotted;
+  std::ranges::copy_if(divergence, std::back_inserter(plotted), can_plot);
+  if (plotted.empty()) return canvas;
+  const auto [lowest, highest] = std::ranges::minmax(plotted);
+  canvas.text({0, top}, fmt::format("{:.2e}", highest));
+  canvas.text({0, bottom - kLetterHeight}, fmt::format("{:.2e}", lowest));
+
+  std::optional<Pixel> previous;
+  for (Index iteration = 0; iteration < std::ssize(divergence); ++iteration) {
+    const double value = divergence[static_cast<std::size_t>(iteration)];
+    if (!can_plot(value)) continue;
+    const double fall =
+        highest > lowest ? std::log(highest / value) / std::log(highest / lowest) : 0;
+    const Pixel point{left + (right - left) * iteration / last,
+                      top + std::lround(fall * static_cast<double>(bottom - top - 1))};
+    canvas.line(previous.value_or(point), point, kCurve);
+    previous = point;
+  }
+  return canvas;
+}
 
 Canvas draw_preview(const Projections& projections, const PreviewDetails& details) {
   const Projections::Views views = projections.views();

@@ -18,6 +18,9 @@ struct PreviewDetails {
 /// The top view, with the side view to its right, the front view below it and a key to the depths.
 Canvas draw_preview(const Projections& projections, const PreviewDetails& details = {});
 
+/// The I-divergence against the iteration, on a logarithmic scale.
+Canvas plot_divergence(std::span<const double> divergence, Index width);
+
 /// The pictures from left to right.
 Canvas side_by_side(std::span<const Canvas> pictures);
 

@@ -3,29 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/base/arithmetic.hpp"
 #include "src/picture/colours.hpp"
 
 namespace rldecon::picture {
-namespace {
-
-Index bins_of(Index length, Index bin) { return (length + bin - 1) / bin; }
-
-}  // namespace
-
-Projections::Projection::Projection(Index rows, Index columns)
-    : height(rows), width(columns), pixels(static_cast<std::size_t>(rows * columns)) {}
-
-Projections::Brightest& Projections::Projection::at(Index row, Index column) {
-  return pixels[static_cast<std::size_t>(row * width + column)];
-}
 
 Projections::Projections(Shape volume)
     : volume_(volume),
-      depth_bin_(bins_of(volume.depth, kLongestSide)),
-      lateral_bin_(bins_of(std::max(volume.height, volume.width), kLongestSide)),
-      top_(bins_of(volume.height, lateral_bin_), bins_of(volume.width, lateral_bin_)),
-      front_(bins_of(volume.depth, depth_bin_), top_.width),
-      side_(top_.height, front_.height) {}
+      depth_bin_(divide_rounding_up(volume.depth, kLongestSide)),
+      lateral_bin_(divide_rounding_up(std::max(volume.height, volume.width), kLongestSide)),
+      top_{divide_rounding_up(volume.height, lateral_bin_),
+           divide_rounding_up(volume.width, lateral_bin_)},
+      front_{divide_rounding_up(volume.depth, depth_bin_), top_.width},
+      side_{top_.height, front_.height} {}
 
 void Projections::add(Point corner, StackView box) {
   for (Index z = 0; z < box.shape.depth; ++z) {

@@ -39,12 +39,11 @@ class Projections {
     float depth = 0;
   };
   struct Projection {
-    Projection(Index rows, Index columns);
-    Brightest& at(Index row, Index column);
-
     Index height;
     Index width;
-    std::vector<Brightest> pixels;
+    std::vector<Brightest> pixels = std::vector<Brightest>(height * width);
+
+    Brightest& at(Index row, Index column) { return pixels[row * width + column]; }
   };
 
   [[nodiscard]] float white_level() const;

@@ -34,9 +34,7 @@ struct Fields {
   [[nodiscard]] std::string checksum() const {
     std::string bytes;
     const auto append = [&](const auto& numbers) {
-      for (const std::byte byte : std::as_bytes(std::span(numbers))) {
-        bytes += static_cast<char>(byte);
-      }
+      bytes.append(reinterpret_cast<const char*>(numbers.data()), std::span(numbers).size_bytes());
     };
     for (const auto& [key, text] : texts) bytes += text + '\0';
     for (const auto& [key, triple] : triples) append(triple);
@@ -138,10 +136,7 @@ void write_fixed_text(const hdf5::File& file, const char* key, const std::string
   const hdf5::Handle type = file.own(H5Tcopy(H5T_C_S1));
   file.check(H5Tset_size(type, text.size() + 1));
   file.check(H5Tset_cset(type, H5T_CSET_UTF8));
-  const hdf5::Handle space = file.own(H5Screate(H5S_SCALAR));
-  const hdf5::Handle attribute =
-      file.own(H5Acreate2(file, key, type, space, H5P_DEFAULT, H5P_DEFAULT));
-  file.check(H5Awrite(attribute, type, text.c_str()));
+  file.write_attribute(file, key, type, std::nullopt, text.c_str());
 }
 
 template <class Number>
@@ -151,7 +146,7 @@ void write_list(const hdf5::File& file, const char* key, hid_t type,
   const hdf5::Handle space = file.own(H5Screate_simple(1, &count, nullptr));
   const hdf5::Handle dataset =
       file.own(H5Dcreate2(file, key, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-  if (count > 0) file.write_block(dataset, {0}, {count}, type, list.data());
+  if (count > 0) file.check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, list.data()));
 }
 
 template <class Number>
@@ -162,19 +157,18 @@ std::vector<Number> read_list(const hdf5::File& file, const char* key, hid_t typ
     throw_damaged(file.name(), std::string(key) + " has the wrong shape");
   }
   std::vector<Number> list(shape[0]);
-  if (!list.empty()) file.read_block(dataset, {0}, shape, type, list.data());
+  if (shape[0] > 0) file.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, list.data()));
   return list;
 }
 
 std::vector<double> read_triple(const hdf5::File& file, const std::string& key) {
-  constexpr double kLargestValue = 1e15;  // so that it converts to a whole number
-  const std::optional<std::vector<double>> numbers = file.number_attribute(file, key.c_str());
-  if (!numbers || numbers->size() != 3 || !std::ranges::all_of(*numbers, [](double value) {
-        return std::abs(value) < kLargestValue;
-      })) {
+  // So that it converts to a whole number.
+  const auto is_small = [](double value) { return std::abs(value) < 1e15; };
+  std::vector<double> numbers = file.number_attribute(file, key.c_str());
+  if (numbers.size() != 3 || !std::ranges::all_of(numbers, is_small)) {
     throw_damaged(file.name(), key + " is not three numbers");
   }
-  return *numbers;
+  return numbers;
 }
 
 void require_known_format(const hdf5::File& file) {
@@ -212,9 +206,11 @@ std::string spell_out(const PsfOptions& options) {
 void write_header(const hdf5::File& file, const Header& header) {
   const Fields fields = fields_of(header);
   write_fixed_text(file, "format", kFormatMark);
-  file.write_attribute(file, "format_version", kFormatVersion);
+  file.write_attribute(file, "format_version", H5T_NATIVE_INT64, std::nullopt, &kFormatVersion);
   for (const auto& [key, text] : fields.texts) write_fixed_text(file, key.c_str(), text);
-  for (const auto& [key, triple] : fields.triples) file.write_attribute(file, key.c_str(), triple);
+  for (const auto& [key, triple] : fields.triples) {
+    file.write_attribute(file, key.c_str(), H5T_NATIVE_INT64, triple.size(), triple.data());
+  }
   file.write_attribute(file, "voxel_size_um", fields.voxel_size);
   // It only tells how the kernels were made, so a reader that does not know it loses nothing.
   if (const float trim = header.spectrum.source.options.trim; trim != 0) {
@@ -229,11 +225,10 @@ void write_header(const hdf5::File& file, const Header& header) {
 Header read_header(const hdf5::File& file) {
   require_known_format(file);
   Fields fields;
-  for (auto& [key, text] : fields.texts) text = file.text_attribute(file, key.c_str()).value_or("");
+  for (auto& [key, text] : fields.texts) text = file.text_attribute(file, key.c_str());
   for (auto& [key, triple] : fields.triples) {
-    for (const double number : read_triple(file, key)) {
-      triple.push_back(static_cast<std::int64_t>(number));
-    }
+    const std::vector<double> numbers = read_triple(file, key);
+    triple.assign(numbers.begin(), numbers.end());
   }
   fields.voxel_size = read_triple(file, "voxel_size_um");
   fields.checksums = read_list<std::uint64_t>(file, "checksums", H5T_NATIVE_UINT64);
@@ -244,8 +239,8 @@ Header read_header(const hdf5::File& file) {
     throw_damaged(file.name(), "its header does not match its checksum");
   }
   Header header = header_of(fields, file.name());
-  if (const auto trim = file.number_attribute(file, "psf_trim"); trim && trim->size() == 1) {
-    header.spectrum.source.options.trim = static_cast<float>(trim->front());
+  if (const auto trim = file.number_attribute(file, "psf_trim"); trim.size() == 1) {
+    header.spectrum.source.options.trim = static_cast<float>(trim.front());
   }
   return header;
 }

@@ -30,59 +30,35 @@ Sizes sizes_of_kernels(Shape bins, Index kernels) {
           static_cast<hsize_t>(bins.width)};
 }
 
-Sizes start_of_kernel(Shape bins, Index kernel) {
-  return {static_cast<hsize_t>(kernel) * bins.depth, 0, 0};
+io::hdf5::Handle space_of_kernels(const io::hdf5::File& file, Shape bins, Index kernels) {
+  return file.own(H5Screate_simple(3, sizes_of_kernels(bins, kernels).data(), nullptr));
+}
+
+/// Moves the bins of one kernel with `transfer`, which is H5Dread or H5Dwrite.
+void transfer_kernel(const io::hdf5::File& file, hid_t dataset, Shape shape, Index kernel,
+                     std::span<Bin> bins, auto transfer) {
+  const io::hdf5::Handle stored = file.own(H5Dget_space(dataset));
+  const Sizes start{static_cast<hsize_t>(kernel) * shape.depth, 0, 0};
+  file.check(H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
+                                 sizes_of_kernels(shape, 1).data(), nullptr));
+  file.check(transfer(dataset, complex_type(file), space_of_kernels(file, shape, 1), stored,
+                      H5P_DEFAULT, bins.data()));
 }
 
 std::vector<std::uint64_t> write_bins(const io::hdf5::File& file, const SpectrumSource& source) {
   const Shape shape = source.bins_shape();
-  const Sizes sizes = sizes_of_kernels(shape, source.kernel_count());
-  const io::hdf5::Handle type = complex_type(file);
-  const io::hdf5::Handle space = file.own(H5Screate_simple(3, sizes.data(), nullptr));
-  const io::hdf5::Handle dataset =
-      file.own(H5Dcreate2(file, kBinsDataset, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+  const io::hdf5::Handle space = space_of_kernels(file, shape, source.kernel_count());
+  const io::hdf5::Handle dataset = file.own(H5Dcreate2(
+      file, kBinsDataset, complex_type(file), space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
   std::vector<std::uint64_t> checksums;
   std::vector<Bin> bins(shape.size());
   for (Index kernel = 0; kernel < source.kernel_count(); ++kernel) {
     source.read(kernel, bins);
     checksums.push_back(io::hash64(std::as_bytes(std::span(bins))));
-    file.write_block(dataset, start_of_kernel(shape, kernel), sizes_of_kernels(shape, 1), type,
-                     bins.data());
+    transfer_kernel(file, dataset, shape, kernel, bins, H5Dwrite);
   }
   return checksums;
 }
-
-/// The bins of an open file.
-class BinReader {
- public:
-  BinReader(io::hdf5::File file, const Header& header)
-      : file_(std::move(file)),
-        dataset_(file_.own(H5Dopen2(file_, kBinsDataset, H5P_DEFAULT))),
-        type_(complex_type(file_)),
-        shape_(header.spectrum.source.bins_shape()),
-        checksums_(header.checksums) {
-    if (file_.shape_of(dataset_) != sizes_of_kernels(shape_, std::ssize(checksums_))) {
-      throw_damaged(file_.name(), "its spectrum does not have the shape of its grid");
-    }
-  }
-
-  void read(Index kernel, std::span<Bin> bins) const {
-    const io::hdf5::Lock lock;
-    file_.read_block(dataset_, start_of_kernel(shape_, kernel), sizes_of_kernels(shape_, 1), type_,
-                     bins.data());
-    if (io::hash64(std::as_bytes(bins)) != checksums_[kernel]) {
-      throw_damaged(file_.name(),
-                    "kernel " + std::to_string(kernel) + " does not match its checksum");
-    }
-  }
-
- private:
-  io::hdf5::File file_;
-  io::hdf5::Handle dataset_;
-  io::hdf5::Handle type_;
-  Shape shape_;
-  std::vector<std::uint64_t> checksums_;
-};
 
 }  // namespace
 
@@ -119,11 +95,21 @@ bool is_spectrum_file(const std::string& input) {
 
 StoredSpectrum open_spectrum(const std::filesystem::path& path) {
   const io::hdf5::Lock lock;
-  io::hdf5::File file = io::hdf5::File::open(path);
-  Header header = read_header(file);
-  const auto reader = std::make_shared<BinReader>(std::move(file), header);
-  header.spectrum.source.read = [reader](Index kernel, std::span<Bin> bins) {
-    reader->read(kernel, bins);
+  const auto file = std::make_shared<io::hdf5::File>(io::hdf5::File::open(path));
+  Header header = read_header(*file);
+  const Shape shape = header.spectrum.source.bins_shape();
+  const auto dataset =
+      std::make_shared<io::hdf5::Handle>(file->own(H5Dopen2(*file, kBinsDataset, H5P_DEFAULT)));
+  if (file->shape_of(*dataset) != sizes_of_kernels(shape, std::ssize(header.checksums))) {
+    throw_damaged(file->name(), "its spectrum does not have the shape of its grid");
+  }
+  header.spectrum.source.read = [file, dataset, shape, checksums = header.checksums](
+                                    Index kernel, std::span<Bin> bins) {
+    const io::hdf5::Lock reading;
+    transfer_kernel(*file, *dataset, shape, kernel, bins, H5Dread);
+    if (io::hash64(std::as_bytes(bins)) == checksums[kernel]) return;
+    throw_damaged(file->name(),
+                  "kernel " + std::to_string(kernel) + " does not match its checksum");
   };
   return header.spectrum;
 }

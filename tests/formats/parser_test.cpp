@@ -92,8 +92,10 @@ TEST_CASE("descriptions give back any dimensions, voxel size and text") {
     REQUIRE(imagej.frame_interval == provenance.frame_interval);
     REQUIRE(imagej.provenance.value().fingerprint == provenance.fingerprint);
 
-    const auto ome =
-        tiff::parse_ome_xml(tiff::format_ome_xml(dimensions, {}, provenance)).value().images.at(0);
+    const auto ome = tiff::parse_ome_xml(tiff::format_ome_xml(dimensions, {}, provenance))
+                         .value()
+                         .images.at(0)
+                         .info;
     REQUIRE(ome.axes == std::vector<Axis>{{'T', dimensions.frames},
                                           {'C', dimensions.channels},
                                           {'Z', dimensions.volume.depth}});

@@ -12,7 +12,7 @@ include_directories(${root} ${root}/include)
 add_compile_options(-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
-add_library(parsers STATIC properties.cpp ${io}/limits.cpp ${io}/metadata.cpp ${io}/npy_header.cpp
+add_library(parsers STATIC properties.cpp ${io}/metadata.cpp ${io}/npy/header.cpp
             ${io}/sample_type.cpp ${io}/text.cpp ${io}/tiff/imagej_description.cpp
             ${io}/tiff/ndtiff_index.cpp ${io}/tiff/ome_xml.cpp)
 target_link_libraries(parsers PRIVATE fmt::fmt-header-only pugixml::pugixml
@@ -24,5 +24,6 @@ foreach(parser imagej ndtiff npy ome)
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endforeach()
 
-add_executable(fuzz_mat mat_target.cpp ${io}/file.cpp ${io}/lease.cpp ${io}/mat_v5.cpp)
-target_link_libraries(fuzz_mat PRIVATE z)
+add_executable(fuzz_mat mat_target.cpp ${io}/file.cpp ${io}/lease.cpp ${io}/mat/v5.cpp
+               ${io}/text.cpp)
+target_link_libraries(fuzz_mat PRIVATE fmt::fmt-header-only z)

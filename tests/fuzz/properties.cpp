@@ -117,18 +117,19 @@ bool check_ome(std::string_view bytes) {
     const auto document = io::tiff::parse_ome_xml(bytes);
     if (!document) return false;
     for (const io::tiff::OmeImage& image : document->images) {
-      const Index planes = checked_planes(image.axes);
+      const Index planes = checked_planes(image.info.axes);
       hold(std::min(image.height, image.width) >= 0 &&
                std::max(image.height, image.width) <= io::kMaxSide,
            "sides are within the limits");
-      for (const auto& length : {image.voxel_size.z, image.voxel_size.y, image.voxel_size.x})
+      for (const auto& length :
+           {image.info.voxel_size.z, image.info.voxel_size.y, image.info.voxel_size.x})
         check_length(length);
       for (const io::tiff::OmeRun& run : image.runs) {
         hold(run.first_plane >= 0 && run.first_plane < planes, "a run starts within its image");
         hold(run.first_page >= 0 && run.count.value_or(0) >= 0, "a run is not negative");
       }
-      check_length(image.frame_interval);
-      check_provenance(image.provenance);
+      check_length(image.info.frame_interval);
+      check_provenance(image.info.provenance);
     }
     return true;
   });

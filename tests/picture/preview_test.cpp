@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "src/picture/colours.hpp"
-#include "src/picture/plot.hpp"
 #include "tests/support/catch.hpp"
 
 namespace rldecon::picture {

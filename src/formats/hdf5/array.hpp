@@ -30,22 +30,16 @@ std::optional<SampleType> hdf5_sample_type(const hdf5::File& file, hid_t dataset
 /// Throws Malformed as Hdf5Array::check does, but for a dataset of any type and rank.
 void check_hdf5_storage(const hdf5::File& file, hid_t dataset);
 
-/// Throws Malformed if a filter of `dataset` is not installed, and names it.
-void require_hdf5_filters(const hdf5::File& file, hid_t dataset);
-
 /// The files that the samples of `dataset` lie in.
-class Hdf5Sources {
- public:
+struct Hdf5Sources {
   /// Throws InputError if a source of a virtual dataset is there but cannot be opened.
   Hdf5Sources(const hdf5::File& file, hid_t dataset);
 
-  [[nodiscard]] std::vector<std::filesystem::path> paths() const;
   /// Throws InputError if one has become shorter. HDF5 itself reads zeros past the end of a file.
   void require_whole() const;
 
- private:
   /// Each with the length that it must have.
-  std::vector<std::pair<std::filesystem::path, std::uint64_t>> files_;
+  std::vector<std::pair<std::filesystem::path, std::uint64_t>> files;
 };
 
 std::unique_ptr<PlaneReader> read_hdf5_array(Hdf5Array array);

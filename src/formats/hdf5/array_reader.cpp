@@ -28,10 +28,9 @@ class Hdf5ArrayReader final : public PlaneReader {
       chunk_[axis] = std::min<hsize_t>(array_.chunk[axis], array_.shape[axis]);
       if (axis < y_) chunk_planes_ *= chunk_[axis];
     }
-    if (array_.type.bits <= 16 && array_.type.kind != SampleType::Kind::floating) {
-      const bool is_signed = wraps_ || array_.type.kind == SampleType::Kind::signed_integer;
-      held_ = {is_signed ? SampleType::Kind::signed_integer : SampleType::Kind::unsigned_integer,
-               16};
+    if (array_.type.bits <= 16 && array_.type.kind != SampleType::floating) {
+      const bool is_signed = wraps_ || array_.type.kind == SampleType::signed_integer;
+      held_ = SampleType::integer(is_signed, 16);
       held_id_ = is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
     } else if (array_.type.bits <= 32 && array_.type.kind == SampleType::Kind::floating) {
       held_.bits = 32;
@@ -54,7 +53,6 @@ class Hdf5ArrayReader final : public PlaneReader {
       }
     } else {
       samples.visit([&](auto span) {
-        const hdf5::Lock lock;
         read_box(wanted, span.data(), sizeof(span[0]) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
       });
     }

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "src/formats/hdf5/library.hpp"
 
 namespace rldecon::io::hdf5 {
@@ -8,7 +10,7 @@ constexpr hssize_t kMostAttributeItems = 1 << 20;
 
 }  // namespace
 
-void File::store_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
+void File::write_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
                            const void* data) const {
   const Handle space = own(count ? H5Screate_simple(1, &*count, nullptr) : H5Screate(H5S_SCALAR));
   const Handle attribute = own(H5Acreate2(object, key, type, space, H5P_DEFAULT, H5P_DEFAULT));
@@ -21,33 +23,16 @@ void File::write_attribute(hid_t object, const char* key, const std::string& tex
   check(H5Tset_size(type, H5T_VARIABLE));
   check(H5Tset_cset(type, H5T_CSET_UTF8));
   const char* characters = text.c_str();
-  store_attribute(object, key, type, std::nullopt, static_cast<const void*>(&characters));
-}
-
-void File::write_attribute(hid_t object, const char* key, double number) const {
-  store_attribute(object, key, H5T_NATIVE_DOUBLE, std::nullopt, &number);
-}
-
-void File::write_attribute(hid_t object, const char* key, std::int64_t number) const {
-  store_attribute(object, key, H5T_NATIVE_INT64, std::nullopt, &number);
+  write_attribute(object, key, type, std::nullopt, static_cast<const void*>(&characters));
 }
 
 void File::write_attribute(hid_t object, const char* key,
                            const std::vector<double>& numbers) const {
-  store_attribute(object, key, H5T_NATIVE_DOUBLE, numbers.size(), numbers.data());
+  write_attribute(object, key, H5T_NATIVE_DOUBLE, numbers.size(), numbers.data());
 }
 
-void File::write_attribute(hid_t object, const char* key,
-                           const std::vector<std::int64_t>& numbers) const {
-  store_attribute(object, key, H5T_NATIVE_INT64, numbers.size(), numbers.data());
-}
-
-std::optional<std::string> File::text_attribute(hid_t object, const char* key) const {
-  std::optional<std::string> joined;
-  for (const std::string& text : texts_attribute(object, key)) {
-    (joined ? *joined : joined.emplace()) += text;
-  }
-  return joined;
+std::string File::text_attribute(hid_t object, const char* key) const {
+  return fmt::to_string(fmt::join(texts_attribute(object, key), ""));
 }
 
 std::vector<std::string> File::texts_attribute(hid_t object, const char* key) const {
@@ -77,16 +62,15 @@ std::vector<std::string> File::texts_attribute(hid_t object, const char* key) co
   return texts;
 }
 
-std::optional<std::vector<double>> File::number_attribute(hid_t object, const char* key) const {
-  if (H5Aexists(object, key) <= 0) return std::nullopt;
+std::vector<double> File::number_attribute(hid_t object, const char* key) const {
+  if (H5Aexists(object, key) <= 0) return {};
   const Handle attribute = own(H5Aopen(object, key, H5P_DEFAULT));
   const H5T_class_t kind = H5Tget_class(own(H5Aget_type(attribute)));
   const hssize_t count = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute)));
-  if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || count < 0 || count > kMostAttributeItems) {
-    return std::nullopt;
-  }
+  if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || count < 1 || count > kMostAttributeItems)
+    return {};
   std::vector<double> numbers(count);
-  if (count > 0) check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
+  check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
   return numbers;
 }
 

@@ -1,11 +1,8 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <pugixml.hpp>
 #include <sstream>
 
 #include "src/formats/hdf5/layouts.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 
 // BigDataViewer and BigStitcher: a stack is /t00000/s00/0/cells, for a time point, a setup and a
@@ -79,9 +76,8 @@ std::vector<Index> choose_setups(const hdf5::File& file, const std::map<Index, s
   if (wanted < views.size()) return channels[wanted];
   for (std::size_t i = 0; i < views.size(); ++i)
     views[i] = fmt::format("{} {}", i, excerpt(views[i]));
-  throw Malformed(
-      fmt::format("the file holds the views {}; pick one, as in {}:0, or one setup, as in {}:{}",
-                  list_some(views), file.name(), file.name(), setups.begin()->second));
+  throw Malformed("the file holds the views {}; pick one, as in {}:0, or one setup, as in {}:{}",
+                  list_some(views), file.name(), file.name(), setups.begin()->second);
 }
 
 /// Java has no unsigned types, so counts are stored as signed unless the setup's type says more.
@@ -89,7 +85,7 @@ void restore_unsigned(Hdf5Array& array, const std::string& path) {
   const hdf5::File& file = *array.file;
   const std::string setup = std::filesystem::path(path).parent_path().parent_path().filename();
   const std::string stated =
-      file.has(setup) ? file.text_attribute(file.open_object(setup), "dataType").value_or("") : "";
+      file.has(setup) ? file.text_attribute(file.open_object(setup), "dataType") : "";
   if (array.type.kind == SampleType::Kind::signed_integer &&
       (stated.empty() ? "uint16" : stated) == "u" + to_string(array.type)) {
     array.type.kind = SampleType::Kind::unsigned_integer;

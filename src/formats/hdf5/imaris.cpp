@@ -1,11 +1,8 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 
 #include "src/formats/hdf5/layouts.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 
 // Imaris 5.5: a stack is /DataSet/ResolutionLevel 0/TimePoint T/Channel C/Data, padded to whole
@@ -20,9 +17,9 @@ constexpr const char* kImarisImage = "/DataSetInfo/Image";
 std::string imaris_text(const hdf5::File& file, const std::string& group, const std::string& key) {
   if (!file.has(group)) return {};
   const hdf5::Handle object = file.open_object(group);
-  const auto numbers = file.number_attribute(object, key.c_str());
-  if (numbers && numbers->size() == 1) return fmt::to_string(numbers->front());
-  return file.text_attribute(object, key.c_str()).value_or("");
+  const std::vector<double> numbers = file.number_attribute(object, key.c_str());
+  return numbers.size() == 1 ? fmt::to_string(numbers[0])
+                             : file.text_attribute(object, key.c_str());
 }
 
 void drop_imaris_padding(Hdf5Array& array, const std::string& path) {
@@ -36,8 +33,8 @@ void drop_imaris_padding(Hdf5Array& array, const std::string& path) {
     if (text.empty()) continue;
     const Index size = parse_number<Index>(text).value_or(0);
     if (size < 1 || size > array.shape[axis]) {
-      throw Malformed(fmt::format("the header claims a size of {} along {}, but {} are stored",
-                                  excerpt(text), letter, array.shape[axis]));
+      throw Malformed("the header claims a size of {} along {}, but {} are stored", excerpt(text),
+                      letter, array.shape[axis]);
     }
     array.shape[axis] = size;
   }

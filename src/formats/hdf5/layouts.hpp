@@ -25,7 +25,4 @@ OpenedInput join_hdf5_stacks(const Hdf5FilePointer& file, const std::vector<std:
                              Index channels,
                              const std::function<void(Hdf5Array&, const std::string&)>& adjust);
 
-/// The attribute of Fiji's HDF5 plugin and ilastik: z, y, x, or just y, x.
-VoxelSize hdf5_voxel_size(const hdf5::File& file, hid_t dataset);
-
 }  // namespace rldecon::io

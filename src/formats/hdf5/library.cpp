@@ -190,31 +190,6 @@ std::vector<hsize_t> File::shape_of(hid_t dataset) const {
   return shape;
 }
 
-std::pair<Handle, Handle> File::select_block(hid_t dataset, const std::vector<hsize_t>& start,
-                                             const std::vector<hsize_t>& count) const {
-  Handle stored = own(H5Dget_space(dataset));
-  const int rank = H5Sget_simple_extent_ndims(stored);
-  if (rank != std::ssize(start) || rank != std::ssize(count)) {
-    throw InputError(name_ + ": a dataset has " + std::to_string(rank) + " axes, not " +
-                     std::to_string(count.size()));
-  }
-  check(H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
-  return {own(H5Screate_simple(rank, count.data(), nullptr)), std::move(stored)};
-}
-
-void File::read_block(hid_t dataset, const std::vector<hsize_t>& start,
-                      const std::vector<hsize_t>& count, hid_t memory_type, void* data) const {
-  const auto [memory, stored] = select_block(dataset, start, count);
-  check(H5Dread(dataset, memory_type, memory, stored, H5P_DEFAULT, data));
-}
-
-void File::write_block(hid_t dataset, const std::vector<hsize_t>& start,
-                       const std::vector<hsize_t>& count, hid_t memory_type,
-                       const void* data) const {
-  const auto [memory, stored] = select_block(dataset, start, count);
-  check(H5Dwrite(dataset, memory_type, memory, stored, H5P_DEFAULT, data));
-}
-
 bool is_hdf5(const std::filesystem::path& path) {
   constexpr std::string_view kSignature = "\x89HDF\r\n\x1A\n";
   try {

@@ -72,27 +72,19 @@ class File {
   /// Writes out what is buffered and closes, throwing if that fails. Drop other handles first.
   void close();
 
+  /// `count` items of `type`, or else a scalar.
+  void write_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
+                       const void* data) const;
   void write_attribute(hid_t object, const char* key, const std::string& text) const;
-  /// Stored as float64 or int64.
-  void write_attribute(hid_t object, const char* key, double number) const;
-  void write_attribute(hid_t object, const char* key, std::int64_t number) const;
   void write_attribute(hid_t object, const char* key, const std::vector<double>& numbers) const;
-  void write_attribute(hid_t object, const char* key,
-                       const std::vector<std::int64_t>& numbers) const;
 
-  /// Nothing if the attribute is absent or of another kind. text_attribute joins an array of
+  /// Empty if the attribute is absent or of another kind. text_attribute joins an array of
   /// strings, and a scalar is one number.
-  [[nodiscard]] std::optional<std::string> text_attribute(hid_t object, const char* key) const;
+  [[nodiscard]] std::string text_attribute(hid_t object, const char* key) const;
   [[nodiscard]] std::vector<std::string> texts_attribute(hid_t object, const char* key) const;
-  [[nodiscard]] std::optional<std::vector<double>> number_attribute(hid_t object,
-                                                                    const char* key) const;
+  [[nodiscard]] std::vector<double> number_attribute(hid_t object, const char* key) const;
 
   [[nodiscard]] std::vector<hsize_t> shape_of(hid_t dataset) const;
-  /// Reads or writes the block of size `count` at `start`, held contiguously as `memory_type`.
-  void read_block(hid_t dataset, const std::vector<hsize_t>& start,
-                  const std::vector<hsize_t>& count, hid_t memory_type, void* data) const;
-  void write_block(hid_t dataset, const std::vector<hsize_t>& start,
-                   const std::vector<hsize_t>& count, hid_t memory_type, const void* data) const;
 
  private:
   File(std::string name, bool writing) : name_(std::move(name)), writing_(writing) {}
@@ -102,12 +94,6 @@ class File {
                                        std::string& cause) const;
   [[noreturn]] void fail(const std::string& cause) const;
   [[nodiscard]] Handle writing_access() const;
-  void store_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
-                       const void* data) const;
-  /// The selections in memory and in the file.
-  [[nodiscard]] std::pair<Handle, Handle> select_block(hid_t dataset,
-                                                       const std::vector<hsize_t>& start,
-                                                       const std::vector<hsize_t>& count) const;
 
   std::string name_;
   bool writing_;

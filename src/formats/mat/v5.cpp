@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -43,12 +44,9 @@ class MatStream {
   [[nodiscard]] std::uint64_t position() const { return position_; }
 
   std::uint64_t word() {
-    std::array<unsigned char, 4> bytes{};
+    std::array<char, 4> bytes{};
     read(bytes);
-    if (order_ == std::endian::little) std::ranges::reverse(bytes);
-    std::uint64_t value = 0;
-    for (const unsigned char byte : bytes) value = value * 256 + byte;
-    return value;
+    return decode_unsigned({bytes.data(), bytes.size()}, order_);
   }
 
   void skip_to(std::uint64_t position) {
@@ -72,7 +70,7 @@ class MatStream {
  private:
   static constexpr std::uint64_t kPieceBytes = 32 << 10;
 
-  void read(std::span<unsigned char> bytes) {
+  void read(std::span<char> bytes) {
     position_ += bytes.size();
     if (inflating_) {
       inflate_into(bytes);
@@ -82,8 +80,8 @@ class MatStream {
     file_.read(std::exchange(offset_, offset_ + bytes.size()), std::as_writable_bytes(bytes));
   }
 
-  void inflate_into(std::span<unsigned char> bytes) {
-    zlib_.next_out = bytes.data();
+  void inflate_into(std::span<char> bytes) {
+    zlib_.next_out = reinterpret_cast<Bytef*>(bytes.data());
     zlib_.avail_out = bytes.size();
     while (zlib_.avail_out > 0 && !ended_) {
       if (zlib_.avail_in == 0) {
@@ -107,7 +105,7 @@ class MatStream {
   std::unique_ptr<z_stream, int (*)(z_stream*)> inflating_{nullptr, inflateEnd};
   bool ended_ = false;
   std::string input_;
-  std::vector<unsigned char> scratch_;
+  std::vector<char> scratch_;
 };
 
 /// One part of an array: its flags, its shape, its name, its numbers or a member.

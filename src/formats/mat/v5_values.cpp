@@ -6,7 +6,6 @@
 
 #include "src/base/host_memory.hpp"
 #include "src/formats/hdf5/library.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/mat/v5.hpp"
 #include "src/formats/mat/value.hpp"
 #include "src/formats/text.hpp"
@@ -28,18 +27,16 @@ void check_matio(bool succeeded) {
                   (complaint.empty() ? "" : ": matio reports " + excerpt(complaint)));
 }
 
+/// matio's objects are freed under the lock, like every call of it.
+template <auto Free>
 struct MatioDeleter {
-  void operator()(mat_t* file) const {
+  void operator()(auto* object) const {
     const hdf5::Lock lock;
-    Mat_Close(file);
-  }
-  void operator()(matvar_t* variable) const {
-    const hdf5::Lock lock;
-    Mat_VarFree(variable);
+    Free(object);
   }
 };
-using MatFile = std::unique_ptr<mat_t, MatioDeleter>;
-using MatVariable = std::unique_ptr<matvar_t, MatioDeleter>;
+using MatFile = std::unique_ptr<mat_t, MatioDeleter<Mat_Close>>;
+using MatVariable = std::unique_ptr<matvar_t, MatioDeleter<Mat_VarFree>>;
 
 struct MatV5File {
   /// matio is lenient with damaged files, so their structure is checked first.
@@ -67,11 +64,10 @@ struct MatV5Node {
 
 std::optional<SampleType> mat_sample_type(matio_classes code) {
   if (code < MAT_C_DOUBLE || code > MAT_C_UINT64) return std::nullopt;
+  const int bits = 8 * static_cast<int>(Mat_SizeOfClass(code));
+  if (code < MAT_C_INT8) return SampleType{SampleType::floating, bits};
   // The integer classes alternate from MAT_C_INT8 and MAT_C_UINT8 on.
-  return SampleType{code < MAT_C_INT8              ? SampleType::Kind::floating
-                    : (code - MAT_C_INT8) % 2 == 0 ? SampleType::Kind::signed_integer
-                                                   : SampleType::Kind::unsigned_integer,
-                    8 * static_cast<int>(Mat_SizeOfClass(code))};
+  return SampleType::integer((code - MAT_C_INT8) % 2 == 0, bits);
 }
 
 Index count_of(std::span<const Index> shape) {
@@ -153,15 +149,11 @@ SparseColumns load_sparse_v5(const MatV5Node& node) {
                        std::vector<double>(logical ? sparse->nir : sparse->ndata, 1)};
   if (logical || matrix.values.empty()) return matrix;
   const matio_types stored = copy->data_type;
-  const bool floating = stored == MAT_T_DOUBLE || stored == MAT_T_SINGLE;
   check_matio(sparse->data != nullptr && stored <= MAT_T_UINT64 && Mat_SizeOf(stored) > 0);
   const bool is_signed = stored == MAT_T_INT64 || (stored < MAT_T_SINGLE && stored % 2 == 1);
-  Samples(std::span(matrix.values))
-      .convert(static_cast<const std::byte*>(sparse->data),
-               {floating    ? SampleType::Kind::floating
-                : is_signed ? SampleType::Kind::signed_integer
-                            : SampleType::Kind::unsigned_integer,
-                8 * static_cast<int>(Mat_SizeOf(stored))});
+  SampleType type = SampleType::integer(is_signed, 8 * static_cast<int>(Mat_SizeOf(stored)));
+  if (stored == MAT_T_DOUBLE || stored == MAT_T_SINGLE) type.kind = SampleType::floating;
+  Samples(std::span(matrix.values)).convert(static_cast<const std::byte*>(sparse->data), type);
   return matrix;
 }
 

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "src/formats/hdf5/layouts.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/mat/value.hpp"
 
 // A v7.3 file is HDF5 with reversed axes. A struct is a group, a cell is a dataset of references,
@@ -89,11 +88,11 @@ MatValue describe_v73(const MatObject& object, std::string name) {
                                                              "uint32", "uint64", "logical"};
   const hdf5::File& file = *object.file;
   const hdf5::Handle opened = object.open();
-  const std::string kind = file.text_attribute(opened, "MATLAB_class").value_or("");
+  const std::string kind = file.text_attribute(opened, "MATLAB_class");
   MatValue value{.name = std::move(name), .address = object.reference};
   if (H5Iget_type(opened) == H5I_GROUP) {
-    if (const auto rows = file.number_attribute(opened, "MATLAB_sparse"); rows && !rows->empty()) {
-      describe_sparse_v73(object, opened, rows->front(), value);
+    if (const auto rows = file.number_attribute(opened, "MATLAB_sparse"); !rows.empty()) {
+      describe_sparse_v73(object, opened, rows.front(), value);
     } else {
       value.members = [object] { return list_group_v73(object.file, object.open(), "."); };
     }

@@ -42,7 +42,4 @@ struct SparseColumns {
 /// Throws Malformed unless `matrix` is one of this shape.
 std::unique_ptr<PlaneReader> read_sparse(SparseColumns matrix, const std::vector<Index>& shape);
 
-/// Serves `source` with the rows and columns of each plane exchanged.
-std::unique_ptr<PlaneReader> columns_as_rows(std::unique_ptr<PlaneReader> source, Index plane_size);
-
 }  // namespace rldecon::io

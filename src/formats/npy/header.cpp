@@ -49,12 +49,6 @@ class LiteralScanner {
     return text;
   }
 
-  bool boolean() {
-    if (accept("True")) return true;
-    expect("False");
-    return false;
-  }
-
   Index size() {
     skip_blanks();
     const std::string_view digits = rest_.substr(0, rest_.find_first_not_of("0123456789"));
@@ -87,7 +81,8 @@ void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
     if (key == "descr") {
       parse_npy_type(scanner.accept("[") ? "structured" : scanner.string(), header);
     } else if (key == "fortran_order") {
-      header.fortran_order = scanner.boolean();
+      header.fortran_order = scanner.accept("True");
+      if (!header.fortran_order) scanner.expect("False");
     } else if (key == "shape") {
       scanner.expect("(");
       scanner.items(")", [&] { header.shape.push_back(scanner.size()); });
@@ -107,29 +102,24 @@ void parse_npy_type(std::string_view text, NpyHeader& header) {
   const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
   const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
   if (code == "b1") {
-    header.type = {SampleType::Kind::unsigned_integer, 1};
-  } else if (whole_bytes && code[0] == 'u') {
-    header.type = {SampleType::Kind::unsigned_integer, bits};
-  } else if (whole_bytes && code[0] == 'i') {
-    header.type = {SampleType::Kind::signed_integer, bits};
+    header.type = {SampleType::unsigned_integer, 1};
+  } else if (whole_bytes && (code[0] == 'u' || code[0] == 'i')) {
+    header.type = SampleType::integer(code[0] == 'i', bits);
   } else if (whole_bytes && code[0] == 'f' && bits > 8) {
-    header.type = {SampleType::Kind::floating, bits};
+    header.type = {SampleType::floating, bits};
   } else {
-    throw Malformed("the array's type " + excerpt(text) +
-                    " is neither integer nor real; save it as float32");
+    throw Malformed("the array's type {} is neither integer nor real; save it as float32",
+                    excerpt(text));
   }
 }
 
 NpyHeader parse_npy_header(std::string_view bytes) {
   if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12) refuse_npy_header("it is too short");
   const int version = static_cast<unsigned char>(bytes[6]);
-  if (version < 1 || version > 3)
-    refuse_npy_header("version " + std::to_string(version) + " is unknown");
+  if (version < 1 || version > 3) refuse_npy_header(fmt::format("version {} is unknown", version));
 
   const std::size_t kTextStart = version == 1 ? 10 : 12;
-  std::size_t length = 0;
-  for (std::size_t i = kTextStart; i-- > 8;)
-    length = length << 8U | static_cast<unsigned char>(bytes[i]);
+  const std::size_t length = decode_unsigned(bytes.substr(8, kTextStart - 8));
   if (length > std::min(bytes.size(), kMaxNpyHeaderBytes) - kTextStart) {
     refuse_npy_header("it claims to be " + std::to_string(length) + " bytes long");
   }
@@ -139,14 +129,10 @@ NpyHeader parse_npy_header(std::string_view bytes) {
 }
 
 std::string format_npy_header(const NpyHeader& header, std::size_t alignment) {
-  const char kind = header.type.kind == SampleType::Kind::floating         ? 'f'
-                    : header.type.kind == SampleType::Kind::signed_integer ? 'i'
-                    : header.type.bits == 1                                ? 'b'
-                                                                           : 'u';
-  std::string text = std::string("{'descr': '") + (header.order == std::endian::big ? '>' : '<') +
-                     kind + std::to_string(header.type.bytes()) +
-                     "', 'fortran_order': " + (header.fortran_order ? "True" : "False") +
-                     ", 'shape': (";
+  const char kind = to_string(header.type).front();  // NumPy's letter is the first of its name.
+  std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': {}, 'shape': (",
+                                 header.order == std::endian::big ? '>' : '<', kind,
+                                 header.type.bytes(), header.fortran_order ? "True" : "False");
   for (const Index size : header.shape) text += std::to_string(size) + ", ";
   text += "), }";
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/plane_reader.hpp"
 

@@ -4,7 +4,6 @@
 #include <csetjmp>
 
 #include "src/base/host_memory.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/palette.hpp"
 #include "src/formats/plane_reader.hpp"
 
@@ -51,8 +50,8 @@ class PngDecoder {
                png_get_bit_depth(libpng_.png, libpng_.info)};
     check_plane_size(header_.height, header_.width);
     if (header_.height * png_get_rowbytes(libpng_.png, libpng_.info) / kMaxDeflateRatio > size_) {
-      throw Malformed("the header claims " + std::to_string(header_.height) + " x " +
-                      std::to_string(header_.width) + " pixels, more than the file holds");
+      throw Malformed("the header claims {} x {} pixels, more than the file holds", header_.height,
+                      header_.width);
     }
   }
 

@@ -1,4 +1,4 @@
-#include "src/formats/tiff/decoder.hpp"
+// Decompresses the strips and tiles of a page with libtiff.
 
 #include <tiffio.h>
 #include <unistd.h>
@@ -9,8 +9,8 @@
 #include <cstdio>
 #include <map>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/tiff/page.hpp"
 
 namespace rldecon::io::tiff {
 namespace {
@@ -36,11 +36,9 @@ void keep_warning(const char* module, const char* format, va_list arguments) {
 }
 
 [[noreturn]] void refuse_chunk() {
-  throw Malformed("the TIFF is truncated or damaged: libtiff reports " +
+  throw Malformed("the TIFF is truncated or damaged: libtiff reports {}",
                   excerpt(complaints.last.data()));
 }
-
-}  // namespace
 
 /// The file as libtiff sees it: with a few bytes replaced.
 struct PatchedStream {
@@ -48,6 +46,7 @@ struct PatchedStream {
   std::uint64_t size = 0;
   std::uint64_t position = 0;
   std::map<std::uint64_t, unsigned char> patches;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff{nullptr, TIFFClose};
 
   void patch(std::uint64_t offset, std::uint64_t value, std::uint64_t bytes, std::endian order) {
     for (std::uint64_t i = 0; i < bytes; ++i) {
@@ -72,51 +71,44 @@ struct PatchedStream {
 
   static toff_t seek(thandle_t handle, toff_t offset, int whence) {
     auto& self = *static_cast<PatchedStream*>(handle);
-    self.position = offset + (whence == SEEK_CUR   ? self.position
-                              : whence == SEEK_END ? self.size
-                                                   : 0);
-    return self.position;
+    if (whence == SEEK_SET) return self.position = offset;
+    return self.position = offset + (whence == SEEK_END ? self.size : self.position);
   }
 
   TIFF* open() {
     // "m" leaves the file unmapped, and "c" keeps a long strip in one piece.
-    return TIFFClientOpen(
+    tiff.reset(TIFFClientOpen(
         "TIFF", "rmc", this, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
         [](thandle_t) { return 0; },
         [](thandle_t self) -> toff_t { return static_cast<PatchedStream*>(self)->size; }, nullptr,
-        nullptr);
+        nullptr));
+    return tiff.get();
   }
 };
 
-struct Decoder::State {
-  const Page* page = nullptr;
-  PatchedStream stream;
-  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff{nullptr, TIFFClose};
-  std::vector<std::byte> stored;
-};
+}  // namespace
 
-Decoder::Decoder(const TiffFile& file, const Page& page) : state_(std::make_unique<State>()) {
+Decoder open_decoder(const TiffFile& file, const Page& page) {
   [[maybe_unused]] static const TIFFErrorHandler errors = TIFFSetErrorHandler(keep_error);
   [[maybe_unused]] static const TIFFErrorHandler warnings = TIFFSetWarningHandler(keep_warning);
   if (page.compression > UINT16_MAX || TIFFIsCODECConfigured(page.compression) == 0) {
-    throw Malformed("this libtiff cannot decode TIFF compression " +
-                    std::to_string(page.compression) +
-                    "; save the file uncompressed or with deflate");
+    throw Malformed(
+        "this libtiff cannot decode TIFF compression {}; save the file uncompressed or with "
+        "deflate",
+        page.compression);
   }
 
-  state_->page = &page;
-  PatchedStream& stream = state_->stream;
-  stream = {&file.file(), file.file().size()};
+  const auto stream =
+      std::make_shared<PatchedStream>(PatchedStream{&file.file(), file.file().size()});
   // With the page shown as the file's first, libtiff need not walk the chain to it.
-  stream.patch(file.dialect().word(), page.directory.offset, file.dialect().word(), file.order());
+  stream->patch(file.dialect().word(), page.directory.offset, file.dialect().word(), file.order());
   if (misplaced_bits(file, page.directory)) {
     const std::uint64_t field = page.directory.find(Tag::bits_per_sample)->field_offset;
     for (const std::uint64_t offset : {field, field + 2})
-      stream.patch(offset, page.kind.type.bits, 2, file.order());
+      stream->patch(offset, page.kind.type.bits, 2, file.order());
   }
   complaints = {};
-  state_->tiff.reset(stream.open());
-  TIFF* tiff = state_->tiff.get();
+  TIFF* tiff = stream->open();
   if (tiff == nullptr) refuse_chunk();
 
   if (page.compression == COMPRESSION_JPEG)
@@ -125,27 +117,22 @@ Decoder::Decoder(const TiffFile& file, const Page& page) : state_(std::make_uniq
   if (chunk_bytes != static_cast<std::uint64_t>(page.decoded_bytes(0))) {
     throw Malformed("its samples are subsampled or packed in an unusual way; save it as greyscale");
   }
-}
 
-Decoder::~Decoder() = default;
-
-void Decoder::decode(Index chunk, std::span<std::byte> rows) {
-  const Page& page = *state_->page;
-  TIFF* tiff = state_->tiff.get();
-  const auto index = static_cast<std::uint32_t>(chunk);
-  complaints = {};
-  bool decoded = false;
-  if (page.compression == COMPRESSION_OJPEG) {  // This codec reads the file by itself.
-    decoded = (page.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
-                  tiff, index, rows.data(), std::ssize(rows)) == std::ssize(rows);
-  } else {
-    std::vector<std::byte>& stored = state_->stored;
-    stored.resize(page.stored_bytes[chunk]);
-    state_->stream.file->read(page.offsets[chunk], stored);
-    decoded = TIFFReadFromUserBuffer(tiff, index, stored.data(), std::ssize(stored), rows.data(),
-                                     std::ssize(rows)) == 1;
-  }
-  if (!decoded || complaints.data_made_up) refuse_chunk();
+  return [stream, tiff, &page, stored = std::vector<std::byte>()](
+             std::uint32_t chunk, std::span<std::byte> rows) mutable {
+    complaints = {};
+    bool decoded = false;
+    if (page.compression == COMPRESSION_OJPEG) {  // This codec reads the file by itself.
+      decoded = (page.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+                    tiff, chunk, rows.data(), std::ssize(rows)) == std::ssize(rows);
+    } else {
+      stored.resize(page.stored_bytes[chunk]);
+      stream->file->read(page.offsets[chunk], stored);
+      decoded = TIFFReadFromUserBuffer(tiff, chunk, stored.data(), std::ssize(stored), rows.data(),
+                                       std::ssize(rows)) == 1;
+    }
+    if (!decoded || complaints.data_made_up) refuse_chunk();
+  };
 }
 
 }  // namespace rldecon::io::tiff

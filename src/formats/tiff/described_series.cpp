@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/formats/json.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/imagej_description.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -14,10 +13,9 @@ namespace {
 /// Removes the axes that lie within a page from the end of `axes`, and gives the letter of the
 /// samples among them. Nothing if the shape does not end in the page's.
 std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind) {
-  std::vector<Axis> within{{'Y', kind.height}, {'X', kind.width}};
-  within.insert(kind.planar ? within.begin() : within.end(), {'S', kind.samples});
+  std::vector<Axis> within{{'X', kind.width}, {'Y', kind.height}};  // Fastest first
+  within.insert(kind.planar ? within.end() : within.begin(), {'S', kind.samples});
   char sample_axis = 'S';
-  std::ranges::reverse(within);
   for (const Axis& axis : within) {
     if (axis.size == 1) continue;
     if (axes.empty() || axes.back().size != axis.size) return std::nullopt;
@@ -44,7 +42,8 @@ VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& descr
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
-  const auto description = parse_description(source, parse_imagej_description);
+  const auto description =
+      blaming_description(source, [&] { return parse_imagej_description(source.description); });
   if (!description) return std::nullopt;
   Series series = page_series(source);
   DatasetInfo& info = series.info;
@@ -66,9 +65,9 @@ std::optional<Series> imagej_series(const Source& source) {
   } else if (info.plane_count() == 1) {
     info.axes = {{'I', std::max(images, std::ssize(series.pages))}};
   } else if (images > info.plane_count()) {
-    refuse_description(source, "its ImageJ description claims " + std::to_string(images) +
-                                   " images, but its axes make " +
-                                   std::to_string(info.plane_count()));
+    refuse_description(
+        source, fmt::format("its ImageJ description claims {} images, but its axes make {}", images,
+                            info.plane_count()));
   }
   extend_contiguously(source, info.plane_count(), series);
   check_page_count(source, series);

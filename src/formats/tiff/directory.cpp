@@ -1,35 +1,12 @@
 #include "src/formats/tiff/directory.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "src/formats/limits.hpp"
+#include "src/formats/text.hpp"
 
 namespace rldecon::io::tiff {
-namespace {
-
-/// 0 unless the type is an integer.
-std::uint64_t integer_bytes(FieldType type) {
-  switch (static_cast<int>(type)) {
-    case 1:
-    case 6:
-      return 1;
-    case 3:
-    case 8:
-      return 2;
-    case 4:
-    case 9:
-    case 13:
-      return 4;
-    case 16:
-    case 17:
-    case 18:
-      return 8;
-    default:
-      return 0;
-  }
-}
-
-}  // namespace
 
 const Entry* Directory::find(Tag tag) const {
   const auto entry = std::ranges::find(entries, tag, &Entry::tag);
@@ -39,7 +16,7 @@ const Entry* Directory::find(Tag tag) const {
 TiffFile::TiffFile(const std::filesystem::path& path) : file_(File::open(path)) {
   const std::string start = file_.read_text(0, 4);
   order_ = start.starts_with("MM") ? std::endian::big : std::endian::little;
-  const std::uint64_t version = decode(start.substr(2));
+  const std::uint64_t version = decode_unsigned(start.substr(2), order_);
   dialect_.big = version == Dialect{.big = true}.version();
   if (!(start.starts_with("II") || start.starts_with("MM")) || version != dialect_.version()) {
     throw InputError(path.string() + ": not a TIFF file; convert it to one");
@@ -51,38 +28,33 @@ Directory TiffFile::directory(std::uint64_t offset) const {
   constexpr std::uint64_t kMostEntries = 4096;  // libtiff's limit
   const std::uint64_t count = integers_at(offset, 1, dialect_.entry_count()).front();
   if (offset < dialect_.header() || count == 0 || count > kMostEntries) {
-    throw Malformed("the TIFF is damaged or unfinished: there is no directory at offset " +
-                    std::to_string(offset));
+    throw Malformed("the TIFF is damaged or unfinished: there is no directory at offset {}",
+                    offset);
   }
   const std::uint64_t start = offset + dialect_.entry_count();
   const std::uint64_t word = dialect_.word();
   const std::string table = file_.read_text(start, count * dialect_.entry() + word);
-  const std::string_view bytes = table;
+  const auto decode = [&](std::uint64_t at, std::uint64_t bytes) {
+    return decode_unsigned(std::string_view(table).substr(at, bytes), order_);
+  };
 
-  Directory result{.offset = offset, .next = decode(bytes.substr(bytes.size() - word))};
+  Directory result{.offset = offset, .next = decode(table.size() - word, word)};
   result.entries.reserve(count);
   for (std::uint64_t at = 0; at < count * dialect_.entry(); at += dialect_.entry()) {
-    result.entries.push_back({.tag = static_cast<Tag>(decode(bytes.substr(at, 2))),
-                              .type = static_cast<FieldType>(decode(bytes.substr(at + 2, 2))),
-                              .count = decode(bytes.substr(at + 4, word)),
+    result.entries.push_back({.tag = static_cast<Tag>(decode(at, 2)),
+                              .type = static_cast<FieldType>(decode(at + 2, 2)),
+                              .count = decode(at + 4, word),
                               .field_offset = start + at + 4 + word,
                               .field = table.substr(at + 4 + word, word)});
   }
   return result;
 }
 
-std::uint64_t TiffFile::decode(std::string_view bytes) const {
-  std::uint64_t value = 0;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    const char byte = bytes[order_ == std::endian::big ? i : bytes.size() - 1 - i];
-    value = value << 8U | static_cast<unsigned char>(byte);
-  }
-  return value;
-}
-
 std::vector<std::uint64_t> TiffFile::decode_all(std::string_view bytes, std::uint64_t size) const {
   std::vector<std::uint64_t> values(bytes.size() / size);
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = decode(bytes.substr(i * size, size));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = decode_unsigned(bytes.substr(i * size, size), order_);
+  }
   return values;
 }
 
@@ -98,13 +70,18 @@ std::vector<std::uint64_t> TiffFile::integers_at(std::uint64_t offset, std::uint
   return decode_all(file_.read_text(offset, count * bytes), bytes);
 }
 
-std::uint64_t TiffFile::offset_in(const Entry& entry) const { return decode(entry.field); }
+std::uint64_t TiffFile::offset_in(const Entry& entry) const {
+  return decode_unsigned(entry.field, order_);
+}
 
 std::vector<std::uint64_t> TiffFile::integers(const Entry& entry, std::uint64_t most) const {
-  const std::uint64_t size = integer_bytes(entry.type);
+  // The size of each of TIFF's and BigTIFF's field types, or 0 if it is not an integer.
+  static constexpr std::array<std::uint8_t, 19> kBytes{0, 1, 0, 2, 4, 0, 1, 0, 2, 4,
+                                                       0, 0, 0, 4, 0, 0, 8, 8, 8};
+  const auto type = static_cast<std::size_t>(entry.type);
+  const std::uint64_t size = type < kBytes.size() ? kBytes[type] : 0;
   if (size == 0) {
-    throw Malformed("the TIFF is damaged: tag " + std::to_string(static_cast<int>(entry.tag)) +
-                    " is not an integer");
+    throw Malformed("the TIFF is damaged: tag {} is not an integer", static_cast<int>(entry.tag));
   }
   return decode_all(value_bytes(entry, size, most), size);
 }
@@ -127,8 +104,8 @@ std::string TiffFile::text(const Directory& directory, Tag tag) const {
   const Entry* entry = directory.find(tag);
   if (entry == nullptr) return {};
   if (entry->count > kMaxDescriptionBytes) {
-    throw Malformed("the header claims a text of " + std::to_string(entry->count) +
-                    " bytes, over the limit of " + std::to_string(kMaxDescriptionBytes));
+    throw Malformed("the header claims a text of {} bytes, over the limit of {}", entry->count,
+                    kMaxDescriptionBytes);
   }
   std::string value = value_bytes(*entry, 1, entry->count);
   value.resize(std::min(value.find('\0'), value.size()));

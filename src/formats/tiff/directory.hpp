@@ -58,7 +58,6 @@ class TiffFile {
   [[nodiscard]] std::string text(const Directory& directory, Tag tag) const;
 
  private:
-  [[nodiscard]] std::uint64_t decode(std::string_view bytes) const;
   [[nodiscard]] std::vector<std::uint64_t> decode_all(std::string_view bytes,
                                                       std::uint64_t size) const;
   [[nodiscard]] std::string value_bytes(const Entry& entry, std::uint64_t size,

@@ -1,7 +1,5 @@
 #include "src/formats/tiff/imagej_description.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -16,8 +14,8 @@ std::optional<Index> imagej_count(std::string_view text, std::string_view key) {
   if (!value) return std::nullopt;
   const std::optional<Index> count = parse_number<Index>(*value);
   if (!count || *count < 1 || *count > kMaxPlanes) {
-    throw Malformed("its ImageJ description claims " + excerpt(*value) + " " + std::string(key) +
-                    ", but the limits are 1 and " + std::to_string(kMaxPlanes));
+    throw Malformed("its ImageJ description claims {} {}, but the limits are 1 and {}",
+                    excerpt(*value), key, kMaxPlanes);
   }
   return count;
 }
@@ -65,15 +63,14 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   if (!std::ranges::is_permutation(order, std::string_view("CZT"))) {
     throw Malformed("its ImageJ description has the unknown order " + excerpt(order));
   }
-  std::vector<Index> sizes;
   for (const char name : {order[2], order[1], order[0]}) {
     const char* key = name == 'C' ? "channels" : name == 'Z' ? "slices" : "frames";
-    sizes.push_back(imagej_count(text, key).value_or(1));
-    description.axes.push_back({name, sizes.back()});
+    description.axes.push_back({name, imagej_count(text, key).value_or(1)});
   }
   // ImageJ takes the planes of a stack without axes for slices.
-  const bool plain_stack = count_planes(sizes) == 1 && description.images.value_or(1) > 1;
-  const bool has_depths = plain_stack || imagej_count(text, "slices").value_or(1) > 1;
+  const bool plain_stack =
+      count_planes(description.axes, &Axis::size) == 1 && description.images > 1;
+  const bool has_depths = plain_stack || imagej_count(text, "slices") > 1;
 
   description.spacing =
       to_micrometres(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
@@ -90,13 +87,11 @@ std::string format_imagej_description(const Dimensions& dimensions, const Proven
   const VoxelSize& voxel_size = provenance.voxel_size;
   // ImageJ treats a file as its own only if it names a version.
   std::string text = "ImageJ=1.53t\n";
-  const auto add = [&](const std::string& key, const std::string& value) {
-    text += key + "=" + value + "\n";
-  };
-  add("images", std::to_string(dimensions.volume_count() * dimensions.volume.depth));
-  if (dimensions.channels > 1) add("channels", std::to_string(dimensions.channels));
-  add("slices", std::to_string(dimensions.volume.depth));
-  if (dimensions.frames > 1) add("frames", std::to_string(dimensions.frames));
+  const auto add = [&](const char* key, auto value) { text += fmt::format("{}={}\n", key, value); };
+  add("images", dimensions.volume_count() * dimensions.volume.depth);
+  if (dimensions.channels > 1) add("channels", dimensions.channels);
+  add("slices", dimensions.volume.depth);
+  if (dimensions.frames > 1) add("frames", dimensions.frames);
   if (dimensions.volume_count() > 1) add("hyperstack", "true");
   if (dimensions.channels > 1) add("mode", "grayscale");
   if (voxel_size.x) {
@@ -105,8 +100,8 @@ std::string format_imagej_description(const Dimensions& dimensions, const Proven
     add("unit", "pixel");
     add("zunit", "micron");
   }
-  if (voxel_size.z) add("spacing", fmt::to_string(*voxel_size.z));
-  if (provenance.frame_interval) add("finterval", fmt::to_string(*provenance.frame_interval));
+  if (voxel_size.z) add("spacing", *voxel_size.z);
+  if (provenance.frame_interval) add("finterval", *provenance.frame_interval);
   add("loop", "false");
   add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
   return text;

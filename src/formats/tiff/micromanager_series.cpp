@@ -7,13 +7,9 @@
 
 #include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/tiff/micromanager.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/tiff/series.hpp"
-
-#include <fmt/format.h>
 
 namespace rldecon::io::tiff {
 namespace {
@@ -107,17 +103,13 @@ void arrange_pages(const Source& source, const IndexMap& map, const std::string&
   check_page_count(source, series);
 }
 
-VoxelSize micromanager_voxel_size(const Source& source, const nlohmann::json& summary) {
-  const std::optional<double> pixel = to_micrometres(json_member(summary, "PixelSize_um", 0.0));
-  VoxelSize size{to_micrometres(std::abs(json_member(summary, "z-step_um", 0.0))), pixel, pixel};
-  if (pixel) return size;
-  // Version 2 no longer has the pixel size in its summary.
+/// Version 2 no longer has the pixel size in its summary.
+VoxelSize ome_voxel_size(const Source& source) {
   try {
     const std::optional<OmeDocument> ome = parse_ome_xml(source.description);
-    if (!ome || ome->images.empty()) return size;
-    return {size.z, ome->images.front().voxel_size.y, ome->images.front().voxel_size.x};
+    return ome && !ome->images.empty() ? ome->images.front().info.voxel_size : VoxelSize{};
   } catch (const Malformed&) {
-    return size;
+    return {};
   }
 }
 
@@ -142,7 +134,9 @@ std::vector<std::filesystem::path> files_sharing_name(const Source& source,
 
 void add_summary_calibration(const Source& source, const nlohmann::json& summary,
                              DatasetInfo& info) {
-  info.voxel_size = micromanager_voxel_size(source, summary);
+  const std::optional<double> pixel = to_micrometres(json_member(summary, "PixelSize_um", 0.0));
+  info.voxel_size = pixel ? VoxelSize{.y = pixel, .x = pixel} : ome_voxel_size(source);
+  info.voxel_size.z = to_micrometres(std::abs(json_member(summary, "z-step_um", 0.0)));
   // An interval of 0 means as fast as the camera goes.
   info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
   info.significant_bits =
@@ -168,8 +162,9 @@ std::optional<Series> micromanager_series(const Source& source) {
   arrange_pages(source, map, order, series);
   if (static_cast<double>(map.size()) < planned) {
     series.info.notes.push_back(
-        "found " + std::to_string(map.size()) + " of the " + fmt::to_string(planned) +
-        " planned images: the acquisition stopped early, or some of its files are elsewhere");
+        fmt::format("found {} of the {} planned images: the acquisition stopped early, or some of "
+                    "its files are elsewhere",
+                    map.size(), planned));
   }
   series.info.format = "micro-manager";
   add_summary_calibration(source, summary, series.info);

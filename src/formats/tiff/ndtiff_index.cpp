@@ -12,7 +12,7 @@ namespace {
 
 NdtiffPlace ndtiff_place(const nlohmann::json& axes) {
   if (!axes.is_object() || axes.size() > kMaxAxes - 2) {
-    throw Malformed("its NDTiff axes are damaged, or more than " + std::to_string(kMaxAxes - 2));
+    throw Malformed("its NDTiff axes are damaged, or more than {}", kMaxAxes - 2);
   }
   NdtiffPlace place;
   for (const auto& [name, value] : axes.get_ref<const nlohmann::json::object_t&>()) {
@@ -21,8 +21,7 @@ NdtiffPlace ndtiff_place(const nlohmann::json& axes) {
     } else if (value.is_number_integer()) {
       place[name] = value.get<std::int64_t>();
     } else {
-      throw Malformed("its NDTiff axis " + excerpt(name) +
-                      " has neither a whole number nor a name");
+      throw Malformed("its NDTiff axis {} has neither a whole number nor a name", excerpt(name));
     }
   }
   return place;
@@ -35,22 +34,10 @@ std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
   return taken;
 }
 
-std::uint64_t take_little_endian_word(std::string_view& bytes) {
-  std::uint64_t word = 0;
-  unsigned shift = 0;
-  for (const char byte : take_bytes(bytes, 4)) {
-    word |= std::uint64_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
-  return word;
-}
-
 std::string_view take_counted_text(std::string_view& bytes) {
   constexpr std::uint64_t kLongest = 4096;  // Axes and file names take some tens of bytes.
-  const std::uint64_t length = take_little_endian_word(bytes);
-  if (length > kLongest) {
-    throw Malformed("its NDTiff.index claims a text of " + std::to_string(length) + " bytes");
-  }
+  const std::uint64_t length = decode_unsigned(take_bytes(bytes, 4));
+  if (length > kLongest) throw Malformed("its NDTiff.index claims a text of {} bytes", length);
   return take_bytes(bytes, length);
 }
 
@@ -114,14 +101,14 @@ std::vector<NdtiffEntry> parse_ndtiff_index(std::string_view bytes) {
     const std::string_view axes = take_counted_text(bytes);
     if (axes.empty()) return entries;
     const std::string_view file = take_counted_text(bytes);
-    std::string_view numbers = take_bytes(bytes, kNumberBytes);
+    const std::string_view numbers = take_bytes(bytes, kNumberBytes);
     if (numbers.size() < kNumberBytes) return entries;
     if (file.empty() || file.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos) {
       throw Malformed("its NDTiff.index lists " + excerpt(file) + ", which is no file beside it");
     }
     entries.push_back(
         {ndtiff_place(nlohmann::json::parse(axes, nullptr, /*allow_exceptions=*/false)),
-         std::string(file), take_little_endian_word(numbers)});
+         std::string(file), decode_unsigned(numbers.substr(0, 4))});
   }
 }
 
@@ -134,16 +121,14 @@ std::optional<NdtiffPlace> parse_ndtiff_page(std::string_view text) {
 NdtiffLayout arrange_ndtiff(const std::vector<NdtiffPlace>& places) {
   const std::vector<NdtiffAxis> axes = follow_axes(places);
   NdtiffLayout layout;
-  std::vector<Index> sizes;
   for (const NdtiffAxis& axis : axes) {
-    sizes.push_back(axis.size);
     layout.axes.push_back({axis.letter, axis.size});
     if (!axis.has_gaps || (axis.letter != 'T' && axis.letter != 'Z')) continue;
     layout.with_gaps += axis.letter;
     layout.notes.push_back("its axis " + excerpt(axis.name) +
                            " skips numbers, so its step is unknown");
   }
-  const Index planes = count_planes(sizes);
+  const Index planes = count_planes(axes, &NdtiffAxis::size);
 
   std::map<Index, std::size_t> images;
   for (std::size_t image = 0; image < places.size(); ++image) {
@@ -160,8 +145,8 @@ NdtiffLayout arrange_ndtiff(const std::vector<NdtiffPlace>& places) {
     const Index step = planes / layout.axes.front().size--;
     images.erase(images.lower_bound(last * step), images.lower_bound((last + 1) * step));
     if (std::ssize(images) < planes - step) {
-      throw Malformed("its NDTiff axes make " + std::to_string(planes) + " planes, but it has " +
-                      std::to_string(places.size()) + " images");
+      throw Malformed("its NDTiff axes make {} planes, but it has {} images", planes,
+                      places.size());
     }
     layout.notes.push_back("leaving out its last " + excerpt(axes.front().name) +
                            ", which is incomplete");

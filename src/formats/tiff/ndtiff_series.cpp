@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
+#include "src/formats/json.hpp"
 #include "src/formats/name_order.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/tiff/micromanager.hpp"
 #include "src/formats/tiff/ndtiff_index.hpp"
+#include "src/formats/tiff/series.hpp"
 
 namespace rldecon::io::tiff {
 namespace {
@@ -21,9 +22,8 @@ std::optional<nlohmann::json> read_ndtiff_summary(const TiffFile& file) {
   const std::size_t magic = words[2] == kSummaryMagic ? 2 : 3;
   if (words[magic] != kSummaryMagic) return std::nullopt;
   const std::uint64_t length = words[magic + 1];
-  if (length > kLongestSummary) {
-    throw Malformed("its NDTiff header claims a summary of " + std::to_string(length) + " bytes");
-  }
+  if (length > kLongestSummary)
+    throw Malformed("its NDTiff header claims a summary of {} bytes", length);
   return parse_json_object(trim(file.file().read_text(8 + 4 * (magic + 2), length)));
 }
 
@@ -39,13 +39,10 @@ NdtiffIndex read_ndtiff_index(const Source& source,
   const File file = File::open(path);
   if (file.size() > kMaxDescriptionBytes)
     throw Malformed("its NDTiff.index is over the limit of 256 MiB");
-  const std::string bytes = file.read_text(0, file.size());
   NdtiffIndex index;
-  for (NdtiffEntry& entry : parse_ndtiff_index(bytes))
+  for (NdtiffEntry& entry : parse_ndtiff_index(file.read_text(0, file.size())))
     index[entry.file][entry.pixels] = std::move(entry.place);
-  const auto is_listed = [&](const std::filesystem::path& one) {
-    return index.contains(one.filename());
-  };
+  const auto is_listed = [&](const auto& one) { return index.contains(one.filename()); };
   return std::ranges::any_of(files, is_listed) ? index : NdtiffIndex{};
 }
 
@@ -150,11 +147,8 @@ std::optional<Series> ndtiff_series(const Source& source) {
   const std::optional<nlohmann::json> summary = read_ndtiff_summary(source.file);
   if (!summary) return std::nullopt;
   Series series = page_series(source);
-  try {
-    return arrange_ndtiff_series(source, *summary, std::move(series));
-  } catch (const Malformed& error) {
-    refuse_description(source, error.what());
-  }
+  return blaming_description(
+      source, [&] { return arrange_ndtiff_series(source, *summary, std::move(series)); });
 }
 
 }  // namespace rldecon::io::tiff

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -17,9 +16,10 @@ std::filesystem::path companion_path(const Source& source, const std::string& na
       source.path.parent_path() / (leaves ? relative.filename() : relative);
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) {
-    throw Malformed("it is part of an OME-TIFF set, but " + excerpt(name) +
-                    " is not beside it; bring the files together, or read this one's pages as " +
-                    source.path.string() + ":pages");
+    throw Malformed(
+        "it is part of an OME-TIFF set, but {} is not beside it; bring the files together, or read "
+        "this one's pages as {}:pages",
+        excerpt(name), source.path.string());
   }
   return path;
 }
@@ -75,99 +75,71 @@ Index choose_image(const Source& source, const std::vector<OmeImage>& images) {
   return own == images.end() ? 0 : own - images.begin();
 }
 
-/// Finds a page for each plane of an image, opening each of its files once.
-class PageGatherer {
- public:
-  PageGatherer(const Source& source, Series& series) : source_(source), series_(series) {}
-
-  void gather(OmeImage image) {
-    const Index planes = series_.info.plane_count();
-    if (image.runs.empty()) image.runs.emplace_back();
-    std::ranges::stable_sort(image.runs, {}, &OmeRun::first_plane);
-    for (const OmeRun& run : image.runs) {
-      const Index done = std::ssize(series_.pages);
-      if (run.count == 0) continue;
-      if (run.first_plane != done) {
-        refuse_description(
-            source_, "its OME description " +
-                         (run.first_plane > done
-                              ? "has no page for plane " + std::to_string(done)
-                              : "has two pages for plane " + std::to_string(run.first_plane)));
-      }
-      const Part& part = open_part(run.file_name);
-      const Index available = std::max<Index>(0, std::ssize(part.pages) - run.first_page);
-      const Index count = std::min({run.count.value_or(planes), planes - done, available});
-      if (done + count > pages_seen_)
-        refuse_description(source_, "its OME description claims more planes than there are pages");
-      for (Index i = 0; i < count; ++i) add(part.file, part.pages[run.first_page + i], image);
-    }
-    check_page_count(source_, series_);
-  }
-
- private:
+/// Finds a page for each plane of `image`, opening each of its files once.
+void gather_pages(const Source& source, OmeImage& image, Series& series) {
   struct Part {
     std::size_t file = 0;
     std::vector<PageSummary> pages;
   };
+  std::map<std::string, Part> parts;
+  Index pages_seen = 0;
+  const auto open_part = [&](const std::string& name) -> const Part& {
+    if (const auto open = parts.find(name); open != parts.end()) return open->second;
+    const std::filesystem::path path = name.empty() ? source.path : companion_path(source, name);
+    const auto list = [&] { return list_pages(TiffFile(path)); };
+    Part part{series.info.files.size(), name.empty() ? source.pages : naming_errors(path, list)};
+    series.info.files.push_back(path);
+    pages_seen += std::ssize(part.pages);
+    return parts[name] = std::move(part);
+  };
+  const auto refuse = [&](const std::string& problem) {
+    refuse_description(source, "its OME description " + problem);
+  };
 
-  const Part& open_part(const std::string& name) {
-    const auto [place, is_new] = parts_.try_emplace(name);
-    if (is_new) {
-      const std::filesystem::path path =
-          name.empty() ? source_.path : companion_path(source_, name);
-      place->second = {series_.info.files.size(),
-                       name.empty() ? source_.pages : naming_errors(path, [&] {
-                         return list_pages(TiffFile(path));
-                       })};
-      series_.info.files.push_back(path);
-      pages_seen_ += std::ssize(place->second.pages);
+  const Index planes = series.info.plane_count();
+  if (image.runs.empty()) image.runs.emplace_back();
+  std::ranges::stable_sort(image.runs, {}, &OmeRun::first_plane);
+  for (const OmeRun& run : image.runs) {
+    const Index done = std::ssize(series.pages);
+    if (run.count == 0) continue;
+    if (run.first_plane > done) refuse(fmt::format("has no page for plane {}", done));
+    if (run.first_plane < done) refuse(fmt::format("has two pages for plane {}", run.first_plane));
+    const Part& part = open_part(run.file_name);
+    const Index available = std::max<Index>(0, std::ssize(part.pages) - run.first_page);
+    const Index count = std::min({run.count.value_or(planes), planes - done, available});
+    if (done + count > pages_seen) refuse("claims more planes than there are pages");
+    for (Index i = 0; i < count; ++i) {
+      const PageSummary& page = part.pages[run.first_page + i];
+      if (series.pages.empty()) series.kind = page.kind;
+      if (page.auxiliary || page.kind != series.kind || page.kind.height != image.height ||
+          page.kind.width != image.width) {
+        refuse(fmt::format("claims planes of {} x {} of one type, but a page is {}", image.height,
+                           image.width, page.auxiliary ? "a thumbnail" : to_string(page.kind)));
+      }
+      series.pages.push_back({part.file, page.directory});
     }
-    return place->second;
   }
-
-  void add(std::size_t file, const PageSummary& page, const OmeImage& image) {
-    if (series_.pages.empty()) series_.kind = page.kind;
-    if (page.auxiliary || page.kind != series_.kind || page.kind.height != image.height ||
-        page.kind.width != image.width) {
-      refuse_description(source_, "its OME description claims planes of " +
-                                      std::to_string(image.height) + " x " +
-                                      std::to_string(image.width) + " of one type, but a page is " +
-                                      (page.auxiliary ? "a thumbnail" : to_string(page.kind)));
-    }
-    series_.pages.push_back({file, page.directory});
-  }
-
-  const Source& source_;
-  Series& series_;
-  std::map<std::string, Part> parts_;
-  Index pages_seen_ = 0;
-};
+  check_page_count(source, series);
+}
 
 }  // namespace
 
 std::optional<Series> ome_series(const Source& source) {
-  std::optional<OmeDocument> document = parse_description(source, parse_ome_xml);
+  auto document = blaming_description(source, [&] { return parse_ome_xml(source.description); });
   if (!document) return std::nullopt;
   if (!document->metadata_file.empty()) document = read_companion(source, *document);
   if (document->images.empty()) refuse_description(source, "its OME description holds no image");
   mark_own_runs(source, *document);
 
   const Index chosen = choose_image(source, document->images);
-  const OmeImage& image = document->images[chosen];
-  Series series{.info = {.format = "ome-tiff",
-                         .axes = image.axes,
-                         .significant_bits = image.significant_bits,
-                         .voxel_size = image.voxel_size,
-                         .frame_interval = image.frame_interval,
-                         .provenance = image.provenance,
-                         .optics = image.optics},
-                .images = std::ssize(document->images)};
+  OmeImage& image = document->images[chosen];
+  Series series{.info = image.info, .images = std::ssize(document->images)};
   if (series.images > 1 && !source.image) {
-    series.info.notes.push_back("reading image " + std::to_string(chosen) + " of its " +
-                                std::to_string(series.images) + ", counted from 0; " +
-                                source.path.string() + ":N picks another");
+    series.info.notes.push_back(
+        fmt::format("reading image {} of its {}, counted from 0; {}:N picks another", chosen,
+                    series.images, source.path.string()));
   }
-  PageGatherer(source, series).gather(image);
+  gather_pages(source, image, series);
   return series;
 }
 

@@ -21,17 +21,11 @@ struct OmeRun {
 };
 
 struct OmeImage {
-  /// T, C and Z, slowest first. They count pages, so C leaves out the samples of a pixel.
-  std::vector<Axis> axes;
+  /// Its axes are T, C and Z, slowest first. They count pages, so C leaves out a pixel's samples.
+  DatasetInfo info;
   Index height = 0;
   Index width = 0;
-  int significant_bits = 0;
-  VoxelSize voxel_size;
-  /// In seconds.
-  std::optional<double> frame_interval;
-  std::optional<Provenance> provenance;
   std::vector<OmeRun> runs;
-  std::vector<Optics> optics;
 };
 
 struct OmeDocument {

@@ -36,17 +36,17 @@ SampleType page_sample_type(const TiffFile& file, const Directory& directory, In
   const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
   // Programs disagree on the byte order of 24 bits.
   const bool packed = bits >= 1 && bits < 32 && bits != 24;
-  const auto type = [&](SampleType::Kind kind) { return SampleType{kind, static_cast<int>(bits)}; };
+  const bool is_signed = format == SAMPLEFORMAT_INT;
   if (format == SAMPLEFORMAT_IEEEFP && whole_bytes && bits > 8)
-    return type(SampleType::Kind::floating);
-  if (whole_bytes || packed) {
-    if (format == SAMPLEFORMAT_INT) return type(SampleType::Kind::signed_integer);
-    if (format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID)
-      return type(SampleType::Kind::unsigned_integer);
+    return {SampleType::floating, static_cast<int>(bits)};
+  if ((is_signed || format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID) &&
+      (whole_bytes || packed)) {
+    return SampleType::integer(is_signed, static_cast<int>(bits));
   }
-  throw Malformed("samples of " + std::to_string(bits) + " bits in TIFF format " +
-                  std::to_string(format) +
-                  " are not supported; save them as 16-bit integers or 32-bit floats");
+  throw Malformed(
+      "samples of {} bits in TIFF format {} are not supported; save them as 16-bit integers or "
+      "32-bit floats",
+      bits, format);
 }
 
 PageKind page_kind(const TiffFile& file, const Directory& directory) {
@@ -55,7 +55,7 @@ PageKind page_kind(const TiffFile& file, const Directory& directory) {
                 .samples = size_tag(file, directory, Tag::samples_per_pixel, 1)};
   check_plane_size(kind.height, kind.width);
   if (kind.samples < 1 || kind.samples > UINT16_MAX) {
-    throw Malformed("the header claims " + std::to_string(kind.samples) + " samples a pixel");
+    throw Malformed("the header claims {} samples a pixel", kind.samples);
   }
   if (file.integer(directory, Tag::image_depth, 1) != 1) {
     throw Malformed("pages that hold a volume each are not supported; save a page for each plane");
@@ -96,23 +96,20 @@ void read_chunk_table(const TiffFile& file, Page& page) {
   };
   page.offsets = table(Tag::tile_offsets, Tag::strip_offsets);
   if (std::ssize(page.offsets) != count) {
-    throw Malformed("the header claims " + to_string(page.kind) + " in " + std::to_string(count) +
-                    " strips or tiles, but the file holds " + std::to_string(page.offsets.size()));
+    throw Malformed("the header claims {} in {} strips or tiles, but the file holds {}",
+                    to_string(page.kind), count, page.offsets.size());
   }
   page.stored_bytes = table(Tag::tile_bytes, Tag::strip_bytes);
   page.stored_bytes.resize(count);
 }
 
-/// Zeiss gives the size of a compressed strip before compression.
-bool overstates_strips(const TiffFile& file, const Page& page) {
-  return page.compression == COMPRESSION_LZW &&
-         static_cast<Index>(page.stored_bytes.front()) == page.decoded_bytes(0) && is_lsm(file);
-}
-
 void check_chunks(const TiffFile& file, Page& page) {
   const std::uint64_t file_bytes = file.file().size();
   const std::uint64_t ratio = best_ratio(page.compression);
-  const bool overstated = overstates_strips(file, page);
+  // Zeiss gives the size of a compressed strip before compression.
+  const bool overstated = page.compression == COMPRESSION_LZW &&
+                          static_cast<Index>(page.stored_bytes.front()) == page.decoded_bytes(0) &&
+                          is_lsm(file);
   for (Index chunk = 0; chunk < std::ssize(page.offsets); ++chunk) {
     const std::uint64_t offset = page.offsets[chunk];
     const std::uint64_t decoded = page.decoded_bytes(chunk);
@@ -124,11 +121,14 @@ void check_chunks(const TiffFile& file, Page& page) {
     if (offset == 0 || stored == 0)
       throw Malformed("the TIFF is unfinished: a strip or tile was never written");
     if (offset > file_bytes || stored > file_bytes - offset) file.file().require(offset, stored);
-    if (ratio != 0 && (decoded + ratio - 1) / ratio > stored) {
-      throw Malformed("the header claims " + to_string(page.kind) +
-                      ", more than the file holds: a strip or tile of " + std::to_string(stored) +
-                      " bytes cannot give " + std::to_string(decoded));
+    const std::uint64_t least = ratio == 0 ? 1 : (decoded + ratio - 1) / ratio;
+    if (least > stored) {
+      throw Malformed(
+          "the header claims {}, more than the file holds: a strip or tile of {} bytes cannot give "
+          "{}",
+          to_string(page.kind), stored, decoded);
     }
+    page.least_bytes += least;
   }
 }
 
@@ -138,22 +138,11 @@ bool is_auxiliary(const TiffFile& file, const Directory& directory) {
          file.integer(directory, Tag::subfile_type, 0) == OFILETYPE_REDUCEDIMAGE;
 }
 
-/// The least that a page's chunks take up in the file.
-std::uint64_t least_bytes(const Page& page) {
-  const std::uint64_t ratio = best_ratio(page.compression);
-  std::uint64_t bytes = 0;
-  for (Index chunk = 0; chunk < std::ssize(page.offsets); ++chunk) {
-    bytes += ratio == 0 ? 1 : (page.decoded_bytes(chunk) + ratio - 1) / ratio;
-  }
-  return bytes;
-}
-
 }  // namespace
 
 std::string to_string(const PageKind& kind) {
-  return std::to_string(kind.height) + " x " + std::to_string(kind.width) +
-         (kind.samples > 1 ? " x " + std::to_string(kind.samples) : "") + " " +
-         to_string(kind.type);
+  const std::string samples = kind.samples > 1 ? fmt::format(" x {}", kind.samples) : "";
+  return fmt::format("{} x {}{} {}", kind.height, kind.width, samples, to_string(kind.type));
 }
 
 Index Page::decoded_bytes(Index chunk) const {
@@ -186,8 +175,8 @@ Page read_page(const TiffFile& file, Directory directory) {
     page.chunk_width = page.kind.width;
   }
   if (page.chunk_height * page.chunk_width * page.interleaved() > 4 * kMaxPlaneSize) {
-    throw Malformed("the header claims " + to_string(page.kind) +
-                    ", over the limit for one strip or tile");
+    throw Malformed("the header claims {}, over the limit for one strip or tile",
+                    to_string(page.kind));
   }
   page.directory = std::move(directory);
   read_chunk_table(file, page);
@@ -221,7 +210,7 @@ std::vector<PageSummary> list_pages(const TiffFile& file) {
       const Page page = read_page(file, std::move(directory));
       summary.kind = page.kind;
       summary.photometric = file.integer(page.directory, Tag::photometric, PHOTOMETRIC_MINISBLACK);
-      claimed += least_bytes(page);
+      claimed += page.least_bytes;
     }
     if (claimed > file_bytes)
       throw Malformed("the TIFF is damaged: its pages claim more than the file holds");

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "rldecon/stack.hpp"
+#include "src/base/arithmetic.hpp"
 #include "src/formats/sample_type.hpp"
 #include "src/formats/tiff/directory.hpp"
 
@@ -36,11 +37,11 @@ struct Page {
   Index chunk_width = 0;
   std::vector<std::uint64_t> offsets;
   std::vector<std::uint64_t> stored_bytes;
+  /// The least that its chunks take up in the file.
+  std::uint64_t least_bytes = 0;
 
-  [[nodiscard]] Index chunks_across() const { return (kind.width + chunk_width - 1) / chunk_width; }
-  [[nodiscard]] Index chunks_down() const {
-    return (kind.height + chunk_height - 1) / chunk_height;
-  }
+  [[nodiscard]] Index chunks_across() const { return divide_rounding_up(kind.width, chunk_width); }
+  [[nodiscard]] Index chunks_down() const { return divide_rounding_up(kind.height, chunk_height); }
   [[nodiscard]] Index interleaved() const { return kind.planar ? 1 : kind.samples; }
   /// Rows of packed integers are padded to whole bytes.
   [[nodiscard]] Index row_bytes() const {
@@ -52,6 +53,12 @@ struct Page {
 
 /// Reads a page's geometry, and checks that the file can hold what it claims.
 Page read_page(const TiffFile& file, Directory directory);
+
+/// Fills `rows` with the first rows of a chunk, in this machine's byte order.
+using Decoder = std::function<void(Index chunk, std::span<std::byte> rows)>;
+/// The file and the page must outlive the result. Throws Malformed if libtiff lacks the codec or
+/// reads the page's geometry differently.
+Decoder open_decoder(const TiffFile& file, const Page& page);
 
 struct PageSummary {
   std::uint64_t directory = 0;

@@ -1,10 +1,8 @@
 #include <algorithm>
 
 #include "src/base/host_memory.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/tiff/decoder.hpp"
 #include "src/formats/tiff/series.hpp"
 
 namespace rldecon::io {
@@ -76,7 +74,7 @@ class TiffReader final : public PlaneReader {
   void open_page(Index index) {
     if (index == page_index_) return;
     page_index_ = chunk_index_ = -1;
-    decoder_.reset();
+    decoder_ = nullptr;
     const PageAddress& address = pages_[index];
     // One file at a time, so that a set of any length takes one descriptor.
     if (!file_ || file_index_ != address.file)
@@ -84,7 +82,7 @@ class TiffReader final : public PlaneReader {
     file_index_ = address.file;
     page_ = read_page(*file_, address);
     if (page_.kind != kind_) throw Malformed("the file changed while it was being read");
-    if (!page_.raw) decoder_ = std::make_unique<Decoder>(*file_, page_);
+    if (!page_.raw) decoder_ = open_decoder(*file_, page_);
     page_index_ = index;
   }
 
@@ -97,7 +95,7 @@ class TiffReader final : public PlaneReader {
       return;
     const Index rows = std::max<Index>(1, kLargeBytes / page_.row_bytes());
     std::vector<std::byte> start(std::min(page_.decoded_bytes(0), rows * page_.row_bytes()));
-    decoder_->decode(0, start);
+    decoder_(0, start);
   }
 
   /// Copies `part` of a chunk to rows that lie `pitch` apart in `samples`.
@@ -134,7 +132,7 @@ class TiffReader final : public PlaneReader {
     if (page_.raw) {
       file_->file().read(page_.offsets[chunk], {chunk_.get(), bytes});
     } else {
-      decoder_->decode(chunk, {chunk_.get(), bytes});
+      decoder_(chunk, {chunk_.get(), bytes});
     }
     chunk_index_ = chunk;
   }
@@ -148,7 +146,7 @@ class TiffReader final : public PlaneReader {
   std::size_t file_index_ = 0;
   Page page_;
   Index page_index_ = -1;
-  std::unique_ptr<Decoder> decoder_;
+  Decoder decoder_;
   HostMemory<std::byte> chunk_;
   std::size_t chunk_capacity_ = 0;
   Index chunk_index_ = -1;

@@ -1,8 +1,11 @@
 #include "src/formats/tiff/series.hpp"
 
-#include <algorithm>
+#include <tiffio.h>
 
-#include "src/formats/limits.hpp"
+#include <algorithm>
+#include <set>
+
+#include "src/formats/palette.hpp"
 #include "src/formats/text.hpp"
 
 namespace rldecon::io::tiff {
@@ -41,6 +44,47 @@ VoxelSize stated_resolution(const Source& source) {
   return size.x && *size.x < finest_printer ? size : VoxelSize{};
 }
 
+/// Deconvolution takes every number for an amount of light, which in a TIFF it need not be.
+std::optional<std::string> photometric_note(const TiffFile& file, const PageSummary& page) {
+  const auto not_light = [](const std::string& what) {
+    return "its numbers are " + what +
+           ", not amounts of light, and are read as stored; convert it to greyscale or RGB";
+  };
+  const Directory directory = file.directory(page.directory);
+  switch (page.photometric) {
+    case PHOTOMETRIC_MINISBLACK:
+    case PHOTOMETRIC_RGB:
+    case PHOTOMETRIC_MASK:
+    case 34892:  // DNG's linear raw data
+      return std::nullopt;
+    case PHOTOMETRIC_MINISWHITE:
+      // One bit a pixel is a mask, and tifffile marks every array of booleans this way.
+      if (page.kind.type.bits == 1) return std::nullopt;
+      return "it is marked as inverted (min-is-white), but is read as stored, with the largest "
+             "number as the brightest; if 0 stands for the most light, invert it first";
+    case PHOTOMETRIC_PALETTE: {
+      const Entry* map = directory.find(Tag::colour_map);
+      if (map == nullptr || map->type != FieldType::uint16) return std::nullopt;
+      return palette_note(file.integers(*map, 3 << 16));
+    }
+    case PHOTOMETRIC_SEPARATED:
+      return not_light("inks (CMYK)");
+    case PHOTOMETRIC_YCBCR:
+      // The JPEG codec turns them back into RGB.
+      if (file.integer(directory, Tag::compression, 0) == COMPRESSION_JPEG) return std::nullopt;
+      return not_light("luma and chroma (YCbCr)");
+    case PHOTOMETRIC_CIELAB:
+    case PHOTOMETRIC_ICCLAB:
+    case PHOTOMETRIC_ITULAB:
+      return not_light("L*a*b* colours");
+    case PHOTOMETRIC_CFA:
+      return "its pixels are a mosaic of colours (CFA), and are read as one image; demosaic it "
+             "first";
+    default:
+      return not_light("of photometric kind " + std::to_string(page.photometric));
+  }
+}
+
 }  // namespace
 
 Page read_page(const TiffFile& file, const PageAddress& address) {
@@ -68,11 +112,9 @@ Series page_series(const Source& source) {
       .info = {.format = "tiff", .voxel_size = stated_resolution(source), .files = {source.path}}};
   const std::vector<PageKind> kinds = image_kinds(source, series.info.notes);
   if (kinds.size() > 1 && !source.image) {
-    std::vector<std::string> names;
-    names.reserve(kinds.size());
-    for (const PageKind& kind : kinds) names.push_back(to_string(kind));
-    throw Malformed("its pages differ in size or type: " + list_some(names) +
-                    "; pick one kind, as in " + source.path.string() + ":0");
+    throw Malformed("its pages differ in size or type: {}; pick one kind, as in {}:0",
+                    list_some(kinds, [](const PageKind& kind) { return to_string(kind); }),
+                    source.path.string());
   }
   if (kinds.size() > 1) check_image_number(source, std::ssize(kinds));
   series.kind = kinds[kinds.size() > 1 ? source.image.value_or(0) : 0];
@@ -83,6 +125,17 @@ Series page_series(const Source& source) {
   }
   series.info.axes = {{'I', std::ssize(series.pages)}};
   return series;
+}
+
+void add_photometric_notes(const Source& source, Series& series) {
+  std::set<std::uint64_t> seen;
+  for (const PageSummary& page : source.pages) {
+    if (page.auxiliary || page.kind != series.kind || !seen.insert(page.photometric).second)
+      continue;
+    if (const auto note = photometric_note(source.file, page)) series.info.notes.push_back(*note);
+    // Every real kind would fit, and a damaged file could have one for each page.
+    if (seen.size() == 16) return;
+  }
 }
 
 void extend_contiguously(const Source& source, Index count, Series& series) {
@@ -99,30 +152,33 @@ void extend_contiguously(const Source& source, Index count, Series& series) {
   const std::uint64_t start = page.offsets.front();
   if (static_cast<std::uint64_t>(count) > (source.file.file().size() - start) / bytes ||
       (first.directory > start && first.directory < start + count * bytes)) {
-    refuse_description(source, "the file is truncated: its description claims " +
-                                   std::to_string(count) + " planes, more than it holds");
+    refuse_description(
+        source,
+        fmt::format("the file is truncated: its description claims {} planes, more than it holds",
+                    count));
   }
   for (Index i = 1; i < count; ++i)
     series.pages.push_back({.directory = first.directory, .shift = i * bytes});
 }
 
 void refuse_description(const Source& source, const std::string& problem) {
-  throw Malformed(problem + "; copy it again, or read just its pages as " + source.path.string() +
-                  ":pages");
+  throw Malformed("{}; copy it again, or read just its pages as {}:pages", problem,
+                  source.path.string());
 }
 
 void check_page_count(const Source& source, const Series& series) {
   const Index claimed = series.info.plane_count();
   if (claimed == std::ssize(series.pages)) return;
-  refuse_description(source, "the file is truncated or mislabelled: its description claims " +
-                                 std::to_string(claimed) + " planes, but it holds " +
-                                 std::to_string(series.pages.size()));
+  refuse_description(
+      source,
+      fmt::format(
+          "the file is truncated or mislabelled: its description claims {} planes, but it holds {}",
+          claimed, series.pages.size()));
 }
 
 void check_image_number(const Source& source, Index count) {
   if (!source.image || *source.image < count) return;
-  throw Malformed("there is no image " + std::to_string(*source.image) + "; the file holds " +
-                  std::to_string(count) + ", counted from 0");
+  throw Malformed("there is no image {}; the file holds {}, counted from 0", *source.image, count);
 }
 
 VoxelSize resolution_in(const Source& source, std::string_view unit) {

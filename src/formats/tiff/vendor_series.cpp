@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/series.hpp"
 

@@ -1,11 +1,8 @@
 #include "src/formats/zarr/array.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/text.hpp"
 
@@ -24,7 +21,7 @@ json settings_of(const json& extension) {
 }
 
 [[noreturn]] void refuse(const std::string& what, const std::string& name) {
-  throw Malformed(what + " " + excerpt(name) + " is not supported");
+  throw Malformed("{} {} is not supported", what, excerpt(name));
 }
 
 std::vector<Index> sizes_in(const json& list) {
@@ -35,15 +32,15 @@ std::vector<Index> sizes_in(const json& list) {
 }
 
 SampleType type_named(const std::string& name) {
-  using enum SampleType::Kind;
-  for (const SampleType::Kind kind : {unsigned_integer, signed_integer, floating}) {
+  for (const auto kind :
+       {SampleType::unsigned_integer, SampleType::signed_integer, SampleType::floating}) {
     for (const int bits : {8, 16, 32, 64, 1}) {
       const SampleType type{kind, bits};
       if (to_string(type) == name && name != "float8") return type;
     }
   }
-  throw Malformed("the array's type " + excerpt(name) +
-                  " is neither integer nor real; save it as float32");
+  throw Malformed("the array's type {} is neither integer nor real; save it as float32",
+                  excerpt(name));
 }
 
 double parse_fill_value(const json& value, SampleType type) {
@@ -58,8 +55,8 @@ double parse_fill_value(const json& value, SampleType type) {
     refuse("the fill value", text);
   }
   double number = 0;
-  convert_samples(reinterpret_cast<const std::byte*>(&bits), type, std::endian::little, 1,
-                  std::span(&number, 1));
+  Samples(std::span(&number, 1))
+      .convert(reinterpret_cast<const std::byte*>(&bits), type, std::endian::little);
   return number;
 }
 
@@ -170,9 +167,9 @@ void Array::check_sizes(bool sharded) {
     entry_bytes *= static_cast<double>(file_shape[i]) / static_cast<double>(chunk[i]);
   }
   if (!fits || bytes > kMaxChunkBytes || entry_bytes > kMaxDescriptionBytes) {
-    throw Malformed(fmt::format("chunks of {}{} {}", chunk,
-                                sharded ? fmt::format(" in shards of {}", file_shape) : "",
-                                fits ? "are over the limits" : "do not fit the array"));
+    throw Malformed("chunks of {}{} {}", chunk,
+                    sharded ? fmt::format(" in shards of {}", file_shape) : "",
+                    fits ? "are over the limits" : "do not fit the array");
   }
   chunk_bytes = static_cast<std::size_t>(bytes);
   if (!sharded) return;

@@ -1,12 +1,9 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "src/base/arithmetic.hpp"
 #include "src/base/team.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/write/parallel_tasks.hpp"
 #include "src/formats/zarr/array.hpp"
@@ -232,7 +229,7 @@ class ArrayReader final : public PlaneReader {
         bytes = decode(array_.codecs[i], bytes, other_half(bytes));
       }
       if (bytes.size() != array_.chunk_bytes) {
-        throw Malformed(fmt::format("it holds {} bytes, not {}", bytes.size(), array_.chunk_bytes));
+        throw Malformed("it holds {} bytes, not {}", bytes.size(), array_.chunk_bytes);
       }
       if (std::ranges::is_sorted(array_.axis_order)) return bytes.data();
       untranspose(array_, bytes.data(), other_half(bytes).data());

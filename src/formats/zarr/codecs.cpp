@@ -1,5 +1,3 @@
-#include "src/formats/zarr/codecs.hpp"
-
 #include <blosc.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
@@ -11,8 +9,8 @@
 #include <memory>
 #include <optional>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/zarr/array.hpp"
 
 namespace rldecon::io::zarr {
 namespace {
@@ -68,7 +66,7 @@ std::span<std::byte> decode(Codec codec, std::span<std::byte> encoded, std::span
     throw Malformed("its checksum is wrong");
   }
   if (const auto size = decompress(codec, encoded, room)) return room.first(*size);
-  throw Malformed(std::string(kCodecNames[static_cast<std::size_t>(codec)]) + " cannot decode it");
+  throw Malformed("{} cannot decode it", kCodecNames[static_cast<std::size_t>(codec)]);
 }
 
 std::size_t compress(std::span<const std::byte> samples, std::size_t sample_bytes,

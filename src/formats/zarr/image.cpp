@@ -1,9 +1,7 @@
 // Finds the image in a store, and reads what OME-Zarr says about it.
 #include <algorithm>
 
-#include "src/formats/axis_labels.hpp"
 #include "src/formats/json.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/zarr/array.hpp"
@@ -135,7 +133,7 @@ std::vector<Optics> optics_beside(const std::filesystem::path& image) {
     const std::optional<File> file = store.find("OME/METADATA.ome.xml");
     if (!file || file->size() > kMaxDescriptionBytes) return {};
     const auto document = tiff::parse_ome_xml(file->read_text(0, file->size()));
-    if (document && *number < document->images.size()) return document->images[*number].optics;
+    if (document && *number < document->images.size()) return document->images[*number].info.optics;
   } catch (const Malformed&) {
     return {};  // The samples do not depend on it, and `psf` names the optics that it lacks.
   }
@@ -197,7 +195,7 @@ OpenedInput open_zarr(const InputPath& input) {
   try {
     return zarr::open_image(input.file);
   } catch (const nlohmann::json::exception& error) {
-    throw Malformed(std::string("its Zarr metadata are damaged: ") + error.what());
+    throw Malformed("its Zarr metadata are damaged: {}", error.what());
   }
 }
 

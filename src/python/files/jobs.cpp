@@ -1,7 +1,6 @@
 // Whole jobs, as the command does them.
 #include <cmath>
 
-#include "src/formats/axis_labels.hpp"
 #include "src/formats/limits.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/plane_reader.hpp"
