@@ -10,28 +10,6 @@
 namespace rldecon::c_api {
 namespace {
 
-class MemoryReader final : public io::PlaneReader {
- public:
-  MemoryReader(const void* data, const io::DatasetInfo& info)
-      : data_(static_cast<const std::byte*>(data)),
-        type_(info.type),
-        height_(info.size_of('Y')),
-        width_(info.size_of('X')) {}
-
-  void read(Index plane, io::Window window, const io::Samples& samples) override {
-    for (Index y = 0; y < window.height; ++y) {
-      const Index first = (plane * height_ + window.top + y) * width_ + window.left;
-      samples.part(y * window.width, window.width).convert(data_ + first * type_.bytes(), type_);
-    }
-  }
-
- private:
-  const std::byte* data_;
-  io::SampleType type_;
-  Index height_;
-  Index width_;
-};
-
 class CallbackReader final : public io::PlaneReader {
  public:
   CallbackReader(const rldecon_array& array, io::SampleType type)
@@ -104,7 +82,9 @@ std::shared_ptr<io::Dataset> open_lent_array(const rldecon_array& array, const s
   });
   std::unique_ptr<io::PlaneReader> reader;
   if (array.data != nullptr) {
-    reader = std::make_unique<MemoryReader>(array.data, info);
+    reader = std::make_unique<io::RawReader<const std::byte*>>(
+        static_cast<const std::byte*>(array.data), io::RawRows{0, info.size_of('X'), info.type},
+        info.size_of('Y'));
   } else {
     reader = std::make_unique<CallbackReader>(array, info.type);
   }

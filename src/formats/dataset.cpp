@@ -101,8 +101,6 @@ Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
 
 Dataset::~Dataset() = default;
 
-Window Dataset::whole_plane() const { return {0, 0, info_.size_of('Y'), info_.size_of('X')}; }
-
 std::size_t Dataset::limit_buffers(ReadLimits limits) const {
   const std::lock_guard lock(turn_);
   return naming_errors(info_.name, [&] { return reader_->limit_buffers(limits); });

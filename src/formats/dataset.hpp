@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -96,7 +95,9 @@ class Dataset {
   /// Gives the stored numbers, unscaled. Planes are counted in row-major order over all axes but
   /// Y and X. Throws InputError if the file is damaged there.
   void read(Index plane, Window window, const Samples& samples) const;
-  [[nodiscard]] Window whole_plane() const;
+  [[nodiscard]] Window whole_plane() const {
+    return {0, 0, info_.size_of('Y'), info_.size_of('X')};
+  }
   /// See PlaneReader::limit_buffers.
   std::size_t limit_buffers(ReadLimits limits) const;
 

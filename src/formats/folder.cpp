@@ -137,7 +137,7 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
     return std::ranges::find(info.files, file) != info.files.end();
   };
   if (info.files.size() > 1 && std::ranges::all_of(files, in_set)) {
-    return {std::move(info), std::make_unique<FolderReader>(std::vector{files.front()})};
+    return {std::move(info), std::move(reader)};
   }
 
   // A note is given once, for the first file that has it.

@@ -4,9 +4,8 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "src/formats/name_order.hpp"
 
 namespace rldecon::io {
 
@@ -28,5 +27,15 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& fold
 /// A note if the PNG files that list_images skipped outnumber the files that it `listed`.
 std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
                                             const std::vector<std::filesystem::path>& listed);
+
+/// Orders runs of digits by value and letters regardless of case: "f2" comes before "F10".
+bool natural_less(std::string_view left, std::string_view right);
+
+/// Puts files in natural order. A hyphen is a minus, and a point a decimal point, where the names
+/// as a whole show that it is: "z-5" comes before "z0", but "img-5" after "img-1".
+void sort_by_name(std::vector<std::filesystem::path>& files);
+
+/// How sort_by_name read the names, if they could as well mean another order.
+std::optional<std::string> name_order_note(const std::vector<std::filesystem::path>& files);
 
 }  // namespace rldecon::io

@@ -1,6 +1,7 @@
 #include "src/formats/hyperstack.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
@@ -215,18 +216,11 @@ void Hyperstack::read_box(Slot slot, Point corner, MutableStackView box) const {
 }
 
 PlaneSource Hyperstack::planes(Slot slot) const {
-  const auto read = [self = *this, slot](Index z, std::span<float> plane) {
-    self.read_plane(slot, z, plane);
-  };
-  return {dimensions_.volume, read, info_.name};
+  return {dimensions_.volume, std::bind_front(&Hyperstack::read_plane, *this, slot), info_.name};
 }
 
 Hyperstack open_hyperstack(const std::string& input, Reading reading, const Selection& selection) {
   return {open_dataset(input), reading, selection};
-}
-
-Stack read_stack(const std::string& input, const Selection& selection) {
-  return read_all(open_hyperstack(input, Reading::stack, selection).planes());
 }
 
 }  // namespace rldecon::io

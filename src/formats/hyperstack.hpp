@@ -72,7 +72,4 @@ class Hyperstack {
 Hyperstack open_hyperstack(const std::string& input, Reading reading,
                            const Selection& selection = {});
 
-/// Reads one 2D or 3D stack whole. To print the notes as well, use open_hyperstack.
-Stack read_stack(const std::string& input, const Selection& selection = {});
-
 }  // namespace rldecon::io

@@ -40,12 +40,12 @@ class Malformed : public InputError {
       : InputError(fmt::format(format, first, rest...)) {}
 };
 
-template <class Action>
+template <class Thrown = InputError, class Action>
 auto naming_errors(const std::string& name, const Action& action) {
   try {
     return action();
   } catch (const Malformed& error) {
-    throw InputError(name + ": " + error.what());
+    throw Thrown(name + ": " + error.what());
   }
 }
 

@@ -1,8 +1,7 @@
-#include "src/formats/name_order.hpp"
-
 #include <algorithm>
 #include <map>
 
+#include "src/formats/folder.hpp"
 #include "src/formats/text.hpp"
 
 namespace rldecon::io {

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string_view>
 #include <vector>
 
+#include "src/base/host_memory.hpp"
 #include "src/formats/dataset.hpp"
 #include "src/formats/file.hpp"
 #include "src/formats/limits.hpp"
@@ -45,18 +45,59 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files);
 /// commands that read it.
 void refuse_vendor_file(const InputPath& input);
 
-/// Uncompressed rows of whole-byte samples, one after another in a file.
+/// Uncompressed rows of whole-byte samples, one after another in a file or in memory.
 struct RawRows {
   std::uint64_t offset = 0;
   Index width = 0;
   SampleType type;
-  std::endian order = std::endian::little;
+  std::endian order = std::endian::native;
   /// A pixel holds this many samples, of which `sample` is wanted.
   Index interleaved = 1;
   Index sample = 0;
 };
 
 void read_raw_window(const File& file, const RawRows& rows, Window window, const Samples& samples);
+void read_raw_window(const std::byte* memory, const RawRows& rows, Window window,
+                     const Samples& samples);
+
+/// Serves planes of `height` rows that follow each other in `Source`: a File, or an address.
+template <class Source>
+class RawReader final : public PlaneReader {
+ public:
+  RawReader(Source source, const RawRows& rows, Index height)
+      : source_(std::move(source)), rows_(rows), height_(height) {}
+
+  void read(Index plane, Window window, const Samples& samples) override {
+    window.top += plane * height_;
+    read_raw_window(source_, rows_, window, samples);
+  }
+
+ private:
+  Source source_;
+  RawRows rows_;
+  Index height_;
+};
+
+/// Serves planes from a block of them, for a source that has to be read from its start each time.
+class BlockReader : public PlaneReader {
+ public:
+  BlockReader(Shape shape, SampleType type) : shape_(shape), type_(type) {}
+  void read(Index plane, Window window, const Samples& samples) final;
+
+ protected:
+  /// Gives the size of a block, which is a whole plane even if `bytes` is less.
+  std::size_t limit_block(std::size_t bytes);
+
+ private:
+  /// Fills `block` with `count` samples from the source's sample `first` on.
+  virtual void load(Index first, Index count, std::byte* block) = 0;
+
+  Shape shape_;
+  SampleType type_;
+  Index block_planes_ = 1;
+  Index first_plane_ = -1;
+  HostMemory<std::byte> block_;
+};
 
 /// The axes of an array whose last two are Y and X. The others take their letters from `labels` if
 /// that fits, and are Q otherwise. Throws Malformed if the array is no image or over the limits.

@@ -24,30 +24,21 @@ struct Half {
   }
 };
 
-template <class Stored, bool Swapped>
-Stored load_sample(const std::byte* source) {
-  std::array<std::byte, sizeof(Stored)> bytes;
-  std::memcpy(bytes.data(), source, sizeof(Stored));
-  if constexpr (Swapped) std::ranges::reverse(bytes);
-  return std::bit_cast<Stored>(bytes);
-}
-
 template <class Stored, class Sample>
 void convert_from(const std::byte* stored, std::endian order, std::size_t stride,
                   std::span<Sample> samples) {
-  const auto convert = [&](auto load, std::size_t step) {
+  const auto convert = [&](auto swapped, std::size_t step) {
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      samples[i] = static_cast<Sample>(load(stored + i * step * sizeof(Stored)));
+      std::array<std::byte, sizeof(Stored)> bytes;
+      std::memcpy(bytes.data(), stored + i * step * sizeof(Stored), sizeof(Stored));
+      if constexpr (swapped) std::ranges::reverse(bytes);
+      samples[i] = static_cast<Sample>(std::bit_cast<Stored>(bytes));
     }
   };
-  const auto native = [](const std::byte* source) { return load_sample<Stored, false>(source); };
-  if (order != std::endian::native) {
-    convert([](const std::byte* source) { return load_sample<Stored, true>(source); }, stride);
-  } else if (stride == 1) {
-    convert(native, 1);  // A constant step lets the compiler vectorise the usual case.
-  } else {
-    convert(native, stride);
-  }
+  if (order != std::endian::native) return convert(std::true_type(), stride);
+  // A constant step lets the compiler vectorise the usual case.
+  if (stride == 1) return convert(std::false_type(), 1);
+  convert(std::false_type(), stride);
 }
 
 }  // namespace
@@ -69,11 +60,11 @@ void Samples::convert(const std::byte* stored, SampleType type, std::endian orde
     });
   };
   switch (type.kind) {
-    case SampleType::unsigned_integer:
+    case SampleType::Kind::unsigned_integer:
       return convert_by_size(std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{});
-    case SampleType::signed_integer:
+    case SampleType::Kind::signed_integer:
       return convert_by_size(std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{});
-    case SampleType::floating:
+    case SampleType::Kind::floating:
       return convert_by_size(Half{}, float{}, double{});
   }
 }

@@ -11,14 +11,14 @@ namespace rldecon::io {
 /// How a file stores one number.
 struct SampleType {
   enum class Kind { unsigned_integer, signed_integer, floating };
-  using enum Kind;
   Kind kind = Kind::floating;
   /// Not a power of two for packed integers.
   int bits = 32;
 
   static SampleType integer(bool is_signed, int bits) {
-    return {is_signed ? signed_integer : unsigned_integer, bits};
+    return {is_signed ? Kind::signed_integer : Kind::unsigned_integer, bits};
   }
+  static SampleType real(int bits) { return {Kind::floating, bits}; }
   /// The size of the smallest machine type that holds it.
   [[nodiscard]] std::size_t bytes() const {
     return std::bit_ceil(static_cast<std::size_t>(bits + 7) / 8);

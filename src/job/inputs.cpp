@@ -5,7 +5,7 @@
 #include "src/job/output_names.hpp"
 #include "src/job/psf_resampling.hpp"
 #include "src/job/schedule.hpp"
-#include "src/spectrum_file/cache.hpp"
+#include "src/spectrum_file/spectrum_file.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "rldecon/error.hpp"
-#include "src/picture/font.hpp"
 
 namespace rldecon::picture {
 
@@ -35,17 +34,6 @@ void Canvas::paste(Pixel corner, const Canvas& picture) {
     for (Index x = 0; x < picture.width(); ++x) {
       set({corner.x + x, corner.y + y}, picture.at({x, y}));
     }
-  }
-}
-
-void Canvas::text(Pixel corner, std::string_view words, Colour colour) {
-  for (const char letter : words) {
-    for (Index y = 0; y < kLetterHeight; ++y) {
-      for (Index x = 0; x < kLetterWidth; ++x) {
-        if (glyph_covers(letter, {x, y})) set({corner.x + x, corner.y + y}, colour);
-      }
-    }
-    corner.x += kLetterWidth;
   }
 }
 

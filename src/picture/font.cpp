@@ -1,7 +1,7 @@
-#include "src/picture/font.hpp"
-
 #include <array>
 #include <cctype>
+
+#include "src/picture/canvas.hpp"
 
 namespace rldecon::picture {
 namespace {
@@ -51,15 +51,20 @@ constexpr std::array<GlyphStrip, 4> kFont{{
 
 }  // namespace
 
-bool glyph_covers(char letter, Pixel pixel) {
-  const auto capital = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  for (const GlyphStrip& strip : kFont) {
-    const std::size_t cell = strip.letters.find(capital);
-    if (cell == std::string_view::npos) continue;
-    const std::string_view row = strip.rows[static_cast<std::size_t>(pixel.y)];
-    return row[cell * kLetterWidth + static_cast<std::size_t>(pixel.x)] == '#';
+void Canvas::text(Pixel corner, std::string_view words, Colour colour) {
+  for (const unsigned char letter : words) {
+    for (const GlyphStrip& strip : kFont) {
+      const std::size_t cell = strip.letters.find(static_cast<char>(std::toupper(letter)));
+      if (cell == std::string_view::npos) continue;
+      for (Index y = 0; y < kLetterHeight; ++y) {
+        for (Index x = 0; x < kLetterWidth; ++x) {
+          if (strip.rows[y][cell * kLetterWidth + x] == '#')
+            set({corner.x + x, corner.y + y}, colour);
+        }
+      }
+    }
+    corner.x += kLetterWidth;
   }
-  return false;
 }
 
 }  // namespace rldecon::picture

@@ -1,10 +1,9 @@
-#include "src/picture/projections.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "src/base/arithmetic.hpp"
 #include "src/picture/colours.hpp"
+#include "src/picture/preview.hpp"
 
 namespace rldecon::picture {
 

@@ -1,11 +1,9 @@
-#include "src/spectrum_file/cache.hpp"
-#include "src/solver/camera.hpp"
-
 #include <algorithm>
 
 #include "rldecon/error.hpp"
 #include "rldecon/plan.hpp"
 #include "rldecon/version.hpp"
+#include "src/solver/camera.hpp"
 #include "src/spectrum_file/header.hpp"
 
 // An entry is a spectrum file followed by a seal: a hash of its key and of every byte before. The

@@ -9,11 +9,10 @@
 
 #include "rldecon/names.hpp"
 #include "rldecon/version.hpp"
+#include "src/formats/text.hpp"
 
 namespace rldecon::spectrum_file {
 namespace {
-
-namespace hdf5 = io::hdf5;
 
 constexpr const char* kFormatMark = "rldecon-spectrum";
 /// Far more depths than a PSF has. It bounds what a damaged length can make us allocate.
@@ -98,9 +97,7 @@ PsfOptions options_of(const Fields& fields, Point origin) {
   if (background == "auto") {
     options.background = Automatic{};
   } else if (background != "none") {
-    float level = 0;
-    std::from_chars(background.data(), background.data() + background.size(), level);
-    options.background = level;
+    options.background = io::parse_number<float>(background).value_or(0);
   }
   if (fields.texts.at("psf_origin") == "auto") options.origin = Automatic{};
   if (fields.texts.at("psf_origin") == "given") options.origin = origin;
@@ -112,9 +109,7 @@ Header header_of(const Fields& fields, const std::string& name) {
     const std::vector<std::int64_t>& sides = fields.triples.at(key);
     return Shape{sides[0], sides[1], sides[2]};
   };
-  const auto known = [&](std::size_t axis) {
-    return fields.voxel_size[axis] > 0 ? std::optional(fields.voxel_size[axis]) : std::nullopt;
-  };
+  const auto known = [&](int axis) { return io::to_micrometres(fields.voxel_size[axis]); };
   const std::vector<std::int64_t>& at = fields.triples.at("origin");
   const Point origin{at[0], at[1], at[2]};
   StoredSpectrum stored{.source = {.options = options_of(fields, origin),
@@ -172,7 +167,7 @@ std::vector<double> read_triple(const hdf5::File& file, const std::string& key) 
 }
 
 void require_known_format(const hdf5::File& file) {
-  if (!has_format_mark(file)) {
+  if (file.text_attribute(file, "format") != kFormatMark) {
     throw InputError(file.name() + ": not a spectrum file. Make one with 'rldecon spectrum'.");
   }
   if (file.number_attribute(file, "format_version") != std::vector<double>{kFormatVersion}) {
@@ -187,7 +182,10 @@ void throw_damaged(const std::string& name, const std::string& what) {
   throw InputError(name + ": damaged: " + what + ". Make it again with 'rldecon spectrum'.");
 }
 
-bool has_format_mark(const hdf5::File& file) {
+bool is_spectrum_file(const std::string& input) {
+  if (!hdf5::is_hdf5(input)) return false;
+  const hdf5::Lock lock;
+  const hdf5::File file = hdf5::File::open(input);
   return file.text_attribute(file, "format") == kFormatMark;
 }
 

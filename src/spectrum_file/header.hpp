@@ -11,6 +11,8 @@
 // Hold an hdf5::Lock while calling these.
 namespace rldecon::spectrum_file {
 
+namespace hdf5 = io::hdf5;
+
 inline constexpr std::int64_t kFormatVersion = 1;
 
 struct Header {
@@ -20,10 +22,9 @@ struct Header {
   std::vector<std::uint64_t> checksums;
 };
 
-void write_header(const io::hdf5::File& file, const Header& header);
+void write_header(const hdf5::File& file, const Header& header);
 /// Throws InputError if the file is of another kind or version, or damaged.
-Header read_header(const io::hdf5::File& file);
-bool has_format_mark(const io::hdf5::File& file);
+Header read_header(const hdf5::File& file);
 
 /// Differs whenever the options do.
 std::string spell_out(const PsfOptions& options);

@@ -3,7 +3,6 @@
 #include <bit>
 #include <memory>
 
-#include "rldecon/error.hpp"
 #include "src/spectrum_file/header.hpp"
 
 namespace rldecon::spectrum_file {
@@ -17,8 +16,8 @@ using Sizes = std::vector<hsize_t>;
 constexpr const char* kBinsDataset = "spectrum";
 
 /// What h5py reads as complex64.
-io::hdf5::Handle complex_type(const io::hdf5::File& file) {
-  io::hdf5::Handle type = file.own(H5Tcreate(H5T_COMPOUND, sizeof(Bin)));
+hdf5::Handle complex_type(const hdf5::File& file) {
+  hdf5::Handle type = file.own(H5Tcreate(H5T_COMPOUND, sizeof(Bin)));
   file.check(H5Tinsert(type, "r", 0, H5T_NATIVE_FLOAT));
   file.check(H5Tinsert(type, "i", sizeof(float), H5T_NATIVE_FLOAT));
   return type;
@@ -30,14 +29,14 @@ Sizes sizes_of_kernels(Shape bins, Index kernels) {
           static_cast<hsize_t>(bins.width)};
 }
 
-io::hdf5::Handle space_of_kernels(const io::hdf5::File& file, Shape bins, Index kernels) {
+hdf5::Handle space_of_kernels(const hdf5::File& file, Shape bins, Index kernels) {
   return file.own(H5Screate_simple(3, sizes_of_kernels(bins, kernels).data(), nullptr));
 }
 
 /// Moves the bins of one kernel with `transfer`, which is H5Dread or H5Dwrite.
-void transfer_kernel(const io::hdf5::File& file, hid_t dataset, Shape shape, Index kernel,
+void transfer_kernel(const hdf5::File& file, hid_t dataset, Shape shape, Index kernel,
                      std::span<Bin> bins, auto transfer) {
-  const io::hdf5::Handle stored = file.own(H5Dget_space(dataset));
+  const hdf5::Handle stored = file.own(H5Dget_space(dataset));
   const Sizes start{static_cast<hsize_t>(kernel) * shape.depth, 0, 0};
   file.check(H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
                                  sizes_of_kernels(shape, 1).data(), nullptr));
@@ -45,11 +44,11 @@ void transfer_kernel(const io::hdf5::File& file, hid_t dataset, Shape shape, Ind
                       H5P_DEFAULT, bins.data()));
 }
 
-std::vector<std::uint64_t> write_bins(const io::hdf5::File& file, const SpectrumSource& source) {
+std::vector<std::uint64_t> write_bins(const hdf5::File& file, const SpectrumSource& source) {
   const Shape shape = source.bins_shape();
-  const io::hdf5::Handle space = space_of_kernels(file, shape, source.kernel_count());
-  const io::hdf5::Handle dataset = file.own(H5Dcreate2(
-      file, kBinsDataset, complex_type(file), space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+  const hdf5::Handle space = space_of_kernels(file, shape, source.kernel_count());
+  const hdf5::Handle dataset = file.own(H5Dcreate2(file, kBinsDataset, complex_type(file), space,
+                                                   H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
   std::vector<std::uint64_t> checksums;
   std::vector<Bin> bins(shape.size());
   for (Index kernel = 0; kernel < source.kernel_count(); ++kernel) {
@@ -78,34 +77,29 @@ void write_spectrum(const io::AtomicFile& target, const std::filesystem::path& n
                     const StoredSpectrum& spectrum) {
   const SpectrumSource& source = spectrum.source;
   io::check_free_space(name, sizeof(Bin) * source.kernel_count() * source.bins_shape().size());
-  const io::hdf5::Lock lock;
+  const hdf5::Lock lock;
   // From its version 1.8 on, HDF5 checksums its own structure.
   const auto checksummed = [](hid_t access) {
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
   };
-  io::hdf5::File file = io::hdf5::File::create(target.temporary_path(), name.string(), checksummed);
+  hdf5::File file = hdf5::File::create(target.temporary_path(), name.string(), checksummed);
   write_header(file, {spectrum, write_bins(file, source)});
   file.close();
 }
 
-bool is_spectrum_file(const std::string& input) {
-  const io::hdf5::Lock lock;
-  return io::hdf5::is_hdf5(input) && has_format_mark(io::hdf5::File::open(input));
-}
-
 StoredSpectrum open_spectrum(const std::filesystem::path& path) {
-  const io::hdf5::Lock lock;
-  const auto file = std::make_shared<io::hdf5::File>(io::hdf5::File::open(path));
+  const hdf5::Lock lock;
+  const auto file = std::make_shared<hdf5::File>(hdf5::File::open(path));
   Header header = read_header(*file);
   const Shape shape = header.spectrum.source.bins_shape();
   const auto dataset =
-      std::make_shared<io::hdf5::Handle>(file->own(H5Dopen2(*file, kBinsDataset, H5P_DEFAULT)));
+      std::make_shared<hdf5::Handle>(file->own(H5Dopen2(*file, kBinsDataset, H5P_DEFAULT)));
   if (file->shape_of(*dataset) != sizes_of_kernels(shape, std::ssize(header.checksums))) {
     throw_damaged(file->name(), "its spectrum does not have the shape of its grid");
   }
   header.spectrum.source.read = [file, dataset, shape, checksums = header.checksums](
                                     Index kernel, std::span<Bin> bins) {
-    const io::hdf5::Lock reading;
+    const hdf5::Lock reading;
     transfer_kernel(*file, *dataset, shape, kernel, bins, H5Dread);
     if (io::hash64(std::as_bytes(bins)) == checksums[kernel]) return;
     throw_damaged(file->name(),

@@ -1,5 +1,3 @@
-#include "src/formats/name_order.hpp"
-
 #include <fstream>
 #include <sstream>
 

@@ -7,14 +7,18 @@
 #include <csignal>
 
 #include "src/formats/hyperstack.hpp"
+#include "src/formats/write/journal.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/random.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "src/formats/write/journal.hpp"
 
 namespace rldecon::io {
 namespace {
+
+Stack read_stack(const std::string& input) {
+  return read_all(open_hyperstack(input, Reading::stack).planes());
+}
 
 using test::ScratchFolder;
 using Names = std::set<std::string>;
@@ -49,7 +53,9 @@ class Recording {
   Recording(const std::filesystem::path& path, Compression compression)
       : finished_(journalled_frames(path)),
         writer_(path, kRecording, {.compression = compression, .recording = true},
-                Resumable{.claim = &claim_, .keeps_partial = std::filesystem::exists(Journal::path_for(path)), .finished = finished_}) {}
+                Resumable{.claim = &claim_,
+                          .keeps_partial = std::filesystem::exists(Journal::path_for(path)),
+                          .finished = finished_}) {}
 
   static std::vector<bool> journalled_frames(const std::filesystem::path& path) {
     std::vector<bool> frames(kRecording.frames);
@@ -91,8 +97,10 @@ std::string recorded_volumes(const std::filesystem::path& path) {
   for (Index index = 0; index < kRecording.volume_count(); ++index) {
     const Stack volume = read_all(stack.planes(slot_at(index)));
     found += verify::same_bits(volume, numbered_volume(index)) ? 'v'
-             : std::ranges::all_of(volume.view().samples(), [](float voxel) { return std::isnan(voxel); }) ? 'n'
-                                                               : '?';
+             : std::ranges::all_of(volume.view().samples(),
+                                   [](float voxel) { return std::isnan(voxel); })
+                 ? 'n'
+                 : '?';
   }
   return found;
 }

@@ -102,7 +102,7 @@ std::optional<SampleType> hdf5_sample_type(const hdf5::File& file, hid_t dataset
   if (!std::has_single_bit(bytes) || bytes > 8) return std::nullopt;
   const int bits = static_cast<int>(8 * bytes);
   const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_FLOAT) return SampleType{SampleType::floating, bits};
+  if (kind == H5T_FLOAT) return SampleType::real(bits);
   if (kind == H5T_INTEGER) return SampleType::integer(H5Tget_sign(type) != H5T_SGN_NONE, bits);
   const bool is_h5py_bool = kind == H5T_ENUM && H5Tget_nmembers(type) == 2;
   return is_h5py_bool ? std::optional(SampleType::integer(false, 1)) : std::nullopt;

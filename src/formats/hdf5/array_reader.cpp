@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/base/host_memory.hpp"
 #include "src/formats/hdf5/array.hpp"
 
 namespace rldecon::io {
@@ -28,8 +27,8 @@ class Hdf5ArrayReader final : public PlaneReader {
       chunk_[axis] = std::min<hsize_t>(array_.chunk[axis], array_.shape[axis]);
       if (axis < y_) chunk_planes_ *= chunk_[axis];
     }
-    if (array_.type.bits <= 16 && array_.type.kind != SampleType::floating) {
-      const bool is_signed = wraps_ || array_.type.kind == SampleType::signed_integer;
+    if (array_.type.bits <= 16 && array_.type.kind != SampleType::Kind::floating) {
+      const bool is_signed = wraps_ || array_.type.kind == SampleType::Kind::signed_integer;
       held_ = SampleType::integer(is_signed, 16);
       held_id_ = is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
     } else if (array_.type.bits <= 32 && array_.type.kind == SampleType::Kind::floating) {
@@ -46,11 +45,9 @@ class Hdf5ArrayReader final : public PlaneReader {
     wanted.start.insert(wanted.start.end(), {hsize_t(window.top), hsize_t(window.left)});
     wanted.count.insert(wanted.count.end(), {hsize_t(window.height), hsize_t(window.width)});
     if (place_in_block(wanted) || load_block(wanted)) {
-      const std::byte* row = block_samples_.get() + *place_in_block(wanted) * held_.bytes();
-      for (Index y = 0; y < window.height; ++y) {
-        samples.part(y * window.width, window.width)
-            .convert(row + y * block_.count.back() * held_.bytes(), held_);
-      }
+      const RawRows rows{*place_in_block(wanted) * held_.bytes(),
+                         static_cast<Index>(block_.count.back()), held_};
+      read_raw_window(block_samples_.get(), rows, {0, 0, window.height, window.width}, samples);
     } else {
       samples.visit([&](auto span) {
         read_box(wanted, span.data(), sizeof(span[0]) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
@@ -172,7 +169,7 @@ class Hdf5ArrayReader final : public PlaneReader {
   std::size_t limit_ = kMostBlockBytes;
 
   /// The block has the smallest of three types that holds every stored number.
-  SampleType held_{SampleType::Kind::floating, 64};
+  SampleType held_ = SampleType::real(64);
   hid_t held_id_ = H5T_NATIVE_DOUBLE;
   Box block_;
   HostMemory<std::byte> block_samples_;

@@ -1,5 +1,7 @@
 #include "src/formats/hdf5/library.hpp"
 
+#include <fmt/ranges.h>
+
 #include <cerrno>
 
 #include "rldecon/error.hpp"
@@ -9,12 +11,10 @@
 namespace rldecon::io::hdf5 {
 namespace {
 
-std::recursive_mutex& library_mutex() {
-  // HDF5's exit handler crashes on a file whose closing failed, as it does on a full disk.
-  [[maybe_unused]] static const herr_t no_exit_handler = H5dont_atexit();
-  static std::recursive_mutex mutex;
-  return mutex;
-}
+/// Keeps a damaged header from sizing an allocation.
+constexpr hssize_t kMostAttributeItems = 1 << 20;
+
+std::recursive_mutex library_mutex;
 
 /// The innermost description on the error stack, which is nearest to the cause.
 std::string deepest_error() {
@@ -38,7 +38,11 @@ std::optional<int> errno_in(std::string_view description) {
 
 }  // namespace
 
-Lock::Lock() : lock_(library_mutex()) { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+Lock::Lock() : lock_(library_mutex) {
+  // HDF5's exit handler crashes on a file whose closing failed, as it does on a full disk.
+  [[maybe_unused]] static const herr_t no_exit_handler = H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
 
 Handle::~Handle() {
   if (id_ < 0) return;
@@ -50,14 +54,12 @@ File File::open(const std::filesystem::path& path) {
   io::File::open(path);  // For its plainer errors.
   const Lock lock;
   File file(path, false);
-  std::string cause;
-  file.handle_ = Handle(file.open_for_reading(
-      [&](hid_t access) { return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access); }, cause));
-  if (file.handle_ < 0) file.fail(cause);
+  file.handle_ = file.open_for_reading(
+      [&](hid_t access) { return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access); });
   return file;
 }
 
-hid_t File::open_for_reading(const std::function<hid_t(hid_t)>& open, std::string& cause) const {
+Handle File::open_for_reading(const std::function<hid_t(hid_t)>& open) const {
   const Handle access = own(H5Pcreate(H5P_FILE_ACCESS));
   // Readers keep their own buffers, which they can count. The index of a million chunks would fill
   // the default cache of metadata, which takes several times its nominal 32 MB.
@@ -70,11 +72,10 @@ hid_t File::open_for_reading(const std::function<hid_t(hid_t)>& open, std::strin
   // cluster file systems also answer ENOLCK, EOPNOTSUPP and 524.
   for (const bool locking : {true, false}) {
     check(H5Pset_file_locking(access, locking, /*ignore_when_disabled=*/true));
-    if (const hid_t id = open(access); id >= 0) return id;
-    cause = deepest_error();
-    if (errno_in(cause) == EAGAIN) break;
+    if (const hid_t id = open(access); id >= 0) return Handle(id);
+    if (errno_in(deepest_error()) == EAGAIN) break;
   }
-  return H5I_INVALID_HID;
+  fail();
 }
 
 Handle File::open_object(const std::string& path) const {
@@ -86,15 +87,14 @@ Handle File::open_object(const std::string& path) const {
     return 0;
   };
   check(H5Pset_elink_cb(links, note_file, &linked));
-  std::string cause;
-  Handle object(open_for_reading(
-      [&](hid_t access) {
-        check(H5Pset_elink_fapl(links, access));
-        return H5Oopen(handle_, path.c_str(), links);
-      },
-      cause));
-  if (object >= 0) return object;
-  if (linked.empty()) fail(cause);
+  try {
+    return open_for_reading([&](hid_t access) {
+      check(H5Pset_elink_fapl(links, access));
+      return H5Oopen(handle_, path.c_str(), links);
+    });
+  } catch (const InputError&) {
+    if (linked.empty()) throw;
+  }
   throw InputError(name_ + ": " + excerpt(path) + " lies in the linked file " + excerpt(linked) +
                    ", which is missing or damaged; keep the files together");
 }
@@ -154,10 +154,11 @@ Handle File::writing_access() const {
 }
 
 void File::check(std::int64_t status) const {
-  if (status < 0) fail(deepest_error());
+  if (status < 0) fail();
 }
 
-void File::fail(const std::string& cause) const {
+void File::fail() const {
+  const std::string cause = deepest_error();
   const std::optional<int> error = errno_in(cause);
   if (writing_) {
     if (error) throw_write_error(name_, *error);
@@ -179,6 +180,70 @@ Handle File::own(hid_t id) const {
 void File::close() {
   const Lock lock;
   check(H5Fclose(handle_.release()));
+}
+
+void File::write_attribute(hid_t object, const char* key, hid_t type, std::optional<hsize_t> count,
+                           const void* data) const {
+  const Handle space = own(count ? H5Screate_simple(1, &*count, nullptr) : H5Screate(H5S_SCALAR));
+  const Handle attribute = own(H5Acreate2(object, key, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  if (count != 0U) check(H5Awrite(attribute, type, data));
+}
+
+void File::write_attribute(hid_t object, const char* key, const std::string& text) const {
+  // Variable-length UTF-8 is what h5py turns into a str, and it has no limit of 64 KB.
+  const Handle type = own(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, H5T_VARIABLE));
+  check(H5Tset_cset(type, H5T_CSET_UTF8));
+  const char* characters = text.c_str();
+  write_attribute(object, key, type, std::nullopt, static_cast<const void*>(&characters));
+}
+
+void File::write_attribute(hid_t object, const char* key,
+                           const std::vector<double>& numbers) const {
+  write_attribute(object, key, H5T_NATIVE_DOUBLE, numbers.size(), numbers.data());
+}
+
+std::string File::text_attribute(hid_t object, const char* key) const {
+  return fmt::to_string(fmt::join(texts_attribute(object, key), ""));
+}
+
+std::vector<std::string> File::texts_attribute(hid_t object, const char* key) const {
+  if (H5Aexists(object, key) <= 0) return {};
+  const Handle attribute = own(H5Aopen(object, key, H5P_DEFAULT));
+  const Handle type = own(H5Aget_type(attribute));
+  const hssize_t count = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute)));
+  if (H5Tget_class(type) != H5T_STRING || count < 1 || count > kMostAttributeItems) return {};
+
+  std::vector<std::string> texts;
+  if (H5Tis_variable_str(type) > 0) {
+    std::vector<char*> items(count);
+    check(H5Aread(attribute, type, static_cast<void*>(items.data())));
+    for (char* item : items) {
+      texts.emplace_back(item == nullptr ? "" : item);
+      H5free_memory(item);
+    }
+    return texts;
+  }
+  const std::size_t length = H5Tget_size(type);
+  if (H5Aget_storage_size(attribute) != length * count) return {};
+  std::string all(length * count, '\0');
+  check(H5Aread(attribute, type, all.data()));
+  for (hssize_t i = 0; i < count; ++i) {
+    std::erase(texts.emplace_back(all, i * length, length), '\0');
+  }
+  return texts;
+}
+
+std::vector<double> File::number_attribute(hid_t object, const char* key) const {
+  if (H5Aexists(object, key) <= 0) return {};
+  const Handle attribute = own(H5Aopen(object, key, H5P_DEFAULT));
+  const H5T_class_t kind = H5Tget_class(own(H5Aget_type(attribute)));
+  const hssize_t count = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute)));
+  if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || count < 1 || count > kMostAttributeItems)
+    return {};
+  std::vector<double> numbers(count);
+  check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
+  return numbers;
 }
 
 std::vector<hsize_t> File::shape_of(hid_t dataset) const {

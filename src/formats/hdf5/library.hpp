@@ -90,9 +90,9 @@ class File {
   File(std::string name, bool writing) : name_(std::move(name)), writing_(writing) {}
 
   /// Calls `open` with file access properties, and once more if the file system has no locks.
-  [[nodiscard]] hid_t open_for_reading(const std::function<hid_t(hid_t)>& open,
-                                       std::string& cause) const;
-  [[noreturn]] void fail(const std::string& cause) const;
+  [[nodiscard]] Handle open_for_reading(const std::function<hid_t(hid_t)>& open) const;
+  /// Throws for the call that has just failed.
+  [[noreturn]] void fail() const;
   [[nodiscard]] Handle writing_access() const;
 
   std::string name_;

@@ -10,7 +10,15 @@ namespace {
 
 class SparseReader final : public PlaneReader {
  public:
-  explicit SparseReader(SparseColumns matrix) : matrix_(std::move(matrix)) {}
+  SparseReader(SparseColumns matrix, const std::vector<Index>& shape) : matrix_(std::move(matrix)) {
+    const auto& [starts, rows, values] = matrix_;
+    if (shape.size() != 2 || std::ssize(starts) != shape[1] + 1 ||
+        !std::ranges::is_sorted(starts) || starts.back() > std::min(rows.size(), values.size()) ||
+        std::ranges::any_of(std::span(rows).first(starts.back()),
+                            [&](Index row) { return row >= shape[0]; })) {
+      throw Malformed("the MATLAB file is damaged: a sparse matrix has values outside its shape");
+    }
+  }
 
   void read(Index /*plane*/, Window window, const Samples& samples) override {
     samples.visit([&](auto span) {
@@ -83,7 +91,7 @@ MatValue stacked(const MatValue& cell, const std::vector<MatValue>& members) {
   }
   std::vector<ReaderOpener> parts;
   for (const MatValue& member : members) {
-    if (member.type != stack.type) stack.type = SampleType{SampleType::Kind::floating, 64};
+    if (member.type != stack.type) stack.type = SampleType::real(64);
     parts.push_back(member.open);
   }
   stack.check = [members](DatasetInfo& info) {
@@ -95,57 +103,52 @@ MatValue stacked(const MatValue& cell, const std::vector<MatValue>& members) {
   return stack;
 }
 
-/// Finds the images within structs and cells.
-class MatSearch {
- public:
-  void add_images(const MatValue& value, int depth = 0) {
-    if (is_mat_image(value)) images.push_back(value);
-    // References that lead to one cell again and again could multiply without end.
-    if (!value.members || (value.address != 0 && !visited_.insert(value.address).second)) return;
-    const std::vector<MatValue> members = members_of(value, depth);
-    if (value.is_cell && !members.empty() &&
-        std::ranges::all_of(members, [&](const MatValue& member) {
-          return is_mat_image(member) && member.shape == members[0].shape;
-        })) {
-      return images.push_back(stacked(value, members));
-    }
-    for (const MatValue& member : members) add_images(member, depth + 1);
+/// Each member is named by its whole path from the top of the file.
+std::vector<MatValue> members_of(const MatValue& value, int depth) {
+  if (depth > kMaxNesting)
+    throw Malformed("the header claims structs or cells that nest too deeply");
+  std::vector<MatValue> members = value.members();
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    members[i].name = value.name + (value.is_cell ? fmt::format("{{{}}}", i + 1) : members[i].name);
   }
+  return members;
+}
 
-  std::optional<MatValue> find(const std::vector<MatValue>& values, const std::string& wanted,
-                               int depth = 0) {
-    for (const MatValue& value : values) {
-      if (value.name == wanted) return value;
-      if (!value.members || !wanted.starts_with(value.name)) continue;
-      if (auto found = find(members_of(value, depth), wanted, depth + 1)) return found;
-    }
-    return std::nullopt;
+/// Adds the images in `value`, or within its structs and cells.
+void add_mat_images(const MatValue& value, std::vector<MatValue>& images,
+                    std::set<std::uint64_t>& visited, int depth = 0) {
+  if (is_mat_image(value)) images.push_back(value);
+  // References that lead to one cell again and again could multiply without end.
+  if (!value.members || (value.address != 0 && !visited.insert(value.address).second)) return;
+  const std::vector<MatValue> members = members_of(value, depth);
+  const auto is_alike = [&](const MatValue& member) {
+    return is_mat_image(member) && member.shape == members[0].shape;
+  };
+  if (value.is_cell && !members.empty() && std::ranges::all_of(members, is_alike)) {
+    return images.push_back(stacked(value, members));
   }
+  for (const MatValue& member : members) add_mat_images(member, images, visited, depth + 1);
+}
 
-  std::vector<MatValue> images;
-
- private:
-  /// Each member is named by its whole path from the top of the file.
-  static std::vector<MatValue> members_of(const MatValue& value, int depth) {
-    if (depth > kMaxNesting)
-      throw Malformed("the header claims structs or cells that nest too deeply");
-    std::vector<MatValue> members = value.members();
-    for (MatValue& member : members) member.name.insert(0, value.name);
-    return members;
+std::optional<MatValue> find_mat_value(const std::vector<MatValue>& values,
+                                       const std::string& wanted, int depth = 0) {
+  for (const MatValue& value : values) {
+    if (value.name == wanted) return value;
+    if (!value.members || !wanted.starts_with(value.name)) continue;
+    if (auto found = find_mat_value(members_of(value, depth), wanted, depth + 1)) return found;
   }
-
-  std::set<std::uint64_t> visited_;
-};
+  return std::nullopt;
+}
 
 MatValue choose_mat_array(const std::vector<MatValue>& variables, const InputPath& input) {
   std::string wanted = input.member.substr(input.member.starts_with('/') ? 1 : 0);
   std::ranges::replace(wanted, '/', '.');
-  MatSearch search;
-  std::vector<MatValue>& images = search.images;
-  const std::optional<MatValue> named = search.find(variables, wanted);
+  std::vector<MatValue> images;
+  std::set<std::uint64_t> visited;
+  const std::optional<MatValue> named = find_mat_value(variables, wanted);
   if (named && named->type) return *named;
   if (named) {
-    search.add_images(*named);
+    add_mat_images(*named, images, visited);
     if (images.empty()) {
       throw Malformed("the variable " + excerpt(wanted) + " holds no array of real numbers");
     }
@@ -155,7 +158,7 @@ MatValue choose_mat_array(const std::vector<MatValue>& variables, const InputPat
       return wanted.empty() && is_mat_image(value) && !value.is_sparse;
     });
     if (images.empty()) {
-      for (const MatValue& variable : variables) search.add_images(variable);
+      for (const MatValue& variable : variables) add_mat_images(variable, images, visited);
     }
   }
   if (images.empty())
@@ -173,18 +176,14 @@ MatValue choose_mat_array(const std::vector<MatValue>& variables, const InputPat
 
 }  // namespace
 
-std::unique_ptr<PlaneReader> read_sparse(SparseColumns matrix, const std::vector<Index>& shape) {
-  if (shape.size() != 2 || std::ssize(matrix.starts) != shape[1] + 1 ||
-      !std::ranges::is_sorted(matrix.starts) ||
-      matrix.starts.back() > std::min(matrix.rows.size(), matrix.values.size()) ||
-      std::ranges::any_of(std::span(matrix.rows).first(matrix.starts.back()),
-                          [&](Index row) { return row >= shape[0]; })) {
-    throw Malformed("the MATLAB file is damaged: a sparse matrix has values outside its shape");
-  }
-  return std::make_unique<SparseReader>(std::move(matrix));
+void describe_sparse(MatValue& value, const std::function<SparseColumns()>& load) {
+  value.type = SampleType::real(64);
+  value.is_sparse = true;
+  value.open = [load, shape = value.shape] {
+    return std::make_unique<SparseReader>(load(), shape);
+  };
+  value.check = [open = value.open](DatasetInfo&) { open(); };
 }
-
-std::string mat_element_name(std::size_t index) { return fmt::format("{{{}}}", index + 1); }
 
 OpenedInput open_mat(const InputPath& input) {
   const hdf5::Lock lock;

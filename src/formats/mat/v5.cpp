@@ -55,7 +55,6 @@ class MatStream {
       offset_ += position - std::exchange(position_, position);
       return require_of_variable(offset_ <= end_);
     }
-    scratch_.resize(kPieceBytes);
     while (position_ < position) {
       read(std::span(scratch_).first(std::min(kPieceBytes, position - position_)));
     }
@@ -63,7 +62,6 @@ class MatStream {
 
   /// Inflates up to the checksum.
   void finish() {
-    scratch_.resize(kPieceBytes);
     while (inflating_ && !ended_) inflate_into(scratch_);
   }
 
@@ -105,7 +103,7 @@ class MatStream {
   std::unique_ptr<z_stream, int (*)(z_stream*)> inflating_{nullptr, inflateEnd};
   bool ended_ = false;
   std::string input_;
-  std::vector<char> scratch_;
+  std::array<char, kPieceBytes> scratch_;
 };
 
 /// One part of an array: its flags, its shape, its name, its numbers or a member.

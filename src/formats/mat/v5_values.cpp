@@ -4,7 +4,6 @@
 #include <limits>
 #include <numeric>
 
-#include "src/base/host_memory.hpp"
 #include "src/formats/hdf5/library.hpp"
 #include "src/formats/mat/v5.hpp"
 #include "src/formats/mat/value.hpp"
@@ -14,14 +13,11 @@ namespace rldecon::io {
 namespace {
 
 /// matio's last complaint. It is guarded by hdf5::Lock, like every call of matio.
-std::string& matio_complaint() {
-  static std::string complaint;
-  return complaint;
-}
+std::string matio_complaint;
 
 /// matio reports some failures only to its log.
 void check_matio(bool succeeded) {
-  const std::string complaint = std::exchange(matio_complaint(), {});
+  const std::string complaint = std::exchange(matio_complaint, {});
   if (succeeded && complaint.empty()) return;
   throw Malformed("the MATLAB file is truncated or damaged" +
                   (complaint.empty() ? "" : ": matio reports " + excerpt(complaint)));
@@ -55,7 +51,7 @@ struct MatV5Node {
   template <class Read>
   void checked(const Read& read) const {
     const hdf5::Lock lock;
-    matio_complaint().clear();
+    matio_complaint.clear();
     const int status = read(owner->file.get());
     owner->outline.file().require(0, owner->length);
     check_matio(status == 0);
@@ -65,7 +61,7 @@ struct MatV5Node {
 std::optional<SampleType> mat_sample_type(matio_classes code) {
   if (code < MAT_C_DOUBLE || code > MAT_C_UINT64) return std::nullopt;
   const int bits = 8 * static_cast<int>(Mat_SizeOfClass(code));
-  if (code < MAT_C_INT8) return SampleType{SampleType::floating, bits};
+  if (code < MAT_C_INT8) return SampleType::real(bits);
   // The integer classes alternate from MAT_C_INT8 and MAT_C_UINT8 on.
   return SampleType::integer((code - MAT_C_INT8) % 2 == 0, bits);
 }
@@ -74,62 +70,30 @@ Index count_of(std::span<const Index> shape) {
   return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
 }
 
-class MatV5Reader final : public PlaneReader {
+class MatV5Reader final : public BlockReader {
  public:
-  MatV5Reader(MatV5Node node, const std::vector<Index>& shape, SampleType type)
-      : node_(std::move(node)),
-        type_(type),
-        rows_(shape[0]),
-        plane_size_(shape[0] * shape[1]),
-        planes_(count_of(std::span(shape).subspan(2))) {
+  MatV5Reader(MatV5Node node, std::span<const Index> shape, SampleType type)
+      : BlockReader({count_of(shape.subspan(2)), shape[1], shape[0]}, type),
+        node_(std::move(node)) {
     limit_buffers({});
-  }
-
-  void read(Index plane, Window window, const Samples& samples) override {
-    const Index first = plane / block_planes_ * block_planes_;
-    if (first != block_start_) load_block(first);
-    for (Index y = 0; y < window.height; ++y) {
-      const Index start = (plane - first) * plane_size_ + (window.top + y) * rows_ + window.left;
-      samples.part(y * window.width, window.width)
-          .convert(block_.get() + start * type_.bytes(), type_);
-    }
   }
 
   /// Each read of a compressed variable inflates it from its start, so its blocks are large.
   std::size_t limit_buffers(ReadLimits limits) override {
     constexpr std::size_t kMostBlockBytes = 256 << 20;
     const bool compressed = node_.variable->compression != MAT_COMPRESSION_NONE;
-    const std::size_t plane_bytes = plane_size_ * type_.bytes();
-    block_.reset();
-    block_start_ = -1;
-    block_planes_ =
-        compressed
-            ? std::clamp<Index>(std::min(limits.bytes, kMostBlockBytes) / plane_bytes, 1, planes_)
-            : 1;
-    return block_planes_ * plane_bytes;
+    return limit_block(compressed ? std::min(limits.bytes, kMostBlockBytes) : 0);
   }
 
  private:
-  void load_block(Index first) {
-    if (!block_) block_ = allocate_zeroed<std::byte>(block_planes_ * plane_size_ * type_.bytes());
-    block_start_ = -1;
-    const Index count = std::min(block_planes_, planes_ - first) * plane_size_;
+  void load(Index first, Index count, std::byte* block) override {
     node_.checked([&](mat_t* file) {
-      return Mat_VarReadDataLinear(file, node_.variable, block_.get(),
-                                   static_cast<int>(first * plane_size_), 1,
+      return Mat_VarReadDataLinear(file, node_.variable, block, static_cast<int>(first), 1,
                                    static_cast<int>(count));
     });
-    block_start_ = first;
   }
 
   MatV5Node node_;
-  SampleType type_;
-  Index rows_;
-  Index plane_size_;
-  Index planes_;
-  Index block_planes_ = 1;
-  Index block_start_ = -1;
-  HostMemory<std::byte> block_;
 };
 
 SparseColumns load_sparse_v5(const MatV5Node& node) {
@@ -152,7 +116,7 @@ SparseColumns load_sparse_v5(const MatV5Node& node) {
   check_matio(sparse->data != nullptr && stored <= MAT_T_UINT64 && Mat_SizeOf(stored) > 0);
   const bool is_signed = stored == MAT_T_INT64 || (stored < MAT_T_SINGLE && stored % 2 == 1);
   SampleType type = SampleType::integer(is_signed, 8 * static_cast<int>(Mat_SizeOf(stored)));
-  if (stored == MAT_T_DOUBLE || stored == MAT_T_SINGLE) type.kind = SampleType::floating;
+  if (stored == MAT_T_DOUBLE || stored == MAT_T_SINGLE) type.kind = SampleType::Kind::floating;
   Samples(std::span(matrix.values)).convert(static_cast<const std::byte*>(sparse->data), type);
   return matrix;
 }
@@ -167,7 +131,7 @@ MatValue describe_series_v5(const MatV5Node& node, MatValue value, std::optional
     for (Index i = 0; i < count_of(shape); ++i) {
       matvar_t* member = field ? Mat_VarGetStructFieldByIndex(node.variable, *field, i)
                                : Mat_VarGetCell(node.variable, static_cast<int>(i));
-      members.push_back(describe_v5({node.owner, member}, mat_element_name(i)));
+      members.push_back(describe_v5({node.owner, member}, ""));
     }
     return members;
   };
@@ -206,10 +170,7 @@ MatValue describe_v5(const MatV5Node& node, std::string name) {
       return std::make_unique<MatV5Reader>(node, shape, type);
     };
   } else if (variable->class_type == MAT_C_SPARSE) {
-    value.type = SampleType{SampleType::Kind::floating, 64};
-    value.is_sparse = true;
-    value.open = [node, shape] { return read_sparse(load_sparse_v5(node), shape); };
-    value.check = [open = value.open](DatasetInfo&) { open(); };
+    describe_sparse(value, [node] { return load_sparse_v5(node); });
   } else if (variable->class_type == MAT_C_CELL && variable->data != nullptr) {
     return describe_series_v5(node, std::move(value), std::nullopt);
   } else if (variable->class_type == MAT_C_STRUCT && variable->data != nullptr) {
@@ -222,9 +183,9 @@ MatValue describe_v5(const MatV5Node& node, std::string name) {
 
 std::vector<MatValue> list_mat_v5(const std::filesystem::path& path) {
   Mat_LogInitFunc("rldecon", [](int level, auto* message) {
-    if (level <= MATIO_LOG_LEVEL_CRITICAL) matio_complaint() = message;
+    if (level <= MATIO_LOG_LEVEL_CRITICAL) matio_complaint = message;
   });
-  matio_complaint().clear();
+  matio_complaint.clear();
   const auto owner = std::make_shared<MatV5File>(MatV5File{MatV5Outline(File::open(path))});
   owner->file.reset(Mat_Open(path.c_str(), MAT_ACC_RDONLY));
   check_matio(owner->file != nullptr);

@@ -42,9 +42,7 @@ void describe_sparse_v73(const MatObject& object, hid_t group, double rows, MatV
   const hdf5::Handle starts = file.own(H5Dopen2(group, "jc", H5P_DEFAULT));
   value.shape = {rows >= 0 && rows < 0x1p62 ? static_cast<Index>(rows) : 0,
                  H5Sget_simple_extent_npoints(file.own(H5Dget_space(starts))) - 1};
-  value.type = SampleType{SampleType::Kind::floating, 64};
-  value.is_sparse = true;
-  value.open = [object, shape = value.shape] {
+  describe_sparse(value, [object] {
     const hdf5::Lock lock;
     const hdf5::Handle lists = object.open();
     // A matrix of zeros has neither rows nor values.
@@ -56,9 +54,8 @@ void describe_sparse_v73(const MatObject& object, hid_t group, double rows, MatV
     read("jc", H5T_NATIVE_UINT32, matrix.starts);
     read("ir", H5T_NATIVE_UINT32, matrix.rows);
     read("data", H5T_NATIVE_DOUBLE, matrix.values);
-    return read_sparse(std::move(matrix), shape);
-  };
-  value.check = [open = value.open](DatasetInfo&) { open(); };
+    return matrix;
+  });
 }
 
 MatValue describe_v73(const MatObject& object, std::string name);
@@ -77,7 +74,7 @@ std::vector<MatValue> list_group_v73(const Hdf5FilePointer& file, hid_t group, c
 std::vector<MatValue> list_cell_v73(const MatObject& cell) {
   std::vector<MatValue> members;
   for (const auto reference : read_mat_list<hobj_ref_t>(*cell.file, cell.open(), H5T_STD_REF_OBJ)) {
-    members.push_back(describe_v73({cell.file, reference}, mat_element_name(members.size())));
+    members.push_back(describe_v73({cell.file, reference}, ""));
   }
   return members;
 }

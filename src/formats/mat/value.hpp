@@ -7,7 +7,7 @@ namespace rldecon::io {
 
 /// A variable, or something within one.
 struct MatValue {
-  /// "psf" for a variable, and ".h" or "{2}" for a member.
+  /// "psf" for a variable, ".h" for a field, and empty for an element of a cell.
   std::string name;
   /// In MATLAB's order: rows, columns and so on.
   std::vector<Index> shape;
@@ -29,9 +29,6 @@ struct MatValue {
 std::vector<MatValue> list_mat_v5(const std::filesystem::path& path);
 std::vector<MatValue> list_mat_v73(const std::filesystem::path& path);
 
-/// "{1}" for the first.
-std::string mat_element_name(std::size_t index);
-
 /// A sparse matrix. The values of column x are those from starts[x] up to starts[x + 1].
 struct SparseColumns {
   std::vector<std::uint32_t> starts;
@@ -39,7 +36,7 @@ struct SparseColumns {
   std::vector<double> values;
 };
 
-/// Throws Malformed unless `matrix` is one of this shape.
-std::unique_ptr<PlaneReader> read_sparse(SparseColumns matrix, const std::vector<Index>& shape);
+/// Makes `value`, which has its shape, the sparse matrix that `load` gives.
+void describe_sparse(MatValue& value, const std::function<SparseColumns()>& load);
 
 }  // namespace rldecon::io

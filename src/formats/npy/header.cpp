@@ -102,11 +102,11 @@ void parse_npy_type(std::string_view text, NpyHeader& header) {
   const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
   const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
   if (code == "b1") {
-    header.type = {SampleType::unsigned_integer, 1};
+    header.type = {SampleType::Kind::unsigned_integer, 1};
   } else if (whole_bytes && (code[0] == 'u' || code[0] == 'i')) {
     header.type = SampleType::integer(code[0] == 'i', bits);
   } else if (whole_bytes && code[0] == 'f' && bits > 8) {
-    header.type = {SampleType::floating, bits};
+    header.type = SampleType::real(bits);
   } else {
     throw Malformed("the array's type {} is neither integer nor real; save it as float32",
                     excerpt(text));

@@ -5,25 +5,6 @@
 #include "src/formats/plane_reader.hpp"
 
 namespace rldecon::io {
-namespace {
-
-class NpyReader final : public PlaneReader {
- public:
-  NpyReader(File file, const RawRows& rows, Index height)
-      : file_(std::move(file)), rows_(rows), height_(height) {}
-
-  void read(Index plane, Window window, const Samples& samples) override {
-    window.top += plane * height_;
-    read_raw_window(file_, rows_, window, samples);
-  }
-
- private:
-  File file_;
-  RawRows rows_;
-  Index height_;
-};
-
-}  // namespace
 
 OpenedInput open_npy(const InputPath& input) {
   if (!input.member.empty())
@@ -50,7 +31,7 @@ OpenedInput open_npy(const InputPath& input) {
 
   std::vector<Index> stored = header.shape;
   if (header.fortran_order) std::ranges::reverse(stored);
-  std::unique_ptr<PlaneReader> reader = std::make_unique<NpyReader>(
+  std::unique_ptr<PlaneReader> reader = std::make_unique<RawReader<File>>(
       std::move(file), RawRows{header.data_offset, stored.back(), header.type, header.order},
       stored[stored.size() - 2]);
   if (header.fortran_order) {

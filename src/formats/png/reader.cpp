@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csetjmp>
 
-#include "src/base/host_memory.hpp"
 #include "src/formats/palette.hpp"
 #include "src/formats/plane_reader.hpp"
 
@@ -137,12 +136,9 @@ class PngReader final : public PlaneReader {
   void read(Index plane, Window window, const Samples& samples) override {
     if (!pixels_) load();
     const SampleType type{SampleType::Kind::unsigned_integer, std::max(header_.bits, 8)};
-    for (Index y = 0; y < window.height; ++y) {
-      const Index first =
-          ((window.top + y) * header_.width + window.left) * header_.samples + plane;
-      samples.part(y * window.width, window.width)
-          .convert(pixels_.get() + first * type.bytes(), type, std::endian::big, header_.samples);
-    }
+    read_raw_window(pixels_.get(),
+                    {0, header_.width, type, std::endian::big, header_.samples, plane}, window,
+                    samples);
   }
 
  private:

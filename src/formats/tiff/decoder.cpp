@@ -3,7 +3,6 @@
 #include <tiffio.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdarg>
 #include <cstdio>
@@ -43,7 +42,6 @@ void keep_warning(const char* module, const char* format, va_list arguments) {
 /// The file as libtiff sees it: with a few bytes replaced.
 struct PatchedStream {
   const File* file = nullptr;
-  std::uint64_t size = 0;
   std::uint64_t position = 0;
   std::map<std::uint64_t, unsigned char> patches;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff{nullptr, TIFFClose};
@@ -72,7 +70,7 @@ struct PatchedStream {
   static toff_t seek(thandle_t handle, toff_t offset, int whence) {
     auto& self = *static_cast<PatchedStream*>(handle);
     if (whence == SEEK_SET) return self.position = offset;
-    return self.position = offset + (whence == SEEK_END ? self.size : self.position);
+    return self.position = offset + (whence == SEEK_END ? self.file->size() : self.position);
   }
 
   TIFF* open() {
@@ -80,8 +78,8 @@ struct PatchedStream {
     tiff.reset(TIFFClientOpen(
         "TIFF", "rmc", this, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
         [](thandle_t) { return 0; },
-        [](thandle_t self) -> toff_t { return static_cast<PatchedStream*>(self)->size; }, nullptr,
-        nullptr));
+        [](thandle_t self) -> toff_t { return static_cast<PatchedStream*>(self)->file->size(); },
+        nullptr, nullptr));
     return tiff.get();
   }
 };
@@ -98,8 +96,7 @@ Decoder open_decoder(const TiffFile& file, const Page& page) {
         page.compression);
   }
 
-  const auto stream =
-      std::make_shared<PatchedStream>(PatchedStream{&file.file(), file.file().size()});
+  const auto stream = std::make_shared<PatchedStream>(PatchedStream{&file});
   // With the page shown as the file's first, libtiff need not walk the chain to it.
   stream->patch(file.dialect().word(), page.directory.offset, file.dialect().word(), file.order());
   if (misplaced_bits(file, page.directory)) {

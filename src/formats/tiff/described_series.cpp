@@ -45,9 +45,8 @@ std::optional<Series> imagej_series(const Source& source) {
   const auto description =
       blaming_description(source, [&] { return parse_imagej_description(source.description); });
   if (!description) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "imagej");
   DatasetInfo& info = series.info;
-  info.format = "imagej";
   info.provenance = description->provenance;
   if (const VoxelSize size = imagej_pixel_size(source, *description); size.x || size.y)
     info.voxel_size = size;

@@ -13,8 +13,8 @@ const Entry* Directory::find(Tag tag) const {
   return entry == entries.end() ? nullptr : &*entry;
 }
 
-TiffFile::TiffFile(const std::filesystem::path& path) : file_(File::open(path)) {
-  const std::string start = file_.read_text(0, 4);
+TiffFile::TiffFile(const std::filesystem::path& path) : File(File::open(path)) {
+  const std::string start = read_text(0, 4);
   order_ = start.starts_with("MM") ? std::endian::big : std::endian::little;
   const std::uint64_t version = decode_unsigned(start.substr(2), order_);
   dialect_.big = version == Dialect{.big = true}.version();
@@ -33,7 +33,7 @@ Directory TiffFile::directory(std::uint64_t offset) const {
   }
   const std::uint64_t start = offset + dialect_.entry_count();
   const std::uint64_t word = dialect_.word();
-  const std::string table = file_.read_text(start, count * dialect_.entry() + word);
+  const std::string table = read_text(start, count * dialect_.entry() + word);
   const auto decode = [&](std::uint64_t at, std::uint64_t bytes) {
     return decode_unsigned(std::string_view(table).substr(at, bytes), order_);
   };
@@ -62,12 +62,12 @@ std::string TiffFile::value_bytes(const Entry& entry, std::uint64_t size,
                                   std::uint64_t most) const {
   const std::uint64_t bytes = std::min(entry.count, most) * size;
   return entry.count <= dialect_.word() / size ? entry.field.substr(0, bytes)
-                                               : file_.read_text(offset_in(entry), bytes);
+                                               : read_text(offset_in(entry), bytes);
 }
 
 std::vector<std::uint64_t> TiffFile::integers_at(std::uint64_t offset, std::uint64_t count,
                                                  std::uint64_t bytes) const {
-  return decode_all(file_.read_text(offset, count * bytes), bytes);
+  return decode_all(read_text(offset, count * bytes), bytes);
 }
 
 std::uint64_t TiffFile::offset_in(const Entry& entry) const {
@@ -91,13 +91,11 @@ std::uint64_t TiffFile::integer(const Directory& directory, Tag tag, std::uint64
   return entry == nullptr || entry->count == 0 ? fallback : integers(*entry, 1).front();
 }
 
-std::optional<double> TiffFile::rational(const Directory& directory, Tag tag) const {
+double TiffFile::rational(const Directory& directory, Tag tag) const {
   const Entry* entry = directory.find(tag);
-  if (entry == nullptr || entry->type != FieldType::rational || entry->count == 0)
-    return std::nullopt;
+  if (entry == nullptr || entry->type != FieldType::rational || entry->count == 0) return 0;
   const std::vector<std::uint64_t> parts = decode_all(value_bytes(*entry, 8, 1), 4);
-  if (parts[1] == 0) return std::nullopt;
-  return static_cast<double>(parts[0]) / static_cast<double>(parts[1]);
+  return parts[1] == 0 ? 0 : static_cast<double>(parts[0]) / static_cast<double>(parts[1]);
 }
 
 std::string TiffFile::text(const Directory& directory, Tag tag) const {

@@ -3,7 +3,6 @@
 #include <bit>
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,11 +31,10 @@ struct Directory {
   [[nodiscard]] const Entry* find(Tag tag) const;
 };
 
-class TiffFile {
+class TiffFile : public File {
  public:
   explicit TiffFile(const std::filesystem::path& path);
 
-  [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] std::endian order() const { return order_; }
   [[nodiscard]] Dialect dialect() const { return dialect_; }
   [[nodiscard]] std::uint64_t first_directory() const { return first_directory_; }
@@ -53,7 +51,8 @@ class TiffFile {
 
   [[nodiscard]] std::uint64_t integer(const Directory& directory, Tag tag,
                                       std::uint64_t fallback) const;
-  [[nodiscard]] std::optional<double> rational(const Directory& directory, Tag tag) const;
+  /// 0 if the tag is absent or holds no fraction.
+  [[nodiscard]] double rational(const Directory& directory, Tag tag) const;
   /// Up to the first null character; empty if the tag is absent.
   [[nodiscard]] std::string text(const Directory& directory, Tag tag) const;
 
@@ -63,7 +62,6 @@ class TiffFile {
   [[nodiscard]] std::string value_bytes(const Entry& entry, std::uint64_t size,
                                         std::uint64_t most) const;
 
-  File file_;
   std::endian order_ = std::endian::little;
   Dialect dialect_;
   std::uint64_t first_directory_ = 0;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
@@ -14,14 +15,18 @@
 namespace rldecon::io::tiff {
 namespace {
 
-/// The order of the four indices in an entry of the index map, whose fifth word is a directory.
-constexpr std::string_view kIndexMapAxes = "CZTR";
-using MapIndices = std::array<std::uint64_t, 4>;
-using IndexMap = std::map<MapIndices, PageAddress>;
+/// An image's four indices, slowest first.
+using IndexMap = std::map<std::array<std::uint64_t, 4>, PageAddress>;
 
 struct StackHeader {
   std::uint64_t index_map = 0;
   nlohmann::json summary;
+
+  /// The axes, slowest first.
+  [[nodiscard]] std::string order() const {
+    return std::string(json_member(summary, "TimeFirst", true) ? "TR" : "RT") +
+           (json_member(summary, "SlicesFirst", true) ? "ZC" : "CZ");
+  }
 };
 
 /// After the TIFF header come four pairs of a magic number and a value, and then the summary.
@@ -29,14 +34,13 @@ std::optional<StackHeader> read_stack_header(const TiffFile& file) {
   constexpr std::uint64_t kIndexMapMagic = 54773648;
   constexpr std::uint64_t kSummaryMagic = 2355492;
   constexpr std::uint64_t kSummaryOffset = 40;
-  if (file.file().size() < kSummaryOffset) return std::nullopt;
+  if (file.size() < kSummaryOffset) return std::nullopt;
   const std::vector<std::uint64_t> words = file.integers_at(8, 8);
   if (words[0] != kIndexMapMagic || words[1] == 0 || words[6] != kSummaryMagic ||
       words[7] > kMaxDescriptionBytes) {
     return std::nullopt;
   }
-  return StackHeader{words[1],
-                     parse_json_object(trim(file.file().read_text(kSummaryOffset, words[7])))};
+  return StackHeader{words[1], parse_json_object(trim(file.read_text(kSummaryOffset, words[7])))};
 }
 
 void add_index_map(const TiffFile& file, const std::vector<PageSummary>& pages,
@@ -44,18 +48,22 @@ void add_index_map(const TiffFile& file, const std::vector<PageSummary>& pages,
   constexpr std::uint64_t kEntriesMagic = 3453623;
   const std::vector<std::uint64_t> start = file.integers_at(header.index_map, 2);
   if (start[0] != kEntriesMagic) throw Malformed("its Micro-Manager index is damaged");
-  std::map<std::uint64_t, PageKind> kinds;
-  for (const PageSummary& page : pages) kinds[page.directory] = page.kind;
+  std::set<std::uint64_t> directories;
+  for (const PageSummary& page : pages) {
+    if (page.kind == series.kind) directories.insert(page.directory);
+  }
 
+  const std::string order = header.order();
   const std::vector<std::uint64_t> words = file.integers_at(header.index_map + 8, 5 * start[1]);
+  // An entry has its indices along C, Z, T and R, and then a directory.
   for (auto entry = words.begin(); entry != words.end(); entry += 5) {
     if (entry[4] == 0) continue;  // Room that was never used
-    const auto page = kinds.find(entry[4]);
-    if (page == kinds.end() || page->second != series.kind) {
+    if (!directories.contains(entry[4])) {
       throw Malformed(
           "the file is truncated or damaged: its Micro-Manager index lists a page that it lacks");
     }
-    map[{entry[0], entry[1], entry[2], entry[3]}] = {series.info.files.size() - 1, entry[4]};
+    const auto index = [&](int axis) { return entry[std::string_view("CZTR").find(order[axis])]; };
+    map[{index(0), index(1), index(2), index(3)}] = {series.info.files.size() - 1, entry[4]};
   }
 }
 
@@ -80,23 +88,19 @@ void arrange_pages(const Source& source, const IndexMap& map, const std::string&
   for (const auto& entry : map) {
     for (std::size_t axis = 0; axis < 4; ++axis) ++counts[axis][entry.first[axis]];
   }
-  std::map<std::uint64_t, Index>& times = counts[kIndexMapAxes.find('T')];
+  std::map<std::uint64_t, Index>& times = counts[order.find('T')];
   if (times.size() > 1 && times.rbegin()->second < times.begin()->second) {
     times.erase(times.rbegin()->first);
     series.info.notes.emplace_back("leaving out its last time point, which is incomplete");
   }
 
-  std::map<MapIndices, PageAddress> ordered;
-  for (const auto& [indices, page] : map) {
-    MapIndices key{};
-    for (std::size_t i = 0; i < 4; ++i) key[i] = indices[kIndexMapAxes.find(order[i])];
-    if (times.contains(key[order.find('T')])) ordered[key] = page;
-  }
   series.pages.clear();
-  for (const auto& entry : ordered) series.pages.push_back(entry.second);
+  for (const auto& [indices, page] : map) {
+    if (times.contains(indices[order.find('T')])) series.pages.push_back(page);
+  }
   series.info.axes.clear();
   for (const char name : order) {
-    const auto& seen = counts[kIndexMapAxes.find(name)];
+    const auto& seen = counts[order.find(name)];
     series.info.axes.push_back(
         {name, name == 'R' ? std::ssize(seen) : static_cast<Index>(seen.rbegin()->first + 1)});
   }
@@ -148,7 +152,7 @@ std::optional<Series> micromanager_series(const Source& source) {
   if (!header || !header->summary.contains("Frames")) return std::nullopt;
   const nlohmann::json& summary = header->summary;
 
-  Series series = page_series(source);
+  Series series = page_series(source, "micro-manager");
   IndexMap map;
   add_index_map(source.file, source.pages, *header, series, map);
   if (map.empty()) return std::nullopt;
@@ -157,16 +161,13 @@ std::optional<Series> micromanager_series(const Source& source) {
     planned *= json_member(summary, key, 1.0);
   if (static_cast<double>(map.size()) != planned) add_other_files(source, *header, series, map);
 
-  const std::string order = std::string(json_member(summary, "TimeFirst", true) ? "TR" : "RT") +
-                            (json_member(summary, "SlicesFirst", true) ? "ZC" : "CZ");
-  arrange_pages(source, map, order, series);
+  arrange_pages(source, map, header->order(), series);
   if (static_cast<double>(map.size()) < planned) {
     series.info.notes.push_back(
         fmt::format("found {} of the {} planned images: the acquisition stopped early, or some of "
                     "its files are elsewhere",
                     map.size(), planned));
   }
-  series.info.format = "micro-manager";
   add_summary_calibration(source, summary, series.info);
   return series;
 }

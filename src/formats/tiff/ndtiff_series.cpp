@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
-#include "src/formats/name_order.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/ndtiff_index.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -24,7 +24,7 @@ std::optional<nlohmann::json> read_ndtiff_summary(const TiffFile& file) {
   const std::uint64_t length = words[magic + 1];
   if (length > kLongestSummary)
     throw Malformed("its NDTiff header claims a summary of {} bytes", length);
-  return parse_json_object(trim(file.file().read_text(8 + 4 * (magic + 2), length)));
+  return parse_json_object(trim(file.read_text(8 + 4 * (magic + 2), length)));
 }
 
 /// By the name of a file, and then by the offset of an image's pixels.
@@ -117,12 +117,12 @@ void add_ndtiff_calibration(const Source& source, const nlohmann::json& summary,
   size = {size.z, pixel ? pixel : from_tags.y, pixel ? pixel : from_tags.x};
 }
 
-Series arrange_ndtiff_series(const Source& source, const nlohmann::json& summary, Series series) {
+void arrange_ndtiff_pages(const Source& source, const nlohmann::json& summary, Series& series) {
   DatasetInfo& info = series.info;
   const NdtiffImages images = find_ndtiff_images(source, summary, series.kind);
   if (images.pages.empty()) {
     info.notes.emplace_back("it is an NDTiff without its NDTiff.index, so its pages have no axes");
-    return series;
+    return;
   }
   const NdtiffLayout layout = arrange_ndtiff(images.places);
   series.pages.clear();
@@ -138,7 +138,6 @@ Series arrange_ndtiff_series(const Source& source, const nlohmann::json& summary
   add_ndtiff_calibration(source, summary, info);
   if (layout.with_gaps.find('Z') != std::string::npos) info.voxel_size.z.reset();
   if (layout.with_gaps.find('T') != std::string::npos) info.frame_interval.reset();
-  return series;
 }
 
 }  // namespace
@@ -147,8 +146,8 @@ std::optional<Series> ndtiff_series(const Source& source) {
   const std::optional<nlohmann::json> summary = read_ndtiff_summary(source.file);
   if (!summary) return std::nullopt;
   Series series = page_series(source);
-  return blaming_description(
-      source, [&] { return arrange_ndtiff_series(source, *summary, std::move(series)); });
+  blaming_description(source, [&] { arrange_ndtiff_pages(source, *summary, series); });
+  return series;
 }
 
 }  // namespace rldecon::io::tiff

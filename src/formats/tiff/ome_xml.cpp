@@ -168,10 +168,11 @@ std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
       R"( xsi:schemaLocation="{0} {0}/ome.xsd" Creator="rldecon {1}">)"
       R"(<Image ID="Image:0" Name="volume"><Description>{2}</Description>)",
       "http://www.openmicroscopy.org/Schemas/OME/2016-06", provenance.version, to_json(provenance));
-  xml += fmt::format(R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" BigEndian="false" Type="{}")"
-                     R"( SizeX="{}" SizeY="{}" SizeZ="{}" SizeC="{}" SizeT="{}")",
-                     type.kind == SampleType::floating ? "float" : to_string(type), volume.width,
-                     volume.height, volume.depth, dimensions.channels, dimensions.frames);
+  xml +=
+      fmt::format(R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" BigEndian="false" Type="{}")"
+                  R"( SizeX="{}" SizeY="{}" SizeZ="{}" SizeC="{}" SizeT="{}")",
+                  type.kind == SampleType::Kind::floating ? "float" : to_string(type), volume.width,
+                  volume.height, volume.depth, dimensions.channels, dimensions.frames);
   // Micrometres and seconds are the default units.
   const auto [z, y, x] = provenance.voxel_size;
   if (x) xml += fmt::format(R"( PhysicalSizeX="{}")", *x);

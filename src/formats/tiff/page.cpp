@@ -3,6 +3,7 @@
 #include <tiffio.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "src/formats/limits.hpp"
@@ -38,7 +39,7 @@ SampleType page_sample_type(const TiffFile& file, const Directory& directory, In
   const bool packed = bits >= 1 && bits < 32 && bits != 24;
   const bool is_signed = format == SAMPLEFORMAT_INT;
   if (format == SAMPLEFORMAT_IEEEFP && whole_bytes && bits > 8)
-    return {SampleType::floating, static_cast<int>(bits)};
+    return SampleType::real(static_cast<int>(bits));
   if ((is_signed || format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID) &&
       (whole_bytes || packed)) {
     return SampleType::integer(is_signed, static_cast<int>(bits));
@@ -68,22 +69,15 @@ PageKind page_kind(const TiffFile& file, const Directory& directory) {
 
 /// The most that a stored byte can decode to, or 0 if the codec has no such bound.
 std::uint64_t best_ratio(std::uint64_t compression) {
-  switch (compression) {
-    case COMPRESSION_NONE:
-      return 1;
-    case COMPRESSION_PACKBITS:
-      return 64;
-    case COMPRESSION_ADOBE_DEFLATE:
-    case COMPRESSION_DEFLATE:
-      return kMaxDeflateRatio;
-    case COMPRESSION_LZW:
-      return 4096;  // The longest string of its table
-    case COMPRESSION_LZMA:
-    case COMPRESSION_ZSTD:
-      return kMaxCodecRatio;
-    default:
-      return 0;
-  }
+  static const std::map<std::uint64_t, std::uint64_t> kRatios{
+      {COMPRESSION_NONE, 1},
+      {COMPRESSION_PACKBITS, 64},
+      {COMPRESSION_ADOBE_DEFLATE, kMaxDeflateRatio},
+      {COMPRESSION_DEFLATE, kMaxDeflateRatio},
+      {COMPRESSION_LZW, 4096},  // The longest string of its table
+      {COMPRESSION_LZMA, kMaxCodecRatio},
+      {COMPRESSION_ZSTD, kMaxCodecRatio}};
+  return kRatios.contains(compression) ? kRatios.at(compression) : 0;
 }
 
 void read_chunk_table(const TiffFile& file, Page& page) {
@@ -104,7 +98,7 @@ void read_chunk_table(const TiffFile& file, Page& page) {
 }
 
 void check_chunks(const TiffFile& file, Page& page) {
-  const std::uint64_t file_bytes = file.file().size();
+  const std::uint64_t file_bytes = file.size();
   const std::uint64_t ratio = best_ratio(page.compression);
   // Zeiss gives the size of a compressed strip before compression.
   const bool overstated = page.compression == COMPRESSION_LZW &&
@@ -120,7 +114,7 @@ void check_chunks(const TiffFile& file, Page& page) {
     if (overstated && offset < file_bytes) stored = std::min(2 * decoded + 16, file_bytes - offset);
     if (offset == 0 || stored == 0)
       throw Malformed("the TIFF is unfinished: a strip or tile was never written");
-    if (offset > file_bytes || stored > file_bytes - offset) file.file().require(offset, stored);
+    if (offset > file_bytes || stored > file_bytes - offset) file.require(offset, stored);
     const std::uint64_t least = ratio == 0 ? 1 : (decoded + ratio - 1) / ratio;
     if (least > stored) {
       throw Malformed(
@@ -186,13 +180,13 @@ Page read_page(const TiffFile& file, Directory directory) {
 
 bool is_ndtiff(const TiffFile& file) {
   constexpr std::uint64_t kNdtiffMagic = 483729;
-  return file.file().size() >= 28 && file.integers_at(8, 1).front() == kNdtiffMagic;
+  return file.size() >= 28 && file.integers_at(8, 1).front() == kNdtiffMagic;
 }
 
 std::vector<PageSummary> list_pages(const TiffFile& file) {
   std::vector<PageSummary> pages;
   std::unordered_set<std::uint64_t> seen;
-  const std::uint64_t file_bytes = file.file().size();
+  const std::uint64_t file_bytes = file.size();
   // Pages that all point at the same bytes would let a small file claim any amount.
   std::uint64_t claimed = 0;
   std::uint64_t offset = file.first_directory();

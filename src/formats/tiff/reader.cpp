@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "src/base/host_memory.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -104,7 +103,7 @@ class TiffReader final : public PlaneReader {
     const Index stride = page_.interleaved();
     const std::endian order = page_.raw ? file_->order() : std::endian::native;
     if (page_.raw && !is_packed(type) && part.width == pitch) {
-      return read_raw_window(file_->file(),
+      return read_raw_window(*file_,
                              {page_.offsets[chunk], page_.chunk_width, type, order, stride, sample},
                              part, samples);
     }
@@ -130,7 +129,7 @@ class TiffReader final : public PlaneReader {
       chunk_capacity_ = bytes;
     }
     if (page_.raw) {
-      file_->file().read(page_.offsets[chunk], {chunk_.get(), bytes});
+      file_->read(page_.offsets[chunk], {chunk_.get(), bytes});
     } else {
       decoder_(chunk, {chunk_.get(), bytes});
     }
@@ -167,8 +166,7 @@ Series recognise_series(const Source& source) {
 void pick_position(Index position, Series& series) {
   std::vector<Axis>& axes = series.info.axes;
   const auto axis = std::ranges::find(axes, 'R', &Axis::name);
-  Index stride = 1;
-  for (auto inner = axis + 1; inner != axes.end(); ++inner) stride *= inner->size;
+  const Index stride = count_planes(std::span(axis + 1, axes.end()), &Axis::size);
   std::vector<PageAddress> kept;
   for (Index i = 0; i < std::ssize(series.pages); ++i) {
     if (i / stride % axis->size == position) kept.push_back(series.pages[i]);

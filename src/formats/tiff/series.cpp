@@ -107,9 +107,9 @@ Source::Source(const std::filesystem::path& file_path, std::optional<Index> want
   description = file.text(first, Tag::description);
 }
 
-Series page_series(const Source& source) {
+Series page_series(const Source& source, const char* format) {
   Series series{
-      .info = {.format = "tiff", .voxel_size = stated_resolution(source), .files = {source.path}}};
+      .info = {.format = format, .voxel_size = stated_resolution(source), .files = {source.path}}};
   const std::vector<PageKind> kinds = image_kinds(source, series.info.notes);
   if (kinds.size() > 1 && !source.image) {
     throw Malformed("its pages differ in size or type: {}; pick one kind, as in {}:0",
@@ -150,7 +150,7 @@ void extend_contiguously(const Source& source, Index count, Series& series) {
   // A page that was cut out of a stack may keep its description. Then its directory, not the next
   // plane, follows its data.
   const std::uint64_t start = page.offsets.front();
-  if (static_cast<std::uint64_t>(count) > (source.file.file().size() - start) / bytes ||
+  if (static_cast<std::uint64_t>(count) > (source.file.size() - start) / bytes ||
       (first.directory > start && first.directory < start + count * bytes)) {
     refuse_description(
         source,
@@ -183,7 +183,7 @@ void check_image_number(const Source& source, Index count) {
 
 VoxelSize resolution_in(const Source& source, std::string_view unit) {
   const auto size = [&](Tag tag) -> std::optional<double> {
-    const double pixels = source.file.rational(source.first, tag).value_or(0);
+    const double pixels = source.file.rational(source.first, tag);
     return pixels > 0 ? to_micrometres(1 / pixels, unit) : std::nullopt;
   };
   return {.y = size(Tag::y_resolution), .x = size(Tag::x_resolution)};

@@ -55,7 +55,7 @@ struct Source {
 };
 
 /// The pages in file order along one axis, without thumbnails.
-Series page_series(const Source& source);
+Series page_series(const Source& source, const char* format = "tiff");
 
 /// Each of these gives nothing unless the file is of its kind.
 std::optional<Series> imagej_series(const Source& source);

@@ -29,8 +29,7 @@ class ScanImageSettings {
     constexpr std::uint64_t kMagic = 117637889;
     const TiffFile& file = source.file;
     if (file.dialect().big && file.integers_at(16, 1).front() == kMagic) {
-      lines_ = file.file().read_text(
-          32, std::min(file.integers_at(24, 1).front(), kMaxDescriptionBytes));
+      lines_ = file.read_text(32, std::min(file.integers_at(24, 1).front(), kMaxDescriptionBytes));
     } else if (source.description.find("scanimage.SI") != std::string::npos) {
       lines_ = source.description;
       prefix_ = "scanimage.";
@@ -114,8 +113,8 @@ VoxelSize stk_calibration(const Source& source) {
     if (pair[0] == x_size) x = ratio_at(pair[1]);
     if (pair[0] == y_size) y = ratio_at(pair[1]);
     if (pair[0] == unit_name) {
-      unit = file.file().read_text(
-          pair[1] + 4, std::min<std::uint64_t>(file.integers_at(pair[1], 1).front(), 32));
+      unit = file.read_text(pair[1] + 4,
+                            std::min<std::uint64_t>(file.integers_at(pair[1], 1).front(), 32));
     }
   }
   return {.y = to_micrometres(y, unit), .x = to_micrometres(x, unit)};
@@ -124,7 +123,7 @@ VoxelSize stk_calibration(const Source& source) {
 /// Zeiss goes on writing 32-bit offsets past 4 GB. Pages are stored in order, so each starts after
 /// the last strip of the one before.
 void unwrap_lsm_offsets(const Source& source, Series& series) {
-  if (source.file.file().size() <= UINT32_MAX) return;
+  if (source.file.size() <= UINT32_MAX) return;
   if (series.info.has_axis('R') && series.info.has_axis('T')) {
     throw Malformed(
         "an LSM file over 4 GB with both positions and time points is not supported; export it as "
@@ -146,9 +145,8 @@ std::optional<Series> scanimage_series(const Source& source) {
     channels = std::max(channels, count_matlab_items(settings.text(key)));
   }
   if (channels == 0) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "scanimage");
   DatasetInfo& info = series.info;
-  info.format = "scanimage";
   info.axes = scanimage_frame_axes(settings, (std::ssize(series.pages) + channels - 1) / channels);
   info.axes.push_back({'C', channels});
   check_page_count(source, series);
@@ -164,9 +162,8 @@ std::optional<Series> scanimage_series(const Source& source) {
 std::optional<Series> stk_series(const Source& source) {
   const Entry* entry = source.first.find(Tag::stk_planes);
   if (entry == nullptr || entry->type != FieldType::rational) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "stk");
   DatasetInfo& info = series.info;
-  info.format = "stk";
   info.voxel_size = stk_calibration(source);
   // MetaMorph's multi-page TIFFs have this tag too, for one plane, in every page.
   if (entry->count <= 1) return series;
@@ -238,8 +235,7 @@ std::optional<Series> lsm_series(const Source& source) {
     return to_micrometres(std::bit_cast<double>(field(offset, 8)), "m");
   };
 
-  Series series = page_series(source);
-  series.info.format = "lsm";
+  Series series = page_series(source, "lsm");
   series.sample_axis = 'C';
   // The other scans are of lines and points, whose pages have Z or T down their height.
   const std::uint64_t scan = field(scan_type, 2);

@@ -32,8 +32,8 @@ std::vector<Index> sizes_in(const json& list) {
 }
 
 SampleType type_named(const std::string& name) {
-  for (const auto kind :
-       {SampleType::unsigned_integer, SampleType::signed_integer, SampleType::floating}) {
+  using enum SampleType::Kind;
+  for (const SampleType::Kind kind : {unsigned_integer, signed_integer, floating}) {
     for (const int bits : {8, 16, 32, 64, 1}) {
       const SampleType type{kind, bits};
       if (to_string(type) == name && name != "float8") return type;

@@ -160,20 +160,11 @@ class ArrayReader final : public PlaneReader {
     return file;
   }
 
-  template <class Action>
-  static auto naming_damage(const std::string& what, const Action& action) {
-    try {
-      return action();
-    } catch (const Malformed& error) {
-      throw Malformed(what + " is truncated or damaged: " + error.what());
-    }
-  }
-
   /// Empty if the shard is absent.
   [[nodiscard]] std::vector<IndexEntry> read_index(const std::string& key) const {
     const std::optional<File> file = find(key);
     if (!file) return {};
-    return naming_damage("the shard " + excerpt(key), [&] {
+    return naming_errors<Malformed>("the shard " + excerpt(key) + " is truncated or damaged", [&] {
       if (file->size() < array_.index_bytes) throw Malformed("it has no room for its index");
       std::vector<IndexEntry> index(array_.index_bytes / sizeof(IndexEntry) + 1);
       const auto bytes = std::as_writable_bytes(std::span(index)).first(array_.index_bytes);
@@ -218,7 +209,7 @@ class ArrayReader final : public PlaneReader {
       return std::span(&buffer[used.data() == buffer.get() ? buffer_bytes_ : 0], buffer_bytes_);
     };
     const char* what = piece.entry ? "a chunk in the shard " : "the chunk ";
-    return naming_damage(what + excerpt(piece.key), [&] {
+    return naming_errors<Malformed>(what + excerpt(piece.key) + " is truncated or damaged", [&] {
       const std::uint64_t size = file->size();
       const auto [offset, count] = piece.entry.value_or(IndexEntry{0, size});
       if (offset > size || count > size - offset) throw Malformed("it lies past the file's end");
