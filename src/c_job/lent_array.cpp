@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/c_api/arguments.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
 

@@ -142,7 +142,7 @@ void replace_by_ranks(const Column& column, bool is_signed, std::vector<std::str
   std::ranges::sort(sorted);
   for (std::size_t i = 0; i < column.size(); ++i) {
     const Numeral& n = column[i];
-    const Index rank = std::ranges::lower_bound(sorted, values[i]) - sorted.begin();
+    const auto rank = std::ranges::lower_bound(sorted, values[i]) - sorted.begin();
     // The space keeps a rank apart from a digit in front of it.
     keys[n.file].replace(n.before.size(), n.signs.size() + n.digits.size(),
                          " " + std::to_string(rank));

@@ -50,6 +50,7 @@ class Hdf5ArrayReader final : public PlaneReader {
       read_raw_window(block_samples_.get(), rows, {0, 0, window.height, window.width}, samples);
     } else {
       samples.visit([&](auto span) {
+        const hdf5::Lock lock;  // The names of the native types are calls of HDF5.
         read_box(wanted, span.data(), sizeof(span[0]) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
       });
     }

@@ -41,12 +41,10 @@ void drop_imaris_padding(Hdf5Array& array, const std::string& path) {
 }
 
 /// The extents are the outer faces of the image, whatever its resolution.
-std::optional<double> imaris_voxel_side(const hdf5::File& file, int axis, Index count) {
-  const auto extent = [&](const char* key) {
-    return parse_number<double>(imaris_text(file, kImarisImage, key + std::to_string(axis)));
-  };
-  const std::optional<double> low = extent("ExtMin");
-  const std::optional<double> high = extent("ExtMax");
+std::optional<double> imaris_voxel_side(const hdf5::File& file, const std::string& axis,
+                                        Index count) {
+  const auto low = parse_number<double>(imaris_text(file, kImarisImage, "ExtMin" + axis));
+  const auto high = parse_number<double>(imaris_text(file, kImarisImage, "ExtMax" + axis));
   if (!low || !high) return std::nullopt;
   const std::string unit = imaris_text(file, kImarisImage, "Unit");
   return to_micrometres(std::abs(*high - *low) / static_cast<double>(count),
@@ -108,9 +106,9 @@ std::optional<OpenedInput> open_imaris(const Hdf5FilePointer& file, const std::s
   OpenedInput opened = join_hdf5_stacks(file, paths, channels, drop_imaris_padding);
   DatasetInfo& info = opened.info;
   info.format = "imaris";
-  info.voxel_size = {imaris_voxel_side(*file, 2, info.size_of('Z')),
-                     imaris_voxel_side(*file, 1, info.size_of('Y')),
-                     imaris_voxel_side(*file, 0, info.size_of('X'))};
+  info.voxel_size = {imaris_voxel_side(*file, "2", info.size_of('Z')),
+                     imaris_voxel_side(*file, "1", info.size_of('Y')),
+                     imaris_voxel_side(*file, "0", info.size_of('X'))};
   info.frame_interval = imaris_interval(*file, info.size_of('T'));
   for (Index channel = 0; member.empty() && channel < channels; ++channel) {
     info.optics.push_back(imaris_optics(*file, channel));

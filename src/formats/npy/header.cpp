@@ -79,7 +79,9 @@ void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
     if (!keys.insert(key).second) refuse_npy_header(excerpt(key) + " is given twice");
     scanner.expect(":");
     if (key == "descr") {
-      parse_npy_type(scanner.accept("[") ? "structured" : scanner.string(), header);
+      const std::string_view code = scanner.accept("[") ? "structured" : scanner.string();
+      header.type = parse_npy_type(code);
+      if (code.starts_with('>')) header.order = std::endian::big;
     } else if (key == "fortran_order") {
       header.fortran_order = scanner.accept("True");
       if (!header.fortran_order) scanner.expect("False");
@@ -95,22 +97,16 @@ void parse_npy_dictionary(std::string_view text, NpyHeader& header) {
 
 }  // namespace
 
-void parse_npy_type(std::string_view text, NpyHeader& header) {
-  std::string_view code = text;
-  header.order = code.starts_with('>') ? std::endian::big : std::endian::little;
-  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+SampleType parse_npy_type(std::string_view text) {
+  const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
   const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
-  const bool whole_bytes = bits == 8 || bits == 16 || bits == 32 || bits == 64;
-  if (code == "b1") {
-    header.type = {SampleType::Kind::unsigned_integer, 1};
-  } else if (whole_bytes && (code[0] == 'u' || code[0] == 'i')) {
-    header.type = SampleType::integer(code[0] == 'i', bits);
-  } else if (whole_bytes && code[0] == 'f' && bits > 8) {
-    header.type = SampleType::real(bits);
-  } else {
-    throw Malformed("the array's type {} is neither integer nor real; save it as float32",
-                    excerpt(text));
+  if (code == "b1") return SampleType::integer(false, 1);
+  if (bits == 8 || bits == 16 || bits == 32 || bits == 64) {
+    if (code[0] == 'u' || code[0] == 'i') return SampleType::integer(code[0] == 'i', bits);
+    if (code[0] == 'f' && bits > 8) return SampleType::real(bits);
   }
+  throw Malformed("the array's type {} is neither integer nor real; save it as float32",
+                  excerpt(text));
 }
 
 NpyHeader parse_npy_header(std::string_view bytes) {

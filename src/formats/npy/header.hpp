@@ -23,8 +23,8 @@ struct NpyHeader {
 /// No header of a plain array is longer: version 1 of the format cannot say more.
 inline constexpr std::size_t kMaxNpyHeaderBytes = 10 + 65535;
 
-/// Sets the type and the byte order from NumPy's code for them, such as "<u2". Throws Malformed.
-void parse_npy_type(std::string_view text, NpyHeader& header);
+/// The type that a code of NumPy's names, such as "<u2", whatever its byte order. Throws Malformed.
+SampleType parse_npy_type(std::string_view text);
 
 /// Parses the start of a .npy file. Throws Malformed.
 NpyHeader parse_npy_header(std::string_view bytes);

@@ -135,10 +135,8 @@ class PngReader final : public PlaneReader {
 
   void read(Index plane, Window window, const Samples& samples) override {
     if (!pixels_) load();
-    const SampleType type{SampleType::Kind::unsigned_integer, std::max(header_.bits, 8)};
-    read_raw_window(pixels_.get(),
-                    {0, header_.width, type, std::endian::big, header_.samples, plane}, window,
-                    samples);
+    const RawRows rows{0, header_.width, header_.type(), std::endian::big, header_.samples, plane};
+    read_raw_window(pixels_.get(), rows, window, samples);
   }
 
  private:

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <map>
 
+#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/page.hpp"
 

@@ -82,21 +82,20 @@ std::optional<Series> tifffile_series(const Source& source) {
   const std::string labels = upper_case(json_member<std::string>(description, "axes", ""));
 
   Series series = page_series(source);
-  std::vector<Axis> axes;
+  DatasetInfo& info = series.info;
+  info.axes.clear();
   for (std::size_t i = 0; i < shape->size(); ++i) {
     if (!(*shape)[i].is_number_integer()) return std::nullopt;
     if ((*shape)[i] == 1) continue;
     const char label = labels.size() == shape->size() ? labels[i] : 'Q';
     const bool known = std::string_view("TCZSRI").find(label) != std::string_view::npos;
-    axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
-    series.info.stated_axes += label;
+    info.axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
+    info.stated_axes += label;
   }
   // A program that crops or resamples may have carried a stale description along.
-  const std::optional<char> sample_axis = drop_page_axes(axes, series.kind);
+  const std::optional<char> sample_axis = drop_page_axes(info.axes, series.kind);
   if (!sample_axis) return std::nullopt;
   series.sample_axis = *sample_axis;
-  DatasetInfo& info = series.info;
-  info.axes = axes;
 
   const Index planes = info.plane_count();
   if (json_member(description, "truncated", false)) extend_contiguously(source, planes, series);

@@ -69,10 +69,10 @@ void mark_own_runs(const Source& source, OmeDocument& document) {
 Index choose_image(const Source& source, const std::vector<OmeImage>& images) {
   check_image_number(source, std::ssize(images));
   if (source.image) return *source.image;
-  const auto own = std::ranges::find_if(images, [](const OmeImage& image) {
-    return std::ranges::any_of(image.runs, &std::string::empty, &OmeRun::file_name);
-  });
-  return own == images.end() ? 0 : own - images.begin();
+  for (Index i = 0; i < std::ssize(images); ++i) {
+    if (std::ranges::any_of(images[i].runs, &std::string::empty, &OmeRun::file_name)) return i;
+  }
+  return 0;
 }
 
 /// Finds a page for each plane of `image`, opening each of its files once.

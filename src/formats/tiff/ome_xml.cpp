@@ -58,15 +58,15 @@ std::optional<double> immersion_index(std::string_view medium) {
 std::vector<Optics> ome_optics(const pugi::xml_node& image) {
   const pugi::xml_node settings = image.child("ObjectiveSettings");
   const pugi::xml_node objective = ome_objective(image.parent(), settings.attribute("ID").value());
-  Optics optics{.na = parse_positive(objective.attribute("LensNA").value()),
-                .index = parse_positive(settings.attribute("RefractiveIndex").value())};
-  for (const auto medium : {settings.attribute("Medium"), objective.attribute("Immersion")}) {
-    if (!optics.index) optics.index = immersion_index(medium.value());
-  }
-  for (const char* key : {"CalibratedMagnification", "NominalMagnification"}) {
-    if (!optics.magnification)
-      optics.magnification = parse_positive(objective.attribute(key).value());
-  }
+  const auto stated = [&](const char* key) {
+    return parse_positive(objective.attribute(key).value());
+  };
+  Optics optics{.na = stated("LensNA"),
+                .index = parse_positive(settings.attribute("RefractiveIndex").value()),
+                .magnification = stated("CalibratedMagnification")};
+  if (!optics.index) optics.index = immersion_index(settings.attribute("Medium").value());
+  if (!optics.index) optics.index = immersion_index(objective.attribute("Immersion").value());
+  if (!optics.magnification) optics.magnification = stated("NominalMagnification");
   std::vector<Optics> channels;
   for (const pugi::xml_node& channel : image.child("Pixels").children("Channel")) {
     const auto nanometres = [&](const char* key) {

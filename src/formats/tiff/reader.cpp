@@ -76,9 +76,8 @@ class TiffReader final : public PlaneReader {
     decoder_ = nullptr;
     const PageAddress& address = pages_[index];
     // One file at a time, so that a set of any length takes one descriptor.
-    if (!file_ || file_index_ != address.file)
-      file_ = std::make_unique<TiffFile>(files_[address.file]);
-    file_index_ = address.file;
+    const std::filesystem::path& path = files_[address.file];
+    if (!file_ || file_->name() != path.native()) file_ = std::make_unique<TiffFile>(path);
     page_ = read_page(*file_, address);
     if (page_.kind != kind_) throw Malformed("the file changed while it was being read");
     if (!page_.raw) decoder_ = open_decoder(*file_, page_);
@@ -89,9 +88,8 @@ class TiffReader final : public PlaneReader {
   /// hold is refused before anybody allocates for it.
   void probe() {
     constexpr Index kLargeBytes = 32 << 20;
-    if (kind_.height * kind_.width * kind_.samples * static_cast<Index>(kind_.type.bytes()) <=
-        kLargeBytes)
-      return;
+    const Index samples = kind_.height * kind_.width * kind_.samples;
+    if (samples * static_cast<Index>(kind_.type.bytes()) <= kLargeBytes) return;
     const Index rows = std::max<Index>(1, kLargeBytes / page_.row_bytes());
     std::vector<std::byte> start(std::min(page_.decoded_bytes(0), rows * page_.row_bytes()));
     decoder_(0, start);
@@ -142,7 +140,6 @@ class TiffReader final : public PlaneReader {
 
   // The file, page and chunk that were read last.
   std::unique_ptr<TiffFile> file_;
-  std::size_t file_index_ = 0;
   Page page_;
   Index page_index_ = -1;
   Decoder decoder_;

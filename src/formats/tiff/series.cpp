@@ -116,9 +116,9 @@ Series page_series(const Source& source, const char* format) {
                     list_some(kinds, [](const PageKind& kind) { return to_string(kind); }),
                     source.path.string());
   }
-  if (kinds.size() > 1) check_image_number(source, std::ssize(kinds));
-  series.kind = kinds[kinds.size() > 1 ? source.image.value_or(0) : 0];
   series.images = std::ssize(kinds);
+  if (series.images > 1) check_image_number(source, series.images);
+  series.kind = kinds[series.images > 1 ? *source.image : 0];
   for (const PageSummary& page : source.pages) {
     if (!page.auxiliary && page.kind == series.kind)
       series.pages.push_back({.directory = page.directory});

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -69,15 +68,6 @@ std::optional<Series> tifffile_series(const Source& source);
 
 /// Adds the pixel size and bit depth from a MetaMorph or MetaXpress description, if it is one.
 void add_metaseries_calibration(const std::string& description, DatasetInfo& info);
-
-/// A Micro-Manager acquisition spills into files that share its name up to `marker`. Gives the
-/// others.
-std::vector<std::filesystem::path> files_sharing_name(const Source& source,
-                                                      const std::string& marker);
-
-/// Adds the voxel size, frame interval and bit depth that a Micro-Manager summary states.
-void add_summary_calibration(const Source& source, const nlohmann::json& summary,
-                             DatasetInfo& info);
 
 /// Adds a note for each way in which the numbers of the series' pages are not amounts of light.
 void add_photometric_notes(const Source& source, Series& series);

@@ -43,10 +43,13 @@ class ScanImageSettings {
   [[nodiscard]] std::string_view text(const std::string& key) const {
     return find_setting(lines_, prefix_ + key).value_or("");
   }
-  /// Returns nothing unless the setting is a usable count, which "Inf" is not.
-  [[nodiscard]] std::optional<Index> count(const std::string& key) const {
-    const std::optional<Index> number = parse_number<Index>(text(key));
-    return number && *number >= 1 && *number <= kMaxPlanes ? number : std::nullopt;
+  /// Gives `fallback` unless the setting is a usable count, which "Inf" is not.
+  [[nodiscard]] Index count(const std::string& key, Index fallback = 1) const {
+    const Index number = parse_number<Index>(text(key)).value_or(0);
+    return number >= 1 && number <= kMaxPlanes ? number : fallback;
+  }
+  [[nodiscard]] double number(const std::string& key) const {
+    return parse_number<double>(text(key)).value_or(0);
   }
 
  private:
@@ -57,20 +60,18 @@ class ScanImageSettings {
 /// The axes that count ScanImage's frames.
 std::vector<Axis> scanimage_frame_axes(const ScanImageSettings& settings, Index frames) {
   const std::string stack = "SI.hStackManager.";
-  const Index slices = settings.count(stack + "actualNumSlices")
-                           .value_or(settings.count(stack + "numSlices").value_or(1));
+  const Index slices =
+      settings.count(stack + "actualNumSlices", settings.count(stack + "numSlices"));
   if (slices == 1 || settings.text(stack + "enable") == "false") return {{'T', frames}};
 
   if (settings.text("SI.hFastZ.enable") == "true") {
     // The frames during which the objective flies back are stored too.
-    const Index depth =
-        settings.count(stack + "numFramesPerVolumeWithFlyback")
-            .value_or(settings.count("SI.hFastZ.numFramesPerVolume").value_or(slices));
+    const Index depth = settings.count(stack + "numFramesPerVolumeWithFlyback",
+                                       settings.count("SI.hFastZ.numFramesPerVolume", slices));
     if (frames % depth == 0) return {{'T', frames / depth}, {'Z', depth}};
   } else {
-    const Index repeats =
-        std::max<Index>(1, settings.count(stack + "framesPerSlice").value_or(1) /
-                               settings.count("SI.hScan2D.logAverageFactor").value_or(1));
+    const Index repeats = std::max<Index>(1, settings.count(stack + "framesPerSlice") /
+                                                 settings.count("SI.hScan2D.logAverageFactor"));
     if (frames % repeats == 0) return {{'Z', frames / repeats}, {'T', repeats}};
   }
   return {{'I', frames}};
@@ -80,16 +81,14 @@ std::vector<Axis> scanimage_frame_axes(const ScanImageSettings& settings, Index 
 std::optional<double> scanimage_interval(const ScanImageSettings& settings,
                                          const DatasetInfo& info) {
   if (info.axes.front().name != 'T') return std::nullopt;
-  const auto number = [&](const char* key) {
-    return parse_number<double>(settings.text(key)).value_or(0);
-  };
   if (info.has_axis('Z')) {
-    const double rate = number("SI.hRoiManager.scanVolumeRate");
+    const double rate = settings.number("SI.hRoiManager.scanVolumeRate");
     return to_seconds(rate > 0 ? 1 / rate : 0);
   }
   // Each page is the mean of this many frames.
-  const Index averaged = settings.count("SI.hScan2D.logAverageFactor").value_or(1);
-  return to_seconds(number("SI.hRoiManager.scanFramePeriod") * static_cast<double>(averaged));
+  const Index averaged = settings.count("SI.hScan2D.logAverageFactor");
+  return to_seconds(settings.number("SI.hRoiManager.scanFramePeriod") *
+                    static_cast<double>(averaged));
 }
 
 /// MetaMorph's settings are pairs of a number and either a value or the offset of one.
@@ -140,7 +139,7 @@ void unwrap_lsm_offsets(const Source& source, Series& series) {
 
 std::optional<Series> scanimage_series(const Source& source) {
   const ScanImageSettings settings(source);
-  Index channels = settings.count("state.acq.numberOfChannelsSave").value_or(0);
+  Index channels = settings.count("state.acq.numberOfChannelsSave", 0);
   for (const char* key : {"SI.hChannels.channelSave", "SI5.channelsSave", "SI4.channelsSave"}) {
     channels = std::max(channels, count_matlab_items(settings.text(key)));
   }
@@ -152,9 +151,8 @@ std::optional<Series> scanimage_series(const Source& source) {
   check_page_count(source, series);
   info.frame_interval = scanimage_interval(settings, info);
   if (info.has_axis('Z')) {
-    const std::optional<double> step =
-        parse_number<double>(settings.text("SI.hStackManager.stackZStepSize"));
-    info.voxel_size.z = to_micrometres(std::abs(step.value_or(0)));
+    info.voxel_size.z =
+        to_micrometres(std::abs(settings.number("SI.hStackManager.stackZStepSize")));
   }
   return series;
 }

@@ -85,17 +85,14 @@ Array::Array(const Node& node)
   version == 2 ? parse_v2(node.array) : parse_v3(node.array);
   if (separator != "/" && separator != ".") refuse("the separator", separator);
   fill_value = parse_fill_value(node.array.value("fill_value", json()), type);
-  const bool sharded = !chunk.empty();
-  if (!sharded) chunk = file_shape;
-  check_sizes(sharded);
+  set_sizes();
 }
 
 void Array::parse_v2(const json& metadata) {
-  NpyHeader header;
-  parse_npy_type(metadata.at("dtype").is_array() ? "structured" : name_of(metadata["dtype"]),
-                 header);
-  type = header.type;
-  order = header.order;
+  const std::string code =
+      metadata.at("dtype").is_array() ? "structured" : name_of(metadata["dtype"]);
+  type = parse_npy_type(code);
+  if (code.starts_with('>')) order = std::endian::big;
   file_shape = sizes_in(metadata.at("chunks"));
   const json stated = metadata.value("dimension_separator", json());
   separator = stated.is_null() ? "." : stated.get<std::string>();
@@ -157,7 +154,9 @@ void Array::parse_sharding(const json& settings) {
   }
 }
 
-void Array::check_sizes(bool sharded) {
+void Array::set_sizes() {
+  const bool sharded = !chunk.empty();
+  if (!sharded) chunk = file_shape;
   bool fits = chunk.size() == shape.size() && file_shape.size() == shape.size();
   auto bytes = static_cast<double>(type.bytes());
   double entry_bytes = sizeof(IndexEntry);

@@ -79,7 +79,7 @@ struct Array {
   void parse_v3(const nlohmann::json& metadata);
   void parse_codecs(const nlohmann::json& list);
   void parse_sharding(const nlohmann::json& settings);
-  void check_sizes(bool sharded);
+  void set_sizes();
 };
 
 /// A file that is absent holds the fill value, unless the array is known to be `complete`.

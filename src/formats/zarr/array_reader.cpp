@@ -64,9 +64,7 @@ class ArrayReader final : public PlaneReader {
       for (Index x = window.left / width; x * width < window.left + window.width; ++x, ++chunks) {
         chunk[y_] = y;
         chunk.back() = x;
-        const auto kept = kept_.find(chunk);
-        const std::byte* stored = kept == kept_.end() ? nullptr : find_layer(kept->second, layer);
-        if (stored != nullptr) {
+        if (const std::byte* stored = find_kept(chunk, layer)) {
           copy_out(chunk, stored, window, samples);
         } else {
           wanted.push_back({chunk});
@@ -148,10 +146,11 @@ class ArrayReader final : public PlaneReader {
     kept_bytes_ = 0;
   }
 
-  [[nodiscard]] const std::byte* find_layer(const Layers& layers, Index layer) const {
-    const std::size_t offset = (layer - layers.first) * plane_bytes_;
-    return layer >= layers.first && offset < layers.samples.size() ? &layers.samples[offset]
-                                                                   : nullptr;
+  [[nodiscard]] const std::byte* find_kept(const Position& chunk, Index layer) const {
+    const auto kept = kept_.find(chunk);
+    if (kept == kept_.end() || layer < kept->second.first) return nullptr;
+    const std::size_t offset = (layer - kept->second.first) * plane_bytes_;
+    return offset < kept->second.samples.size() ? &kept->second.samples[offset] : nullptr;
   }
 
   [[nodiscard]] std::optional<File> find(const std::string& key) const {

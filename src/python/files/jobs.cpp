@@ -1,7 +1,6 @@
 // Whole jobs, as the command does them.
 #include <cmath>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
@@ -67,9 +66,7 @@ void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) 
       .voxel_size = {length(0), length(1), length(2)},
       .frame_interval = io::to_seconds(nb::cast<double>(array.attr("frame_interval")))};
   io::naming_errors(name, [&] {
-    io::NpyHeader header;
-    io::parse_npy_type(nb::cast<std::string>(array.attr("dtype").attr("str")), header);
-    info.type = header.type;
+    info.type = io::parse_npy_type(nb::cast<std::string>(array.attr("dtype").attr("str")));
     io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
                  io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
   });
