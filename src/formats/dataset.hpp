@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -83,7 +82,6 @@ struct Window {
 };
 
 class PlaneReader;
-class Samples;
 
 /// An open input, read a plane at a time. Any thread may read; calls take turns.
 class Dataset {
@@ -96,15 +94,14 @@ class Dataset {
 
   /// Gives the stored numbers, unscaled. Planes are counted in row-major order over all axes but
   /// Y and X. Throws InputError if the file is damaged there.
-  void read(Index plane, Window window, std::span<float> samples) const;
-  void read(Index plane, Window window, std::span<double> samples) const;
-  [[nodiscard]] Window whole_plane() const;
+  void read(Index plane, Window window, const Samples& samples) const;
+  [[nodiscard]] Window whole_plane() const {
+    return {0, 0, info_.size_of('Y'), info_.size_of('X')};
+  }
   /// See PlaneReader::limit_buffers.
   std::size_t limit_buffers(ReadLimits limits) const;
 
  private:
-  void read_into(Index plane, Window window, const Samples& samples) const;
-
   DatasetInfo info_;
   std::unique_ptr<PlaneReader> reader_;
   mutable std::mutex turn_;

@@ -16,6 +16,10 @@
 namespace rldecon::io {
 namespace {
 
+Stack read_stack(const std::string& input) {
+  return read_all(open_hyperstack(input, Reading::stack).planes());
+}
+
 using test::ScratchFolder;
 using Names = std::set<std::string>;
 

@@ -1,11 +1,8 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 
 #include "src/formats/hdf5/layouts.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 
 // Imaris 5.5: a stack is /DataSet/ResolutionLevel 0/TimePoint T/Channel C/Data, padded to whole
@@ -20,9 +17,9 @@ constexpr const char* kImarisImage = "/DataSetInfo/Image";
 std::string imaris_text(const hdf5::File& file, const std::string& group, const std::string& key) {
   if (!file.has(group)) return {};
   const hdf5::Handle object = file.open_object(group);
-  const auto numbers = file.number_attribute(object, key.c_str());
-  if (numbers && numbers->size() == 1) return fmt::to_string(numbers->front());
-  return file.text_attribute(object, key.c_str()).value_or("");
+  const std::vector<double> numbers = file.number_attribute(object, key.c_str());
+  return numbers.size() == 1 ? fmt::to_string(numbers[0])
+                             : file.text_attribute(object, key.c_str());
 }
 
 void drop_imaris_padding(Hdf5Array& array, const std::string& path) {
@@ -36,20 +33,18 @@ void drop_imaris_padding(Hdf5Array& array, const std::string& path) {
     if (text.empty()) continue;
     const Index size = parse_number<Index>(text).value_or(0);
     if (size < 1 || size > array.shape[axis]) {
-      throw Malformed(fmt::format("the header claims a size of {} along {}, but {} are stored",
-                                  excerpt(text), letter, array.shape[axis]));
+      throw Malformed("the header claims a size of {} along {}, but {} are stored", excerpt(text),
+                      letter, array.shape[axis]);
     }
     array.shape[axis] = size;
   }
 }
 
 /// The extents are the outer faces of the image, whatever its resolution.
-std::optional<double> imaris_voxel_side(const hdf5::File& file, int axis, Index count) {
-  const auto extent = [&](const char* key) {
-    return parse_number<double>(imaris_text(file, kImarisImage, key + std::to_string(axis)));
-  };
-  const std::optional<double> low = extent("ExtMin");
-  const std::optional<double> high = extent("ExtMax");
+std::optional<double> imaris_voxel_side(const hdf5::File& file, const std::string& axis,
+                                        Index count) {
+  const auto low = parse_number<double>(imaris_text(file, kImarisImage, "ExtMin" + axis));
+  const auto high = parse_number<double>(imaris_text(file, kImarisImage, "ExtMax" + axis));
   if (!low || !high) return std::nullopt;
   const std::string unit = imaris_text(file, kImarisImage, "Unit");
   return to_micrometres(std::abs(*high - *low) / static_cast<double>(count),
@@ -111,9 +106,9 @@ std::optional<OpenedInput> open_imaris(const Hdf5FilePointer& file, const std::s
   OpenedInput opened = join_hdf5_stacks(file, paths, channels, drop_imaris_padding);
   DatasetInfo& info = opened.info;
   info.format = "imaris";
-  info.voxel_size = {imaris_voxel_side(*file, 2, info.size_of('Z')),
-                     imaris_voxel_side(*file, 1, info.size_of('Y')),
-                     imaris_voxel_side(*file, 0, info.size_of('X'))};
+  info.voxel_size = {imaris_voxel_side(*file, "2", info.size_of('Z')),
+                     imaris_voxel_side(*file, "1", info.size_of('Y')),
+                     imaris_voxel_side(*file, "0", info.size_of('X'))};
   info.frame_interval = imaris_interval(*file, info.size_of('T'));
   for (Index channel = 0; member.empty() && channel < channels; ++channel) {
     info.optics.push_back(imaris_optics(*file, channel));

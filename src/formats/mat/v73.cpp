@@ -2,7 +2,6 @@
 #include <array>
 
 #include "src/formats/hdf5/layouts.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/mat/value.hpp"
 
 // A v7.3 file is HDF5 with reversed axes. A struct is a group, a cell is a dataset of references,
@@ -43,9 +42,7 @@ void describe_sparse_v73(const MatObject& object, hid_t group, double rows, MatV
   const hdf5::Handle starts = file.own(H5Dopen2(group, "jc", H5P_DEFAULT));
   value.shape = {rows >= 0 && rows < 0x1p62 ? static_cast<Index>(rows) : 0,
                  H5Sget_simple_extent_npoints(file.own(H5Dget_space(starts))) - 1};
-  value.type = SampleType{SampleType::Kind::floating, 64};
-  value.is_sparse = true;
-  value.open = [object, shape = value.shape] {
+  describe_sparse(value, [object] {
     const hdf5::Lock lock;
     const hdf5::Handle lists = object.open();
     // A matrix of zeros has neither rows nor values.
@@ -57,9 +54,8 @@ void describe_sparse_v73(const MatObject& object, hid_t group, double rows, MatV
     read("jc", H5T_NATIVE_UINT32, matrix.starts);
     read("ir", H5T_NATIVE_UINT32, matrix.rows);
     read("data", H5T_NATIVE_DOUBLE, matrix.values);
-    return read_sparse(std::move(matrix), shape);
-  };
-  value.check = [open = value.open](DatasetInfo&) { open(); };
+    return matrix;
+  });
 }
 
 MatValue describe_v73(const MatObject& object, std::string name);
@@ -78,7 +74,7 @@ std::vector<MatValue> list_group_v73(const Hdf5FilePointer& file, hid_t group, c
 std::vector<MatValue> list_cell_v73(const MatObject& cell) {
   std::vector<MatValue> members;
   for (const auto reference : read_mat_list<hobj_ref_t>(*cell.file, cell.open(), H5T_STD_REF_OBJ)) {
-    members.push_back(describe_v73({cell.file, reference}, mat_element_name(members.size())));
+    members.push_back(describe_v73({cell.file, reference}, ""));
   }
   return members;
 }
@@ -89,11 +85,11 @@ MatValue describe_v73(const MatObject& object, std::string name) {
                                                              "uint32", "uint64", "logical"};
   const hdf5::File& file = *object.file;
   const hdf5::Handle opened = object.open();
-  const std::string kind = file.text_attribute(opened, "MATLAB_class").value_or("");
+  const std::string kind = file.text_attribute(opened, "MATLAB_class");
   MatValue value{.name = std::move(name), .address = object.reference};
   if (H5Iget_type(opened) == H5I_GROUP) {
-    if (const auto rows = file.number_attribute(opened, "MATLAB_sparse"); rows && !rows->empty()) {
-      describe_sparse_v73(object, opened, rows->front(), value);
+    if (const auto rows = file.number_attribute(opened, "MATLAB_sparse"); !rows.empty()) {
+      describe_sparse_v73(object, opened, rows.front(), value);
     } else {
       value.members = [object] { return list_group_v73(object.file, object.open(), "."); };
     }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <csetjmp>
 
-#include "src/base/host_memory.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/palette.hpp"
 #include "src/formats/plane_reader.hpp"
 
@@ -51,8 +49,8 @@ class PngDecoder {
                png_get_bit_depth(libpng_.png, libpng_.info)};
     check_plane_size(header_.height, header_.width);
     if (header_.height * png_get_rowbytes(libpng_.png, libpng_.info) / kMaxDeflateRatio > size_) {
-      throw Malformed("the header claims " + std::to_string(header_.height) + " x " +
-                      std::to_string(header_.width) + " pixels, more than the file holds");
+      throw Malformed("the header claims {} x {} pixels, more than the file holds", header_.height,
+                      header_.width);
     }
   }
 
@@ -137,13 +135,8 @@ class PngReader final : public PlaneReader {
 
   void read(Index plane, Window window, const Samples& samples) override {
     if (!pixels_) load();
-    const SampleType type{SampleType::Kind::unsigned_integer, std::max(header_.bits, 8)};
-    for (Index y = 0; y < window.height; ++y) {
-      const Index first =
-          ((window.top + y) * header_.width + window.left) * header_.samples + plane;
-      samples.part(y * window.width, window.width)
-          .convert(pixels_.get() + first * type.bytes(), type, std::endian::big, header_.samples);
-    }
+    const RawRows rows{0, header_.width, header_.type(), std::endian::big, header_.samples, plane};
+    read_raw_window(pixels_.get(), rows, window, samples);
   }
 
  private:

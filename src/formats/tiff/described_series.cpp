@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/formats/json.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/imagej_description.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -14,10 +13,9 @@ namespace {
 /// Removes the axes that lie within a page from the end of `axes`, and gives the letter of the
 /// samples among them. Nothing if the shape does not end in the page's.
 std::optional<char> drop_page_axes(std::vector<Axis>& axes, const PageKind& kind) {
-  std::vector<Axis> within{{'Y', kind.height}, {'X', kind.width}};
-  within.insert(kind.planar ? within.begin() : within.end(), {'S', kind.samples});
+  std::vector<Axis> within{{'X', kind.width}, {'Y', kind.height}};  // Fastest first
+  within.insert(kind.planar ? within.end() : within.begin(), {'S', kind.samples});
   char sample_axis = 'S';
-  std::ranges::reverse(within);
   for (const Axis& axis : within) {
     if (axis.size == 1) continue;
     if (axes.empty() || axes.back().size != axis.size) return std::nullopt;
@@ -44,11 +42,11 @@ VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& descr
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
-  const auto description = parse_description(source, parse_imagej_description);
+  const auto description =
+      blaming_description(source, [&] { return parse_imagej_description(source.description); });
   if (!description) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "imagej");
   DatasetInfo& info = series.info;
-  info.format = "imagej";
   info.provenance = description->provenance;
   if (const VoxelSize size = imagej_pixel_size(source, *description); size.x || size.y)
     info.voxel_size = size;
@@ -66,9 +64,9 @@ std::optional<Series> imagej_series(const Source& source) {
   } else if (info.plane_count() == 1) {
     info.axes = {{'I', std::max(images, std::ssize(series.pages))}};
   } else if (images > info.plane_count()) {
-    refuse_description(source, "its ImageJ description claims " + std::to_string(images) +
-                                   " images, but its axes make " +
-                                   std::to_string(info.plane_count()));
+    refuse_description(
+        source, fmt::format("its ImageJ description claims {} images, but its axes make {}", images,
+                            info.plane_count()));
   }
   extend_contiguously(source, info.plane_count(), series);
   check_page_count(source, series);
@@ -84,21 +82,20 @@ std::optional<Series> tifffile_series(const Source& source) {
   const std::string labels = upper_case(json_member<std::string>(description, "axes", ""));
 
   Series series = page_series(source);
-  std::vector<Axis> axes;
+  DatasetInfo& info = series.info;
+  info.axes.clear();
   for (std::size_t i = 0; i < shape->size(); ++i) {
     if (!(*shape)[i].is_number_integer()) return std::nullopt;
     if ((*shape)[i] == 1) continue;
     const char label = labels.size() == shape->size() ? labels[i] : 'Q';
     const bool known = std::string_view("TCZSRI").find(label) != std::string_view::npos;
-    axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
-    series.info.stated_axes += label;
+    info.axes.push_back({known ? label : 'Q', (*shape)[i].get<Index>()});
+    info.stated_axes += label;
   }
   // A program that crops or resamples may have carried a stale description along.
-  const std::optional<char> sample_axis = drop_page_axes(axes, series.kind);
+  const std::optional<char> sample_axis = drop_page_axes(info.axes, series.kind);
   if (!sample_axis) return std::nullopt;
   series.sample_axis = *sample_axis;
-  DatasetInfo& info = series.info;
-  info.axes = axes;
 
   const Index planes = info.plane_count();
   if (json_member(description, "truncated", false)) extend_contiguously(source, planes, series);

@@ -1,10 +1,7 @@
 #include <algorithm>
 
-#include "src/base/host_memory.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
-#include "src/formats/tiff/decoder.hpp"
 #include "src/formats/tiff/series.hpp"
 
 namespace rldecon::io {
@@ -76,15 +73,14 @@ class TiffReader final : public PlaneReader {
   void open_page(Index index) {
     if (index == page_index_) return;
     page_index_ = chunk_index_ = -1;
-    decoder_.reset();
+    decoder_ = nullptr;
     const PageAddress& address = pages_[index];
     // One file at a time, so that a set of any length takes one descriptor.
-    if (!file_ || file_index_ != address.file)
-      file_ = std::make_unique<TiffFile>(files_[address.file]);
-    file_index_ = address.file;
+    const std::filesystem::path& path = files_[address.file];
+    if (!file_ || file_->name() != path.native()) file_ = std::make_unique<TiffFile>(path);
     page_ = read_page(*file_, address);
     if (page_.kind != kind_) throw Malformed("the file changed while it was being read");
-    if (!page_.raw) decoder_ = std::make_unique<Decoder>(*file_, page_);
+    if (!page_.raw) decoder_ = open_decoder(*file_, page_);
     page_index_ = index;
   }
 
@@ -92,12 +88,11 @@ class TiffReader final : public PlaneReader {
   /// hold is refused before anybody allocates for it.
   void probe() {
     constexpr Index kLargeBytes = 32 << 20;
-    if (kind_.height * kind_.width * kind_.samples * static_cast<Index>(kind_.type.bytes()) <=
-        kLargeBytes)
-      return;
+    const Index samples = kind_.height * kind_.width * kind_.samples;
+    if (samples * static_cast<Index>(kind_.type.bytes()) <= kLargeBytes) return;
     const Index rows = std::max<Index>(1, kLargeBytes / page_.row_bytes());
     std::vector<std::byte> start(std::min(page_.decoded_bytes(0), rows * page_.row_bytes()));
-    decoder_->decode(0, start);
+    decoder_(0, start);
   }
 
   /// Copies `part` of a chunk to rows that lie `pitch` apart in `samples`.
@@ -106,7 +101,7 @@ class TiffReader final : public PlaneReader {
     const Index stride = page_.interleaved();
     const std::endian order = page_.raw ? file_->order() : std::endian::native;
     if (page_.raw && !is_packed(type) && part.width == pitch) {
-      return read_raw_window(file_->file(),
+      return read_raw_window(*file_,
                              {page_.offsets[chunk], page_.chunk_width, type, order, stride, sample},
                              part, samples);
     }
@@ -132,9 +127,9 @@ class TiffReader final : public PlaneReader {
       chunk_capacity_ = bytes;
     }
     if (page_.raw) {
-      file_->file().read(page_.offsets[chunk], {chunk_.get(), bytes});
+      file_->read(page_.offsets[chunk], {chunk_.get(), bytes});
     } else {
-      decoder_->decode(chunk, {chunk_.get(), bytes});
+      decoder_(chunk, {chunk_.get(), bytes});
     }
     chunk_index_ = chunk;
   }
@@ -145,10 +140,9 @@ class TiffReader final : public PlaneReader {
 
   // The file, page and chunk that were read last.
   std::unique_ptr<TiffFile> file_;
-  std::size_t file_index_ = 0;
   Page page_;
   Index page_index_ = -1;
-  std::unique_ptr<Decoder> decoder_;
+  Decoder decoder_;
   HostMemory<std::byte> chunk_;
   std::size_t chunk_capacity_ = 0;
   Index chunk_index_ = -1;
@@ -169,8 +163,7 @@ Series recognise_series(const Source& source) {
 void pick_position(Index position, Series& series) {
   std::vector<Axis>& axes = series.info.axes;
   const auto axis = std::ranges::find(axes, 'R', &Axis::name);
-  Index stride = 1;
-  for (auto inner = axis + 1; inner != axes.end(); ++inner) stride *= inner->size;
+  const Index stride = count_planes(std::span(axis + 1, axes.end()), &Axis::size);
   std::vector<PageAddress> kept;
   for (Index i = 0; i < std::ssize(series.pages); ++i) {
     if (i / stride % axis->size == position) kept.push_back(series.pages[i]);

@@ -54,7 +54,7 @@ struct Source {
 };
 
 /// The pages in file order along one axis, without thumbnails.
-Series page_series(const Source& source);
+Series page_series(const Source& source, const char* format = "tiff");
 
 /// Each of these gives nothing unless the file is of its kind.
 std::optional<Series> imagej_series(const Source& source);
@@ -77,11 +77,11 @@ void extend_contiguously(const Source& source, Index count, Series& series);
 
 /// Throws Malformed because a description and the pages disagree.
 [[noreturn]] void refuse_description(const Source& source, const std::string& problem);
-/// Gives `parse` the description, and calls refuse_description if it fails.
-template <class Parse>
-auto parse_description(const Source& source, const Parse& parse) {
+/// Gives the result of `action`, and calls refuse_description if it fails.
+template <class Action>
+auto blaming_description(const Source& source, const Action& action) {
   try {
-    return parse(source.description);
+    return action();
   } catch (const Malformed& error) {
     refuse_description(source, error.what());
   }

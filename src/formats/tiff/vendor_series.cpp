@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/series.hpp"
 
@@ -30,8 +29,7 @@ class ScanImageSettings {
     constexpr std::uint64_t kMagic = 117637889;
     const TiffFile& file = source.file;
     if (file.dialect().big && file.integers_at(16, 1).front() == kMagic) {
-      lines_ = file.file().read_text(
-          32, std::min(file.integers_at(24, 1).front(), kMaxDescriptionBytes));
+      lines_ = file.read_text(32, std::min(file.integers_at(24, 1).front(), kMaxDescriptionBytes));
     } else if (source.description.find("scanimage.SI") != std::string::npos) {
       lines_ = source.description;
       prefix_ = "scanimage.";
@@ -45,10 +43,13 @@ class ScanImageSettings {
   [[nodiscard]] std::string_view text(const std::string& key) const {
     return find_setting(lines_, prefix_ + key).value_or("");
   }
-  /// Returns nothing unless the setting is a usable count, which "Inf" is not.
-  [[nodiscard]] std::optional<Index> count(const std::string& key) const {
-    const std::optional<Index> number = parse_number<Index>(text(key));
-    return number && *number >= 1 && *number <= kMaxPlanes ? number : std::nullopt;
+  /// Gives `fallback` unless the setting is a usable count, which "Inf" is not.
+  [[nodiscard]] Index count(const std::string& key, Index fallback = 1) const {
+    const Index number = parse_number<Index>(text(key)).value_or(0);
+    return number >= 1 && number <= kMaxPlanes ? number : fallback;
+  }
+  [[nodiscard]] double number(const std::string& key) const {
+    return parse_number<double>(text(key)).value_or(0);
   }
 
  private:
@@ -59,20 +60,18 @@ class ScanImageSettings {
 /// The axes that count ScanImage's frames.
 std::vector<Axis> scanimage_frame_axes(const ScanImageSettings& settings, Index frames) {
   const std::string stack = "SI.hStackManager.";
-  const Index slices = settings.count(stack + "actualNumSlices")
-                           .value_or(settings.count(stack + "numSlices").value_or(1));
+  const Index slices =
+      settings.count(stack + "actualNumSlices", settings.count(stack + "numSlices"));
   if (slices == 1 || settings.text(stack + "enable") == "false") return {{'T', frames}};
 
   if (settings.text("SI.hFastZ.enable") == "true") {
     // The frames during which the objective flies back are stored too.
-    const Index depth =
-        settings.count(stack + "numFramesPerVolumeWithFlyback")
-            .value_or(settings.count("SI.hFastZ.numFramesPerVolume").value_or(slices));
+    const Index depth = settings.count(stack + "numFramesPerVolumeWithFlyback",
+                                       settings.count("SI.hFastZ.numFramesPerVolume", slices));
     if (frames % depth == 0) return {{'T', frames / depth}, {'Z', depth}};
   } else {
-    const Index repeats =
-        std::max<Index>(1, settings.count(stack + "framesPerSlice").value_or(1) /
-                               settings.count("SI.hScan2D.logAverageFactor").value_or(1));
+    const Index repeats = std::max<Index>(1, settings.count(stack + "framesPerSlice") /
+                                                 settings.count("SI.hScan2D.logAverageFactor"));
     if (frames % repeats == 0) return {{'Z', frames / repeats}, {'T', repeats}};
   }
   return {{'I', frames}};
@@ -82,16 +81,14 @@ std::vector<Axis> scanimage_frame_axes(const ScanImageSettings& settings, Index 
 std::optional<double> scanimage_interval(const ScanImageSettings& settings,
                                          const DatasetInfo& info) {
   if (info.axes.front().name != 'T') return std::nullopt;
-  const auto number = [&](const char* key) {
-    return parse_number<double>(settings.text(key)).value_or(0);
-  };
   if (info.has_axis('Z')) {
-    const double rate = number("SI.hRoiManager.scanVolumeRate");
+    const double rate = settings.number("SI.hRoiManager.scanVolumeRate");
     return to_seconds(rate > 0 ? 1 / rate : 0);
   }
   // Each page is the mean of this many frames.
-  const Index averaged = settings.count("SI.hScan2D.logAverageFactor").value_or(1);
-  return to_seconds(number("SI.hRoiManager.scanFramePeriod") * static_cast<double>(averaged));
+  const Index averaged = settings.count("SI.hScan2D.logAverageFactor");
+  return to_seconds(settings.number("SI.hRoiManager.scanFramePeriod") *
+                    static_cast<double>(averaged));
 }
 
 /// MetaMorph's settings are pairs of a number and either a value or the offset of one.
@@ -115,8 +112,8 @@ VoxelSize stk_calibration(const Source& source) {
     if (pair[0] == x_size) x = ratio_at(pair[1]);
     if (pair[0] == y_size) y = ratio_at(pair[1]);
     if (pair[0] == unit_name) {
-      unit = file.file().read_text(
-          pair[1] + 4, std::min<std::uint64_t>(file.integers_at(pair[1], 1).front(), 32));
+      unit = file.read_text(pair[1] + 4,
+                            std::min<std::uint64_t>(file.integers_at(pair[1], 1).front(), 32));
     }
   }
   return {.y = to_micrometres(y, unit), .x = to_micrometres(x, unit)};
@@ -125,7 +122,7 @@ VoxelSize stk_calibration(const Source& source) {
 /// Zeiss goes on writing 32-bit offsets past 4 GB. Pages are stored in order, so each starts after
 /// the last strip of the one before.
 void unwrap_lsm_offsets(const Source& source, Series& series) {
-  if (source.file.file().size() <= UINT32_MAX) return;
+  if (source.file.size() <= UINT32_MAX) return;
   if (series.info.has_axis('R') && series.info.has_axis('T')) {
     throw Malformed(
         "an LSM file over 4 GB with both positions and time points is not supported; export it as "
@@ -142,22 +139,20 @@ void unwrap_lsm_offsets(const Source& source, Series& series) {
 
 std::optional<Series> scanimage_series(const Source& source) {
   const ScanImageSettings settings(source);
-  Index channels = settings.count("state.acq.numberOfChannelsSave").value_or(0);
+  Index channels = settings.count("state.acq.numberOfChannelsSave", 0);
   for (const char* key : {"SI.hChannels.channelSave", "SI5.channelsSave", "SI4.channelsSave"}) {
     channels = std::max(channels, count_matlab_items(settings.text(key)));
   }
   if (channels == 0) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "scanimage");
   DatasetInfo& info = series.info;
-  info.format = "scanimage";
   info.axes = scanimage_frame_axes(settings, (std::ssize(series.pages) + channels - 1) / channels);
   info.axes.push_back({'C', channels});
   check_page_count(source, series);
   info.frame_interval = scanimage_interval(settings, info);
   if (info.has_axis('Z')) {
-    const std::optional<double> step =
-        parse_number<double>(settings.text("SI.hStackManager.stackZStepSize"));
-    info.voxel_size.z = to_micrometres(std::abs(step.value_or(0)));
+    info.voxel_size.z =
+        to_micrometres(std::abs(settings.number("SI.hStackManager.stackZStepSize")));
   }
   return series;
 }
@@ -165,9 +160,8 @@ std::optional<Series> scanimage_series(const Source& source) {
 std::optional<Series> stk_series(const Source& source) {
   const Entry* entry = source.first.find(Tag::stk_planes);
   if (entry == nullptr || entry->type != FieldType::rational) return std::nullopt;
-  Series series = page_series(source);
+  Series series = page_series(source, "stk");
   DatasetInfo& info = series.info;
-  info.format = "stk";
   info.voxel_size = stk_calibration(source);
   // MetaMorph's multi-page TIFFs have this tag too, for one plane, in every page.
   if (entry->count <= 1) return series;
@@ -239,8 +233,7 @@ std::optional<Series> lsm_series(const Source& source) {
     return to_micrometres(std::bit_cast<double>(field(offset, 8)), "m");
   };
 
-  Series series = page_series(source);
-  series.info.format = "lsm";
+  Series series = page_series(source, "lsm");
   series.sample_axis = 'C';
   // The other scans are of lines and points, whose pages have Z or T down their height.
   const std::uint64_t scan = field(scan_type, 2);

@@ -1,11 +1,8 @@
 #include "src/formats/zarr/array.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
 
-#include "src/formats/limits.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/text.hpp"
 
@@ -24,7 +21,7 @@ json settings_of(const json& extension) {
 }
 
 [[noreturn]] void refuse(const std::string& what, const std::string& name) {
-  throw Malformed(what + " " + excerpt(name) + " is not supported");
+  throw Malformed("{} {} is not supported", what, excerpt(name));
 }
 
 std::vector<Index> sizes_in(const json& list) {
@@ -42,8 +39,8 @@ SampleType type_named(const std::string& name) {
       if (to_string(type) == name && name != "float8") return type;
     }
   }
-  throw Malformed("the array's type " + excerpt(name) +
-                  " is neither integer nor real; save it as float32");
+  throw Malformed("the array's type {} is neither integer nor real; save it as float32",
+                  excerpt(name));
 }
 
 double parse_fill_value(const json& value, SampleType type) {
@@ -58,8 +55,8 @@ double parse_fill_value(const json& value, SampleType type) {
     refuse("the fill value", text);
   }
   double number = 0;
-  convert_samples(reinterpret_cast<const std::byte*>(&bits), type, std::endian::little, 1,
-                  std::span(&number, 1));
+  Samples(std::span(&number, 1))
+      .convert(reinterpret_cast<const std::byte*>(&bits), type, std::endian::little);
   return number;
 }
 
@@ -88,17 +85,14 @@ Array::Array(const Node& node)
   version == 2 ? parse_v2(node.array) : parse_v3(node.array);
   if (separator != "/" && separator != ".") refuse("the separator", separator);
   fill_value = parse_fill_value(node.array.value("fill_value", json()), type);
-  const bool sharded = !chunk.empty();
-  if (!sharded) chunk = file_shape;
-  check_sizes(sharded);
+  set_sizes();
 }
 
 void Array::parse_v2(const json& metadata) {
-  NpyHeader header;
-  parse_npy_type(metadata.at("dtype").is_array() ? "structured" : name_of(metadata["dtype"]),
-                 header);
-  type = header.type;
-  order = header.order;
+  const std::string code =
+      metadata.at("dtype").is_array() ? "structured" : name_of(metadata["dtype"]);
+  type = parse_npy_type(code);
+  if (code.starts_with('>')) order = std::endian::big;
   file_shape = sizes_in(metadata.at("chunks"));
   const json stated = metadata.value("dimension_separator", json());
   separator = stated.is_null() ? "." : stated.get<std::string>();
@@ -160,7 +154,9 @@ void Array::parse_sharding(const json& settings) {
   }
 }
 
-void Array::check_sizes(bool sharded) {
+void Array::set_sizes() {
+  const bool sharded = !chunk.empty();
+  if (!sharded) chunk = file_shape;
   bool fits = chunk.size() == shape.size() && file_shape.size() == shape.size();
   auto bytes = static_cast<double>(type.bytes());
   double entry_bytes = sizeof(IndexEntry);
@@ -170,9 +166,9 @@ void Array::check_sizes(bool sharded) {
     entry_bytes *= static_cast<double>(file_shape[i]) / static_cast<double>(chunk[i]);
   }
   if (!fits || bytes > kMaxChunkBytes || entry_bytes > kMaxDescriptionBytes) {
-    throw Malformed(fmt::format("chunks of {}{} {}", chunk,
-                                sharded ? fmt::format(" in shards of {}", file_shape) : "",
-                                fits ? "are over the limits" : "do not fit the array"));
+    throw Malformed("chunks of {}{} {}", chunk,
+                    sharded ? fmt::format(" in shards of {}", file_shape) : "",
+                    fits ? "are over the limits" : "do not fit the array");
   }
   chunk_bytes = static_cast<std::size_t>(bytes);
   if (!sharded) return;

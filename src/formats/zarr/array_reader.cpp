@@ -1,12 +1,9 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "src/base/arithmetic.hpp"
 #include "src/base/team.hpp"
-#include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/write/parallel_tasks.hpp"
 #include "src/formats/zarr/array.hpp"
@@ -67,9 +64,7 @@ class ArrayReader final : public PlaneReader {
       for (Index x = window.left / width; x * width < window.left + window.width; ++x, ++chunks) {
         chunk[y_] = y;
         chunk.back() = x;
-        const auto kept = kept_.find(chunk);
-        const std::byte* stored = kept == kept_.end() ? nullptr : find_layer(kept->second, layer);
-        if (stored != nullptr) {
+        if (const std::byte* stored = find_kept(chunk, layer)) {
           copy_out(chunk, stored, window, samples);
         } else {
           wanted.push_back({chunk});
@@ -151,10 +146,11 @@ class ArrayReader final : public PlaneReader {
     kept_bytes_ = 0;
   }
 
-  [[nodiscard]] const std::byte* find_layer(const Layers& layers, Index layer) const {
-    const std::size_t offset = (layer - layers.first) * plane_bytes_;
-    return layer >= layers.first && offset < layers.samples.size() ? &layers.samples[offset]
-                                                                   : nullptr;
+  [[nodiscard]] const std::byte* find_kept(const Position& chunk, Index layer) const {
+    const auto kept = kept_.find(chunk);
+    if (kept == kept_.end() || layer < kept->second.first) return nullptr;
+    const std::size_t offset = (layer - kept->second.first) * plane_bytes_;
+    return offset < kept->second.samples.size() ? &kept->second.samples[offset] : nullptr;
   }
 
   [[nodiscard]] std::optional<File> find(const std::string& key) const {
@@ -163,20 +159,11 @@ class ArrayReader final : public PlaneReader {
     return file;
   }
 
-  template <class Action>
-  static auto naming_damage(const std::string& what, const Action& action) {
-    try {
-      return action();
-    } catch (const Malformed& error) {
-      throw Malformed(what + " is truncated or damaged: " + error.what());
-    }
-  }
-
   /// Empty if the shard is absent.
   [[nodiscard]] std::vector<IndexEntry> read_index(const std::string& key) const {
     const std::optional<File> file = find(key);
     if (!file) return {};
-    return naming_damage("the shard " + excerpt(key), [&] {
+    return naming_errors<Malformed>("the shard " + excerpt(key) + " is truncated or damaged", [&] {
       if (file->size() < array_.index_bytes) throw Malformed("it has no room for its index");
       std::vector<IndexEntry> index(array_.index_bytes / sizeof(IndexEntry) + 1);
       const auto bytes = std::as_writable_bytes(std::span(index)).first(array_.index_bytes);
@@ -221,7 +208,7 @@ class ArrayReader final : public PlaneReader {
       return std::span(&buffer[used.data() == buffer.get() ? buffer_bytes_ : 0], buffer_bytes_);
     };
     const char* what = piece.entry ? "a chunk in the shard " : "the chunk ";
-    return naming_damage(what + excerpt(piece.key), [&] {
+    return naming_errors<Malformed>(what + excerpt(piece.key) + " is truncated or damaged", [&] {
       const std::uint64_t size = file->size();
       const auto [offset, count] = piece.entry.value_or(IndexEntry{0, size});
       if (offset > size || count > size - offset) throw Malformed("it lies past the file's end");
@@ -232,7 +219,7 @@ class ArrayReader final : public PlaneReader {
         bytes = decode(array_.codecs[i], bytes, other_half(bytes));
       }
       if (bytes.size() != array_.chunk_bytes) {
-        throw Malformed(fmt::format("it holds {} bytes, not {}", bytes.size(), array_.chunk_bytes));
+        throw Malformed("it holds {} bytes, not {}", bytes.size(), array_.chunk_bytes);
       }
       if (std::ranges::is_sorted(array_.axis_order)) return bytes.data();
       untranspose(array_, bytes.data(), other_half(bytes).data());
