@@ -131,6 +131,12 @@ InputPath split_input(const std::string& input) {
   return {input, {}};
 }
 
+std::string without_folders(const std::string& input) {
+  const auto [file, member] = split_input(input);
+  const std::string name = (file.has_filename() ? file : file.parent_path()).filename();
+  return member.empty() ? name : name + ":" + member;
+}
+
 std::shared_ptr<Dataset> open_dataset(const std::string& input) {
   const InputPath path = split_input(input);
   if (is_plain_folder(path.file)) {

@@ -125,4 +125,7 @@ struct InputPath {
 /// A name that exists as it stands is never split.
 InputPath split_input(const std::string& input);
 
+/// An input's name as a record has it. Outputs get published, and folders name people.
+std::string without_folders(const std::string& input);
+
 }  // namespace rldecon::io

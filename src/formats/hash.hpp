@@ -46,8 +46,8 @@ class ImageHasher {
   Index planes_ = 0;
 };
 
-/// The short form of such a text, which is never 0.
-inline std::uint64_t frame_hash(std::string_view text) {
+/// Never 0. That of an ImageHasher's text is a frame's hash.
+inline std::uint64_t short_hash(std::string_view text) {
   return hash64(std::as_bytes(std::span(text))) | 1U;
 }
 

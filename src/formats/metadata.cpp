@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "src/formats/dataset.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
 
@@ -29,12 +28,6 @@ std::vector<FrameHash> parse_hashes(std::string_view digits) {
 std::size_t find_frame_hashes(std::string_view json) {
   constexpr std::string_view kKey = R"("frame_hashes":")";
   return json.find(kKey) + kKey.size();
-}
-
-std::string without_folders(const std::string& input) {
-  const auto [file, member] = split_input(input);
-  const std::string name = (file.has_filename() ? file : file.parent_path()).filename();
-  return member.empty() ? name : name + ":" + member;
 }
 
 std::string to_json(const Provenance& provenance) {

@@ -78,9 +78,6 @@ std::vector<FrameHash> parse_hashes(std::string_view digits);
 /// Where the digits begin in the text of a JSON object with "frame_hashes".
 std::size_t find_frame_hashes(std::string_view json);
 
-/// An input's name as a record has it. Outputs get published, and folders name people.
-std::string without_folders(const std::string& input);
-
 /// One line of ASCII JSON without '=', '<', '>' or '&', so that it fits any format's description.
 std::string to_json(const Provenance& provenance);
 /// Nothing if `text` is anything but what to_json writes.

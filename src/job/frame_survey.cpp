@@ -19,7 +19,7 @@ FrameFacts FrameSurvey::read(Index number, bool measures) {
   const Frame& frame = inputs_.recording.frames()[number];
   const Input& input = inputs_.recording.input_of(frame);
   // One of another shape has plainly changed, unlike one that is damaged.
-  if (!input.problem.empty()) return {.hash = input.is_counted ? io::frame_hash("") : 0};
+  if (!input.problem.empty()) return {.hash = input.is_counted ? io::short_hash("") : 0};
   const Shape shape = input.dimensions.volume;
   Stack plane({1, shape.height, shape.width});
   io::ImageHasher hasher;
@@ -44,7 +44,7 @@ FrameFacts FrameSurvey::read(Index number, bool measures) {
     facts.is_bad = facts.is_bad || (!is_finite && inputs_.spec.image("mask") == nullptr);
   }
   facts.is_bad = facts.is_bad || facts.light > FLT_MAX;
-  facts.hash = io::frame_hash(hasher.text());
+  facts.hash = io::short_hash(hasher.text());
   return facts;
 }
 

@@ -1,5 +1,7 @@
 #include "src/job/output_names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -48,10 +50,9 @@ std::string output_name(const Input& input, Index index, const std::string& exte
   if (name == "<image>") name = "image";
   if (input.dimensions.frames > 1) {
     // At least four digits, so that most recordings' names have the same form.
-    const std::size_t digits =
-        std::max<std::size_t>(4, std::to_string(input.dimensions.frames - 1).size());
-    const std::string number = std::to_string(index);
-    name += "_" + std::string(digits - number.size(), '0') + number;
+    name += fmt::format(
+        "_{:0{}}", index,
+        std::max<std::size_t>(4, fmt::formatted_size("{}", input.dimensions.frames - 1)));
   }
   if (!extension.empty()) return name + extension;
   return name + (is_output_format(file) ? own_extension : ".tif");

@@ -27,10 +27,11 @@ constexpr std::array<std::pair<const char*, double FrameRecord::*>, 3> kStages{
      {"compute", &FrameRecord::compute_seconds},
      {"write", &FrameRecord::write_seconds}}};
 
+/// In the order of FrameStatus.
+constexpr std::array kStatusNames{"pending", "done", "skipped", "failed"};
+
 const char* status_name(FrameStatus status) {
-  if (status == FrameStatus::pending) return "pending";
-  if (status == FrameStatus::done) return "done";
-  return status == FrameStatus::skipped ? "skipped" : "failed";
+  return kStatusNames.at(static_cast<std::size_t>(status));
 }
 
 Json json_of_schedule(const Schedule& schedule) {

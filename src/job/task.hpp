@@ -35,7 +35,7 @@ struct Task {
   /// Is given every plane of the frame once, in order, as it was read for solving.
   void hash(Shape channel, StackView planes) {
     hasher.add(channel, planes);
-    record.input_hash = io::frame_hash(hasher.text());
+    record.input_hash = io::short_hash(hasher.text());
   }
 };
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 #include <random>
 #include <thread>
@@ -12,26 +11,26 @@
 namespace rldecon::output {
 namespace {
 
-using Term = std::array<std::uint64_t, 2>;
-
 /// One that is empty counts too, so that it is cleared away.
-bool conflicts(const std::filesystem::path& other, const Claim::Terms& terms) {
+bool conflicts(const std::filesystem::path& other, std::span<const Claim::Term> sorted) {
   std::ifstream file(other, std::ios::binary);
   bool is_empty = true;
-  for (Term term{}; file.read(reinterpret_cast<char*>(term.data()), sizeof term);
+  for (Claim::Term term{}; file.read(reinterpret_cast<char*>(term.data()), sizeof term);
        is_empty = false) {
-    const auto own = terms.find(term[0]);
-    if (own != terms.end() && own->second != term[1]) return true;
+    const auto own = std::ranges::lower_bound(sorted, Claim::Term{term[0], 0});
+    if (own != sorted.end() && (*own)[0] == term[0] && *own != term) return true;
   }
   return is_empty;
 }
 
 }  // namespace
 
-Claim::Claim(std::filesystem::path prefix, std::string name, const Terms& terms, Monitor& monitor)
+Claim::Claim(std::filesystem::path prefix, std::string name, std::vector<Term> terms,
+             Monitor& monitor)
     : prefix_(std::move(prefix)), name_(std::move(name)), monitor_(monitor) {
   const std::string stem = prefix_.string() + "claim-";
   path_ = fmt::format("{}{:08x}", stem, std::random_device()());
+  std::ranges::sort(terms);
   in_turn([&] {
     for (const auto& entry : std::filesystem::directory_iterator(prefix_.parent_path())) {
       const std::string& other = entry.path().native();
@@ -44,10 +43,9 @@ Claim::Claim(std::filesystem::path prefix, std::string name, const Terms& terms,
     std::optional<io::File> own = io::File::claim(path_, name_);
     if (!own) refuse();
     file_ = std::move(*own);
-    std::vector<Term> listed;
-    for (const auto& [key, value] : terms) listed.push_back({key, value});
+
     try {
-      file_.write(0, std::as_bytes(std::span(listed)));
+      file_.write(0, std::as_bytes(std::span(terms)));
       file_.sync();  // Until then, another machine might not see the terms.
     } catch (...) {
       ::unlink(path_.c_str());

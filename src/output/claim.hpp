@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <string>
+#include <vector>
 
 #include "src/base/monitor.hpp"
 #include "src/formats/file.hpp"
@@ -14,12 +15,12 @@ namespace rldecon::output {
 /// ends with the process, and shards can hold theirs side by side.
 class Claim {
  public:
-  /// Two claims conflict if they give one key different values.
-  using Terms = std::map<std::uint64_t, std::uint64_t>;
+  /// A key and its value. Two claims conflict if they give one key different values.
+  using Term = std::array<std::uint64_t, 2>;
 
   /// The names of all claims on the output `name` begin with `prefix`. Throws InputError if a
   /// living run's conflicts with this one.
-  Claim(std::filesystem::path prefix, std::string name, const Terms& terms, Monitor& monitor);
+  Claim(std::filesystem::path prefix, std::string name, std::vector<Term> terms, Monitor& monitor);
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim();

@@ -13,7 +13,7 @@ using nlohmann::json;
 
 FrameHash hash_from(const json& text) {
   const bool is_known = text.is_string() && !text.get_ref<const std::string&>().empty();
-  return is_known ? io::frame_hash(text.get<std::string>()) : 0;
+  return is_known ? io::short_hash(text.get<std::string>()) : 0;
 }
 
 }  // namespace

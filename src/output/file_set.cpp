@@ -9,14 +9,14 @@
 namespace rldecon::output {
 namespace {
 
-std::string identity_of(const std::filesystem::path& file) {
+/// A hash, since a recording may have very many files.
+std::uint64_t identity_of(const std::filesystem::path& file) {
   struct stat status {};
-  if (stat(file.c_str(), &status) == 0) {
-    return std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino);
-  }
+  if (stat(file.c_str(), &status) == 0)
+    return io::short_hash(std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino));
   std::error_code failure;
   const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(file), failure);
-  return failure ? file.string() : resolved.string();
+  return io::short_hash((failure ? file : resolved).native());
 }
 
 }  // namespace

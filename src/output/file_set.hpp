@@ -32,8 +32,8 @@ class FileSet {
  private:
   bool watched_ = false;
   std::vector<std::pair<std::filesystem::path, std::uint64_t>> stamps_;
-  std::set<std::string> identities_;
-  std::set<std::string> stores_;
+  std::set<std::uint64_t> identities_;
+  std::set<std::uint64_t> stores_;
 };
 
 /// Throws InputError if `output` is one of `inputs`, a store that holds one, or a file of one.

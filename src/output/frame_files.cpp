@@ -3,6 +3,7 @@
 
 #include "src/base/arithmetic.hpp"
 #include "src/formats/atomic_file.hpp"
+#include "src/formats/dataset.hpp"
 #include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
 #include "src/output/earlier_releases.hpp"

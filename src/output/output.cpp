@@ -77,15 +77,15 @@ void Output::claim() {
   std::random_device random;
   const std::uint64_t run = std::uint64_t{random()} << 32 | random();
   // No two runs may have one frame, and those that share an input must agree on all else.
-  Claim::Terms terms;
+  std::vector<Claim::Term> terms;
   for (const Index frame : wanted_.own_frames)
-    terms[io::frame_hash("frame " + part_name(frame))] = run;
+    terms.push_back({io::short_hash("frame " + part_name(frame)), run});
   for (const std::string& input : shared_inputs())
-    terms[io::frame_hash("input " + input)] = io::frame_hash(wanted_.write.fingerprint);
+    terms.push_back({io::short_hash("input " + input), io::short_hash(wanted_.write.fingerprint)});
   for (const StoredFrame& frame :
        is_shared() ? wanted_.source.sample() : std::vector<StoredFrame>())
-    terms[io::frame_hash("data " + part_name(frame.number))] = frame.hash;
-  claim_.emplace(hidden_prefix(), path(), terms, monitor_);
+    terms.push_back({io::short_hash("data " + part_name(frame.number)), frame.hash});
+  claim_.emplace(hidden_prefix(), path(), std::move(terms), monitor_);
   check();
 }
 
