@@ -21,9 +21,9 @@ double share_before(const Stencil<kResamplingPoints>& edge, Index voxel) {
 }
 
 Stack resampled_along(StackView source, const Grid& grid, int axis) {
-  std::array<Index, 3> sides = sides_of(source.shape);
+  std::array<Index, 3> sides = axes_of(source.shape);
   const Index old_side = sides[axis];
-  const Index side = sides[axis] = sides_of(grid.shape)[axis];
+  const Index side = sides[axis] = axes_of(grid.shape)[axis];
   const Index inner = axis == 0 ? sides[1] * sides[2] : axis == 1 ? sides[2] : 1;
   Stack target({sides[0], sides[1], sides[2]});
 

@@ -62,7 +62,7 @@ void PlanDesign::consider_views(const SparsePsf& psf, const Options& options) {
   constexpr int kSmallestCell = 4;
   const bool forced = options.views == Views::on;
   const auto cost_of = [&](const Geometry& candidate) {
-    return cpu::iteration_cost(workload_of(candidate, options, /*on_host=*/true, 1));
+    return iteration_cost(workload_of(candidate, options, /*on_host=*/true, 1));
   };
   const std::size_t memory = host_memory_limit().value_or(SIZE_MAX);
   const Geometry full = geometry;
@@ -85,7 +85,7 @@ void PlanDesign::consider_views(const SparsePsf& psf, const Options& options) {
 
 /// Half of the machine is left for the caller's frames and volumes.
 int PlanDesign::choose_batch(const Options& options) const {
-  int batch = cpu::useful_batch(workload_of(geometry, options, on_host(), 1));
+  int batch = useful_batch(workload_of(geometry, options, on_host(), 1));
   const std::size_t allowed = host_memory_limit().value_or(SIZE_MAX) / 2;
   while (batch > 1 && bytes(geometry, options, batch) > allowed) --batch;
   return batch;
