@@ -69,13 +69,11 @@ class FrameFiles : public ImageOutput {
     return piece;
   }
 
-  std::vector<Stored> inspect() const override {
-    std::vector<Stored> stored;
+  void inspect(const Visit& visit) const override {
     for (const Index number : wanted_.own_frames) {
       const std::filesystem::path file = files_.at(number).path;
-      if (is_present(file)) stored.push_back(inspect_frame(file, number));
+      if (is_present(file)) visit(inspect_frame(file, number));
     }
-    return stored;
   }
 
   std::map<Index, FrameFile> files_;
@@ -160,15 +158,13 @@ class FolderOutput final : public FrameFiles {
     return images;
   }
 
-  std::vector<Stored> inspect() const override {
-    std::vector<Stored> stored = FrameFiles::inspect();
-    if (wanted_.mode == Mode::overwrite) return stored;
-    std::ranges::move(sample_of_others(false), std::back_inserter(stored));
-    return stored;
+  void inspect(const Visit& visit) const override {
+    FrameFiles::inspect(visit);
+    if (wanted_.mode != Mode::overwrite) sample_others(false, visit);
   }
 
   /// Of the volumes that other shards, or also other ranges, have left. The oldest is among them.
-  [[nodiscard]] std::vector<Stored> sample_of_others(bool only_selected) const {
+  void sample_others(bool only_selected, const Visit& visit) const {
     std::vector<std::pair<std::filesystem::file_time_type, Index>> others;
     for (const auto& [number, file] : files_) {
       if (std::ranges::binary_search(wanted_.own_frames, number) ||
@@ -179,38 +175,35 @@ class FolderOutput final : public FrameFiles {
       if (!absent) others.emplace_back(written, number);
     }
     std::ranges::sort(others);
-    std::vector<Stored> stored;
-    for (const Index i : spread_over(std::ssize(others), wanted_.source.sample_size)) {
-      const Index number = others[stored.empty() ? 0 : i].second;
-      Stored piece = inspect_frame(files_.at(number).path, number);
-      if (piece.record && is_result(*piece.record)) stored.push_back(std::move(piece));
+    std::vector<Index> sample = spread_over(std::ssize(others), wanted_.source.sample_size);
+    if (!sample.empty()) sample.front() = 0;
+    for (const Index i : sample) {
+      const Stored piece = inspect_frame(files_.at(others[i].second).path, others[i].second);
+      if (piece.record && is_result(*piece.record)) visit(piece);
     }
-    return stored;
   }
 
-  [[nodiscard]] bool are_this_runs(std::span<const Stored> stored) const {
-    Wanted resuming{.mode = Mode::resume,
-                    .write = wanted_.write,
-                    .decisive = wanted_.decisive,
-                    .defaults = wanted_.defaults,
-                    .source = wanted_.source};
-    try {
-      return !plan_resume(stored, resuming).replaces;
-    } catch (const InputError&) {
-      return false;
-    }
+  /// Whether the volumes of the other shards are this run's already.
+  [[nodiscard]] bool others_are_replaced() const try {
+    Wanted resuming = wanted_;
+    resuming.mode = Mode::resume;
+    return !plan_resume(std::bind_front(&FolderOutput::sample_others, this, true), resuming)
+                .replaces;
+  } catch (const InputError&) {
+    return false;
   }
 
   void open() override {
     FrameFiles::open();
     is_open_ = true;
     overwrites_ = wanted_.mode == Mode::overwrite || resumes_overwrite() || plan_.replaces;
-    for (const Stored& piece : overwrites_ ? FrameFiles::inspect() : std::vector<Stored>()) {
+    if (!overwrites_) return;
+    FrameFiles::inspect([&](const Stored& piece) {
       nlohmann::json run = run_of(piece.record.value_or(io::Provenance{}));
       if (run[1] != inputs_ &&
           io::json_member(run[1], "names", nlohmann::json()) == inputs_["names"])
         old_runs_.insert(run);
-    }
+    });
   }
 
   bool conclude() override {
@@ -218,7 +211,7 @@ class FolderOutput final : public FrameFiles {
     for (Index row = 0; row < std::ssize(wanted_.own_frames); ++row) {
       if (!is_done(row) && options_for(file_of(row)).overwrite) remove_volume(file_of(row));
     }
-    if (!are_this_runs(sample_of_others(true))) return false;
+    if (!others_are_replaced()) return false;
     if (wanted_.mode == Mode::overwrite || resumes_overwrite()) remove_rest_of_old_run();
     std::filesystem::remove(earlier_marker(wanted_, folder_.own_selection));
     return true;

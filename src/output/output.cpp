@@ -42,25 +42,26 @@ Output::Output(Wanted wanted, Monitor& monitor)
     : wanted_(std::move(wanted)), monitor_(monitor), committed_(wanted_.own_frames.size()) {}
 
 void Output::check() {
-  std::vector<Stored> stored = inspect();
-  const bool resumes = wanted_.mode == Mode::resume && resumes_overwrite();
-  const std::string stamp = read_marker(marker())[1];
-  // Another program's file must be the very one that the user chose to give up.
-  for (Stored& piece : stored)
-    piece.is_superseded |= resumes && (piece.record || stamp == stamp_text(piece.path));
-  plan_ = plan_resume(stored, wanted_);
-
   // A file that is missing has the earliest time there is.
   const auto modified = [](const std::filesystem::path& file) {
     std::error_code ignored;
     return std::filesystem::last_write_time(file, ignored);
   };
   auto written = std::filesystem::file_time_type::min();
-  stored_.clear();
-  for (std::size_t i = 0; i < stored.size(); ++i) {
-    stored_[stored[i].path] = plan_.kept[i];
-    if (!plan_.kept[i] && !stored[i].is_unfinished) (void)io::resolve_target(stored[i].path, true);
-    written = std::max(written, modified(stored[i].path));
+  const bool resumes = wanted_.mode == Mode::resume && resumes_overwrite();
+  const std::string stamp = read_marker(marker())[1];
+  const auto stored = [&](const Visit& visit) {
+    inspect([&](Stored piece) {
+      // Another program's file must be the very one that the user chose to give up.
+      piece.is_superseded |= resumes && (piece.record || stamp == stamp_text(piece.path));
+      written = std::max(written, modified(piece.path));
+      visit(std::move(piece));
+    });
+  };
+  plan_ = {};
+  plan_ = plan_resume(stored, wanted_);
+  for (const auto& [file, is_kept] : plan_.kept) {
+    if (!is_kept && !file.ends_with(".partial")) (void)io::resolve_target(file, true);
   }
   if (!plan_.redone_because.empty())
     monitor_.warn(path().string() + ": its frames are done again, since " + plan_.redone_because);
@@ -124,12 +125,12 @@ bool Output::resumes_overwrite() const {
 }
 
 bool Output::keeps(const std::filesystem::path& file) const {
-  return stored_.contains(file) && stored_.at(file);
+  return plan_.kept.contains(file) && plan_.kept.at(file);
 }
 
 io::WriteOptions Output::options_for(const std::filesystem::path& file) const {
   io::WriteOptions options = wanted_.write;
-  options.overwrite = stored_.contains(file);
+  options.overwrite = plan_.kept.contains(file);
   return options;
 }
 
@@ -184,8 +185,8 @@ void require_replaceable(const std::filesystem::path& file, bool overwrite, bool
   io::check_writable(file, overwrite);
   if (!is_present(file)) return;
   if (io::lower_case_extension(file) == ".png" && note_in_picture(file)) return;
-  const Stored piece = inspect_image(file, is_named);
-  (void)plan_resume({&piece, 1}, {.path = file, .mode = Mode::overwrite});
+  (void)plan_resume([&](const Visit& visit) { visit(inspect_image(file, is_named)); },
+                    {.path = file, .mode = Mode::overwrite});
 }
 
 }  // namespace rldecon::output

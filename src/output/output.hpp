@@ -41,7 +41,7 @@ class Output {
   void withdraw();
 
  protected:
-  [[nodiscard]] virtual std::vector<Stored> inspect() const = 0;
+  virtual void inspect(const Visit& visit) const = 0;
   virtual void store(Index /*row*/, FrameHash /*hash*/) {}
   /// False if other runs have yet to replace their part.
   virtual bool conclude() { return true; }
@@ -72,8 +72,6 @@ class Output {
   std::optional<Claim> claim_;
 
  private:
-  /// For each that is there, whether it is kept.
-  std::map<std::filesystem::path, bool> stored_;
   /// What the marker said before this run wrote it.
   std::optional<std::array<std::string, 2>> earlier_marker_;
   std::mutex turn_;

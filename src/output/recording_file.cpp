@@ -36,28 +36,27 @@ class RecordingFile final : public ImageOutput {
  private:
   [[nodiscard]] bool is_store() const { return layout_.format == io::OutputFormat::ome_zarr; }
 
-  std::vector<Stored> inspect() const override {
-    std::vector<Stored> stored;
+  void inspect(const Visit& visit) const override {
     const std::filesystem::path partial = io::partial_path(target_);
     if (!is_store()) {
-      inspect_journal(stored);
+      inspect_journal(visit);
     } else if (is_present(partial)) {
-      stored.push_back(inspect_finished(partial));
-      stored.back().is_unfinished = stored.back().supersedes = true;
-      stored.back().is_named = false;
+      Stored piece = inspect_finished(partial);
+      piece.is_unfinished = piece.supersedes = true;
+      piece.is_named = false;
+      visit(piece);
     }
-    if (is_present(path())) stored.push_back(inspect_finished(path()));
-    return stored;
+    if (is_present(path())) visit(inspect_finished(path()));
   }
 
-  void inspect_journal(std::vector<Stored>& stored) const {
+  void inspect_journal(const Visit& visit) const {
     const std::filesystem::path file = io::Journal::path_for(target_);
     Stored piece{.path = io::partial_path(target_), .is_unfinished = true};
     std::optional<io::Journal> journal;
     try {
       if (is_present(file)) journal = io::Journal::read(target_);
     } catch (const InputError&) {
-      return stored.push_back(inspect_damaged(file, io::Journal::kSignature, "it is damaged"));
+      return visit(inspect_damaged(file, io::Journal::kSignature, "it is damaged"));
     }
     if (!is_present(piece.path) || (!journal && is_present(file))) return;
     if (journal) {
@@ -69,7 +68,7 @@ class RecordingFile final : public ImageOutput {
       if (std::ranges::any_of(journal->end_offsets, [&](std::uint64_t end) { return end > size; }))
         piece.obstacle = "it is shorter than its journal says";
     }
-    stored.push_back(std::move(piece));
+    visit(std::move(piece));
   }
 
   [[nodiscard]] Stored inspect_finished(const std::filesystem::path& file) const {

@@ -87,21 +87,21 @@ bool keeps(const Stored& piece, const io::Provenance& record, const Wanted& want
 
 }  // namespace
 
-Resumption plan_resume(std::span<const Stored> stored, const Wanted& wanted) {
+Resumption plan_resume(const std::function<void(const Visit&)>& stored, const Wanted& wanted) {
   Resumption plan{.done = std::vector<bool>(wanted.own_frames.size()),
                   .hashes = std::vector<FrameHash>(wanted.own_frames.size())};
-  const io::Provenance* successor = nullptr;
-  for (const Stored& piece : stored) {
+  std::optional<io::Provenance> successor;
+  stored([&](const Stored& piece) {
     const bool only_results = piece.is_one_frame || wanted.source.has_unknown_file;
     if (!piece.record || (only_results && !piece.is_unfinished && !is_result(*piece.record))) {
       require_may_replace_foreign(piece, wanted,
                                   piece.is_superseded || (successor && is_earlier(*successor)));
-      plan.kept.push_back(false);
+      plan.kept[piece.path] = false;
       plan.replaces = true;
-      continue;
+      return;
     }
     const io::Provenance& record = *piece.record;
-    bool kept = successor == nullptr && keeps(piece, record, wanted);
+    bool kept = !successor && keeps(piece, record, wanted);
     if (const std::string change = kept ? changed_numbers(piece, wanted) : ""; !change.empty()) {
       if (wanted.mode == Mode::create ||
           !std::ranges::binary_search(wanted.frames, piece.frames.front().number))
@@ -116,9 +116,9 @@ Resumption plan_resume(std::span<const Stored> stored, const Wanted& wanted) {
     }
     if (piece.supersedes && wanted.mode == Mode::resume &&
         record.fingerprint == wanted.write.fingerprint) {
-      successor = &record;
+      successor = record;
     }
-    plan.kept.push_back(kept);
+    plan.kept[piece.path] = kept;
     plan.replaces = plan.replaces || (!kept && !(piece.is_unfinished && piece.frames.empty()));
     for (const StoredFrame& frame : piece.frames) {
       const std::optional<std::size_t> row = row_of(frame, wanted);
@@ -127,7 +127,7 @@ Resumption plan_resume(std::span<const Stored> stored, const Wanted& wanted) {
       plan.done[*row] = true;
       plan.hashes[*row] = frame.hash != 0 ? frame.hash : wanted.source.hash(frame.number);
     }
-  }
+  });
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
@@ -80,8 +81,8 @@ struct Stored {
 };
 
 struct Resumption {
-  /// For each that is stored: whether it stays, and otherwise the run replaces it.
-  std::vector<bool> kept;
+  /// By the path of each that is stored: whether it stays, and otherwise the run replaces it.
+  std::map<std::string, bool> kept;
   /// For each of the run's own frames: whether it is done, and then what it was made from.
   std::vector<bool> done;
   std::vector<FrameHash> hashes;
@@ -101,8 +102,12 @@ struct OtherParameters : InputError {
   std::string parameters;
 };
 
-/// Unfinished work comes first in `stored`. Throws InputError, and changes nothing.
-Resumption plan_resume(std::span<const Stored> stored, const Wanted& wanted);
+/// Is shown what is stored, with unfinished work first. A folder's records would not fit in memory
+/// all at once.
+using Visit = std::function<void(Stored)>;
+
+/// Throws InputError, and changes nothing.
+Resumption plan_resume(const std::function<void(const Visit&)>& stored, const Wanted& wanted);
 
 /// "--iterations was 10 and is now 20", or nothing if the two agree.
 std::string first_change(const nlohmann::json& before, const nlohmann::json& now,

@@ -27,8 +27,8 @@ Wanted as_one_frame(Wanted wanted) {
 SideFile::SideFile(Wanted wanted, Kind kind, Others others, Monitor& monitor)
     : Output(as_one_frame(std::move(wanted)), monitor), kind_(kind), others_(others) {}
 
-std::vector<Stored> SideFile::inspect() const {
-  if (!is_present(path())) return {};
+void SideFile::inspect(const Visit& visit) const {
+  if (!is_present(path())) return;
   (void)io::resolve_target(path(), true);
   Stored piece{.path = path(), .is_named = true};
   if (kind_ == Kind::report) {
@@ -37,7 +37,7 @@ std::vector<Stored> SideFile::inspect() const {
     piece.record = {.parameters = wanted_.write.parameters, .fingerprint = *note};
   }
   piece.is_superseded = others_ == Others::replaced && piece.record;
-  return {piece};
+  visit(piece);
 }
 
 void SideFile::read_report(Stored& piece) const {

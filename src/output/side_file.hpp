@@ -19,7 +19,7 @@ class SideFile final : public Output {
   void write(const std::function<void(const std::function<void(std::string_view)>&)>& fill);
 
  private:
-  [[nodiscard]] std::vector<Stored> inspect() const override;
+  void inspect(const Visit& visit) const override;
   void read_report(Stored& piece) const;
 
   Kind kind_;

@@ -37,14 +37,13 @@ StateHeader StateOutput::header() const {
           wanted_.frames};
 }
 
-std::vector<Stored> StateOutput::inspect() const {
+void StateOutput::inspect(const Visit& visit) const {
   (void)io::resolve_target(path(), true);
-  std::vector<Stored> stored;
+  std::optional<Stored> state;
   for (const std::filesystem::path& file : {io::partial_path(path()), state_path(path())}) {
-    if (is_present(file)) stored.push_back(inspect_state(file));
+    if (is_present(file)) visit(state.emplace(inspect_state(file)));
   }
-  if (is_present(path())) stored.push_back(inspect_output(stored));
-  return stored;
+  if (is_present(path())) visit(inspect_output(state));
 }
 
 Stored StateOutput::inspect_state(const std::filesystem::path& file) const {
@@ -69,16 +68,15 @@ Stored StateOutput::inspect_state(const std::filesystem::path& file) const {
   return piece;
 }
 
-Stored StateOutput::inspect_output(const std::vector<Stored>& states) const {
-  const Stored* state = states.empty() ? nullptr : &states.back();
+Stored StateOutput::inspect_output(const std::optional<Stored>& state) const {
   Stored piece{.path = path(), .is_named = true};
   if (!is_csv(path())) {
     piece = inspect_image(path(), true);
   } else if (is_trace_table(path())) {
-    piece.record = state != nullptr ? state->record : header().record;
+    piece.record = state ? state->record : header().record;
   }
   if (!piece.record) return piece;
-  if (state != nullptr) {
+  if (state) {
     if (!piece.addition.empty()) piece.obstacle = "its " + piece.addition + " would be lost";
   } else if (is_csv(path()) ||
              !io::parse_json_object(piece.record->parameters)["missing_frames"].empty()) {

@@ -23,9 +23,9 @@ class StateOutput final : public Output {
 
  private:
   [[nodiscard]] StateHeader header() const;
-  [[nodiscard]] std::vector<Stored> inspect() const override;
+  void inspect(const Visit& visit) const override;
   [[nodiscard]] Stored inspect_state(const std::filesystem::path& file) const;
-  [[nodiscard]] Stored inspect_output(const std::vector<Stored>& states) const;
+  [[nodiscard]] Stored inspect_output(const std::optional<Stored>& state) const;
   void open() override;
   void store(Index row, FrameHash hash) override { state_->commit(row, hash); }
   bool conclude() override;
