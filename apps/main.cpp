@@ -45,7 +45,7 @@ ExitStatus dispatch(const std::vector<std::string>& arguments) {
 
 ExitStatus report_failure(const char* message, ExitStatus status) {
   show_status({});
-  print_error(message);
+  say("error: " + std::string(message));
   return status;
 }
 

@@ -16,14 +16,13 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-struct Terminal {
-  std::mutex mutex;
-  std::string status;
-};
+// Guards stderr, and the status line that stays below the messages there.
+std::mutex terminal_mutex;
+std::string status_line;
 
-Terminal& terminal() {
-  static Terminal shared;
-  return shared;
+bool on_terminal() {
+  static const bool kIsTerminal = isatty(STDERR_FILENO) != 0;
+  return kIsTerminal;
 }
 
 /// With each control character but the line end spelled out, since a file's name or metadata must
@@ -41,9 +40,7 @@ std::string printable(std::string_view text) {
       safe += static_cast<char>(code);
       continue;
     }
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    safe += std::string(continues || code == 0x7f ? "\\u00" : "\\x") + kDigits[code / 16] +
-            kDigits[code % 16];
+    safe += fmt::format("{}{:02x}", continues || code == 0x7f ? "\\u00" : "\\x", code);
   }
   return safe;
 }
@@ -97,14 +94,13 @@ void print(std::string_view text) {
 }
 
 void say(std::string_view line) {
-  const std::scoped_lock lock(terminal().mutex);
-  const std::string& status = terminal().status;
-  std::cerr << std::string(status.empty() ? "" : kEraseLine) + printable(line) + "\n" + status;
+  const std::scoped_lock lock(terminal_mutex);
+  std::cerr << std::string(status_line.empty() ? "" : kEraseLine) + printable(line) + "\n" +
+                   status_line;
 }
 
 void note(std::string_view line) { say("note: " + std::string(line)); }
 void warn(std::string_view line) { say("warning: " + std::string(line)); }
-void print_error(std::string_view line) { say("error: " + std::string(line)); }
 
 Progress console_progress() {
   catch_interrupts();
@@ -120,16 +116,11 @@ Progress console_progress() {
   return {advance, message, print};
 }
 
-bool on_terminal() {
-  static const bool kIsTerminal = isatty(STDERR_FILENO) != 0;
-  return kIsTerminal;
-}
-
 void show_status(std::string_view line) {
   if (!on_terminal()) return;
-  const std::scoped_lock lock(terminal().mutex);
-  terminal().status = cut_to_terminal(line);
-  std::cerr << std::string(kEraseLine) + terminal().status;
+  const std::scoped_lock lock(terminal_mutex);
+  status_line = cut_to_terminal(line);
+  std::cerr << std::string(kEraseLine) + status_line;
 }
 
 }  // namespace rldecon::app

@@ -17,13 +17,9 @@ inline void print_json(const Json& value) { print(json_text(value) + "\n"); }
 void say(std::string_view line);
 void note(std::string_view line);
 void warn(std::string_view line);
-void print_error(std::string_view line);
 
 /// Shows a run's messages and results here, and lets Ctrl-C cancel it.
 Progress console_progress();
-
-/// Whether stderr is a terminal.
-bool on_terminal();
 
 /// On a terminal, keeps `line` below the messages until it is replaced. Empty removes it.
 void show_status(std::string_view line);

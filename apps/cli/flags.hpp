@@ -69,11 +69,8 @@ class Flags {
   /// The help lists the words, and names the current value of `target` as the default.
   template <NamedChoice Choice>
   Flag& choice(std::string names, const std::string& help, Choice& target) {
-    std::string words;
-    for (const auto& named : names_of(target)) {
-      words += (words.empty() ? "" : "|") + std::string(named.first);
-    }
-    return value(std::move(names), words, help + " (default " + to_string(target) + ")",
+    return value(std::move(names), choice_words<Choice>(),
+                 help + " (default " + to_string(target) + ")",
                  [&target](const std::string& given) { target = parse_choice<Choice>(given); });
   }
 

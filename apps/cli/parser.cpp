@@ -4,6 +4,7 @@
 
 #include "apps/cli/config_file.hpp"
 #include "apps/cli/console.hpp"
+#include "src/base/stack_checks.hpp"
 
 namespace rldecon::app {
 namespace {
@@ -13,11 +14,7 @@ std::string long_name(const Flag& flag) { return split(flag.names, ',').back(); 
 
 void add_flag(CLI::App& parser, const Flag& flag) {
   const auto take = [&flag](const std::string& given) {
-    try {
-      flag.take(given);
-    } catch (const InputError& error) {
-      throw InputError(long_name(flag) + ": " + error.what());
-    }
+    with_context(long_name(flag), [&] { flag.take(given); });
   };
   if (flag.kind == Flag::Kind::toggle) {
     parser
@@ -47,7 +44,7 @@ class TomlOptions : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     // Room for the names of many thousands of frames.
     constexpr std::streamsize kMostBytes = 1 << 24;
-    try {
+    return with_context(file_flag_->results().back(), [&] {
       std::string bytes;
       for (char byte = 0; input.get(byte); bytes += byte) {
         if (std::ssize(bytes) == kMostBytes) throw InputError("it is too large to hold options");
@@ -55,9 +52,7 @@ class TomlOptions : public CLI::ConfigTOML {
       std::vector<CLI::ConfigItem> found;
       for (const ConfigEntry& entry : read_config(bytes, table_)) found.push_back(item_of(entry));
       return found;
-    } catch (const InputError& error) {
-      throw InputError(file_flag_->results().back() + ": " + error.what());
-    }
+    });
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "rldecon/error.hpp"
 #include "rldecon/stack.hpp"
 
 // Each check throws InputError, or returns if all is well.
@@ -21,5 +22,12 @@ void check_finite(StackView stack, const std::string& what, Index first_plane = 
 
 /// "psf.tif: the PSF", or "the PSF" for one without a name.
 std::string named(const std::string& name, const std::string& what);
+
+/// Calls `work`, and puts "CONTEXT: " before the message of any InputError.
+auto with_context(const std::string& context, const auto& work) try {
+  return work();
+} catch (const InputError& error) {
+  throw InputError(context + ": " + error.what());
+}
 
 }  // namespace rldecon

@@ -13,12 +13,7 @@ Point point_from(rldecon_point point) { return {point.z, point.y, point.x}; }
 
 template <NamedChoice Choice>
 void take_choice(const char* word, const std::string& name, Choice& choice) {
-  if (word == nullptr) return;
-  try {
-    choice = parse_choice<Choice>(word);
-  } catch (const InputError& error) {
-    throw InputError(name + ": " + error.what());
-  }
+  if (word != nullptr) choice = with_context(name, [&] { return parse_choice<Choice>(word); });
 }
 
 void allow_one(std::initializer_list<bool> set, const std::string& names) {

@@ -2,6 +2,7 @@
 #include <deque>
 #include <filesystem>
 
+#include "src/base/stack_checks.hpp"
 #include "src/c_api/arguments.hpp"
 #include "src/c_api/status.hpp"
 #include "src/c_job/lent_array.hpp"
@@ -47,14 +48,11 @@ template <class Give>
 void give_option(rldecon_job* handle, const char* name, const Give& give) {
   job::Job changed = required(handle, "the job").job;
   const Option& option = job::option_named(&required(name, "the option's name"));
-  try {
-    if (option.type != Option::Type::inputs && changed.given.contains(option.name)) {
-      throw InputError("it is given twice");
-    }
+  with_context(option.flag(), [&] {
+    require(option.type == Option::Type::inputs || !changed.given.contains(option.name),
+            "it is given twice");
     give(option, changed);
-  } catch (const InputError& error) {
-    throw InputError(option.flag() + ": " + error.what());
-  }
+  });
   handle->job = std::move(changed);
 }
 
@@ -152,10 +150,7 @@ rldecon_status rldecon_job_lend(rldecon_job* job, const char* option, const rlde
       const std::string name =
           c_api::unused_name(own != nullptr && *own != '\0' ? own : row.name, changed);
       changed.arrays[name] = c_api::open_lent_array(*array, name);
-      if (!row.takes_image) return row.set(changed, name);
-      // Option::set would take an image called "10" for a level.
-      changed.side_images[row.name] = name;
-      changed.given.insert(row.name);
+      row.set_image(changed, name);
     });
   });
 }

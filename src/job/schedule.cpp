@@ -15,81 +15,66 @@ namespace {
 // again for other builds of the libraries.
 constexpr std::size_t kProgramBytes = 40'000'000;
 
-/// Works out what a schedule takes.
-class MemoryModel {
- public:
-  MemoryModel(const PlanSpec& spec, const Resources& resources, const Sinks& sinks)
-      : spec_(&spec), resources_(&resources), sinks_(&sinks) {}
+/// What making a plan takes on the host, beyond the finished plan.
+Index planning_samples(const PlanSpec& spec, const Device& device, Shape region,
+                       const PlanOutline& plan) {
+  const Psf& psf = spec.psfs.front();
+  const Box part = spec.kernel_part(psf, region, plan.boundary);
+  Index samples = std::max<Index>(plan.views, 1) * plan.grid.size() + part.shape.size() +
+                  uncut_shape(psf.shape, part, psf.options).size();
+  // A spectrum is read whole, and on another grid is also transformed back.
+  if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
+  if (spec.cache) samples += 3 * plan.grid.size();
+  // The kernels are loaded before the plan takes the room for its frame and its estimate.
+  if (device.kind == DeviceKind::cpu) {
+    samples = std::max<Index>(0, samples - region.size() - plan.volume.size());
+  }
+  // Each of these is held as read, and once more spread over the frame.
+  for (const auto& [name, image] : spec.images) {
+    if (image.goes_with_frames()) samples += image.shape_within(region).size() + region.size();
+  }
+  return samples;
+}
 
-  /// For regions of the frame of shape `region`: the whole of it, or a tile.
-  [[nodiscard]] Memory of(const Schedule& schedule, Shape region) const {
-    const Device& device = resources_->devices.front();
-    const PlanOutline plan = spec_on(device, *spec_, schedule).outline(region);
-    const auto channels = static_cast<std::size_t>(spec_->channels());
-    const std::size_t frames = schedule.frames_in_flight() * (schedule.overlapped ? channels : 1);
-    const std::size_t results = schedule.results_in_flight() * (schedule.overlapped ? channels : 1);
+/// What a schedule takes, for regions of shape `region`: the whole frame, or a tile.
+Memory memory_of(const PlanSpec& spec, const Schedule& schedule, Shape region,
+                 const Resources& resources, const Sinks& sinks) {
+  const Device& device = resources.devices.front();
+  const PlanOutline plan = spec_on(device, spec, schedule).outline(region);
+  const auto channels = static_cast<std::size_t>(spec.channels());
+  const std::size_t frames = schedule.frames_in_flight() * (schedule.overlapped ? channels : 1);
+  const std::size_t results = schedule.results_in_flight() * (schedule.overlapped ? channels : 1);
 
-    // Reading goes through a plane of floats, and a plane of stored numbers or the reader's
-    // buffers.
-    const std::size_t plane = float_bytes(schedule.frame.plane_size());
-    std::size_t buffers =
-        plane + std::max(plane, resources_->reader_bytes) + frames * float_bytes(region.size());
-    std::size_t plans = plan.bytes;
-    for (const std::unique_ptr<Sink>& sink : *sinks_) {
-      const SinkBytes bytes =
-          sink->bytes(schedule.outline.volume, plan.volume, schedule.overlapped);
-      plans += bytes.device;
-      buffers += bytes.host + results * bytes.result;
-    }
-    if (schedule.keeps_plans) plans *= channels;
-    buffers += float_bytes(planning_samples(region, plan));
-    for (const Psf& psf : spec_->psfs) {
-      if (plan.views > 0 && *psf.sparse && (*psf.sparse)->kernels)
-        buffers += (*psf.sparse)->kernels->bytes();
-    }
-    if (std::holds_alternative<Automatic>(spec_->options.background)) {
-      // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.
-      buffers += float_bytes(3 * schedule.frame.size() / 256);
-    }
-
-    const std::size_t host = kProgramBytes + buffers * resources_->devices.size();
-    return device.kind == DeviceKind::cuda ? Memory{host, plans} : Memory{host + plans, 0};
+  // Reading goes through a plane of floats, and a plane of stored numbers or the reader's buffers.
+  const std::size_t plane = float_bytes(schedule.frame.plane_size());
+  std::size_t buffers =
+      plane + std::max(plane, resources.reader_bytes) + frames * float_bytes(region.size());
+  std::size_t plans = plan.bytes;
+  for (const std::unique_ptr<Sink>& sink : sinks) {
+    const SinkBytes bytes = sink->bytes(schedule.outline.volume, plan.volume, schedule.overlapped);
+    plans += bytes.device;
+    buffers += bytes.host + results * bytes.result;
+  }
+  if (schedule.keeps_plans) plans *= channels;
+  buffers += float_bytes(planning_samples(spec, device, region, plan));
+  for (const Psf& psf : spec.psfs) {
+    if (plan.views > 0 && *psf.sparse && (*psf.sparse)->kernels)
+      buffers += (*psf.sparse)->kernels->bytes();
+  }
+  if (std::holds_alternative<Automatic>(spec.options.background)) {
+    // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.
+    buffers += float_bytes(3 * schedule.frame.size() / 256);
   }
 
-  /// By how much `memory` is over the limit, or 0.
-  [[nodiscard]] std::size_t excess(const Memory& memory) const {
-    const auto over = [](std::size_t used, std::size_t limit) {
-      return used - std::min(used, limit);
-    };
-    return std::max(over(memory.host, resources_->limit.host),
-                    over(memory.gpu, resources_->limit.gpu));
-  }
+  const std::size_t host = kProgramBytes + buffers * resources.devices.size();
+  return device.kind == DeviceKind::cuda ? Memory{host, plans} : Memory{host + plans, 0};
+}
 
- private:
-  /// What making a plan takes on the host, beyond the finished plan.
-  [[nodiscard]] Index planning_samples(Shape region, const PlanOutline& plan) const {
-    const Psf& psf = spec_->psfs.front();
-    const Box part = spec_->kernel_part(psf, region, plan.boundary);
-    Index samples = std::max<Index>(plan.views, 1) * plan.grid.size() + part.shape.size() +
-                    uncut_shape(psf.shape, part, psf.options).size();
-    // A spectrum is read whole, and on another grid is also transformed back.
-    if (psf.spectrum) samples += 3 * psf.spectrum->grid.size();
-    if (spec_->cache) samples += 3 * plan.grid.size();
-    // The kernels are loaded before the plan takes the room for its frame and its estimate.
-    if (resources_->devices.front().kind == DeviceKind::cpu) {
-      samples = std::max<Index>(0, samples - region.size() - plan.volume.size());
-    }
-    // Each of these is held as read, and once more spread over the frame.
-    for (const auto& [name, image] : spec_->images) {
-      if (image.goes_with_frames()) samples += image.shape_within(region).size() + region.size();
-    }
-    return samples;
-  }
-
-  const PlanSpec* spec_;
-  const Resources* resources_;
-  const Sinks* sinks_;
-};
+/// By how much `memory` is over the limit, or 0.
+std::size_t excess(const Memory& memory, const Memory& limit) {
+  const auto over = [](std::size_t used, std::size_t most) { return used - std::min(used, most); };
+  return std::max(over(memory.host, limit.host), over(memory.gpu, limit.gpu));
+}
 
 /// What keeps `spec` from being done in tiles, or nothing.
 std::string obstacle_to_tiles(const PlanSpec& spec) {
@@ -122,30 +107,34 @@ Point default_margin(const PlanSpec& spec, Shape frame) {
 }
 
 Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& resources,
-                  const MemoryModel& model) {
+                  const Sinks& sinks) {
+  const Memory& limit = resources.limit;
   if (spec.model() != Model::volume) {
-    throw_does_not_fit(schedule.memory, resources.limit,
+    throw_does_not_fit(schedule.memory, limit,
                        "Use fewer depths (--planes), a --support, or more memory.");
   }
   if (const std::string obstacle = obstacle_to_tiles(spec); !obstacle.empty()) {
-    throw_does_not_fit(schedule.memory, resources.limit,
+    throw_does_not_fit(schedule.memory, limit,
                        "Tiles would need less, but cannot be used with " + obstacle + ".");
   }
   const Box wanted{schedule.outline.corner, schedule.outline.volume};
   schedule.keeps_plans = false;
   schedule.tiles = {{{{}, schedule.frame}, wanted}};
   const Point margin = resources.tile_margin.value_or(default_margin(spec, schedule.frame));
-  const auto fits = [&](Shape region) { return model.excess(model.of(schedule, region)) == 0; };
+  const auto memory = [&](Shape region) {
+    return memory_of(spec, schedule, region, resources, sinks);
+  };
+  const auto fits = [&](Shape region) { return excess(memory(region), limit) == 0; };
   const Tiling tiling = schedule.outline.boundary == Boundary::wrap
                             ? plan_wrapped_tiles(wanted, margin, fits)
                             : plan_tiles(schedule.frame, wanted, margin, fits);
-  const Memory untiled = std::exchange(schedule.memory, model.of(schedule, tiling.region));
-  if (tiling.tiles.empty() && model.excess(schedule.memory) >= model.excess(untiled)) {
-    throw_does_not_fit(untiled, resources.limit,
+  const Memory untiled = std::exchange(schedule.memory, memory(tiling.region));
+  if (tiling.tiles.empty() && excess(schedule.memory, limit) >= excess(untiled, limit)) {
+    throw_does_not_fit(untiled, limit,
                        "Tiles would need no less: crop the PSF, or allow more memory.");
   }
   if (tiling.tiles.empty()) {
-    throw_does_not_fit(schedule.memory, resources.limit,
+    throw_does_not_fit(schedule.memory, limit,
                        "That is for the smallest tiles: crop the PSF, lower --tile-margin, or "
                        "allow more memory.");
   }
@@ -157,7 +146,6 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
 
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
                          const Resources& resources, const Sinks& sinks) {
-  const MemoryModel model(spec, resources, sinks);
   Schedule schedule{.frame = frame, .batch = spec.options.batch};
   const auto outline = [&] {
     return spec_on(resources.devices.front(), spec, schedule).outline(frame);
@@ -166,8 +154,8 @@ Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
     schedule.batch = static_cast<int>(batch);
     schedule.overlapped = overlapped;
     schedule.keeps_plans = keeps_plans;
-    schedule.memory = model.of(schedule, frame);
-    return model.excess(schedule.memory) == 0;
+    schedule.memory = memory_of(spec, schedule, frame, resources, sinks);
+    return excess(schedule.memory, resources.limit) == 0;
   };
   schedule.outline = outline();
   const Index most = spec.warm_start ? 1 : std::min<Index>(schedule.outline.batch, frames);
@@ -189,7 +177,7 @@ Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
     if (fits(1, false, spec.warm_start)) return schedule;
     if (on_views.memory.host < schedule.memory.host) schedule = on_views;
   }
-  return in_tiles(spec, schedule, resources, model);
+  return in_tiles(spec, schedule, resources, sinks);
 }
 
 PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule) {

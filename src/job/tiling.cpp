@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 
+#include "src/base/box.hpp"
+
 namespace rldecon::job {
 namespace {
 
@@ -49,16 +51,13 @@ std::vector<AxisCut> ways_to_cut(Index length, Interval wanted, Index margin) {
 
 std::vector<Tile> tiles_of(const AxisCut& z, const AxisCut& y, const AxisCut& x) {
   std::vector<Tile> tiles;
-  for (Index k = 0; k < z.count; ++k) {
-    for (Index j = 0; j < y.count; ++j) {
-      for (Index i = 0; i < x.count; ++i) {
-        const Box core{{z.border(k), y.border(j), x.border(i)},
-                       {z.core_length(k), y.core_length(j), x.core_length(i)}};
-        if (core.shape.size() == 0) continue;
-        tiles.push_back({{{z.start(k), y.start(j), x.start(i)}, {z.side, y.side, x.side}}, core});
-      }
-    }
-  }
+  for_each_point({{}, {z.count, y.count, x.count}}, [&](Point at) {
+    const auto [k, j, i] = at;
+    const Box core{{z.border(k), y.border(j), x.border(i)},
+                   {z.core_length(k), y.core_length(j), x.core_length(i)}};
+    if (core.shape.size() == 0) return;
+    tiles.push_back({{{z.start(k), y.start(j), x.start(i)}, {z.side, y.side, x.side}}, core});
+  });
   return tiles;
 }
 
@@ -100,10 +99,8 @@ Tiling plan_wrapped_tiles(const Box& wanted, Point margin, const std::function<b
                     shape.width + 2 * margin.x};
   Tiling tiling = plan_tiles(reach, {margin, shape}, margin, fits);
   for (Tile& tile : tiling.tiles) {
-    for (Point* point : {&tile.region.corner, &tile.core.corner}) {
-      *point = {point->z + corner.z - margin.z, point->y + corner.y - margin.y,
-                point->x + corner.x - margin.x};
-    }
+    tile.region.corner = tile.region.corner + corner - margin;
+    tile.core.corner = tile.core.corner + corner - margin;
   }
   return tiling;
 }

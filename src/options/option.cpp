@@ -40,11 +40,14 @@ bool Option::names_image(const std::string& text) const {
 void Option::set(Job& job, const std::string& text) const {
   // An empty value is usually an unset shell variable.
   if (text.empty() && type != Type::toggle) throw InputError("the value is empty");
-  if (names_image(text)) {
-    job.side_images[name] = text;
-  } else {
-    parse(job, text);
-  }
+  if (names_image(text)) return set_image(job, text);
+  parse(job, text);
+  job.given.insert(name);
+}
+
+void Option::set_image(Job& job, const std::string& input) const {
+  if (!takes_image) return set(job, input);
+  job.side_images[name] = input;
   job.given.insert(name);
 }
 

@@ -55,6 +55,8 @@ struct Option {
   [[nodiscard]] bool names_image(const std::string& text) const;
   /// Throws InputError, without the flag's name.
   void set(Job& job, const std::string& text) const;
+  /// Unlike `set`, this never takes an image called "10" for a level.
+  void set_image(Job& job, const std::string& input) const;
 };
 
 constexpr ChoiceNames<Option::Type, 10> names_of(Option::Type /*tag*/) {

@@ -136,12 +136,9 @@ template <class Member>
 Option choice(Text name, Text help, Member member) {
   const Job defaults;
   using Choice = std::remove_cvref_t<decltype(member(defaults))>;
-  std::string words;
-  for (const auto& [word, value] : names_of(Choice{})) {
-    words += (words.empty() ? "" : "|") + std::string(word);
-  }
-  return parameter(name, Type::word, words, help + " (default " + to_string(member(defaults)) + ")",
-                   member, parse_choice<Choice>);
+  return parameter(name, Type::word, choice_words<Choice>(),
+                   help + " (default " + to_string(member(defaults)) + ")", member,
+                   parse_choice<Choice>);
 }
 
 }  // namespace rldecon::job::rows

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "rldecon/error.hpp"
+#include "rldecon/names.hpp"
 #include "rldecon/options.hpp"
 
 // Readers of the values that options take. Each parse_ function throws InputError.
@@ -39,6 +40,14 @@ Number parse_number(std::string_view text, Number least = std::numeric_limits<Nu
     wanted += fmt::format(" of {} or more", least);
   }
   throw InputError(fmt::format("'{}' is not {}", text, wanted));
+}
+
+/// As the help lists them: "auto|wrap|pad".
+template <NamedChoice Choice>
+std::string choice_words() {
+  std::string words;
+  for (const auto& [word, value] : names_of(Choice{})) words += "|" + std::string(word);
+  return words.substr(1);
 }
 
 /// The pieces between separators, without the spaces around them.

@@ -32,6 +32,12 @@ class WithoutGil {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
+template <class Work>
+auto without_gil(const Work& work) {
+  const WithoutGil released;
+  return work();
+}
+
 class WithGil {
  public:
   WithGil() = default;

@@ -4,13 +4,14 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
 #include <chrono>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "rldecon/rldecon.hpp"
@@ -18,29 +19,43 @@
 #include "src/job/planner/plan_spec.hpp"
 #include "src/python/gil.hpp"
 
+/// In place of nanobind's own, since file names need not be UTF-8. They come in as bytes, and
+/// messages that hold them go out decoded as os.fsdecode would.
+template <>
+struct nanobind::detail::type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    const object encoded =
+        isinstance<bytes>(source) ? borrow(source) : steal(PyUnicode_AsUTF8String(source.ptr()));
+    if (!encoded.is_valid()) {
+      PyErr_Clear();
+      return false;
+    }
+    value.assign(PyBytes_AsString(encoded.ptr()), PyBytes_Size(encoded.ptr()));
+    return true;
+  }
+
+  static handle from_cpp(const std::string& text, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text));
+  }
+};
+
 // What _core and _files pass to each other. Python holds all of it, and _core binds it.
 namespace rldecon::python {
 
 namespace nb = nanobind;
+using nb::literals::operator""_a;
+
+/// For a function that touches nothing of Python's. Its arguments and result are converted outside.
+constexpr nb::call_guard<WithoutGil> kWithoutGil;
 
 using Triple = std::array<Index, 3>;
 
 inline Shape shape_from(const Triple& sides) { return {sides[0], sides[1], sides[2]}; }
-inline nb::object tuple_of(Shape s) { return nb::make_tuple(s.depth, s.height, s.width); }
-inline nb::object tuple_of(Point p) { return nb::make_tuple(p.z, p.y, p.x); }
-
-/// Messages hold file names, which need not be UTF-8.
-inline nb::object text_of(const std::string& bytes) {
-  PyObject* text = PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes));
-  if (text == nullptr) throw nb::python_error();
-  return nb::steal(text);
-}
-
-inline nb::list texts_of(const std::vector<std::string>& lines) {
-  nb::list texts;
-  for (const std::string& line : lines) texts.append(text_of(line));
-  return texts;
-}
+inline auto tuple_of(Shape s) { return std::tuple(s.depth, s.height, s.width); }
+inline auto tuple_of(Point p) { return std::tuple(p.z, p.y, p.x); }
 
 /// Any array that DLPack can describe, borrowed.
 struct Tensor {
@@ -78,9 +93,6 @@ struct Tensor {
     return static_cast<float*>(const_cast<void*>(array.data()));
   }
 };
-
-/// Names and texts come as bytes, so that every file name can be given.
-inline std::string bytes_of(const nb::bytes& text) { return {text.c_str(), text.size()}; }
 
 /// A job, with the warnings that its options have received.
 struct Settings {

@@ -169,34 +169,34 @@ bool has_single_directory(const OutputLayout& layout) {
          outgrows_classic(layout, layout.data_bytes()) && layout.plane_bytes() <= UINT32_MAX;
 }
 
-/// Writes a directory for every plane, from `offset` on.
+/// Writes a directory for each of the first `count` planes, from `offset` to no further than
+/// `limit`.
 void write_directories(const OutputLayout& layout, const FilledFile& filled, Dialect dialect,
-                       std::uint64_t offset) {
+                       Index count, std::uint64_t offset, std::uint64_t limit) {
   const Dimensions& dimensions = layout.dimensions;
   const Index planes_in_frame = dimensions.channels * dimensions.volume.depth;
-  for (Index frame = 0; frame < dimensions.frames; ++frame) {
+  const Index in_plane = layout.strips_in_plane();
+  for (Index first = 0; first < count; first += planes_in_frame) {
     std::vector<std::vector<ByteRange>> planes(planes_in_frame);
     for (Index channel = 0; channel < dimensions.channels; ++channel) {
-      const std::vector<ByteRange> strips = filled.strips({frame, channel});
+      const std::vector<ByteRange> strips = filled.strips({first / planes_in_frame, channel});
       for (Index z = 0; z < dimensions.volume.depth; ++z) {
-        const auto first = strips.begin() + z * layout.strips_in_plane();
-        planes[layout.plane_position({0, channel}, z)].assign(first,
-                                                              first + layout.strips_in_plane());
+        const auto own = strips.begin() + z * in_plane;
+        planes[layout.plane_position({0, channel}, z)].assign(own, own + in_plane);
       }
     }
     std::string bytes;
-    for (Index i = 0; i < planes_in_frame; ++i) {
+    for (Index plane = first; plane < std::min(first + planes_in_frame, count); ++plane) {
       DirectoryBuilder directory =
-          describe_plane(layout, filled.provenance.voxel_size, dialect, planes[i]);
-      if (frame == 0 && i == 0) describe_file(directory, layout, filled);
-      bytes += directory.encode(offset + bytes.size(),
-                                frame + 1 == dimensions.frames && i + 1 == planes_in_frame);
+          describe_plane(layout, filled.provenance.voxel_size, dialect, planes[plane - first]);
+      if (plane == 0) describe_file(directory, layout, filled);
+      bytes += directory.encode(offset + bytes.size(), plane + 1 == count);
     }
+    if (offset + bytes.size() > limit)
+      throw StorageError(filled.file.name() + ": its metadata are too long for a TIFF");
     filled.file.write(offset, bytes);
     offset += bytes.size();
   }
-  if (!dialect.big && offset > UINT32_MAX)
-    throw StorageError(filled.file.name() + ": its metadata are too long for a TIFF");
 }
 
 }  // namespace
@@ -209,18 +209,8 @@ void finish_tiff(const OutputLayout& layout, const FilledFile& filled) {
   const bool single = has_single_directory(layout);
   const Dialect dialect{.big = !single && outgrows_classic(layout, filled.end - filled.head.bytes)};
   const std::uint64_t first = single ? dialect.header() : filled.end + filled.end % 2;
-  if (single) {
-    const ByteRange plane{filled.head.bytes, layout.plane_bytes()};
-    DirectoryBuilder directory =
-        describe_plane(layout, filled.provenance.voxel_size, dialect, {&plane, 1});
-    describe_file(directory, layout, filled);
-    const std::string bytes = directory.encode(first, true);
-    if (first + bytes.size() > filled.head.bytes)
-      throw StorageError(filled.file.name() + ": its metadata are too long for a TIFF");
-    filled.file.write(first, bytes);
-  } else {
-    write_directories(layout, filled, dialect, first);
-  }
+  const std::uint64_t limit = single ? filled.head.bytes : dialect.big ? UINT64_MAX : UINT32_MAX;
+  write_directories(layout, filled, dialect, single ? 1 : layout.plane_count(), first, limit);
 
   std::string header = "II";
   append_integer(header, dialect.version(), 2);

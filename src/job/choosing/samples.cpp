@@ -83,16 +83,6 @@ Stack FrameSample::read(const Box& box) const {
   return pixels;
 }
 
-void FrameSample::read_plane(const Stack& held, Index z, MutableStackView plane) const {
-  monitor_->poll();
-  if (shape_.depth == 1) {
-    std::ranges::copy(held.view().samples(), plane.data);
-    return;
-  }
-  reader_->read(typical_, channel_, {z, 0, 0}, plane);
-  survey::mask_filled_margins(plane);
-}
-
 void FrameSample::mask(MutableStackView pixels, Point corner) const {
   const Options& options = inputs_->spec.options;
   const Shape& shape = pixels.shape;
@@ -122,27 +112,21 @@ void FrameSample::correct(MutableStackView pixels, Point corner) const {
   subtract("offset", pixels, corner);
 }
 
-PlaneSource FrameSample::corrected(const Stack& held) const {
-  return {shape_, [this, &held](Index z, std::span<float> samples) {
-            const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
-            read_plane(held, z, plane);
-            correct(plane, {z, 0, 0});
-          }};
-}
-
-PlaneSource FrameSample::mean_above_background() const {
-  return {shape_, [this](Index z, std::span<float> samples) {
-            mean().read(z, samples);
-            subtract("background", {samples.data(), {1, shape_.height, shape_.width}}, {z, 0, 0});
-          }};
-}
-
-PlaneSource FrameSample::highest() const {
-  return {shape_, [this](Index z, std::span<float> samples) {
-            const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
-            read_plane(highest_, z, plane);
-            mask(plane, {z, 0, 0});
-          }};
+PlaneSource FrameSample::source(const Stack& held,
+                                const std::vector<std::string>& subtracted) const {
+  const auto read_plane = [this, &held, subtracted](Index z, std::span<float> samples) {
+    monitor_->poll();
+    const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
+    if (shape_.depth == 1) {
+      std::ranges::copy(held.view().samples(), plane.data);
+    } else {
+      reader_->read(typical_, channel_, {z, 0, 0}, plane);
+      survey::mask_filled_margins(plane);
+    }
+    mask(plane, {z, 0, 0});
+    for (const std::string& option : subtracted) subtract(option, plane, {z, 0, 0});
+  };
+  return {shape_, read_plane};
 }
 
 PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {

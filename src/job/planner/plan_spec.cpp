@@ -17,45 +17,38 @@
 namespace rldecon::job {
 namespace {
 
-/// A channel's options, together with the images that they view.
-class LoadedOptions {
- public:
-  /// Without `with_samples`, a plane of ones stands in for the mask and the background. That does
-  /// for an outline, and they may be as large as a stack that does not fit in memory.
-  LoadedOptions(const PlanSpec& spec, Index channel, const Box& region, bool with_samples)
-      : options_(spec.options) {
-    const auto ones = [&]() -> StackView {
-      Stack& plane = images_.emplace_back(Shape{1, region.shape.height, region.shape.width});
-      std::ranges::fill(plane.mutable_view().samples(), 1.0F);
-      return plane;
-    };
-    options_.psf = spec.psfs[static_cast<std::size_t>(channel)].options;
-    if (options_.crop && !spec.crops_depth) options_.crop->shape.depth = region.shape.depth;
-    for (const auto& [name, image] : spec.images) {
-      const auto attach = option_named(name).attach;
-      if (attach == nullptr || (name == "support" && spec.tiled_stack)) continue;
-      // The support decides the outline.
-      const bool read = with_samples || name == "support";
-      attach(options_, read ? images_.emplace_back(image.read(channel, region)).view() : ones());
-    }
-    if (spec.tiled_stack) {
-      options_.camera.hot_pixels = hot_pixels_in(options_.camera, region, *spec.tiled_stack);
-      // For the memory estimate, every tile is assumed to have masked pixels.
-      if (!with_samples && has_mask(spec.options) && !options_.mask) options_.mask = ones();
-    }
-    if (spec.tiled_stack && spec.has_support()) {
-      // The tile that takes most memory lies wholly within the support.
-      options_.support =
-          with_samples ? images_.emplace_back(spec.tile_support(channel, region)).view() : ones();
-    }
+/// A channel's options, which view images that are put in `images`.
+/// Without `with_samples`, a plane of ones stands in for the mask and the background. That does
+/// for an outline, and they may be as large as a stack that does not fit in memory.
+Options load_options(const PlanSpec& spec, Index channel, const Box& region, bool with_samples,
+                     std::deque<Stack>& images) {
+  Options options = spec.options;
+  const auto ones = [&]() -> StackView {
+    Stack& plane = images.emplace_back(Shape{1, region.shape.height, region.shape.width});
+    std::ranges::fill(plane.mutable_view().samples(), 1.0F);
+    return plane;
+  };
+  options.psf = spec.psfs[static_cast<std::size_t>(channel)].options;
+  if (options.crop && !spec.crops_depth) options.crop->shape.depth = region.shape.depth;
+  for (const auto& [name, image] : spec.images) {
+    const auto attach = option_named(name).attach;
+    if (attach == nullptr || (name == "support" && spec.tiled_stack)) continue;
+    // The support decides the outline.
+    const bool read = with_samples || name == "support";
+    attach(options, read ? images.emplace_back(image.read(channel, region)).view() : ones());
   }
-
-  [[nodiscard]] const Options& options() const { return options_; }
-
- private:
-  Options options_;
-  std::deque<Stack> images_;
-};
+  if (spec.tiled_stack) {
+    options.camera.hot_pixels = hot_pixels_in(options.camera, region, *spec.tiled_stack);
+    // For the memory estimate, every tile is assumed to have masked pixels.
+    if (!with_samples && has_mask(spec.options) && !options.mask) options.mask = ones();
+  }
+  if (spec.tiled_stack && spec.has_support()) {
+    // The tile that takes most memory lies wholly within the support.
+    options.support =
+        with_samples ? images.emplace_back(spec.tile_support(channel, region)).view() : ones();
+  }
+  return options;
+}
 
 }  // namespace
 
@@ -123,17 +116,15 @@ Shape SideImage::shape_within(Shape region) const {
 }
 
 Stack SideImage::read(Index channel, const Box& region) const {
-  Stack part(shape_within(region.shape));
-  if (!means_) {
-    read_periodic(shape_, std::bind_front(read_, channel % channels_), region.corner,
-                  part.mutable_view());
-    return part;
+  if (means_) {
+    const StackView mean = (*means_)[channel % channels_];
+    return stack_of({region.corner, shape_within(region.shape)}, [&](Point at) {
+      return mean(0, wrapped(at.y, mean.shape.height), wrapped(at.x, mean.shape.width));
+    });
   }
-  const StackView mean = (*means_)[channel % channels_];
-  for_each_point({{}, part.shape()}, [&](Point at) {
-    part.mutable_view()(0, at.y, at.x) = mean(0, wrapped(region.corner.y + at.y, mean.shape.height),
-                                              wrapped(region.corner.x + at.x, mean.shape.width));
-  });
+  Stack part(shape_within(region.shape));
+  read_periodic(shape_, std::bind_front(read_, channel % channels_), region.corner,
+                part.mutable_view());
   return part;
 }
 
@@ -185,13 +176,9 @@ void PlanSpec::take_options(const Job& job) {
 Stack PlanSpec::tile_support(Index channel, const Box& region) const {
   if (const SideImage* support = image("support")) return support->read(channel, region);
   const Shape stack = tiled_stack.value_or(region.shape);
-  Stack disc({1, region.shape.height, region.shape.width});
-  for_each_point({{}, disc.shape()}, [&](Point at) {
-    const Point in_stack{0, wrapped(region.corner.y + at.y, stack.height),
-                         wrapped(region.corner.x + at.x, stack.width)};
-    disc.mutable_view()(0, at.y, at.x) = in_support(options, in_stack) ? 1 : 0;
+  return stack_of({region.corner, {1, region.shape.height, region.shape.width}}, [&](Point at) {
+    return in_support(options, {0, wrapped(at.y, stack.height), wrapped(at.x, stack.width)});
   });
-  return disc;
 }
 
 void PlanSpec::check_planes(StackView planes, Index channel, Index first,
@@ -218,11 +205,12 @@ PlanOutline PlanSpec::outline(Shape frame) const {
   PlanOutline largest;
   for (Index channel = 0; channel < channels(); ++channel) {
     const Psf& psf = psfs[static_cast<std::size_t>(channel)];
-    const LoadedOptions loaded(*this, channel, {{}, frame}, false);
-    check_options(psf.shape, frame, loaded.options());
+    std::deque<Stack> viewed;
+    const Options loaded = load_options(*this, channel, {{}, frame}, false, viewed);
+    check_options(psf.shape, frame, loaded);
     const KernelSurvey kernels =
-        survey_kernels(psf, kernel_part(psf, frame, options.boundary), frame, loaded.options());
-    const PlanOutline own = PlanInternals::outline(kernels, frame, loaded.options());
+        survey_kernels(psf, kernel_part(psf, frame, options.boundary), frame, loaded);
+    const PlanOutline own = PlanInternals::outline(kernels, frame, loaded);
     if (channel > 0 && Box{own.corner, own.volume} != Box{largest.corner, largest.volume}) {
       throw InputError(psf.name + " gives a volume of " + to_string(own.volume) +
                        ", but the first channel's is " + to_string(largest.volume) +
@@ -238,10 +226,11 @@ PlanOutline PlanSpec::outline(Shape frame) const {
 }
 
 Plan PlanSpec::make_plan(Index channel, const Box& region) const {
-  const LoadedOptions loaded(*this, channel, region, true);
+  std::deque<Stack> viewed;
+  const Options loaded = load_options(*this, channel, region, true, viewed);
   const Psf& psf = psfs[static_cast<std::size_t>(channel)];
-  return plan_with(psf, kernel_part(psf, region.shape, options.boundary), region.shape,
-                   loaded.options(), cache);
+  return plan_with(psf, kernel_part(psf, region.shape, options.boundary), region.shape, loaded,
+                   cache);
 }
 
 }  // namespace rldecon::job

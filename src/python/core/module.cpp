@@ -9,7 +9,7 @@ namespace {
 template <class... Details>
 void raise_as(const char* name, const Error& error, const Details&... details) {
   const nb::object type = nb::module_::import_("rldecon._errors").attr(name);
-  PyErr_SetObject(type.ptr(), type(text_of(error.what()), details...).ptr());
+  PyErr_SetObject(type.ptr(), type(std::string(error.what()), details...).ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -30,14 +30,11 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-nb::list list_gpus() {
-  std::vector<CardInfo> gpus;
-  {
-    const WithoutGil released;
-    gpus = usable_cards();
-  }
-  nb::list listed;
-  for (const CardInfo& gpu : gpus) listed.append(nb::make_tuple(gpu.index, gpu.name, gpu.uuid));
+void claim_gpu(const std::string& device) { choose_device(parse_device(device)); }
+
+auto list_gpus() {
+  std::vector<std::tuple<int, std::string, std::string>> listed;
+  for (const CardInfo& gpu : usable_cards()) listed.emplace_back(gpu.index, gpu.name, gpu.uuid);
   return listed;
 }
 
@@ -48,10 +45,8 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = std::string(version());
-  module.def("usable_cards", list_gpus);
-  module.def(
-      "claim_gpu", [](const std::string& device) { choose_device(parse_device(device)); },
-      nb::arg("device"), nb::call_guard<WithoutGil>());
+  module.def("usable_cards", list_gpus, kWithoutGil);
+  module.def("claim_gpu", claim_gpu, "device"_a, kWithoutGil);
   module.def("dismiss_threads", [] { omp_pause_resource_all(omp_pause_soft); });
   bind_tensors(module);
   bind_settings(module);

@@ -2,6 +2,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/variant.h>
 
+#include "src/base/box.hpp"
 #include "src/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 #include "src/solver/input_checks.hpp"
@@ -60,8 +61,8 @@ RunOptions run_options_from(int iterations, const Init& init, double stop) {
 
 /// Gives the volume's shape, on a machine that only hands out the work and need not have the
 /// device.
-nb::object check_run(const job::Psf& psf, const Triple& frame, const Settings& settings,
-                     const Images& images, int iterations, const Init& init, double stop) {
+auto check_run(const job::Psf& psf, const Triple& frame, const Settings& settings,
+               const Images& images, int iterations, const Init& init, double stop) {
   return tuple_of(with_planner(psf, shape_from(frame), settings, images, [&](job::PlanSpec& spec) {
     check_run_options(run_options_from(iterations, init, stop), spec.psfs.front().options, true);
     spec.options.device = {DeviceKind::cpu};
@@ -71,30 +72,27 @@ nb::object check_run(const job::Psf& psf, const Triple& frame, const Settings& s
   }));
 }
 
-/// For each frame, the fields of its RunResult, or why it failed.
-nb::list run(Plan& plan, const std::vector<Tensor>& frames, int iterations, const Init& init,
-             double stop, nb::handle progress) {
-  std::vector<FrameOutcome> outcomes;
-  {
-    const WithoutGil released;
-    RunOptions options = run_options_from(iterations, init, stop);
-    // Without a function to call, a GPU need not be waited for.
-    (progress.is_none() ? options.poll : options.progress) = [watch = Watcher(progress)](
-                                                                 int done, int total) mutable {
-      return watch(done, total, true);
-    };
-    std::vector<AnyStackView> views;
-    std::ranges::transform(frames, std::back_inserter(views), &Tensor::view);
-    outcomes = plan.run_batch(views, options);
+/// The fields of a frame's RunResult, or why it failed.
+using Outcome = std::variant<std::tuple<int, std::vector<double>, double, Index>, std::string>;
+
+std::vector<Outcome> run(Plan& plan, const std::vector<Tensor>& frames, int iterations,
+                         const Init& init, double stop, nb::handle progress) {
+  const WithoutGil released;
+  RunOptions options = run_options_from(iterations, init, stop);
+  // Without a function to call, a GPU need not be waited for.
+  auto& hook = progress.is_none() ? options.poll : options.progress;
+  hook = [watch = Watcher(progress)](int done, int total) mutable {
+    return watch(done, total, true);
+  };
+  std::vector<AnyStackView> views;
+  std::ranges::transform(frames, std::back_inserter(views), &Tensor::view);
+  std::vector<Outcome> outcomes;
+  for (const auto& [result, error] : plan.run_batch(views, options)) {
+    const std::tuple fields(result.iterations, result.divergence, result.background,
+                            result.saturated_pixels);
+    outcomes.push_back(error.empty() ? Outcome(fields) : Outcome(error));
   }
-  nb::list listed;
-  for (const auto& [result, error] : outcomes) {
-    listed.append(error.empty()
-                      ? nb::object(nb::make_tuple(result.iterations, result.divergence,
-                                                  result.background, result.saturated_pixels))
-                      : text_of(error));
-  }
-  return listed;
+  return outcomes;
 }
 
 void read_volume(Plan& plan, const Tensor& target, Index frame) {
@@ -106,22 +104,14 @@ void read_volume(Plan& plan, const Tensor& target, Index frame) {
   }
 }
 
-/// The stack that `make` returns, made without the GIL.
-template <class Make>
-nb::ndarray<nb::numpy, float> numpy_of(const Make& make) {
-  Stack stack;
-  {
-    const WithoutGil released;
-    stack = make();
-  }
-  const auto side = [](Index length) { return static_cast<std::size_t>(length); };
-  const auto [depth, height, width] = stack.shape();
-  return array_owning<nb::numpy>(std::move(stack), {side(depth), side(height), side(width)});
+nb::ndarray<nb::numpy, float> numpy_of(Stack stack) {
+  const auto sides = axes_of(stack.shape());
+  return array_owning<nb::numpy>(std::move(stack), {sides.begin(), sides.end()});
 }
 
 template <Stack (Plan::*Operator)(StackView)>
-nb::ndarray<nb::numpy, float> applied(Plan& plan, const Tensor& stack) {
-  return numpy_of([&] { return (plan.*Operator)(stack.host_view()); });
+auto applied(Plan& plan, const Tensor& stack) {
+  return numpy_of(without_gil([&] { return (plan.*Operator)(stack.host_view()); }));
 }
 
 nb::object engine_of(const Plan& plan) {
@@ -133,7 +123,6 @@ nb::object engine_of(const Plan& plan) {
 }  // namespace
 
 void bind_plan(nb::module_& module) {
-  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   nb::class_<Plan>(module, "Plan")
       .def("__init__", make_plan, "psf"_a, "frame"_a, "settings"_a, "images"_a,
            nb::keep_alive<1, 4>())
@@ -144,11 +133,11 @@ void bind_plan(nb::module_& module) {
       .def_prop_ro("batch", [](const Plan& plan) { return plan.outline().batch; })
       .def_prop_ro("engine", engine_of)
       .def("run", run, "frames"_a, "iterations"_a, "init"_a, "stop"_a, "progress"_a.none())
-      .def("read_volume", read_volume, "target"_a, "frame"_a, nb::call_guard<WithoutGil>())
+      .def("read_volume", read_volume, "target"_a, "frame"_a, kWithoutGil)
       .def("project", applied<&Plan::project>, "volume"_a)
       .def("back_project", applied<&Plan::back_project>, "frame"_a)
       .def("host_volume", [](Plan& plan) {
-        return numpy_of([&] { return plan.host_stack(plan.volume_shape()); });
+        return numpy_of(without_gil([&] { return plan.host_stack(plan.volume_shape()); }));
       });
   module.def("check_run", check_run, "psf"_a, "frame"_a, "settings"_a, "images"_a, "iterations"_a,
              "init"_a, "stop"_a);

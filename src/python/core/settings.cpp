@@ -1,27 +1,35 @@
 // The option table, and a job's options. rldecon/_options.py turns keywords into their text.
+#include "src/base/stack_checks.hpp"
 #include "src/options/option.hpp"
 #include "src/python/core/bindings.hpp"
 
 namespace rldecon::python {
 namespace {
 
-void set_option(Settings& settings, const job::Option& option, const nb::bytes& text) {
-  try {
-    option.set(settings.job, bytes_of(text));
-  } catch (const InputError& error) {
-    throw InputError(option.flag() + ": " + error.what());
-  }
+void set_option(Settings& settings, const job::Option& option, const std::string& text) {
+  with_context(option.flag(), [&] { option.set(settings.job, text); });
 }
 
-/// Unlike `set`, this never takes a file called "10" for a level.
-void name_image(Settings& settings, const std::string& name, const nb::bytes& input) {
-  settings.job.side_images[name] = bytes_of(input);
+void set_image(Settings& settings, const job::Option& option, const std::string& input) {
+  option.set_image(settings.job, input);
+}
+
+std::vector<job::Option> psf_options_for(const std::string& kind) {
+  std::vector<job::Option> rows = job::psf_option_table();
+  std::erase_if(rows, [wanted = parse_choice<job::PsfKind>(kind)](const job::Option& row) {
+    return std::ranges::count(row.kinds, wanted) == 0;
+  });
+  return rows;
+}
+
+void make_psf(job::Psf* place, const Tensor& stack) {
+  const AnyStackView view = stack.view();
+  new (place) job::Psf{.name = "the PSF", .shape = shape_of(view), .planes = planes_from(view)};
 }
 
 }  // namespace
 
 void bind_settings(nb::module_& module) {
-  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   nb::class_<job::Option>(module, "Option")
       .def_ro("name", &job::Option::name)
       .def_prop_ro("type", [](const job::Option& option) { return to_string(option.type); })
@@ -29,45 +37,24 @@ void bind_settings(nb::module_& module) {
       .def_ro("help", &job::Option::help)
       .def_ro("group", &job::Option::group)
       .def_ro("takes_image", &job::Option::takes_image)
-      .def(
-          "names_image",
-          [](const job::Option& option, const nb::bytes& text) {
-            return option.names_image(bytes_of(text));
-          },
-          "text"_a)
+      .def("names_image", &job::Option::names_image, "text"_a)
       .def_prop_ro("for_plans", [](const job::Option& option) {
         return option.scope != job::Option::Scope::job;
       });
   module.def("option_table", job::option_table);
-  module.def(
-      "psf_option_table",
-      [](const std::string& kind) {
-        std::vector<job::Option> rows = job::psf_option_table();
-        std::erase_if(rows, [wanted = parse_choice<job::PsfKind>(kind)](const job::Option& row) {
-          return std::ranges::count(row.kinds, wanted) == 0;
-        });
-        return rows;
-      },
-      "kind"_a);
+  module.def("psf_option_table", psf_options_for, "kind"_a);
 
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<>())
       .def_rw("keeps_going", &Settings::keeps_going)
       .def("set", set_option, "option"_a, "text"_a)
-      .def("name_image", name_image, "name"_a, "input"_a)
+      .def("set_image", set_image, "option"_a, "input"_a)
       .def_prop_ro("default_iterations",
                    [](const Settings& s) { return default_iterations(method_of(s.job.options)); })
-      .def_prop_ro("warnings", [](const Settings& s) { return texts_of(s.warnings); });
+      .def_ro("warnings", &Settings::warnings);
 
   nb::class_<job::Psf>(module, "Psf")
-      .def(
-          "__init__",
-          [](job::Psf* psf, const Tensor& stack) {
-            new (psf) job::Psf{.name = "the PSF",
-                               .shape = shape_of(stack.view()),
-                               .planes = planes_from(stack.view())};
-          },
-          "stack"_a, nb::keep_alive<1, 2>())
+      .def("__init__", make_psf, "stack"_a, nb::keep_alive<1, 2>())
       .def_ro("hash", &job::Psf::hash)
       .def_prop_ro("shape", [](const job::Psf& psf) { return tuple_of(psf.shape); })
       .def_prop_ro("stored_model", [](const job::Psf& psf) {

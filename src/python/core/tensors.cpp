@@ -49,13 +49,11 @@ Tensor on_gpu(int gpu, const std::vector<std::size_t>& sides, const Tensor* sour
   const auto side = [&](std::size_t from_end) {
     return from_end > sides.size() ? 1 : static_cast<Index>(sides[sides.size() - from_end]);
   };
-  std::optional<CardStack> stack;
-  {
-    const WithoutGil released;
-    stack = source != nullptr ? CardStack(gpu, source->host_view())
-                              : CardStack(gpu, Shape{side(3), side(2), side(1)});
-  }
-  return {nb::ndarray<nb::ro>(array_owning(std::move(*stack), sides, gpu)), gpu, true};
+  CardStack stack = without_gil([&] {
+    return source != nullptr ? CardStack(gpu, source->host_view())
+                             : CardStack(gpu, Shape{side(3), side(2), side(1)});
+  });
+  return {nb::ndarray<nb::ro>(array_owning(std::move(stack), sides, gpu)), gpu, true};
 }
 
 std::uint64_t fingerprint_of(const Tensor& tensor, int threads) {
@@ -68,11 +66,18 @@ std::vector<std::int64_t> along_axes(const Tensor& tensor, const std::int64_t* n
   return {numbers, numbers + tensor.array.ndim()};
 }
 
+auto dtype_of(const Tensor& tensor) {
+  const auto [code, bits, lanes] = tensor.array.dtype();
+  return std::tuple(code, bits, lanes);
+}
+
+void finish_all_work(int gpu) {
+  cuda::finish_all_work(choose_device({DeviceKind::cuda, gpu}).device.index);
+}
+
 }  // namespace
 
 void bind_tensors(nb::module_& module) {
-  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
-  const auto without_gil = nb::call_guard<WithoutGil>();
   nb::class_<Tensor>(module, "Tensor")
       .def_ro("gpu", &Tensor::gpu)
       .def_prop_ro("address",
@@ -80,22 +85,13 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("plain", &Tensor::plain)
       .def_prop_ro("shape", [](const Tensor& t) { return along_axes(t, t.array.shape_ptr()); })
       .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })
-      .def_prop_ro("dtype",
-                   [](const Tensor& tensor) {
-                     const nb::dlpack::dtype type = tensor.array.dtype();
-                     return nb::make_tuple(type.code, type.bits, type.lanes);
-                   })
-      .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), without_gil)
-      .def("fingerprint", fingerprint_of, "threads"_a, without_gil)
+      .def_prop_ro("dtype", dtype_of)
+      .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), kWithoutGil)
+      .def("fingerprint", fingerprint_of, "threads"_a, kWithoutGil)
       .def(
           "exported", [](const Tensor& tensor) { return nb::ndarray<nb::array_api>(tensor.array); },
           nb::rv_policy::reference);
-  module.def(
-      "finish_all_work",
-      [](int gpu) {
-        cuda::finish_all_work(choose_device({DeviceKind::cuda, gpu}).device.index);
-      },
-      "gpu"_a, without_gil);
+  module.def("finish_all_work", finish_all_work, "gpu"_a, kWithoutGil);
   module.def("borrow", borrow, "array"_a, "to_write"_a);
   module.def("on_gpu", on_gpu, "gpu"_a, "shape"_a, "source"_a.none());
 }

@@ -16,8 +16,4 @@ inline Progress gathering(std::vector<std::string>& lines) {
   }};
 }
 
-inline io::Reading reading_for(bool volumes) {
-  return volumes ? io::Reading::volumes : io::Reading::frames;
-}
-
 }  // namespace rldecon::python

@@ -45,8 +45,8 @@ class ArrayReader final : public io::PlaneReader {
       return read_(plane, window.top, window.left, window.height, window.width, room_);
     } catch (const nb::python_error& error) {
       if (!error.matches(nb::module_::import_("rldecon._errors").attr("InputError"))) throw;
-      throw InputError(bytes_of(nb::cast<nb::bytes>(
-          nb::module_::import_("os").attr("fsencode")(nb::str(error.value())))));
+      throw InputError(nb::cast<std::string>(
+          nb::module_::import_("os").attr("fsencode")(nb::str(error.value()))));
     }
   }
 
@@ -57,8 +57,7 @@ class ArrayReader final : public io::PlaneReader {
 };
 
 /// `array` is a rldecon._lazy.LazyArray.
-void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) {
-  const std::string name = bytes_of(its_name);
+void add_array(Settings& settings, const std::string& name, nb::handle array) {
   const auto length = [&](int axis) {
     return io::to_micrometres(nb::cast<double>(array.attr("voxel_size")[axis]));
   };
@@ -74,8 +73,8 @@ void add_array(Settings& settings, const nb::bytes& its_name, nb::handle array) 
     io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
                  io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
   });
-  std::ranges::transform(nb::cast<std::vector<nb::bytes>>(array.attr("files")),
-                         std::back_inserter(info.files), bytes_of);
+  for (const nb::handle file : array.attr("files"))
+    info.files.emplace_back(nb::cast<std::string>(file));
   info.has_unknown_file = nb::cast<bool>(array.attr("has_unknown_file"));
   using Stated = std::array<std::optional<double>, 4>;
   for (const auto& [na, index, emission, excitation] :
@@ -116,10 +115,10 @@ void watching(Settings& settings, nb::handle callback, const Work& work) {
 }
 
 /// Returns the report, and each frame's input and output.
-nb::object run_job(Settings& settings, const std::string& expected, bool only_marks,
-                   nb::handle callback) {
+auto run_job(Settings& settings, const std::string& expected, bool only_marks,
+             nb::handle callback) {
   std::string report;
-  std::vector<std::array<std::string, 2>> names;
+  std::vector<std::tuple<std::string, std::string>> names;
   job::Job job = settings.job;
   job.json = true;
   job.expected_parameters = expected;
@@ -127,21 +126,16 @@ nb::object run_job(Settings& settings, const std::string& expected, bool only_ma
   watching(settings, callback, [&](Progress progress) {
     progress.print = [&](std::string_view piece) { report += piece; };
     progress.name_files = [&](const std::string& input, const std::string& output) {
-      names.push_back({input, output});
+      names.emplace_back(input, output);
     };
     job::run(job, progress);
   });
-  nb::list listed;
-  for (const auto& [input, output] : names)
-    listed.append(nb::make_tuple(text_of(input), text_of(output)));
-  return nb::make_tuple(text_of(report), listed);
+  return std::tuple(std::move(report), std::move(names));
 }
 
-void merge(const std::vector<nb::bytes>& shards, Settings& settings) {
-  std::vector<std::string> names;
-  std::ranges::transform(shards, std::back_inserter(names), bytes_of);
+void merge(const std::vector<std::string>& shards, Settings& settings) {
   watching(settings, nb::none(), [&](const Progress& progress) {
-    output::merge_shards(names, settings.job.output, settings.job.write, progress);
+    output::merge_shards(shards, settings.job.output, settings.job.write, progress);
   });
 }
 
@@ -177,13 +171,12 @@ nb::object make_psf(const std::string& kind, Settings& settings) {
         {parse_choice<job::PsfKind>(kind), settings.job.psf_values, settings.job.arrays}, progress);
   });
   const std::span<const float> samples = made.samples.view().samples();
-  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()), text_of(made.report));
+  return nb::make_tuple(nb::bytearray(samples.data(), samples.size_bytes()), made.report);
 }
 
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
-  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   module.def("add_array", add_array, "settings"_a, "name"_a, "array"_a);
   module.def("convert", convert, "settings"_a);
   module.def("run", run_job, "settings"_a, "expected"_a, "only_marks"_a, "progress"_a.none());

@@ -78,6 +78,13 @@ def is_file_name(value: object) -> TypeGuard[FileName]:
     return isinstance(value, str | os.PathLike)
 
 
+def _extent(shape: Sequence[int], strides: Sequence[int], itemsize: int, first: int = 0) -> range:
+    """The bytes that an array's samples lie within, if the first is at `first`."""
+    reaches = [stride * (side - 1) for stride, side in zip(strides, shape, strict=True)]
+    start = first + sum(reach for reach in reaches if reach < 0)
+    return range(start, start + sum(map(abs, reaches)) + itemsize)
+
+
 def to_numpy(tensor: core.Tensor) -> NDArray[Any]:
     """A copy on the host, whatever the tensor's type, strides and device."""
     code, bits, lanes = tensor.dtype
@@ -87,11 +94,10 @@ def to_numpy(tensor: core.Tensor) -> NDArray[Any]:
     if 0 in tensor.shape:
         return np.empty(tensor.shape, dtype)
     strides = [stride * dtype.itemsize for stride in tensor.strides]
-    reaches = [stride * (side - 1) for stride, side in zip(strides, tensor.shape, strict=True)]
-    first = sum(reach for reach in reaches if reach < 0)
-    span = np.empty(sum(map(abs, reaches)) + dtype.itemsize, np.uint8)
-    tensor.copy_span(first, span)
-    array: NDArray[Any] = np.ndarray(tensor.shape, dtype, span, -first, strides)
+    extent = _extent(tensor.shape, strides, dtype.itemsize)
+    span = np.empty(len(extent), np.uint8)
+    tensor.copy_span(extent.start, span)
+    array: NDArray[Any] = np.ndarray(tensor.shape, dtype, span, -extent.start, strides)
     if code == _DLPACK_BFLOAT:  # the upper half of a float32
         return (array.astype(np.uint32) << 16).view(np.float32)
     return array
@@ -197,17 +203,11 @@ def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
 def _addresses(value: object) -> range:
     """Those that an array's samples lie within. CUDA gives the host and each GPU their own."""
     if isinstance(value, np.ndarray):
-        first, size, steps = value.ctypes.data, value.itemsize, value.strides
-        shape = value.shape
-    elif (tensor := _foreign_tensor(value)) is not None:
-        first, size, shape = tensor.address, tensor.dtype[1] // 8, tuple(tensor.shape)
-        steps = tuple(stride * size for stride in tensor.strides)
-    else:
+        return _extent(value.shape, value.strides, value.itemsize, value.ctypes.data)
+    if (tensor := _foreign_tensor(value)) is None:
         return range(0)
-    reaches = [step * (side - 1) for step, side in zip(steps, shape, strict=True)]
-    return range(
-        first + sum(min(r, 0) for r in reaches), first + sum(max(r, 0) for r in reaches) + size
-    )
+    size = tensor.dtype[1] // 8
+    return _extent(tensor.shape, [stride * size for stride in tensor.strides], size, tensor.address)
 
 
 def refuse_overlap(out: object, **inputs: object) -> None:

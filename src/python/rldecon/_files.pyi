@@ -1,19 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
-from ._core import Psf, Settings, Tensor
+from ._core import Psf, Settings
 from ._lazy import LazyArray
+from ._native import Floats
 
 _Triple: TypeAlias = tuple[int, int, int]
 
 class Image:
-    @property
-    def frames(self) -> int: ...
-    @property
-    def shape(self) -> _Triple: ...
-    @property
-    def notes(self) -> list[str]: ...
-    def read(self, frame: int, target: Tensor) -> None: ...
+    frames: Final[int]
+    shape: Final[_Triple]
+    notes: Final[list[str]]
+    def read(self, frame: int, target: Floats) -> None: ...
 
 def open_image(
     name: bytes,
@@ -25,7 +23,7 @@ def open_image(
 def describe(
     name: bytes,
 ) -> tuple[str, list[int], tuple[float | None, float | None, float | None], float | None]: ...
-def read_planes(name: bytes, target: Tensor) -> None: ...
+def read_planes(name: bytes, target: Floats) -> None: ...
 def list_frames(
     names: Sequence[bytes], volumes: bool, channel: int | None, axes: str, pattern: bytes
 ) -> tuple[list[tuple[str, int, str, list[str]]], _Triple, list[str]]: ...

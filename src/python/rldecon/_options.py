@@ -237,6 +237,6 @@ def set_option(settings: core.Settings, option: core.Option, value: Any) -> None
         if as_switch(value, option.name):
             settings.set(option, b"")
     elif option.takes_image and isinstance(value, os.PathLike):
-        settings.name_image(option.name, os.fsencode(value))
+        settings.set_image(option, os.fsencode(value))
     else:
         settings.set(option, os.fsencode(text_of(option.name, value, option.type)))

@@ -126,12 +126,9 @@ class Plan:
         # A wrong `out` should fail before the work, not after it.
         refuse_overlap(out, image=image, init=init)
         target = None if out is None else as_target(out, self.volume_shape)
-        if (
-            target is not None
-            and target.gpu is not None
-            and self.engine.device != f"cuda:{target.gpu}"
-        ):
-            raise InputError(f"out is on cuda:{target.gpu}, but the plan on {self.engine.device}")
+        out_device = None if target is None or target.gpu is None else f"cuda:{target.gpu}"
+        if out_device not in (None, self.engine.device):
+            raise InputError(f"out is on {out_device}, but the plan on {self.engine.device}")
         with self._turn:
             self.last_run = None
             (outcome,) = self._solve([frame], iterations, start, stop, progress)
@@ -206,11 +203,8 @@ class Plan:
         stop: float,
         progress: Progress | None,
     ) -> list[RunResult | InputError]:
-        count = (
-            self._settings.default_iterations
-            if iterations is None
-            else as_whole(iterations, "iterations")
-        )
+        default = self._settings.default_iterations
+        count = default if iterations is None else as_whole(iterations, "iterations")
         # No local holds the native plan, or a traceback would keep its memory past `close`.
         outcomes = self._open().run(
             frames, count, start, as_number(stop, "stop"), keeps_going(progress)

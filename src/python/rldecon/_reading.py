@@ -9,7 +9,7 @@ import numpy as np
 from _rldecon_launcher.libraries import naming_missing_libraries
 
 from ._errors import InputError, warn
-from ._native import FileName, Floats, core
+from ._native import FileName, Floats
 
 with naming_missing_libraries():
     from . import _files as files
@@ -17,16 +17,10 @@ with naming_missing_libraries():
 __all__ = ["files", "read_frame", "read_output", "read_stack"]
 
 
-def _target(array: Floats) -> core.Tensor:
-    tensor = core.borrow(array, to_write=True)
-    assert tensor is not None
-    return tensor
-
-
 def read_frame(image: files.Image, index: int) -> Floats:
     """[Z, Y, X], even if there is one plane."""
     frame = np.empty(image.shape, np.float32)
-    image.read(index, _target(frame))
+    image.read(index, frame)
     return frame
 
 
@@ -50,5 +44,5 @@ def read_output(name: str, shape: Sequence[int]) -> Floats:
         table = np.loadtxt(name, np.float32, delimiter=",", skiprows=1, ndmin=2)[:, -labels:]
         return np.ascontiguousarray(table.reshape(frames, -1, labels).swapaxes(0, 1)).reshape(shape)
     planes = np.empty((math.prod(shape[:-2]), *shape[-2:]), np.float32)
-    files.read_planes(os.fsencode(name), _target(planes))
+    files.read_planes(os.fsencode(name), planes)
     return planes.reshape(shape)

@@ -92,10 +92,7 @@ def _lend_array(settings: core.Settings, option: core.Option, value: object) -> 
         voxel_size = [length or 0 for length in stated or (0, 0, 0)]
         value = LazyArray(as_sliceable(value, option.name), option.name, voxel_size)
     files.add_array(settings, name, value)
-    if option.type == "inputs":
-        settings.set(option, name)
-    else:
-        settings.name_image(option.name, name)
+    settings.set_image(option, name)
 
 
 def _lend_vendor_files(

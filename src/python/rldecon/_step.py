@@ -55,12 +55,8 @@ def rl_step(
     frame = as_frame(image)
     kernels = as_tensor(psf, "the PSF")
     threads = as_whole(threads, "threads")
-    options = on_gpu(
-        {"convention": convention, "device": device, "threads": threads},
-        estimate.gpu,
-        frame.gpu,
-        gpu_holding(out),
-    )
+    given = {"convention": convention, "device": device, "threads": threads}
+    options = on_gpu(given, estimate.gpu, frame.gpu, gpu_holding(out))
     depth, *_ = three_sides(kernels.shape)
     if three_sides(estimate.shape) != (depth, *frame.shape[-2:]):
         raise InputError(

@@ -32,9 +32,8 @@ def _least_used_gpu() -> str | None:
     while gpus:
         seat = next(seats)
         for gpu in list(gpus):
-            if len(gpus) > 1 and not _take(
-                folder / f"rldecon-{os.getuid()}-{gpu.uuid}-{seat}.lock"
-            ):
+            lock = folder / f"rldecon-{os.getuid()}-{gpu.uuid}-{seat}.lock"
+            if len(gpus) > 1 and not _take(lock):
                 continue
             try:
                 core.claim_gpu(gpu.device)

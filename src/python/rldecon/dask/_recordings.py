@@ -41,12 +41,9 @@ class Recording(PerWorker):
             raise InputError(problem)
         with self._turn:
             if self._made is None or self._made[0] != name:
+                parts = list(map(os.fsencode, planes))
                 image = files.open_image(
-                    os.fsencode(name),
-                    self.stacks,
-                    self.channel,
-                    self.axes,
-                    list(map(os.fsencode, planes)),
+                    os.fsencode(name), self.stacks, self.channel, self.axes, parts
                 )
                 self._made = name, image
             image = self._made[1]

@@ -106,11 +106,8 @@ class WorkerPlan(PerWorker):
         self.iterations = None if iterations is None else as_whole(iterations, "iterations")
         self.stop = as_number(stop, "stop")
         self.options |= needed_to_stop(stop)
-        self.init: Any = init
-        if init is not None:
-            self.init = (
-                _snapshot(init, "init") if is_image("init", init) else as_number(init, "init")
-            )
+        start = None if init is None else start_from(init)
+        self.init = to_numpy(start) if isinstance(start, core.Tensor) else start
         self.frame_shape: tuple[int, ...] = ()
         self.psf_file_hash = ""
 
