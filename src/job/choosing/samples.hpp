@@ -15,7 +15,7 @@ class FrameSample {
   /// Throws InputError if none of those frames can be used.
   FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, Index most_frames);
 
-  /// `box` of a frame that is brighter than most, as the camera wrote it.
+  /// `box` of the typical frame, which is brighter than most, as the camera wrote it.
   [[nodiscard]] Stack read(const Box& box) const;
   /// Until this is called, saturated pixels count.
   void mask_from(float saturation) { saturation_ = saturation; }
@@ -24,20 +24,23 @@ class FrameSample {
 
   /// That frame and the mean of all, corrected. Z-stacks are too large to average, so the typical
   /// one stands for all.
-  [[nodiscard]] PlaneSource typical() const { return corrected(typical_pixels_); }
-  [[nodiscard]] PlaneSource mean() const { return corrected(mean_); }
+  [[nodiscard]] PlaneSource typical() const { return source(typical_pixels_, {"offset"}); }
+  [[nodiscard]] PlaneSource mean() const { return source(mean_, {"offset"}); }
   /// The mean less the job's background image too.
-  [[nodiscard]] PlaneSource mean_above_background() const;
+  [[nodiscard]] PlaneSource mean_above_background() const {
+    return source(mean_, {"offset", "background"});
+  }
   /// Each pixel's highest count, masked but otherwise as the camera wrote it.
-  [[nodiscard]] PlaneSource highest() const;
+  [[nodiscard]] PlaneSource highest() const { return source(highest_, {}); }
 
  private:
   /// `counts` has the number of frames in each pixel's mean.
   void add_to_sample(std::span<const float> pixels, std::vector<float>& counts);
-  void read_plane(const Stack& held, Index z, MutableStackView plane) const;
   void mask(MutableStackView pixels, Point corner) const;
   void subtract(const std::string& option, MutableStackView pixels, Point corner) const;
-  [[nodiscard]] PlaneSource corrected(const Stack& held) const;
+  /// The planes of `held`, or of the typical z-stack, masked and less the images of these options.
+  [[nodiscard]] PlaneSource source(const Stack& held,
+                                   const std::vector<std::string>& subtracted) const;
 
   const Inputs* inputs_;
   Monitor* monitor_;
