@@ -49,7 +49,9 @@ Plan& FrameSolver::plan_for(Index channel, const Box& region) {
   planned_corner_ = region.corner;
   try {
     plan.emplace(spec_.make_plan(channel, region));
-    work_.setup.inputs.other_files.require_unchanged();
+    // Once is enough for all channels' plans, if they are made in a row.
+    if (!schedule_.keeps_plans || channel + 1 == spec_.channels())
+      work_.setup.inputs.other_files.require_unchanged();
     return *plan;
   } catch (const InputError& error) {
     throw UnusablePlan(error.what());

@@ -46,7 +46,7 @@ void FileSet::require_unchanged() const {
 }
 
 bool FileSet::insert(const std::filesystem::path& file) {
-  if (watched_) stamps_.emplace_back(file, stamp_of({&file, 1}));
+  if (watched_ && !contains(file)) stamps_.emplace_back(file, stamp_of({&file, 1}));
   std::error_code ignored;
   for (auto folder =
            std::filesystem::weakly_canonical(std::filesystem::absolute(file, ignored), ignored)
