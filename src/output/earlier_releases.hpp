@@ -15,7 +15,7 @@ inline bool is_earlier(const io::Provenance& record) {
 std::string changed_numbers(const Stored& piece, const Wanted& wanted);
 
 /// The parameters of a record that Dask wrote with a fingerprint and spellings of its own.
-std::optional<nlohmann::json> from_dask_record(const io::Provenance& record, const Wanted& wanted);
+std::optional<nlohmann::json> from_dask_record(const io::Provenance& stored, const Wanted& wanted);
 
 /// For each of `frames`, which the record's output holds: its hash, of which 0.1.0 had only some.
 std::vector<FrameHash> hashes_in(const io::Provenance& record, std::span<const Index> frames);

@@ -1,6 +1,6 @@
 /* Preloaded, this counts a process's changes to files, and at the FAULT_AT-th it sends itself the
  * signal FAULT_SIGNAL. If that is 0, the disk is full from then on. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier, readability-identifier-naming) */
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>

@@ -157,10 +157,12 @@ void Store::move(const std::string& name, const std::string& key) const {
   }
 }
 
-void Store::remove(const std::string& key) const {
+void Store::remove(const std::string& name) const {
+  ::unlinkat(top_.descriptor(), name.c_str(), 0);
+}
+
+void Store::remove_key(const std::string& key) const {
   const std::filesystem::path path = key;
-  if (!path.has_parent_path())
-    return static_cast<void>(::unlinkat(top_.descriptor(), key.c_str(), 0));
   const auto folder = naming_errors(top_.name(), [&] { return open(path.parent_path(), false); });
   if (folder) ::unlinkat(folder->descriptor(), path.filename().c_str(), 0);
 }

@@ -40,7 +40,8 @@ class Store {
   /// Files are made at the top of the store, and moved to their keys once they are on the disk.
   [[nodiscard]] File create(const std::string& name) const;
   void move(const std::string& name, const std::string& key) const;
-  void remove(const std::string& key) const;
+  void remove(const std::string& name) const;
+  void remove_key(const std::string& key) const;
 
  private:
   [[nodiscard]] std::optional<File> open(const std::string& key, bool make_folders) const;

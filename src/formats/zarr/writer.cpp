@@ -113,7 +113,7 @@ class StoreDestination final : public Destination {
     for (Slot slot{frame}; slot.channel < layout_.dimensions.channels; ++slot.channel) {
       unfinished_.erase(layout_.volume_index(slot));
       for (const Level& level : levels_of(layout_.dimensions.volume))
-        store_->remove(level.key_of(layout_, slot));
+        store_->remove_key(level.key_of(layout_, slot));
     }
   }
 
