@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from image_files import pattern, refusal, write_mat73
 
-FRAMES = pattern((100, 16, 16))
+FRAMES = pattern((1000, 16, 16))
 NFS_NOT_SUPPORTED = 524
 # With a point for a PSF, every volume is its frame, to the rounding of float32 transforms.
 ROUNDING = 1e-5 * FRAMES.max()
@@ -44,12 +44,10 @@ def assert_holds(volumes, frames):
     np.testing.assert_allclose(np.reshape(volumes, frames.shape), frames, rtol=0, atol=ROUNDING)
 
 
-def stopped_writer(rldecon, environment, *flags, mark="v.npy.partial"):
+def stopped_writer(rldecon, environment, *flags):
+    """Its outputs are open, and its frames still to do."""
     process = rldecon.start(*RUN, *flags, env=environment)
-    # Another run would wait for the lock, which this one holds only for a moment.
-    while not any(rldecon.folder.glob(mark)) or any(rldecon.folder.glob("*.lock*")):
-        assert process.poll() is None
-        time.sleep(0.001)
+    assert any(line.startswith("device: ") for line in process.stderr)
     process.send_signal(signal.SIGSTOP)
     os.waitpid(process.pid, os.WUNTRACED)
     return process
@@ -106,12 +104,9 @@ def test_hdf5_that_is_being_written_is_still_refused(rldecon, tmp_path):
         assert "another program is writing it" in refusal(rldecon, "a.h5")
 
 
-@pytest.mark.parametrize(
-    ("flags", "mark"),
-    [(("-o", "v.npy"), "v.npy.partial"), (("--summary", "v.npy"), ".v.npy.claim-*.owner")],
-)
-def test_a_second_writer_is_refused(rldecon, tmp_path, no_locks, flags, mark):
-    with stopped_writer(rldecon, no_locks, *flags, mark=mark) as first:
+@pytest.mark.parametrize("flags", [("-o", "v.npy"), ("--summary", "v.npy")])
+def test_a_second_writer_is_refused(rldecon, tmp_path, no_locks, flags):
+    with stopped_writer(rldecon, no_locks, *flags) as first:
         try:
             results = [
                 rldecon(*RUN, *flags, "--overwrite", env=environment, status=None)

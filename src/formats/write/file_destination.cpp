@@ -133,6 +133,7 @@ class FileDestination final : public Destination {
     journal_.recording.record.frame_hashes.resize(layout_.dimensions.frames);
     const std::string bytes = journal_.bytes();
     hashes_start_ = find_frame_hashes(bytes);
+    partial_.sync();  // This also throws if another process has taken the output over.
     write_file(journal_path, bytes, true);
     journal_file_ = resumable.claim->under_claim(journal_path, request_.path);
   }
