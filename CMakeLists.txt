@@ -65,7 +65,7 @@ foreach(folder src/solver kernels/cpu src/device/cuda src/verify src/c_api src/l
   add_subdirectory(${folder})
 endforeach()
 if(NOT RLDECON_CORE_ONLY)
-  foreach(folder src/formats src/spectrum_file src/picture src/psf src/survey src/output src/options
+  foreach(folder src/formats src/spectrum_file src/picture src/psf src/output src/options
                  src/job src/c_job src/crosscheck apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)

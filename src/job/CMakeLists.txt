@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp choosing/*.cpp psf_making/*.cpp sinks/
 add_library(rldecon_job STATIC ${sources})
 target_link_libraries(rldecon_job
   PUBLIC rldecon_planner rldecon_output
-  PRIVATE rldecon_picture rldecon_psf rldecon_spectrum_file rldecon_survey rldecon_verify
+  PRIVATE rldecon_picture rldecon_psf rldecon_spectrum_file rldecon_verify
           OpenMP::OpenMP_CXX Threads::Threads)
 # The time goes in the engines and the writers, so optimising this harder would only slow the build.
 target_compile_options(rldecon_job PRIVATE $<$<CONFIG:Release>:-O1>)

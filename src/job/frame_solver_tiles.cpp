@@ -5,7 +5,7 @@
 #include "src/base/box.hpp"
 #include "src/job/frame_solver.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
 namespace rldecon::job {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
 namespace rldecon::psf {
 namespace {

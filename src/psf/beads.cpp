@@ -8,7 +8,7 @@
 #include "src/psf/bead_finding.hpp"
 #include "src/psf/resample.hpp"
 #include "src/psf/spot.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/solver/psf_cleaning.hpp"
 
 namespace rldecon::psf {

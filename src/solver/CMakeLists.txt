@@ -1,6 +1,6 @@
 # The library behind include/rldecon: the solver and the layers below it. kernels/cpu and
 # src/device/cuda add what needs flags or a compiler of its own.
-set(folders base device device/cpu convolve convolve/cpu convolve/views solver)
+set(folders base measure device device/cpu convolve convolve/cpu convolve/views solver)
 list(TRANSFORM folders REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 add_library(rldecon_core STATIC ${sources})

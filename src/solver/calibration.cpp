@@ -6,7 +6,7 @@
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/solver/geometry.hpp"
 
 namespace rldecon {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
 // Wider vectors save a third of the time. AVX2 alone fuses no operations, so the bits are the same.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)

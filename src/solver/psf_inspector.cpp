@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_part.hpp"
 

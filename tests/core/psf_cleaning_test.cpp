@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/verify/random.hpp"
 #include "tests/core/scenes.hpp"
 

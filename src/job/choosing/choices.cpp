@@ -2,8 +2,8 @@
 
 #include "src/job/choosing/chooser.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/dark_level.hpp"
-#include "src/survey/bad_pixels.hpp"
+#include "src/measure/dark_level.hpp"
+#include "src/measure/bad_pixels.hpp"
 
 namespace rldecon::job {
 
@@ -73,9 +73,9 @@ void advise_auto(const Job& job, const Inputs& inputs, Monitor& monitor) {
       FrameReader(inputs.recording)
           .read(inputs.selected[inputs.selected.size() / 2], 0, {shape.depth / 2, 0, 0},
                 plane.mutable_view());
-      survey::mask_filled_margins(plane.mutable_view());
-      const survey::Floor floor =
-          survey::find_floor(planes_of(plane), survey::measure_noise(planes_of(plane)));
+      measure::mask_filled_margins(plane.mutable_view());
+      const measure::Floor floor =
+          measure::find_floor(planes_of(plane), measure::measure_noise(planes_of(plane)));
       // A frame that is dark all over has nothing to gain.
       constexpr double kBlankShare = 0.97;
       if (floor.is_dark() && floor.share < kBlankShare && floor.offset > floor.mean / 2) {

@@ -7,7 +7,7 @@
 
 #include "src/job/inputs.hpp"
 #include "src/options/json.hpp"
-#include "src/survey/lenslets.hpp"
+#include "src/measure/lenslets.hpp"
 
 namespace rldecon::job {
 
@@ -33,7 +33,7 @@ struct Evidence {
   Stack highest;
   double dark_level = 0;
   Index channel = 0;
-  std::optional<survey::Lenslets> lenslets;
+  std::optional<measure::Lenslets> lenslets;
 };
 
 struct Choices {

@@ -5,11 +5,11 @@
 
 #include "src/job/wording.hpp"
 #include "src/solver/camera.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/survey/bad_pixels.hpp"
-#include "src/survey/edges.hpp"
-#include "src/survey/planes.hpp"
+#include "src/measure/bad_pixels.hpp"
+#include "src/measure/edges.hpp"
+#include "src/measure/planes.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -35,8 +35,8 @@ Choice psf_background_of(const Psf& psf) {
   psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
                   middle.mutable_view().samples());
   if (psf.options.model == Model::light_field) planes = planes_of(middle);
-  const survey::Noise noise = survey::measure_noise(planes);
-  const survey::Floor floor = survey::find_floor(planes, noise);
+  const measure::Noise noise = measure::measure_noise(planes);
+  const measure::Floor floor = measure::find_floor(planes, noise);
   const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
                                         rounded(floor.offset, 4), rounded(floor.read_noise, 2));
   // A floor matters once it holds a hundredth of the light.
@@ -44,7 +44,7 @@ Choice psf_background_of(const Psf& psf) {
   if (matters && floor.share > 0.5) return {"psf_background", "auto", holds};
   // A computed PSF may be lit all over too, but it is not in whole counts.
   if (matters && floor.offset > floor.read_noise &&
-      (has_plain_offset(middle.view().samples()) || survey::has_whole_counts(middle))) {
+      (has_plain_offset(middle.view().samples()) || measure::has_whole_counts(middle))) {
     return {"psf_background", rounded_level(floor.offset, floor.read_noise),
             holds + ", as far as can be told with most of it lit", !floor.is_dark()};
   }
@@ -70,7 +70,7 @@ Chooser::Chooser(Job& job, Inputs& inputs, const Resources& resources, Monitor& 
   }
   for (Index channel = 0; channel < inputs.spec.channels(); ++channel) {
     FrameSample sample(inputs, monitor, channel, kSampledFrames);
-    const survey::Noise noise = survey::measure_noise(sample.typical());
+    const measure::Noise noise = measure::measure_noise(sample.typical());
     channels_.push_back({std::move(sample), noise});
   }
 }
@@ -160,16 +160,16 @@ void Chooser::choose_hot_pixels() {
   std::vector<Point> hot;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
     psf_ = sample_psf(inputs_.spec.psfs[i], frame_, job_.options);
-    const survey::Sharpness sharpness = survey::sharpness_of(psf_.planes);
+    const measure::Sharpness sharpness = measure::sharpness_of(psf_.planes);
     if (!sharpness.tells_hot_pixels()) {
       return settle({"hot_pixels", "", "the PSF is as sharp as a hot pixel", true});
     }
     const Channel& channel = channels_[i];
-    std::ranges::copy(survey::find_hot_pixels(channel.sample.mean(), channel.noise, sharpness),
+    std::ranges::copy(measure::find_hot_pixels(channel.sample.mean(), channel.noise, sharpness),
                       std::back_inserter(hot));
     const Psf& psf = inputs_.spec.psfs[i];
     if (!psf.spectrum && has_cameras_pixels(psf.shape, frame_, job_.options)) {
-      std::ranges::copy(survey::find_stuck_pixels(psf_.planes, sharpness), std::back_inserter(hot));
+      std::ranges::copy(measure::find_stuck_pixels(psf_.planes, sharpness), std::back_inserter(hot));
     }
   }
   Camera found;
@@ -192,7 +192,7 @@ void Chooser::choose_hot_pixels() {
 void Chooser::choose_saturation() {
   std::optional<float> level;
   for (const Channel& channel : channels_) {
-    level = std::max(level, survey::find_saturation(channel.sample.highest()));
+    level = std::max(level, measure::find_saturation(channel.sample.highest()));
   }
   if (!level) return settle({"saturation", "", "no pixels pile up at the highest count"});
   settle({"saturation", fmt::to_string(*level), "pixels pile up at this count"});
@@ -200,7 +200,7 @@ void Chooser::choose_saturation() {
 
 void Chooser::find_floors() {
   for (Channel& channel : channels_) {
-    channel.floor = survey::find_floor(channel.sample.mean_above_background(), channel.noise,
+    channel.floor = measure::find_floor(channel.sample.mean_above_background(), channel.noise,
                                        inputs_.spec.model());
   }
   const auto light = [](const Channel& channel) {
@@ -212,7 +212,7 @@ void Chooser::find_floors() {
 
 void Chooser::choose_camera() {
   // All channels share one offset, so it must not take light from the darkest channel.
-  const survey::Floor& floor = std::ranges::min_element(channels_, {}, [](const Channel& c) {
+  const measure::Floor& floor = std::ranges::min_element(channels_, {}, [](const Channel& c) {
                                  return c.floor.offset;
                                })->floor;
   if (wants("offset")) {
@@ -259,19 +259,19 @@ void Chooser::choose_support() {
   }
   if (psf_.planes.shape().size() == 0)
     psf_ = sample_psf(inputs_.spec.psfs[lead_], frame_, job_.options);
-  std::optional<survey::Lenslets>& lenslets = choices_.evidence.lenslets;
-  lenslets = survey::find_lenslets(psf_.planes, psf_.origin);
+  std::optional<measure::Lenslets>& lenslets = choices_.evidence.lenslets;
+  lenslets = measure::find_lenslets(psf_.planes, psf_.origin);
   if (!lenslets) return settle({"support", "", "the PSF shows no even array of lenslets", true});
   const std::string array =
       fmt::format("{} are {:.0f} pixels apart", counted(std::ssize(lenslets->spots), "lenslet"),
                   lenslets->pitch);
-  const survey::Floor& floor = lead().floor;
+  const measure::Floor& floor = lead().floor;
   Stack light = read_all(lead().sample.mean_above_background());
   for (float& pixel : light.mutable_view().samples()) pixel -= static_cast<float>(floor.offset);
   const Camera camera{.gain = static_cast<float>(lead().noise.gain > 0 ? lead().noise.gain : 1),
                       .read_noise = static_cast<float>(floor.read_noise)};
-  const std::optional<survey::Field> field =
-      survey::find_field(light, camera, psf_.planes, psf_.origin, lenslets->pitch);
+  const std::optional<measure::Field> field =
+      measure::find_field(light, camera, psf_.planes, psf_.origin, lenslets->pitch);
   if (!field)
     return settle({"support", "", array + ", but no disc behind one holds the light", true});
   const auto& [disc, share, slack] = *field;
@@ -322,7 +322,7 @@ void Chooser::choose_boundary() {
   if (kernel_shape(psf.shape, psf.options) != frame_) {
     return settle({"boundary", "", "a PSF that has not the frame's size is padded anyway"});
   }
-  if (survey::loses_light(lead().sample.mean())) {
+  if (measure::loses_light(lead().sample.mean())) {
     return settle({"boundary", "pad", "light reaches the frame's edge, and does not come back"});
   }
   settle({"boundary", "", "no light is lost at the frame's edge, so it may wrap"});

@@ -3,7 +3,7 @@
 #include "src/job/choosing/choices.hpp"
 #include "src/job/choosing/samples.hpp"
 #include "src/job/schedule.hpp"
-#include "src/survey/noise.hpp"
+#include "src/measure/noise.hpp"
 
 namespace rldecon::job {
 
@@ -16,8 +16,8 @@ class Chooser {
  private:
   struct Channel {
     FrameSample sample;
-    survey::Noise noise;
-    survey::Floor floor;
+    measure::Noise noise;
+    measure::Floor floor;
   };
 
   /// Whether the option is `auto`, or is left to --auto.

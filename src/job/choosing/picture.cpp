@@ -9,10 +9,10 @@
 #include "src/job/wording.hpp"
 #include "src/picture/colours.hpp"
 #include "src/picture/preview.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/survey/planes.hpp"
-#include "src/survey/psf_sample.hpp"
+#include "src/measure/planes.hpp"
+#include "src/job/choosing/psf_sample.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -31,11 +31,11 @@ class FrameView {
  public:
   explicit FrameView(const Evidence& evidence)
       : scale_(kSide /
-               survey::real(std::max(evidence.frame.shape().height, evidence.frame.shape().width))),
+               measure::real(std::max(evidence.frame.shape().height, evidence.frame.shape().width))),
         canvas_(painted(evidence)) {}
 
   void dot(Point at, Colour colour) {
-    canvas_.set(place(survey::real(at.y), survey::real(at.x)), colour);
+    canvas_.set(place(measure::real(at.y), measure::real(at.x)), colour);
   }
   void ring(const Disc& disc, Colour colour) {
     const auto at = [&](int step) {
@@ -45,7 +45,7 @@ class FrameView {
     for (int step = 0; step < kSegments; ++step) canvas_.line(at(step), at(step + 1), colour);
   }
   void mark(Point at, Colour colour) {
-    ring({survey::real(at.y), survey::real(at.x), 3 / scale_}, colour);
+    ring({measure::real(at.y), measure::real(at.x), 3 / scale_}, colour);
   }
   [[nodiscard]] const Canvas& canvas() const { return canvas_; }
 
@@ -66,14 +66,14 @@ class FrameView {
     const Shape& shape = evidence.frame.shape();
     const Index bin =
         std::clamp<Index>(std::lround(1 / scale_), 1, std::min(shape.height, shape.width));
-    Stack light = survey::binned(evidence.frame, bin);
+    Stack light = measure::binned(evidence.frame, bin);
     for (float& sum : light.mutable_view().samples()) {
-      const double above = sum / survey::real(bin * bin) - evidence.dark_level;
+      const double above = sum / measure::real(bin * bin) - evidence.dark_level;
       sum = above > 0 ? static_cast<float>(std::sqrt(above)) : 0;
     }
     std::vector<float> sample = spread_sample(light.view().samples(), kDarkSamples);
     const auto side = [&](Index length) {
-      return std::max<Index>(std::lround(survey::real(length) * scale_), 1);
+      return std::max<Index>(std::lround(measure::real(length) * scale_), 1);
     };
     return picture::paint(light, std::max(quantile(sample, 0.999), FLT_MIN))
         .resized(side(shape.width), side(shape.height));
@@ -90,7 +90,7 @@ Canvas draw_frame(const Setup& setup) {
   std::vector<std::pair<std::string, Colour>> key{{"frame", picture::kInk}};
   if (const auto* disc = std::get_if<Disc>(&options.support)) {
     if (evidence.lenslets) {
-      for (const survey::Position& spot : evidence.lenslets->spots) {
+      for (const measure::Position& spot : evidence.lenslets->spots) {
         view.ring({disc->y + spot.y, disc->x + spot.x, evidence.lenslets->pitch / 2},
                   kLensletColour);
       }
@@ -127,7 +127,7 @@ Canvas draw_psf(const Psf& psf, int threads) {
   const Index count = kernel_count(psf.shape, psf.options);
   picture::Projections projections({count * kernel.depth, kernel.height, kernel.width});
   Point corner;
-  survey::visit_kernels(psf.planes, psf.spectrum, {.psf = psf.options, .threads = threads}, count,
+  measure::visit_kernels(psf.planes, psf.spectrum, {.psf = psf.options, .threads = threads}, count,
                         [&](StackView planes) {
                           projections.add(corner, planes);
                           corner.z += kernel.depth;

@@ -6,9 +6,9 @@
 
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/survey/bad_pixels.hpp"
-#include "src/survey/planes.hpp"
-#include "src/survey/psf_sample.hpp"
+#include "src/measure/bad_pixels.hpp"
+#include "src/measure/planes.hpp"
+#include "src/job/choosing/psf_sample.hpp"
 
 namespace rldecon::job {
 
@@ -38,7 +38,7 @@ FrameSample::FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, 
       Stack plane = read(middle);
       inputs.spec.check_planes(plane, channel, middle.corner.z,
                                inputs.recording.describe(typical_) + ": the frame");
-      if (survey::mask_filled_margins(plane.mutable_view()) &&
+      if (measure::mask_filled_margins(plane.mutable_view()) &&
           inputs.spec.image("mask") == nullptr) {
         monitor.warn(
             "some pixels are exactly 0, far below the rest, as in the margins of a registered "
@@ -62,7 +62,7 @@ FrameSample::FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, 
   typical_ = ranked[2 * ranked.size() / 3].second;
   if (shape_.depth > 1) return;
   typical_pixels_ = read(middle);
-  survey::mask_filled_margins(typical_pixels_.mutable_view());
+  measure::mask_filled_margins(typical_pixels_.mutable_view());
 }
 
 void FrameSample::add_to_sample(std::span<const float> pixels, std::vector<float>& counts) {
@@ -122,7 +122,7 @@ PlaneSource FrameSample::source(const Stack& held,
       std::ranges::copy(held.view().samples(), plane.data);
     } else {
       reader_->read(typical_, channel_, {z, 0, 0}, plane);
-      survey::mask_filled_margins(plane);
+      measure::mask_filled_margins(plane);
     }
     mask(plane, {z, 0, 0});
     for (const std::string& option : subtracted) subtract(option, plane, {z, 0, 0});
@@ -137,7 +137,7 @@ PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   const Index count = std::min(kernel_count(psf.shape, psf.options), kMostDepths);
   PsfSample sample{Stack({count * kernel.depth, kernel.height, kernel.width})};
   float* next = sample.planes.mutable_view().data;
-  sample.origin = survey::visit_kernels(
+  sample.origin = measure::visit_kernels(
       without_hot_pixels(psf.planes, frame, options), psf.spectrum,
       {.psf = psf.options, .threads = options.threads}, count,
       [&](StackView planes) { next = std::ranges::copy(planes.samples(), next).out; });

@@ -5,7 +5,7 @@
 #include "src/job/choosing/chooser.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/survey/trial.hpp"
+#include "src/job/choosing/trial.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -85,14 +85,14 @@ void Chooser::choose_iterations() {
   lead().sample.correct(counts.mutable_view(), region->corner);
   const float shift = offset_level() - noise_shift(job_.options.camera);
   for (float& count : counts.mutable_view().samples()) count -= shift;
-  const Stack mask = survey::trial_mask(counts);
+  const Stack mask = measure::trial_mask(counts);
   spec.images.erase("mask");
   spec.options.mask = mask;
-  survey::Trial trial;
+  measure::Trial trial;
   try {
     Plan plan = spec.make_plan(lead_, *region);
     plan.start(frame);
-    trial = survey::try_iterations(
+    trial = measure::try_iterations(
         plan, counts, mask, static_cast<int>(std::clamp<Index>(budget, kTrialIterations, INT_MAX)),
         [&] { monitor_.poll(); });
   } catch (const OutOfMemory&) {
@@ -103,13 +103,13 @@ void Chooser::choose_iterations() {
   }
   if (trial.iterations == 0) return keep_default("too little is lit to hold pixels out");
   if (trial.iterations > kMostWithoutNoise &&
-      !has_white_noise(lead().noise, lead().floor, survey::has_whole_counts(frame))) {
-    return settle_on(survey::iterations_for(method, kMostWithoutNoise),
+      !has_white_noise(lead().noise, lead().floor, measure::has_whole_counts(frame))) {
+    return settle_on(measure::iterations_for(method, kMostWithoutNoise),
                      "the frame has been resampled or has no noise, so held-out pixels cannot show "
                      "overfitting, and this is a cap",
                      true);
   }
-  settle_on(survey::iterations_for(method, trial.iterations),
+  settle_on(measure::iterations_for(method, trial.iterations),
             trial.turned ? "more iterations predict held-out pixels worse"
                          : fmt::format("held-out pixels still gained after a trial of {}, and this "
                                        "is where that should end",

@@ -1,9 +1,9 @@
-#include "src/survey/planes.hpp"
+#include "src/measure/planes.hpp"
 
 #include <cmath>
 #include <numeric>
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 Stack binned(StackView image, Index bin) {
   Stack sums({1, image.shape.height / bin, image.shape.width / bin});
@@ -31,4 +31,4 @@ Stack binned(StackView image, Index bin) {
   return sums;
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -6,7 +6,7 @@
 #include "src/base/arithmetic.hpp"
 
 // Throughout this folder, a pixel that is NaN is masked, and no measure counts it.
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 inline double real(Index value) { return static_cast<double>(value); }
 
@@ -30,4 +30,4 @@ void visit_planes(const PlaneSource& source, Index most, const Visit& visit) {
 /// others stands in for a masked pixel. Pixels that are left over at the far edges are dropped.
 Stack binned(StackView image, Index bin);
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "rldecon/options.hpp"
-#include "src/survey/planes.hpp"
+#include "src/measure/planes.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 struct Position {
   double y = 0;
@@ -38,4 +38,4 @@ struct Field {
 std::optional<Field> find_field(StackView frame, const Camera& camera, StackView psf, Point origin,
                                 double pitch);
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

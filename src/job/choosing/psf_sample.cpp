@@ -1,10 +1,10 @@
-#include "src/survey/psf_sample.hpp"
+#include "src/job/choosing/psf_sample.hpp"
 
 #include "src/solver/kernel_loading.hpp"
 #include "src/solver/kernel_part.hpp"
-#include "src/survey/planes.hpp"
+#include "src/measure/planes.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 Point visit_kernels(const PlaneSource& psf, const std::optional<SpectrumSource>& spectrum,
                     const Options& options, Index most,
@@ -20,4 +20,4 @@ Point visit_kernels(const PlaneSource& psf, const std::optional<SpectrumSource>&
   return kernels.origin();
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -1,4 +1,4 @@
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,13 +1,13 @@
-#include "src/survey/trial.hpp"
+#include "src/job/choosing/trial.hpp"
 
 #include <cmath>
 
 #include "kernels/elementary.hpp"
 #include "src/solver/plan_internals.hpp"
-#include "src/survey/planes.hpp"
+#include "src/measure/planes.hpp"
 #include "src/verify/random.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 constexpr int kHeldOutOneIn = 16;
@@ -180,4 +180,4 @@ int iterations_for(Method method, double fast) {
   return std::max(static_cast<int>(std::lround(count)), 1);
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -2,9 +2,9 @@
 
 #include "rldecon/plan.hpp"
 #include "src/base/box.hpp"
-#include "src/survey/lenslets.hpp"
+#include "src/measure/lenslets.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 /// Shares each pixel between the bins around it, as binning both the volume and the frame does.
@@ -185,4 +185,4 @@ std::optional<Field> find_field(StackView frame, const Camera& camera, StackView
   return std::nullopt;
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -1,12 +1,12 @@
-#include "src/survey/bad_pixels.hpp"
+#include "src/measure/bad_pixels.hpp"
 
 #include <array>
 #include <functional>
 
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 /// A pixel and the 8 around it, mirrored at the edges of an image at least 2 pixels a side.
@@ -224,4 +224,4 @@ std::optional<float> find_saturation(const PlaneSource& image) {
                                                                  : std::nullopt;
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -1,12 +1,12 @@
-#include "src/survey/lenslets.hpp"
+#include "src/measure/lenslets.hpp"
 
 #include <cmath>
 #include <utility>
 
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 struct Spot {
@@ -96,4 +96,4 @@ std::optional<Lenslets> find_lenslets(StackView psf, Point origin) {
   return std::nullopt;
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

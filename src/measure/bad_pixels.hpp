@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "src/survey/noise.hpp"
+#include "src/measure/noise.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 /// How sharp the image of a point is, by two measures that are largest for a lone pixel.
 struct Sharpness {
@@ -39,4 +39,4 @@ bool mask_filled_margins(MutableStackView plane);
 /// The largest value of a camera's image, if pixels have piled up there.
 std::optional<float> find_saturation(const PlaneSource& image);
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

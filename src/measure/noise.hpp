@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "rldecon/options.hpp"
-#include "src/survey/planes.hpp"
+#include "src/measure/planes.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 /// How a pixel's variance grows with its level: the camera's photon transfer curve.
 struct Noise {
@@ -48,4 +48,4 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model = Mod
 /// False for an image that has been resampled, or has no noise at all.
 bool has_white_noise(const Noise& noise, const Floor& floor, bool whole_counts);
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -1,13 +1,13 @@
-#include "src/survey/noise.hpp"
+#include "src/measure/noise.hpp"
 
 #include <array>
 #include <map>
 #include <utility>
 
 #include "src/base/box.hpp"
-#include "src/solver/dark_level.hpp"
+#include "src/measure/dark_level.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 /// The mean of 5 x 5 pixels, and their fourth difference along both axes, scaled to keep the
@@ -206,4 +206,4 @@ Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
   return floor;
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

@@ -4,7 +4,7 @@
 
 #include "rldecon/plan.hpp"
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 
 /// The mask for a trial: 0 at a fixed random sixteenth of the pixels, and where `counts` is NaN.
 Stack trial_mask(StackView counts);
@@ -26,4 +26,4 @@ Trial try_iterations(Plan& plan, StackView counts, StackView mask, int budget,
 /// The iterations of `method` that go as far as `fast` ones of the fast method.
 int iterations_for(Method method, double fast);
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure

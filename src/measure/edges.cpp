@@ -1,9 +1,9 @@
-#include "src/survey/edges.hpp"
+#include "src/measure/edges.hpp"
 
 #include <array>
 #include <cmath>
 
-namespace rldecon::survey {
+namespace rldecon::measure {
 namespace {
 
 /// The squared steps across the seam that wrapping makes on one axis, and on either side of it.
@@ -47,4 +47,4 @@ bool loses_light(const PlaneSource& image) {
   return std::ranges::any_of(seams, &Seam::shows);
 }
 
-}  // namespace rldecon::survey
+}  // namespace rldecon::measure
