@@ -90,7 +90,7 @@ void FrameSolver::count(Task& task, double part) const {
 void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
                                 const std::function<void()>& await_room) {
   const Box whole{{}, schedule_.frame};
-  RunOptions options = spec_.run;
+  RunOptions options = spec_.run_of(channel);
   bool& warm = channels_[channel].warm;
   if (warm) {
     options.start = WarmStart{};

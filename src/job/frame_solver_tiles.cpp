@@ -29,6 +29,7 @@ struct StackTotals {
     std::vector<bool> usable(samples.size());
     for (std::size_t i = 0; i < samples.size(); ++i) {
       if (hot[i] || (mask.shape().size() > 0 && mask.view().data[i] == 0)) continue;
+      if (options.ignore_zeros && samples[i] == 0) continue;
       usable[i] = true;
       const bool clipped = options.saturation && samples[i] >= *options.saturation;
       samples[i] -= offset.shape().size() > 0 ? offset.view().data[i]
@@ -58,7 +59,9 @@ double add_finite(double sum, float value) { return std::isfinite(value) ? sum +
 /// Settles for the whole stack what a plan would take from its own tile, which would show as seams:
 /// the background level and the flat start.
 RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
-  StackTotals stack{std::holds_alternative<Automatic>(work_.setup.inputs.spec.options.background)};
+  const Options own = work_.setup.inputs.spec.options_of(channel);
+  auto& level = spec_.by_channel[channel].background;
+  StackTotals stack{std::holds_alternative<Automatic>(own.background)};
   Stack plane({1, schedule_.frame.height, schedule_.frame.width});
   const Stack support =
       spec_.has_support() ? spec_.tile_support(channel, {{}, plane.shape()}) : Stack();
@@ -72,24 +75,24 @@ RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
     task.hash(schedule_.frame, plane);
     spec_.check_planes(plane, channel, z, "the stack");
     stack.add(plane.mutable_view(), side_plane("mask"), side_plane("offset"),
-              side_plane("background"), support, spec_.options);
+              side_plane("background"), support, own);
   }
   if (stack.estimates_background) {
-    spec_.options.background = darkest_level(std::move(stack.tile_means));
+    level = darkest_level(std::move(stack.tile_means));
     channels_[channel].plan.reset();
   }
   const double pixels = std::max(stack.pixels, 1.0);
   const double mean = stack.light / pixels;
   const double background = spec_.image("background") != nullptr
                                 ? stack.background_light / pixels
-                                : std::get<float>(spec_.options.background);
+                                : std::get<float>(level);
   task.record.results.push_back({.background = background, .saturated_pixels = stack.saturated});
 
-  RunOptions options = spec_.run;
+  RunOptions options = spec_.run_of(channel);
   // Without a background, the first iteration forgets the start's level.
-  if (background + noise_shift(spec_.options.camera) > 0 && mean > 0 &&
+  if (background + noise_shift(own.camera) > 0 && mean > 0 &&
       std::holds_alternative<std::monostate>(options.start) &&
-      spec_.psfs[static_cast<std::size_t>(channel)].options.normalize != Normalize::none) {
+      own.psf.normalize != Normalize::none) {
     constexpr double kLeastShareOfLight = 0.01;
     options.start = static_cast<float>(std::max(mean - background, kLeastShareOfLight * mean));
   }

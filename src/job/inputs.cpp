@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/base/box.hpp"
+#include "src/formats/json.hpp"
 #include "src/job/output_names.hpp"
 #include "src/job/psf_resampling.hpp"
 #include "src/job/schedule.hpp"
@@ -9,13 +11,6 @@
 
 namespace rldecon::job {
 namespace {
-
-Input with_given_sizes(Input input, const Job& job) {
-  io::VoxelSize& size = input.voxel_size;
-  if (job.z_step) size.z = job.z_step;
-  if (!job.pixel_size.empty()) size = {size.z, job.pixel_size[0], job.pixel_size[1]};
-  return input;
-}
 
 void note_opened(const io::Hyperstack& stack, output::FileSet& files, Monitor& monitor) {
   for (const std::filesystem::path& part : stack.info().files) files.insert(part);
@@ -51,7 +46,6 @@ Recording open_recording(const Job& job, const PlanSpec& spec, const output::Fil
                     .selection = selection,
                     .channels = spec.channels(),
                     .stack_planes = volumes && psf.shape.depth > 1,
-                    .advise_model = !job.given.contains("model") && !psf.spectrum,
                     .other_inputs = others,
                     .read_ahead = read_ahead_of(job)},
                    monitor);
@@ -69,6 +63,13 @@ std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames) {
 }
 
 }  // namespace
+
+Input with_given_sizes(Input input, const Job& job) {
+  io::VoxelSize& size = input.voxel_size;
+  if (job.z_step) size.z = job.z_step;
+  if (!job.pixel_size.empty()) size = {size.z, job.pixel_size[0], job.pixel_size[1]};
+  return input;
+}
 
 std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::FileSet& files,
                            Monitor& monitor) {
@@ -94,10 +95,15 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::Fil
                     .voxel_size = stack.info().voxel_size,
                     .hash = io::hash_stack(polling(planes, monitor), job.options.threads),
                     .planes = planes,
+                    .is_centred = is_made_psf(stack.info()),
                     .axes_assumed = job.psf_selection.axes.empty() && !stack.info().voxel_size.z,
                     .reader_bytes = std::exchange(reader_bytes, 0)});
   }
   return psfs;
+}
+
+bool is_made_psf(const io::DatasetInfo& info) {
+  return info.provenance && io::parse_json_object(info.provenance->parameters).contains("kind");
 }
 
 SpectrumCache cache_in(const std::string& folder) {
@@ -172,13 +178,29 @@ PlanOutline fitted_outline(const Job& job, const Inputs& inputs, const Input& in
   }
 }
 
-void require_volumes_fit(const PlanSpec& spec, const Input& input, Shape volume) {
-  // Labels may also be drawn on whole frames.
-  Shape whole = input.dimensions.volume;
-  if (spec.model() == Model::light_field) whole.depth = volume.depth;
+Point corner_in_volume(const PlanSpec& spec, const std::string& option, Shape frame,
+                       const PlanOutline& outline) {
+  const SideImage& image = *spec.image(option);
+  const Shape shape = image.shape();
+  if (shape == outline.volume) return {};
+  Shape whole = frame;
+  if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
+  const Index side = std::max(shape.height, shape.width);
+  const Box box = centred_box(frame, side);
+  const bool is_box = spec.box_step > 0 && side % spec.box_step == 0 &&
+                      shape == Shape{whole.depth, box.shape.height, box.shape.width};
+  if (shape == whole || is_box) return box.corner - outline.corner;
+  throw InputError(
+      option_named(option).flag() + " " + image.name() + ": its shape is " + to_string(shape) +
+      ", but the output's is " + to_string(outline.volume) +
+      (whole != outline.volume ? ", or on whole frames " + to_string(whole) : "") +
+      (spec.box_step > 0 ? fmt::format(", or a centred box a multiple of {} wide", spec.box_step)
+                         : ""));
+}
+
+void require_volumes_fit(const PlanSpec& spec, const Input& input, const PlanOutline& outline) {
   for (const auto& [name, image] : spec.images) {
-    if (!image.goes_with_frames())
-      image.require_output_shape(volume, name == "labels" ? whole : volume);
+    if (!image.goes_with_frames()) corner_in_volume(spec, name, input.dimensions.volume, outline);
   }
 }
 

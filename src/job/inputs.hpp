@@ -27,7 +27,12 @@ Inputs open_inputs(Job& job, Monitor& monitor);
 /// One for each channel of `input` that the job keeps. Adds what it reads to `files`.
 std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::FileSet& files,
                            Monitor& monitor);
+/// Whether `rldecon psf` wrote it.
+bool is_made_psf(const io::DatasetInfo& info);
 SpectrumCache cache_in(const std::string& folder);
+
+/// With the voxel size that the job gives, in place of the file's.
+Input with_given_sizes(Input input, const Job& job);
 
 /// Brings the PSFs to the frames' voxel size, if the job says so.
 void resample_psfs(const Job& job, Inputs& inputs, Monitor& monitor);
@@ -36,7 +41,11 @@ void resample_psfs(const Job& job, Inputs& inputs, Monitor& monitor);
 PlanOutline fitted_outline(const Job& job, const Inputs& inputs, const Input& input,
                            const Device& device, Monitor& monitor);
 /// Throws InputError unless the images that go with volumes suit those of `input`.
-void require_volumes_fit(const PlanSpec& spec, const Input& input, Shape volume);
+void require_volumes_fit(const PlanSpec& spec, const Input& input, const PlanOutline& outline);
+/// Where such an image begins, from the output's corner. It may cover the output, whole frames, or
+/// the box of any other run with this --box. Throws InputError if it does none of these.
+Point corner_in_volume(const PlanSpec& spec, const std::string& option, Shape frame,
+                       const PlanOutline& outline);
 
 /// In micrometres, for the volumes of this frame's input.
 io::VoxelSize voxel_size(const Job& job, const Inputs& inputs, const Frame& frame);

@@ -186,7 +186,7 @@ void process_group(Work& work, FrameGroup& group) {
     const auto first = group.records.begin();
     queues.emplace_back(std::span(first + share.begin(std::ssize(group.records)),
                                   first + share.end(std::ssize(group.records))),
-                        work.setup.inputs.selected, work.setup.inputs.spec.warm_start);
+                        work.setup.inputs.selected, work.setup.inputs.spec.warm_start, work.setup.job.lead_in);
   }
   const auto run = [&](std::size_t device) {
     run_device(work, group.schedule, solvers[device], queues[device % queues.size()]);

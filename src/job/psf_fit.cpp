@@ -4,9 +4,7 @@
 #include <cmath>
 
 namespace rldecon::job {
-namespace {
 
-/// Depth counts only for a z-stack.
 std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& input) {
   std::string differences;
   const auto compare = [&](char axis, std::optional<double> own, std::optional<double> other) {
@@ -24,7 +22,6 @@ std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& inpu
          (psf.spectrum ? " with the PSF that it was made from." : ".");
 }
 
-/// Whether the PSF's first two axes look more like an image than its last two.
 bool has_depths_last(Shape psf, Shape frame) {
   // With a side shorter than this, the PSF may really be a stack of narrow planes.
   constexpr Index kLeastImageSide = 8;
@@ -37,8 +34,6 @@ bool has_depths_last(Shape psf, Shape frame) {
   return (depth == height && oblong) || (depth == frame.height && height == frame.width) ||
          std::min(depth, height) > 2 * width;
 }
-
-}  // namespace
 
 std::optional<double> depth_spacing(const Psf& psf) {
   const std::vector<Index>& planes = psf.options.planes;

@@ -28,8 +28,9 @@ psf::Lengths steps_for(const Psf& psf, const Input& input, Monitor& monitor) {
           (!own          ? ""
            : axis == 'z' ? " (give --z-step)"
                          : " (give --pixel-size)");
-      if (axis != 'z') throw InputError(cause);
-      monitor.warn(cause + ", so the PSF's planes stay as they are");
+      if (axis != 'z' && !voxel_size_mismatch(psf, input)) throw InputError(cause);
+      monitor.warn(cause + (axis == 'z' ? ", so the PSF's planes stay as they are"
+                                        : ", so the PSF stays as it is along that"));
       return 1.0;
     }
     // No change of objective, binning or z step comes near this.
@@ -38,7 +39,7 @@ psf::Lengths steps_for(const Psf& psf, const Input& input, Monitor& monitor) {
       throw InputError(
           fmt::format("--psf-resample: along {}, the voxels of {} are {:g} micrometres and those "
                       "of {} are {:g}. "
-                      "One of the two must be wrong.",
+                      "One of the two must be wrong: give the right one with --pixel-size and --z-step.",
                       axis, psf.name, *own, input.name, *wanted));
     }
     return sizes_differ(own, wanted) ? *wanted / *own : 1.0;

@@ -157,12 +157,6 @@ void Recording::tell_once(const io::DatasetInfo& info, Monitor& monitor) {
     std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
     if (notes_told_.insert(kind).second) monitor.note(line);
   }
-  if (request_.advise_model && request_.selection.axes.empty() && info.has_axis('Z')) {
-    request_.advise_model = false;
-    monitor.note(info.name + " is " + info.describe_axes() +
-                 ", and its slices are taken as light-field frames. For a z-stack with a 3D PSF "
-                 "use --model volume; --model light-field silences this note.");
-  }
 }
 
 std::string Recording::describe(const Frame& frame) const {

@@ -58,8 +58,6 @@ struct RecordingRequest {
   Index channels = 1;
   /// Whether a folder of single planes is one z-stack.
   bool stack_planes = false;
-  /// Whether to point to --model on meeting an axis labelled Z.
-  bool advise_model = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
   output::FileSet other_inputs;
   io::ReadLimits read_ahead;

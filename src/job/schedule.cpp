@@ -82,6 +82,10 @@ std::string obstacle_to_tiles(const PlanSpec& spec) {
     return "a 3D mask for --support (use one plane, or --crop)";
   }
   if (spec.warm_start) return "--warm-start";
+  if (!spec.field_stop.empty()) return "--field-stop";
+  for (const PlanSpec::Channel& channel : spec.by_channel) {
+    if (!channel.background_grid.empty()) return "a grid for --background";
+  }
   return spec.images.contains("init") ? "a volume for --init" : "";
 }
 

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "src/base/box.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/job/record.hpp"
@@ -36,21 +37,20 @@ Resources resources_of(const Job& job, const std::vector<DeviceChoice>& devices)
 Setup set_up(Job job, Monitor& monitor) {
   // CUDA takes a second to start, which it does while the inputs are read.
   auto starting = std::async(std::launch::async, start_devices, job.devices, job.dry_run);
+  Choices choices = choose_reading(job, monitor);
   Inputs inputs = open_inputs(job, monitor);
   std::vector<DeviceChoice> devices = starting.get();
   Resources resources = resources_of(job, devices);
 
-  Choices choices;
-  if (job.automatic || !job.to_choose.empty()) {
-    inputs.spec.require_images_fit(inputs.usual.dimensions.volume);
-    choices = choose(job, inputs, resources, monitor);
-  } else {
-    advise_auto(job, inputs, monitor);
-    resample_psfs(job, inputs, monitor);
-  }
+  choose(job, inputs, resources, choices, monitor);
   const PlanOutline outline =
       fitted_outline(job, inputs, inputs.usual, devices.front().device, monitor);
-  require_volumes_fit(inputs.spec, inputs.usual, outline.volume);
+  require_volumes_fit(inputs.spec, inputs.usual, outline);
+  if (inputs.spec.image("init") != nullptr) {
+    const Point corner =
+        corner_in_volume(inputs.spec, "init", inputs.usual.dimensions.volume, outline);
+    inputs.spec.images.at("init").cut_to({-corner, outline.volume});
+  }
   resources.reader_bytes = inputs.recording.reader_bytes() + inputs.side_reader_bytes;
   for (const Psf& psf : inputs.spec.psfs) resources.reader_bytes += psf.reader_bytes;
 

@@ -19,13 +19,15 @@ struct Step {
 
 /// How many frames before a gap a warm-started run computes again without writing them. Each warm
 /// start forgets part of the last, so a few bring it close to where an unbroken run would be.
-inline constexpr Index kLeadInFrames = 3;
+inline constexpr Index kLeastLeadIn = 3;
 
 /// Steps that any number of threads take in order.
 class Steps {
  public:
-  /// `selected` holds the frames that the records' positions count.
-  Steps(std::span<FrameRecord* const> records, std::span<const Frame> selected, bool warm_start);
+  /// `selected` holds the frames that the records' positions count. With a warm start,
+  /// `lead_in` frames are computed before the very first too.
+  Steps(std::span<FrameRecord* const> records, std::span<const Frame> selected, bool warm_start,
+        Index lead_in = 0);
 
   /// Null when there are no more.
   const Step* take();

@@ -40,6 +40,7 @@ struct Job {
   std::vector<IndexRange> planes;
   std::string cache;
   bool psf_resample = false;
+  Point psf_roll;
 
   /// The planes, the device and the images are not set here, but in members of their own.
   Options options;
@@ -48,12 +49,21 @@ struct Job {
   std::map<std::string, std::string> side_images;
   /// Whether the crop names depths too; otherwise it keeps them all.
   bool crops_depth = false;
+  /// If not 0, a support is written in a box about the frame's centre whose side is a multiple.
+  Index box_step = 0;
+  /// Pixels outside all of these are left out of the fit, unless there are none.
+  std::vector<Disc> field_stop;
+  /// A background that varies over the frame: see measure::smooth_surface.
+  std::vector<float> background_grid;
   bool warm_start = false;
+  Index lead_in = 0;
+  /// By option, where the channels differ: the text of each one's value.
+  std::map<std::string, std::vector<std::string>> channel_values;
 
   /// --auto, and the options whose value is `auto`. Setting up a run turns both into values.
   bool automatic = false;
   std::set<std::string> to_choose;
-  /// By option: what was chosen for the frames that are done, which wins over choosing again.
+  /// By option: what was chosen for the frames that are done. Nothing else is chosen then.
   std::optional<std::map<std::string, std::string>> earlier_choices;
 
   std::string output;
@@ -94,6 +104,8 @@ struct Job {
   /// By name, the options of `rldecon psf` that are set, in their flags' units.
   Json psf_values = Json::object();
 
+  /// With that channel's own values. Throws InputError unless they are for `count` channels.
+  [[nodiscard]] Job of_channel(Index channel, Index count) const;
   /// For a PSF of `depth` planes, which an open range of planes needs. Throws InputError.
   [[nodiscard]] PsfOptions psf_options(Index depth) const;
   /// For a single plan. Throws InputError if several devices are listed.

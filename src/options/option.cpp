@@ -4,6 +4,19 @@
 
 namespace rldecon::job {
 
+Job Job::of_channel(Index channel, Index count) const {
+  Job own = *this;
+  for (const auto& [name, values] : channel_values) {
+    const Option& option = option_named(name);
+    if (std::ssize(values) != count) {
+      throw InputError(fmt::format("{} has values for {} channels, but the PSF has {}",
+                                   option.flag(), values.size(), count));
+    }
+    option.parse(own, values[channel]);
+  }
+  return own;
+}
+
 PsfOptions Job::psf_options(Index depth) const {
   PsfOptions psf = options.psf;
   psf.planes = expand_ranges(planes, depth, "--planes: there is no PSF plane");
@@ -17,7 +30,7 @@ Options Job::plan_options() const {
                      " auto is chosen from frames, which a plan has not seen. Give it what "
                      "rldecon.auto_options returns.");
   }
-  Options single = options;
+  Options single = of_channel(0, 1).options;
   single.device = devices.front();
   return single;
 }
@@ -33,8 +46,12 @@ bool Option::names_image(const std::string& text) const {
   const auto is_number = [](const std::string& part) {
     return as_number<double>(part).has_value();
   };
-  const bool is_auto = text == "auto" && value_name.ends_with("|auto");
-  return takes_image && !(parse && (is_auto || std::ranges::all_of(split(text, ','), is_number)));
+  const auto are_numbers = [&](const std::string& part) {
+    return std::ranges::all_of(split(part, ','), is_number);
+  };
+  const bool is_word =
+      (text == "auto" || text == "none") && value_name.find("|" + text) != std::string::npos;
+  return takes_image && !(parse && (is_word || std::ranges::all_of(split(text, '/'), are_numbers)));
 }
 
 void Option::set(Job& job, const std::string& text) const {

@@ -51,7 +51,7 @@ struct Option {
   std::vector<PsfKind> kinds;
 
   [[nodiscard]] std::string flag() const;
-  /// Whether this value is the name of a side image, and not a number or `auto`.
+  /// Whether this value is the name of a side image, and not numbers, `auto` or `none`.
   [[nodiscard]] bool names_image(const std::string& text) const;
   /// Throws InputError, without the flag's name.
   void set(Job& job, const std::string& text) const;

@@ -96,6 +96,35 @@ inline Option choosable(Option option) {
   return option;
 }
 
+/// For one that may also be `none`, which leaves it unset and keeps it from being chosen.
+inline Option declinable(Option option) {
+  option.value_name += "|none";
+  option.parse = [parse = option.parse](Job& job, Text text) {
+    if (text != "none") parse(job, text);
+  };
+  return option;
+}
+
+/// For an option that takes one value for all channels, or one for each with slashes between.
+inline Option per_channel(Option option) {
+  option.record = [own = option](const Job& job) {
+    if (!job.channel_values.contains(own.name)) return own.record(job);
+    Json values;
+    for (const std::string& value : job.channel_values.at(own.name)) {
+      Job one;
+      own.parse(one, value);
+      values.push_back(own.record(one));
+    }
+    return values;
+  };
+  option.parse = [parse = option.parse, name = option.name](Job& job, Text text) {
+    const std::vector<std::string> values = split(text, '/');
+    for (const std::string& value : values) parse(job, value);
+    if (values.size() > 1) job.channel_values[name] = values;
+  };
+  return option;
+}
+
 // Readers of values.
 inline std::string as_is(Text text) { return text; }
 inline bool switched_on(Text /*text*/) { return true; }

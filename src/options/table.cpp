@@ -1,6 +1,9 @@
 // Every option of a job. To add one, give Job a member whose default changes nothing, and put a row
 // here. A `parameter` changes the result, so outputs record it and --resume compares it.
+#include <fmt/ranges.h>
+
 #include "kernels/pointwise/total_variation.hpp"
+#include "src/measure/haze.hpp"
 #include "src/options/rows.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
@@ -66,6 +69,43 @@ Json recorded_hot_pixels(const Job& job) {
   return pixels.empty() ? Json() : Json(fmt::format("{} pixels ({:016x})", pixels.size(), hash));
 }
 
+void parse_field_stop(Job& job, Text text) {
+  const std::vector<std::string> numbers = split(text, ',');
+  if (numbers.size() % 3 != 0) throw InputError("'" + text + "' is not auto or triples of Y,X,R");
+  for (std::size_t i = 0; i < numbers.size(); i += 3)
+    job.field_stop.push_back(parse_disc(numbers[i] + "," + numbers[i + 1] + "," + numbers[i + 2]));
+}
+
+Json recorded_field_stop(const Job& job) {
+  Json numbers;
+  for (const Disc& disc : job.field_stop) {
+    for (const Json& number : recorded(disc)) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+void parse_background(Job& job, Text text) {
+  const std::vector<std::string> levels = split(text, ',');
+  job.background_grid.clear();
+  job.options.background =
+      or_auto<decltype(Options::background)>(within(0.0F))(levels.size() == 1 ? text : "0");
+  if (levels.size() == 1) return;
+  if (levels.size() != measure::kSurfaceLevels)
+    throw InputError("'" + text + "' is not one level, or nine for a 3 x 3 grid");
+  for (const std::string& level : levels)
+    job.background_grid.push_back(static_cast<float>(positive(level)));
+}
+
+Json recorded_background(const Job& job) {
+  if (job.background_grid.empty()) return recorded(job.options.background);
+  return fmt::to_string(fmt::join(job.background_grid, ","));
+}
+
+decltype(PsfOptions::background) parse_psf_background(Text text) {
+  if (text == "none") return {};
+  return or_auto<decltype(PsfOptions::background)>(within(0.0F))(text);
+}
+
 Rows main_rows() {
   return {
       inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, Zarr, .npy, .mat)",
@@ -76,8 +116,9 @@ Rows main_rows() {
            "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
       unrecorded(toggle("auto", "Choose the settings from the data, except those that are given",
                         RLDECON_MEMBER(automatic))),
-      parameter("iterations", Type::whole, "N", "Iterations (default 20, or 8 with --method fast)",
-                RLDECON_MEMBER(run.iterations), within(0)),
+      per_channel(parameter("iterations", Type::whole, "N",
+                            "Iterations (with --no-auto: 20, or 8 with --method fast)",
+                            RLDECON_MEMBER(run.iterations), within(0))),
       unrecorded(
           toggle("overwrite", "Replace outputs that exist", RLDECON_MEMBER(write.overwrite))),
       tracking(file("preview", "P.png",
@@ -111,7 +152,10 @@ Rows psf_reading_rows() {
   return {setting("psf_channel", Type::whole, "C", "Use only this channel of the PSF, from 0",
                   RLDECON_MEMBER(psf_selection.channel), within(0)),
           setting("psf_axes", Type::word, "LETTERS", "What the axes of the PSF are: ZYX, say",
-                  RLDECON_MEMBER(psf_selection.axes), as_is)};
+                  RLDECON_MEMBER(psf_selection.axes), as_is),
+          per_channel(parameter("psf_roll", Type::wholes, "[Z,]Y,X",
+                                "Roll the PSF forward by this much, as one at its corner needs",
+                                RLDECON_MEMBER(psf_roll), parse_point))};
 }
 
 Rows psf_rows() {
@@ -122,17 +166,16 @@ Rows psf_rows() {
           recorded_as([](const Job& job) { return recorded(settled_normalize(job.options.psf)); },
                       choice("normalize", "What sums to 1; auto is plane, but none for tf and flfm",
                              RLDECON_MEMBER(options.psf.normalize))),
-          parameter("psf_background", Type::number, "VALUE|auto",
+          per_channel(parameter("psf_background", Type::number, "VALUE|auto|none",
                     "Take the camera offset and the noise floor off a measured PSF",
-                    RLDECON_MEMBER(options.psf.background),
-                    or_auto<decltype(PsfOptions::background)>(within(0.0F))),
+                    RLDECON_MEMBER(options.psf.background), parse_psf_background)),
           parameter("psf_trim", Type::number, "SHARE",
                     "Zero the PSF's light furthest from any spot, up to this share of each plane",
                     RLDECON_MEMBER(options.psf.trim), within(0.0F, kLargestTrim)),
-          parameter("psf_origin", Type::wholes, "[Z,]Y,X|auto",
+          per_channel(parameter("psf_origin", Type::wholes, "[Z,]Y,X|auto",
                     "The PSF pixel that a point maps to (default: the middle one)",
                     RLDECON_MEMBER(options.psf.origin),
-                    or_auto<decltype(PsfOptions::origin)>(parse_point)),
+                    or_auto<decltype(PsfOptions::origin)>(parse_point))),
           recorded_as([](const Job& job) { return recorded(job.options.psf.planes); },
                       setting("planes", Type::ranges, "RANGE",
                               "The PSF's depths to use, from 0: 5:36, ::2 or 3,7,9",
@@ -142,16 +185,16 @@ Rows psf_rows() {
 Rows camera_rows() {
   return {
       or_image([](Options& options, StackView image) { options.camera.offset = image; },
-               choosable(parameter("offset", Type::number, "VALUE|FILE",
+               choosable(per_channel(parameter("offset", Type::number, "VALUE|FILE",
                                    "What a pixel reads in the dark; FILE may hold many dark frames",
-                                   RLDECON_MEMBER(options.camera.offset), within(0.0F)))),
-      parameter("gain", Type::number, "COUNTS", "Counts for each electron (default 1)",
+                                   RLDECON_MEMBER(options.camera.offset), within(0.0F))))),
+      per_channel(parameter("gain", Type::number, "COUNTS", "Counts for each electron (default 1)",
                 RLDECON_MEMBER(options.camera.gain),
-                [](Text text) { return static_cast<float>(positive(text)); }),
-      parameter("read_noise", Type::number, "COUNTS", "The deviation of a dark pixel",
-                RLDECON_MEMBER(options.camera.read_noise), within(0.0F)),
-      choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
-                 parse_hot_pixels, recorded_hot_pixels})};
+                [](Text text) { return static_cast<float>(positive(text)); })),
+      per_channel(parameter("read_noise", Type::number, "COUNTS", "The deviation of a dark pixel",
+                RLDECON_MEMBER(options.camera.read_noise), within(0.0F))),
+      declinable(choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
+                 parse_hot_pixels, recorded_hot_pixels}))};
 }
 
 Rows fit_rows() {
@@ -159,19 +202,27 @@ Rows fit_rows() {
       choice("boundary", "auto is wrap when the PSF has the frame's size, else pad",
              RLDECON_MEMBER(options.boundary)),
       or_image([](Options& options, StackView image) { options.background = image; },
-               parameter("background", Type::number, "VALUE|FILE|auto", "Stray light: b in A x + b",
-                         RLDECON_MEMBER(options.background),
-                         or_auto<decltype(Options::background)>(within(0.0F)))),
+               per_channel({"background", Type::number, "VALUE|FILE|auto",
+                            "Stray light: b in A x + b. Nine levels are a smooth 3 x 3 grid",
+                            parse_background, recorded_background})),
       or_image([](Options& options, StackView image) { options.mask = image; },
                {"mask", Type::path, "FILE", "Leave out of the fit the pixels where this image is 0",
                 nullptr, [](const Job& /*job*/) { return Json(); }}),
-      parameter("saturation", Type::number, "LEVEL",
+      declinable(choosable({"field_stop", Type::numbers, "Y,X,R,...",
+                            "Leave out of the fit the pixels outside these discs",
+                            parse_field_stop, recorded_field_stop})),
+      toggle("ignore_zeros", "Leave out of the fit the pixels that are exactly 0, as wedges are",
+             RLDECON_MEMBER(options.ignore_zeros)),
+      declinable(parameter("saturation", Type::number, "LEVEL",
                 "Leave out of the fit the pixels at or above this",
-                RLDECON_MEMBER(options.saturation), within(0.0F)),
+                RLDECON_MEMBER(options.saturation), within(0.0F))),
       or_image([](Options& options, StackView image) { options.support = image; },
-               choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
+               declinable(choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
                                    "Confine the volume to a disc or a mask, and write its box",
-                                   RLDECON_MEMBER(options.support), parse_disc))),
+                                   RLDECON_MEMBER(options.support), parse_disc)))),
+      parameter("box", Type::whole, "STEP",
+                "Write the support in a box about the frame's centre, a multiple of this wide",
+                RLDECON_MEMBER(box_step), within(0)),
       {"crop", Type::wholes, "[Z,]Y,X,[D,]H,W", "Write only the box with this corner and size",
        [](Job& job, Text text) {
          job.options.crop = parse_box(text);
@@ -209,7 +260,9 @@ Rows run_rows() {
                              "End when the divergence falls by less than this part; auto picks -n",
                              RLDECON_MEMBER(run.stop_tolerance), within(0.0, 1.0)))),
       toggle("warm_start", "Begin each frame from the volume of the one before",
-             RLDECON_MEMBER(warm_start))};
+             RLDECON_MEMBER(warm_start)),
+      parameter("lead_in", Type::whole, "N", "Warm up on this many frames before the first",
+                RLDECON_MEMBER(lead_in), within(0, 10000))};
 }
 
 Rows writing_rows() {

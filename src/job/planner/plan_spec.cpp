@@ -8,6 +8,9 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
+#include "src/measure/field_stop.hpp"
+#include "src/measure/haze.hpp"
+#include "src/measure/psf_form.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/input_checks.hpp"
@@ -17,18 +20,29 @@
 namespace rldecon::job {
 namespace {
 
+/// The smallest centred box that holds the support, and whose side is a multiple of `step`.
+Box box_around_support(const Options& options, Shape frame, Index step) {
+  const Box support = support_box(options, frame).value();
+  for (Index side = step;; side += step) {
+    Box box = centred_box(frame, side);
+    box.shape.depth = frame.depth;
+    std::optional<Box> both = box;
+    enclose(both, support);
+    if (both == box) return box;
+  }
+}
+
 /// A channel's options, which view images that are put in `images`.
 /// Without `with_samples`, a plane of ones stands in for the mask and the background. That does
 /// for an outline, and they may be as large as a stack that does not fit in memory.
 Options load_options(const PlanSpec& spec, Index channel, const Box& region, bool with_samples,
                      std::deque<Stack>& images) {
-  Options options = spec.options;
+  Options options = spec.options_of(channel);
   const auto ones = [&]() -> StackView {
     Stack& plane = images.emplace_back(Shape{1, region.shape.height, region.shape.width});
     std::ranges::fill(plane.mutable_view().samples(), 1.0F);
     return plane;
   };
-  options.psf = spec.psfs[static_cast<std::size_t>(channel)].options;
   if (options.crop && !spec.crops_depth) options.crop->shape.depth = region.shape.depth;
   for (const auto& [name, image] : spec.images) {
     const auto attach = option_named(name).attach;
@@ -37,6 +51,17 @@ Options load_options(const PlanSpec& spec, Index channel, const Box& region, boo
     const bool read = with_samples || name == "support";
     attach(options, read ? images.emplace_back(image.read(channel, region)).view() : ones());
   }
+  if (const std::vector<float>& grid = spec.by_channel[channel].background_grid; !grid.empty()) {
+    options.background =
+        with_samples ? images.emplace_back(measure::smooth_surface(grid, region.shape)) : ones();
+  }
+  if (!spec.field_stop.empty()) {
+    options.mask = !with_samples ? ones()
+                                 : images.emplace_back(measure::within_discs(
+                                       options.mask ? *options.mask : ones(), spec.field_stop));
+  }
+  if (spec.box_step > 0 && !options.crop && !spec.tiled_stack && has_support(options))
+    options.crop = box_around_support(options, region.shape, spec.box_step);
   if (spec.tiled_stack) {
     options.camera.hot_pixels = hot_pixels_in(options.camera, region, *spec.tiled_stack);
     // For the memory estimate, every tile is assumed to have masked pixels.
@@ -75,6 +100,11 @@ void read_periodic(Shape whole, const ReadBox& read, Point corner, MutableStackV
   }
 }
 
+Box centred_box(Shape frame, Index side) {
+  const Shape shape{1, std::min(side, frame.height), std::min(side, frame.width)};
+  return {{0, frame.height / 2 - shape.height / 2, frame.width / 2 - shape.width / 2}, shape};
+}
+
 void SideImage::average_dark_frames(Camera& camera, bool keeps_noise) {
   auto means = std::make_shared<std::vector<Stack>>();
   // The channels share one read noise, which is the largest.
@@ -95,11 +125,19 @@ void SideImage::require_fit(Shape frame) const {
                    ", but the frame's is " + to_string(frame));
 }
 
-void SideImage::require_output_shape(Shape volume, Shape uncut) const {
-  if (shape() == volume || shape() == uncut) return;
-  throw InputError(option_->flag() + " " + name() + ": its shape is " + to_string(shape()) +
-                   ", but the output's is " + to_string(volume) +
-                   (uncut != volume ? ", or on whole frames " + to_string(uncut) : ""));
+void SideImage::cut_to(const Box& box) {
+  if (box == Box{{}, shape_}) return;
+  read_ = [read = read_, shape = shape_, box](Index channel, Point corner, MutableStackView part) {
+    Stack plane({1, shape.height, shape.width});
+    for (Index z = 0; z < part.shape.depth; ++z) {
+      read(channel, {box.corner.z + corner.z + z, 0, 0}, plane.mutable_view());
+      for_each_point({{}, {1, part.shape.height, part.shape.width}}, [&](Point at) {
+        const Point from{0, box.corner.y + corner.y + at.y, box.corner.x + corner.x + at.x};
+        part(z, at.y, at.x) = lies_in(plane.shape(), from) ? sample_at(plane, from) : 0;
+      });
+    }
+  };
+  shape_ = box.shape;
 }
 
 PlaneSource SideImage::planes(Index channel) const {
@@ -134,13 +172,15 @@ PlanSpec::PlanSpec(Job& job, std::vector<Psf> its_psfs, std::map<std::string, Si
       images(std::move(its_images)),
       crops_depth(job.crops_depth),
       warm_start(job.warm_start) {
-  for (Psf& psf : psfs) {
+  for (Index channel = 0; Psf & psf : psfs) {
+    const Job own = job.of_channel(channel++, channels());
     if (psf.spectrum) {
-      refuse_contradictions(job, *psf.spectrum);
+      refuse_contradictions(own, *psf.spectrum);
+      require(own.psf_roll == Point{}, "--psf-roll: " + psf.name + " is a spectrum file");
       psf.spectrum = polling(*psf.spectrum, monitor);
     }
-    psf.options = psf.spectrum ? psf.spectrum->options : job.psf_options(psf.shape.depth);
-    psf.planes = polling(psf.planes, monitor);
+    psf.options = psf.spectrum ? psf.spectrum->options : own.psf_options(psf.shape.depth);
+    psf.planes = polling(measure::rolled(psf.planes, own.psf_roll), monitor);
     psf.lit = std::async(std::launch::deferred, lit_part, psf.planes, psf.options);
     psf.sparse = std::make_shared<std::optional<Psf::Sparse>>();
     if (psf.options.model == model()) continue;
@@ -165,12 +205,39 @@ void PlanSpec::take_options(const Job& job) {
   options = job.options;
   options.overlap_transfers = !job.output.empty();
   run = job.run;
+  box_step = job.box_step;
+  field_stop = job.field_stop;
+  by_channel.clear();
   for (Psf& psf : psfs) {
-    // One that was resampled has lost its background already.
-    if (!psf.spectrum && !psf.asked_options) psf.options.background = options.psf.background;
-    if (!psf.spectrum) psf.options.trim = options.psf.trim;
-    if (psf.asked_options) psf.asked_options->trim = options.psf.trim;
+    const Job own = job.of_channel(std::ssize(by_channel), channels());
+    by_channel.push_back(
+        {own.options.camera, own.options.background, own.background_grid, own.run.iterations});
+    if (psf.spectrum) continue;
+    psf.options.trim = options.psf.trim;
+    // One that was resampled has its background and origin built in.
+    if (psf.asked_options) {
+      psf.asked_options->trim = options.psf.trim;
+      continue;
+    }
+    psf.options.background = own.options.psf.background;
+    if (psf.options.origin == own.options.psf.origin) continue;
+    psf.options.origin = own.options.psf.origin;
+    psf.lit = std::async(std::launch::deferred, lit_part, psf.planes, psf.options);
   }
+}
+
+Options PlanSpec::options_of(Index channel) const {
+  Options own = options;
+  own.psf = psfs[channel].options;
+  own.camera = by_channel[channel].camera;
+  own.background = by_channel[channel].background;
+  return own;
+}
+
+RunOptions PlanSpec::run_of(Index channel) const {
+  RunOptions own = run;
+  own.iterations = by_channel[channel].iterations;
+  return own;
 }
 
 Stack PlanSpec::tile_support(Index channel, const Box& region) const {

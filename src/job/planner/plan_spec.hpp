@@ -19,6 +19,9 @@ using ReadBox = std::function<void(Point, MutableStackView)>;
 /// the samples come from the opposite one.
 void read_periodic(Shape whole, const ReadBox& read, Point corner, MutableStackView box);
 
+/// The part of a frame's plane that a square about its centre covers.
+Box centred_box(Shape frame, Index side);
+
 /// An image that goes with every frame: a mask, say. It has one channel, or one for each PSF.
 class SideImage {
  public:
@@ -43,8 +46,8 @@ class SideImage {
   [[nodiscard]] bool goes_with_frames() const { return option_->attach != nullptr; }
   /// Throws InputError unless it has the shape of `frame`, or of one of its slices.
   void require_fit(Shape frame) const;
-  /// Throws InputError unless it has one of the two shapes.
-  void require_output_shape(Shape volume, Shape uncut) const;
+  /// Makes it `box` of what it is now, with zeros where that reaches past its sides.
+  void cut_to(const Box& box);
   [[nodiscard]] PlaneSource planes(Index channel) const;
   /// The shape of what `read` returns for a region of this shape.
   [[nodiscard]] Shape shape_within(Shape region) const;
@@ -69,9 +72,18 @@ struct PlanSpec {
   /// Follows a change in the job's values.
   void take_options(const Job& job);
 
+  /// What may differ from channel to channel, besides the PSF.
+  struct Channel {
+    Camera camera;
+    decltype(Options::background) background;
+    std::vector<float> background_grid;
+    int iterations = 0;
+  };
+
   /// One for each channel.
   std::vector<Psf> psfs;
-  /// These leave out `psf`, which each PSF has for itself, and the images below.
+  std::vector<Channel> by_channel;
+  /// What all channels share. These leave out the images below.
   Options options;
   /// A start from a file is not here, but among the images.
   RunOptions run;
@@ -79,6 +91,8 @@ struct PlanSpec {
   std::map<std::string, SideImage> images;
   /// If not, the crop keeps every slice, however many the frame has.
   bool crops_depth = false;
+  Index box_step = 0;
+  std::vector<Disc> field_stop;
   bool warm_start = false;
   SpectrumCache cache;
   /// Set if plans are for tiles of a stack of this shape.
@@ -86,6 +100,8 @@ struct PlanSpec {
 
   [[nodiscard]] Index channels() const { return std::ssize(psfs); }
   [[nodiscard]] Model model() const { return psfs.front().options.model; }
+  [[nodiscard]] Options options_of(Index channel) const;
+  [[nodiscard]] RunOptions run_of(Index channel) const;
   /// Null if that option names no image.
   [[nodiscard]] const SideImage* image(const std::string& option) const {
     return images.contains(option) ? &images.at(option) : nullptr;

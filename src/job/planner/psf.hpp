@@ -23,6 +23,8 @@ struct Psf {
   /// A spectrum file brings its own.
   PsfOptions options;
   PlaneSource planes;
+  /// Whether `rldecon psf` made it, so that a peak off its middle is an aberration's.
+  bool is_centred = false;
   /// If not, the user or a calibration says which axis is depth, or it is too late to change.
   bool axes_assumed = false;
   std::optional<SpectrumSource> spectrum;

@@ -13,11 +13,18 @@ template <class Visit>
 void Labels::for_each_run(const Box& box, const Visit& visit) const {
   // Samples come as doubles, which tell whole numbers apart up to here.
   constexpr double kLargestNumber = 0x1p53 - 1;
-  const auto [depth, height, width] = box.shape;
-  std::vector<double> plane(box.shape.plane_size());
-  for (int z = 0; z < depth; ++z) {
+  const Shape& whole = stack_.dimensions().volume;
+  const Index top = std::max<Index>(box.corner.y, 0);
+  const Index left = std::max<Index>(box.corner.x, 0);
+  const Index height = std::min(box.corner.y + box.shape.height, whole.height) - top;
+  const Index width = std::min(box.corner.x + box.shape.width, whole.width) - left;
+  if (height < 1 || width < 1) return;
+  const auto down = static_cast<int>(top - box.corner.y);
+  const auto right = static_cast<int>(left - box.corner.x);
+  std::vector<double> plane(height * width);
+  for (int z = 0; z < box.shape.depth; ++z) {
     monitor_.poll();
-    stack_.read_exactly({}, box.corner.z + z, {box.corner.y, box.corner.x, height, width}, plane);
+    stack_.read_exactly({}, box.corner.z + z, {top, left, height, width}, plane);
     for (int y = 0; y < height; ++y) {
       const double* row = &plane[y * width];
       for (int x = 0, end = 1; x < width; x = end++) {
@@ -29,7 +36,7 @@ void Labels::for_each_run(const Box& box, const Visit& visit) const {
               image_.name(), row[x], z, y, x));
         }
         while (end < width && end - x < LabelSums::kLongestRun && row[end] == row[x]) ++end;
-        visit(static_cast<Index>(row[x]), kernels::VoxelRun{z, y, x, end - x});
+        visit(static_cast<Index>(row[x]), kernels::VoxelRun{z, y + down, x + right, end - x});
       }
     }
   }
@@ -38,7 +45,9 @@ void Labels::for_each_run(const Box& box, const Visit& visit) const {
 Labels::Labels(const Setup& setup, Monitor& monitor)
     : image_(*setup.inputs.spec.image("labels")),
       stack_(setup.inputs.labels.value()),
-      monitor_(monitor) {
+      monitor_(monitor),
+      corner_(-corner_in_volume(setup.inputs.spec, "labels", setup.inputs.usual.dimensions.volume,
+                                setup.outline)) {
   const io::SampleType type = stack_.info().type;
   if (type.kind == io::SampleType::Kind::floating) {
     throw InputError("--labels " + image_.name() + ": its type is " + to_string(type) +
@@ -48,7 +57,6 @@ Labels::Labels(const Setup& setup, Monitor& monitor)
     throw InputError("--labels " + image_.name() + ": it has several channels, but one serves all");
   }
   std::map<Index, Index> counts;
-  if (image_.shape() != setup.outline.volume) corner_ = setup.outline.corner;
   for_each_run({{}, image_.shape()}, [&](Index number, kernels::VoxelRun run) {
     const Point at = Point{run.z, run.y, run.x} - corner_;
     const auto [depth, height, width] = setup.outline.volume;

@@ -31,7 +31,7 @@ class Labels {
   const SideImage& image_;
   io::Hyperstack stack_;
   Monitor& monitor_;
-  /// Where the volume begins in the image: not 0 if that covers whole frames.
+  /// Where the volume begins in the image: not 0 if that covers another box.
   Point corner_;
   std::vector<Index> numbers_;
   std::vector<Index> voxel_counts_;
