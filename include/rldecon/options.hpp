@@ -110,7 +110,8 @@ struct Options {
   /// Confines the volume to a disc, or to a mask's non-zero pixels, and the output to their
   /// bounding box.
   std::variant<std::monostate, Disc, StackView> support;
-  /// Trims the output, in the frame's coordinates. For a light field, z and depth are 0 and 1.
+  /// The output's box, in the frame's coordinates, with zeros where it reaches beyond a support.
+  /// For a light field, z and depth are 0 and 1.
   std::optional<Box> crop;
 
   /// The same as Method::momentum.
@@ -145,6 +146,9 @@ struct Options {
   /// The most frames that Plan::run_batch takes, whose memory is allocated with the plan. With 0,
   /// the plan chooses, and allocates for more than one frame only when it is given more.
   int batch = 0;
+  /// Pixels that are exactly 0 as the camera wrote them are masked, frame by frame. With
+  /// Model::volume, the result is 0 there too.
+  bool ignore_zeros = false;
 };
 
 inline constexpr int kLargestBatch = 256;
