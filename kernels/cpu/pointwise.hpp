@@ -16,30 +16,44 @@ template <int L>
 void export_rows(const ExportVolume operation, std::int64_t first, std::int64_t count,
                  int columns) {
   constexpr int kRows = 4;
-  const VolumeWindow window = operation.window;
+  const ResultView result = operation.result;
+  const VolumeWindow window = result.window;
   const VolumeLayout layout = window.layout;
   const int band_rows = 1 << layout.band_shift;
+  const int first_stored = at_least(-window.left, 0);
+  const int end_stored = at_most(window.stored_width - window.left, columns);
   for (std::int64_t row = first; row < first + count;) {
+    const std::int64_t z = row / window.height;
     const auto y = static_cast<int>(row % window.height);
     const bool together = (window.top + y) % kRows == 0 && y + kRows <= window.height &&
-                          row + kRows <= first + count && band_rows >= kRows;
-    const float factor = operation.factors[window.slice(row)];
+                          row + kRows <= first + count && band_rows >= kRows &&
+                          result.filled == nullptr && window.is_stored(z, y, first_stored) &&
+                          window.is_stored(z, y + kRows - 1, first_stored);
+    if (!together) {
+      for (int column = 0; column < columns; ++column) operation(row, column);
+      ++row;
+      continue;
+    }
+    const float factor = result.factors[window.slice(row)];
     float* target = operation.target + row * columns;
     // The columns are stored in an order that the processor cannot guess, so each group of rows
     // fetches its share of the next band.
     const std::int64_t band =
         window.slice(row) * layout.bands_per_slice + ((window.top + y) >> layout.band_shift);
-    const float* rows = operation.volume + band * layout.band_size + (window.top + y) % band_rows;
-    const float* ahead = operation.volume + (band + 1) % layout.bands() * layout.band_size +
+    const float* rows = result.voxels + band * layout.band_size + (window.top + y) % band_rows;
+    const float* ahead = result.voxels + (band + 1) % layout.bands() * layout.band_size +
                          (window.top + y) % band_rows * (layout.band_size / band_rows);
-    for (int column = 0; together && column < columns; ++column) {
-      __builtin_prefetch(ahead + kRows * column, 0, 2);
+    for (int column = 0; column < columns; ++column) {
+      if (column < first_stored || column >= end_stored) {
+        for (int i = 0; i < kRows; ++i) target[i * std::int64_t{columns} + column] = 0;
+        continue;
+      }
+      __builtin_prefetch(ahead + kRows * (column - first_stored), 0, 2);
       const float* source = rows + layout.column_order[window.left + column] * band_rows;
       for (int i = 0; i < kRows; ++i)
         target[i * std::int64_t{columns} + column] = source[i] * factor;
     }
-    for (int column = 0; !together && column < columns; ++column) operation(row, column);
-    row += together ? kRows : 1;
+    row += kRows;
   }
 }
 

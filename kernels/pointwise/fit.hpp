@@ -38,7 +38,9 @@ struct FrameSigns {
 struct FrameTotals {
   /// The sum of the unmasked pixels as they came. No sum of finite floats overflows float64.
   double pixels;
+  /// The numbers of pixels that are not saturated, and not 0. Each is set only with its option.
   double unsaturated;
+  double filled;
   /// Of the frame and of its background, over the pixels in the fit.
   double light;
   double background_light;

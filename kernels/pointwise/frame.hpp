@@ -131,6 +131,23 @@ struct MarkSeen {
   }
 };
 
+/// target = the pixels that would be in the fit without the mask and with the frame's zeros. A
+/// masked pixel counts even if it is saturated, since its value must have no say.
+struct Unmask {
+  ImageOrLevel seen;
+  ImageOrLevel mask;
+  ImageOrLevel filled;
+  ImageOrLevel lit;
+  float* target;
+  int width;
+
+  RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
+    const std::int64_t pixel = row * width + column;
+    const bool masked = mask.at(pixel) == 0 || filled.at(pixel) == 0;
+    target[pixel] = masked ? lit.at(pixel) : seen.at(pixel);
+  }
+};
+
 /// frame -= amount.
 struct Subtract {
   ImageOrLevel amount;

@@ -36,7 +36,7 @@ using Map =
     std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                  DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume, ExportVolume,
                  TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame, AddToMoments, SumRuns,
-                 SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
+                 SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract, Unmask>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
 using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm>;
@@ -45,6 +45,6 @@ using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveT
 using SumPair = std::variant<StepSlopes>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
-using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel>;
+using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel, LimitWeight>;
 
 }  // namespace rldecon::kernels

@@ -10,25 +10,6 @@
 // volume gives the same bits.
 namespace rldecon::kernels {
 
-/// A box of the result, in the user's units. A tile's box may reach past a support, where nothing
-/// is stored and the result is 0.
-struct ResultView {
-  VolumeWindow window;
-  const float* voxels;
-  const float* factors;
-  /// The rows and columns of the box that are stored.
-  int top;
-  int bottom;
-  int left;
-  int right;
-
-  [[nodiscard]] RLDECON_KERNEL_INLINE float at(std::int64_t z, int y, int x) const {
-    if (y < top || y >= bottom || x < left || x >= right) return 0;
-    const std::int64_t slice = window.first_slice + z;
-    return voxels[window.layout.offset(slice, window.top + y, window.left + x)] * factors[slice];
-  }
-};
-
 /// image = the maximum of `count` slices from `first` on, and of the image itself if `continues`.
 /// Extent: height x width.
 struct MaximumAlongZ {

@@ -12,7 +12,7 @@ namespace rldecon::kernels {
 /// the update's divisor stays above a half.
 constexpr float kLargestTvWeight = 0.1F;
 
-/// regularised = weight / (1 - strength * div(grad x / |grad x|)), after Dey et al. (2006).
+/// regularised = dividend / (1 - strength * div(grad x / |grad x|)), after Dey et al. (2006).
 /// Gradients are forward differences, and zero towards a face of the volume or an inactive voxel.
 /// Extent: (slices * height) x width.
 struct TotalVariationWeight {
@@ -22,6 +22,8 @@ struct TotalVariationWeight {
   const float* estimate;
   /// Null where it is 1 everywhere.
   const float* weight;
+  /// The weight or the estimate, since the update multiplies by both. Null counts as 1.
+  const float* dividend;
   float strength;
   float* regularised;
 
@@ -68,7 +70,7 @@ struct TotalVariationWeight {
     const float curvature = (here.z - uphill(z - 1, y, x).z) + (here.y - uphill(z, y - 1, x).y) +
                             (here.x - uphill(z, y, x - 1).x);
     const std::int64_t i = layout.offset(z, y, x);
-    regularised[i] = (weight != nullptr ? weight[i] : 1.0F) / (1 - strength * curvature);
+    regularised[i] = (dividend != nullptr ? dividend[i] : 1.0F) / (1 - strength * curvature);
   }
 };
 

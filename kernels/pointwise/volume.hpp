@@ -14,6 +14,10 @@ namespace rldecon::kernels {
 /// widefield PSF's haze, and the faces of the stack then brighten to explain that light.
 constexpr float kSensitivityFloor = 1e-5F;
 
+/// A mask raises a voxel's weight at most this many times. One that it nearly hides would otherwise
+/// grow without bound, to explain a few pixels at the mask's edge.
+constexpr float kLargestMaskBoost = 10;
+
 /// estimate = level * gain where the weight is positive, else 0. Extent: bands x band_size.
 struct FillActive {
   VolumeLayout layout;
@@ -60,6 +64,21 @@ struct UniformLight {
   }
 };
 
+/// Turns 1 / s into 1 / max(s, s0 / kLargestMaskBoost), where s0 is the sensitivity without the
+/// mask. Returns s0 / s, or 0 for an inactive voxel. Extent: bands x band_size.
+struct LimitWeight {
+  const float* unmasked_sensitivity;
+  float* weight;
+  int band_size;
+
+  RLDECON_KERNEL_INLINE float operator()(std::int64_t band, int column) const {
+    const std::int64_t i = band * band_size + column;
+    const float boost = weight[i] * unmasked_sensitivity[i];
+    weight[i] = boost > kLargestMaskBoost ? kLargestMaskBoost / unmasked_sensitivity[i] : weight[i];
+    return boost;
+  }
+};
+
 /// estimate = keep * last + `flat`, on active voxels. `last` may be the estimate itself.
 /// Extent: bands x band_size.
 struct Rewarm {
@@ -75,7 +94,8 @@ struct Rewarm {
   }
 };
 
-/// A box of the stored volume, seen as a row-major stack. Extent: (slices * height) x width.
+/// A box of the stored volume, seen as a row-major stack. A crop's or a tile's may reach past a
+/// support, where nothing is stored. Extent: (slices * height) x width.
 struct VolumeWindow {
   VolumeLayout layout;
   std::int64_t first_slice;
@@ -83,7 +103,13 @@ struct VolumeWindow {
   int left;
   int height;
   int width;
+  int stored_height;
+  int stored_width;
 
+  [[nodiscard]] RLDECON_KERNEL_INLINE bool is_stored(std::int64_t z, int y, int x) const {
+    return first_slice + z >= 0 && first_slice + z < layout.slices && top + y >= 0 &&
+           top + y < stored_height && left + x >= 0 && left + x < stored_width;
+  }
   [[nodiscard]] RLDECON_KERNEL_INLINE std::int64_t slice(std::int64_t row) const {
     return first_slice + row / height;
   }
@@ -102,6 +128,8 @@ struct ImportVolume {
   float* volume;
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
+    if (!window.is_stored(row / window.height, static_cast<int>(row % window.height), column))
+      return;
     const std::int64_t i = window.offset(row, column);
     const float gain = gains != nullptr ? gains[window.slice(row)] : 1.0F;
     const float value = at_least(source[row * window.width + column], lowest) * gain;
@@ -109,16 +137,34 @@ struct ImportVolume {
   }
 };
 
-/// target = volume * factor, with a factor for each slice.
-struct ExportVolume {
+/// A box of the result, in the user's units: the voxels times a factor for each slice, and 0 where
+/// none is stored.
+struct ResultView {
   VolumeWindow window;
-  const float* volume;
+  const float* voxels;
   const float* factors;
+  /// Null, or the window's corner in a row-major stack that is 0 wherever the result is to be.
+  const float* filled;
+  std::int64_t filled_height;
+  std::int64_t filled_width;
+
+  [[nodiscard]] RLDECON_KERNEL_INLINE float at(std::int64_t z, int y, int x) const {
+    if (!window.is_stored(z, y, x)) return 0;
+    if (filled != nullptr && filled[(z * filled_height + y) * filled_width + x] == 0) return 0;
+    const std::int64_t slice = window.first_slice + z;
+    return voxels[window.layout.offset(slice, window.top + y, window.left + x)] * factors[slice];
+  }
+};
+
+/// target = result, row-major.
+struct ExportVolume {
+  ResultView result;
   float* target;
 
   RLDECON_KERNEL_INLINE void operator()(std::int64_t row, int column) const {
-    target[row * window.width + column] =
-        volume[window.offset(row, column)] * factors[window.slice(row)];
+    const int height = result.window.height;
+    target[row * result.window.width + column] =
+        result.at(row / height, static_cast<int>(row % height), column);
   }
 };
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "src/base/box.hpp"
 #include "src/formats/folder.hpp"
 #include "src/formats/hash.hpp"
 #include "src/formats/json.hpp"
 #include "src/options/option.hpp"
+#include "src/solver/camera.hpp"
+#include "src/solver/plan_internals.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -91,6 +94,52 @@ bool has_faint_voxels(const Setup& setup) try {
   return true;
 }
 
+bool has_damped_voxels(const Setup& setup) try {
+  PlanSpec spec = spec_on({DeviceKind::cpu}, setup.inputs.spec, {});
+  if (spec.image("mask") == nullptr && !has_mask(spec.options)) return false;
+  spec.cache = nullptr;
+  spec.options.warn = spec.options.warn_of_frame = nullptr;
+  const Box whole{{}, setup.inputs.usual.dimensions.volume};
+  FrameReader reader(setup.inputs.recording);
+  for (Index channel = 0; channel < spec.channels(); ++channel) {
+    Plan plan = spec.make_plan(channel, whole);
+    if (PlanInternals::mask_damps_voxels(plan)) return true;
+    if (!spec.options.saturation) continue;
+    // The mask's share of a voxel's light then depends on what each frame saturates.
+    Stack pixels(whole.shape);
+    for (const Frame& frame : setup.inputs.selected) {
+      try {
+        reader.read(frame, channel, {}, pixels.mutable_view());
+        plan.start(pixels);
+      } catch (const InputError&) {
+        continue;  // It has no volume.
+      }
+      if (PlanInternals::mask_damps_voxels(plan)) return true;
+    }
+  }
+  return false;
+} catch (const OutOfMemory&) {
+  return true;
+}
+
+bool crop_exceeds_support(const Setup& setup) {
+  PlanSpec spec = spec_on({DeviceKind::cpu}, setup.inputs.spec, {});
+  if (!spec.options.crop || !spec.has_support()) return false;
+  spec.options.crop.reset();
+  const PlanOutline uncropped = spec.outline(setup.inputs.usual.dimensions.volume);
+  const Box support{uncropped.corner, uncropped.volume};
+  std::optional<Box> both = support;
+  enclose(both, {setup.outline.corner, setup.outline.volume});
+  return both != support;
+}
+
+/// Only an earlier release's outputs raise these questions, and each is answered once.
+std::function<bool()> on_demand(bool (*question)(const Setup&), const Setup& setup) {
+  return [answer = std::async(std::launch::deferred, question, std::cref(setup)).share()] {
+    return answer.get();
+  };
+}
+
 output::Source source_of(const Setup& setup, FrameSurvey& survey) {
   const Recording& recording = setup.inputs.recording;
   const auto is_anywhere = [](const auto& named) { return named.second->info().has_unknown_file; };
@@ -105,9 +154,9 @@ output::Source source_of(const Setup& setup, FrameSurvey& survey) {
             }
             return frames;
           },
-          [faint = std::async(std::launch::deferred, has_faint_voxels, std::cref(setup)).share()] {
-            return faint.get();
-          },
+          on_demand(has_faint_voxels, setup),
+          on_demand(has_damped_voxels, setup),
+          on_demand(crop_exceeds_support, setup),
           setup.inputs.usual.dimensions.volume.depth,
           survey.sample_size(),
           std::ranges::any_of(setup.job.arrays, is_anywhere)};

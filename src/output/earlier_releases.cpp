@@ -19,7 +19,12 @@ FrameHash hash_from(const json& text) {
 }  // namespace
 
 std::string changed_numbers(const Stored& piece, const Wanted& wanted) {
-  if (!piece.record || !is_earlier(*piece.record) || piece.frames.empty()) return {};
+  if (!piece.record || !is_earlier(*piece.record)) return {};
+  if (piece.frames.empty() && !piece.has_other_shape) return {};
+  if (has_shrunken_crop(*piece.record, wanted))
+    return "rldecon 0.1.0 shrank the crop to the support";
+  if (wanted.source.has_damped_voxels())
+    return "rldecon 0.1.0 let voxels that a mask or hot pixels nearly hide grow into spikes";
   // Without one of these signs of the second release, the record may be the first's.
   const json parameters = io::parse_json_object(piece.record->parameters);
   for (const char* key : {"input_hashes", "choices", "method", "offset", "psf_resample"}) {

@@ -11,6 +11,11 @@ inline bool is_earlier(const io::Provenance& record) {
   return record.version.empty() || record.version == "0.1.0";
 }
 
+/// 0.1.0 wrote only the part of a crop that lay within the support's box.
+inline bool has_shrunken_crop(const io::Provenance& record, const Wanted& wanted) {
+  return is_earlier(record) && wanted.source.crop_exceeds_support();
+}
+
 /// What has changed since in the numbers for these parameters, or nothing.
 std::string changed_numbers(const Stored& piece, const Wanted& wanted);
 

@@ -104,6 +104,7 @@ class RecordingFile final : public ImageOutput {
       });
     } else if (is_store() || std::ranges::count(recording.volumes, true) > 0) {
       piece.obstacle = "it holds " + recording.layout + ", but this run makes " + layout;
+      piece.has_other_shape = true;
     }
   }
 

@@ -35,7 +35,8 @@ void require_same_run(const Stored& piece, const io::Provenance& record, const W
   if (const std::string change = is_damaged ? "" : changed_parameter(record, wanted);
       !change.empty())
     throw OtherParameters(cannot_resume(piece, change), record.parameters);
-  if (!piece.obstacle.empty()) throw InputError(cannot_resume(piece, piece.obstacle));
+  if (!piece.obstacle.empty() && !(piece.has_other_shape && has_shrunken_crop(record, wanted)))
+    throw InputError(cannot_resume(piece, piece.obstacle));
   for (const StoredFrame& frame : piece.frames) {
     const FrameHash now = frame.hash == 0 ? 0 : wanted.source.hash(frame.number);
     // A frame that can no longer be read is no reason to give up its volume.
@@ -104,7 +105,8 @@ Resumption plan_resume(const std::function<void(const Visit&)>& stored, const Wa
     bool kept = !successor && keeps(piece, record, wanted);
     if (const std::string change = kept ? changed_numbers(piece, wanted) : ""; !change.empty()) {
       if (wanted.mode == Mode::create ||
-          !std::ranges::binary_search(wanted.frames, piece.frames.front().number))
+          (!piece.frames.empty() &&
+           !std::ranges::binary_search(wanted.frames, piece.frames.front().number)))
         throw InputError(piece.path.string() + ": " + change +
                          ". Use --resume, with its frames too, to do them again.");
       plan.redone_because = change;

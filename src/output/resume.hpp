@@ -36,6 +36,9 @@ struct Source {
   std::function<std::vector<StoredFrame>()> sample;
   /// Whether some voxels send under 1% of their light to pixels in the fit.
   std::function<bool()> has_faint_voxels;
+  /// Whether a mask leaves some voxel that is solved for under a tenth of its light.
+  std::function<bool()> has_damped_voxels;
+  std::function<bool()> crop_exceeds_support;
   Index depth = 1;
   /// How many frames of other shards are worth reading, to see that they are of this recording.
   Index sample_size = 0;
@@ -67,6 +70,8 @@ struct Stored {
   std::vector<StoredFrame> frames;
   /// Why no run could go on with it, or nothing.
   std::string obstacle;
+  /// Whether the obstacle is its shape.
+  bool has_other_shape = false;
   /// Something that another program has put into it, or nothing.
   std::string addition;
   /// Whether the user gave this very name, and it is a file.

@@ -64,6 +64,7 @@ Stored StateOutput::inspect_state(const std::filesystem::path& file) const {
         stored_frames(stored.record, wanted_, [&](Index row) { return state->has(row); });
   } else {
     piece.obstacle = "it has another shape than this run makes";
+    piece.has_other_shape = true;
   }
   return piece;
 }

@@ -5,8 +5,8 @@
 
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
-#include "src/solver/camera.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
 
 namespace rldecon {
@@ -34,6 +34,7 @@ Calibration::Calibration(ComputeDevice& device, const Geometry& geometry, const 
       shape_(geometry.frame()),
       guarded_(options.psf.convention == Convention::centered),
       saturation_(options.saturation),
+      ignores_zeros_(options.ignore_zeros),
       estimates_background_(std::holds_alternative<Automatic>(options.background)),
       noise_shift_(noise_shift(options.camera)),
       inspector_(device, geometry, options) {
@@ -57,10 +58,12 @@ Calibration::Calibration(ComputeDevice& device, const Geometry& geometry, const 
   const auto one = [](Point /*at*/) { return 1.0F; };
   if (has_mask(options)) mask_ = upload_unmasked(one);
   if (has_support(options)) lit_ = upload_unmasked(one);
+  if (mask_ && lit_) lit_anyway_ = {device, std::vector(shape_.size(), 1.0F)};
 }
 
 std::size_t Calibration::bytes(Shape frame, const Options& options) {
   const int images = int{has_mask(options)} + int{has_support(options)} +
+                     int{has_mask(options) && has_support(options)} +
                      int{std::holds_alternative<StackView>(options.camera.offset)} +
                      int{std::holds_alternative<StackView>(options.background)};
   return images * float_bytes(frame.size()) +
@@ -68,9 +71,14 @@ std::size_t Calibration::bytes(Shape frame, const Options& options) {
 }
 
 float Calibration::estimate_background(StackView frame) const {
-  if (!shift_image_) return std::max(frame_background(frame, unmasked_) - offset_level_, 0.0F);
+  std::vector<bool> usable = unmasked_;
+  if (ignores_zeros_) usable.resize(shape_.size(), true);
+  for (Index i = 0; ignores_zeros_ && i < shape_.size(); ++i) {
+    if (frame.data[i] == 0) usable[i] = false;
+  }
+  if (!shift_image_) return std::max(frame_background(frame, usable) - offset_level_, 0.0F);
   const auto light = [&](Point at) { return sample_at(frame, at) - sample_at(host_offset_, at); };
-  return frame_background(stack_of({{}, shape_}, light), unmasked_);
+  return frame_background(stack_of({{}, shape_}, light), usable);
 }
 
 DeviceArray<float> Calibration::upload_unmasked(const std::function<float(Point)>& value) {
@@ -83,7 +91,10 @@ DeviceArray<float> Calibration::upload_unmasked(const std::function<float(Point)
 
 void Calibration::drop_unlit(const float* reach, const double* brightest) {
   const kernels::Extent extent = extent_of(shape_);
-  device_.map(kernels::DropUnlit{reach, brightest, lit_.data(), extent.columns}, extent);
+  for (float* lit : {lit_.data(), lit_anyway_.data()}) {
+    if (lit != nullptr)
+      device_.map(kernels::DropUnlit{reach, brightest, lit, extent.columns}, extent);
+  }
   inspector_.choose_unlit(lit_.data(), unmasked_);
 }
 

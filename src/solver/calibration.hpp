@@ -9,6 +9,11 @@
 
 namespace rldecon {
 
+/// Whether each frame has its own pixels in the fit, and so its own weights.
+inline bool weighs_each_frame(const Options& options) {
+  return options.saturation || options.ignore_zeros;
+}
+
 /// What is the same for every frame of a plan: the pixels that may be fitted, the camera's offset,
 /// and a background that was given. Its images are on the device.
 class Calibration {
@@ -23,11 +28,14 @@ class Calibration {
   /// False for the conventions that take a frame as it comes.
   [[nodiscard]] bool guarded() const { return guarded_; }
   [[nodiscard]] const std::optional<float>& saturation() const { return saturation_; }
+  [[nodiscard]] bool ignores_zeros() const { return ignores_zeros_; }
   [[nodiscard]] FrameInspector& inspector() { return inspector_; }
 
   /// The mask, and the part of it that a support lights. Either is null for all pixels.
   [[nodiscard]] const float* mask() const { return mask_.data(); }
   [[nodiscard]] const float* usable() const { return lit_ ? lit_.data() : mask_.data(); }
+  /// The pixels that a support lights, masked or not. Null for all.
+  [[nodiscard]] const float* lit() const { return lit_anyway_ ? lit_anyway_.data() : lit_.data(); }
   /// Throws InputError if `frame` is not finite outside the mask.
   void check_pixels(StackView frame) const;
 
@@ -56,6 +64,7 @@ class Calibration {
   Shape shape_;
   bool guarded_;
   std::optional<float> saturation_;
+  bool ignores_zeros_;
   bool estimates_background_;
   float noise_shift_;
   float offset_level_ = 0;
@@ -71,6 +80,8 @@ class Calibration {
   DeviceArray<float> shift_image_;
   DeviceArray<float> mask_;
   DeviceArray<float> lit_;
+  /// With both a mask and a support, what `lit_` would be without the mask.
+  DeviceArray<float> lit_anyway_;
 };
 
 }  // namespace rldecon

@@ -40,9 +40,7 @@ Index convention_roll(Convention convention, Index frame) {
   return wrapped(convention == Convention::tf ? -1 : frame / 2 - 1, frame);
 }
 
-Box cropped(const Box& whole, const Box& crop, Shape frame) {
-  Triple corner{};
-  Triple size{};
+void check_crop(const Box& crop, const Box& whole, Shape frame) {
   for (std::size_t i = 0; i < 3; ++i) {
     const Index start = axes_of(crop.corner)[i];
     const Index length = axes_of(crop.shape)[i];
@@ -51,11 +49,9 @@ Box cropped(const Box& whole, const Box& crop, Shape frame) {
                        " does not lie within a frame of " + to_string(frame));
     }
     const Index whole_start = axes_of(whole.corner)[i];
-    corner[i] = std::max(start, whole_start);
-    size[i] = std::min(start + length, whole_start + axes_of(whole.shape)[i]) - corner[i];
-    if (size[i] < 1) throw InputError("the crop lies wholly outside the support");
+    if (start + length <= whole_start || start >= whole_start + axes_of(whole.shape)[i])
+      throw InputError("the crop lies wholly outside the support");
   }
-  return {{corner[0], corner[1], corner[2]}, {size[0], size[1], size[2]}};
 }
 
 }  // namespace
@@ -65,7 +61,8 @@ Geometry::Geometry(Shape psf, const Box& part, Point origin, Shape frame, const 
       boundary(settled_boundary(kernel_shape(psf, options.psf), frame, options.boundary)) {
   const std::optional<Box> support = support_box(options, frame);
   const Box whole = support.value_or(Box{{}, frame});
-  output = options.crop ? cropped(whole, *options.crop, frame) : whole;
+  if (options.crop) check_crop(*options.crop, whole, frame);
+  output = options.crop.value_or(whole);
   std::array<bool, 3> is_free{};
   for (std::size_t i = 0; i < 3; ++i) {
     const Index kernel = axes_of(part.shape)[i];

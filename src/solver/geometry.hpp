@@ -63,7 +63,7 @@ struct Geometry {
   Boundary boundary;
   /// z, y, x.
   std::array<GridAxis, 3> axes;
-  /// What is returned of each kernel's volume, in the frame's coordinates.
+  /// What is returned of each kernel's volume, in the frame's coordinates. It is 0 beyond the box.
   Box output;
   /// As in Workload. A patch goes at the corner of its view's grid.
   std::vector<Box> views;

@@ -97,6 +97,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {!options.camera.hot_pixels.empty(), "--hot-pixels"},
       {options.mask.has_value(), "--mask"},
       {options.saturation.has_value(), "--saturation"},
+      {options.ignore_zeros, "--ignore-zeros"},
       {has_support(options), "--support"},
       {options.accelerate, "--accelerate"},
       {method_of(options) != Method::plain, "--method but plain"},

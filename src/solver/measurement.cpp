@@ -28,15 +28,16 @@ Measurement::Measurement(ComputeDevice& device, Calibration& calibration, bool o
       background_level_(calibration.background_level()),
       frame_(device, shape_.size()),
       incoming_(device, overlaps_uploads && !device.runs_on_host() ? shape_.size() : 0),
-      seen_(device, calibration.saturation() ? shape_.size() : 0) {
+      seen_(device, calibration.saturation() || calibration.ignores_zeros() ? shape_.size() : 0),
+      filled_(device, calibration.ignores_zeros() ? shape_.size() : 0) {
   // Zeroing `incoming_` is only queued. Without this wait, it could erase the first upload, which
   // runs alongside the queue.
   if (incoming_) device.synchronize();
 }
 
 std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host) {
-  const int images =
-      1 + int{options.overlap_uploads && !on_host} + int{options.saturation.has_value()};
+  const int images = 1 + int{options.overlap_uploads && !on_host} +
+                     int{weighs_each_frame(options)} + int{options.ignore_zeros};
   return images * float_bytes(frame.size());
 }
 
@@ -57,7 +58,8 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
                  extent_, &totals->pixels);
   if (!calibration_.guarded()) return;
 
-  if (seen_) mark_unsaturated(scratch, &totals->unsaturated);
+  if (calibration_.saturation()) mark_unsaturated(scratch, &totals->unsaturated);
+  if (filled_) leave_out_zeros(&totals->filled);
   const kernels::ImageOrLevel shift = calibration_.shift();
   if (shift.image != nullptr || shift.level != 0) {
     device_.map(kernels::Subtract{shift, frame_.data(), extent_.columns}, extent_);
@@ -76,7 +78,8 @@ double Measurement::accept(const AnyStackView& frame, const kernels::FrameTotals
     on_the_host(frame, [this](StackView pixels) { calibration_.check_pixels(pixels); });
   }
   if (!calibration_.guarded()) return totals.pixels;
-  if (seen_) saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
+  if (calibration_.saturation())
+    saturated_pixels_ = shape_.size() - static_cast<Index>(totals.unsaturated);
   const double background_light =
       calibration_.fitted_level(background_level_) > 0 ? totals.background_light : 0;
   background_dominates_ = background_light > 2 * totals.light;
@@ -111,6 +114,20 @@ void Measurement::mark_unsaturated(float* scratch, double* count) {
   // The count includes pixels that are left out for another reason too.
   if (calibration_.usable() != nullptr) mark(nullptr, scratch);
   add_up(calibration_.usable() != nullptr ? scratch : seen_.data(), count);
+}
+
+void Measurement::leave_out_zeros(double* count) {
+  device_.map(kernels::KeepSeen{{.level = 1}, {frame_.data()}, filled_.data(), extent_.columns},
+              extent_);
+  add_up(filled_.data(), count);
+  const float* allowed = calibration_.saturation() ? seen_.data() : calibration_.usable();
+  device_.map(kernels::KeepSeen{{allowed, 1}, filled(), seen_.data(), extent_.columns}, extent_);
+}
+
+bool Measurement::is_whole(const kernels::FrameTotals& totals) const {
+  const auto all = static_cast<double>(shape_.size());
+  return (!calibration_.saturation() || totals.unsaturated == all) &&
+         (!filled_ || totals.filled == all);
 }
 
 void Measurement::keep_seen(kernels::ImageOrLevel source, float* target) {

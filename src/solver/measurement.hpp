@@ -32,6 +32,10 @@ class Measurement {
   [[nodiscard]] kernels::ImageOrLevel seen() const {
     return {seen_ ? seen_.data() : calibration_.usable(), 1};
   }
+  /// 0 at the frame's zeros, if they are ignored, and 1 elsewhere.
+  [[nodiscard]] kernels::ImageOrLevel filled() const { return {filled_.data(), 1}; }
+  /// Given its sums, whether the frame leaves out no pixels of its own.
+  [[nodiscard]] bool is_whole(const kernels::FrameTotals& totals) const;
   /// The background's level or mean, before the camera's shift.
   [[nodiscard]] float background_level() const { return background_level_; }
   /// True if the background holds over twice the frame's light.
@@ -46,6 +50,7 @@ class Measurement {
     device_.reduce(kernels::Total{image, extent_.columns}, extent_, total);
   }
   void mark_unsaturated(float* scratch, double* count);
+  void leave_out_zeros(double* count);
 
   ComputeDevice& device_;
   Calibration& calibration_;
@@ -59,8 +64,9 @@ class Measurement {
   DeviceArray<float> frame_;
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
   DeviceArray<float> incoming_;
-  /// The usable pixels that this frame does not saturate. Empty without a saturation level.
+  /// The usable pixels that are in this frame's fit. Empty if that is always all of them.
   DeviceArray<float> seen_;
+  DeviceArray<float> filled_;
 };
 
 }  // namespace rldecon

@@ -233,6 +233,12 @@ void PlanInternals::read_model(Plan& plan, MutableStackView frame) {
   plan.state_->started_solver(0).read_model(frame.data);
 }
 
+bool PlanInternals::mask_damps_voxels(Plan& plan) {
+  double boost = 0;
+  device(plan).download(&boost, plan.state_->setup->largest_boost.data(), sizeof boost);
+  return boost > kernels::kLargestMaskBoost;
+}
+
 DeviceVolume PlanInternals::result(Plan& plan, const Box& box, Index frame) {
   return plan.state_->started_solver(frame).result_in(box);
 }

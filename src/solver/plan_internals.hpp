@@ -72,7 +72,10 @@ struct PlanInternals {
   static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);
   /// A x + b, between the steps of Plan::iterate.
   static void read_model(Plan& plan, MutableStackView frame);
-  /// A box of a volume of the last batch, until the next. It may reach past the volume's sides.
+  /// Whether the mask leaves some voxel under a tenth of its light, so that its step is damped.
+  /// With a saturation level, this is of the last frame that was started. Waits.
+  static bool mask_damps_voxels(Plan& plan);
+  /// A box of a volume of the last batch, until the next. It may reach past a support.
   static DeviceVolume result(Plan& plan, const Box& box, Index frame = 0);
 };
 

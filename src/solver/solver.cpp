@@ -71,9 +71,15 @@ Operands Solver::form_ratio() {
     const kernels::Extent voxels = extent_of({layout_.slices, volume.height, volume.width});
     device_.map(kernels::TotalVariationWeight{layout_, static_cast<int>(volume.height),
                                               voxels.columns, rule.estimate, rule.weight,
+                                              offsets ? rule.estimate : rule.weight,
                                               setup_.tv_weight, regularised_weight_.data()},
                 voxels);
-    rule.weight = regularised_weight_.data();
+    // The 1 that makes up for an offset must be divided too, which a weight cannot do.
+    if (offsets) {
+      device_.copy(rule.estimate, regularised_weight_.data(), float_bytes(layout_.size()));
+    } else {
+      rule.weight = regularised_weight_.data();
+    }
   }
   return {model_.for_convolver(), rule};
 }

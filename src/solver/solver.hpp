@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "rldecon/options.hpp"
@@ -65,8 +66,10 @@ class Solver {
   /// Whether a step takes A'(M r) / A'M as 1 + A'(M r - M) / A'M. The float32 error of a small A'M
   /// is large, and the same in every iteration. This way it scales only the change, and does not
   /// compound. A step is exempt if r may be too small to take 1 from: after a bright start, or
-  /// under a background far above the frame.
+  /// under a background far above the frame. Under a mask the two differ by more than rounding,
+  /// since the weights are limited, and only the second leaves a voxel alone where r is 1.
   [[nodiscard]] bool offsets_ratio() const {
+    if (setup_.limits_weights) return iterations_ > 0 || !starts_bright_;
     return weight_ != nullptr && !regularised_weight_ && iterations_ > 0 &&
            !measurement_.background_dominates();
   }
@@ -75,10 +78,11 @@ class Solver {
   /// Queues a download of the scalars with the frame's totals, and without the history.
   std::shared_ptr<const kernels::FitState> queue_totals();
   [[nodiscard]] bool must_reweigh();
-  void import_start(const PlaneSource& volume);
-  /// From the device's own memory, in one pass. False if it is elsewhere or may be wrong, which
+  /// Both return the volume's sum.
+  double import_start(const PlaneSource& volume);
+  /// From the device's own memory, in one pass. Nothing if it is elsewhere or may be wrong, which
   /// leaves it to import_start to copy it or name the fault.
-  bool import_start_in_place(const Start& start);
+  std::optional<double> import_start_in_place(const Start& start);
   [[nodiscard]] kernels::ImportVolume start_import() const;
   [[nodiscard]] kernels::FillActive flat(double level) const;
   void clear(float* volume);
@@ -88,6 +92,7 @@ class Solver {
   void leave_nothing_to_cut() { device_.map(kernels::Fill{&fit_.data()->cut.taken, 1, 1}, {}); }
   /// The volume as the iterations so far leave it. It may queue work.
   [[nodiscard]] float* result();
+  [[nodiscard]] StoredVolume readable_result();
 
   SolverSetup& setup_;
   ComputeDevice& device_;
@@ -113,13 +118,15 @@ class Solver {
 
   /// From `load` until `start`.
   std::shared_ptr<const kernels::FitState> totals_;
-  /// True if the weights are for a frame without saturated pixels.
+  /// True if the weights are for a frame that left out no pixels of its own.
   bool weights_reusable_ = false;
   /// The light that the current estimate was fitted to, or 0 if there is none to carry on from.
   double fitted_light_ = 0;
   /// The least that a fast step leaves of a voxel.
   float voxel_floor_ = 0;
   int iterations_ = 0;
+  /// True if the caller gave a start far brighter than the frame.
+  bool starts_bright_ = false;
   bool started_ = false;
   bool nothing_to_fit_ = false;
   /// What the model's image holds of the estimate.

@@ -4,8 +4,13 @@
 
 namespace rldecon {
 
+StoredVolume Solver::readable_result() {
+  return {result(), setup_.inverse_gains.data(),
+          setup_.model == Model::volume ? measurement_.filled().image : nullptr};
+}
+
 void Solver::read_planes(Index z, Index count, float* host) {
-  setup_.port.read_planes(result(), setup_.inverse_gains.data(), z, count, host);
+  setup_.port.read_planes(readable_result(), z, count, host);
 }
 
 void Solver::read_model(float* host) {
@@ -14,20 +19,16 @@ void Solver::read_model(float* host) {
 }
 
 void Solver::read_to_gpu(float* target) {
-  setup_.port.export_planes(result(), setup_.inverse_gains.data(), 0, volume_shape_.depth, target);
+  setup_.port.export_planes(readable_result(), 0, volume_shape_.depth, target);
   device_.synchronize();
 }
 
 std::function<void()> Solver::read_async(float* host) {
-  return setup_.port.read_async(result(), setup_.inverse_gains.data(), host);
+  return setup_.port.read_async(readable_result(), host);
 }
 
 DeviceVolume Solver::result_in(const Box& box) {
-  const auto narrow = [](Index number) { return static_cast<int>(number); };
-  const auto [z, y, x] = box.corner;
-  return {{setup_.port.window_on(box), result(), setup_.inverse_gains.data(), narrow(-y),
-           narrow(volume_shape_.height - y), narrow(-x), narrow(volume_shape_.width - x)},
-          &fit_.data()->result_total};
+  return {setup_.port.view_of(readable_result(), box), &fit_.data()->result_total};
 }
 
 Stack Solver::project(StackView volume) {
@@ -56,7 +57,7 @@ Stack Solver::back_project(StackView frame) {
   model_.to_convolver();
   setup_.convolver.back_project(model_.for_convolver(), estimate_.data());
   Stack volume(volume_shape_);
-  setup_.port.read_planes(estimate_.data(), setup_.gains.data(), 0, volume_shape_.depth,
+  setup_.port.read_planes({estimate_.data(), setup_.gains.data()}, 0, volume_shape_.depth,
                           volume.mutable_view().data);
   return volume;
 }

@@ -25,8 +25,10 @@ std::vector<float> for_each_slice(const std::vector<double>& gains, Index depth,
 /// Without any of these, every voxel's light lands on pixels in the fit, and A'M is 1.
 bool shares_weights(const Geometry& geometry, const Options& options) {
   return (geometry.boundary == Boundary::pad || has_mask(options) || has_support(options)) &&
-         !options.saturation;
+         !weighs_each_frame(options);
 }
+
+bool may_hide_voxels(const Options& options) { return has_mask(options) || options.ignore_zeros; }
 
 }  // namespace
 
@@ -35,8 +37,10 @@ Workload workload_of(const Geometry& geometry, const Options& options, bool on_h
   const Shape frame = geometry.frame();
   const Shape padded{box.depth, box.height + kLargestPadding, box.width + kLargestPadding};
   const Method method = method_of(options);
-  const int own_volumes = 1 + int{options.saturation.has_value()} + int{method != Method::plain} +
+  const int own_volumes = 1 + int{weighs_each_frame(options)} + int{method != Method::plain} +
                           int{options.tv_weight > 0};
+  const int shared_volumes = int{shares_weights(geometry, options)} +
+                             int{weighs_each_frame(options) && may_hide_voxels(options)};
   const std::size_t own_bytes = Measurement::bytes(frame, options, on_host) +
                                 ModelImage::bytes(geometry) + sizeof(kernels::FitState) +
                                 (method == Method::fast ? float_bytes(frame.size()) : 0);
@@ -44,12 +48,12 @@ Workload workload_of(const Geometry& geometry, const Options& options, bool on_h
       Calibration::bytes(frame, options) +
       (on_host ? 0 : float_bytes(VolumePort::staging_size(geometry, options.overlap_transfers))) +
       (has_support(options) ? float_bytes(padded.size()) : 0) +
-      float_bytes(2 * geometry.kernels * box.depth) + sizeof(double);
+      float_bytes(2 * geometry.kernels * box.depth) + 2 * DeviceArray<double>::bytes_of(1);
   return {.kernels = geometry.kernels,
           .grid = geometry.grid(),
           .box = box,
           .image = geometry.image(),
-          .solver_volumes = int{shares_weights(geometry, options)} + batch * own_volumes,
+          .solver_volumes = shared_volumes + batch * own_volumes,
           .solver_bytes = shared_bytes + batch * own_bytes,
           .views = geometry.views,
           .wraps = geometry.boundary == Boundary::wrap,
@@ -62,6 +66,7 @@ SolverSetup::SolverSetup(const Engine& engine, Geometry its_geometry, const Opti
       convolver(*engine.convolver),
       geometry(std::move(its_geometry)),
       layout(convolver.layout()),
+      model(options.psf.model),
       convention(options.psf.convention),
       method(method_of(options)),
       mean_gain(std::reduce(kernel_gains.begin(), kernel_gains.end()) /
@@ -69,17 +74,22 @@ SolverSetup::SolverSetup(const Engine& engine, Geometry its_geometry, const Opti
       tv_weight(options.tv_weight),
       tracks_divergence(options.track_divergence || method == Method::momentum),
       overlaps_uploads(options.overlap_uploads),
+      limits_weights(may_hide_voxels(options)),
       calibration(device, geometry, options),
       port(device, layout, geometry, options),
       gains(device, for_each_slice(kernel_gains, geometry.box().depth, /*inverse=*/false)),
       inverse_gains(device, for_each_slice(kernel_gains, geometry.box().depth, /*inverse=*/true)),
       weight(device, shares_weights(geometry, options) ? layout.size() : 0),
-      uniform_light(
-          device, std::vector{sum_of(kernel_gains) * static_cast<double>(geometry.box().size())}) {
+      uniform_light(device,
+                    std::vector{sum_of(kernel_gains) * static_cast<double>(geometry.box().size())}),
+      largest_boost(device, 1) {
   if (has_support(options)) confine_to_support(options);
+  if (limits_weights) unmasked_sensitivity_ = {device, layout.size()};
   if (!weight) return;
   ModelImage image(device, geometry, pixels());
-  weigh_voxels({calibration.usable(), 1}, image, weight.data(), uniform_light.data());
+  weigh_voxels({calibration.usable(), 1}, {.level = 1}, image, weight.data(), uniform_light.data());
+  // No solver has its arrays yet, so this too has added nothing to the plan's memory.
+  unmasked_sensitivity_ = {};
 }
 
 kernels::Extent SolverSetup::pixels() const {
@@ -117,14 +127,27 @@ void SolverSetup::invert_sensitivity(float* sensitivity) const {
       stored_extent());
 }
 
-void SolverSetup::weigh_voxels(kernels::ImageOrLevel seen, ModelImage& image, float* target,
-                               double* light) const {
+void SolverSetup::weigh_voxels(kernels::ImageOrLevel seen, kernels::ImageOrLevel filled,
+                               ModelImage& image, float* target, double* light) const {
   device.map(kernels::KeepSeen{{.level = 1}, seen, image.on_frame(), image.pixels().columns},
              image.pixels());
   image.to_convolver();
   convolver.back_project(image.for_convolver(), target);
   invert_sensitivity(target);
   device.reduce(kernels::UniformLight{layout, target, gains.data()}, stored_extent(), light);
+  if (!limits_weights) return;
+
+  device.map(kernels::Unmask{seen,
+                             {calibration.mask(), 1},
+                             filled,
+                             {calibration.lit(), 1},
+                             image.on_frame(),
+                             image.pixels().columns},
+             image.pixels());
+  image.to_convolver();
+  convolver.back_project(image.for_convolver(), unmasked_sensitivity_.data());
+  device.reduce(kernels::LimitWeight{unmasked_sensitivity_.data(), target, layout.band_size},
+                stored_extent(), largest_boost.data());
 }
 
 }  // namespace rldecon

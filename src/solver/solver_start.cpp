@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -21,6 +22,10 @@ constexpr double kWarmStartFlatShare = 0.03;
 
 /// In the fast method, no voxel falls below this share of its value in a flat start.
 constexpr double kVoxelFloor = 1e-12;
+
+/// A start is bright if its mean is this many times the flat start's. Taking 1 from its first ratio
+/// would lose a digit or more, and leave the voxels that a mask hides as bright as they began.
+constexpr double kBrightStart = 10;
 
 std::optional<PlaneSource> starting_planes(const Start& start) {
   if (const auto* planes = std::get_if<PlaneSource>(&start)) return *planes;
@@ -51,7 +56,9 @@ Solver::Solver(SolverSetup& setup)
       fit_(device_, 1),
       host_fits_(device_, 1),
       estimate_(device_, layout_.size()),
-      own_weight_(device_, setup.calibration.saturation() ? layout_.size() : 0),
+      own_weight_(device_, setup.calibration.saturation() || setup.calibration.ignores_zeros()
+                               ? layout_.size()
+                               : 0),
       weight_(own_weight_ ? own_weight_.data() : setup.weight.data()),
       regularised_weight_(device_, setup.tv_weight > 0 ? layout_.size() : 0),
       previous_(device_, setup.method != Method::plain ? layout_.size() : 0),
@@ -59,12 +66,12 @@ Solver::Solver(SolverSetup& setup)
   device_.copy(&fit_.data()->uniform_light, setup.uniform_light.data(), sizeof(double));
 }
 
-/// The weights leave out a frame's saturated pixels. On a GPU, making them again takes less than
-/// waiting to learn whether it has any.
+/// The weights leave out a frame's saturated pixels and zeros. On a GPU, making them again takes
+/// less than waiting to learn whether it has any.
 bool Solver::must_reweigh() {
   if (!own_weight_) return false;
   if (!device_.runs_on_host()) return true;
-  const bool clean = queue_totals()->frame.unsaturated == static_cast<double>(frame_.size());
+  const bool clean = measurement_.is_whole(queue_totals()->frame);
   return !(std::exchange(weights_reusable_, clean) && clean);
 }
 
@@ -82,7 +89,7 @@ void Solver::load(const AnyStackView& frame, const Start& start) {
   image_ = Image::nothing;
   measurement_.load(frame, model_.on_frame(), &fit_.data()->frame);
   if (must_reweigh()) {
-    setup_.weigh_voxels(measurement_.seen(), model_, own_weight_.data(),
+    setup_.weigh_voxels(measurement_.seen(), measurement_.filled(), model_, own_weight_.data(),
                         &fit_.data()->uniform_light);
   }
   // Where no view reaches, the model is the background, and no iteration changes it.
@@ -107,12 +114,15 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
   // The last run may have been only queued, and so not checked yet.
   const double last_light = std::isfinite(fit->result_total) ? fitted_light_ : 0;
   discard_result();
-  nothing_to_fit_ = false;
+  nothing_to_fit_ = starts_bright_ = false;
   if (const auto* value = std::get_if<float>(&start)) {
     device_.map(flat(*value), setup_.stored_extent());
+    starts_bright_ = *value > kBrightStart * level;
   } else if (const std::optional<PlaneSource> volume = starting_planes(start)) {
     device_.map(flat(level), setup_.stored_extent());
-    if (!import_start_in_place(start)) import_start(*volume);
+    const std::optional<double> in_place = import_start_in_place(start);
+    const double total = in_place ? *in_place : import_start(*volume);
+    starts_bright_ = total > kBrightStart * level * static_cast<double>(volume_shape_.size());
   } else if (std::holds_alternative<WarmStart>(start) && last_light > 0 && level > 0) {
     const auto keep = static_cast<float>((1 - kWarmStartFlatShare) * light / last_light);
     device_.map(kernels::Rewarm{flat(kWarmStartFlatShare * level), last_result, keep},
@@ -136,29 +146,32 @@ void Solver::start(const AnyStackView& frame, const Start& start) {
   started_ = true;
 }
 
-void Solver::import_start(const PlaneSource& volume) {
+double Solver::import_start(const PlaneSource& volume) {
   const std::string what = named(volume.name, "the starting volume");
   Stack plane({1, volume_shape_.height, volume_shape_.width});
   bool any_light = false;
+  double total = 0;
   for (Index z = 0; z < volume_shape_.depth; ++z) {
     volume.read(z, plane.mutable_view().samples());
     check_finite(plane, what, z);
     any_light = any_light || std::ranges::max(plane.view().samples()) > 0;
+    total = std::accumulate(plane.view().data, plane.view().data + plane.shape().size(), total);
     setup_.port.write_plane(start_import(), z, plane.view().data);
   }
   if (!any_light) throw InputError(what + " has no voxel above 0, and a voxel at 0 stays there");
+  return total;
 }
 
-bool Solver::import_start_in_place(const Start& start) {
+std::optional<double> Solver::import_start_in_place(const Start& start) {
   kernels::ImportVolume import = start_import();
   if (const auto* on_gpu = std::get_if<CardStackView>(&start)) import.source = on_gpu->data;
   const auto* on_host = std::get_if<StackView>(&start);
   if (on_host != nullptr && device_.runs_on_host()) import.source = on_host->data;
-  if (import.source == nullptr) return false;
+  if (import.source == nullptr) return std::nullopt;
   const double total = device_.sum(import.source, volume_shape_.size());
-  if (!std::isfinite(total) || total <= 0) return false;
+  if (!std::isfinite(total) || total <= 0) return std::nullopt;
   device_.map(import, extent_of(volume_shape_));
-  return true;
+  return total;
 }
 
 kernels::ImportVolume Solver::start_import() const {

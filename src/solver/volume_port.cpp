@@ -10,7 +10,21 @@ namespace rldecon {
 kernels::VolumeWindow VolumePort::window_on(const Box& box) const {
   const auto narrow = [](Index number) { return static_cast<int>(number); };
   const auto [z, y, x] = corner_ + box.corner;
-  return {layout_, z, narrow(y), narrow(x), narrow(box.shape.height), narrow(box.shape.width)};
+  return {layout_,
+          z,
+          narrow(y),
+          narrow(x),
+          narrow(box.shape.height),
+          narrow(box.shape.width),
+          narrow(stored_.height),
+          narrow(stored_.width)};
+}
+
+kernels::ResultView VolumePort::view_of(const StoredVolume& volume, const Box& box) const {
+  const auto [z, y, x] = corner_in_frame_ + box.corner;
+  const float* filled = volume.filled;
+  if (filled != nullptr) filled += (z * frame_.height + y) * frame_.width + x;
+  return {window_on(box), volume.voxels, volume.factors, filled, frame_.height, frame_.width};
 }
 
 VolumePort::VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout,
@@ -19,13 +33,17 @@ VolumePort::VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layou
       shape_(geometry.volume_shape()),
       layout_(layout),
       corner_(geometry.output.corner - geometry.point(&GridAxis::box_start)),
+      stored_(geometry.box()),
+      frame_(geometry.frame()),
+      corner_in_frame_(geometry.output.corner),
       stages_whole_volume_(options.overlap_transfers && !device.runs_on_host()),
       threads_(options.threads),
       staging_(device, device.runs_on_host() ? 0 : staging_size(geometry, stages_whole_volume_)),
       pinned_planes_(device, shape_.plane_size()) {}
 
 Index VolumePort::staging_size(const Geometry& geometry, bool whole_volume) {
-  return std::max(geometry.box().plane_size(), whole_volume ? geometry.volume_shape().size() : 0);
+  const Shape output = geometry.volume_shape();
+  return std::max(geometry.box().plane_size(), whole_volume ? output.size() : output.plane_size());
 }
 
 void VolumePort::write_plane(kernels::ImportVolume import, Index z, const float* host) {
@@ -40,21 +58,18 @@ void VolumePort::write_plane(kernels::ImportVolume import, Index z, const float*
   device_.map(import, {window.height, window.width});
 }
 
-void VolumePort::export_planes(const float* volume, const float* factors, Index z, Index count,
-                               float* target) {
-  const kernels::VolumeWindow window = window_on({{z, 0, 0}, shape_});
+void VolumePort::export_planes(const StoredVolume& volume, Index z, Index count, float* target) {
+  const kernels::ResultView view = view_of(volume, {{z, 0, 0}, shape_});
   device_.await_downloads();
-  device_.map(kernels::ExportVolume{window, volume, factors, target},
-              {count * window.height, window.width});
+  device_.map(kernels::ExportVolume{view, target}, {count * view.window.height, view.window.width});
 }
 
-void VolumePort::read_planes(const float* volume, const float* factors, Index z, Index count,
-                             float* host) {
-  if (!staging_) return export_planes(volume, factors, z, count, host);
-  if (!device_.is_pinned(host)) return read_through_pinned(volume, factors, z, count, host);
+void VolumePort::read_planes(const StoredVolume& volume, Index z, Index count, float* host) {
+  if (!staging_) return export_planes(volume, z, count, host);
+  if (!device_.is_pinned(host)) return read_through_pinned(volume, z, count, host);
   const Index step = stages_whole_volume_ ? count : 1;
   for (Index done = 0; done < count; done += step) {
-    export_planes(volume, factors, z + done, step, staging_.data());
+    export_planes(volume, z + done, step, staging_.data());
     device_.queue_download(host + done * shape_.plane_size(), staging_.data(),
                            float_bytes(step * shape_.plane_size()));
   }
@@ -63,12 +78,12 @@ void VolumePort::read_planes(const float* volume, const float* factors, Index z,
 
 /// The driver would stage pageable memory by itself, but on one thread, which also takes every page
 /// fault of a fresh array. Here all threads copy one plane while the next comes down.
-void VolumePort::read_through_pinned(const float* volume, const float* factors, Index z,
-                                     Index count, float* host) {
+void VolumePort::read_through_pinned(const StoredVolume& volume, Index z, Index count,
+                                     float* host) {
   const Index size = shape_.plane_size();
   const auto fetch = [&](Index plane) {
     std::shared_ptr<float> pinned = pinned_planes_.take();
-    export_planes(volume, factors, z + plane, 1, staging_.data());
+    export_planes(volume, z + plane, 1, staging_.data());
     device_.queue_download(pinned.get(), staging_.data(), float_bytes(size));
     return pinned;
   };
@@ -83,13 +98,12 @@ void VolumePort::read_through_pinned(const float* volume, const float* factors, 
   }
 }
 
-std::function<void()> VolumePort::read_async(const float* volume, const float* factors,
-                                             float* host) {
+std::function<void()> VolumePort::read_async(const StoredVolume& volume, float* host) {
   if (!stages_whole_volume_) {
-    read_planes(volume, factors, 0, shape_.depth, host);
+    read_planes(volume, 0, shape_.depth, host);
     return [] {};
   }
-  export_planes(volume, factors, 0, shape_.depth, staging_.data());
+  export_planes(volume, 0, shape_.depth, staging_.data());
   return device_.download_async(host, staging_.data(), float_bytes(shape_.size()));
 }
 

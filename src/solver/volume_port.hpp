@@ -8,6 +8,15 @@
 
 namespace rldecon {
 
+/// A volume in a convolver's layout, and how it is read.
+struct StoredVolume {
+  const float* voxels;
+  /// One for each slice.
+  const float* factors;
+  /// Null, or a z-stack of the frame's shape. Where that is 0, the volume reads as 0.
+  const float* filled = nullptr;
+};
+
 /// Moves volumes between the host's row-major order and a convolver's layout.
 class VolumePort {
  public:
@@ -19,27 +28,30 @@ class VolumePort {
   /// A box of the stored volume, counted from the output's corner.
   [[nodiscard]] kernels::VolumeWindow window_on(const Box& box) const;
   [[nodiscard]] kernels::VolumeWindow output() const { return window_on({{}, shape_}); }
+  /// The box must lie within the frame.
+  [[nodiscard]] kernels::ResultView view_of(const StoredVolume& volume, const Box& box) const;
 
   /// Runs `import` on plane z of its window, with `host` as its source.
   void write_plane(kernels::ImportVolume import, Index z, const float* host);
 
-  /// Copies `count` planes of the output from z on, each times its slice's factor, and waits.
-  void read_planes(const float* volume, const float* factors, Index z, Index count, float* host);
+  /// Copies `count` planes of the output from z on, and waits.
+  void read_planes(const StoredVolume& volume, Index z, Index count, float* host);
   /// The same for all planes. The result waits for them.
-  std::function<void()> read_async(const float* volume, const float* factors, float* host);
+  std::function<void()> read_async(const StoredVolume& volume, float* host);
   /// Queues what read_planes does, into memory of the device.
-  void export_planes(const float* volume, const float* factors, Index z, Index count,
-                     float* target);
+  void export_planes(const StoredVolume& volume, Index z, Index count, float* target);
 
  private:
-  void read_through_pinned(const float* volume, const float* factors, Index z, Index count,
-                           float* host);
+  void read_through_pinned(const StoredVolume& volume, Index z, Index count, float* host);
 
   ComputeDevice& device_;
   Shape shape_;
   kernels::VolumeLayout layout_;
   /// Where the output begins in the stored volume.
   Point corner_;
+  Shape stored_;
+  Shape frame_;
+  Point corner_in_frame_;
   bool stages_whole_volume_;
   int threads_;
   DeviceArray<float> staging_;

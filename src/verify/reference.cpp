@@ -15,6 +15,8 @@ namespace {
 constexpr double kLeastModel = 1e-6;        // of the model's maximum
 constexpr double kLeastReach = 1e-3;        // of the brightest pixel that the support lights
 constexpr double kLeastSensitivity = 1e-5;  // of the kernel's sum
+constexpr double kLeastUnmasked = 0.1;      // of the sensitivity without the mask
+constexpr double kBrightestStart = 10;      // times the default
 constexpr double kLeastLight = 1e-2;        // of the frame's light, background included
 constexpr double kLeastUpdate = 1e-6;       // Only the fast method uses this and the next two.
 constexpr double kMostGrowth = 8;
@@ -148,22 +150,35 @@ void Reference::prepare_support() {
 }
 
 void Reference::prepare_weights(StackView frame) {
+  const Image zeros =
+      on_grid([&](Point at) { return options_.ignore_zeros && pixel_of(frame, at) == 0; });
+  blank_ = options_.psf.model == Model::volume ? zeros : Image();
+  Image masked =
+      on_grid([&](Point at) { return options_.mask && pixel_of(*options_.mask, at) == 0; });
+  for (const Point& hot : options_.camera.hot_pixels) {
+    for (Index z = 0; z < frame_.depth; ++z) masked[index_in(grid_, {z, hot.y, hot.x})] = 1;
+  }
   seen_ = on_grid([&](Point at) {
-    const bool saturated = options_.saturation && pixel_of(frame, at) >= *options_.saturation;
-    return !saturated && (!options_.mask || pixel_of(*options_.mask, at) != 0);
+    return !options_.saturation || !(pixel_of(frame, at) >= *options_.saturation);
   });
   weights_.assign(spectra_.size(), support_.empty() ? Image(grid_.size(), 1.0) : support_);
-  if (!support_.empty()) {
-    const Image reach = project(weights_);
-    const double least = kLeastReach * std::ranges::max(reach);
-    for (std::size_t i = 0; i < reach.size(); ++i) seen_[i] *= reach[i] > least ? 1 : 0;
+  const Image reach = support_.empty() ? Image(grid_.size(), 1.0) : project(weights_);
+  const double least = kLeastReach * std::ranges::max(reach);
+  for (Index i = 0; i < grid_.size(); ++i) {
+    masked[i] = reach[i] > least ? std::max(masked[i], zeros[i]) : 0;
+    if (reach[i] <= least || masked[i] != 0) seen_[i] = 0;
   }
   const Bins seen_bins = rfftn(seen_, grid_);
+  const Bins masked_bins = rfftn(masked, grid_);
+  inertia_.assign(sum_of(masked) > 0 ? weights_.size() : 0, Image());
   for (std::size_t k = 0; k < weights_.size(); ++k) {
     const Image sensitivity = back_project(seen_bins, k);
+    const Image lost = inertia_.empty() ? Image(grid_.size()) : back_project(masked_bins, k);
     for (std::size_t i = 0; i < sensitivity.size(); ++i) {
       const bool observed = sensitivity[i] > kLeastSensitivity * kernel_sums_[k];
-      weights_[k][i] *= observed ? 1 / sensitivity[i] : 0;
+      const double divisor = std::max(sensitivity[i], kLeastUnmasked * (sensitivity[i] + lost[i]));
+      weights_[k][i] *= observed ? 1 / divisor : 0;
+      if (!inertia_.empty()) inertia_[k].push_back(observed ? 1 - sensitivity[i] / divisor : 0);
     }
   }
 }
@@ -195,10 +210,12 @@ void Reference::start(StackView frame, const Start& start) {
   } else {
     seen_ = on_grid([](Point /*at*/) { return 1; });
   }
-  if (const auto* value = std::get_if<float>(&start)) level = *value;
-  for (Image& image : estimate_) std::ranges::fill(image, level);
-  if (const auto* given = std::get_if<PlaneSource>(&start)) load_estimate(*given);
-  if (const auto* given = std::get_if<StackView>(&start)) load_estimate(planes_of(*given));
+  const auto* value = std::get_if<float>(&start);
+  double mean = value != nullptr ? *value : level;
+  for (Image& image : estimate_) std::ranges::fill(image, mean);
+  if (const auto* given = std::get_if<PlaneSource>(&start)) mean = load_estimate(*given);
+  if (const auto* given = std::get_if<StackView>(&start)) mean = load_estimate(planes_of(*given));
+  is_bright_start_ = mean > kBrightestStart * level;
   confine();
   first_estimate_ = growth_ = method_of(options_) == Method::fast ? estimate_ : Volume{};
   for (Image& image : growth_) std::ranges::fill(image, 1.0);
@@ -213,12 +230,23 @@ void Reference::iterate(int count) {
     }
     const Bins ratio_bins = rfftn(ratio(), grid_);
     for (std::size_t k = 0; k < estimate_.size(); ++k) {
-      const Image factor = back_project(ratio_bins, k);
-      for (Index i = 0; i < grid_.size(); ++i) {
-        estimate_[k][i] *= centered() ? std::max(factor[i], 0.0) * weights_[k][i] : factor[i];
-      }
+      std::ranges::transform(estimate_[k], factor(ratio_bins, k), estimate_[k].begin(),
+                             std::multiplies<>{});
     }
+    is_bright_start_ = false;
   }
+}
+
+/// 1 + A'(M (r - 1)) / max(s, s0 / 10), in which nothing cancels if it is multiplied out.
+Reference::Image Reference::factor(const Bins& ratio, std::size_t kernel) const {
+  Image factor = back_project(ratio, kernel);
+  if (!centered()) return factor;
+  const bool has_inertia = !inertia_.empty() && !is_bright_start_;
+  for (Index i = 0; i < grid_.size(); ++i) {
+    factor[i] =
+        std::max(factor[i], 0.0) * weights_[kernel][i] + (has_inertia ? inertia_[kernel][i] : 0);
+  }
+  return factor;
 }
 
 void Reference::take_fast_step() {
@@ -230,15 +258,17 @@ void Reference::take_fast_step() {
   const Image first_ratio = ratio();
   const Bins ratio_bins = rfftn(first_ratio, grid_);
   for (std::size_t k = 0; k < estimate_.size(); ++k) {
-    const Image factor = back_project(ratio_bins, k);
+    const Image plain = factor(ratio_bins, k);
     for (Index i = 0; i < grid_.size(); ++i) {
-      const double update = std::max(factor[i] * weights_[k][i], kLeastUpdate);
+      const double update = std::max(plain[i], kLeastUpdate);
       double& growth = growth_[k][i];
       growth = std::clamp(std::pow(growth, momentum) * std::pow(update, length), 1 / kMostGrowth,
                           kMostGrowth);
       estimate_[k][i] *= growth;
     }
   }
+
+  is_bright_start_ = false;
 
   Image change = project(estimate_);
   std::ranges::transform(change, project(start), change.begin(), std::minus<>{});
@@ -304,23 +334,27 @@ void Reference::for_each_output_voxel(Visit visit) const {
   }
 }
 
-void Reference::load_estimate(const PlaneSource& start) {
+double Reference::load_estimate(const PlaneSource& start) {
   if (start.shape != volume_shape()) {
     throw InputError("the starting volume is " + to_string(start.shape) + ", not " +
                      to_string(volume_shape()));
   }
   const Stack given = read_all(start);
+  double total = 0;
   for_each_output_voxel([&](std::size_t k, Index on_grid, Index voxel) {
     const double value = given.view().data[voxel];
     estimate_[k][on_grid] = centered() ? std::max(value, 0.0) : value;
+    total += value;
   });
+  return total / static_cast<double>(start.shape.size());
 }
 
 Stack Reference::volume() const {
   Stack result(volume_shape());
   float* voxels = result.mutable_view().data;
   for_each_output_voxel([&](std::size_t k, Index on_grid, Index voxel) {
-    voxels[voxel] = static_cast<float>(estimate_[k][on_grid]);
+    const bool is_blank = !blank_.empty() && blank_[on_grid] != 0;
+    voxels[voxel] = is_blank ? 0 : static_cast<float>(estimate_[k][on_grid]);
   });
   return result;
 }

@@ -9,7 +9,7 @@
 namespace rldecon::verify {
 
 /// Richardson-Lucy as the method defines it: float64, slow, and sharing no logic with Plan, whose
-/// calls it mirrors. It holds three float64 volumes on the unrounded grid.
+/// calls it mirrors. It holds three or four float64 volumes on the unrounded grid.
 ///
 /// It trusts its inputs. It throws InputError for the options that have no single right answer:
 /// momentum, total variation, warm starts, a PSF background and anything Automatic.
@@ -38,11 +38,14 @@ class Reference {
   void prepare_kernels(const PlaneSource& psf);
   void prepare_support();
   void prepare_weights(StackView frame);
-  void load_estimate(const PlaneSource& start);
+  /// Returns its mean.
+  double load_estimate(const PlaneSource& start);
   template <class Value>
   [[nodiscard]] Image on_grid(Value value) const;
   [[nodiscard]] Image project(const Volume& volume) const;
   [[nodiscard]] Image back_project(const Bins& image, std::size_t kernel) const;
+  /// What a plain step multiplies the voxels of one kernel by.
+  [[nodiscard]] Image factor(const Bins& ratio, std::size_t kernel) const;
   [[nodiscard]] Image model() const;
   [[nodiscard]] Image ratio() const;
   void take_fast_step();
@@ -64,8 +67,13 @@ class Reference {
   Image seen_;
   Image measured_;
   Image background_;
-  /// 1 / sensitivity, or 0 for a voxel that stays 0.
+  /// 1 where the volume is returned as 0.
+  Image blank_;
+  /// 1 / max(s, s0 / 10), or 0 for a voxel that stays 0.
   Volume weights_;
+  /// 1 - s * weight: the share of a voxel that a step leaves alone. Empty without a mask.
+  Volume inertia_;
+  bool is_bright_start_ = false;
   Volume estimate_;
   /// Only the fast method uses the members from here on.
   Volume first_estimate_;

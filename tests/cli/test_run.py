@@ -118,6 +118,8 @@ def test_support_crop_and_planes_set_the_outputs_shape(volume, tmp_path):
     disc = volume("--support", "15,20,8")
     assert disc.shape == (3, 17, 17)
     assert np.array_equal(disc, volume("--support", "disc.tif"))
+    wider = volume("--support", "15,20,8", "--crop", "4,10,24,15")
+    assert np.array_equal(wider, np.pad(disc, ((0, 0), (3, 4), (2, 0)))[..., :15])
 
 
 def test_psf_origin_moves_the_volume(volume):

@@ -155,6 +155,7 @@ class TestTiles:
             "--boundary wrap --background glow.tif --mask mask.tif",
             "--support 40,55,42 --background 10",
             "--support 10,15,70 --boundary wrap --crop 2,3,70,75",
+            "--support 40,55,30 --background 10 --crop 2,3,85,95",
             "--support corners.tif --background 10 --accelerate",
         ],
     )

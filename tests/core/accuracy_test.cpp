@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "src/base/box.hpp"
 #include "tests/core/scenes.hpp"
 
 // The solver against the float64 reference, and the identities that hold without one.
@@ -28,6 +31,31 @@ TEST_CASE("A PSF of another size matches float64, padded or wrapped") {
   CAPTURE(to_string(psf), to_string(boundary));
   const Sample sample({.volume = {3, 40, 53}, .psf_shape = psf, .fill_frame = true});
   CHECK(sample.error({.boundary = boundary}, {20}) < kFloat64Tolerance);
+}
+
+TEST_CASE("Where a padded PSF's spot is off centre, voxels whose light stays in the frame match") {
+  const Stack psf = stack_of({{0, -20, -20}, {3, 41, 41}}, [](Point at) {
+    const auto y = static_cast<double>(at.y - 10 - at.z);
+    const auto x = static_cast<double>(at.x + 12);
+    return std::exp(-(y * y + x * x) / static_cast<double>(3 + 2 * at.z));
+  });
+  const Stack frame = Simulation({.volume = {3, 64, 80}, .fill_frame = true}).frame();
+  Plan plan(psf.view(), frame.shape(), on_cpu());
+  const Stack sensitivity = plan.back_project(filled(frame.shape(), 1));
+  plan.run(frame, {10});
+  const Stack actual = plan.volume();
+  const Stack expected = verify::reference_deconvolve(frame, psf, {}, {10});
+  const auto error_above = [&](float least) {
+    const auto part = [&](StackView volume) {
+      return stack_of({{}, volume.shape}, [&](Point at) {
+        return sensitivity.view()(at.z, at.y, at.x) > least ? volume(at.z, at.y, at.x) : 0;
+      });
+    };
+    return relative_l2(part(actual), part(expected));
+  };
+  REQUIRE(std::ranges::min(sensitivity.view().samples()) < 1e-5);
+  // A back-projection is off by about 1e-7 of the kernel's sum, and is then divided by s.
+  for (const float least : {1e-2F, 1e-3F, 1e-4F}) CHECK(error_above(least) < 1e-7 / least);
 }
 
 TEST_CASE("A PSF larger than the frame is padded, and cannot wrap") {

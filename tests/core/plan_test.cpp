@@ -101,6 +101,7 @@ TEST_CASE("Options that cannot be are refused by name") {
   const std::pair<const char*, Options> cases[] = {
       {"--background", {.psf = {.convention = Convention::tf}, .background = 1.0F}},
       {"--boundary pad", {.psf = {.convention = Convention::flfm}, .boundary = Boundary::pad}},
+      {"--ignore-zeros", {.psf = {.convention = Convention::tf}, .ignore_zeros = true}},
       {"no PSF plane 3", {.psf = {.planes = {3}}}},
       {"twice", {.psf = {.planes = {1, 1}}}},
       {"origin", {.psf = {.origin = Point{0, 20, 0}}}},
