@@ -19,6 +19,7 @@ class SimulateCommand : public Command {
     constexpr int kMostBeads = 1'000'000;
     constexpr double kWidestBead = 50;
     constexpr double kMostCounts = 1e12;
+    constexpr double kLeastGain = 1e-3;
     flags.text("-o,--output", "DIR", "The folder for psf.tif, specimen.tif and frame.tif", folder_)
         .required();
     flags.value("--shape", "K,H,W", "The specimen's size (default 11,128,128)",
@@ -34,10 +35,12 @@ class SimulateCommand : public Command {
                 [this](const std::string& text) { scene_.psf_shape = parse_shape(text); });
     flags.number("--lenslets", "N", "Along each side of the array (default 3)", scene_.lenslets, 1,
                  kMostLenslets);
-    flags.toggle("--raw-psf", "Also write raw-psf.tif: offset 100, read noise 2.5, peak 2200",
+    flags.number("--field-stop", "SHARE", "Cut each view to a disc of this radius over the pitch",
+                 scene_.field_stop, 0, 0.5);
+    flags.toggle("--raw-psf", "Also write raw-psf.tif, by the camera or offset 100, read noise 2.5",
                  raw_psf_);
 
-    flags.group("The specimen and the camera");
+    flags.group("The specimen");
     flags.number("--beads", "N", "How many (default: to suit the size)", scene_.beads, 1,
                  kMostBeads);
     flags.number("--bead-sigma", "PIXELS", "Their Gaussian width (default 1)", scene_.bead_sigma,
@@ -45,44 +48,64 @@ class SimulateCommand : public Command {
     flags.toggle("--fill-frame", "Scatter them over the frame, not one lenslet", scene_.fill_frame);
     flags.number("--photons", "COUNTS", "The light of the brightest (default 200000)",
                  scene_.photons, 0, kMostCounts);
-    flags.number("--background", "COUNTS", "Added to every pixel (default 10)", scene_.background,
-                 0, kMostCounts);
-    flags.toggle("--no-noise", "Leave out the Poisson noise", noiseless_);
+    flags.number("--diffuse", "COUNTS", "Neuropil or tissue among them: its mean in a voxel",
+                 scene_.diffuse, 0, kMostCounts);
+    flags.number("--dim-channel", "SHARE", "Add a channel of another specimen, this much as bright",
+                 dim_channel_, 0, 1);
     flags.number("--frames", "N", "Make a recording in which they flash (default 1)", scene_.frames,
                  1);
     flags.toggle("--labels",
-                 "Also write labels.tif, and each bead's light in each frame as truth.csv",
-                 labels_);
+                 "Also write channel 0's labels.tif, and each bead's light as truth.csv", labels_);
+
+    flags.group("The frame, in photon counts by default");
+    flags.number("--background", "COUNTS", "Added to every pixel (default 10)", scene_.background,
+                 0, kMostCounts);
+    flags.toggle("--no-noise", "Leave out the shot noise and the read noise", noiseless_);
+    flags.number("--haze", "COUNTS", "The peak of a broad glow over the frame", scene_.haze, 0,
+                 kMostCounts);
+    flags.number("--offset", "COUNTS", "What a pixel reads in the dark", scene_.sensor.offset, 0,
+                 kMostCounts);
+    flags.number("--gain", "COUNTS", "Counts for each electron", scene_.sensor.gain, kLeastGain,
+                 kMostCounts);
+    flags.number("--read-noise", "COUNTS", "The deviation of a dark pixel",
+                 scene_.sensor.read_noise, 0, kMostCounts);
+    flags.number("--skew", "PIXELS",
+                 "Leave the zero wedges of a stack deskewed by this much a plane", scene_.skew, 0);
   }
 
   ExitStatus run() override {
     scene_.noise = !noiseless_;
-    const verify::Simulation simulation(scene_);
+    const std::vector<verify::Simulation> channels = simulations();
+    const verify::Simulation& simulation = channels.front();
     const Json scene = json_of_scene(simulation);
     writing_.parameters = json_text(scene, -1);
 
+    const io::Dimensions psf{.volume = simulation.psf().shape};
+    const auto recording = [&](Shape volume) {
+      return io::Dimensions{
+          .frames = scene_.frames, .channels = std::ssize(channels), .volume = volume};
+    };
     std::vector<Output> outputs = {
-        {"psf", simulation.psf().shape, 1, [&](int) { return simulation.psf(); }},
-        {"specimen", scene_.volume, scene_.frames, [&](int t) { return simulation.specimen(t); }},
-        {"frame", simulation.frame_shape(), scene_.frames,
-         [&](int t) { return planes_of(frame_ = simulation.frame(t)); }}};
-    if (raw_psf_) {
-      outputs.push_back(
-          {"raw-psf", simulation.psf().shape, 1, [&](int) { return simulation.raw_psf(); }});
-    }
+        {"psf", psf, [&](int, Index) { return simulation.psf(); }},
+        {"specimen", recording(scene_.volume),
+         [&](int t, Index c) { return channels[c].specimen(t); }},
+        {"frame", recording(simulation.frame_shape()),
+         [&](int t, Index c) { return planes_of(frame_ = channels[c].frame(t)); }}};
+    if (raw_psf_)
+      outputs.push_back({"raw-psf", psf, [&](int, Index) { return simulation.raw_psf(); }});
     std::filesystem::create_directories(folder_);
     const std::filesystem::path truth = std::filesystem::path(folder_) / "truth.csv";
     if (labels_) {
       if (simulation.beads().size() > UINT16_MAX)
         throw InputError("--labels numbers at most 65535 beads");
-      const auto labels = [&](int) { return simulation.labels({{}, scene_.volume}); };
-      outputs.push_back({"labels", scene_.volume, 1, labels, io::OutputType::uint16});
+      const auto labels = [&](int, Index) { return simulation.labels({{}, scene_.volume}); };
+      outputs.push_back({"labels", {.volume = scene_.volume}, labels, io::OutputType::uint16});
       output::require_replaceable(truth, writing_.overwrite, output::is_trace_table(truth));
     }
     std::uint64_t bytes = 0;
     for (const Output& file : outputs) {
       output::require_replaceable(path_of(file), writing_.overwrite, false);
-      bytes += io::output_bytes({.frames = file.frames, .volume = file.shape}, writing_);
+      bytes += io::output_bytes(file.size, writing_);
     }
     if (writing_.compression == io::Compression::none) {
       io::check_free_space(path_of(outputs.front()), bytes);
@@ -92,7 +115,7 @@ class SimulateCommand : public Command {
     Json files;
     for (const Output& output : outputs) {
       write(output);
-      say("wrote " + path_of(output).string() + " " + to_string(output.shape));
+      say("wrote " + path_of(output).string() + " " + to_string(output.size.volume));
       files[output.name] = path_of(output).string();
     }
     if (labels_) {
@@ -106,11 +129,22 @@ class SimulateCommand : public Command {
  private:
   struct Output {
     std::string name;
-    Shape shape;
-    int frames;
-    std::function<PlaneSource(int time)> make;
+    io::Dimensions size;
+    std::function<PlaneSource(int time, Index channel)> make;
     io::OutputType type = io::OutputType::float32;
   };
+
+  /// One for each channel.
+  [[nodiscard]] std::vector<verify::Simulation> simulations() const {
+    std::vector<verify::Simulation> channels{verify::Simulation(scene_)};
+    if (dim_channel_ == 0) return channels;
+    verify::Scene dim = scene_;
+    dim.channel = 1;
+    dim.photons *= dim_channel_;
+    dim.diffuse *= dim_channel_;
+    channels.emplace_back(dim);
+    return channels;
+  }
 
   [[nodiscard]] std::filesystem::path path_of(const Output& output) const {
     return std::filesystem::path(folder_) / (output.name + ".tif");
@@ -119,10 +153,11 @@ class SimulateCommand : public Command {
   void write(const Output& output) const {
     io::WriteOptions options = writing_;
     options.type = output.type;
-    io::VolumeWriter writer(path_of(output), {.frames = output.frames, .volume = output.shape},
-                            options);
-    for (int time = 0; time < output.frames; ++time) {
-      writer.write_volume({.frame = time}, output.make(time));
+    io::VolumeWriter writer(path_of(output), output.size, options);
+    for (int time = 0; time < output.size.frames; ++time) {
+      for (Index channel = 0; channel < output.size.channels; ++channel) {
+        writer.write_volume({.frame = time, .channel = channel}, output.make(time, channel));
+      }
       if (interrupted()) throw Cancelled();
     }
     writer.publish();
@@ -147,23 +182,36 @@ class SimulateCommand : public Command {
     const bool confined = !scene_.fill_frame && scene_.model == Model::light_field;
     Json centres = Json::array();
     for (const verify::Bead& bead : simulation.beads()) centres.push_back(json_of(bead.centre));
-    return {{"shape", json_of(scene_.volume)},
-            {"psf_shape", json_of(simulation.psf().shape)},
-            {"model", to_string(scene_.model)},
-            {"seed", scene_.seed},
-            {"lenslets", scene_.lenslets},
-            {"bead_sigma", scene_.bead_sigma},
-            {"photons", scene_.photons},
-            {"background", scene_.background},
-            {"noise", scene_.noise},
-            {"frames", scene_.frames},
-            {"support", confined ? Json{disc.y, disc.x, disc.radius} : Json()},
-            {"beads", centres}};
+    Json scene = {{"shape", json_of(scene_.volume)},
+                  {"psf_shape", json_of(simulation.psf().shape)},
+                  {"model", to_string(scene_.model)},
+                  {"seed", scene_.seed},
+                  {"lenslets", scene_.lenslets},
+                  {"bead_sigma", scene_.bead_sigma},
+                  {"photons", scene_.photons},
+                  {"background", scene_.background},
+                  {"noise", scene_.noise},
+                  {"frames", scene_.frames},
+                  {"support", confined ? Json{disc.y, disc.x, disc.radius} : Json()},
+                  {"beads", centres}};
+    const auto add_if_given = [&](const char* name, double value, double usual = 0) {
+      if (value != usual) scene[name] = value;
+    };
+    add_if_given("field_stop", scene_.field_stop);
+    add_if_given("diffuse", scene_.diffuse);
+    add_if_given("dim_channel", dim_channel_);
+    add_if_given("haze", scene_.haze);
+    add_if_given("offset", scene_.sensor.offset);
+    add_if_given("gain", scene_.sensor.gain, 1);
+    add_if_given("read_noise", scene_.sensor.read_noise);
+    add_if_given("skew", scene_.skew);
+    return scene;
   }
 
   verify::Scene scene_;
   io::WriteOptions writing_;
   std::string folder_;
+  double dim_channel_ = 0;
   bool raw_psf_ = false;
   bool labels_ = false;
   bool noiseless_ = false;

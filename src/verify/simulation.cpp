@@ -7,19 +7,13 @@
 #include "src/base/stack_checks.hpp"
 #include "src/verify/positions.hpp"
 #include "src/verify/random.hpp"
+#include "src/verify/simulated_optics.hpp"
 
 namespace rldecon::verify {
 namespace {
 
-/// Each purpose gets its own random stream from the same seed.
-enum Purpose : std::uint8_t { kLenslets, kBeads, kFiring, kFrameNoise, kPsfNoise };
-
-/// A spot is cut off this many widths from its centre, where it has fallen to 1% of its peak.
-constexpr double kSpotReach = 3;
 /// The specimen's radius over the lenslet pitch: 230 px for three lenslets on 2048 px.
 constexpr double kDiscOverPitch = 0.45;
-/// An outer lenslet's spot moves this far, in pixels, from one depth to the next, if there is room.
-constexpr double kParallax = 2.5;
 /// By default, the beads are sparse enough to resolve, and few enough to convolve directly at any
 /// size.
 constexpr double kVoxelsPerBead = 300;
@@ -29,9 +23,16 @@ constexpr double kRestingActivity = 0.3;
 constexpr double kFiringChance = 0.04;
 constexpr double kDecayPerFrame = 0.8;
 constexpr int kFlashFrames = 30;
+/// Diffuse light varies by up to half its mean, over about this many voxels along z, y and x.
+constexpr Shape kTextureCell{3, 8, 8};
+/// The haze's Gaussian width, over the frame's side.
+constexpr double kHazeWidth = 0.4;
 
-double real(Index value) { return static_cast<double>(value); }
 std::uint64_t unsigned_of(Index value) { return static_cast<std::uint64_t>(value); }
+
+std::uint64_t stream(const Scene& scene, Purpose purpose) {
+  return unsigned_of(scene.channel) * kPurposes + purpose;
+}
 
 void check_scene(const Scene& scene, Shape psf) {
   for (const Shape shape : {scene.volume, psf}) {
@@ -46,88 +47,43 @@ void check_scene(const Scene& scene, Shape psf) {
   require(
       in_range && std::isfinite(scene.bead_sigma + scene.photons + scene.background),
       "a scene needs a lenslet, a frame, a positive bead width, and finite counts of 0 or more");
-}
-
-/// One non-zero pixel of a plane.
-struct Tap {
-  Index y;
-  Index x;
-  double value;
-};
-
-void add_spot(std::vector<Tap>& taps, double y, double x, double sigma, double light) {
-  const std::size_t first = taps.size();
-  const double reach = kSpotReach * sigma;
-  const auto half = static_cast<Index>(std::ceil(reach));
-  double sum = 0;
-  for (Index row = std::llround(y) - half; row <= std::llround(y) + half; ++row) {
-    for (Index column = std::llround(x) - half; column <= std::llround(x) + half; ++column) {
-      const double square =
-          (real(row) - y) * (real(row) - y) + (real(column) - x) * (real(column) - x);
-      if (square > reach * reach) continue;
-      taps.push_back({row, column, portable_exp(-square / (2 * sigma * sigma))});
-      sum += taps.back().value;
-    }
+  const Sensor& sensor = scene.sensor;
+  for (const double value : {scene.field_stop, scene.diffuse, scene.haze, scene.skew, sensor.offset,
+                             sensor.read_noise}) {
+    require(std::isfinite(value) && value >= 0,
+            "a scene's field stop, diffuse light, haze, skew, offset and read noise must be finite "
+            "and 0 or more");
   }
-  for (std::size_t i = first; i < taps.size(); ++i) taps[i].value *= light / sum;
+  require(std::isfinite(sensor.gain) && sensor.gain > 0, "a camera's gain must be above 0");
+  require(scene.field_stop == 0 || scene.model == Model::light_field,
+          "only a light field has a field stop");
+  require(scene.skew == 0 || scene.model == Model::volume, "only a z-stack has a skew");
+  require(std::round(scene.skew * real(scene.volume.depth - 1)) < real(scene.volume.width),
+          "the skew leaves nothing of a stack of " + to_string(scene.volume));
 }
 
-// Each lenslet sits a little off the grid and passes its own share of the light. Away from the
-// middle depth its spot blurs, and moves along the line from the array's centre.
-std::vector<Tap> lenslet_spots(const Scene& scene, Shape shape, Index z) {
-  const int side = scene.lenslets;
-  const Point middle = middle_of(shape);
-  const double half_depth = std::max(real(shape.depth - 1) / 2, 0.5);
-  const double defocus = (real(z) - real(shape.depth - 1) / 2) / half_depth;
-  Random random{scene.seed, kLenslets};
-  const auto position = [&](Index lenslet, Index centre, Index size) {
-    const double pitch = real(size) / (side + 1);
-    const double steps = real(lenslet) - (side - 1) / 2.0 + random.uniform(-0.08, 0.08);
-    return real(centre) + steps * (pitch + defocus * std::min(kParallax * half_depth, pitch / 4));
-  };
-  std::vector<Tap> taps;
+/// Value noise about 1: random numbers on a coarse lattice, interpolated linearly.
+double texture(const Scene& scene, Point at) {
+  const Shape cell = kTextureCell;
+  const Point within = wrapped(at, cell);
+  const Point first = moved(at, negated(within));
   double sum = 0;
-  for_each_point({1, side, side}, [&](Point lenslet) {
-    const double y = position(lenslet.y, middle.y, shape.height);
-    const double x = position(lenslet.x, middle.x, shape.width);
-    const double share = random.uniform(0.4, 1);
-    add_spot(taps, y, x, 1 + 0.6 * std::abs(defocus), share);
-    sum += share;
+  for_each_point({2, 2, 2}, [&](Point corner) {
+    const Point node =
+        moved(first, {corner.z * cell.depth, corner.y * cell.height, corner.x * cell.width});
+    const Index weight = (cell.depth - std::abs(node.z - at.z)) *
+                         (cell.height - std::abs(node.y - at.y)) *
+                         (cell.width - std::abs(node.x - at.x));
+    Random random{scene.seed, stream(scene, kTexture), unsigned_of(node.z), unsigned_of(node.y),
+                  unsigned_of(node.x)};
+    sum += real(weight) * random.uniform(0.5, 1.5);
   });
-  for (Tap& tap : taps) tap.value /= sum;
-  return taps;
+  return sum / real(cell.size());
 }
 
-// The 3D PSF is a tilted hourglass that fades along the optical axis, more slowly on one side.
-std::vector<Tap> defocused_spot(Shape shape, Index z) {
-  const Point middle = middle_of(shape);
-  const auto light = [&](Index plane) {
-    const double widths = real(plane - middle.z) / (plane < middle.z ? 2.0 : 3.0);
-    return widths * widths > kSpotReach * kSpotReach ? 0 : portable_exp(-widths * widths / 2);
-  };
-  double sum = 0;
-  for (Index plane = 0; plane < shape.depth; ++plane) sum += light(plane);
-  std::vector<Tap> taps;
-  const double defocus = real(z - middle.z);
-  if (light(z) > 0) {
-    add_spot(taps, real(middle.y) + 0.2 * defocus, real(middle.x) - 0.1 * defocus,
-             1.2 * std::sqrt(1 + defocus * defocus / 9), light(z) / sum);
-  }
-  return taps;
-}
-
-std::vector<Tap> psf_taps(const Scene& scene, Shape shape, Index z) {
-  std::vector<Tap> taps =
-      scene.model == Model::volume ? defocused_spot(shape, z) : lenslet_spots(scene, shape, z);
-  // Taps wrap around the edges, so that a PSF too small for its spots still sums to 1.
-  for (Tap& tap : taps) {
-    tap = {wrapped(tap.y, shape.height), wrapped(tap.x, shape.width), tap.value};
-  }
-  return taps;
-}
-
-std::vector<Tap> specimen_taps(const Simulation& simulation, const Scene& scene, Index z,
-                               int time) {
+/// The diffuse light reaches `margin` past the volume's sides.
+std::vector<Tap> specimen_taps(const Simulation& simulation, const Scene& scene, Index z, int time,
+                               Point margin = {}) {
   std::vector<Tap> taps;
   for (std::size_t i = 0; i < simulation.beads().size(); ++i) {
     const Point centre = simulation.beads()[i].centre;
@@ -136,7 +92,37 @@ std::vector<Tap> specimen_taps(const Simulation& simulation, const Scene& scene,
              simulation.beads()[i].photons * simulation.activity(i, time));
   }
   std::erase_if(taps, [&](const Tap& tap) { return !contains(scene.volume, {z, tap.y, tap.x}); });
+  if (scene.diffuse == 0) return taps;
+  const Disc disc = simulation.disc();
+  for (Index y = -margin.y; y < scene.volume.height + margin.y; ++y) {
+    for (Index x = -margin.x; x < scene.volume.width + margin.x; ++x) {
+      if (!scene.fill_frame && portable_hypot(real(y) - disc.y, real(x) - disc.x) > disc.radius)
+        continue;
+      taps.push_back({y, x, scene.diffuse * texture(scene, {z, y, x})});
+    }
+  }
   return taps;
+}
+
+double haze_at(const Scene& scene, Point at) {
+  if (scene.haze == 0) return 0;
+  const Point middle = middle_of(scene.volume);
+  const double y = real(at.y - middle.y) / (kHazeWidth * real(scene.volume.height));
+  const double x = real(at.x - middle.x) / (kHazeWidth * real(scene.volume.width));
+  return scene.haze * portable_exp(-(y * y + x * x) / 2);
+}
+
+bool in_wedge(const Scene& scene, Point at) {
+  const auto shift = [&](Index z) { return std::llround(scene.skew * real(z)); };
+  const Index recorded = at.x - shift(at.z);
+  return recorded < 0 || recorded >= scene.volume.width - shift(scene.volume.depth - 1);
+}
+
+/// A noisy reading of `light`, in whole counts.
+double reading(const Sensor& sensor, double light, Random& random) {
+  double counts = sensor.offset + sensor.gain * random.poisson(light / sensor.gain);
+  if (sensor.read_noise > 0) counts += sensor.read_noise * random.normal();
+  return std::max(std::round(counts), 0.0);
 }
 
 /// Serves planes that are dark but for their taps.
@@ -165,7 +151,7 @@ Shape Simulation::frame_shape() const {
 
 Disc Simulation::disc() const {
   const Point middle = middle_of(scene_.volume);
-  const double pitch = std::sqrt(real(scene_.volume.plane_size())) / (scene_.lenslets + 1);
+  const double pitch = lenslet_pitch(scene_);
   const double one_bead = std::ceil(kSpotReach * scene_.bead_sigma);
   return {real(middle.y), real(middle.x), std::max(std::round(kDiscOverPitch * pitch), one_bead)};
 }
@@ -179,7 +165,7 @@ void Simulation::place_beads() {
   const int count = scene_.beads > 0 ? scene_.beads : static_cast<int>(suited);
 
   const auto room = static_cast<Index>(radius - kSpotReach * scene_.bead_sigma);
-  Random random{scene_.seed, kBeads};
+  Random random{scene_.seed, stream(scene_, kBeads)};
   while (std::ssize(beads_) < count) {
     Point centre = point_in(volume, random.below(volume.size()));
     if (!scene_.fill_frame) {
@@ -200,7 +186,7 @@ double Simulation::activity(std::size_t bead, int time) const {
   double flash = 0;
   for (int then = std::max(time - kFlashFrames, 0); then <= time; ++then) {
     const bool may_fire = !cell.dark_at_rest || then > cell.sure_firing;
-    Random random{scene_.seed, kFiring, bead, unsigned_of(then)};
+    Random random{scene_.seed, stream(scene_, kFiring), bead, unsigned_of(then)};
     const bool fires = then == cell.sure_firing || (may_fire && random.uniform() < kFiringChance);
     flash = fires ? 1 : flash * kDecayPerFrame;
   }
@@ -214,8 +200,8 @@ PlaneSource Simulation::psf() const {
 }
 
 PlaneSource Simulation::raw_psf() const {
-  constexpr double kOffset = 100;
-  constexpr double kReadNoise = 2.5;
+  constexpr Sensor kTypical{.offset = 100, .read_noise = 2.5};
+  const Sensor sensor = scene_.sensor == Sensor{} ? kTypical : scene_.sensor;
   // The brightest pixel of the stack, above the offset.
   constexpr double kPeak = 2200;
   const PlaneSource exact = psf();
@@ -229,9 +215,7 @@ PlaneSource Simulation::raw_psf() const {
     exact.read(z, plane);
     Random random{seed, kPsfNoise, unsigned_of(z)};
     for (float& pixel : plane) {
-      const double photons = random.poisson(pixel * kPeak / brightest);
-      const double counts = kOffset + photons + kReadNoise * random.normal();
-      pixel = static_cast<float>(std::max(std::round(counts), 0.0));
+      pixel = static_cast<float>(reading(sensor, pixel * kPeak / brightest, random));
     }
   };
   return {psf_shape_, read, "the simulated raw PSF"};
@@ -261,39 +245,51 @@ PlaneSource Simulation::labels(const Box& box) const {
   return {box.shape, read, "the simulated labels"};
 }
 
-Stack Simulation::frame(int time) const {
+Stack Simulation::image(int time) const {
   const Shape shape = frame_shape();
   Stack frame(shape);
   const MutableStackView pixels = frame.mutable_view();
   const Point origin = middle_of(psf_shape_);
   const bool wraps = psf_shape_ == scene_.volume;
+  const bool goes_on = scene_.model == Model::volume && scene_.diffuse > 0 && !wraps;
+  const Point margin = goes_on ? origin : Point{};
   const auto convolve = [&](const std::vector<Tap>& sources, const std::vector<Tap>& kernel,
                             Index z) {
+    if (!wraps && (z < 0 || z >= shape.depth)) return;
     for (const Tap& source : sources) {
       for (const Tap& tap : kernel) {
         Point at{z, source.y + tap.y - origin.y, source.x + tap.x - origin.x};
         if (wraps) at = wrapped(at, shape);
         if (!contains(shape, at)) continue;
-        pixels(at.z, at.y, at.x) += static_cast<float>(source.value * tap.value);
+        const double passed = scene_.field_stop > 0 ? through_stop(scene_, source, tap) : 1;
+        pixels(at.z, at.y, at.x) += static_cast<float>(source.value * tap.value * passed);
       }
     }
   };
   std::vector<std::vector<Tap>> kernels(psf_shape_.depth);
   for (Index z = 0; z < psf_shape_.depth; ++z) kernels[z] = psf_taps(scene_, psf_shape_, z);
-  for (Index z = 0; z < scene_.volume.depth; ++z) {
-    const std::vector<Tap> sources = specimen_taps(*this, scene_, z, time);
+  for (Index z = -margin.z; z < scene_.volume.depth + margin.z; ++z) {
+    const std::vector<Tap> sources = specimen_taps(*this, scene_, z, time, margin);
     if (scene_.model == Model::light_field) {
       convolve(sources, kernels[z], 0);
       continue;
     }
     for (Index k = 0; k < psf_shape_.depth; ++k) convolve(sources, kernels[k], z + k - origin.z);
   }
+  return frame;
+}
 
-  Random random{scene_.seed, kFrameNoise, unsigned_of(time)};
-  for (float& pixel : pixels.samples()) {
-    const double mean = pixel + scene_.background;
-    pixel = static_cast<float>(scene_.noise ? random.poisson(mean) : mean);
-  }
+Stack Simulation::frame(int time) const {
+  Stack frame = image(time);
+  const MutableStackView pixels = frame.mutable_view();
+  Random random{scene_.seed, stream(scene_, kFrameNoise), unsigned_of(time)};
+  for_each_point(frame.shape(), [&](Point at) {
+    float& pixel = pixels(at.z, at.y, at.x);
+    const double light = pixel + scene_.background + haze_at(scene_, at);
+    const double counts =
+        scene_.noise ? reading(scene_.sensor, light, random) : scene_.sensor.offset + light;
+    pixel = in_wedge(scene_, at) ? 0 : static_cast<float>(counts);
+  });
   return frame;
 }
 

@@ -9,6 +9,16 @@
 
 namespace rldecon::verify {
 
+/// A camera, in counts. The default one counts photons.
+struct Sensor {
+  double offset = 0;
+  /// Counts for each electron. Light is always given in counts, so this changes only the noise.
+  double gain = 1;
+  double read_noise = 0;
+
+  bool operator==(const Sensor&) const = default;
+};
+
 /// What to simulate. The same scene gives the same bits on every machine.
 struct Scene {
   /// The specimen's shape. A light-field frame has the size of one plane, and a z-stack has the
@@ -33,10 +43,23 @@ struct Scene {
   double photons = 2e5;
   /// Counts added to every pixel before the noise.
   double background = 10;
-  /// Whether to add Poisson noise.
+  /// Whether to add shot noise and read noise.
   bool noise = true;
   /// With more than one frame, the beads are cells that flash. Every third cell is dark at rest.
   int frames = 1;
+  /// The radius at which each view of a light field is cut, over the lenslet pitch. 0 for no stop.
+  double field_stop = 0;
+  /// The mean counts in a voxel of smooth, steady light among the beads: neuropil, or in a z-stack
+  /// tissue that goes on past its faces.
+  double diffuse = 0;
+  /// The peak, in counts, of a broad glow about the frame's centre that is not the specimen's.
+  double haze = 0;
+  /// The whole or partial pixels along x by which deskewing has moved each plane of a z-stack from
+  /// the one before. The two wedges that were never recorded are 0.
+  double skew = 0;
+  Sensor sensor{};
+  /// Another channel has the same optics, and its own specimen and noise.
+  int channel = 0;
 };
 
 struct Bead {
@@ -59,6 +82,7 @@ class Simulation {
   /// The PSF is sparse and asymmetric, with its origin in the middle. Each kernel sums to 1.
   [[nodiscard]] PlaneSource psf() const;
   /// The PSF as a camera records it: in whole counts, with an offset, shot noise and read noise.
+  /// The camera is the scene's, unless that counts photons.
   [[nodiscard]] PlaneSource raw_psf() const;
   /// The true specimen, in camera counts.
   [[nodiscard]] PlaneSource specimen(int time = 0) const;
@@ -76,6 +100,8 @@ class Simulation {
 
  private:
   void place_beads();
+  /// The specimen's light in the frame, without noise.
+  [[nodiscard]] Stack image(int time) const;
 
   Scene scene_;
   Shape psf_shape_;

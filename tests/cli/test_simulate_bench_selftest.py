@@ -1,12 +1,25 @@
 """The commands that need no input: simulate, bench and selftest."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage, signal
 
 DATA = Path(__file__).resolve().parents[2] / "data"
+CLEAN = "--no-noise --background 0"
+STACK = "--model volume --shape 12,40,48 --psf-shape 7,13,13"
+
+
+@pytest.fixture
+def simulate(rldecon, tmp_path):
+    def simulate(flags):
+        files = rldecon.json("simulate", "-o", ".", "--overwrite", *flags.split())["files"]
+        return {key: tifffile.imread(tmp_path / path).astype(float) for key, path in files.items()}
+
+    return simulate
 
 
 def test_the_sample_in_data_is_what_its_seed_gives(rldecon, tmp_path):
@@ -45,6 +58,126 @@ def test_simulate_makes_recordings_of_stacks_and_a_raw_psf(rldecon, tmp_path):
     stacks = (3, 6, 20, 24)
     assert shapes == {"psf": (5, 9, 9), "raw-psf": (5, 9, 9), "specimen": stacks, "frame": stacks}
     assert len(report["scene"]["beads"]) == 7
+
+
+def test_a_field_stop_cuts_each_view_to_its_own_disc(simulate):
+    # With one plane, which is in focus, each spot is at the centre of its view.
+    scene = f"--shape 1,160,160 --fill-frame --diffuse 50 {CLEAN}"
+    files = simulate(f"{scene} --field-stop 0.4")
+    psf, specimen = files["psf"], files["specimen"]
+    assert np.array_equal(specimen, simulate(scene)["specimen"])
+    spots, count = ndimage.label(psf > 0)
+    assert count == 9
+    y, x = np.indices(psf.shape)
+    expected = np.zeros(psf.shape)
+    for spot in range(1, count + 1):
+        own = psf * (spots == spot)
+        view_y, view_x = ndimage.center_of_mass(own)
+        passed = np.clip(0.5 + (0.4 * 40 - np.hypot(y - view_y, x - view_x)) / 3, 0, 1)
+        expected += passed * signal.fftconvolve(specimen, own)[80:240, 80:240]
+    # The centroid of a spot that is cut off at three widths is good to 0.02 of a pixel.
+    np.testing.assert_allclose(files["frame"], expected, atol=0.02 / 3 * expected.max())
+
+
+def test_a_field_stop_stays_put_as_the_views_move_with_depth(simulate):
+    scene = f"--fill-frame --diffuse 50 --field-stop 0.4 {CLEAN}"
+    thin, thick = (simulate(f"{scene} --shape {depth},96,96")["frame"] > 0 for depth in (1, 9))
+    assert np.array_equal(thin, thick)
+    assert thin.mean() < 0.5
+
+
+def test_neuropil_is_smooth_light_in_the_specimens_disc(simulate):
+    scene = f"--shape 9,200,200 {CLEAN}"
+    files = simulate(f"{scene} --diffuse 40")
+    neuropil = files["specimen"] - simulate(scene)["specimen"]
+    y, x = np.indices((200, 200))
+    inside = np.hypot(y - 100, x - 100) <= 23
+    assert not neuropil[:, ~inside].any()
+    lit = neuropil[:, inside]
+    assert 20 <= lit.min() < 32 and 48 < lit.max() <= 60
+    # Four standard errors, for about 120 independent values with a deviation of 29%.
+    assert lit.mean() == pytest.approx(40, rel=0.1)
+    assert abs(np.diff(neuropil[:, 90:110, 90:110])).max() <= 40 / 8
+    assert files["frame"].sum() == pytest.approx(files["specimen"].sum(), rel=1e-5)
+
+
+def test_tissue_goes_on_past_the_faces_of_a_stack(simulate):
+    files = simulate(f"{STACK} {CLEAN} --photons 0 --diffuse 100")
+    frame, cut_off = files["frame"], signal.fftconvolve(files["specimen"], files["psf"], "same")
+    inner = np.s_[3:-3, 6:-6, 6:-6]
+    np.testing.assert_allclose(frame[inner], cut_off[inner], rtol=1e-4)
+    # What the PSF takes from outside has between half and one and a half times the mean.
+    outside = 1 - signal.fftconvolve(np.ones(frame.shape), files["psf"], "same")
+    near_a_face = outside > 0.01
+    level = (frame - cut_off)[near_a_face] / outside[near_a_face]
+    assert 50 < level.min() < level.max() < 150
+
+
+def test_haze_is_a_broad_glow_in_the_frame_alone(simulate):
+    clear, hazy = (simulate(f"--shape 3,60,80 --no-noise --haze {haze}") for haze in (0, 500))
+    y, x = np.indices((60, 80))
+    glow = 500 * np.exp(-(((y - 30) / 24) ** 2 + ((x - 40) / 32) ** 2) / 2)
+    np.testing.assert_allclose(hazy["frame"], clear["frame"] + glow, rtol=1e-6)
+    assert np.array_equal(hazy["specimen"], clear["specimen"])
+
+
+@pytest.mark.parametrize("light", [0, 20, 2000])
+def test_a_camera_has_its_offset_gain_and_read_noise(simulate, light):
+    scene = f"--shape 1,200,200 --photons 0 --background {light}"
+    camera = "--offset 300 --gain 2.5 --read-noise 4"
+    files = simulate(f"{scene} {camera} --raw-psf")
+    # Rounding adds a twelfth to the variance. The margins are four standard errors.
+    for pixels, level in ((files["frame"], light), (files["raw-psf"][files["psf"] == 0], 0)):
+        variance = 2.5 * level + 4**2 + 1 / 12
+        assert np.array_equal(pixels, pixels.round())
+        assert pixels.mean() == pytest.approx(300 + level, abs=4 * variance**0.5 / 200)
+        assert pixels.var() == pytest.approx(variance, rel=0.03)
+    assert np.all(simulate(f"{scene} {camera} --no-noise")["frame"] == 300 + light)
+
+
+def test_a_skew_leaves_two_wedges_of_zeros(simulate):
+    whole, skewed = (simulate(f"{STACK} --offset 100 --skew {s}")["frame"] for s in (0, 2))
+    z, _, x = np.indices(whole.shape)
+    assert np.array_equal(skewed, whole * ((x >= 2 * z) & (x < 2 * z + 48 - 22)))
+
+
+def test_a_dim_channel_is_another_specimen_through_the_same_psf(simulate):
+    scene = f"{STACK} {CLEAN} --beads 300 --frames 2"
+    one, two = simulate(scene), simulate(f"{scene} --dim-channel 0.01")
+    # ImageJ's order is T, Z, C, Y, X.
+    assert np.array_equal(two["frame"][:, :, 0], one["frame"])
+    bright, dim = two["specimen"][1, :, 0], two["specimen"][1, :, 1]
+    assert dim.sum() / bright.sum() == pytest.approx(0.01, rel=0.1)
+    assert abs(np.corrcoef(bright.ravel(), dim.ravel())[0, 1]) < 0.1
+    expected = signal.fftconvolve(dim, one["psf"], "same")
+    np.testing.assert_allclose(two["frame"][1, :, 1], expected, atol=1e-5 * expected.max())
+
+
+@pytest.mark.parametrize(
+    ("flags", "digest"),
+    [
+        ("--shape 3,48,48 --fill-frame --field-stop 0.45", "8d71d4dd1f174e45"),
+        (f"{STACK} --skew 1.5", "da0032078b7f080b"),
+    ],
+)
+def test_the_same_flags_give_the_same_bits_on_every_machine(simulate, flags, digest):
+    rest = "--diffuse 30 --haze 70 --offset 90 --gain 1.7 --read-noise 3 --dim-channel 0.1"
+    frames = [simulate(f"{flags} {rest} {noise}")["frame"] for noise in ("", "--no-noise")]
+    assert hashlib.sha256(np.array(frames, "<f4").tobytes()).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (f"{STACK} --field-stop 0.45", "only a light field has a field stop"),
+        ("--skew 1", "only a z-stack has a skew"),
+        (f"{STACK} --skew 4.4", "the skew leaves nothing"),
+        ("--gain 0", "--gain"),
+    ],
+)
+def test_simulate_refuses_what_no_microscope_gives(rldecon, tmp_path, flags, message):
+    assert message in rldecon("simulate", "-o", "out", *flags.split(), status=2).stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_simulate_writes_nothing_if_one_file_exists(rldecon, tmp_path):

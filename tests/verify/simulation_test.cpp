@@ -94,6 +94,8 @@ TEST_CASE("An impossible scene is refused") {
   CHECK_THROWS_AS(Simulation({.volume = {0, 4, 4}}), InputError);
   CHECK_THROWS_AS(Simulation({.volume = {2, 4, 4}, .psf_shape = Shape{3, 4, 4}}), InputError);
   CHECK_THROWS_AS(Simulation({.photons = -1}), InputError);
+  CHECK_THROWS_AS(Simulation({.haze = NAN}), InputError);
+  CHECK_THROWS_AS(Simulation({.sensor = {.gain = 0}}), InputError);
 }
 
 }  // namespace
