@@ -78,7 +78,7 @@ class InfoCommand final : public Command {
   ExitStatus run() override {
     const std::shared_ptr<io::Dataset> dataset = io::open_dataset(input_);
     for (const std::string& line : dataset->info().notes) note(line);
-    const io::SampleStatistics statistics = io::measure(*dataset);
+    const io::SampleStatistics statistics = io::statistics_of(*dataset);
     if (json_) {
       print_json(info_json(dataset->info(), statistics));
     } else {

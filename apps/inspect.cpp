@@ -53,9 +53,9 @@ class InspectCommand final : public Command {
       return ExitStatus::done;
     }
     for (const job::Choice& choice : setup.choices.made) {
-      print(fmt::format("{:24} {}\n", choice.flag(), choice.reason));
+      print(fmt::format("{:24} {}\n", choice.short_flag(), choice.reason));
     }
-    print("\n--auto is here the same as: " + setup.choices.flags() + "\n");
+    print("\nThese are the same as: --no-auto " + setup.choices.flags() + "\n");
     return ExitStatus::done;
   }
 
@@ -66,8 +66,7 @@ class InspectCommand final : public Command {
   bool json_ = false;
 };
 
-const CommandEntry kInspectEntry("inspect",
-                                 "Show what --auto would choose for a recording, and why",
+const CommandEntry kInspectEntry("inspect", "Show what a run would choose for a recording, and why",
                                  make_command<InspectCommand>);
 
 }  // namespace

@@ -18,6 +18,6 @@ struct SampleStatistics {
 };
 
 /// Reads the whole dataset, a band of rows at a time.
-SampleStatistics measure(const Dataset& dataset);
+SampleStatistics statistics_of(const Dataset& dataset);
 
 }  // namespace rldecon::io

@@ -4,8 +4,8 @@
 
 #include "src/base/box.hpp"
 #include "src/job/frame_solver.hpp"
-#include "src/solver/camera.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/solver/camera.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -43,7 +43,7 @@ struct StackTotals {
       if (background.shape().size() > 0) background_light += background.view().data[i];
       ++pixels;
     }
-    if (estimates_background) add_tile_means(plane, usable, tile_means);
+    if (estimates_background) measure::add_tile_means(plane, usable, tile_means);
   }
 };
 
@@ -78,14 +78,13 @@ RunOptions FrameSolver::prepare_tiles(Task& task, Index channel) {
               side_plane("background"), support, own);
   }
   if (stack.estimates_background) {
-    level = darkest_level(std::move(stack.tile_means));
+    level = measure::darkest_level(std::move(stack.tile_means));
     channels_[channel].plan.reset();
   }
   const double pixels = std::max(stack.pixels, 1.0);
   const double mean = stack.light / pixels;
-  const double background = spec_.image("background") != nullptr
-                                ? stack.background_light / pixels
-                                : std::get<float>(level);
+  const double background = spec_.image("background") != nullptr ? stack.background_light / pixels
+                                                                 : std::get<float>(level);
   task.record.results.push_back({.background = background, .saturated_pixels = stack.saturated});
 
   RunOptions options = spec_.run_of(channel);

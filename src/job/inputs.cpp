@@ -103,7 +103,9 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::Fil
 }
 
 bool is_made_psf(const io::DatasetInfo& info) {
-  return info.provenance && io::parse_json_object(info.provenance->parameters).contains("kind");
+  return info.provenance && io::parse_json_object(info.provenance->parameters)
+                                .value("psf", nlohmann::json())
+                                .is_string();
 }
 
 SpectrumCache cache_in(const std::string& folder) {
@@ -190,12 +192,12 @@ Point corner_in_volume(const PlanSpec& spec, const std::string& option, Shape fr
   const bool is_box = spec.box_step > 0 && side % spec.box_step == 0 &&
                       shape == Shape{whole.depth, box.shape.height, box.shape.width};
   if (shape == whole || is_box) return box.corner - outline.corner;
-  throw InputError(
-      option_named(option).flag() + " " + image.name() + ": its shape is " + to_string(shape) +
-      ", but the output's is " + to_string(outline.volume) +
-      (whole != outline.volume ? ", or on whole frames " + to_string(whole) : "") +
-      (spec.box_step > 0 ? fmt::format(", or a centred box a multiple of {} wide", spec.box_step)
-                         : ""));
+  throw InputError(option_named(option).flag() + " " + image.name() + ": its shape is " +
+                   to_string(shape) + ", but the output's is " + to_string(outline.volume) +
+                   (whole != outline.volume ? ", or on whole frames " + to_string(whole) : "") +
+                   (spec.box_step > 0
+                        ? fmt::format(", or a centred box a multiple of {} wide", spec.box_step)
+                        : ""));
 }
 
 void require_volumes_fit(const PlanSpec& spec, const Input& input, const PlanOutline& outline) {

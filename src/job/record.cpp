@@ -241,7 +241,7 @@ output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const Outp
   Json remarks = kind.remarks;
   if (!setup.choices.made.empty()) {
     remarks["auto"] = setup.choices.flags();
-    remarks["choices"] = recorded_choices(setup.choices, job);
+    remarks["choices"] = recorded_choices(setup.choices);
   }
   const std::span<const Frame> frames = kind.is_shared ? inputs.selected : own_frames(setup);
   if (kind.is_one_file && !kind.is_shared && job.shard.count > 1) {

@@ -99,15 +99,19 @@ void do_frames(Work& work) {
     throw InputError(work.records.front().error);
 }
 
+void list_own_frames(Work& work) {
+  const Index first = work.setup.job.shard.begin(std::ssize(work.setup.inputs.selected));
+  work.records.reserve(own_frames(work.setup).size());
+  for (const Frame& frame : own_frames(work.setup))
+    work.records.push_back({frame, first + std::ssize(work.records), std::ssize(work.records)});
+}
+
 /// The steps of a run. Nothing is touched until the outputs are opened.
 Outcome attempt_run(const Job& job, Monitor& monitor, Clock::time_point begun) {
   const Setup setup = set_up(job, monitor);
   FrameSurvey survey(setup.inputs, monitor);
   Work work{setup, monitor};
-  const Index first = job.shard.begin(std::ssize(setup.inputs.selected));
-  work.records.reserve(own_frames(setup).size());
-  for (const Frame& frame : own_frames(setup))
-    work.records.push_back({frame, first + std::ssize(work.records), std::ssize(work.records)});
+  list_own_frames(work);
   const std::unique_ptr<output::SideFile> report = open_sinks(work, survey);
   const auto each_output = [&](void (output::Output::*step)()) {
     for (const auto& sink : work.sinks) (sink->output().*step)();
@@ -144,17 +148,44 @@ Outcome attempt_run(const Job& job, Monitor& monitor, Clock::time_point begun) {
                   {count(work, FrameStatus::failed) > 0 ? "failed" : "done"});
 }
 
+bool may_choose_nothing(const Job& job) {
+  return job.to_choose.empty() && !job.given.contains("auto");
+}
+
 /// Gives the job what an earlier run chose in its place. False if that could not help.
 bool take_earlier_choices(Job& job, const nlohmann::json& parameters) {
   const double scale = io::json_member(parameters, "scale", 1.0);
   const bool takes_scale =
       !job.settled_scale && !parameters.contains("output") && could_choose(job, scale);
-  const bool takes_choices = !job.earlier_choices && (job.automatic || !job.to_choose.empty());
+  const auto choices = io::json_member(parameters, "choices", std::map<std::string, std::string>());
+  // A run that chose nothing goes on that way, unless this one asks for choices in so many words.
+  const bool takes_choices =
+      (job.automatic || !job.to_choose.empty()) &&
+      (choices.empty() ? !job.earlier_choices && may_choose_nothing(job)
+                       : job.earlier_choices.value_or(decltype(choices)()).empty());
   if (takes_scale) job.settled_scale = scale;
-  if (takes_choices)
-    job.earlier_choices =
-        io::json_member(parameters, "choices", std::map<std::string, std::string>());
+  if (takes_choices) job.earlier_choices = choices;
   return takes_scale || takes_choices;
+}
+
+/// Today's choices may refuse the inputs of a run that was begun with others or with none. Returns
+/// the parameters that its outputs record, if it has begun.
+std::optional<nlohmann::json> parameters_begun_with(Job job, const Progress& progress) try {
+  job.earlier_choices.emplace();
+  job.options.warn = job.options.warn_of_frame = nullptr;
+  Monitor quiet({.advance = progress.advance});
+  const Setup setup = set_up(job, quiet);
+  FrameSurvey survey(setup.inputs, quiet);
+  Work work{setup, quiet};
+  list_own_frames(work);
+  open_sinks(work, survey);
+  const auto is_new = [](const auto& sink) { return sink->output().plan().kept.empty(); };
+  if (std::ranges::all_of(work.sinks, is_new)) return std::nullopt;
+  return nlohmann::json::object();
+} catch (const output::OtherParameters& earlier) {
+  return io::parse_json_object(earlier.parameters);
+} catch (const InputError&) {
+  return std::nullopt;
 }
 
 }  // namespace
@@ -171,6 +202,11 @@ Outcome run(Job job, const Progress& progress) {
     } catch (const output::OtherParameters& earlier) {
       // A sampled frame may have been mended since they were made, or the recording have grown.
       if (!take_earlier_choices(job, io::parse_json_object(earlier.parameters))) throw;
+      monitor.note("trying the choices that the outputs were begun with");
+    } catch (const InputError&) {
+      if (!job.resume || !job.automatic || job.earlier_choices) throw;
+      const std::optional<nlohmann::json> earlier = parameters_begun_with(job, progress);
+      if (!earlier || !take_earlier_choices(job, *earlier)) throw;
       monitor.note("trying the choices that the outputs were begun with");
     } catch (const ScaleTooLarge& scale) {
       monitor.note(

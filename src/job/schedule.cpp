@@ -76,19 +76,6 @@ std::size_t excess(const Memory& memory, const Memory& limit) {
   return std::max(over(memory.host, limit.host), over(memory.gpu, limit.gpu));
 }
 
-/// What keeps `spec` from being done in tiles, or nothing.
-std::string obstacle_to_tiles(const PlanSpec& spec) {
-  if (const SideImage* support = spec.image("support"); support && support->shape().depth > 1) {
-    return "a 3D mask for --support (use one plane, or --crop)";
-  }
-  if (spec.warm_start) return "--warm-start";
-  if (!spec.field_stop.empty()) return "--field-stop";
-  for (const PlanSpec::Channel& channel : spec.by_channel) {
-    if (!channel.background_grid.empty()) return "a grid for --background";
-  }
-  return spec.images.contains("init") ? "a volume for --init" : "";
-}
-
 /// Light from a voxel reaches half the PSF's size, and comes back as far in each iteration.
 Point default_margin(const PlanSpec& spec, Shape frame) {
   Point margin;
@@ -147,6 +134,18 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
 }
 
 }  // namespace
+
+std::string obstacle_to_tiles(const PlanSpec& spec) {
+  if (const SideImage* support = spec.image("support"); support && support->shape().depth > 1) {
+    return "a 3D mask for --support (use one plane, or --crop)";
+  }
+  if (spec.warm_start) return "--warm-start";
+  if (!spec.field_stop.empty()) return "--field-stop";
+  for (const PlanSpec::Channel& channel : spec.by_channel) {
+    if (!channel.background_grid.empty()) return "a grid for --background";
+  }
+  return spec.images.contains("init") ? "a volume for --init" : "";
+}
 
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
                          const Resources& resources, const Sinks& sinks) {

@@ -57,6 +57,9 @@ struct Schedule {
   [[nodiscard]] int results_in_flight() const { return overlapped ? batch + 1 : 1; }
 };
 
+/// What keeps `spec` from being done in tiles, or nothing.
+std::string obstacle_to_tiles(const PlanSpec& spec);
+
 /// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
 /// least that would do.
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,

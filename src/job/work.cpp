@@ -19,8 +19,7 @@ void schedule_frames(Work& work) {
       if (shape != inputs.usual.dimensions.volume) {
         require_volumes_fit(
             inputs.spec, input,
-            fitted_outline(work.setup.job, inputs, input, resources.devices.front(), work.monitor)
-                .volume);
+            fitted_outline(work.setup.job, inputs, input, resources.devices.front(), work.monitor));
       }
       group = work.groups.insert(group, {.schedule = {.frame = shape}});
     }

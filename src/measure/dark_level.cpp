@@ -7,7 +7,7 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 
-namespace rldecon {
+namespace rldecon::measure {
 
 float quantile(std::vector<float>& values, double fraction) {
   const auto rank = static_cast<std::ptrdiff_t>(fraction * static_cast<double>(values.size() - 1));
@@ -123,4 +123,4 @@ double psf_noise(std::span<const float> kernel, float offset) {
   return noise_below(spread_sample(kernel, kDarkSamples), offset);
 }
 
-}  // namespace rldecon
+}  // namespace rldecon::measure

@@ -6,7 +6,7 @@
 #include "rldecon/stack.hpp"
 
 // Estimates of what a camera reads where no light falls.
-namespace rldecon {
+namespace rldecon::measure {
 
 /// Enough to find an offset to a hundredth of the noise.
 constexpr std::size_t kDarkSamples = 16384;
@@ -33,4 +33,4 @@ bool has_plain_offset(std::span<const float> kernel);
 /// The deviation of a PSF's unlit pixels around `offset`.
 double psf_noise(std::span<const float> kernel, float offset);
 
-}  // namespace rldecon
+}  // namespace rldecon::measure

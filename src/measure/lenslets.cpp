@@ -33,6 +33,15 @@ Spot take_spot(MutableStackView image, Point seed, float floor) {
   return {{spot.centre.y / spot.light, spot.centre.x / spot.light}, spot.light};
 }
 
+/// The centre of the spot near `place`, from its own pixels.
+Position refined(StackView plane, Position place, Index reach) {
+  const Box window{{0, std::llround(place.y) - reach, std::llround(place.x) - reach},
+                   {1, 2 * reach + 1, 2 * reach + 1}};
+  const auto light = [&](Point at) { return lies_in(plane.shape, at) ? plane(0, at.y, at.x) : 0; };
+  const auto centre = centroid_of(window, light);
+  return centre ? Position{(*centre)[1], (*centre)[2]} : place;
+}
+
 /// The spots of a plane, if they hold most of its light.
 std::vector<Position> spots_of(StackView plane, Point origin) {
   // Binning gathers a ring or a noisy blur into one spot, and levels sharp and blurred ones.
@@ -58,8 +67,8 @@ std::vector<Position> spots_of(StackView plane, Point origin) {
   for (const Spot& spot : spots) {
     if (spot.light < kShareOfLight * brightest) continue;
     held += spot.light;
-    centres.push_back({(spot.centre.y + 0.5) * real(bin) - 0.5 - real(origin.y),
-                       (spot.centre.x + 0.5) * real(bin) - 0.5 - real(origin.x)});
+    const Position place = refined(plane, unbinned(spot.centre, bin), bin + 3);
+    centres.push_back(place - Position{real(origin.y), real(origin.x)});
   }
   return held > light / 2 ? centres : std::vector<Position>{};
 }
@@ -73,7 +82,7 @@ std::optional<double> even_pitch(const std::vector<Position>& spots) {
   for (const Position& spot : spots) {
     double gap = INFINITY;
     for (const Position& other : spots) {
-      if (&other != &spot) gap = std::min(gap, std::hypot(other.y - spot.y, other.x - spot.x));
+      if (&other != &spot) gap = std::min(gap, (other - spot).length());
     }
     gaps.push_back(static_cast<float>(gap));
   }
@@ -83,15 +92,67 @@ std::optional<double> even_pitch(const std::vector<Position>& spots) {
   return 4 * even >= 3 * std::ssize(gaps) ? std::optional(pitch) : std::nullopt;
 }
 
+/// Follows a spot outward from plane `start`, and fits a line to its places.
+Lenslet follow(Position spot, const std::vector<std::vector<Position>>& planes,
+               const std::vector<double>& depths, Index start, double pitch) {
+  double count = 1;
+  double depth = depths[start];
+  double squares = depth * depth;
+  Position sum = spot;
+  Position moment = spot * depth;
+  for (const Index step : {-1, 1}) {
+    Position last = spot;
+    for (Index z = start + step; z >= 0 && z < std::ssize(planes); z += step) {
+      const auto distance = [&](Position other) { return (other - last).length(); };
+      const auto nearest = std::ranges::min_element(planes[z], {}, distance);
+      if (nearest == planes[z].end() || distance(*nearest) > pitch / 3) continue;
+      last = *nearest;
+      ++count;
+      depth += depths[z];
+      squares += depths[z] * depths[z];
+      sum = sum + last;
+      moment = moment + last * depths[z];
+    }
+  }
+  if (count == 1) return {spot};
+  const Position slope = (moment * count - sum * depth) * (1 / (count * squares - depth * depth));
+  return {(sum - slope * depth) * (1 / count), slope};
+}
+
 }  // namespace
 
-std::optional<Lenslets> find_lenslets(StackView psf, Point origin) {
+double Lenslets::parallax() const {
+  double most = 0;
+  for (const Lenslet& view : views) most = std::max(most, view.shift.length());
+  return most;
+}
+
+std::pair<Position, Position> Lenslets::centre_and_span() const {
+  const auto along = [&](double Position::*axis) {
+    const auto [first, last] =
+        std::ranges::minmax(views, {}, [&](const Lenslet& view) { return view.spot.*axis; });
+    return std::pair(first.spot.*axis, last.spot.*axis);
+  };
+  const auto [top, bottom] = along(&Position::y);
+  const auto [left, right] = along(&Position::x);
+  return {{(top + bottom) / 2, (left + right) / 2}, {bottom - top, right - left}};
+}
+
+std::optional<Lenslets> find_lenslets(StackView psf, Point origin,
+                                      const std::vector<double>& depths) {
   const Index depth = psf.shape.depth;
+  std::vector<std::vector<Position>> planes;
+  for (Index z = 0; z < depth; ++z)
+    planes.push_back(
+        spots_of({psf.plane(z).data(), {1, psf.shape.height, psf.shape.width}}, origin));
   for (Index i = 0; i < depth; ++i) {
     const Index z = depth / 2 + (i % 2 == 0 ? i / 2 : -(i + 1) / 2);
-    const std::vector<Position> spots =
-        spots_of({psf.plane(z).data(), {1, psf.shape.height, psf.shape.width}}, origin);
-    if (const std::optional<double> pitch = even_pitch(spots)) return Lenslets{spots, *pitch};
+    const std::optional<double> pitch = even_pitch(planes[z]);
+    if (!pitch) continue;
+    Lenslets lenslets{.pitch = *pitch};
+    for (const Position& spot : planes[z])
+      lenslets.views.push_back(follow(spot, planes, depths, z, *pitch));
+    return lenslets;
   }
   return std::nullopt;
 }

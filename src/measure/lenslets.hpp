@@ -1,41 +1,37 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "rldecon/options.hpp"
 #include "src/measure/planes.hpp"
 
 namespace rldecon::measure {
 
-struct Position {
-  double y = 0;
-  double x = 0;
+struct Lenslet {
+  /// Its spot at the middle depth, from the PSF's origin, and how far that moves to the last.
+  Position spot;
+  Position shift;
+
+  /// `depth` runs from -1 for the PSF's first plane to 1 for its last.
+  [[nodiscard]] Position at(double depth) const { return spot + shift * depth; }
 };
 
 /// A regular array of lenslets, of any pattern and at any angle.
 struct Lenslets {
-  /// Of each one's spot, from the PSF's origin.
-  std::vector<Position> spots;
+  std::vector<Lenslet> views;
   /// The distance from a spot to the next.
   double pitch = 0;
+
+  /// The furthest that a spot moves from its place at the middle depth.
+  [[nodiscard]] double parallax() const;
+  /// Of the box around the spots.
+  [[nodiscard]] std::pair<Position, Position> centre_and_span() const;
 };
 
-/// From the plane nearest to the middle of a cleaned PSF that shows three or more even spots.
-std::optional<Lenslets> find_lenslets(StackView psf, Point origin);
-
-/// A disc for the support, and the share of the volume's light that lies in it.
-struct Field {
-  Disc disc;
-  double share = 0;
-  /// How far the disc could move and hold as much.
-  double slack = 0;
-};
-
-/// Solves a binned frame with a few planes of the PSF, and puts a disc around the light. Its radius
-/// is half the pitch, or up to 30% more if the light needs that. Nothing if the light goes on
-/// beyond. `frame` is less its offset already.
-std::optional<Field> find_field(StackView frame, const Camera& camera, StackView psf, Point origin,
-                                double pitch);
+/// From planes of a cleaned PSF, if one shows three or more even spots. `depths` has each one's
+/// depth, as Lenslet::at takes it.
+std::optional<Lenslets> find_lenslets(StackView psf, Point origin,
+                                      const std::vector<double>& depths);
 
 }  // namespace rldecon::measure

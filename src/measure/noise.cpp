@@ -21,7 +21,7 @@ struct Patch {
 };
 
 std::vector<Patch> sample_patches(const PlaneSource& image) {
-  constexpr Index kMostPatches = 100'000;
+  constexpr Index kMostPatches = 200'000;
   constexpr Index kMostPlanes = 16;
   constexpr std::array<double, 5> kDifference{1, -4, 6, -4, 1};
   constexpr double kNorm = 70;
@@ -55,8 +55,8 @@ std::vector<Patch> sample_patches(const PlaneSource& image) {
 struct Band {
   double level = 0;
   double variance = 0;
-  /// The variance of that variance.
-  double doubt = 0;
+  /// The standard error of that variance.
+  double error = 0;
 };
 
 Band band_of(std::span<const Patch> patches, float Patch::*detail = &Patch::detail) {
@@ -70,22 +70,25 @@ Band band_of(std::span<const Patch> patches, float Patch::*detail = &Patch::deta
     band.level += patch.level / real(std::ssize(patches));
     sizes.push_back(std::abs(patch.*detail));
   }
-  const float limit = kOutlier * quantile(sizes, 0.5);
+  // Of sparse photon counts, most patches hold none.
+  const float limit = std::max(kOutlier * quantile(sizes, 0.5), 2 * quantile(sizes, 0.9));
   std::erase_if(sizes, [limit](float size) { return size > limit; });
   const double count = real(std::ssize(sizes));
   for (const double size : sizes) band.variance += size * size / count;
-  band.doubt = 2 * kOverlap * band.variance * band.variance / count;
+  band.error = band.variance * std::sqrt(2 * kOverlap / count);
   return band;
 }
 
 constexpr std::size_t kLeastPatches = 50;
 
 /// The weighted median of the slopes from `dark` to bands of ever brighter `patches`.
-double slope_from(const Band& dark, std::span<const Patch> patches) {
+void fit_gain(const Band& dark, std::span<const Patch> patches, Noise& noise) {
   constexpr double kBandRatio = 1.5;
   constexpr double kLargestRelativeError = 0.3;
   std::map<double, double> weights;
   double total = 0;
+  // The dark band's error is common to all slopes, so it does not average out.
+  double common = 0;
   auto begin =
       std::ranges::upper_bound(patches, dark.level + std::sqrt(dark.variance), {}, &Patch::level);
   while (patches.end() - begin >= std::ptrdiff_t{kLeastPatches}) {
@@ -93,39 +96,59 @@ double slope_from(const Band& dark, std::span<const Patch> patches) {
     const auto end =
         std::ranges::upper_bound(begin + kLeastPatches, patches.end(), top, {}, &Patch::level);
     const Band band = band_of({std::exchange(begin, end), end});
-    if (band.doubt + dark.doubt == 0) continue;
+    if (band.error + dark.error == 0) continue;
     const double rise = band.level - dark.level;
-    const double weight = rise * rise / (band.doubt + dark.doubt);
+    const double weight = rise * rise / (band.error * band.error + dark.error * dark.error);
     weights[(band.variance - dark.variance) / rise] += weight;
     total += weight;
+    common += weight * dark.error / rise;
   }
   double passed = 0;
   for (const auto& [slope, weight] : weights) {
     if ((passed += weight) < total / 2) continue;
-    return kLargestRelativeError * slope * std::sqrt(total) > 1 ? slope : 0;
+    const double error = std::hypot(1 / std::sqrt(total), common / total);
+    if (error > kLargestRelativeError * slope) return;
+    noise.gain = slope;
+    noise.gain_error = error;
+    return;
   }
-  return 0;
 }
 
-/// Moves from the darkest tiles to the middle of those that are as dark within their `noise`.
-void settle_level(std::vector<float>& tiles, double noise, Floor& floor) {
-  // A few tiles may hold dead pixels.
-  constexpr double kDarkQuantile = 0.02;
-  constexpr double kNearDeviations = 2.5;
-  // More steps would climb a gentle slope of light.
-  constexpr int kSteps = 3;
-  floor.level = quantile(tiles, kDarkQuantile);
-  for (int step = 0; step < kSteps; ++step) {
-    double sum = 0;
-    double count = 0;
-    for (const float tile : tiles) {
-      if (std::abs(tile - floor.level) > kNearDeviations * noise) continue;
-      sum += tile;
-      ++count;
-    }
-    floor.level = sum / count;
-    floor.share = count / real(std::ssize(tiles));
-  }
+/// The variance for each pixel, as blocks of `side` show it in the darkest fifth of the image.
+Band variance_in_blocks(const PlaneSource& image, Index side) {
+  constexpr Index kMostPlanes = 4;
+  std::vector<Patch> patches;
+  visit_planes(image, kMostPlanes, [&](Index /*z*/, StackView plane) {
+    const Stack sums = binned(plane, side);
+    const StackView at = sums;
+    for_each_point({{}, {1, at.shape.height - 1, at.shape.width - 1}}, [&](Point first) {
+      const float one = at(0, first.y, first.x) + at(0, first.y + 1, first.x + 1);
+      const float other = at(0, first.y + 1, first.x) + at(0, first.y, first.x + 1);
+      const auto pixels = static_cast<float>(2 * side);
+      if (std::isfinite(one + other))
+        patches.push_back({(one + other) / (pixels * pixels), (one - other) / pixels});
+    });
+  });
+  if (patches.size() < kLeastPatches) return {};
+  const auto darkest = patches.begin() + std::ssize(patches) / 5;
+  std::ranges::nth_element(patches, darkest, {}, &Patch::level);
+  return band_of({patches.begin(), darkest});
+}
+
+/// Interpolation weakens the finest noise and keeps the coarse. Returns the ratio of their
+/// variances, or 1 if there is no sign of that.
+double smoothing_of(const PlaneSource& image, const Noise& noise) {
+  // Noise has about the same variance at both sizes, and a specimen's detail far more at the
+  // larger.
+  constexpr double kMostGrowth = 1.8;
+  constexpr double kLeastRatio = 1.5;
+  const Band small = variance_in_blocks(image, 3);
+  const Band large = variance_in_blocks(image, 6);
+  if (large.variance > kMostGrowth * small.variance) return 1;
+  const double fine = std::pow(noise.deviation_at(large.level), 2);
+  return fine > 0 && small.variance > kLeastRatio * fine
+             ? std::max(small.variance, large.variance) / fine
+             : 1;
 }
 
 }  // namespace
@@ -136,74 +159,21 @@ Noise measure_noise(const PlaneSource& image) {
   std::ranges::stable_sort(patches, {}, &Patch::level);
   const auto darkest = std::span(patches).first(std::max(patches.size() / 10, kLeastPatches));
   const Band dark = band_of(darkest);
-  return {dark.level, dark.variance, slope_from(dark, patches),
-          band_of(darkest, &Patch::coarse_detail).variance};
-}
+  Noise noise{dark.level, dark.variance, dark.error};
+  fit_gain(dark, patches, noise);
 
-bool has_white_noise(const Noise& noise, const Floor& floor, bool whole_counts) {
-  // Where no light falls, nothing but smoothing makes the coarser detail this much the stronger.
-  constexpr double kMostRatio = 1.2;
-  if (noise.variance == 0) return noise.gain > 0;
-  // Elsewhere a sharp PSF may, but then the counts are as the camera wrote them.
-  return noise.coarse_variance < kMostRatio * noise.variance || (whole_counts && !floor.is_dark());
-}
-
-Floor find_floor(const PlaneSource& image, const Noise& noise, Model model) {
-  // Small enough to fit between the views of a light field.
-  constexpr Index kLargestTile = 8;
-  const Shape& shape = image.shape;
-  const Index side = std::clamp<Index>(std::min(shape.height, shape.width) / 8, 1, kLargestTile);
-  Floor floor;
-  std::vector<float> tiles;
-  std::vector<float> pixels;
-  float most = -INFINITY;
-  visit_planes(image, shape.depth, [&](Index z, StackView plane) {
-    const Stack sums = binned(plane, side);
-    for_each_point({{}, sums.shape()}, [&](Point at) {
-      const float mean = sums.view()(0, at.y, at.x) / static_cast<float>(side * side);
-      if (!std::isfinite(mean)) return;
-      tiles.push_back(mean);
-      if (mean > most) floor.brightest = {z, at.y * side, at.x * side};
-      most = std::max(most, mean);
-    });
-    for (const float pixel : spread_sample(plane.samples(), kDarkSamples / shape.depth + 1)) {
-      if (std::isfinite(pixel)) pixels.push_back(pixel);
-    }
-  });
-  if (tiles.empty() || pixels.empty()) return floor;
-  floor.mean = mean_of(tiles);
-  settle_level(tiles, std::sqrt(noise.variance) / real(side), floor);
-
-  floor.offset = floor.level;
-  floor.read_noise = std::sqrt(noise.variance);
-  if (noise.gain > 0 && (!floor.is_dark() || model == Model::volume)) {
-    // Taking off too much harms far more than too little. So the curve is followed down to the read
-    // noise of a quiet camera, and a little further for the doubt in its slope.
-    constexpr double kReadElectrons = 1.5;
-    constexpr double kCaution = 1.1;
-    const double read_variance = std::min(noise.variance, std::pow(kReadElectrons * noise.gain, 2));
-    double light = kCaution * (noise.variance - read_variance) / noise.gain;
-    if (model == Model::volume) {
-      // A z-stack's haze is uneven. It doubles within the darkest fifth of the stack, or within the
-      // darker half if there is more noise than even a loud camera reads.
-      constexpr double kMostReadElectrons = 4;
-      const double surely =
-          noise.variance / noise.gain - kMostReadElectrons * kMostReadElectrons * noise.gain;
-      const double fifth = quantile(tiles, 0.2) - floor.level;
-      light = std::min(light, std::clamp(surely, fifth, quantile(tiles, 0.5) - floor.level));
-    }
-    light = std::clamp(light, 0.0, std::max(floor.level, 0.0));
-    floor.offset = floor.level - light;
-    floor.read_noise = std::sqrt(std::max(noise.variance - noise.gain * light, read_variance));
-  }
-  // Gaps of darkness may be smaller than a tile. Their noise takes the darkest pixels this far
-  // down.
-  constexpr double kDarkestDeviations = 2;
-  if (!floor.is_dark())
-    floor.offset =
-        std::min(floor.offset, quantile(pixels, 0.01) + kDarkestDeviations * floor.read_noise);
-  floor.offset = std::max(floor.offset, 0.0);
-  return floor;
+  bool whole = true;
+  visit_planes(image, 1, [&](Index /*z*/, StackView plane) { whole = has_whole_counts(plane); });
+  // Coarse detail over fine is 1 for white noise, under 3 after bilinear interpolation, and far
+  // more for an image without noise. Rounding such an image gives a variance of 1/12.
+  const double coarse = band_of(darkest, &Patch::coarse_detail).variance;
+  const double rounding = whole ? 0.12 : std::pow(1e-6 * dark.level, 2);
+  noise.is_random = coarse < 4 * dark.variance && dark.variance > rounding;
+  if (!noise.is_random || (whole && coarse < 1.2 * dark.variance)) return noise;
+  const double smoothing = smoothing_of(image, noise);
+  for (double* term : {&noise.variance, &noise.variance_error, &noise.gain, &noise.gain_error})
+    *term *= smoothing;
+  return noise;
 }
 
 }  // namespace rldecon::measure

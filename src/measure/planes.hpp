@@ -10,6 +10,24 @@ namespace rldecon::measure {
 
 inline double real(Index value) { return static_cast<double>(value); }
 
+struct Position {
+  double y = 0;
+  double x = 0;
+
+  Position operator+(Position other) const { return {y + other.y, x + other.x}; }
+  Position operator-(Position other) const { return {y - other.y, x - other.x}; }
+  Position operator*(double factor) const { return {y * factor, x * factor}; }
+  [[nodiscard]] double length() const { return std::sqrt(y * y + x * x); }
+};
+
+/// The centre of the pixels that `binned` puts into the bin at `place`, and the reverse.
+inline Position unbinned(Position place, Index bin) {
+  return (place + Position{0.5, 0.5}) * real(bin) - Position{0.5, 0.5};
+}
+inline Position in_bins(Position place, Index bin) {
+  return (place + Position{0.5, 0.5}) * (1 / real(bin)) - Position{0.5, 0.5};
+}
+
 /// As a camera writes them.
 inline bool has_whole_counts(StackView image) {
   return std::ranges::all_of(image.samples(),

@@ -63,8 +63,8 @@ double flatten(MutableStackView field) {
                    shape.width * (tile.x + 1) / columns - corner.x}};
     const Stack part = cropped(field, box);
     const std::span<const float> samples = part.view().samples();
-    const float level = psf_offset(samples);
-    noises.push_back(std::max(psf_noise(samples, level), noise_of_steps(samples)));
+    const float level = measure::psf_offset(samples);
+    noises.push_back(std::max(measure::psf_noise(samples, level), noise_of_steps(samples)));
     for_each_point(box, [&](Point at) { field(at.z, at.y, at.x) -= level; });
   });
   return median_of(noises);

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "src/base/box.hpp"
+#include "src/measure/dark_level.hpp"
 #include "src/psf/bead_finding.hpp"
 #include "src/psf/resample.hpp"
 #include "src/psf/spot.hpp"
-#include "src/measure/dark_level.hpp"
 #include "src/solver/psf_cleaning.hpp"
 
 namespace rldecon::psf {
@@ -45,7 +45,7 @@ Background background_of(StackView field, std::vector<Point> places) {
     for (const Point& at : part) {
       values.push_back(static_cast<float>(field(at.z, at.y, at.x) - background.at(at)));
     }
-    return psf_offset(values);
+    return measure::psf_offset(values);
   };
   // Each axis is fitted twice, because a slope along one disturbs the first estimate for the other.
   for (const int axis : {1, 2, 1, 2}) {

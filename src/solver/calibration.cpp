@@ -76,9 +76,10 @@ float Calibration::estimate_background(StackView frame) const {
   for (Index i = 0; ignores_zeros_ && i < shape_.size(); ++i) {
     if (frame.data[i] == 0) usable[i] = false;
   }
-  if (!shift_image_) return std::max(frame_background(frame, usable) - offset_level_, 0.0F);
+  if (!shift_image_)
+    return std::max(measure::frame_background(frame, usable) - offset_level_, 0.0F);
   const auto light = [&](Point at) { return sample_at(frame, at) - sample_at(host_offset_, at); };
-  return frame_background(stack_of({{}, shape_}, light), usable);
+  return measure::frame_background(stack_of({{}, shape_}, light), usable);
 }
 
 DeviceArray<float> Calibration::upload_unmasked(const std::function<float(Point)>& value) {

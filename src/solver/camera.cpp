@@ -53,7 +53,7 @@ PlaneSource without_hot_pixels(PlaneSource psf, Shape frame, const Options& opti
       });
       // NaN is left for the PSF's own check to name.
       if (std::ranges::any_of(around, [](float value) { return std::isnan(value); })) continue;
-      plane(0, hot.y, hot.x) = quantile(around, 0.5);
+      plane(0, hot.y, hot.x) = measure::quantile(around, 0.5);
     }
   };
   return psf;
@@ -79,9 +79,9 @@ Stack take_dark_frames(const PlaneSource& frames, Camera& camera, bool keeps_noi
 
   // Noise alone exceeds this many deviations in only one pixel of a billion.
   constexpr double kDeviations = 6;
-  std::vector<float> sample = spread_sample(means, kDarkSamples);
-  const float level = quantile(sample, 0.5);
-  const double spread = noise_below(sample, level);
+  std::vector<float> sample = measure::spread_sample(means, measure::kDarkSamples);
+  const float level = measure::quantile(sample, 0.5);
+  const double spread = measure::noise_below(sample, level);
   // Each round takes the mean variance without the pixels that the round before showed to be hot.
   double variance = INFINITY;
   std::vector<Point> hot;

@@ -5,26 +5,10 @@
 
 #include "src/base/box.hpp"
 #include "src/convolve/grid.hpp"
+#include "src/measure/psf_form.hpp"
 #include "src/solver/geometry.hpp"
 
 namespace rldecon {
-std::optional<Box> box_above(StackView stack, float floor) {
-  const auto is_above = [floor](float value) { return !(std::abs(value) <= floor); };
-  const Shape& shape = stack.shape;
-  std::optional<Box> box;
-  for (Index row = 0; row < shape.depth * shape.height; ++row) {
-    const std::span<const float> samples = stack.samples().subspan(row * shape.width, shape.width);
-    // Most rows are dark. This loop vectorises, and a search does not.
-    int above = 0;
-    for (const float value : samples) above += int{is_above(value)};
-    if (above == 0) continue;
-    const auto first = std::ranges::find_if(samples, is_above);
-    const auto end = std::find_if(samples.rbegin(), samples.rend(), is_above).base();
-    enclose(box, {{row / shape.height, row % shape.height, first - samples.begin()},
-                  {1, 1, end - first}});
-  }
-  return box;
-}
 
 Box whole_kernel(Shape psf, const PsfOptions& options) { return {{}, kernel_shape(psf, options)}; }
 
@@ -47,7 +31,7 @@ Box lit_part(const PlaneSource& psf, const PsfOptions& options) {
   std::optional<Box> part;
   for (Index i = 0; i < planes && part != whole; ++i) {
     psf.read(options.planes.empty() ? i : options.planes[i], plane.mutable_view().samples());
-    if (const std::optional<Box> lit = box_above(plane, 0)) {
+    if (const std::optional<Box> lit = measure::box_above(plane, 0)) {
       enclose(part, {{i % whole.shape.depth, lit->corner.y, lit->corner.x}, lit->shape});
     }
   }

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <optional>
-
 #include "rldecon/options.hpp"
 
 // A PSF's zero border moves no light, so a plan leaves it out. What remains of a kernel is its
 // part.
 namespace rldecon {
-
-/// The bounding box of the samples whose magnitude is above `floor`, or that are NaN.
-std::optional<Box> box_above(StackView stack, float floor);
 
 Box whole_kernel(Shape psf, const PsfOptions& options);
 

@@ -174,8 +174,8 @@ void remove_offset_and_noise(MutableStackView kernel, float offset, double noise
 void remove_psf_background(MutableStackView kernel, const PsfOptions& options, const Team& team) {
   if (options.background.index() == 0) return;
   const auto* given = std::get_if<float>(&options.background);
-  const float offset = given != nullptr ? *given : psf_offset(kernel.samples());
-  remove_offset_and_noise(kernel, offset, psf_noise(kernel.samples(), offset), team);
+  const float offset = given != nullptr ? *given : measure::psf_offset(kernel.samples());
+  remove_offset_and_noise(kernel, offset, measure::psf_noise(kernel.samples(), offset), team);
 }
 
 void trim_psf_plane(MutableStackView plane, float share, const Team& team) {

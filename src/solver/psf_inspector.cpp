@@ -6,8 +6,8 @@
 
 #include "src/base/box.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/measure/psf_form.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/solver/kernel_part.hpp"
 
 namespace rldecon {
 namespace {
@@ -60,7 +60,7 @@ std::optional<Point> second_bead(StackView kernel, float peak) {
   const Point widths = spot_widths(kernel, top);
   std::optional<Point> found;
   float brightest = kLeastShare * peak;
-  for_each_point(*box_above(kernel, brightest), [&](Point at) {
+  for_each_point(*measure::box_above(kernel, brightest), [&](Point at) {
     const float value = sample_at(kernel, at);
     if (value <= brightest) return;
     const auto apart = [&](Index Point::*axis) {
@@ -81,16 +81,6 @@ std::optional<Point> second_bead(StackView kernel, float peak) {
 
 }  // namespace
 
-Point centroid_above(StackView image, float floor) {
-  const std::optional<Box> box = box_above(image, floor);
-  if (!box) return {};
-  const auto above = [&](Point at) {
-    return sample_at(image, at) > floor ? sample_at(image, at) : 0;
-  };
-  const auto [z, y, x] = centroid_of(*box, above).value_or(std::array<double, 3>{});
-  return {std::llround(z), std::llround(y), std::llround(x)};
-}
-
 PsfInspector::PsfInspector(Shape psf, Point corner, const PsfOptions& options,
                            std::function<void(const std::string&)> warn)
     : shape_(kernel_shape(psf, options)),
@@ -99,26 +89,29 @@ PsfInspector::PsfInspector(Shape psf, Point corner, const PsfOptions& options,
       options_(options),
       warn_(std::move(warn)) {}
 
-void PsfInspector::inspect(StackView kernel, float peak) {
+void PsfInspector::inspect(StackView kernel, float peak, bool is_middle) {
   if (!warn_) return;
+  // Far from the focus, a true PSF may be as even as an offset.
+  if (is_middle && options_.background.index() == 0 &&
+      measure::has_plain_offset(kernel.samples())) {
+    warn_("the PSF seems to hold a camera offset of about " +
+          std::to_string(std::llround(measure::psf_offset(kernel.samples()))) +
+          ", which ruins the result. Use --psf-background auto.");
+  }
   if (std::exchange(inspected_, true)) {
     if (off_centre_ == Point{}) return;
     const Point now = side_of_spots(kernel, peak);
     off_centre_ = {0, now.y == off_centre_.y ? now.y : 0, now.x == off_centre_.x ? now.x : 0};
     return;
   }
-  if (options_.background.index() == 0 && has_plain_offset(kernel.samples())) {
-    warn_("the PSF seems to hold a camera offset of about " +
-          std::to_string(std::llround(psf_offset(kernel.samples()))) +
-          ", which ruins the result. Use --psf-background auto.");
-  }
-  if (is_rolled(kernel, peak)) {
+  if (kernel.shape == shape_ && measure::has_spot_on_corner(kernel, peak)) {
     if (std::holds_alternative<Point>(options_.origin)) return;
+    const Point half = middle_of(shape_);
     return warn_(
-        std::string(
-            "the PSF is brightest at its corner, as if rolled there for a Fourier transform. Roll "
-            "it back to its middle, or if it has the frame's size use --psf-origin ") +
-        (shape_.depth > 1 ? "0,0,0." : "0,0."));
+        "the PSF is brightest at its corner, as if rolled there for a Fourier transform. Roll it "
+        "back with --psf-roll " +
+        (shape_.depth > 1 ? std::to_string(half.z) + "," : "") + std::to_string(half.y) + "," +
+        std::to_string(half.x) + ".");
   }
   if (const std::optional<Point> bead =
           shape_.depth > 1 ? second_bead(kernel, peak) : std::nullopt) {
@@ -138,17 +131,10 @@ void PsfInspector::conclude() const {
         " at every depth, so the result will be shifted. Use --psf-origin auto.");
 }
 
-/// Whether the peak is on the first sample and spills over to the far end of its row.
-bool PsfInspector::is_rolled(StackView kernel, float peak) const {
-  if (kernel.shape != shape_ || kernel.data[0] != peak) return false;
-  const float middle = kernel(0, 0, shape_.width / 2);
-  return middle < peak / 2 && kernel(0, 0, shape_.width - 1) > middle;
-}
-
 /// An aberration moves a peak by less than half its width, so only a larger shift is told of.
 void PsfInspector::check_peak(StackView kernel, float peak) const {
-  const Point place = corner_ + centroid_above(kernel, peak / 2);
-  const Shape spot = box_above(kernel, peak / 2)->shape;
+  const Point place = corner_ + measure::centroid_above(kernel, peak / 2);
+  const Shape spot = measure::box_above(kernel, peak / 2)->shape;
   const auto is_off = [&](Index Point::*axis, Index Shape::*side) {
     // In a tight crop, an eighth of the side is too much however wide the spot.
     return std::abs(place.*axis - centre_.*axis) >
@@ -165,13 +151,12 @@ void PsfInspector::check_peak(StackView kernel, float peak) const {
 Point PsfInspector::side_of_spots(StackView kernel, float peak) const {
   // The dimmest lenslet's spot reaches this share of the brightest.
   constexpr float kSpotShare = 0.25F;
-  const Box spots = *box_above(kernel, kSpotShare * peak);
+  const Box spots = *measure::box_above(kernel, kSpotShare * peak);
   const auto side_along = [&](Index Point::*axis, Index Shape::*side) -> Index {
     const Index shift = corner_.*axis + spots.corner.*axis + spots.shape.*side / 2 - centre_.*axis;
-    // An array need not be symmetrical, nor lie exactly on the middle of the camera. So it may be
-    // off by an eighth of its span, or a twentieth of the frame.
-    const Index allowed = std::max({kHarmlessShift, spots.shape.*side / 8, shape_.*side / 20});
-    return std::abs(shift) > allowed ? shift / std::abs(shift) : 0;
+    const bool is_off = measure::is_array_off_centre(
+        static_cast<double>(shift), static_cast<double>(spots.shape.*side), shape_.*side);
+    return is_off ? shift / std::abs(shift) : 0;
   };
   return {0, side_along(&Point::y, &Shape::height), side_along(&Point::x, &Shape::width)};
 }

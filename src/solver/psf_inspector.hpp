@@ -7,9 +7,6 @@
 
 namespace rldecon {
 
-/// The centre of the light in the samples above `floor`, to the nearest sample.
-Point centroid_above(StackView image, float floor);
-
 /// Warns of a PSF that does not suit its options. It seldom needs to look past the first kernel.
 class PsfInspector {
  public:
@@ -18,12 +15,11 @@ class PsfInspector {
                std::function<void(const std::string&)> warn);
 
   /// Takes a cleaned kernel whose largest sample, `peak`, is above 0.
-  void inspect(StackView kernel, float peak);
+  void inspect(StackView kernel, float peak, bool is_middle);
   /// Warns of what takes all kernels to tell.
   void conclude() const;
 
  private:
-  [[nodiscard]] bool is_rolled(StackView kernel, float peak) const;
   void check_peak(StackView kernel, float peak) const;
   [[nodiscard]] Point side_of_spots(StackView kernel, float peak) const;
 

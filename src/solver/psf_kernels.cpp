@@ -9,6 +9,7 @@
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
+#include "src/measure/psf_form.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/kernel_part.hpp"
 #include "src/solver/psf_cleaning.hpp"
@@ -92,7 +93,7 @@ PsfKernels::Kernel PsfKernels::read(Index kernel) {
   const Kernel clipped = clip_kernel(view, centered ? 0 : -INFINITY, team_);
   sums_[kernel] = clipped.sum;
   dark_[kernel] = clipped.peak == 0;
-  if (centered && clipped.peak > 0) inspector_.inspect(view, clipped.peak);
+  if (centered && clipped.peak > 0) inspector_.inspect(view, clipped.peak, kernel == count() / 2);
   return clipped;
 }
 
@@ -124,7 +125,8 @@ Point PsfKernels::find_origin() {
   // Against each plane's brightest spot; a moving spot leaves only its skirts behind.
   constexpr float kSteadySpot = 0.25F;
   const float steadiest = std::ranges::max(steadies);
-  return steadiest > kSteadySpot ? centroid_above(steady, steadiest / 2) : centroid_above(total, 0);
+  return steadiest > kSteadySpot ? measure::centroid_above(steady, steadiest / 2)
+                                 : measure::centroid_above(total, 0);
 }
 
 std::vector<double> PsfKernels::normalized_sums() const {

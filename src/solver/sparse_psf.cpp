@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 
 #include "src/base/arithmetic.hpp"
@@ -154,24 +153,6 @@ Patches::Patches(const SparsePsf& psf, int cell)
     enclose(boxes[owner(run)], {{0, run.y, run.x}, {1, 1, run.length}});
   });
   for (const std::optional<Box>& box : boxes) boxes_.push_back(*box);
-}
-
-Index count_specks(const SparsePsf& psf) {
-  // Cells this large join a spot's ragged skirt to the spot.
-  constexpr int kCell = 4;
-  // Of the brightest patch. A lenslet at the pupil's rim passes far more.
-  constexpr double kSpeckShare = 1e-3;
-  const Patches patches(psf, kCell);
-  std::vector<double> light(patches.boxes().size());
-  for (const SparsePsf::Kernel& kernel : psf.kernels) {
-    const float* values = kernel.values.data();
-    for (const SparsePsf::Run& run : kernel.runs) {
-      light[patches.owner(run)] += std::accumulate(values, values + run.length, 0.0);
-      values += run.length;
-    }
-  }
-  const double limit = light.empty() ? 0 : kSpeckShare * std::ranges::max(light);
-  return std::ranges::count_if(light, [limit](double own) { return own < limit; });
 }
 
 }  // namespace rldecon

@@ -73,7 +73,4 @@ class Patches {
   std::vector<Box> boxes_;
 };
 
-/// The patches that are far too faint to be a lenslet's.
-Index count_specks(const SparsePsf& psf);
-
 }  // namespace rldecon

@@ -98,7 +98,7 @@ TEST_CASE("A tile's mean is that of its usable pixels, and a tile without any ha
     if (pixels > 0) expected.push_back(static_cast<float>(total / pixels));
   });
   std::vector<float> means;
-  add_tile_means(frame, usable, means);
+  measure::add_tile_means(frame, usable, means);
   CHECK(means == expected);
 }
 

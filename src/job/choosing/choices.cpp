@@ -1,15 +1,42 @@
-#include <fmt/ranges.h>
-
 #include "src/job/choosing/chooser.hpp"
-#include "src/solver/camera.hpp"
-#include "src/measure/dark_level.hpp"
-#include "src/measure/bad_pixels.hpp"
 
 namespace rldecon::job {
+namespace {
+
+std::string name_of(const std::string& option) {
+  return option == "iterations" ? "-n" : option_named(option).flag();
+}
+
+/// As Python's keyword takes it.
+Json keyword_value(const Choice& choice, const Job& job) {
+  if (choice.option == "hot_pixels") {
+    Json pairs = Json::array();
+    for (const Point& hot : job.options.camera.hot_pixels) pairs.push_back({hot.y, hot.x});
+    return pairs;
+  }
+  const Option& option = option_named(choice.option);
+  const bool is_text =
+      option.type == Option::Type::word || job.channel_values.contains(option.name);
+  return is_text ? Json(choice.value) : option.record(job);
+}
+
+}  // namespace
 
 std::string Choice::flag() const {
-  const std::string name = option == "iterations" ? "-n" : option_named(option).flag();
-  return value.empty() ? "no " + name : name + " " + value;
+  if (value.empty()) return "no " + name_of(option);
+  if (option_named(option).type == Option::Type::toggle) return name_of(option);
+  return name_of(option) + " " + (option == "hot_pixels" ? "auto" : value);
+}
+
+std::string Choice::short_flag() const {
+  constexpr std::size_t kLongest = 32;
+  return flag().size() > kLongest ? name_of(option) : flag();
+}
+
+void Choices::make(Job& job, Choice choice) {
+  // The value is parsed from text as a flag's is, so that giving the flag has the same effect.
+  if (!choice.value.empty()) option_named(choice.option).set(job, choice.value);
+  made.push_back(std::move(choice));
 }
 
 std::string Choices::flags() const {
@@ -20,27 +47,43 @@ std::string Choices::flags() const {
   return text;
 }
 
-Choices choose(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor) {
-  Choices choices = Chooser(job, inputs, resources, monitor).run();
-  const std::string flags = choices.flags();
-  monitor.tell(Severity::info, "chose: " + (flags.empty() ? "no flags" : flags));
-  for (const Choice& choice : choices.made) {
-    if (!choice.undecided) continue;
-    monitor.note("the data cannot decide, so " + choice.flag() + ": " + choice.reason);
-  }
-  return choices;
+bool is_to_choose(const Job& job, const std::string& option) {
+  return job.to_choose.contains(option) || (job.automatic && !job.given.contains(option));
 }
 
-std::map<std::string, std::string> recorded_choices(const Choices& choices, const Job& job) {
-  std::map<std::string, std::string> values;
-  for (const Choice& choice : choices.made) {
-    std::string& value = values[choice.option] = choice.value;
-    if (choice.option != "hot_pixels" || value.empty()) continue;
-    std::vector<Index> places;
-    for (const Point& hot : job.options.camera.hot_pixels)
-      places.insert(places.end(), {hot.y, hot.x});
-    value = fmt::to_string(fmt::join(places, ","));
+void choose(Job& job, Inputs& inputs, const Resources& resources, Choices& choices,
+            Monitor& monitor) {
+  const Convention convention = inputs.spec.psfs.front().options.convention;
+  if (convention != Convention::centered) {
+    if (!job.to_choose.empty() || (job.automatic && job.given.contains("auto"))) {
+      throw InputError(fmt::format(
+          "the {} convention reproduces another program, which has no {}. Use --convention "
+          "centered.",
+          to_string(convention),
+          job.to_choose.empty() ? "--auto" : name_of(*job.to_choose.begin()) + " auto"));
+    }
+    job.automatic = false;
   }
+  const std::set<std::string> asked = job.to_choose;
+  if (job.automatic || !asked.empty()) {
+    Chooser(job, inputs, resources, choices, monitor).run();
+  } else {
+    resample_psfs(job, inputs, monitor);
+  }
+  job.automatic = false;
+  job.to_choose.clear();
+  for (const Choice& choice : choices.made) {
+    if (!choice.value.empty())
+      monitor.tell(Severity::info, "chose " + choice.short_flag() + ": " + choice.reason);
+    // To leave the data alone is no news, unless this very choice was asked for.
+    if (choice.undecided && asked.contains(choice.option == "iterations" ? "stop" : choice.option))
+      monitor.note("the data cannot decide, so " + choice.short_flag() + ": " + choice.reason);
+  }
+}
+
+std::map<std::string, std::string> recorded_choices(const Choices& choices) {
+  std::map<std::string, std::string> values;
+  for (const Choice& choice : choices.made) values[choice.option] = choice.value;
   return values;
 }
 
@@ -49,49 +92,9 @@ Json json_of_choices(const Choices& choices, const Job& job) {
   for (const Choice& choice : choices.made) {
     json["reasons"][choice.option] = choice.reason;
     if (choice.undecided) json["undecided"].push_back(choice.option);
-    if (choice.value.empty()) continue;
-    Json& value = json["options"][choice.option] = option_named(choice.option).record(job);
-    if (choice.option == "method") value = choice.value;
-    if (choice.option != "hot_pixels") continue;
-    value = Json::array();
-    for (const Point& hot : job.options.camera.hot_pixels) value.push_back({hot.y, hot.x});
+    if (!choice.value.empty()) json["options"][choice.option] = keyword_value(choice, job);
   }
   return json;
-}
-
-void advise_auto(const Job& job, const Inputs& inputs, Monitor& monitor) {
-  const Psf& psf = inputs.spec.psfs.front();
-  if (psf.options.convention != Convention::centered) return;
-  const auto unset = [&](const char* option) {
-    return !job.given.contains(option) && !job.side_images.contains(option);
-  };
-  std::string signs;
-  try {
-    const Shape shape = inputs.usual.dimensions.volume;
-    if (unset("offset") && unset("background")) {
-      Stack plane({1, shape.height, shape.width});
-      FrameReader(inputs.recording)
-          .read(inputs.selected[inputs.selected.size() / 2], 0, {shape.depth / 2, 0, 0},
-                plane.mutable_view());
-      measure::mask_filled_margins(plane.mutable_view());
-      const measure::Floor floor =
-          measure::find_floor(planes_of(plane), measure::measure_noise(planes_of(plane)));
-      // A frame that is dark all over has nothing to gain.
-      constexpr double kBlankShare = 0.97;
-      if (floor.is_dark() && floor.share < kBlankShare && floor.offset > floor.mean / 2) {
-        signs = fmt::format("an even {:.4g} counts are {:.0f}% of the frame's light", floor.offset,
-                            100 * floor.offset / floor.mean);
-      }
-    }
-    if (signs.empty() && unset("psf_background") && !psf.spectrum) {
-      Stack plane({1, psf.shape.height, psf.shape.width});
-      psf.planes.read(psf.shape.depth / 2, plane.mutable_view().samples());
-      if (has_plain_offset(plane.view().samples())) signs = "the PSF holds an offset";
-    }
-  } catch (const InputError&) {
-    // It is reported when the run comes to it.
-  }
-  if (!signs.empty()) monitor.note("these look like raw files (" + signs + "): try --auto");
 }
 
 }  // namespace rldecon::job

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "src/job/inputs.hpp"
-#include "src/options/json.hpp"
 #include "src/measure/lenslets.hpp"
+#include "src/options/json.hpp"
 
 namespace rldecon::job {
 
@@ -22,15 +22,18 @@ struct Choice {
   /// Whether the data could not decide, so that this is only the safe choice.
   bool undecided = false;
 
-  /// "--offset 100.2", or "no --support".
+  /// "--offset 100.2", or "no --support". The hot pixels are `auto`, since they may be thousands.
   [[nodiscard]] std::string flag() const;
+  /// The same, but without a long value.
+  [[nodiscard]] std::string short_flag() const;
 };
 
 /// What the choices were made from, for a picture.
 struct Evidence {
-  /// The mean frame and each pixel's highest count, or a plane of a z-stack.
+  /// The mean frame, and a frame as the camera wrote it; or a plane of a z-stack.
   Stack frame;
-  Stack highest;
+  Stack raw;
+  Index plane = 0;
   double dark_level = 0;
   Index channel = 0;
   std::optional<measure::Lenslets> lenslets;
@@ -41,21 +44,28 @@ struct Choices {
   /// Kept only in a dry run.
   Evidence evidence;
 
-  /// Those that give the same volumes in place of --auto.
+  /// Adds a choice, and gives the job its value.
+  void make(Job& job, Choice choice);
+  /// Those that give the same volumes with --no-auto.
   [[nodiscard]] std::string flags() const;
 };
 
-/// Turns --auto, and each option that is `auto`, into values in the job and its spec. They
-/// depend on neither the shard nor the frames to do. Throws InputError.
-Choices choose(Job& job, Inputs& inputs, const Resources& resources, Monitor& monitor);
+/// Whether the option is `auto`, or is not given and left to be chosen.
+bool is_to_choose(const Job& job, const std::string& option);
 
-/// Each choice as its flag takes it, with the hot pixels listed, for an output's record.
-std::map<std::string, std::string> recorded_choices(const Choices& choices, const Job& job);
+/// The choices that decide how the inputs are read: the PSF's axes and roll, and the model. Or all
+/// of them, if the job has its earlier ones. Throws InputError if the files are ambiguous.
+Choices choose_reading(Job& job, Monitor& monitor);
+
+/// Makes the other choices, in the job and its spec, and tells of all. They depend on neither the
+/// shard nor the frames to do. Throws InputError.
+void choose(Job& job, Inputs& inputs, const Resources& resources, Choices& choices,
+            Monitor& monitor);
+
+/// Each choice as its flag takes it, for an output's record.
+std::map<std::string, std::string> recorded_choices(const Choices& choices);
 
 /// The flags, each option's value and the reasons, for the report.
 Json json_of_choices(const Choices& choices, const Job& job);
-
-/// Tells the user, in one line, if a job without --auto has plainly raw data.
-void advise_auto(const Job& job, const Inputs& inputs, Monitor& monitor);
 
 }  // namespace rldecon::job

@@ -1,188 +1,168 @@
-#include <cmath>
+// The choices that follow from a light field's views: the haze, the field stop and the support.
+#include <fmt/ranges.h>
 
-#include "rldecon/plan.hpp"
 #include "src/base/box.hpp"
-#include "src/measure/lenslets.hpp"
+#include "src/job/choosing/chooser.hpp"
+#include "src/job/choosing/support_trial.hpp"
+#include "src/job/wording.hpp"
+#include "src/measure/field_stop.hpp"
+#include "src/measure/haze.hpp"
 
-namespace rldecon::measure {
+namespace rldecon::job {
 namespace {
 
-/// Shares each pixel between the bins around it, as binning both the volume and the frame does.
-/// The origin goes to the middle.
-Stack binned_kernels(StackView psf, Point origin, Index bin) {
-  const auto reach = [bin](Index centre, Index side) {
-    return std::max(centre, side - centre) / bin + 1;
-  };
-  const Point middle{0, reach(origin.y, psf.shape.height), reach(origin.x, psf.shape.width)};
-  Stack kernels({psf.shape.depth, 2 * middle.y + 1, 2 * middle.x + 1});
-  // What is fainter, such as the rounding noise of a spectrum file, would only enlarge the grid.
-  const float faint = 1e-5F * std::ranges::max(psf.samples());
-  for_each_point({{}, psf.shape}, [&](Point at) {
-    const float value = psf(at.z, at.y, at.x);
-    if (value <= faint) return;
-    const Index y = at.y - origin.y + middle.y * bin;
-    const Index x = at.x - origin.x + middle.x * bin;
-    for_each_point({{}, {1, 2, 2}}, [&](Point step) {
-      const Index share =
-          (step.y == 0 ? bin - y % bin : y % bin) * (step.x == 0 ? bin - x % bin : x % bin);
-      kernels.mutable_view()(at.z, y / bin + step.y, x / bin + step.x) +=
-          value * static_cast<float>(share);
-    });
-  });
-  return kernels;
+using measure::real;
+
+/// The field that the lenslets alone suggest. An array that is off the PSF's middle may be off the
+/// camera's too, or its bead was off the axis, so this holds the field for either.
+Disc field_of(const measure::Lenslets& lenslets, Shape frame) {
+  measure::Position off = lenslets.centre_and_span().first;
+  if (off.length() < lenslets.pitch / 16) off = {};
+  return {std::round(real(frame.height / 2) - off.y / 2),
+          std::round(real(frame.width / 2) - off.x / 2), (lenslets.pitch + off.length()) / 2};
 }
 
-/// A volume seen from above, as sums along each row, from which a disc's light is quick to take.
-class LightMap {
- public:
-  /// Shares are of the image's light, or of `least_total` if that is more.
-  LightMap(StackView image, double least_total)
-      : height_(image.shape.height), width_(image.shape.width), sums_(height_ * (width_ + 1)) {
-    for_each_point({{}, image.shape}, [&](Point at) {
-      double* sums = &sums_[at.y * (width_ + 1) + at.x];
-      sums[1] = sums[0] + image(0, at.y, at.x);
-      total_ += image(0, at.y, at.x);
-    });
-    total_ = std::max(total_, least_total);
-  }
-
-  [[nodiscard]] double share_in(const Disc& disc) const {
-    double light = 0;
-    const Index last = std::min<Index>(std::llround(std::floor(disc.y + disc.radius)), height_ - 1);
-    for (Index y = std::max<Index>(std::llround(std::ceil(disc.y - disc.radius)), 0); y <= last;
-         ++y) {
-      const double down = real(y) - disc.y;
-      const double half = std::sqrt(std::max(disc.radius * disc.radius - down * down, 0.0));
-      light += left_of(y, disc.x + half) - left_of(y, disc.x - half);
-    }
-    return total_ > 0 ? light / total_ : 0;
-  }
-
-  /// A specimen that is smaller than the disc fits in many places. The middle of them leaves most
-  /// room around it, and the farthest gives the slack.
-  [[nodiscard]] Field best_disc(double radius) const {
-    constexpr double kAsGood = 0.005;
-    std::vector<double> shares;
-    const Box all{{}, {1, height_, width_}};
-    for_each_point(all, [&](Point at) {
-      shares.push_back(share_in({real(at.y), real(at.x), radius}));
-    });
-    const double least = std::ranges::max(shares) - kAsGood;
-    const auto lead = [&](Point at) { return shares[at.y * width_ + at.x] - least; };
-    const std::array centre = centroid_of(all, lead).value();
-    const Disc disc{centre[1], centre[2], radius};
-    double slack = 0;
-    for_each_point(all, [&](Point at) {
-      if (lead(at) <= 0) return;
-      slack = std::max(slack, std::hypot(real(at.y) - disc.y, real(at.x) - disc.x));
-    });
-    // Binning blurs the light by about a bin.
-    return {disc, share_in({disc.y, disc.x, radius + 1}), std::min(slack, radius)};
-  }
-
- private:
-  [[nodiscard]] double left_of(Index y, double x) const {
-    const double edge = std::clamp(x + 0.5, 0.0, real(width_));
-    const Index whole = std::min(static_cast<Index>(edge), width_ - 1);
-    const double* sums = &sums_[y * (width_ + 1) + whole];
-    return std::lerp(sums[0], sums[1], edge - real(whole));
-  }
-
-  Index height_;
-  Index width_;
-  std::vector<double> sums_;
-  double total_ = 0;
-};
-
-/// Blurred by a bin, a bead is explained by the nearest of the few depths.
-Stack blurred(StackView image) {
-  const Shape& shape = image.shape;
-  return stack_of({{}, shape}, [&](Point at) {
-    const float own = image(0, at.y, at.x);
-    float sum = 0;
-    for_each_point({{0, -1, -1}, {1, 3, 3}}, [&](Point step) {
-      const float other = image(0, std::clamp<Index>(at.y + step.y, 0, shape.height - 1),
-                                std::clamp<Index>(at.x + step.x, 0, shape.width - 1));
-      const float weight = (step.y == 0 ? 0.5F : 0.25F) * (step.x == 0 ? 0.5F : 0.25F);
-      sum += weight * (std::isnan(other) ? own : other);
-    });
-    return sum;
-  });
+Stack surface_of(const std::vector<float>& levels, Shape frame) {
+  if (levels.size() > 1) return measure::smooth_surface(levels, frame);
+  return stack_of({{}, frame}, [&](Point /*at*/) { return levels.front(); });
 }
 
-/// Any one view can be explained by a voxel whose other views miss the frame, so the specimen is
-/// sought only where most of them land on it.
-Stack well_seen(StackView sensitivity) {
-  constexpr float kLeastShare = 0.75F;
-  Stack seen({1, sensitivity.shape.height, sensitivity.shape.width});
-  const std::span<float> sums = seen.mutable_view().samples();
-  for (Index i = 0; i < sensitivity.shape.size(); ++i) sums[i % sums.size()] += sensitivity.data[i];
-  const float least = kLeastShare * std::ranges::max(sums);
-  for (float& sum : sums) sum = sum >= least ? 1 : 0;
-  return seen;
+void subtract(Stack& image, StackView amounts) {
+  const std::span<float> samples = image.mutable_view().samples();
+  std::ranges::transform(samples, amounts.samples(), samples.begin(), std::minus{});
 }
 
-/// A copy of the specimen one lenslet away explains most views too. It fades as the fit finds that
-/// it would light the dark beyond the array. One CPU thread gives every shard the same bits.
-LightMap locate_light(StackView frame, Camera camera, StackView kernels, Index bin) {
-  constexpr int kIterations = 20;
-  // The background, in deviations of a bin's noise. Without it, the noise of a dim frame is a haze
-  // all over.
-  constexpr float kBackgroundDeviations = 0.6F;
-  const Stack bins = blurred(binned(frame, bin));
-  camera.read_noise *= static_cast<float>(bin);
-  Stack mask(bins.shape());
-  double clear_light = 0;
-  for (Index i = 0; const float sum : bins.view().samples()) {
-    mask.mutable_view().data[i++] = std::isnan(sum) ? 0 : 1;
-    if (sum > 2 * camera.read_noise) clear_light += sum - 2 * camera.read_noise;
-  }
-  Options options{.boundary = Boundary::pad,
-                  .background = kBackgroundDeviations * camera.read_noise,
-                  .mask = mask,
-                  .device = {DeviceKind::cpu},
-                  .threads = 1,
-                  .method = Method::fast,
-                  .camera = camera};
-  const Stack sensitivity = Plan(kernels, bins.shape(), options).back_project(mask);
-  const Stack support = well_seen(sensitivity);
-  options.support = support;
-  Plan plan(kernels, bins.shape(), options);
-  plan.run(bins, {.iterations = kIterations});
-  const Stack volume = plan.volume();
-  const Point corner = plan.outline().corner;
-  Stack light(bins.shape());
-  for_each_point({corner, volume.shape()}, [&](Point at) {
-    light.mutable_view()(0, at.y, at.x) += volume.view()(at.z, at.y - corner.y, at.x - corner.x) *
-                                           sensitivity.view()(at.z, at.y, at.x);
-  });
-  return {light, clear_light};
+double finite_mean(StackView image) {
+  double sum = 0;
+  for (const float value : image.samples()) sum += std::isnan(value) ? 0 : value;
+  return sum / real(image.shape.size());
+}
+
+Choice field_stop_choice(const std::optional<measure::FieldStop>& stop) {
+  if (!stop) return {"field_stop", "", "the light does not end at one circle in all views"};
+  std::vector<std::string> discs;
+  for (const Disc& disc : stop->discs)
+    discs.push_back(fmt::format("{:.1f},{:.1f},{:.1f}", disc.y, disc.x, disc.radius));
+  return {"field_stop", fmt::to_string(fmt::join(discs, ",")),
+          fmt::format("the light ends at a radius of {:.0f} pixels in all {} views",
+                      stop->field.radius, discs.size())};
 }
 
 }  // namespace
 
-std::optional<Field> find_field(StackView frame, const Camera& camera, StackView psf, Point origin,
-                                double pitch) {
-  // Enough to place the disc to a few hundredths of its radius.
-  constexpr double kBinsAPitch = 20;
-  // The rest is noise, or what is left of the copies one lenslet away.
-  constexpr double kLeastShare = 0.8;
-  // The share of a much wider disc's light that the chosen disc may lose.
-  constexpr double kMostLightLost = 0.03;
-  const Index bin = std::clamp<Index>(std::llround(pitch / kBinsAPitch), 1,
-                                      std::min(frame.shape.height, frame.shape.width));
-  const LightMap map = locate_light(frame, camera, binned_kernels(psf, origin, bin), bin);
-  const double radius = pitch / 2 / real(bin);
-  const double least = std::max(kLeastShare, map.best_disc(1.6 * radius).share - kMostLightLost);
-  for (const double widening : {1.0, 1.15, 1.3}) {
-    const auto [disc, share, slack] = map.best_disc(widening * radius);
-    if (share < least) continue;
-    return Field{{(disc.y + 0.5) * real(bin) - 0.5, (disc.x + 0.5) * real(bin) - 0.5,
-                  disc.radius * real(bin)},
-                 share,
-                 slack * real(bin)};
-  }
-  return std::nullopt;
+/// The mean frame, less the job's offset and any background image.
+Stack Chooser::light_of(Index channel) const {
+  Stack light = read_all(channels_[channel].sample.mean());
+  const float offset = std::get<float>(inputs_.spec.by_channel[channel].camera.offset);
+  for (float& pixel : light.mutable_view().samples()) pixel -= offset;
+  if (const SideImage* background = inputs_.spec.image("background"))
+    subtract(light, background->read(channel, {{}, frame_}));
+  return light;
 }
 
-}  // namespace rldecon::measure
+/// Labels may be drawn around cells that are dark in the sampled frames.
+double Chooser::reach_of_labels(measure::Position centre) const {
+  const SideImage* labels = inputs_.spec.image("labels");
+  if (labels == nullptr) return 0;
+  const Shape shape = labels->shape();
+  const Point corner = centred_box(frame_, std::max(shape.height, shape.width)).corner;
+  const measure::Position from = centre - measure::Position{real(corner.y), real(corner.x)};
+  double reach = 0;
+  measure::visit_planes(
+      polling(labels->planes(0), monitor_), shape.depth, [&](Index, StackView plane) {
+        for (Index y = 0; y < shape.height; ++y) {
+          const std::span row(&plane(0, y, 0), shape.width);
+          const auto is_label = [](float value) { return value != 0; };
+          const auto first = std::ranges::find_if(row, is_label);
+          if (first == row.end()) continue;
+          for (const auto end :
+               {first, std::find_if(row.rbegin(), row.rend(), is_label).base() - 1})
+            reach = std::max(reach,
+                             (measure::Position{real(y), real(end - row.begin())} - from).length());
+        }
+      });
+  return reach;
+}
+
+void Chooser::choose_field() {
+  if (!std::ranges::all_of(psfs_, [](const PsfSample& psf) { return psf.lenslets.has_value(); })) {
+    for (const char* option : {"field_stop", "support"}) {
+      if (wants(option)) take({option, "", "the PSF shows no even array of lenslets", true});
+    }
+    return;
+  }
+  if (!wants("support") && !wants("field_stop") && !wants("background")) return;
+  const measure::Lenslets& lenslets = *psfs_.front().lenslets;
+  Disc field = field_of(lenslets, frame_);
+  // Radii go up by half of this, so that boxes go up by all of it.
+  const Index step = std::max<Index>(std::llround(lenslets.pitch / 4), 1);
+  const auto radius_for = [&](double least) {
+    return (std::ceil((2 * least + 1) / real(step)) * real(step) - 1) / 2;
+  };
+  std::vector<double> radii;
+  for (const double eighths : {0, 1, 2, 3, 4, 6, 8, 12})
+    radii.push_back(radius_for(field.radius - real(step) / 8) + eighths * real(step) / 2);
+
+  std::vector<Choice> hazes;
+  std::optional<measure::FieldStop> stop;
+  std::size_t growth = 0;
+  for (std::size_t i = 0; i < channels_.size(); ++i) {
+    const Channel& channel = channels_[i];
+    const double frames = real(std::ssize(channel.frames.usual));
+    const double gain = measure::likeliest_gain(channel.noise, channel.offset);
+    FrameLight frame{.light = light_of(static_cast<Index>(i)),
+                     .variance = channel.noise.variance / frames,
+                     .gain = (gain > 0 ? gain : 1) / frames};
+    const double deviation = std::sqrt(frame.variance);
+    const std::vector<float> levels =
+        measure::find_haze(frame.light, deviation, *psfs_[i].lenslets, {field.y, field.x});
+    frame.haze = surface_of(levels, frame_);
+    // Less does no harm, and may be the specimen's own. An even level above an offset that was
+    // given would only overrule it.
+    constexpr double kLeastShare = 0.03;
+    const bool matters =
+        finite_mean(frame.haze) > std::max(kLeastShare * finite_mean(frame.light),
+                                           std::sqrt(channel.noise.variance) / 10) &&
+        (levels.size() > 1 || !offset_is_given_);
+    std::vector<std::string> texts;
+    for (const float level : levels)
+      texts.push_back(levels.size() > 1 ? rounded(level, 3) : rounded_level(level, deviation));
+    hazes.push_back({"background", matters ? fmt::to_string(fmt::join(texts, ",")) : "",
+                     matters ? "there is light between the views, of about " +
+                                   rounded(finite_mean(frame.haze), 3)
+                             : "the gaps between the views are dark"});
+    subtract(frame.light, frame.haze);
+    if (!stop && wants("field_stop"))
+      stop =
+          measure::find_field_stop(frame.light, deviation, *psfs_[i].lenslets, {field.y, field.x});
+    if (!stop && wants("support"))
+      growth =
+          std::max(growth, first_radius_that_explains(frame, psfs_[i], {field.y, field.x}, radii));
+  }
+  if (wants("background")) take_each(hazes, "0");
+  if (wants("field_stop")) take(field_stop_choice(stop));
+  if (!wants("support")) return;
+
+  std::string reason = fmt::format("{} are {:.0f} pixels apart",
+                                   counted(std::ssize(lenslets.views), "lenslet"), lenslets.pitch);
+  field.radius = radii[growth];
+  if (stop) {
+    // Out of focus, some views see past the stop.
+    field = {std::round(stop->field.y), std::round(stop->field.x),
+             std::round(stop->field.radius + (1 + std::abs(stop->focus)) * lenslets.parallax())};
+    reason = "the views see this far through the field stop";
+  } else if (growth + 1 == radii.size()) {
+    return take({"support", "", reason + ", but the light goes on beyond any disc"});
+  } else if (growth > 0) {
+    reason += ", and the light reaches further";
+  }
+  if (const double reach = reach_of_labels({field.y, field.x}); reach > field.radius) {
+    field.radius = radius_for(reach);
+    reason = "it holds all the labels";
+  }
+  take({"support", fmt::format("{},{},{}", field.y, field.x, field.radius), reason});
+  if (!job_.given.contains("box") && !job_.given.contains("crop"))
+    take({"box", std::to_string(step), "a quarter of the lenslets' spacing, so that runs line up"});
+}
+
+}  // namespace rldecon::job

@@ -5,8 +5,8 @@
 
 namespace rldecon::job {
 
-/// The frame with its lenslets, disc and bad pixels, beside the PSF coloured by depth. The job is
-/// a dry run with --auto.
+/// The frame with its views, its support and what is left out, beside the PSF coloured by depth.
+/// The job is a dry run with --auto.
 picture::Canvas draw_choices(const Setup& setup);
 
 }  // namespace rldecon::job

@@ -2,80 +2,139 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "src/measure/dark_level.hpp"
+#include "src/measure/margins.hpp"
+#include "src/measure/psf_form.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
-#include "src/measure/bad_pixels.hpp"
-#include "src/measure/planes.hpp"
-#include "src/job/choosing/psf_sample.hpp"
+#include "src/solver/kernel_loading.hpp"
+#include "src/solver/kernel_part.hpp"
 
 namespace rldecon::job {
+namespace {
 
-FrameSample::FrameSample(const Inputs& inputs, Monitor& monitor, Index channel, Index most_frames)
-    : inputs_(&inputs),
-      monitor_(&monitor),
-      channel_(channel),
-      shape_(inputs.usual.dimensions.volume),
-      reader_(std::make_unique<FrameReader>(inputs.recording)) {
+struct Brightness {
+  Frame frame;
+  double mean = 0;
+  double floor = 0;
+};
+
+/// Nothing if no pixel is left. The brightest thousandth may be hot, and counts for less.
+std::optional<Brightness> brightness_of(const Frame& frame, StackView plane) {
+  constexpr std::size_t kSamples = 1 << 18;
+  std::vector<float> pixels = measure::spread_sample(plane.samples(), kSamples);
+  std::erase_if(pixels, [](float value) { return !std::isfinite(value); });
+  if (pixels.empty()) return std::nullopt;
+  const float top = measure::quantile(pixels, 0.999);
+  for (float& pixel : pixels) pixel = std::min(pixel, top);
+  return Brightness{frame, mean_of(pixels), measure::quantile(pixels, 0.5)};
+}
+
+}  // namespace
+
+RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) {
+  constexpr Index kSampledFrames = 8;
+  const auto shape_of = [&](const Frame& frame) {
+    return inputs.recording.input_of(frame).dimensions.volume;
+  };
+  const Shape usual = inputs.usual.dimensions.volume;
   std::vector<Frame> frames = inputs.recording.frames();
   std::erase_if(frames, [&](const Frame& frame) {
-    const Input& input = inputs.recording.input_of(frame);
-    return !input.problem.empty() || input.dimensions.volume != shape_;
+    return !inputs.recording.input_of(frame).problem.empty() ||
+           (shape_of(frame) != usual && !inputs.spec.images.empty());
   });
-  const Box middle{{shape_.depth / 2, 0, 0}, {1, shape_.height, shape_.width}};
-  if (shape_.depth == 1) {
-    mean_ = Stack(shape_);
-    highest_ = Stack(shape_);
-  }
-  std::vector<float> counts;
-  std::vector<std::pair<double, Frame>> ranked;
+  const std::vector<Index> spread = spread_over(std::ssize(frames), kSampledFrames);
+  std::set<Index> picked(spread.begin(), spread.end());
+  // A shutter is closed at either end, and the usual shape must be among them.
+  picked.insert(
+      {0, std::ssize(frames) - 1, std::ranges::find(frames, usual, shape_of) - frames.begin()});
+
+  RankedFrames ranked;
+  FrameReader reader(inputs.recording);
+  std::vector<Brightness> seen;
   std::string first_error;
-  for (const Index i : spread_over(std::ssize(frames), most_frames)) {
+  for (const Index i : picked) {
     monitor.poll();
-    typical_ = frames[i];
+    const Shape shape = shape_of(frames[i]);
+    Stack plane({1, shape.height, shape.width});
     try {
-      Stack plane = read(middle);
-      inputs.spec.check_planes(plane, channel, middle.corner.z,
-                               inputs.recording.describe(typical_) + ": the frame");
-      if (measure::mask_filled_margins(plane.mutable_view()) &&
-          inputs.spec.image("mask") == nullptr) {
-        monitor.warn(
-            "some pixels are exactly 0, far below the rest, as in the margins of a registered "
-            "frame. "
-            "They are left out of what is chosen, but only --mask leaves them out of the fit.");
+      // A deskewed stack's middle plane may be the only whole one.
+      for (const Index z : std::set{Index{0}, shape.depth / 2}) {
+        reader.read(frames[i], channel, {z, 0, 0}, plane.mutable_view());
+        inputs.spec.check_planes(plane, channel, z,
+                                 inputs.recording.describe(frames[i]) + ": the frame");
+        if (!measure::has_empty_margins(plane)) continue;
+        ranked.have_empty_margins = true;
+        measure::mask_zeros(plane.mutable_view());
       }
-      const std::span<const float> pixels = plane.view().samples();
-      const auto add_finite = [](double sum, float v) { return std::isfinite(v) ? sum + v : sum; };
-      ranked.emplace_back(std::accumulate(pixels.begin(), pixels.end(), 0.0, add_finite), typical_);
-      if (shape_.depth == 1) add_to_sample(pixels, counts);
+      if (const auto brightness = brightness_of(frames[i], plane)) seen.push_back(*brightness);
     } catch (const InputError& error) {
       // A bad frame fails alone, when its turn comes.
       if (first_error.empty()) first_error = error.what();
     }
   }
-  if (ranked.empty()) throw InputError(first_error);
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] == 0) mean_.mutable_view().data[i] = highest_.mutable_view().data[i] = NAN;
+  const auto is_usual = [&](const Brightness& one) { return shape_of(one.frame) == usual; };
+  const auto drop_unless_last = [&](const auto& is_dropped) {
+    if (std::ranges::any_of(seen,
+                            [&](const auto& one) { return is_usual(one) && !is_dropped(one); }))
+      std::erase_if(seen, is_dropped);
+  };
+  if (std::ranges::none_of(seen, is_usual))
+    throw InputError(first_error.empty() ? inputs.usual.name + ": no pixel is left to fit"
+                                         : first_error);
+  // A dropped frame is often saved as zeros.
+  drop_unless_last([](const Brightness& one) { return one.mean == 0; });
+  std::ranges::stable_sort(seen, {}, &Brightness::mean);
+  const Brightness darkest = seen.front();
+  const double floor = std::ranges::min(seen, {}, &Brightness::floor).floor;
+  constexpr double kBlankShare = 0.03;
+  const double least = floor + kBlankShare * (seen.back().mean - floor);
+  // Whether a z-stack is blank does not show on one plane.
+  if (usual.depth == 1) drop_unless_last([&](const Brightness& one) { return one.mean < least; });
+  if (seen.front().mean > darkest.mean && is_usual(darkest)) ranked.blank = darkest.frame;
+  ranked.dim = seen[(seen.size() - 1) / 3].frame;
+  for (const Brightness& one : seen) {
+    if (is_usual(one)) ranked.usual.push_back(one.frame);
   }
-  std::ranges::stable_sort(ranked, {}, &std::pair<double, Frame>::first);
-  typical_ = ranked[2 * ranked.size() / 3].second;
-  if (shape_.depth > 1) return;
-  typical_pixels_ = read(middle);
-  measure::mask_filled_margins(typical_pixels_.mutable_view());
+  return ranked;
 }
 
-void FrameSample::add_to_sample(std::span<const float> pixels, std::vector<float>& counts) {
-  // A dropped frame is often saved as zeros, which would lower the offset.
-  if (std::ranges::all_of(pixels, [](float value) { return value == 0; })) return;
-  counts.resize(pixels.size());
+FrameSample::FrameSample(const Inputs& inputs, Monitor& monitor, Index channel,
+                         const std::vector<Frame>& frames)
+    : inputs_(&inputs),
+      monitor_(&monitor),
+      channel_(channel),
+      shape_(inputs.recording.input_of(frames.front()).dimensions.volume),
+      typical_(frames[2 * frames.size() / 3]),
+      reader_(std::make_unique<FrameReader>(inputs.recording)) {
+  if (shape_.depth > 1) return;
+  mean_ = Stack(shape_);
+  highest_ = Stack(shape_);
   const std::span<float> means = mean_.mutable_view().samples();
   const std::span<float> tops = highest_.mutable_view().samples();
-  for (std::size_t i = 0; i < pixels.size(); ++i) {
-    if (std::isnan(pixels[i])) continue;
-    means[i] += (pixels[i] - means[i]) / ++counts[i];
-    tops[i] = std::max(tops[i], pixels[i]);
+  std::vector<float> counts(means.size());
+  for (const Frame& frame : frames) {
+    monitor.poll();
+    Stack plane(shape_);
+    reader_->read(frame, channel, {}, plane.mutable_view());
+    mask_margins(plane.mutable_view());
+    const float* pixels = plane.view().data;
+    for (std::size_t i = 0; i < means.size(); ++i) {
+      if (std::isnan(pixels[i])) continue;
+      means[i] += (pixels[i] - means[i]) / ++counts[i];
+      tops[i] = std::max(tops[i], pixels[i]);
+    }
+    if (frame.number == typical_.number) typical_pixels_ = std::move(plane);
   }
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] == 0) means[i] = tops[i] = NAN;
+  }
+}
+
+void FrameSample::mask_margins(MutableStackView plane) const {
+  if (inputs_->spec.options.ignore_zeros || measure::has_empty_margins(plane))
+    measure::mask_zeros(plane);
 }
 
 Stack FrameSample::read(const Box& box) const {
@@ -99,8 +158,9 @@ void FrameSample::mask(MutableStackView pixels, Point corner) const {
   }
 }
 
-void FrameSample::subtract(const std::string& option, MutableStackView pixels, Point corner) const {
-  const SideImage* image = inputs_->spec.image(option);
+void FrameSample::correct(MutableStackView pixels, Point corner) const {
+  mask(pixels, corner);
+  const SideImage* image = inputs_->spec.image("offset");
   if (image == nullptr) return;
   const Stack amounts = image->read(channel_, {corner, pixels.shape});
   for (Index i = 0; i < pixels.shape.size(); ++i) {
@@ -108,42 +168,67 @@ void FrameSample::subtract(const std::string& option, MutableStackView pixels, P
   }
 }
 
-void FrameSample::correct(MutableStackView pixels, Point corner) const {
-  mask(pixels, corner);
-  subtract("offset", pixels, corner);
-}
-
-PlaneSource FrameSample::source(const Stack& held,
-                                const std::vector<std::string>& subtracted) const {
-  const auto read_plane = [this, &held, subtracted](Index z, std::span<float> samples) {
+PlaneSource FrameSample::source(const Stack& held, bool less_offset) const {
+  const auto read_plane = [this, &held, less_offset](Index z, std::span<float> samples) {
     monitor_->poll();
     const MutableStackView plane{samples.data(), {1, shape_.height, shape_.width}};
     if (shape_.depth == 1) {
       std::ranges::copy(held.view().samples(), plane.data);
     } else {
       reader_->read(typical_, channel_, {z, 0, 0}, plane);
-      measure::mask_filled_margins(plane);
+      mask_margins(plane);
     }
-    mask(plane, {z, 0, 0});
-    for (const std::string& option : subtracted) subtract(option, plane, {z, 0, 0});
+    less_offset ? correct(plane, {z, 0, 0}) : mask(plane, {z, 0, 0});
   };
   return {shape_, read_plane};
+}
+
+Point visit_kernels(const Psf& psf, int threads, Index most,
+                    const std::function<void(StackView)>& visit) {
+  if (psf.spectrum) {
+    for (const Index k : spread_over(psf.spectrum->kernel_count(), most))
+      visit(kernel_of(*psf.spectrum, k, threads));
+    return psf.spectrum->origin;
+  }
+  PsfKernels kernels(psf.planes, whole_kernel(psf.shape, psf.options),
+                     {.psf = psf.options, .threads = threads});
+  for (const Index k : spread_over(kernels.count(), most)) visit(kernels.read(k).samples);
+  return kernels.origin();
 }
 
 PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   // Enough to span the parallax of a binned frame.
   constexpr Index kMostDepths = 5;
   const Shape kernel = kernel_shape(psf.shape, psf.options);
-  const Index count = std::min(kernel_count(psf.shape, psf.options), kMostDepths);
-  PsfSample sample{Stack({count * kernel.depth, kernel.height, kernel.width})};
+  const Index count = kernel_count(psf.shape, psf.options);
+  PsfSample sample;
+  for (const Index k : spread_over(count, kMostDepths))
+    sample.depths.push_back(count > 1 ? 2 * measure::real(k) / measure::real(count - 1) - 1 : 0);
+  sample.planes = Stack({std::ssize(sample.depths) * kernel.depth, kernel.height, kernel.width});
   float* next = sample.planes.mutable_view().data;
-  sample.origin = measure::visit_kernels(
-      without_hot_pixels(psf.planes, frame, options), psf.spectrum,
-      {.psf = psf.options, .threads = options.threads}, count,
-      [&](StackView planes) { next = std::ranges::copy(planes.samples(), next).out; });
-  if (std::ranges::none_of(sample.planes.view().samples(), [](float value) { return value > 0; })) {
+  sample.origin = visit_kernels(psf, options.threads, kMostDepths, [&](StackView planes) {
+    next = std::ranges::copy(planes.samples(), next).out;
+  });
+  if (std::ranges::none_of(sample.planes.view().samples(), [](float value) { return value > 0; }))
     throw InputError(psf.name + ": the PSF holds no light");
-  }
+
+  sample.sharpness = measure::sharpness_of(sample.planes);
+  if (!psf.spectrum && has_cameras_pixels(psf.shape, frame, {.psf = psf.options}))
+    sample.stuck_pixels = measure::find_stuck_pixels(sample.planes, sample.sharpness);
+  if (psf.options.background.index() != 0) measure::remove_spikes(sample.planes.mutable_view(), 0);
+  if (psf.options.model == Model::light_field)
+    sample.lenslets = measure::find_lenslets(sample.planes, sample.origin, sample.depths);
+  sample.is_spread = sample.lenslets || !measure::form_of(planes_of(sample.planes)).has_one_spot;
+  // A sharp spot on the optical axis stays put too.
+  std::erase_if(sample.stuck_pixels, [&](Point at) {
+    const measure::Position place{measure::real(at.y - sample.origin.y),
+                                  measure::real(at.x - sample.origin.x)};
+    const auto is_its_spot = [&](const measure::Lenslet& view) {
+      return (view.spot - place).length() + view.shift.length() < 1.5;
+    };
+    return sample.lenslets ? std::ranges::any_of(sample.lenslets->views, is_its_spot)
+                           : !sample.is_spread && !sample.sharpness.is_wider_than_a_pixel();
+  });
   return sample;
 }
 

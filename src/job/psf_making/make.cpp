@@ -196,7 +196,7 @@ class PsfMaker {
       throw InputError(name + " is one plane, so --shape must be Y,X");
     std::optional<float> saturation = request_.number<float>("saturation");
     if (!saturation) {
-      const io::SampleStatistics statistics = io::measure(*dataset_);
+      const io::SampleStatistics statistics = io::statistics_of(*dataset_);
       if (statistics.saturated) saturation = static_cast<float>(statistics.max);
     }
     calibrated_ =

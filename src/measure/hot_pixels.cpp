@@ -1,4 +1,4 @@
-#include "src/measure/bad_pixels.hpp"
+#include "src/measure/hot_pixels.hpp"
 
 #include <array>
 #include <functional>
@@ -82,7 +82,7 @@ double roughness_around(StackView image, Point at) {
   return kDeviationsAMedian * quantile(sizes, 0.5);
 }
 
-bool is_hot(StackView image, Point at, const Noise& noise, const Sharpness& psf) {
+bool is_spike(StackView image, Point at, const Noise& noise, const Sharpness& psf) {
   // Leaving out a good pixel costs next to nothing, and fitting a hot one draws streaks.
   constexpr double kDeviations = 5;
   const Neighbourhood pixel(image, at);
@@ -97,38 +97,24 @@ bool is_hot(StackView image, Point at, const Noise& noise, const Sharpness& psf)
   return (spike || steep) && pixel.value - skirt > kDeviations * roughness_around(image, at);
 }
 
-bool has_gap_above_zero(StackView plane) {
-  constexpr float kLeastGap = 3;
-  std::vector<float> counts = spread_sample(plane.samples(), kDarkSamples);
-  if (std::erase(counts, 0.0F) == 0) return false;
-  std::erase_if(counts, [](float count) { return std::isnan(count); });
-  if (counts.empty()) return false;
-  const float darkest = quantile(counts, 0.01);
-  const float spread = quantile(counts, 0.1) - darkest;
-  return spread > 0 && darkest > kLeastGap * spread;
-}
-
-/// Photon counts and thresholded frames have a gap above zero too, but their zeros lie among the
-/// light, or take up much of the rows that have any.
-bool has_zeros_only_in_margins(StackView plane) {
-  const Index width = plane.shape.width;
-  const auto is_data = [](float value) { return value != 0; };
-  Index rows = 0;
-  Index between = 0;
-  Index scattered = 0;
-  for (Index y = 0; y < plane.shape.height; ++y) {
-    const std::span row(&plane(0, y, 0), width);
-    const auto first = std::ranges::find_if(row, is_data);
-    if (first == row.end()) continue;
-    const auto last = std::find_if(row.rbegin(), row.rend(), is_data).base();
-    ++rows;
-    between += last - first;
-    scattered += std::count(first, last, 0.0F);
-  }
-  constexpr Index kDeadOneIn = 1000;
-  constexpr double kLeastShareOfRows = 0.7;
-  return between < plane.shape.size() && scattered * kDeadOneIn <= between &&
-         real(between) >= kLeastShareOfRows * real(rows * width);
+/// How far the brightest of the 3 x 3 pixels at `place` stands above those two pixels from it.
+std::optional<double> prominence_near(StackView image, Position place) {
+  const Point centre{0, std::llround(place.y), std::llround(place.x)};
+  constexpr Index kReach = 2;
+  if (!lies_in(image.shape, centre - Point{0, kReach, kReach}) ||
+      !lies_in(image.shape, centre + Point{0, kReach, kReach}))
+    return std::nullopt;
+  double top = -INFINITY;
+  double ring = 0;
+  for_each_point({{0, -kReach, -kReach}, {1, 5, 5}}, [&](Point step) {
+    const double value = image(0, centre.y + step.y, centre.x + step.x);
+    if (std::max(std::abs(step.y), std::abs(step.x)) == kReach) {
+      ring += value / 16;
+    } else {
+      top = std::max(top, value);
+    }
+  });
+  return std::isfinite(top - ring) ? std::optional(top - ring) : std::nullopt;
 }
 
 }  // namespace
@@ -152,76 +138,106 @@ Sharpness sharpness_of(StackView psf) {
   return sharpness;
 }
 
-std::vector<Point> find_hot_pixels(const PlaneSource& image, const Noise& noise,
-                                   const Sharpness& psf) {
-  std::vector<Point> hot;
-  const Index height = image.shape.height;
-  const Index width = image.shape.width;
-  if (height < 2 || width < 2) return hot;
+std::vector<Point> find_spikes(StackView plane, const Noise& noise, Sharpness psf) {
+  std::vector<Point> spikes;
+  const Index width = plane.shape.width;
+  if (plane.shape.height < 2 || width < 2) return spikes;
+  // Otherwise a PSF that is nearly a lone pixel would leave nothing to find.
+  constexpr double kMostSpike = 0.7;
+  psf.spike = std::min(psf.spike, kMostSpike);
   // Without noise to go by, rounding errors would stand out.
   constexpr double kLeastShareOfMean = 0.01;
-  visit_planes(image, image.shape.depth, [&](Index /*z*/, StackView plane) {
-    double mean = 0;
-    for (const float value : plane.samples()) mean += std::isnan(value) ? 0 : std::abs(value);
-    mean /= real(plane.shape.size());
-    const double least = std::max(4 * std::sqrt(noise.variance), kLeastShareOfMean * mean);
-    for_each_point({{}, plane.shape}, [&](Point at) {
-      // Few pixels pass these quick tests.
-      const float value = plane(0, at.y, at.x);
-      const float lower = std::min(plane(0, at.y, at.x > 0 ? at.x - 1 : 1),
-                                   plane(0, at.y, at.x + 1 < width ? at.x + 1 : width - 2));
-      if (!(value - noise.level > least) || value - lower <= least) return;
-      if (value - lower <= 4 * noise.deviation_at(lower)) return;
-      if (is_hot(plane, at, noise, psf)) hot.push_back(at);
-    });
+  double mean = 0;
+  for (const float value : plane.samples()) mean += std::isnan(value) ? 0 : std::abs(value);
+  mean /= real(plane.shape.size());
+  const double least = std::max(4 * std::sqrt(noise.variance), kLeastShareOfMean * mean);
+  for_each_point({{}, plane.shape}, [&](Point at) {
+    // Few pixels pass these quick tests.
+    const float value = plane(0, at.y, at.x);
+    const float lower = std::min(plane(0, at.y, at.x > 0 ? at.x - 1 : 1),
+                                 plane(0, at.y, at.x + 1 < width ? at.x + 1 : width - 2));
+    if (!(value - noise.level > least) || value - lower <= least) return;
+    if (value - lower <= 4 * noise.deviation_at(lower)) return;
+    if (is_spike(plane, at, noise, psf)) spikes.push_back(at);
   });
-  return hot;
+  return spikes;
+}
+
+Stack lowest_plane(const PlaneSource& stack) {
+  constexpr Index kMostPlanes = 8;
+  Stack lowest({1, stack.shape.height, stack.shape.width});
+  const std::span<float> values = lowest.mutable_view().samples();
+  std::ranges::fill(values, NAN);
+  visit_planes(stack, kMostPlanes, [&](Index /*z*/, StackView plane) {
+    std::ranges::transform(values, plane.samples(), values.begin(),
+                           [](float low, float value) { return std::fmin(low, value); });
+  });
+  return lowest;
+}
+
+bool other_views_confirm(StackView frame, Point at, const Noise& noise, const Lenslets& lenslets) {
+  // A lenslet may pass half the light of another, and a point between pixels has half the peak.
+  constexpr double kLeastShare = 0.15;
+  const Neighbourhood own(frame, at);
+  const double least = std::max(kLeastShare * (own.value - own.third_brightest()),
+                                3 * noise.deviation_at(own.third_brightest()));
+  // It may belong to the nearest view, or to one of those around that.
+  const Position here{real(at.y), real(at.x)};
+  const Position centre{real(frame.shape.height / 2), real(frame.shape.width / 2)};
+  const Index steps = std::llround(std::ceil(2 * lenslets.parallax())) + 1;
+  for (const Lenslet& view : lenslets.views) {
+    if ((here - centre - view.spot).length() > 1.2 * lenslets.pitch) continue;
+    for (Index step = -steps; step <= steps; ++step) {
+      const double depth = real(step) / real(steps);
+      int votes = 0;
+      for (const Lenslet& other : lenslets.views) {
+        const auto prominence = prominence_near(frame, here - view.at(depth) + other.at(depth));
+        if (&other != &view && prominence) votes += *prominence > least ? 1 : -1;
+      }
+      if (votes > 0) return true;
+    }
+  }
+  return false;
+}
+
+bool is_lone_pixel(StackView image, Point at, const Noise& noise) {
+  // A Gaussian with a deviation of 0.4 pixels puts 4% of its peak on each of the nearest four.
+  constexpr double kMostSkirt = 0.03;
+  const Neighbourhood pixel(image, at);
+  const double floor = pixel.around[5];
+  const double skirt = pixel.around[3] - floor + noise.deviation_at(floor);
+  return skirt < kMostSkirt * (pixel.value - floor);
+}
+
+void remove_spikes(MutableStackView image, float level) {
+  // That of a Gaussian with a deviation of half a pixel.
+  constexpr float kSteepest = 8;
+  if (image.shape.height < 2 || image.shape.width < 2) return;
+  // Fainter ones do no harm, and are most of the pixels.
+  const float faint = level + (std::ranges::max(image.samples()) - level) / 1000;
+  for_each_point({{}, image.shape}, [&](Point at) {
+    float& value = image(at.z, at.y, at.x);
+    const auto is_low = [&](Index step) {
+      const float other =
+          image(at.z, at.y, std::clamp<Index>(at.x + step, 0, image.shape.width - 1));
+      return kSteepest * (other - level) < value - level;
+    };
+    if (value <= faint || !(is_low(-1) || is_low(1))) return;
+    const float skirt = std::max(Neighbourhood(image, at).third_brightest() - level, 0.0F);
+    value = std::min(value, level + kSteepest * skirt);
+  });
 }
 
 std::vector<Point> find_stuck_pixels(StackView psf, const Sharpness& sharpness) {
   if (psf.shape.depth == 1) return {};
-  Stack lowest(StackView{psf.data, {1, psf.shape.height, psf.shape.width}});
-  const std::span<float> values = lowest.mutable_view().samples();
-  for (Index z = 1; z < psf.shape.depth; ++z) {
-    std::transform(values.begin(), values.end(), &psf(z, 0, 0), values.begin(), std::ranges::min);
-  }
   // Fainter ones do no harm, and what cleaning leaves of the noise is fainter still.
   constexpr double kFaintShare = 0.002;
   const double faint = kFaintShare * sharpness.peak;
   std::vector<Point> hot =
-      find_hot_pixels(planes_of(lowest), {.variance = faint * faint}, sharpness);
+      find_spikes(lowest_plane(planes_of(psf)), {.variance = faint * faint}, sharpness);
   // The lowest values of a spot that moves a little are sharper than the spot itself.
   std::erase_if(hot, [&](Point at) { return !is_stuck(psf, at); });
   return hot;
-}
-
-bool mask_filled_margins(MutableStackView plane) {
-  if (!has_gap_above_zero(plane) || !has_zeros_only_in_margins(plane)) return false;
-  std::ranges::replace(plane.samples(), 0.0F, NAN);
-  return true;
-}
-
-std::optional<float> find_saturation(const PlaneSource& image) {
-  // Without clipping, brighter counts are rarer, so fewer pixels have the highest value than lie in
-  // the 2% below it.
-  constexpr float kNearShare = 0.98F;
-  constexpr Index kLeastPixels = 4;
-  // No camera has fewer than 8 bits.
-  constexpr float kLowestLevel = 255;
-  float top = kLowestLevel;
-  std::vector<float> near;
-  Index pixels = 0;
-  visit_planes(image, image.shape.depth, [&](Index /*z*/, StackView plane) {
-    for (const float value : plane.samples()) top = value > top ? value : top;
-    std::erase_if(near, [&](float value) { return value < kNearShare * top; });
-    std::ranges::copy_if(plane.samples(), std::back_inserter(near),
-                         [&](float value) { return value >= kNearShare * top; });
-    pixels += plane.shape.size();
-  });
-  const Index clipped = std::ranges::count(near, top);
-  const bool piled = clipped >= kLeastPixels && 2 * clipped > std::ssize(near);
-  return piled && 2 * clipped < pixels && top == std::round(top) ? std::optional(top)
-                                                                 : std::nullopt;
 }
 
 }  // namespace rldecon::measure

@@ -1,0 +1,155 @@
+// The choices that come before the inputs can be opened.
+#include <fmt/ranges.h>
+
+#include "src/formats/folder.hpp"
+#include "src/job/choosing/chooser.hpp"
+#include "src/job/folder_listing.hpp"
+#include "src/job/psf_fit.hpp"
+#include "src/measure/psf_form.hpp"
+#include "src/spectrum_file/spectrum_file.hpp"
+
+namespace rldecon::job {
+namespace {
+
+/// A channel of a PSF's file.
+struct PsfLook {
+  measure::PsfForm form;
+  Shape shape;
+  bool is_made = false;
+};
+
+/// The header of the first input, with the axes that the job gives it.
+std::optional<io::DatasetInfo> first_image(const Job& job, const output::FileSet& others,
+                                           Monitor& monitor) try {
+  std::string name = job.images.front();
+  if (!job.arrays.contains(name) && io::is_plain_folder(name))
+    name = list_folder(name, job.pattern, others, monitor).files.front();
+  const std::shared_ptr<io::Dataset> dataset = open_input(name, job, monitor);
+  if (job.image_selection.axes.empty() && dataset->info().stated_axes.empty())
+    return dataset->info();
+  io::Selection selection = job.image_selection;
+  selection.all_channels = true;
+  return io::Hyperstack(dataset, io::Reading::volumes, selection).info();
+} catch (const InputError&) {
+  return std::nullopt;  // The run reports it.
+}
+
+std::vector<PsfLook> look_at(const std::shared_ptr<io::Dataset>& psf, const Job& job,
+                             const io::Selection& selection, Monitor& monitor) {
+  const io::Hyperstack stack(psf, io::Reading::stack, selection);
+  stack.limit_buffers(side_read_ahead_of(job));
+  std::vector<PsfLook> looks;
+  for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
+    const PlaneSource planes = polling(stack.planes({.channel = channel}), monitor);
+    looks.push_back({measure::form_of(planes), planes.shape, is_made_psf(stack.info())});
+  }
+  return looks;
+}
+
+/// Whether a PSF whose shape suggests that its depths are last also looks better that way.
+bool looks_better(const PsfLook& turned, const PsfLook& stored, Shape frame) {
+  if (turned.form.has_lenslets ||
+      (turned.shape.height == frame.height && turned.shape.width == frame.width))
+    return true;
+  return turned.form.has_one_spot && !stored.form.has_lenslets &&
+         (!stored.form.has_one_spot ||
+          turned.form.lateral_asymmetry < stored.form.lateral_asymmetry);
+}
+
+Choice model_of(const PsfLook& psf, const std::optional<io::DatasetInfo>& image, const Job& job) {
+  // The end planes of six 3D PSFs had under 4% of the peak, and those of two light fields over 40%.
+  constexpr double kFaintEnds = 0.2;
+  const bool is_deep = psf.shape.depth > 1;
+  const bool fades = is_deep && psf.form.ends < kFaintEnds;
+  if (psf.form.has_lenslets && !fades) return {"model", "", "the PSF has a spot for each lenslet"};
+  if (is_deep && psf.is_made) return {"model", "volume", "the PSF says that it is a z-stack's"};
+  if (psf.form.has_one_spot && fades)
+    return {"model", "volume", "the PSF is one spot that fades along z"};
+  if (is_deep && !psf.form.has_one_spot && !fades)
+    return {"model", "", "the PSF has a pattern at every depth"};
+  if (!image) return {"model", "", "nothing shows a z-stack", true};
+  if (image->has_axis('Z') &&
+      (image->voxel_size.z || image->has_axis('T') || !job.image_selection.axes.empty()))
+    return {"model", "volume", "the image says that it is a z-stack"};
+  const Index unnamed = image->plane_count() / image->size_of('C') / image->size_of('S');
+  if (is_deep && psf.form.has_one_spot && unnamed > 1 && !image->has_axis('T')) {
+    throw InputError(fmt::format(
+        "{} is {} and its PSF has one spot at every depth, so it may be a z-stack or a recording.\n"
+        "Give --model volume for a z-stack, or --model light-field for a volume from each frame.",
+        image->name, image->describe_axes()));
+  }
+  return {"model", "", "nothing shows a z-stack", true};
+}
+
+Choices earlier_choices(Job& job) {
+  Choices choices;
+  const Job asked = job;
+  for (const auto& [option, value] : *job.earlier_choices) {
+    const bool is_open = !asked.given.contains(option) || asked.to_choose.contains(option) ||
+                         (option == "iterations" && asked.to_choose.contains("stop"));
+    if (is_open) choices.make(job, {option, value, "the frames that are done had this"});
+  }
+  job.automatic = false;
+  job.to_choose.clear();
+  return choices;
+}
+
+}  // namespace
+
+Choices choose_reading(Job& job, Monitor& monitor) {
+  if (job.earlier_choices) return earlier_choices(job);
+  Choices choices;
+  const auto is_spectrum = [&](const std::string& name) {
+    return !job.arrays.contains(name) && spectrum_file::is_spectrum_file(name);
+  };
+  if (!job.automatic || job.options.psf.convention != Convention::centered ||
+      std::ranges::any_of(job.psfs, is_spectrum))
+    return choices;
+
+  // These files are opened again, and what there is to say of them is said then.
+  Monitor quiet({.advance = monitor.progress().advance});
+  std::vector<std::shared_ptr<io::Dataset>> files;
+  output::FileSet others;
+  for (const std::string& name : job.psfs) {
+    files.push_back(open_input(name, job, quiet));
+    others.insert(io::split_input(name).file);
+  }
+  const std::optional<io::DatasetInfo> image = first_image(job, others, quiet);
+  const auto look_at_all = [&](const io::Selection& selection) {
+    std::vector<PsfLook> looks;
+    for (const auto& file : files)
+      std::ranges::move(look_at(file, job, selection, quiet), std::back_inserter(looks));
+    return looks;
+  };
+  std::vector<PsfLook> psfs = look_at_all(job.psf_selection);
+
+  const Shape frame = image ? Shape{1, image->size_of('Y'), image->size_of('X')} : Shape{};
+  const auto may_be_turned = [&](const auto& file) {
+    const io::DatasetInfo& info = file->info();
+    return info.axes.size() == 3 && !info.voxel_size.z && !info.provenance &&
+           has_depths_last({info.axes[0].size, info.axes[1].size, info.axes[2].size}, frame);
+  };
+  if (is_to_choose(job, "psf_axes") && std::ranges::all_of(files, may_be_turned)) {
+    io::Selection turned = job.psf_selection;
+    turned.axes = "YXZ";
+    if (std::vector<PsfLook> looks = look_at_all(turned); looks_better(looks[0], psfs[0], frame)) {
+      psfs = std::move(looks);
+      choices.make(job, {"psf_axes", "YXZ", "the PSF has its depths last"});
+    }
+  }
+  if (is_to_choose(job, "model")) choices.make(job, model_of(psfs.front(), image, job));
+
+  // An origin that is given may be that very corner.
+  if (!is_to_choose(job, "psf_roll") || job.given.contains("psf_origin")) return choices;
+  std::vector<std::string> rolls;
+  for (const PsfLook& psf : psfs) {
+    Point roll = psf.form.roll;
+    if (job.options.psf.model != Model::volume) roll.z = 0;
+    rolls.push_back(roll == Point{} ? "" : fmt::format("{},{},{}", roll.z, roll.y, roll.x));
+  }
+  if (const std::string roll = for_channels(rolls, "0,0,0"); !roll.empty())
+    choices.make(job, {"psf_roll", roll, "the PSF's spot lies on its corner"});
+  return choices;
+}
+
+}  // namespace rldecon::job

@@ -1,0 +1,216 @@
+#include "src/measure/field_stop.hpp"
+
+#include <array>
+#include <numbers>
+
+#include "src/base/box.hpp"
+
+namespace rldecon::measure {
+namespace {
+
+/// Lengths below are in bins, of which a pitch has about this many, and at least a pixel each.
+constexpr double kBinsAPitch = 70;
+/// Half the width of a sharp edge.
+constexpr double kEdge = 2;
+
+/// Bilinear, and NaN off the image.
+float value_at(StackView image, Position place) {
+  const Point first{0, std::llround(std::floor(place.y)), std::llround(std::floor(place.x))};
+  if (!lies_in(image.shape, first) || !lies_in(image.shape, first + Point{0, 1, 1})) return NAN;
+  const auto right = static_cast<float>(place.x - real(first.x));
+  const auto along = [&](Index y) {
+    return image(0, y, first.x) + right * (image(0, y, first.x + 1) - image(0, y, first.x));
+  };
+  return along(first.y) +
+         static_cast<float>(place.y - real(first.y)) * (along(first.y + 1) - along(first.y));
+}
+
+Position direction(Index step, Index steps) {
+  const double angle = 2 * std::numbers::pi * real(step) / real(steps);
+  return {std::sin(angle), std::cos(angle)};
+}
+
+struct Circle {
+  /// From the middle of the stacked views.
+  Position centre;
+  double radius = 0;
+  double focus = 0;
+  /// The mean fall of the light across it.
+  double fall = -INFINITY;
+};
+
+class StopSearch {
+ public:
+  StopSearch(StackView frame, const Lenslets& lenslets, Position centre)
+      : lenslets_(lenslets),
+        centre_(centre),
+        bin_(std::clamp<Index>(std::llround(lenslets.pitch / kBinsAPitch), 1,
+                               std::min(frame.shape.height, frame.shape.width))),
+        pitch_(lenslets.pitch / real(bin_)),
+        bins_(binned(frame, bin_)) {}
+
+  [[nodiscard]] Circle best_circle() const {
+    // How far the field may be from where the lenslets put it, and its radius, in pitches.
+    constexpr double kFurthest = 0.3;
+    constexpr double kMiddleRadius = 0.45;
+    constexpr double kRadiusRange = 0.15;
+    Circle best{.radius = kMiddleRadius * pitch_};
+    best = improve(best, 0, kFurthest * pitch_, kRadiusRange * pitch_, kEdge);
+    const Circle start = best;
+    constexpr Index kDepths = 4;
+    for (Index depth = -kDepths; depth <= kDepths; ++depth) {
+      const Circle own = improve(start, real(depth) / kDepths, kEdge, kEdge, 1);
+      if (own.fall > best.fall) best = own;
+    }
+    return improve(best, best.focus, 0.5, 0.5, 0.5);
+  }
+
+  /// Whether most sectors that have light just inside the circle lose it across the edge.
+  [[nodiscard]] bool cuts_light(const Circle& circle, double deviation) const {
+    constexpr Index kSectors = 24;
+    constexpr double kLeastFall = 0.62;
+    std::vector<Sector> sectors;
+    for (Index i = 0; i < kSectors; ++i) sectors.push_back(sector_of(circle, i, kSectors));
+    const double brightest = std::ranges::max(sectors, {}, &Sector::inside).inside;
+    Index lit = 0;
+    Index cut = 0;
+    for (const Sector& sector : sectors) {
+      const double noise = deviation * real(bin_) / std::sqrt(std::max(sector.samples, 1.0));
+      if (sector.inside < std::max(brightest / 10, 4 * noise)) continue;
+      ++lit;
+      cut += sector.fall > kLeastFall * sector.inside ? 1 : 0;
+    }
+    return 5 * cut >= kSectors && 2 * cut > lit;
+  }
+
+  [[nodiscard]] FieldStop stop_of(const Circle& circle) const {
+    const Position centre = centre_ + circle.centre * real(bin_);
+    FieldStop stop{{centre.y, centre.x, circle.radius * real(bin_)}, circle.focus};
+    for (const Lenslet& view : lenslets_.views) {
+      const Position own = centre + view.at(circle.focus);
+      stop.discs.push_back({own.y, own.x, (circle.radius - kEdge) * real(bin_)});
+    }
+    return stop;
+  }
+
+ private:
+  struct Sector {
+    /// The mean light inside the circle, and how much of it is lost across the edge.
+    double inside = 0;
+    double fall = 0;
+    double samples = 0;
+  };
+
+  [[nodiscard]] Position middle_of(const Lenslet& view, double focus) const {
+    return in_bins(centre_ + view.at(focus), bin_);
+  }
+
+  /// The mean of the views, laid over each other as at the depth `focus`. Its square root keeps a
+  /// few bright cells from deciding.
+  [[nodiscard]] Stack stacked_views(double focus, Index reach) const {
+    return stack_of({{0, -reach, -reach}, {1, 2 * reach + 1, 2 * reach + 1}}, [&](Point at) {
+      double sum = 0;
+      double count = 0;
+      for (const Lenslet& view : lenslets_.views) {
+        const float value =
+            value_at(bins_, middle_of(view, focus) + Position{real(at.y), real(at.x)});
+        sum += std::isnan(value) ? 0 : value;
+        count += std::isnan(value) ? 0 : 1;
+      }
+      return sum > 0 ? std::sqrt(sum / count) : 0;
+    });
+  }
+
+  /// The best of the circles whose centre and radius are this near those of `start`.
+  [[nodiscard]] Circle improve(const Circle& start, double focus, double shift, double growth,
+                               double step) const {
+    constexpr Index kAngles = 48;
+    std::array<Position, kAngles> directions;
+    for (Index i = 0; i < kAngles; ++i) directions[i] = direction(i, kAngles);
+    const double furthest = std::max(std::abs(start.centre.y), std::abs(start.centre.x));
+    const Index reach = std::llround(furthest + shift + start.radius + growth + 3 * kEdge);
+    const Stack views = stacked_views(focus, reach);
+    const Index moves = std::llround(shift / step);
+    const Index radii = std::llround(growth / step);
+    Circle best;
+    for_each_point({{-radii, -moves, -moves}, {2 * radii + 1, 2 * moves + 1, 2 * moves + 1}},
+                   [&](Point at) {
+                     Circle own{start.centre + Position{real(at.y), real(at.x)} * step,
+                                start.radius + real(at.z) * step, focus, 0};
+                     const Position middle = own.centre + Position{real(reach), real(reach)};
+                     for (const Position& way : directions) {
+                       own.fall += value_at(views, middle + way * (own.radius - kEdge / 2)) -
+                                   value_at(views, middle + way * (own.radius + kEdge / 2));
+                     }
+                     if (own.fall > best.fall) best = own;
+                   });
+    return best;
+  }
+
+  [[nodiscard]] Sector sector_of(const Circle& circle, Index number, Index sectors) const {
+    constexpr Index kRays = 8;
+    std::array<double, 3> sums{};
+    double samples = 0;
+    for (const Lenslet& view : lenslets_.views) {
+      for (Index ray = 0; ray < kRays; ++ray) {
+        const auto place = [&](double beyond) {
+          return middle_of(view, circle.focus) + circle.centre +
+                 direction(number * kRays + ray, sectors * kRays) * (circle.radius + beyond);
+        };
+        // Where two discs touch, there is no gap to see.
+        const auto lights_it = [&](const Lenslet& other) {
+          const Position from = place(kEdge) - middle_of(other, circle.focus) - circle.centre;
+          return &other != &view && from.length() < circle.radius + kEdge;
+        };
+        const std::array values{value_at(bins_, place(-3 * kEdge)), value_at(bins_, place(-kEdge)),
+                                value_at(bins_, place(kEdge))};
+        if (std::isnan(sum_of(values)) || std::ranges::any_of(lenslets_.views, lights_it)) continue;
+        std::ranges::transform(sums, values, sums.begin(), std::plus{});
+        ++samples;
+      }
+    }
+    if (samples == 0) return {};
+    return {std::max(sums[0], sums[1]) / samples, (sums[1] - sums[2]) / samples, samples};
+  }
+
+  const Lenslets& lenslets_;
+  Position centre_;
+  Index bin_;
+  double pitch_;
+  Stack bins_;
+};
+
+}  // namespace
+
+std::optional<FieldStop> find_field_stop(StackView frame, double deviation,
+                                         const Lenslets& lenslets, Position centre) {
+  // A smaller view is all edge.
+  constexpr double kLeastPitch = 12 * kEdge;
+  if (lenslets.pitch < kLeastPitch) return std::nullopt;
+  const StopSearch search(frame, lenslets, centre);
+  const Circle circle = search.best_circle();
+  if (!(circle.fall > 0) || !search.cuts_light(circle, deviation)) return std::nullopt;
+  return search.stop_of(circle);
+}
+
+Stack within_discs(StackView mask, const std::vector<Disc>& discs) {
+  const Shape& shape = mask.shape;
+  Stack kept(shape);
+  for (const Disc& disc : discs) {
+    for_each_point({{}, {shape.depth, shape.height, 1}}, [&](Point row) {
+      const double squared = disc.radius * disc.radius - std::pow(real(row.y) - disc.y, 2);
+      if (squared < 0) return;
+      const auto column = [&](double x) {
+        return static_cast<Index>(std::clamp(x, 0.0, real(shape.width)));
+      };
+      const Index first = column(std::ceil(disc.x - std::sqrt(squared)));
+      const Index end = column(std::floor(disc.x + std::sqrt(squared)) + 1);
+      const float* from = &mask(row.z, row.y, 0);
+      std::copy(from + first, from + std::max(first, end),
+                &kept.mutable_view()(row.z, row.y, 0) + first);
+    });
+  }
+  return kept;
+}
+
+}  // namespace rldecon::measure
