@@ -80,7 +80,8 @@ class SimulateCommand : public Command {
     const Json scene = json_of_scene(simulation);
     writing_.parameters = json_text(scene, -1);
 
-    const io::Dimensions psf{.volume = simulation.psf().shape};
+    // `run` wants a PSF for each channel, even if they are the same.
+    const io::Dimensions psf{.channels = std::ssize(channels), .volume = simulation.psf().shape};
     const auto recording = [&](Shape volume) {
       return io::Dimensions{
           .frames = scene_.frames, .channels = std::ssize(channels), .volume = volume};

@@ -141,7 +141,7 @@ def test_a_skew_leaves_two_wedges_of_zeros(simulate):
     assert np.array_equal(skewed, whole * ((x >= 2 * z) & (x < 2 * z + 48 - 22)))
 
 
-def test_a_dim_channel_is_another_specimen_through_the_same_psf(simulate):
+def test_a_dim_channel_is_another_specimen_through_the_same_psf(simulate, rldecon):
     scene = f"{STACK} {CLEAN} --beads 300 --frames 2"
     one, two = simulate(scene), simulate(f"{scene} --dim-channel 0.01")
     # ImageJ's order is T, Z, C, Y, X.
@@ -151,6 +151,9 @@ def test_a_dim_channel_is_another_specimen_through_the_same_psf(simulate):
     assert abs(np.corrcoef(bright.ravel(), dim.ravel())[0, 1]) < 0.1
     expected = signal.fftconvolve(dim, one["psf"], "same")
     np.testing.assert_allclose(two["frame"][1, :, 1], expected, atol=1e-5 * expected.max())
+    assert np.array_equal(two["psf"], np.stack([one["psf"]] * 2, axis=1))
+    flags = "frame.tif --psf psf.tif --model volume -n 1 -o volume.npy"
+    assert rldecon.json("run", *flags.split())["outputs"]["output"]["shape"] == [2, 2, 12, 40, 48]
 
 
 @pytest.mark.parametrize(
