@@ -23,7 +23,8 @@ void check_crop_adds_zeros(StackView psf, StackView frame, Options options, cons
 
   tight.run(frame, {2});
   wide.run(frame, {2});
-  const Stack expected = widened(tight.volume());
+  const Stack tight_volume = tight.volume();
+  const Stack expected = widened(tight_volume);
   REQUIRE(verify::total(expected) > 0);
   Stack volume = filled(shape, NAN);
   wide.read_volume_async(volume.mutable_view())();
@@ -38,7 +39,10 @@ void check_crop_adds_zeros(StackView psf, StackView frame, Options options, cons
         kFloat64Tolerance);
 
   CHECK(verify::same_bits(wide.back_project(frame), widened(tight.back_project(frame))));
-  const Stack given = random_stack(shape, 3);
+  // Beside voxels beyond the crop, which start flat, far dimmer ones would drown in rounding.
+  const double mean =
+      verify::total(tight_volume) / static_cast<double>(tight_volume.shape().size());
+  const Stack given = scaled(random_stack(shape, 3), static_cast<float>(2 * mean));
   CHECK(verify::same_bits(wide.project(given),
                           tight.project(moved(given, {-shift, tight.volume_shape()}))));
   for (const Start& start : {Start{given.view()}, Start{planes_of(given)}}) {

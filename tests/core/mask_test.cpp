@@ -5,8 +5,7 @@
 namespace rldecon::test {
 namespace {
 
-/// A voxel's error is about 1e-7 over the share of its light that is in the fit or masked, which
-/// the limit on its weight multiplies by ten. Momentum amplifies it, as in docs/method.md.
+/// As in the selftest, momentum amplifies rounding.
 double tolerance_of(Method method) { return method == Method::plain ? kFloat64Tolerance : 1e-4; }
 
 /// Tissue that fills a z-stack, and a wedge that a deskew would leave empty.
@@ -59,7 +58,7 @@ TEST_CASE("A run under a mask goes on from its own volume as if it had not stopp
   Wedge wedge;
   wedge.options.mask = wedge.mask.view();
   const Stack half = wedge.solve(wedge.frame, {3});
-  const Start start = GENERATE_REF(Start{half.view()}, Start{planes_of(half)});
+  const Start start = GENERATE(false, true) ? Start{half.view()} : Start{planes_of(half)};
   CHECK(relative_l2(wedge.solve(wedge.frame, {3, start}), wedge.solve(wedge.frame, {6})) <
         kFloat64Tolerance);
   CHECK(wedge.error(wedge.frame, {3, scaled(half, 1e9F).view()}) < kFloat64Tolerance);
@@ -93,23 +92,27 @@ TEST_CASE("A field stop matches float64 on views and on the full grid, as a mask
 
 TEST_CASE("A mask makes no spikes, and leaves a volume that fits as it is") {
   Wedge wedge;
+  for (float& value : wedge.psf.mutable_view().samples()) value *= value;
   wedge.options.method = GENERATE(Method::plain, Method::momentum, Method::fast);
   if (wedge.options.method != Method::fast) wedge.options.tv_weight = GENERATE(0.0F, 0.005F);
   CAPTURE(to_string(*wedge.options.method), wedge.options.tv_weight);
   wedge.options.mask = wedge.mask.view();
-  const Stack flat = wedge.solve(filled(wedge.shape, 100), {5});
+  // On a flat volume, total variation amplifies rounding from its second step on.
+  const Stack flat = wedge.solve(filled(wedge.shape, 100), {wedge.options.tv_weight > 0 ? 1 : 5});
   const auto is_flat = [](float value) { return value == 0 || std::abs(value - 100) < 0.1; };
   CHECK(std::ranges::all_of(flat.view().samples(), is_flat));
 
-  // The voxels under the wedge can explain a bright edge only by being far brighter.
+  // The voxels under the wedge can explain a bright edge only by being far brighter. With s under
+  // 1e-3, a step may add at most 1% of r - 1, so 50 plain ones cannot double them.
   for_each_point({{}, wedge.shape}, [&](Point at) {
     if (at.x == 7 + 2 * at.z) wedge.frame.mutable_view()(at.z, at.y, at.x) *= 2;
   });
+  const Stack sensitivity = wedge.plan().back_project(wedge.mask);
   const auto peak_far_under_wedge = [&](StackView volume) {
     float peak = 0;
-    for_each_point({{2, 0, 0}, {4, 30, 36}}, [&](Point at) {
-      if (at.x == 2 + 2 * at.z) peak = std::max(peak, volume(at.z, at.y, at.x));
-    });
+    for (Index i = 0; i < wedge.shape.size(); ++i) {
+      if (sensitivity.view().data[i] < 1e-3) peak = std::max(peak, volume.data[i]);
+    }
     return peak;
   };
   const int iterations = wedge.options.method == Method::plain ? 40 : 10;
