@@ -81,7 +81,12 @@ TEST_CASE("A masked or saturated pixel has no say") {
   CHECK(verify::same_bits(sample.solve({.mask = mask.view()}), expected));
   Plan plan = sample.plan({.saturation = 1e6F});
   CHECK(plan.run(sample.frame).saturated_pixels == 1);
-  CHECK(verify::same_bits(plan.volume(), expected));
+  const Stack saturated = plan.volume();
+  // Only under a mask does the first step take 1 from the ratio, which rounds otherwise.
+  CHECK(relative_l2(saturated, expected) < kFloat64Tolerance);
+  sample.frame.mutable_view()(0, 20, 20) = 1e9;
+  plan.run(sample.frame);
+  CHECK(verify::same_bits(plan.volume(), saturated));
 }
 
 TEST_CASE("A disc's rim is in the support, and the output is its bounding box") {
