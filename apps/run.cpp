@@ -15,8 +15,7 @@ class RunCommand final : public Command {
       flags.option(option, job_);
     }
     flags.allow_config_file();
-    flags.footer(
-        "Example: rldecon run frame.tif --psf psf.tif -o volume.tif --auto --preview volume.png");
+    flags.footer("Example: rldecon run frame.tif --psf psf.tif -o volume.tif --preview volume.png");
   }
 
   ExitStatus run() override {

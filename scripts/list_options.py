@@ -26,6 +26,8 @@ def page() -> str:
         parts.append(f"\n## {'Main options' if group == 'Options' else group}\n\n")
         for option in options:
             usage = f"--{option.name.replace('_', '-')} {option.value_name}".strip()
+            if option.on_by_default:
+                usage += f"`, `--no-{usage[2:]}"
             if option.name == "image":
                 usage = "IMAGE..."
             help_text = option.help.replace("*", r"\*")

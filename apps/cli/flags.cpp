@@ -27,6 +27,7 @@ Flag& Flags::option(const job::Option& option, job::Job& job) {
       value(positional ? "IMAGE" : letter + option.flag(), positional ? "" : option.value_name,
             option.help, [&](const std::string& given) { option.set(job, given); });
   if (option.type == job::Option::Type::toggle) flag.kind = Flag::Kind::toggle;
+  if (option.on_by_default) flag.negation = "--no-" + option.flag().substr(2);
   if (option.type == job::Option::Type::inputs) {
     flag.kind = Flag::Kind::many_values;
     flag.required();
@@ -40,7 +41,7 @@ void Flags::options(std::initializer_list<const char*> names, job::Job& job) {
 
 Flag& Flags::toggle(std::string names, std::string help, bool& target) {
   Flag& flag = value(std::move(names), {}, std::move(help),
-                     [&target](const std::string& /*given*/) { target = true; });
+                     [&target](const std::string& given) { target = given == "true"; });
   flag.kind = Flag::Kind::toggle;
   return flag;
 }

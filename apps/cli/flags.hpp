@@ -14,7 +14,8 @@
 // CLI11, which takes many seconds to compile, in one file.
 namespace rldecon::app {
 
-/// Receives a flag's value. If it throws InputError, the flag's name is put before the message.
+/// Receives a flag's value, which for a toggle is "true" or "false". If it throws InputError, the
+/// flag's name is put before the message.
 using TakeValue = std::function<void(const std::string&)>;
 
 struct Flag {
@@ -29,6 +30,8 @@ struct Flag {
   std::string group;
   TakeValue take;
   bool is_required = false;
+  /// For a toggle that is on by default: "--no-auto".
+  std::string negation;
 
   void required() { is_required = true; }
 };

@@ -17,10 +17,16 @@ void add_flag(CLI::App& parser, const Flag& flag) {
     with_context(long_name(flag), [&] { flag.take(given); });
   };
   if (flag.kind == Flag::Kind::toggle) {
-    parser
-        .add_flag_callback(
-            flag.names, [take] { take({}); }, flag.help)
-        ->group(flag.group);
+    // As one option with its negation, so that either on the command line wins over a config file.
+    const std::string names = flag.names + (flag.negation.empty() ? "" : ",!" + flag.negation);
+    parser.add_flag(names, flag.help)
+        ->group(flag.group)
+        ->each([&flag, take](const std::string& given) {
+          bool is_on = false;
+          if (!CLI::detail::lexical_cast(given, is_on))
+            throw InputError(long_name(flag) + ": '" + given + "' is not true or false");
+          take(is_on ? "true" : "false");
+        });
     return;
   }
   const auto take_all = [take](const CLI::results_t& values) {
@@ -34,6 +40,15 @@ void add_flag(CLI::App& parser, const Flag& flag) {
     if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
   }
 }
+
+/// Leaves out the "{false}" that CLI11 puts after a negation.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    const std::string name = CLI::Formatter::make_option_name(option, is_positional);
+    return name.substr(0, name.find('{'));
+  }
+};
 
 /// Hands CLI11 the entries of a TOML file, each checked against the flags.
 class TomlOptions : public CLI::ConfigTOML {
@@ -50,32 +65,37 @@ class TomlOptions : public CLI::ConfigTOML {
         if (std::ssize(bytes) == kMostBytes) throw InputError("it is too large to hold options");
       }
       std::vector<CLI::ConfigItem> found;
-      for (const ConfigEntry& entry : read_config(bytes, table_)) found.push_back(item_of(entry));
+      for (const ConfigEntry& entry : read_config(bytes, table_))
+        found.push_back(item_of(entry, found));
       return found;
     });
   }
 
  private:
-  [[nodiscard]] CLI::ConfigItem item_of(const ConfigEntry& entry) const {
+  [[nodiscard]] CLI::ConfigItem item_of(const ConfigEntry& entry,
+                                        const std::vector<CLI::ConfigItem>& earlier) const {
     const auto refusal = [&](const std::string& cause) {
       return InputError("line " + std::to_string(entry.line) + ": '" + entry.key + "' " + cause);
     };
     const auto flag = std::ranges::find_if(flags_->all(), [&](const Flag& candidate) {
       const std::string name = CLI::detail::to_lower(long_name(candidate));
-      return name == entry.key || name == "--" + entry.key;
+      return name == entry.key || name == "--" + entry.key ||
+             candidate.negation == "--" + entry.key;
     });
     if (flag == flags_->all().end()) throw refusal("is not an option; use a flag's long name");
     if (entry.values.empty()) throw refusal("has no value");
 
     CLI::ConfigItem item;
     item.name = long_name(*flag).substr(long_name(*flag).find_first_not_of('-'));
+    if (std::ranges::count(earlier, item.name, &CLI::ConfigItem::name) > 0)
+      throw refusal("sets " + long_name(*flag) + " a second time");
     item.inputs = entry.values;
     if (flag->kind != Flag::Kind::many_values) item.inputs = {CLI::detail::join(entry.values)};
     if (flag->kind == Flag::Kind::toggle) {
-      item.inputs = {CLI::detail::to_lower(item.inputs.front())};
-      if (item.inputs.front() != "true" && item.inputs.front() != "false") {
-        throw refusal("must be true or false");
-      }
+      const std::string text = CLI::detail::to_lower(item.inputs.front());
+      if (text != "true" && text != "false") throw refusal("must be true or false");
+      const bool is_negated = flag->negation == "--" + entry.key;
+      item.inputs = {(text == "true") != is_negated ? "true" : "false"};
     }
     return item;
   }
@@ -91,6 +111,7 @@ bool parse_arguments(const CommandEntry& entry, const Flags& flags,
                      const std::vector<std::string>& arguments) {
   const std::string program = "rldecon " + std::string(entry.name);
   CLI::App parser(std::string(entry.summary), program);
+  parser.formatter(std::make_shared<HelpFormatter>());
   parser.footer(flags.footer());
   for (const Flag& flag : flags.all()) add_flag(parser, flag);
   if (flags.config_file_allowed()) {

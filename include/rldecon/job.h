@@ -34,6 +34,8 @@ typedef struct rldecon_job_option {
   const char* group;
   /* Whether it can take an image, and so an array. */
   int32_t takes_image;
+  /* For a toggle. A form must give it "false" when its box is not ticked. */
+  int32_t on_by_default;
 } rldecon_job_option;
 
 /* The options in the order of the help, from 0, and null past the last. They are never freed. */
@@ -48,7 +50,9 @@ rldecon_status rldecon_job_create(rldecon_job** job);
 /* `job` may be null. */
 void rldecon_job_destroy(rldecon_job* job);
 
-/* Gives an option, once, the text that its flag would take. A toggle takes "true" or "false". */
+/* Gives an option, once, the text that its flag would take. A toggle takes "true" or "false".
+ * The settings that are not given are chosen from the data, unless "auto" is "false" or "no_auto"
+ * is "true". */
 rldecon_status rldecon_job_set(rldecon_job* job, const char* option, const char* value);
 
 /* 0.65 and "um", or 20 and "ms". It is unknown if the value is 0, or the unit null or strange. */

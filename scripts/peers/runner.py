@@ -88,6 +88,7 @@ class Runner:
             shape,
             folder,
             "run",
+            "--no-auto",
             frame,
             "-n",
             1 + self.warm_steps,

@@ -35,7 +35,8 @@ struct OptionList {
       if (option.group.empty()) continue;
       rows.push_back({option.name.c_str(), types.emplace_back(to_string(option.type)).c_str(),
                       option.value_name.c_str(), option.help.c_str(), option.group.c_str(),
-                      static_cast<std::int32_t>(takes_array(option))});
+                      static_cast<std::int32_t>(takes_array(option)),
+                      static_cast<std::int32_t>(option.on_by_default)});
     }
   }
 
@@ -54,6 +55,14 @@ void give_option(rldecon_job* handle, const char* name, const Give& give) {
     give(option, changed);
   });
   handle->job = std::move(changed);
+}
+
+/// The toggle that a name such as "no_auto" turns off, or null.
+const Option* negated_by(const std::string& name) {
+  const auto found = std::ranges::find_if(job::option_table(), [&](const Option& option) {
+    return option.on_by_default && name == "no_" + option.name;
+  });
+  return found == job::option_table().end() ? nullptr : &*found;
 }
 
 /// A job knows its inputs by name, so an array's must not be that of a file or of another array.
@@ -131,13 +140,12 @@ void rldecon_job_destroy(rldecon_job* job) { delete job; }
 
 rldecon_status rldecon_job_set(rldecon_job* job, const char* option, const char* value) {
   return c_api::status_of([&] {
-    c_api::give_option(job, option, [&](const Option& row, Job& changed) {
+    const Option* negated = c_api::negated_by(&required(option, "the option's name"));
+    const char* name = negated != nullptr ? negated->name.c_str() : option;
+    c_api::give_option(job, name, [&](const Option& row, Job& changed) {
       const std::string text = &required(value, "the value");
-      if (row.type == Option::Type::toggle && text != "true") {
-        if (text == "false") return;
-        throw InputError("'" + text + "' is not true or false");
-      }
       row.set(changed, text);
+      if (negated != nullptr) row.set(changed, text == "true" ? "false" : "true");
     });
   });
 }

@@ -40,6 +40,9 @@ Setup set_up(Job job, Monitor& monitor) {
   std::vector<DeviceChoice> devices = starting.get();
   Resources resources = resources_of(job, devices);
 
+  // The other conventions reproduce programs that choose nothing.
+  if (inputs.spec.psfs.front().options.convention != Convention::centered)
+    job.automatic = job.automatic && job.given.contains("auto");
   Choices choices;
   if (job.automatic || !job.to_choose.empty()) {
     inputs.spec.require_images_fit(inputs.usual.dimensions.volume);

@@ -51,7 +51,7 @@ struct Job {
   bool warm_start = false;
 
   /// --auto, and the options whose value is `auto`. Setting up a run turns both into values.
-  bool automatic = false;
+  bool automatic = true;
   std::set<std::string> to_choose;
   /// By option: what was chosen for the frames that are done, which wins over choosing again.
   std::optional<std::map<std::string, std::string>> earlier_choices;

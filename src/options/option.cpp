@@ -39,7 +39,7 @@ bool Option::names_image(const std::string& text) const {
 
 void Option::set(Job& job, const std::string& text) const {
   // An empty value is usually an unset shell variable.
-  if (text.empty() && type != Type::toggle) throw InputError("the value is empty");
+  if (text.empty()) throw InputError("the value is empty");
   if (names_image(text)) return set_image(job, text);
   parse(job, text);
   job.given.insert(name);

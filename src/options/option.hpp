@@ -49,11 +49,13 @@ struct Option {
   Scope scope = Scope::job;
   /// For `rldecon psf`, the kinds that take it.
   std::vector<PsfKind> kinds;
+  /// For a toggle, which then also has a flag that starts with --no-.
+  bool on_by_default = false;
 
   [[nodiscard]] std::string flag() const;
   /// Whether this value is the name of a side image, and not a number or `auto`.
   [[nodiscard]] bool names_image(const std::string& text) const;
-  /// Throws InputError, without the flag's name.
+  /// A toggle takes "true" or "false". Throws InputError, without the flag's name.
   void set(Job& job, const std::string& text) const;
   /// Unlike `set`, this never takes an image called "10" for a level.
   void set_image(Job& job, const std::string& input) const;

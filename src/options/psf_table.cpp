@@ -5,7 +5,6 @@ namespace rldecon::job {
 namespace {
 
 using rows::as_is;
-using rows::switched_on;
 using rows::within;
 
 /// From a tenth of a nanometre to a centimetre.
@@ -33,6 +32,14 @@ Option row(const char* name, Option::Type type, const char* value_name, const ch
       name, type, value_name, help, [=](Job& job) -> Json& { return job.psf_values[name]; }, read);
 }
 
+/// It is among the values only while it is on.
+Option toggle_row(const char* name, const char* help) {
+  return {name, Option::Type::toggle, "", help, [=](Job& job, const std::string& text) {
+            job.psf_values.erase(name);
+            if (rows::true_or_false(text)) job.psf_values[name] = true;
+          }};
+}
+
 std::vector<Option> all_psf_options() {
   using enum PsfKind;
   using enum Option::Type;
@@ -48,7 +55,7 @@ std::vector<Option> all_psf_options() {
   add("Options", {widefield, confocal, lightsheet, gaussian, beads},
       {row("output", path, "FILE", "The PSF: a .tif, .ome.tif, .ome.zarr, .h5 or .npy", as_is),
        row("preview", path, "P.png", "Draw its three projections", as_is),
-       row("overwrite", toggle, "", "Replace outputs that exist", switched_on),
+       toggle_row("overwrite", "Replace outputs that exist"),
        row("pixel_size", numbers, "[Y,]X", "In micrometres, in the sample",
            lengths(2, "X or Y,X. The depth is --z-step.")),
        row("z_step", number, "MICROMETRES", "How far the focus moves between planes", parse_length),
@@ -68,7 +75,7 @@ std::vector<Option> all_psf_options() {
            within(1.0, 2.0)),
        row("depth", number, "MICROMETRES",
            "How far beyond the coverslip the specimen is (default 0)", within(0.0, 1e4)),
-       row("flip_z", toggle, "", "The stack runs towards the coverslip", switched_on)});
+       toggle_row("flip_z", "The stack runs towards the coverslip")});
   add("confocal", {confocal},
       {row("excitation", number, "NANOMETRES", "The laser's wavelength", parse_wavelength),
        row("pinhole", number, "AIRY_UNITS", "Its diameter", within(0.01, 20.0))});

@@ -77,11 +77,17 @@ inline Option or_image(void (*attach)(Options&, StackView), Option option) {
   return option;
 }
 
+inline bool true_or_false(Text text) {
+  if (text != "true" && text != "false") throw InputError("'" + text + "' is not true or false");
+  return text == "true";
+}
+
 /// For an option that shows or uses the divergence of each iteration.
 inline Option tracking(Option option) {
-  option.parse = [parse = option.parse](Job& job, Text text) {
+  option.parse = [parse = option.parse, type = option.type](Job& job, Text text) {
     parse(job, text);
-    job.options.track_divergence |= as_number<double>(text) != 0.0;
+    job.options.track_divergence |=
+        type == Type::toggle ? true_or_false(text) : as_number<double>(text) != 0.0;
   };
   return option;
 }
@@ -98,7 +104,6 @@ inline Option choosable(Option option) {
 
 // Readers of values.
 inline std::string as_is(Text text) { return text; }
-inline bool switched_on(Text /*text*/) { return true; }
 
 template <class Number>
 auto within(Number least, Number most = std::numeric_limits<Number>::max()) {
@@ -119,7 +124,10 @@ auto or_auto(Read read) {
 // Rows of the commonest kinds.
 template <class Member>
 Option toggle(Text name, Text help, Member member) {
-  return parameter(name, Type::toggle, "", help, member, switched_on);
+  const Job defaults;
+  Option option = parameter(name, Type::toggle, "", help, member, true_or_false);
+  option.on_by_default = member(defaults);
+  return option;
 }
 
 inline Option file(Text name, Text value_name, Text help, std::string Job::*member) {

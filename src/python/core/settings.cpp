@@ -37,6 +37,7 @@ void bind_settings(nb::module_& module) {
       .def_ro("help", &job::Option::help)
       .def_ro("group", &job::Option::group)
       .def_ro("takes_image", &job::Option::takes_image)
+      .def_ro("on_by_default", &job::Option::on_by_default)
       .def("names_image", &job::Option::names_image, "text"_a)
       .def_prop_ro("for_plans", [](const job::Option& option) {
         return option.scope != job::Option::Scope::job;

@@ -21,6 +21,7 @@ cuda_double::Counters cost_of_a_frame(job::Job job) {
   job.images = std::vector<std::string>(kMany, folder / "frame.npy");
   job.side_images["labels"] = folder / "labels.npy";
   job.traces = folder / "traces.csv";
+  job.automatic = false;
   job.write.overwrite = true;
   job.devices = {{DeviceKind::cuda}};
   io::write_stack(job.psfs.front(), simulation.psf());
