@@ -1,4 +1,5 @@
 // Arrays coming in through DLPack, and going out.
+#include <algorithm>
 #include <cstring>
 
 #include "src/device/any_stack.hpp"
@@ -45,6 +46,18 @@ void copy_span(const Tensor& tensor, std::int64_t offset,
   }
 }
 
+void fill_from(const Tensor& target, const Tensor& source) {
+  const StackView from = source.host_view();
+  if (shape_of(target.view()) != from.shape) throw InputError("the arrays differ in shape");
+  if (target.gpu) {
+    choose_device({DeviceKind::cuda, *target.gpu});
+    cuda::copy_to_gpu(*target.gpu, target.samples_to_write(), from.data,
+                      from.samples().size_bytes());
+  } else {
+    std::ranges::copy(from.samples(), target.samples_to_write());
+  }
+}
+
 Tensor on_gpu(int gpu, const std::vector<std::size_t>& sides, const Tensor* source) {
   const auto side = [&](std::size_t from_end) {
     return from_end > sides.size() ? 1 : static_cast<Index>(sides[sides.size() - from_end]);
@@ -87,6 +100,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })
       .def_prop_ro("dtype", dtype_of)
       .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), kWithoutGil)
+      .def("fill_from", fill_from, "source"_a, kWithoutGil)
       .def("fingerprint", fingerprint_of, "threads"_a, kWithoutGil)
       .def(
           "exported", [](const Tensor& tensor) { return nb::ndarray<nb::array_api>(tensor.array); },

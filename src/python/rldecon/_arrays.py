@@ -184,8 +184,7 @@ def on_host(tensor: core.Tensor) -> core.Tensor:
     return tensor if tensor.gpu is None else _borrowed(to_numpy(tensor))
 
 
-def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
-    """`out`, to be filled in place with a volume of `shape`."""
+def as_writable(out: object) -> core.Tensor:
     # Their arrays share memory with others, but DLPack may not mark them as read-only.
     immutable = type(out).__module__.startswith(("tensorflow", "jax"))
     # Nor can older DLPack say so for anyone else, where these two protocols can.
@@ -195,6 +194,12 @@ def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
     tensor = None if immutable else _borrow_foreign(out, to_write=True)
     if tensor is None or not tensor.plain:
         raise InputError("out must be a writable, C-contiguous float32 array")
+    return tensor
+
+
+def as_target(out: object, shape: Sequence[int]) -> core.Tensor:
+    """`out`, to be filled in place with a volume of `shape`."""
+    tensor = as_writable(out)
     if three_sides(tensor.shape) != three_sides(shape) or len(tensor.shape) < 2:
         raise InputError(f"out has shape {tuple(tensor.shape)}, but the result {tuple(shape)}")
     return tensor

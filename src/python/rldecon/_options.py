@@ -64,11 +64,14 @@ class PlanOptions(TypedDict, total=False):
 
 
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
+_CHOOSABLE = ("offset", "support", "hot_pixels", "stop")
 
 
 def refuse_unknown(options: Mapping[str, Any], known: list[str], owner: str) -> None:
     for name in options.keys() - known:
         advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        if owner == "a plan" and name in OPTIONS:
+            advice = " It is one of rldecon.run."
         raise TypeError(f"{owner} has no option {name!r}.{advice}")
 
 
@@ -168,25 +171,27 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
     return {"track_divergence": True} if as_number(stop, "stop") > 0 else {}
 
 
-def _is_auto(value: object) -> bool:
+def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def has_auto_value(options: Mapping[str, Any]) -> bool:
+    """Whether one of them is an "auto" that only a look at the frames can settle."""
+    return any(is_auto(options.get(name)) for name in _CHOOSABLE)
+
+
 def asks_to_choose(options: Mapping[str, Any]) -> bool:
-    """Whether some of them need a look at the frames before a plan can be made."""
-    chosen = ("offset", "support", "hot_pixels", "stop")
-    switched_on = as_switch(options.get("auto", False), "auto")
-    return switched_on or any(_is_auto(options.get(name)) for name in chosen)
+    """Whether these options, all of them set, need the frames before a plan can be made."""
+    by_default = options.get("convention") not in ("tf", "flfm")
+    return as_switch(options.get("auto", by_default), "auto") or has_auto_value(options)
 
 
-def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
-    """`options` with the values that a run's report has in place of each "auto"."""
-    choices = report["auto"]
-    replaced = {"auto", *choices["reasons"]} | (
-        {"stop"} if options.get("stop") == "auto" else set()
-    )
+def with_choices(options: Mapping[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """Options that repeat the run of `report`, and leave nothing to choose."""
+    choices = report.get("auto", {})
+    replaced = {*choices.get("reasons", ())} | ({"stop"} if is_auto(options.get("stop")) else set())
     kept = {name: value for name, value in options.items() if name not in replaced}
-    return {**kept, **choices["options"]}
+    return {**kept, **choices.get("options", {}), "auto": False}
 
 
 def is_image(name: str, value: Any) -> bool:
@@ -214,7 +219,7 @@ def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     if kind in ("number", "size"):
         return repr(as_number(value, name))
     if kind == "numbers":
-        return ",".join(repr(float(number)) for number in np.atleast_1d(value))
+        return ",".join(repr(float(number)) for number in np.ravel(value))
     if kind == "ranges" and isinstance(value, slice):
         ends = (value.start, value.stop, value.step)
         return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)
@@ -234,8 +239,7 @@ def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
 def set_option(settings: core.Settings, option: core.Option, value: Any) -> None:
     """Any but an array."""
     if option.type == "toggle":
-        if as_switch(value, option.name):
-            settings.set(option, b"")
+        settings.set(option, b"true" if as_switch(value, option.name) else b"false")
     elif option.takes_image and isinstance(value, os.PathLike):
         settings.set_image(option, os.fsencode(value))
     else:

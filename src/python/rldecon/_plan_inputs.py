@@ -6,10 +6,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ._arrays import Source, as_tensor, is_file_name, on_host, three_sides
+from ._arrays import Source, as_tensor, is_file_name, on_host, three_sides, to_numpy
 from ._errors import InputError, warn
 from ._native import core
-from ._options import OPTIONS, as_wholes, is_image, picked_planes, set_option
+from ._options import OPTIONS, as_wholes, is_auto, is_image, picked_planes, set_option, text_of
 from ._vendors import is_vendor_file
 
 
@@ -25,12 +25,14 @@ class OpenPsf:
             self.native, notes = files.open_psf(os.fsencode(psf), _settings(reading, 0))
             warn(notes)
             self.ndim = 2 if self.native.shape[0] == 1 else 3
-        elif reading:
+        elif "psf_channel" in reading or (reading and is_file_name(psf)):
             if is_file_name(psf):
                 raise InputError("With a vendor's file, psf_channel and psf_axes need rldecon.run.")
-            raise InputError("psf_channel and psf_axes are for a file. Index the array instead.")
+            raise InputError("psf_channel is for a file. Index the array instead.")
         else:
             tensor = as_tensor(psf, "the PSF")
+            if reading:
+                tensor = _depths_first(tensor, text_of("psf_axes", reading["psf_axes"], "word"))
             self.native, self.gpu, self.ndim = core.Psf(tensor), tensor.gpu, len(tensor.shape)
         self.takes_stacks = (self.native.stored_model or given.get("model")) == "volume"
 
@@ -55,6 +57,16 @@ class OpenPsf:
         return tuple(sides[-max(self.ndim, len(frame_shape)) :])
 
 
+def _depths_first(psf: core.Tensor, axes: object) -> core.Tensor:
+    letters, wanted = str(axes).upper(), "ZYX"[-len(psf.shape) :]
+    if sorted(letters) != sorted(wanted):
+        raise InputError(f"psf_axes: {axes!r} is not {wanted} in some order, as this array needs")
+    if letters == wanted:
+        return psf
+    ordered = as_tensor(to_numpy(psf).transpose(*map(letters.index, wanted)), "the PSF")
+    return ordered if psf.gpu is None else core.on_gpu(psf.gpu, ordered.shape, ordered)
+
+
 def _settings(given: dict[str, Any], psf_depth: int) -> core.Settings:
     settings = core.Settings()
     for name, value in given.items():
@@ -69,3 +81,15 @@ def on_gpu(given: dict[str, Any], *gpus: int | None) -> dict[str, Any]:
     if gpu is None or given.get("device", "auto") != "auto":
         return given
     return {**given, "device": f"cuda:{gpu}"}
+
+
+def fit_to_volumes(
+    chosen: dict[str, Any], given: dict[str, Any], frame_shape: Sequence[int], *volumes: object
+) -> dict[str, Any]:
+    """The box of a chosen support gives way to the frame, if one of `volumes` has its size."""
+    sides = tuple(frame_shape[-2:])
+    is_whole = any(tuple(getattr(volume, "shape", ()))[-2:] == sides for volume in volumes)
+    names_box = bool(given.keys() & {"crop", "box"}) or not is_auto(given.get("support", "auto"))
+    if names_box or not is_whole or "support" not in chosen:
+        return chosen
+    return {k: v for k, v in chosen.items() if k != "box"} | {"crop": (0, 0, *sides)}

@@ -17,8 +17,8 @@ from ._lazy import Calibrated, LazyArray
 from ._native import FileName, Floats, core
 from ._options import (
     OPTIONS,
-    asks_to_choose,
     given_options,
+    has_auto_value,
     is_image,
     keeps_going,
     picked_planes,
@@ -186,6 +186,8 @@ def run(
 ) -> Results:
     """`rldecon run IMAGE --psf PSF -o OUTPUT`. Every other flag is a keyword of the same name.
 
+    The settings that are not given are chosen from the data, unless auto=False.
+
     Each input may be an array in place of a file. `output`, `projections`, `summary` and `traces`
     may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
     of one included. If it returns False, or on Ctrl-C, the run stores what is done and raises.
@@ -207,18 +209,24 @@ def run(
     return results
 
 
-def auto_options(image: Inputs, psf: Inputs, **options: Any) -> dict[str, Any]:
-    """`options`, with the values that auto=True chooses for this frame or recording.
-
-    If some options are "auto", only those are chosen. All but `iterations` suit a Plan.
-    """
-    given = given_options(options, for_plan=False)
-    if not asks_to_choose(given):
-        given["auto"] = True
+def choose(image: Any, psf: Inputs, options: dict[str, Any], **here: Any) -> dict[str, Any]:
+    """`options` with what a run would choose, and without `auto`. `here` is only for choosing."""
     # A dry run writes nothing, but needs a name to plan for.
     with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
         job = {"image": image, "psf": psf, "projections": os.path.join(folder, "none.npy")}
-        return with_choices(given, run_job(given | job | {"dry_run": True}, warn))
+        chosen = with_choices(options, run_job(options | here | job | {"dry_run": True}, warn))
+    del chosen["auto"]
+    return chosen
+
+
+def auto_options(image: Inputs, psf: Inputs, **options: Any) -> dict[str, Any]:
+    """`options`, with the values that a run chooses for this frame or recording.
+
+    If some options are "auto", only those are chosen, unless auto=True. All but `iterations` suit a
+    Plan, except `psf_resample`, which is chosen if the two state different voxel sizes.
+    """
+    given = given_options(options, for_plan=False)
+    return choose(image, psf, {"auto": not has_auto_value(given)} | given)
 
 
 def merge(

@@ -21,13 +21,11 @@ from .._errors import InputError, InputWarning, warn
 from .._native import FileName
 from .._options import OPTIONS, as_switch, as_whole, given_options, is_image, with_choices
 from .._run import SINKS, merge, names_in, run_job
-from ._worker_plan import PerWorker, absolute, on_this_worker
+from ._worker_plan import ANYWHERE, PerWorker, absolute, on_this_worker
 
 # Each would be every shard's.
 _NOT_FOR_A_CLUSTER = ("shard", "preview", "report", "dry_run")
 _ONLY_FOR_VOLUMES = ("output", "format", "dtype", "scale")
-# A machine that only checks the job need not have the device or the memory.
-_ANYWHERE = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,11 @@ class _ShardedJob(PerWorker):
         super().__init__()
         self.told: list[str] = []
         try:
-            report = run_job(options | _ANYWHERE | {"dry_run": True}, self.told.extend)
+            report = run_job(options | ANYWHERE | {"dry_run": True}, self.told.extend)
         finally:
             warn(self.told)
-        # What is "auto" is chosen once, here.
-        if "auto" in report:
-            options = with_choices(options, report)
-        self.options = options
+        # The settings are chosen once, here.
+        self.options = options = with_choices(options, report)
         self.overwrites = as_switch(options.get("overwrite", False), "overwrite")
         if options.get("dtype") == "uint16":
             options["scale"] = report["parameters"]["scale"]
@@ -86,7 +82,7 @@ class _ShardedJob(PerWorker):
         """Before any shard, so that resume=True carries on with an overwrite wherever it stops."""
         if not self.overwrites:
             return
-        run_job(self.options | _ANYWHERE, self.told.extend, only_marks_overwrite=True)
+        run_job(self.options | ANYWHERE, self.told.extend, only_marks_overwrite=True)
         for sink in self.merged:
             self.remove_parts(sink)
 
@@ -124,7 +120,7 @@ class _ShardedJob(PerWorker):
         if self.merged and replaces and not self.overwrites:
             # Merging replaces what is there, which may no longer be what the job found.
             sinks = {k: v for k, v in self.options.items() if k not in _ONLY_FOR_VOLUMES}
-            run_job(sinks | _ANYWHERE | {"dry_run": True}, self.told.extend)
+            run_job(sinks | ANYWHERE | {"dry_run": True}, self.told.extend)
         for sink in self.merged:
             parts = [self.part(sink, shard) for shard in range(self.shards)]
             if all(map(os.path.exists, parts)):  # A shard of nothing but bad frames has none.

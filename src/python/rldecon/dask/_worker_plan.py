@@ -17,20 +17,23 @@ from dask.delayed import Delayed, delayed
 
 from .._arrays import Source, as_tensor, is_file_name, three_sides, to_numpy
 from .._errors import InputError, InputWarning
+from .._lazy import LazyArray
 from .._native import FileName, Floats, core
 from .._options import (
-    PlanOptions,
     as_number,
     as_whole,
     asks_to_choose,
-    given_options,
     is_image,
     needed_to_stop,
     start_from,
 )
 from .._plan import Plan
-from .._plan_inputs import OpenPsf
+from .._plan_inputs import OpenPsf, fit_to_volumes
+from .._run import choose
 from ._gpus import gpu_of
+
+# A machine that only checks the job need not have the device or the memory.
+ANYWHERE = {"device": "cpu", "engine": "auto", "simd": "auto", "memory": 10**18}
 
 
 def absolute(name: FileName) -> str:
@@ -89,27 +92,35 @@ class PerWorker:
 class WorkerPlan(PerWorker):
     """The arguments of a plan and of its runs."""
 
-    def __init__(
-        self, psf: Source, iterations: int | None, init: object, stop: float, options: PlanOptions
-    ) -> None:
+    def __init__(self, psf: Source, init: object, options: dict[str, Any]) -> None:
+        """`options` may also have `auto`, `iterations` and `stop`, until `choose` takes them."""
         super().__init__()
-        if "warm_start" in options:
-            raise InputError("warm_start needs frames in order, and a cluster takes them in any")
-        if asks_to_choose({**options, "stop": stop}):
-            raise InputError("choose once for all frames, and give what auto_options returns")
         self.psf = absolute(psf) if is_file_name(psf) else _snapshot(psf, "the PSF")
-        self.options = given_options(options)
+        self.options = dict(options)
         images = {name: value for name, value in self.options.items() if is_image(name, value)}
         self.options |= {name: _snapshot(image, name) for name, image in images.items()}
         if "cache" in self.options:
             self.options["cache"] = absolute(self.options["cache"])
-        self.iterations = None if iterations is None else as_whole(iterations, "iterations")
-        self.stop = as_number(stop, "stop")
-        self.options |= needed_to_stop(stop)
+        self.iterations: int | None = None
+        self.stop = 0.0
         start = None if init is None else start_from(init)
         self.init = to_numpy(start) if isinstance(start, core.Tensor) else start
         self.frame_shape: tuple[int, ...] = ()
         self.psf_file_hash = ""
+
+    def choose(self, frames: Any) -> None:
+        """Settles the options, once for all of `frames`, of which it computes a few."""
+        options = self.options
+        if asks_to_choose(options):
+            recording = LazyArray(frames, "frames")
+            recording.labels = list("TZYX" if frames.ndim == 4 else "TYX")
+            chosen = choose(recording, self.psf, options, **ANYWHERE)
+            options = fit_to_volumes(chosen, options, frames.shape, self.init)
+        options.pop("auto", None)
+        if "iterations" in options:
+            self.iterations = as_whole(options.pop("iterations"), "iterations")
+        self.stop = as_number(options.pop("stop", 0), "stop")
+        self.options = options | needed_to_stop(self.stop)
 
     def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> tuple[int, ...]:
         """Settles the frame's shape, raises now what every frame would, and gives the volume's."""

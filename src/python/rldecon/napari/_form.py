@@ -62,10 +62,12 @@ class OptionFields(dict[str, Any]):
     def __init__(self, changed: Callable[[], None]) -> None:
         super().__init__()
         self._changed = changed
+        self._defaults: Options = {}
 
     def make(self, option: core.Option) -> QWidget:
         if option.type == "toggle":
-            field = QCheckBox()
+            field = QCheckBox(checked=option.on_by_default)
+            self._defaults[option.name] = option.on_by_default
             signal = field.toggled
         elif re.fullmatch(r"[a-z0-9.-]+(\|[a-z0-9.-]+)+", option.value_name):
             field = QComboBox()
@@ -88,14 +90,17 @@ class OptionFields(dict[str, Any]):
             )
 
     def given(self) -> Options:
+        """Only what differs from its default."""
+
         def value(field: QWidget) -> str | bool:
             if isinstance(field, QCheckBox):
                 return bool(field.isChecked())
             if isinstance(field, QComboBox):
-                return field.currentIndex() > 0 and str(field.currentText())
+                return str(field.currentText()) if field.currentIndex() > 0 else ""
             return text_in(field)
 
-        return {name: value(field) for name, field in self.items() if value(field)}
+        values = {name: value(field) for name, field in self.items()}
+        return {name: held for name, held in values.items() if held != self._defaults.get(name, "")}
 
 
 class LayerChoice(QComboBox):

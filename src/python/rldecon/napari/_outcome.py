@@ -65,8 +65,10 @@ class Grid:
         while data.ndim > len(self.axes):
             data = data.max(axis=0)
         shape = tuple(axis.size for axis in self.axes)
-        # Those that another program found in an output come without a place of their own.
-        if data.shape == shape and set(labels.scale) == {1} and not any(labels.translate):
+        # Those that another program found in an output come without a place of their own. The run
+        # knows that from their size, which may be the frame's or that of another run's box.
+        has_place = set(labels.scale) != {1} or any(labels.translate)
+        if not has_place and data.shape[:-2] == shape[:-2]:
             return data.copy()
         for i in range(-data.ndim, 0):
             axis, size = self.axes[i], data.shape[i]

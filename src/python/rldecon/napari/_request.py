@@ -42,8 +42,8 @@ def _flags(options: dict[str, Any]) -> list[str]:
     words = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
+        if isinstance(value, bool):
+            words.append(flag if value else flag.replace("--", "--no-", 1))
         else:
             words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
     return words
@@ -80,10 +80,13 @@ class Request:
             known["axes"] = str(self.image.letters)
         if y and x and (y, x) != stated.voxel_size[1:]:
             known["pixel_size"] = str(y if y == x else f"{y},{x}")
-        if self.options.get("model") != "volume":
+        model = self.options.get("model", "" if self.options.get("auto", True) else "light-field")
+        if model == "light-field" or not (model or z):
             # A light field's depths are those of its PSF.
             psf = self.psf if isinstance(self.psf, LayerInput) else None
             z, stated = (psf.voxel_size[0], psf.header) if psf else (None, stated)
+        elif not model and "Z" not in (self.image.letters or ""):
+            z = None  # That axis may turn out to be time. The run has both layers' scales.
         if z and z != stated.voxel_size[0]:
             known["z_step"] = str(z)
         if self.image.frame_interval != self.image.header.frame_interval:
@@ -142,10 +145,10 @@ class Request:
                 options.pop("compression", None)  # It is for the command line's files.
             planned, labels = {}, None
             if self.labels is not None:
-                # Labels must have the volume's shape, which the support decides.
+                # Painted labels lie on napari's grid, and the run chooses the volume's depths.
                 trial = {"traces": None, "projections": scratch["projections"], "dry_run": True}
                 planned = run_with(options | trial).report
-                options = with_choices(options, planned) if "auto" in planned else options
+                options = with_choices(options, planned)
                 labels = options["labels"] = Grid(self.image, planned).fit(self.labels)
             results = run_with(options)
             # A mapped file outlives its name, so a recording's volumes need not fit in memory.

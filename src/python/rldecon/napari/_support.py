@@ -42,7 +42,7 @@ class SupportCircle(QObject):
         self._viewer.layers.selection.active = self._layer
 
     def show(self, y: float, x: float, radius: float) -> None:
-        """In the image's pixels. The field stays as it is, so --auto goes on choosing."""
+        """In the image's pixels. The field stays as it is, so the run goes on choosing."""
         image = self._image.layer()
         if image is None:
             return

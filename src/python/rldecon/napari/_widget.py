@@ -74,7 +74,6 @@ class DeconvolveWidget(QScrollArea):
         self.advice = _plain_label()
         self._lay_out()
 
-        self.fields["auto"].setChecked(True)
         self.outputs["output"].setChecked(True)
         self.button.clicked.connect(self._start_or_cancel)
         self.psf.source.currentTextChanged.connect(self._suit_model)
