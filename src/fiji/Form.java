@@ -41,12 +41,8 @@ import javax.swing.JTextField;
 final class Form {
   private static final List<String> FIRST =
       Arrays.asList("image", "psf", "model", "auto", "iterations", "output");
-  /** What the fields held the last time. A toggle that is on holds its own name. */
+  /** What the fields held the last time. A toggle holds "true" or "false". */
   private static final Map<String, String> REMEMBERED = new HashMap<>();
-
-  static {
-    REMEMBERED.put("auto", "auto");
-  }
 
   private final JTabbedPane tabs = new JTabbedPane(JTabbedPane.LEFT);
   private final Map<String, JPanel> pages = new HashMap<>();
@@ -115,11 +111,20 @@ final class Form {
       String value = Arrays.asList(titles).contains(field.get()) ? field.get() : field.get().trim();
       REMEMBERED.put(option.name, value);
       // A recorded macro then works on whichever image is current.
-      if (value.isEmpty() || (option.name.equals("image") && value.equals(current)))
+      if (value.equals(defaultOf(option)) || (option.name.equals("image") && value.equals(current)))
         return;
-      settings.add(new Setting(option.name, option.type.equals("toggle") ? null : value));
+      boolean isBare = isToggle(option) && value.equals("true");
+      settings.add(new Setting(option.name, isBare ? null : value));
     });
     return settings;
+  }
+
+  private static boolean isToggle(JobLibrary.Option option) {
+    return option.type.equals("toggle");
+  }
+
+  private static String defaultOf(JobLibrary.Option option) {
+    return isToggle(option) ? String.valueOf(option.onByDefault != 0) : "";
   }
 
   private void addRow(String group, JobLibrary.Option option) {
@@ -134,8 +139,7 @@ final class Form {
     cell.fill = GridBagConstraints.HORIZONTAL;
     page.add(fieldFor(option), cell);
 
-    boolean isOffered =
-        option.type.equals("toggle") || option.type.equals("inputs") || isChoice(option);
+    boolean isOffered = isToggle(option) || option.type.equals("inputs") || isChoice(option);
     JLabel help = new JLabel((isOffered ? "" : option.valueName + ":  ") + option.help);
     help.setFont(help.getFont().deriveFont(Font.PLAIN, help.getFont().getSize2D() - 1));
     help.setForeground(Color.GRAY);
@@ -169,10 +173,10 @@ final class Form {
   }
 
   private JComponent fieldFor(JobLibrary.Option option) {
-    String value = REMEMBERED.getOrDefault(option.name, "");
-    if (option.type.equals("toggle")) {
-      JCheckBox box = new JCheckBox("", !value.isEmpty());
-      return enlist(option, box, () -> box.isSelected() ? option.name : "");
+    String value = REMEMBERED.getOrDefault(option.name, defaultOf(option));
+    if (isToggle(option)) {
+      JCheckBox box = new JCheckBox("", value.equals("true"));
+      return enlist(option, box, () -> String.valueOf(box.isSelected()));
     }
     if (option.takesImage == 0 && !option.type.equals("path") && !isChoice(option)) {
       JTextField text = new JTextField(value, 1);

@@ -30,7 +30,10 @@ final class Job implements AutoCloseable {
 
   Job(JobLibrary library) throws Problem {
     this.library = library;
-    for (JobLibrary.Option option : JobLibrary.optionsOf(library)) table.put(option.name, option);
+    for (JobLibrary.Option option : JobLibrary.optionsOf(library)) {
+      table.put(option.name, option);
+      if (option.onByDefault != 0) table.put("no_" + option.name, option);
+    }
     PointerByReference made = new PointerByReference();
     check(library.rldecon_job_create(made));
     handle = made.getValue();
@@ -87,7 +90,7 @@ final class Job implements AutoCloseable {
     if (image != null) {
       lend(option.name, image);
     } else {
-      check(library.rldecon_job_set(handle, option.name, value));
+      check(library.rldecon_job_set(handle, setting.option, value));
     }
   }
 

@@ -49,10 +49,10 @@ public interface JobLibrary extends Library {
     return table;
   }
 
-  @FieldOrder({"name", "type", "valueName", "help", "group", "takesImage"})
+  @FieldOrder({"name", "type", "valueName", "help", "group", "takesImage", "onByDefault"})
   class Option extends Structure {
     public String name, type, valueName, help, group;
-    public int takesImage;
+    public int takesImage, onByDefault;
   }
 
   @FieldOrder({"value", "unit"})

@@ -10,7 +10,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Reads and writes "psf=[my psf.tif] auto". ImageJ's own reader needs a dialog to go with it, passes
+ * Reads and writes "psf=[my psf.tif] resume". ImageJ's own reader needs a dialog to go with it, passes
  * over misspelt keys, and finds the key background in psf_background.
  */
 final class MacroOptions {
@@ -31,7 +31,7 @@ final class MacroOptions {
     for (int at = 0; at < options.length(); at = match.end()) {
       if (!match.region(at, options.length()).lookingAt()) {
         throw new Problem("The options cannot be read from '" + options.substring(at)
-            + "' on. Write them as in: psf=[my psf.tif] iterations=30 auto");
+            + "' on. Write them as in: psf=[my psf.tif] iterations=30 resume");
       }
       String value = valueOf(match);
       String option = match.group(1).toLowerCase(Locale.ROOT).replace('-', '_');

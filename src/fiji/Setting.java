@@ -3,7 +3,7 @@ package rldecon.fiji;
 /** An option and its value. */
 final class Setting {
   final String option;
-  /** The text that the flag would take, the title of an open image, or null for a toggle. */
+  /** The text that the flag would take, the title of an open image, or null to turn a toggle on. */
   final String value;
 
   Setting(String option, String value) {
