@@ -19,14 +19,26 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Program:
-    """Runs rldecon in one folder. Arguments may be paths or numbers."""
+    """Runs rldecon in one folder. Arguments may be paths or numbers.
 
-    def __init__(self, binary, folder):
+    `run` gets --no-auto unless it has --auto, so that a test of something else does not depend on
+    what is chosen. `as_typed` adds nothing.
+    """
+
+    def __init__(self, binary, folder, adds_no_auto=True):
         self.binary = binary
         self.folder = folder
+        self.adds_no_auto = adds_no_auto
+
+    @property
+    def as_typed(self):
+        return Program(self.binary, self.folder, adds_no_auto=False)
 
     def command(self, *arguments):
-        return [str(self.binary), *map(str, arguments)]
+        words = list(map(str, arguments))
+        if self.adds_no_auto and words[:1] == ["run"] and "--auto" not in words:
+            words.insert(1, "--no-auto")
+        return [str(self.binary), *words]
 
     def __call__(self, *arguments, status=0, **options):
         """Runs it to the end, and checks its exit status unless `status` is None."""

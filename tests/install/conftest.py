@@ -37,7 +37,7 @@ class Job:
 
     def with_command(self, *program, **options):
         arguments = ("run", "frame.tif", "--psf", "psf.tif", "-o", "volume.npy", "--overwrite")
-        run(*program, *arguments, cwd=self.folder, **options)
+        run(*program, *arguments, "--no-auto", cwd=self.folder, **options)
         return np.load(self.folder / "volume.npy")
 
     def run_example(self, *program, iterations=20, **options):

@@ -131,13 +131,13 @@ def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, 
         return "[" + call("Operator.press", "Cancel") + "] " + nImages;"""
     )
     assert picture.read_bytes().startswith(b"\x89PNG")
-    assert after("recorded", seen) == 'run("rldecon", "psf=psf.tif auto");'
+    assert after("recorded", seen) == 'run("rldecon", "psf=psf.tif");'
     assert after("returned", seen) == "[] 2"
     flags = re.findall(r"^  (?:-\w, ?)?--([\w-]+)", rldecon("run", "--help").stdout, re.MULTILINE)
     options = {flag.replace("-", "_") for flag in flags} - {"help", "config"} | {"image"}
     assert sorted(after("fields", seen).split()) == sorted(options)
     files = (ROOT / "data/frame.tif", "--psf", ROOT / "data/psf.tif", "-o", "command.tif")
-    assert after("chose", rldecon("run", *files, "--auto").stderr) == after("rldecon: chose", seen)
+    assert after("chose", rldecon.as_typed("run", *files).stderr) == after("rldecon: chose", seen)
     assert_same_volumes(tmp_path)
 
 
@@ -153,6 +153,7 @@ def test_a_recorded_macro_repeats_the_run_whatever_the_titles(imagej, rldecon, t
         f"""{prepare} call("Operator.openForm"); {fill}
         return call("Operator.press", "Deconvolve");"""
     )
+    assert " auto=false " in after("returned", seen)
     imagej(f'{prepare} {after("returned", seen)} saveAs("tiff", "{tmp_path}/fiji.tif");')
     flags = ("--psf-background", 0, "--background", 10)
     rldecon("run", "frame.tif", "--psf", "psf.tif", *flags, "-o", "command.tif")
@@ -179,7 +180,7 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(imagej, rldecon, tmp_path, 
     seen = imagej(
         f"""open("{tmp_path}/psf.tif"); {opening.format(tmp_path / "cells.tif")}
         setVoxelSize(250, 125, 800, "nm"); Stack.setFrameInterval(40); Stack.setTUnit("ms");
-        n = 5; run("rldecon", "psf=psf.tif model=volume iterations=&n crop=2,4,16,18");
+        n = 5; run("rldecon", "psf=psf.tif no_auto model=volume iterations=&n crop=2,4,16,18");
         title = getTitle(); x = 0; y = 0; toScaled(x, y); saveAs("tiff", "{tmp_path}/fiji.tif");
         getVoxelSize(dx, dy, dz, unit); Stack.getDimensions(w, h, c, z, t);
         return String.join(newArray(title, unit, w, h, c, z, t, dx, dy, dz, x, y,
@@ -199,7 +200,7 @@ def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dt
     save(tmp_path / "psf.tif", psf)
     save(tmp_path / "frame.tif", np.minimum(light_field_frame(psf), 255).astype(dtype))
     imagej(
-        f"""open("{tmp_path}/frame.tif"); run("rldecon", "psf=[{tmp_path}/psf.tif]");
+        f"""open("{tmp_path}/frame.tif"); run("rldecon", "psf=[{tmp_path}/psf.tif] auto=false");
         saveAs("tiff", "{tmp_path}/fiji.tif");"""
     )
     rldecon("run", "frame.tif", "--psf", "psf.tif", "-o", "command.tif")
@@ -209,7 +210,7 @@ def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dt
 def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
     seen = imagej(
         f"""{SAMPLE} call("Operator.pressEscapeDuringRun");
-        run("rldecon", "psf=psf.tif iterations=1000 threads=1"); print("went on");"""
+        run("rldecon", "psf=psf.tif no_auto iterations=1000 threads=1"); print("went on");"""
     )
     assert float(after("after Esc", seen)) < 1
     assert not re.search("went on|wrote|dialog", seen)
@@ -223,7 +224,8 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
         ('run("RGB Color");', "psf=psf.tif", "frame.tif is an RGB image"),
         ('close("*");', "psf=psf.tif", "No image is open"),
         ("", "psf=missing.tif", "missing.tif: .*[Nn]o such file"),
-        ("", "auto", "needs an image and a --psf"),
+        ("", "", "needs an image and a --psf"),
+        ("", "psf=psf.tif auto", "--auto: it is given twice"),
         ("", "psf=psf.tif iterations=many", "--iterations: 'many' is not a whole number"),
         ("", "psf=psf.tif iterations", "iterations needs a value"),
         ("", "psf=psf.tif iteratons=3", "no option 'iteratons'"),
@@ -234,7 +236,7 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
 def test_a_bad_input_gives_a_dialog_and_stops_the_macro(imagej, prepare, options, cause):
     seen = imagej(
         f"""newImage("psf.tif", "ramp", 8, 8, 2); newImage("frame.tif", "ramp", 8, 8, 1);
-        {prepare} run("rldecon", "{options}"); print("went on");"""
+        {prepare} run("rldecon", "no_auto {options}"); print("went on");"""
     )
     assert re.search(cause, after("dialog", seen))
     assert "went on" not in seen
@@ -244,7 +246,7 @@ def test_a_bad_frame_of_a_recording_is_named_and_the_others_are_kept(imagej, tmp
     save(tmp_path / "psf.tif", spotted_psf((3, 24, 32)))
     seen = imagej(
         f"""newImage("movie", "32-bit ramp", 32, 24, 1, 1, 3); setSlice(2); setPixel(1, 1, NaN);
-        run("rldecon", "psf=[{tmp_path}/psf.tif] output=[{tmp_path}/volumes/]");"""
+        run("rldecon", "psf=[{tmp_path}/psf.tif] no_auto output=[{tmp_path}/volumes/]");"""
     )
     assert re.search("1 of 3 frames failed.*movie, frame 1.*NaN", after("dialog", seen))
     assert sorted(os.listdir(tmp_path / "volumes")) == ["movie_0000.tif", "movie_0002.tif"]
@@ -256,7 +258,7 @@ def test_it_runs_without_a_display_and_beyond_javas_memory(home, library, rldeco
     with without_display(home, library, "-Xmx32m") as imagej:
         seen = imagej(
             f"""open("{tmp_path}/movie.tif");
-            run("rldecon", "psf=[{ROOT}/data/psf.tif] iterations=2");
+            run("rldecon", "psf=[{ROOT}/data/psf.tif] no_auto iterations=2");
             print("virtual: " + is("Virtual Stack")); saveAs("tiff", "{tmp_path}/fiji.tif");
             run("rldecon", "psf=missing.tif"); print("went on");"""
         )

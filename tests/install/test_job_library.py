@@ -1,11 +1,13 @@
 """job.h as a caller may misuse it, and the parts that the Fiji plugin does not reach."""
 
 import ctypes as c
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
-from installing import run
+from installing import ROOT, run
 from run_scenes import beads, blurred_stack, save, skewed_blur
 
 OK, INPUT_ERROR = 0, 2
@@ -90,6 +92,26 @@ def test_arrays_are_not_taken_for_the_files_or_levels_that_they_are_named_as(
 
 
 @pytest.mark.parametrize(
+    ("options", "flag"),
+    [
+        ({}, "--auto"),
+        ({"no_auto": "false"}, "--auto"),
+        ({"auto": "false"}, "--no-auto"),
+        ({"no_auto": "true"}, "--no-auto"),
+    ],
+)
+def test_a_job_chooses_unless_it_is_told_not_to(job, rldecon, options, flag):
+    frame, psf = str(ROOT / "data/frame.tif"), str(ROOT / "data/psf.tif")
+    files = {"image": frame, "psf": psf, "output": "job.npy", "report": "job.json"}
+    for option, value in (files | options | {"iterations": "2"}).items():
+        assert job("set", option, value) == (OK, "")
+    assert job("run", None, None) == (OK, "")
+    assert ("auto" in json.loads(Path("job.json").read_text())) == (flag == "--auto")
+    rldecon.as_typed("run", frame, "--psf", psf, "-o", "command.npy", "-n", 2, flag)
+    np.testing.assert_array_equal(np.load("job.npy"), np.load("command.npy"))
+
+
+@pytest.mark.parametrize(
     ("changes", "cause"),
     [
         ({"version": 0}, "version is not set"),
@@ -121,4 +143,7 @@ def test_misuse_is_named(job):
     assert job("set", "output", "w.npy") == (INPUT_ERROR, "--output: it is given twice")
     refuse = Read(lambda *_: 1)
     assert job.lend("psf", ones) == job.lend("image", ones, data=None, read=refuse) == (OK, "")
+    assert job("set", "no_tv", "true") == (INPUT_ERROR, "there is no option no_tv")
+    assert job("set", "no_auto", "true") == (OK, "")
+    assert job("set", "auto", "true") == (INPUT_ERROR, "--auto: it is given twice")
     assert job("run", None, None) == (INPUT_ERROR, "image: plane 0 could not be read")

@@ -46,7 +46,7 @@ def test_the_module_and_the_command_run_the_main_job(venv, job):
     assert relative_error(from_command, job.expected) < PROMISED_ACCURACY
     script = """
 import importlib.metadata, numpy, rldecon
-numpy.save("module.npy", rldecon.deconvolve("frame.tif", "psf.tif"))
+numpy.save("module.npy", rldecon.deconvolve("frame.tif", "psf.tif", auto=False))
 print("rldecon", rldecon.__version__)
 assert importlib.metadata.version("rldecon") == rldecon.__version__
 """
@@ -60,15 +60,15 @@ assert importlib.metadata.version("rldecon") == rldecon.__version__
 def demo(venv, tmp_path_factory):
     """A folder with the sample, and the installed command's volume of it."""
     folder = shutil.copytree(ROOT / "data", tmp_path_factory.mktemp("demo") / "data")
-    arguments = ("run", "frame.tif", "--psf", "psf.tif", "--auto", "-o", "command.npy")
+    arguments = ("run", "frame.tif", "--psf", "psf.tif", "-o", "command.npy")
     run(venv / "bin/rldecon", *arguments, cwd=folder, env=CLEAN)
     return folder
 
 
 def test_the_command_and_run_deconvolve_the_demo(venv, demo, binary):
-    script = "import rldecon; rldecon.run('frame.tif', 'psf.tif', 'run.npy', auto=True)"
+    script = "import rldecon; rldecon.run('frame.tif', 'psf.tif', 'run.npy')"
     run(venv / "bin/python", "-c", script, cwd=demo, env=CLEAN)
-    run(binary, "run", "frame.tif", "--psf", "psf.tif", "--auto", "-o", "checkout.npy", cwd=demo)
+    run(binary, "run", "frame.tif", "--psf", "psf.tif", "-o", "checkout.npy", cwd=demo)
     volume = np.load(demo / "command.npy")
     assert relative_error(volume, np.load(demo / "checkout.npy")) < PROMISED_ACCURACY
     np.testing.assert_array_equal(np.load(demo / "run.npy"), volume)
@@ -115,7 +115,10 @@ def test_a_missing_library_is_named_with_its_package(venv, job):
         for binary in (*job.folder.glob("*/bin/rldecon"), *job.folder.glob("rldecon/*.so")):
             binary.write_bytes(binary.read_bytes().replace(library + b".so.", library + b".no."))
 
-    script = "import rldecon; print(rldecon.deconvolve([[4]], [[1]])); rldecon.Plan('psf.tif')"
+    script = (
+        "import rldecon; print(rldecon.deconvolve([[4]], [[1]], auto=False));"
+        "rldecon.Plan('psf.tif')"
+    )
     lose(b"libtiff")
     failure = run(venv / "bin/python", "-c", script, status=1, **here)
     assert failure.stdout == "[[4.]]\n"

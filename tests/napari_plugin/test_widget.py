@@ -144,12 +144,12 @@ def test_labels_give_the_traces_of_a_recording(viewer, widget, command, binary):
         box.setChecked(True)
     deconvolve(widget)
 
-    # --auto found a support, so the labels were cut to its box.
-    fitted = viewer.layers["cells fitted"]
-    assert fitted.data.shape == viewer.layers["recording mean"].data.shape != cells.data.shape
+    # The run found a support, and took the labels at the frame's size.
+    assert viewer.layers["recording mean"].data.shape != cells.data.shape
+    assert "cells fitted" not in viewer.layers
     assert viewer.dims.point[-3] == 3
-    assert "cells fitted.tif" in widget.advice.text()
-    fitted.save("cells fitted.tif")
+    assert "cells.tif" in widget.advice.text()
+    cells.save("cells.tif")
     paste_command(widget, binary)
     assert_same(viewer.layers["recording deconvolved"], "recording-deconvolved.tif")
     assert_same(viewer.layers["recording projections"], "recording-projections.tif")
@@ -177,17 +177,47 @@ def test_the_form_has_every_option_with_its_help(widget):
     }
     assert OPTIONS["tv"].help in widget.fields["tv"].toolTip()
     assert widget.fields["boundary"].findText("pad") > 0
-    assert widget.fields.given() == {"auto": True}
+    assert widget.fields["auto"].isChecked()
+    assert widget.fields.given() == {}
     assert not widget.more.isExpanded()
 
 
 def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, sample, binary):
-    deconvolve(widget)
-    assert "--auto" in widget.command.toPlainText()
+    deconvolve(widget, "Chose --")
+    assert not {"--auto", "--no-auto"} & set(widget.command.toPlainText().split())
     assert widget.advice.text() == ""
     paste_command(widget, binary)
     assert_same(viewer.layers["frame deconvolved"], "frame-deconvolved.tif")
     assert widget.image.currentText() == "frame"
+
+
+def test_an_unticked_box_turns_the_choices_off(viewer, widget, sample, binary):
+    widget.fields["auto"].setChecked(False)
+    fill(widget.fields, iterations=2)
+    deconvolve(widget)
+    assert "Chose" not in widget.status.text()
+    assert "--no-auto" in widget.command.toPlainText().split()
+    paste_command(widget, binary)
+    assert_same(viewer.layers["frame deconvolved"], "frame-deconvolved.tif")
+    expected = rldecon.Plan(viewer.layers["psf"].data).run(sample.data, 2)
+    np.testing.assert_array_equal(viewer.layers["frame deconvolved"].data, expected)
+
+
+def test_a_ticked_box_does_not_stand_in_the_way_of_the_tf_convention(widget, sample):
+    widget.fields["convention"].setCurrentText("tf")
+    fill(widget.fields, iterations=1)
+    deconvolve(widget)
+    assert "Chose" not in widget.status.text()
+
+
+def test_a_stacks_own_z_step_counts_before_the_model_is_known(viewer, widget):
+    stack = viewer.add_image(np.ones((4, 16, 16)), scale=(3, 2, 2), axis_labels=("z", "y", "x"))
+    viewer.add_image(skewed_blur((3, 9, 9)), name="psf", scale=(4, 2, 2))
+    assert "--z-step 3" in widget.command.toPlainText()
+    stack.axis_labels = ("-3", "-2", "-1")
+    assert "--z-step" not in widget.command.toPlainText()
+    widget.fields["model"].setCurrentText("light-field")
+    assert "--z-step 4" in widget.command.toPlainText()
 
 
 def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, sample, binary):
@@ -195,6 +225,7 @@ def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, samp
     sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
     widget.psf.source.setCurrentText("file")
     widget.psf.file.setText(sample.metadata["rldecon_sample_file"].replace("frame.tif", "psf.tif"))
+    widget.fields["auto"].setChecked(False)
     fill(widget.fields, support="120,130,30", z_step=2, iterations=3)
     widget.support.edit()
     show(viewer)
@@ -222,6 +253,7 @@ def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, wid
     file = Path("it's $a stack.tif")
     save_hyperstack(file, stacks.astype(np.uint16), "TZYX", pixel=0.2, z_step=0.5)
     (image,) = viewer.open(file)
+    widget.fields["auto"].setChecked(False)
     widget.psf.source.setCurrentText("widefield")
     deconvolve(widget, "--wavelength")
     fill(widget.psf.optics["widefield"], na=0.9, index=1.33, wavelength=520, shape="5,9,9")
@@ -250,6 +282,7 @@ def test_a_named_output_that_is_too_large_for_memory_gets_no_layer(viewer, widge
 def test_flat_labels_go_through_every_depth(viewer, widget, sample):
     labels = viewer.add_labels(np.zeros((128, 128), np.uint8), scale=(2, 2), name="flat")
     widget.labels.setCurrentText("flat")
+    widget.fields["auto"].setChecked(False)
     fill(widget.fields, support="128,128,20", iterations=2)
     labels.data[0, 0] = 1
     deconvolve(widget, "flat has no label within the volume")
@@ -307,6 +340,7 @@ def test_closing_the_widget_ends_its_run(viewer):
 
 
 def test_bad_input_shows_its_cause(viewer, widget):
+    widget.fields["auto"].setChecked(False)
     deconvolve(widget, "Choose an image layer")
     frame = viewer.add_image(np.ones((32, 32), np.float32), name="-frame")
     deconvolve(widget, "Choose the PSF's layer")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import textbook
 from run_scenes import light_field_frame
 from test_views import lenslet_psf
 
@@ -71,7 +72,7 @@ def test_a_wrong_out_is_refused_before_anything_is_written():
 
 def test_a_plan_and_a_run_agree_bit_for_bit_also_through_a_cache(tmp_path):
     options = OPTIONS | {"psf_trim": 0.01, "cache": tmp_path}
-    results = rldecon.run(FRAMES, PSF, output=True, iterations=3, **options)
+    results = textbook.run(FRAMES, PSF, output=True, iterations=3, **options)
     assert results.report["plans"][0]["views"] == 9
     with rldecon.Plan(PSF, **options) as plan:
         np.testing.assert_array_equal(plan.run_batch(FRAMES, 3), results.volumes)

@@ -5,6 +5,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
+import textbook
 import tifffile
 from cluster import die_in_frame, die_in_shard, note_plans, noted_plans, two_workers
 from dask.callbacks import Callback
@@ -42,7 +43,7 @@ def recording(tmp_path):
 
 def test_each_worker_plans_once_and_gets_the_psf_once(client, serial):
     client.run(note_plans)
-    lazy = rldecon.dask.deconvolve(da.from_array(FRAMES, (5, 40, 50)), PSF, 100, **OPTIONS)
+    lazy = textbook.lazy_deconvolve(da.from_array(FRAMES, (5, 40, 50)), PSF, 100, **OPTIONS)
     assert lazy.chunksize == (1, *serial.shape[1:])
     assert len(pickle.dumps(dict(lazy.dask))) < FRAMES.nbytes + 1.5 * PSF.nbytes
     np.testing.assert_array_equal(lazy.compute(), serial, strict=True)
@@ -59,12 +60,12 @@ def test_a_killed_worker_changes_no_frame(client, serial, recording, tmp_path, s
     before = set(client.run(os.getpid).values())
     if source == "array":
         client.run(die_in_frame, 5, tmp_path / "grave")
-        volumes = rldecon.dask.deconvolve(FRAMES, PSF, 100, **OPTIONS).compute()
+        volumes = textbook.lazy_deconvolve(FRAMES, PSF, 100, **OPTIONS).compute()
     else:
         client.run(die_in_shard, tmp_path / "grave")
         files, labels = SinkFiles(tmp_path, traces="csv"), scattered_labels(serial.shape[1:])
         options = {"labels": labels, **files.paths, **OPTIONS}
-        job = rldecon.dask.deconvolve_files(recording, PSF, tmp_path / "out", 100, **options)
+        job = textbook.deconvolve_files(recording, PSF, tmp_path / "out", 100, **options)
         volumes = np.stack([tifffile.imread(frame.output) for frame in job.compute()])
         assert len(list((tmp_path / "out").iterdir())) == len(FRAMES)
         assert_match(files.read(), serial, labels)
@@ -82,7 +83,7 @@ def test_files_come_out_as_the_command_writes_them(client, command, recording, m
     )
     keywords = {"planes": slice(0, 5, 2), "format": "ome.tif", "dtype": "uint16", "scale": 3}
     with pytest.warns(rldecon.InputWarning, match="not taken as a frame"):
-        job = rldecon.dask.deconvolve_files("raw é", "raw é/psf.tif", "ours", **keywords)
+        job = textbook.deconvolve_files("raw é", "raw é/psf.tif", "ours", **keywords)
     job.compute()
     theirs = sorted(command.folder.glob("theirs/*"))
     assert [file.name for file in sorted(command.folder.glob("ours/*"))] == [f.name for f in theirs]
@@ -94,7 +95,7 @@ def test_files_come_out_as_the_command_writes_them(client, command, recording, m
 
 def test_bad_frames_fail_alone_and_resume_does_what_is_missing(client, recording, tmp_path):
     def job(iterations=3, **keywords):
-        return rldecon.dask.deconvolve_files(recording, PSF, tmp_path / "o", iterations, **keywords)
+        return textbook.deconvolve_files(recording, PSF, tmp_path / "o", iterations, **keywords)
 
     (recording / "f5.tif").write_bytes(b"not an image")
     with pytest.raises(rldecon.InputError, match=r"(?s)f5\.tif.*cannot be counted"):
@@ -117,7 +118,7 @@ def test_bad_frames_fail_alone_and_resume_does_what_is_missing(client, recording
     with pytest.raises(rldecon.InputError, match="other data"):
         job(resume=True)
     with pytest.raises(rldecon.InputError, match="also an input"):
-        rldecon.dask.deconvolve_files(recording, PSF, recording, overwrite=True)
+        textbook.deconvolve_files(recording, PSF, recording, overwrite=True)
 
 
 def test_sinks_need_no_volumes_and_resume_what_failed(client, serial, recording, tmp_path):
@@ -125,7 +126,7 @@ def test_sinks_need_no_volumes_and_resume_what_failed(client, serial, recording,
     options = {"labels": labels, "resume": True, **files.paths, **OPTIONS}
 
     def skipped():
-        written = rldecon.dask.deconvolve_files(recording, PSF, None, 100, **options).compute()
+        written = textbook.deconvolve_files(recording, PSF, None, 100, **options).compute()
         return [frame.skipped for frame in written]
 
     save(recording / "f10.tif", FRAMES[2] * np.nan)
@@ -143,9 +144,7 @@ def test_sinks_need_no_volumes_and_resume_what_failed(client, serial, recording,
 def test_what_changes_after_the_graph_is_built_is_not_lost(client, tmp_path):
     psf = save(tmp_path / "psf.tif", PSF)
     first, second, third = (
-        rldecon.dask.deconvolve_files(
-            save(tmp_path / name / "f.tif", frame), psf, tmp_path / "o", 1
-        )
+        textbook.deconvolve_files(save(tmp_path / name / "f.tif", frame), psf, tmp_path / "o", 1)
         for name, frame in zip("abc", FRAMES, strict=False)
     )
     (written,) = first.compute()
@@ -163,7 +162,7 @@ def test_a_psf_of_another_pixel_size_is_warned_of(tmp_path):
     psf = save_hyperstack(tmp_path / "psf.tif", PSF, "ZYX", pixel=0.5)
     movie = save_hyperstack(tmp_path / "movie.tif", FRAMES, "TYX", pixel=0.25)
     with pytest.warns(rldecon.InputWarning, match="resample"):
-        rldecon.dask.deconvolve_files(movie, psf, tmp_path / "o")
+        textbook.deconvolve_files(movie, psf, tmp_path / "o")
 
 
 def test_a_recording_reads_lazily_and_an_error_names_its_frame(client, recording):
@@ -171,13 +170,20 @@ def test_a_recording_reads_lazily_and_an_error_names_its_frame(client, recording
     np.testing.assert_array_equal(frames.compute(), FRAMES)
     frames[7, 1, 2] = np.inf
     with pytest.raises(rldecon.InputError, match=r"frame 7: .*Inf"):
-        rldecon.dask.deconvolve(frames, PSF, 1).compute()
+        textbook.lazy_deconvolve(frames, PSF, 1).compute()
+
+
+@pytest.mark.filterwarnings("ignore::rldecon.InputWarning")
+def test_the_choices_are_made_from_frames_that_the_workers_read(client, recording):
+    frames = rldecon.dask.read_frames(recording)
+    expected = rldecon.run(frames.compute(), PSF, True, 2, threads=1).volumes
+    np.testing.assert_array_equal(rldecon.dask.deconvolve(frames, PSF, 2).compute(), expected)
 
 
 def test_a_workers_warning_reaches_the_client(client):
     dark = PSF * np.arange(5)[:, None, None]
     with pytest.warns(rldecon.InputWarning, match="plane 0"):
-        rldecon.dask.deconvolve(FRAMES[:1], dark, 1).compute()
+        textbook.lazy_deconvolve(FRAMES[:1], dark, 1).compute()
         distributed.wait(client.submit(int, pure=False))
 
 
@@ -185,10 +191,10 @@ def test_stacks_and_single_images_on_the_local_scheduler(tmp_path):
     psf, stacks = skewed_blur((5, 7, 7)), beads((3, 8, 20, 24)).astype(np.float32)
     file = save_hyperstack(tmp_path / "stacks.tif", stacks, "TZYX")
     lazy = rldecon.dask.read_frames([file], model="volume")
-    volumes = rldecon.dask.deconvolve(lazy, psf, model="volume").compute(scheduler="threads")
-    np.testing.assert_array_equal(volumes[2], rldecon.deconvolve(stacks[2], psf, model="volume"))
-    images = rldecon.dask.deconvolve(stacks[0], psf[2], init=2).compute(scheduler="threads")
-    np.testing.assert_array_equal(images[5], rldecon.deconvolve(stacks[0, 5], psf[2], init=2))
+    volumes = textbook.lazy_deconvolve(lazy, psf, model="volume").compute(scheduler="threads")
+    np.testing.assert_array_equal(volumes[2], textbook.deconvolve(stacks[2], psf, model="volume"))
+    images = textbook.lazy_deconvolve(stacks[0], psf[2], init=2).compute(scheduler="threads")
+    np.testing.assert_array_equal(images[5], textbook.deconvolve(stacks[0, 5], psf[2], init=2))
 
 
 @pytest.mark.parametrize(
@@ -203,7 +209,7 @@ def test_stacks_and_single_images_on_the_local_scheduler(tmp_path):
 )
 def test_a_mistake_is_found_before_any_task_runs(frames, keywords, words):
     with pytest.raises(rldecon.InputError, match=words):
-        rldecon.dask.deconvolve(frames, PSF, **keywords)
+        textbook.lazy_deconvolve(frames, PSF, **keywords)
 
 
 @pytest.mark.parametrize("finished_shards", [0, 1, 3])
@@ -212,7 +218,7 @@ def test_an_interrupted_overwrite_resumes(recording, tmp_path, finished_shards):
     options = {"labels": scattered_labels((len(PSF), *FRAMES[0].shape)), "shards": 3, **files.paths}
 
     def compute(iterations, **keywords):
-        job = rldecon.dask.deconvolve_files(
+        job = textbook.deconvolve_files(
             recording, PSF, tmp_path / "o", iterations, **options, **keywords
         )
         return job.compute(scheduler="synchronous")
@@ -232,7 +238,7 @@ def test_an_interrupted_overwrite_resumes(recording, tmp_path, finished_shards):
         compute(3, overwrite=True)
     written = compute(3, resume=True)
     volumes = np.stack([tifffile.imread(frame.output) for frame in written])
-    expected = np.stack([rldecon.deconvolve(frame, PSF, 3) for frame in FRAMES])
+    expected = np.stack([textbook.deconvolve(frame, PSF, 3) for frame in FRAMES])
     np.testing.assert_array_equal(volumes, expected)
     assert_match(files.read(), expected, options["labels"])
     assert mine.exists()

@@ -7,8 +7,10 @@ import sys
 
 import numpy as np
 import pytest
+import textbook
 from cluster import note_plans, noted_plans, two_workers
 from dlpack_tensors import CUDA, UINT16, ForeignTensor, address_of
+from run_scenes import save_hyperstack
 
 import rldecon
 import rldecon.dask
@@ -20,11 +22,11 @@ needs_two = pytest.mark.skipif(len(GPUS) < 2, reason="needs two GPUs")
 
 
 def test_data_on_a_gpu_stays_on_that_gpu(frame, psf):
-    expected = rldecon.deconvolve(frame, psf, 3, device="cuda", mask=frame > 12)
+    expected = textbook.deconvolve(frame, psf, 3, device="cuda", mask=frame > 12)
     image = rldecon.CardArray(frame, LAST)
     mask = rldecon.CardArray(frame > 12, LAST)
     foreign = ForeignTensor(image, frame.shape)
-    volume = rldecon.deconvolve(foreign, psf, 3, mask=mask)
+    volume = textbook.deconvolve(foreign, psf, 3, mask=mask)
     assert 1 in foreign.streams
     assert volume.__dlpack_device__() == (CUDA, LAST)
     np.testing.assert_array_equal(volume.numpy(), expected)
@@ -34,17 +36,34 @@ def test_data_on_a_gpu_stays_on_that_gpu(frame, psf):
     plan = rldecon.Plan(rldecon.CardArray(psf, LAST), mask=mask)
     assert plan.engine.device == f"cuda:{LAST}"
     out = rldecon.CardArray(psf, LAST)
-    assert rldecon.deconvolve(frame, psf, 3, mask=mask, out=out) is out
+    assert textbook.deconvolve(frame, psf, 3, mask=mask, out=out) is out
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(plan.run(image, 3, out=plan.empty_volume()), expected)
+
+
+@pytest.mark.filterwarnings("ignore::rldecon.InputWarning")
+def test_choosing_and_resampling_leave_the_result_on_the_gpu(frame, psf, tmp_path):
+    volume = rldecon.deconvolve(rldecon.CardArray(frame, LAST), psf, 2)
+    assert volume.card == LAST
+    floats = frame.astype(np.float32)
+    np.testing.assert_array_equal(volume, rldecon.deconvolve(floats, psf, 2, device="cuda"))
+
+    image = save_hyperstack(tmp_path / "frame.tif", frame, "YX", pixel=0.2)
+    finer = save_hyperstack(tmp_path / "psf.tif", psf, "ZYX", pixel=0.1)
+    out = rldecon.CardArray(psf, LAST)
+    textbook.deconvolve(image, finer, 2, psf_resample=True, out=out)
+    expected = textbook.run(image, finer, True, 2, psf_resample=True, device="cuda").volumes
+    np.testing.assert_array_equal(out, expected)
 
 
 def test_a_gpu_tensor_of_another_type_and_order(frame, psf):
     height, width = frame.shape
     memory = rldecon.CardArray(np.ascontiguousarray(frame.T).view(np.float32))
-    volume = rldecon.deconvolve(ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2)
+    volume = textbook.deconvolve(
+        ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2
+    )
     assert volume.card == 0
-    np.testing.assert_array_equal(volume, rldecon.deconvolve(frame, psf, 2, device="cuda"))
+    np.testing.assert_array_equal(volume, textbook.deconvolve(frame, psf, 2, device="cuda"))
 
 
 def test_an_owner_that_takes_no_stream_is_waited_for_whole(frame, monkeypatch):
@@ -74,7 +93,7 @@ def test_steps_on_a_gpu_give_the_bits_of_steps_from_the_host(frame, psf):
 
 def test_an_array_on_the_wrong_device_is_refused(frame, psf):
     with pytest.raises(rldecon.InputError, match="on cuda:0, but the plan is on cpu"):
-        rldecon.deconvolve(rldecon.CardArray(frame), psf, device="cpu")
+        textbook.deconvolve(rldecon.CardArray(frame), psf, device="cpu")
     with pytest.raises(rldecon.InputError, match="out is on cuda:0, but the plan on cpu"):
         rldecon.Plan(psf, device="cpu").run(frame, out=rldecon.CardArray(psf), progress=pytest.fail)
     pretender = ForeignTensor(psf, psf.shape, device=(CUDA, 0))
@@ -87,12 +106,12 @@ def test_each_worker_has_a_gpu_and_a_replacement_takes_the_free_one(frame, psf, 
     def devices_used(client):
         client.run(note_plans)
         for worker in client.nthreads():
-            lazy = rldecon.dask.deconvolve(frame[None], psf, 2)
+            lazy = textbook.lazy_deconvolve(frame[None], psf, 2)
             volumes = client.compute(lazy, workers=[worker]).result()
             np.testing.assert_array_equal(volumes[0], expected)
         return sorted(engine.device for made in client.run(noted_plans).values() for engine in made)
 
-    expected = rldecon.deconvolve(frame, psf, 2, device="cuda")
+    expected = textbook.deconvolve(frame, psf, 2, device="cuda")
     with two_workers(tmp_path) as client:
         assert devices_used(client) == ["cuda:0", "cuda:1"]
         victim = min(client.nthreads())

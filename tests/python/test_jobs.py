@@ -7,6 +7,7 @@ import signal
 import h5py
 import numpy as np
 import pytest
+import textbook
 from run_scenes import light_field_frame, save, spotted_psf
 from sink_checks import SINKS, SinkFiles, assert_match, scattered_labels
 
@@ -36,9 +37,9 @@ def test_files_and_arrays_give_what_the_command_writes(command, tmp_path, extens
     report = command.json("run", "movie.tif", "--psf", "psf.tif", "-o", "v.npy", *flags)
     options = {"iterations": 4, "background": 7.3, "frames": slice(1, None), "planes": np.s_[::-1]}
     paths = SinkFiles(tmp_path, "ours-", extension, traces).paths
-    from_files = rldecon.run("movie.tif", "psf.tif", labels="labels.tif", **paths, **options)
+    from_files = textbook.run("movie.tif", "psf.tif", labels="labels.tif", **paths, **options)
     before = os.listdir()
-    from_arrays = rldecon.run(MOVIE, PSF, True, labels=LABELS, **AS_ARRAYS, **options)
+    from_arrays = textbook.run(MOVIE, PSF, True, labels=LABELS, **AS_ARRAYS, **options)
     assert os.listdir() == before
     for results in (from_files, from_arrays):
         assert results.report["parameters"] == report["parameters"]
@@ -52,15 +53,15 @@ def test_files_and_arrays_give_what_the_command_writes(command, tmp_path, extens
 def test_lazy_and_oddly_stored_arrays_are_read_as_they_are():
     with h5py.File("movie.h5", "w") as file:
         frames = file.create_dataset("frames", data=MOVIE.astype(">u2"))
-        results = rldecon.run(frames, np.asfortranarray(PSF), True, mask=MOVIE[0] > 9)
-    expected = rldecon.deconvolve(MOVIE[3], PSF, mask=MOVIE[0] > 9)
+        results = textbook.run(frames, np.asfortranarray(PSF), True, mask=MOVIE[0] > 9)
+    expected = textbook.deconvolve(MOVIE[3], PSF, mask=MOVIE[0] > 9)
     np.testing.assert_array_equal(results.volumes[3], expected)
 
 
 def test_a_failed_frame_warns_and_is_nan():
     spoiled = np.where(np.arange(6)[:, None, None] == 2, np.nan, MOVIE)
     with pytest.warns(rldecon.InputWarning, match="frame 2: .*NaN"):
-        results = rldecon.run(spoiled, PSF, True, 2, labels=LABELS, **AS_ARRAYS)
+        results = textbook.run(spoiled, PSF, True, 2, labels=LABELS, **AS_ARRAYS)
     assert results.failed == [2]
     results.volumes[2] = np.nan
     assert_match(arrays_of(results), results.volumes, LABELS)
@@ -84,13 +85,13 @@ def test_an_error_has_the_commands_words(command, flags, keywords):
         "run", "movie.tif", "--psf", "psf.tif", "-o", "o.h5", *flags.split(), status=None
     )
     with pytest.raises(rldecon.Error) as raised:
-        rldecon.run("movie.tif", "psf.tif", "o.h5", **keywords)
+        textbook.run("movie.tif", "psf.tif", "o.h5", **keywords)
     assert said.stderr == f"error: {raised.value}\n"
 
 
 def test_an_unknown_keyword_is_a_type_error():
     with pytest.raises(TypeError, match="Did you mean projections"):
-        rldecon.run(MOVIE, PSF, projection=True)
+        textbook.run(MOVIE, PSF, projection=True)
 
 
 def raise_key_error():
@@ -109,7 +110,7 @@ def test_stopping_keeps_the_finished_frames_for_the_command(command, tmp_path, s
     files = SinkFiles(tmp_path)
     options = {"labels": "labels.tif", "report": "r.json", **files.paths}
     with pytest.raises(error):
-        rldecon.run(
+        textbook.run(
             "movie.tif", "psf.tif", "v.npy", progress=lambda n, _: n < 3 or stop(), **options
         )
     assert json.loads((tmp_path / "r.json").read_text())["status"] == "interrupted"
@@ -120,14 +121,14 @@ def test_stopping_keeps_the_finished_frames_for_the_command(command, tmp_path, s
 
 def test_progress_counts_up_to_the_total():
     calls = []
-    rldecon.run(MOVIE, PSF, projections=True, progress=lambda *call: calls.append(call))
+    textbook.run(MOVIE, PSF, projections=True, progress=lambda *call: calls.append(call))
     assert calls == sorted(calls)
     assert {(frame, 6) for frame in range(7)} <= set(calls)
 
 
 def test_shards_merge():
     for shard in range(2):
-        rldecon.run(MOVIE, PSF, projections=f"{shard}.npy", shard=(shard, 2))
+        textbook.run(MOVIE, PSF, projections=f"{shard}.npy", shard=(shard, 2))
     rldecon.merge(["1.npy", "0.npy"], "all.npy")
-    whole = rldecon.run(MOVIE, PSF, projections=True).projections
+    whole = textbook.run(MOVIE, PSF, projections=True).projections
     np.testing.assert_array_equal(np.load("all.npy"), whole)

@@ -10,6 +10,7 @@ import dask.array as da
 import h5py
 import numpy as np
 import pytest
+import textbook
 import zarr
 from run_scenes import skewed_blur
 from sink_checks import contents
@@ -27,7 +28,7 @@ OPTIONS = {"iterations": 2, "model": "volume", "threads": 1}
 
 @pytest.fixture(scope="module")
 def expected():
-    return rldecon.run(STACKS, PSF, True, axes="TZYX", **OPTIONS).volumes
+    return textbook.run(STACKS, PSF, True, axes="TZYX", **OPTIONS).volumes
 
 
 @pytest.mark.filterwarnings("ignore:.*which a run follows")
@@ -53,7 +54,7 @@ def test_a_lazy_array_is_an_input(expected, tmp_path, kind):
             ),
         }[kind]()
         mask = da.ones(STACKS.shape[1:]) if kind == "dask" else None
-        results = rldecon.run(array, da.asarray(PSF), True, axes=axes, mask=mask, **OPTIONS)
+        results = textbook.run(array, da.asarray(PSF), True, axes=axes, mask=mask, **OPTIONS)
     assert np.allclose(results.volumes, expected, rtol=1e-5 if mask is not None else 0, atol=0)
 
 
@@ -65,7 +66,7 @@ def test_only_the_chunks_of_the_chosen_frames_are_computed_and_not_once_a_plane(
         return block
 
     lazy = da.from_array(STACKS, (1, 7, 12, 10)).map_blocks(note, meta=STACKS[:0])
-    rldecon.run(lazy, PSF, True, axes="TZYX", frames="1", **OPTIONS)
+    textbook.run(lazy, PSF, True, axes="TZYX", frames="1", **OPTIONS)
     assert computed == [(1, 0, 0, 0)]
 
 
@@ -74,19 +75,19 @@ def test_a_vendors_file_has_its_axes_and_voxel_size(command, expected, tmp_path,
     path = tmp_path / f"a.{extension}"
     WRITERS[extension](path, SAMPLES)
     name = path if extension == "dv" else f"{path}:1"
-    results = rldecon.run(name, PSF, tmp_path / "out.ome.zarr", channel=1, **OPTIONS)
+    results = textbook.run(name, PSF, tmp_path / "out.ome.zarr", channel=1, **OPTIONS)
     assert np.array_equal(results.volumes, expected)
     info = command.json("info", "out.ome.zarr")
     assert info["pixel_size_um"] == pytest.approx(VOXEL)
     assert info["frame_interval_s"] == (INTERVAL if extension in ("nd2", "lif") else None)
     with pytest.raises(rldecon.InputError, match="there is no image '2'"):
-        rldecon.run(f"{path}:2", PSF, True)
+        textbook.run(f"{path}:2", PSF, True)
     if extension != "dv":
         with pytest.warns(rldecon.InputWarning, match="images 0 to 1; reading the first"):
-            rldecon.run(path, PSF, True, channel=1, dry_run=True, **OPTIONS)
+            textbook.run(path, PSF, True, channel=1, dry_run=True, **OPTIONS)
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(rldecon.InputError, match=f"a.{extension}.*cannot read it"):
-        rldecon.run(name, PSF, True, channel=1, **OPTIONS)
+        textbook.run(name, PSF, True, channel=1, **OPTIONS)
 
 
 @pytest.mark.parametrize("extension", WRITERS)
@@ -105,10 +106,10 @@ def test_a_run_does_not_replace_the_store_of_its_array_or_take_a_group_for_one(t
     group = zarr.open_group(tmp_path / "a.zarr", mode="w")
     array = group.create_array("raw", data=STACKS[0])
     with pytest.raises(rldecon.InputError, match="holds an input"):
-        rldecon.run(array, PSF, tmp_path / "a.zarr", overwrite=True, **OPTIONS)
+        textbook.run(array, PSF, tmp_path / "a.zarr", overwrite=True, **OPTIONS)
     assert np.array_equal(array[:], STACKS[0])
     with pytest.raises(TypeError, match=r"Pick one of \['raw'\]"):
-        rldecon.run(group, PSF, True)
+        textbook.run(group, PSF, True)
 
 
 def test_a_store_that_is_removed_during_a_run_is_not_read_as_zeros(tmp_path):
@@ -120,14 +121,14 @@ def test_a_store_that_is_removed_during_a_run_is_not_read_as_zeros(tmp_path):
             shutil.rmtree(path, ignore_errors=True)
 
     with pytest.warns(rldecon.InputWarning, match="has changed since the run began"):
-        results = rldecon.run(path, PSF, True, iterations=1, threads=1, progress=remove)
+        results = textbook.run(path, PSF, True, iterations=1, threads=1, progress=remove)
     assert results.failed[-1] == 27
 
 
 def test_frames_after_an_acquisition_stopped_fail(expected, tmp_path):
     write_nd2(tmp_path / "a.nd2", SAMPLES[1:], frames_stored=2 * 7 + 3)
     with pytest.warns(rldecon.InputWarning, match="stopped before this frame"):
-        results = rldecon.run(tmp_path / "a.nd2", PSF, True, channel=1, **OPTIONS)
+        results = textbook.run(tmp_path / "a.nd2", PSF, True, channel=1, **OPTIONS)
     assert results.failed == [2]
     assert np.array_equal(results.volumes[:2], expected[:2])
 
@@ -136,18 +137,18 @@ def test_frames_after_an_acquisition_stopped_fail(expected, tmp_path):
 def test_one_stack_in_a_vendors_file_serves_as_an_image_or_a_psf(tmp_path):
     path = tmp_path / "a.dv"
     write_dv(path, SAMPLES[1:, :1, 1:])
-    same = rldecon.deconvolve(STACKS[0], STACKS[0], **OPTIONS)
-    assert np.array_equal(rldecon.deconvolve(path, path, **OPTIONS), same)
+    same = textbook.deconvolve(STACKS[0], STACKS[0], **OPTIONS)
+    assert np.array_equal(textbook.deconvolve(path, path, **OPTIONS), same)
     write_dv(path, SAMPLES[1:, :1])
     with pytest.raises(rldecon.InputError, match="not one stack"):
-        rldecon.deconvolve(path, PSF, **OPTIONS)
+        textbook.deconvolve(path, PSF, **OPTIONS)
 
 
 def test_a_missing_reader_is_named(tmp_path, monkeypatch):
     write_dv(tmp_path / "a.dv", SAMPLES)
     monkeypatch.setitem(sys.modules, "mrc", None)
     with pytest.raises(rldecon.InputError, match="pip install mrc"):
-        rldecon.run(tmp_path / "a.dv", PSF, True)
+        textbook.run(tmp_path / "a.dv", PSF, True)
 
 
 def test_what_the_command_says_to_run_works(command, tmp_path):
@@ -179,9 +180,9 @@ def test_the_file_behind_a_lazy_array_is_never_replaced(tmp_path, frame, psf, ki
         lazy = np.load(file, "r")[::-1] if kind == "memmap" else rldecon.dask.read_frames(file)
     before = contents(tmp_path)
     with pytest.raises(rldecon.InputError, match="also an input"):
-        rldecon.run(lazy, psf, file, 1, overwrite=True)
+        textbook.run(lazy, psf, file, 1, overwrite=True)
     with pytest.raises(rldecon.InputError, match=r"did not write it"):
-        rldecon.run(
+        textbook.run(
             da.map_blocks(lambda: movie, chunks=movie.shape, dtype=movie.dtype),
             psf,
             file,
@@ -192,9 +193,9 @@ def test_the_file_behind_a_lazy_array_is_never_replaced(tmp_path, frame, psf, ki
     # What rldecon made may be replaced whatever the input is.
     for _ in range(2):
         extras = {"preview": tmp_path / "p.png", "report": tmp_path / "r.json"}
-        rldecon.run(lazy, psf, tmp_path / "v.tif", 1, overwrite=True, **extras)
+        textbook.run(lazy, psf, tmp_path / "v.tif", 1, overwrite=True, **extras)
 
 
 def test_an_array_in_memory_lets_a_named_file_be_replaced(tmp_path, frame, psf):
     np.save(tmp_path / "a.npy", frame)
-    assert rldecon.run(frame[::-1], psf, tmp_path / "a.npy", 1, overwrite=True).volumes.ndim == 3
+    assert textbook.run(frame[::-1], psf, tmp_path / "a.npy", 1, overwrite=True).volumes.ndim == 3

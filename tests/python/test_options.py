@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import textbook
 import tifffile
 from run_scenes import (
     beads,
@@ -21,7 +22,7 @@ START = np.random.default_rng(1).uniform(1, 2, (3, 40, 52)).astype(np.float32)
 
 
 def test_the_one_liner_matches_float64(frame, psf):
-    volume = rldecon.deconvolve(frame, psf)
+    volume = textbook.deconvolve(frame, psf)
     assert volume.dtype == np.float32
     assert relative_error(volume, richardson_lucy(frame, psf, 20)) < 1e-5
 
@@ -62,13 +63,13 @@ def test_a_keyword_gives_the_bits_of_its_flag(command, monkeypatch, frame, psf, 
     for name, array in {"frame": frame, "psf": psf, "side": SIDE, "start": START}.items():
         save(command.folder / f"{name}.tif", array)
     command("run", "frame.tif", "--psf", "psf.tif", "-o", "out.npy", "-n", 40, *flags.split())
-    volume = rldecon.deconvolve(frame, psf, 40, **keywords)
+    volume = textbook.deconvolve(frame, psf, 40, **keywords)
     np.testing.assert_array_equal(volume, np.load("out.npy"), strict=True)
-    assert not np.array_equal(volume, rldecon.deconvolve(frame, psf, 40))
+    assert not np.array_equal(volume, textbook.deconvolve(frame, psf, 40))
 
     pairs = (f"{flag} true".split()[:2] for flag in flags.split("--")[1:])
     texts = {name.replace("-", "_"): text for name, text in pairs}
-    np.testing.assert_array_equal(rldecon.deconvolve(frame, psf, "40", **texts), volume)
+    np.testing.assert_array_equal(textbook.deconvolve(frame, psf, "40", **texts), volume)
     results = rldecon.run(frame, psf, True, "40", auto="false", **texts)
     np.testing.assert_array_equal(results.volumes, volume)
 
@@ -78,7 +79,7 @@ def test_every_flag_is_a_keyword_and_every_hint_an_option(command):
     names = {flag.replace("-", "_") for flag in flags} - {"help", "config", "json"}
     assert len(names) > 40
     with pytest.raises(rldecon.InputError, match="nothing to write"):
-        rldecon.run("f.tif", "p.tif", **dict.fromkeys(names - {"psf"}))
+        textbook.run("f.tif", "p.tif", **dict.fromkeys(names - {"psf"}))
     rldecon.Plan(START, **dict.fromkeys(rldecon.PlanOptions.__annotations__)).close()
 
 
@@ -89,11 +90,11 @@ def test_a_stack_and_a_single_image(command):
     save(command.folder / "psf.tif", psf)
     flags = ("--model", "volume", "--crop", "2,3,10,11")
     command("run", "stack.tif", "--psf", "psf.tif", "-o", "out.tif", *flags)
-    volume = rldecon.deconvolve(stack, psf, model="volume", crop=(2, 3, 10, 11))
+    volume = textbook.deconvolve(stack, psf, model="volume", crop=(2, 3, 10, 11))
     np.testing.assert_array_equal(volume, tifffile.imread(command.folder / "out.tif"))
     assert volume.shape == (10, 10, 11)
-    assert rldecon.deconvolve(stack[4], psf[3]).shape == (24, 28)
-    assert rldecon.deconvolve(stack[4], psf[3:4]).shape == (1, 24, 28)
+    assert textbook.deconvolve(stack[4], psf[3]).shape == (24, 28)
+    assert textbook.deconvolve(stack[4], psf[3:4]).shape == (1, 24, 28)
 
 
 def test_resources_reach_the_engine(psf):
@@ -104,18 +105,18 @@ def test_resources_reach_the_engine(psf):
 def test_files_spectra_and_the_cache(command, frame, psf):
     folder = command.folder
     name = save(folder / "psf é\udcff.tif", psf)
-    expected = rldecon.deconvolve(frame, psf, planes=[0, 2])
-    from_files = rldecon.deconvolve(save(folder / "f.tif", frame), name, planes=[0, 2])
+    expected = textbook.deconvolve(frame, psf, planes=[0, 2])
+    from_files = textbook.deconvolve(save(folder / "f.tif", frame), name, planes=[0, 2])
     np.testing.assert_array_equal(from_files, expected)
 
     command("spectrum", name, "-o", "spectrum.h5", "--planes", "0,2")
-    stored = rldecon.deconvolve(frame, folder / "spectrum.h5", planes=slice(0, 3, 2))
+    stored = textbook.deconvolve(frame, folder / "spectrum.h5", planes=slice(0, 3, 2))
     assert relative_error(stored, expected) < 1e-5
     with pytest.raises(rldecon.InputError, match="made with --convention centered"):
         rldecon.Plan(folder / "spectrum.h5", convention="tf")
 
     for _ in ("miss", "hit"):
-        cached = rldecon.deconvolve(frame, psf, planes=[0, 2], cache=folder / "cache")
+        cached = textbook.deconvolve(frame, psf, planes=[0, 2], cache=folder / "cache")
         assert relative_error(cached, expected) < 1e-5
         assert len(list((folder / "cache").glob("*.h5"))) == 1
     with pytest.raises(rldecon.InputError, match="gone \udcff"):
@@ -156,4 +157,4 @@ def test_files_spectra_and_the_cache(command, frame, psf):
 )
 def test_a_wrong_option_is_an_ordinary_exception(frame, psf, keywords, error, words):
     with pytest.raises(error, match=words):
-        rldecon.deconvolve(frame, psf, **keywords)
+        textbook.deconvolve(frame, psf, **keywords)

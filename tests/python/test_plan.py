@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import textbook
 from run_scenes import WrappedModel, light_field_frame, relative_error
 
 import rldecon
@@ -18,7 +19,7 @@ def test_a_plan_runs_many_frames_from_many_threads(psf):
     with rldecon.Plan(psf) as plan, ThreadPoolExecutor(4) as pool:
         volumes = list(pool.map(plan.run, frames))
     for frame, volume in zip(frames, volumes, strict=True):
-        np.testing.assert_array_equal(volume, rldecon.deconvolve(frame, psf))
+        np.testing.assert_array_equal(volume, textbook.deconvolve(frame, psf))
     with pytest.raises(rldecon.InputError, match="closed"):
         plan.run(frames[0])
 
@@ -64,7 +65,7 @@ def test_progress_follows_cancels_and_raises(frame, psf):
 def test_a_warning_points_at_the_caller(frame, psf):
     psf[1] = 0
     with pytest.warns(rldecon.InputWarning, match="plane 1") as warnings:
-        rldecon.deconvolve(frame, psf)
+        textbook.deconvolve(frame, psf)
     assert warnings[0].filename == __file__
 
 
@@ -120,7 +121,7 @@ def test_ctrl_c_stops_a_run_and_the_plan_goes_on(python):
 FORKING = """
 import os, signal, numpy as np, rldecon
 psf = np.random.default_rng(0).random((4, 256, 256), np.float32)
-run = lambda: rldecon.deconvolve(psf[0], psf, 2, device="cpu", threads=2)
+run = lambda: rldecon.deconvolve(psf[0], psf, 2, auto=False, device="cpu", threads=2)
 expected = run()
 rldecon._step._turn.acquire()  # as a thread in the middle of a step would
 if os.fork() == 0:
@@ -157,7 +158,7 @@ time.sleep(0.1)
 
 def test_a_held_traceback_does_not_hold_the_plan(frame, psf):
     with pytest.raises(rldecon.Cancelled) as raised:
-        rldecon.deconvolve(frame, psf, progress=lambda *_: False)
+        textbook.deconvolve(frame, psf, progress=lambda *_: False)
     held = [value for entry in raised.traceback for value in entry.locals.values()]
     assert any(isinstance(value, rldecon.Plan) for value in held)
     assert not any(isinstance(value, rldecon._core.Plan) for value in held)
@@ -166,7 +167,7 @@ def test_a_held_traceback_does_not_hold_the_plan(frame, psf):
 def test_arrays_need_no_file_library_and_no_driver(python):
     script = """
 import rldecon
-rldecon.deconvolve([[1, 2]], [[1]], device="cpu")
+rldecon.deconvolve([[1, 2]], [[1]], auto=False, device="cpu")
 print(open("/proc/self/maps").read())
 """
     loaded = python(script).communicate()[0]

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+import textbook
 import tifffile
 from run_scenes import beads, blurred_stack, save_hyperstack
 
@@ -51,10 +52,10 @@ def test_a_run_knows_the_voxel_size_of_a_psf_but_not_of_its_slices(tmp_path):
     stack = save_hyperstack(tmp_path / "s.tif", beads((8, 20, 20)).astype("f4"), "ZYX", 0.1, 0.2)
     options = {"output": True, "iterations": 2, "model": "volume"}
     with pytest.warns(rldecon.InputWarning, match="--psf-resample"):
-        rldecon.run(stack, psf, **options)
+        textbook.run(stack, psf, **options)
     np.testing.assert_array_equal(
-        rldecon.run(stack, psf, psf_resample=True, **options).volumes,
-        rldecon.run(stack, tmp_path / "psf.tif", psf_resample=True, **options).volumes,
+        textbook.run(stack, psf, psf_resample=True, **options).volumes,
+        textbook.run(stack, tmp_path / "psf.tif", psf_resample=True, **options).volumes,
     )
     assert pickle.loads(pickle.dumps(psf)).voxel_size == psf.voxel_size
     assert psf[::2].voxel_size is None

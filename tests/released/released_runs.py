@@ -131,10 +131,13 @@ def words_of_help(text):
     return words
 
 
-def run_program(name, build, include, folder):
-    """What a program of programs/ prints when it is given this build and these headers."""
+def run_program(name, build, include, folder, upgrade=""):
+    """What a program of programs/ prints when it is given this build and these headers.
+
+    `upgrade` is Python that runs before a Python program.
+    """
     source = HERE / "programs" / name
-    command = [sys.executable, source]
+    command = [sys.executable, "-c", f"{upgrade}\nimport runpy; runpy.run_path({str(source)!r})"]
     if source.suffix != ".py":
         compiler, standard, library = {
             ".c": (os.environ.get("CC", "cc"), "c99", "rldecon_c"),

@@ -1,4 +1,5 @@
-"""Programs and scripts that were written against the first release work as they did."""
+"""Programs and scripts that were written against the first release work as they did, once they
+have taken the changelog's upgrade step."""
 
 import pytest
 import released_runs as runs
@@ -6,6 +7,13 @@ from corrected import CORRECT_FLOOR, RELEASED_FLOOR, padded_sums
 
 # The values of these keys depend on the machine, the moment or the version, or are prose.
 MAY_DIFFER = {"seconds", "version", "error", "notes", "overlapped", "devices", "device"}
+# The changelog's step: each of these calls gets auto=False, as the command here gets --no-auto.
+UPGRADE = """
+import functools, rldecon.dask
+for module, name in ((rldecon, "deconvolve"), (rldecon.dask, "deconvolve"),
+                     (rldecon.dask, "deconvolve_files")):
+    setattr(module, name, functools.partial(getattr(module, name), auto=False))
+"""
 
 
 def assert_says_the_same(now, then, path="", values=True):
@@ -68,7 +76,7 @@ def parsed(text):
     ids=["c", "c-with-the-old-header", "c++", "python"],
 )
 def test_a_program_prints_what_it_did(binary, tmp_path, name, include):
-    now = runs.run_program(name, binary.parents[1], include, tmp_path)
+    now = runs.run_program(name, binary.parents[1], include, tmp_path, UPGRADE)
     then = parsed((runs.STORED / f"{name}.txt").read_text())
     # The floor is all that sets the old numbers apart from the right ones.
     assert then["padded"][-3:] == pytest.approx(padded_sums(name, RELEASED_FLOOR), rel=1e-5)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import released_runs as runs
+import textbook
 from corrected import is_corrected
 from released_runs import ALL_RUNS, name_of, read, run_arguments
 from run_scenes import relative_error
@@ -38,7 +39,7 @@ def test_a_volume_is_read_sample_for_sample(command, stored, name):
     command(*run_arguments("same.npy", options, "raw/f0.tif"))
     expected = read(start).astype(np.float32)
     assert_same_volumes(read(stored / "same.npy"), expected)
-    in_python = rldecon.deconvolve("raw/f0.tif", "psf.tif", device="cpu", **options)
+    in_python = textbook.deconvolve("raw/f0.tif", "psf.tif", device="cpu", **options)
     assert_same_volumes(in_python, expected)
 
 
@@ -48,7 +49,7 @@ def test_a_spectrum_gives_the_same_volume(command, stored, unbroken, name):
     for options in ({}, runs.SPECTRA[name][1]):
         command(*run_arguments("volume.npy", options, "raw/f0.tif", name), "--overwrite")
         assert_same_volumes(read(stored / "volume.npy"), unbroken[name])
-        volume = rldecon.deconvolve("raw/f0.tif", name, device="cpu", **options)
+        volume = textbook.deconvolve("raw/f0.tif", name, device="cpu", **options)
         assert_same_volumes(volume, unbroken[name])
 
 
@@ -63,7 +64,7 @@ def resume(command):
 
     def resume(resumer, output, options):
         if resumer == "dask":
-            job = runs.dask_job(output, {**options, "resume": True})
+            job = runs.dask_job(output, {**options, "resume": True, "auto": False})
             return [frame.skipped for frame in job.compute(scheduler="synchronous")]
         report = command.json(*run_arguments(output, options), "--resume")
         return [{"skipped": True, "done": False}[frame["status"]] for frame in report["frames"]]

@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
   check(rldecon_job_lend(job, "image", &frame));
   check(rldecon_job_set(job, "psf", argv[1]));
   check(rldecon_job_set(job, "output", argv[3]));
+  check(rldecon_job_set(job, "auto", "false"));
   check(rldecon_job_set(job, "iterations", argv[6]));
   check(rldecon_job_run(job, NULL, &result));
   printf("%d\n%s", (int)result.frames_done, result.report);
