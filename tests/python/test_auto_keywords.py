@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from raw_scenes import Recipe, simulate
-from run_scenes import beads, blurred_stack, save_hyperstack, skewed_blur
+from run_scenes import beads, blurred_stack, relative_error, save_hyperstack, skewed_blur
 
 import rldecon
 import rldecon.dask
@@ -87,6 +87,30 @@ def test_out_may_have_the_size_of_the_chosen_box():
     out = np.empty_like(expected)
     assert rldecon.deconvolve(SCENE.frame, SCENE.raw_psf, 3, out=out) is out
     assert np.array_equal(out, expected)
+
+
+def test_an_out_or_an_init_of_the_frames_size_keeps_the_whole_frame():
+    options = rldecon.auto_options(SCENE.frame, SCENE.raw_psf, iterations=3)
+    del options["iterations"]
+    plan = rldecon.Plan(SCENE.raw_psf, **options)
+    (_, top, left), (_, height, width) = plan.corner, plan.volume_shape
+    expected, out = np.zeros((2, *SCENE.raw_psf.shape), np.float32)
+    box = expected[:, top : top + height, left : left + width]
+    assert box.shape != expected.shape
+
+    box[:] = plan.run(SCENE.frame, 3)
+    out[:] = np.nan
+    rldecon.deconvolve(SCENE.frame, SCENE.raw_psf, 3, out=out)
+    assert relative_error(out, expected) < 1e-5
+
+    box[:] = plan.run(SCENE.frame, 3, init=2)
+    start = np.full_like(out, 2)
+    assert (
+        relative_error(rldecon.deconvolve(SCENE.frame, SCENE.raw_psf, 3, init=start), expected)
+        < 1e-5
+    )
+    lazy = rldecon.dask.deconvolve(SCENE.frame[None], SCENE.raw_psf, 3, init=start)
+    assert relative_error(lazy.compute(scheduler="synchronous")[0], expected) < 1e-5
 
 
 def test_the_one_liner_resamples_a_psf_as_a_run_does(tmp_path):
