@@ -188,10 +188,8 @@ def asks_to_choose(options: Mapping[str, Any]) -> bool:
 
 def with_choices(options: Mapping[str, Any], report: dict[str, Any]) -> dict[str, Any]:
     """Options that repeat the run of `report`, and leave nothing to choose."""
-    choices = report.get("auto", {})
-    replaced = {*choices.get("reasons", ())} | ({"stop"} if is_auto(options.get("stop")) else set())
-    kept = {name: value for name, value in options.items() if name not in replaced}
-    return {**kept, **choices.get("options", {}), "auto": False}
+    kept = {k: v for k, v in options.items() if not (k in _CHOOSABLE and is_auto(v))}
+    return {**kept, **report.get("auto", {}).get("options", {}), "auto": False}
 
 
 def is_image(name: str, value: Any) -> bool:
