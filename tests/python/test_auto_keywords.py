@@ -130,6 +130,21 @@ def test_the_one_liner_resamples_a_psf_as_a_run_does(tmp_path):
         rldecon.Plan(psf, psf_resample=True)
 
 
+def test_a_z_stack_needs_no_model_and_its_psf_no_resampling_by_hand(tmp_path):
+    psf = skewed_blur((11, 13, 13))
+    stacks = np.array([blurred_stack(beads((12, 40, 40), seed, 900), psf) for seed in (0, 1)])
+    expected = rldecon.run(stacks[0], psf, True, 2, model="volume").volumes
+    assert np.array_equal(rldecon.deconvolve(stacks[0], psf, 2), expected)
+    expected = rldecon.run(stacks, psf, True, 2, model="volume", axes="TZYX").volumes
+    lazy = rldecon.dask.deconvolve(stacks, psf, 2)
+    assert np.array_equal(lazy.compute(scheduler="synchronous"), expected)
+
+    file = save_hyperstack(tmp_path / "stack.tif", stacks[0], "ZYX", 0.1, 0.2)
+    finer = rldecon.psf.gaussian(fwhm=0.4, pixel_size=0.05, z_step=0.1)
+    expected = rldecon.run(file, finer, True, 2, model="volume", psf_resample=True).volumes
+    assert np.array_equal(rldecon.deconvolve(file, finer, 2), expected)
+
+
 def test_a_plan_takes_the_axes_of_an_array():
     expected = rldecon.Plan(SCENE.psf).run(SCENE.frame, 2)
     depths_last = np.moveaxis(SCENE.psf, 0, -1)

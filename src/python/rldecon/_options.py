@@ -27,10 +27,15 @@ class PlanOptions(TypedDict, total=False):
     normalize: Literal["auto", "plane", "stack", "none"] | None
     boundary: Literal["auto", "wrap", "pad"] | None
     background: float | Literal["auto"] | Source | None
+    """A level, an image, or as text the nine levels of a 3 x 3 grid."""
     mask: Source | None
-    saturation: float | None
-    support: tuple[float, float, float] | Literal["auto"] | Source | None
+    field_stop: Sequence[Sequence[float]] | Sequence[float] | Literal["auto", "none"] | None
+    """Triples of (y, x, radius)."""
+    ignore_zeros: bool | None
+    saturation: float | Literal["none"] | None
+    support: tuple[float, float, float] | Literal["auto", "none"] | Source | None
     """(y, x, radius), or a mask."""
+    box: int | None
     crop: Sequence[int] | None
     """(y, x, height, width), or (z, y, x, depth, height, width)."""
 
@@ -38,15 +43,16 @@ class PlanOptions(TypedDict, total=False):
     """A level, an image, or a stack of dark frames."""
     gain: float | None
     read_noise: float | None
-    hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
-    """Pairs of (y, x). These, the offset and the support can be "auto" only given a frame."""
+    hot_pixels: Sequence[Sequence[int]] | Literal["auto", "none"] | None
+    """Pairs of (y, x). These, `offset`, `field_stop` and `support` need a frame to be "auto"."""
 
-    psf_background: float | Literal["auto"] | None
+    psf_background: float | Literal["auto", "none"] | None
     psf_trim: float | None
     psf_origin: Sequence[int] | Literal["auto"] | None
     planes: slice | Sequence[int] | None
     psf_channel: int | None
     psf_axes: str | None
+    psf_roll: Sequence[int] | None
     cache: FileName | None
 
     method: Literal["plain", "momentum", "fast"] | None
@@ -64,7 +70,7 @@ class PlanOptions(TypedDict, total=False):
 
 
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
-_CHOOSABLE = ("offset", "support", "hot_pixels", "stop")
+_CHOOSABLE = ("offset", "support", "hot_pixels", "field_stop", "stop")
 
 
 def refuse_unknown(options: Mapping[str, Any], known: list[str], owner: str) -> None:
@@ -85,7 +91,7 @@ def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[
 def _is_unset(name: str, value: Any) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
-    if name == "hot_pixels" and np.size(value) == 0:
+    if name in ("hot_pixels", "field_stop") and np.size(value) == 0:
         return True
     return value is None or (name.endswith("axes") and value == "")
 
