@@ -52,8 +52,8 @@ class StopSearch {
   [[nodiscard]] Circle best_circle() const {
     // How far the field may be from where the lenslets put it, and its radius, in pitches.
     constexpr double kFurthest = 0.3;
-    constexpr double kMiddleRadius = 0.45;
-    constexpr double kRadiusRange = 0.15;
+    constexpr double kMiddleRadius = 0.47;
+    constexpr double kRadiusRange = 0.13;
     Circle best{.radius = kMiddleRadius * pitch_};
     best = improve(best, 0, kFurthest * pitch_, kRadiusRange * pitch_, kEdge);
     const Circle start = best;
@@ -69,18 +69,25 @@ class StopSearch {
   [[nodiscard]] bool cuts_light(const Circle& circle, double deviation) const {
     constexpr Index kSectors = 24;
     constexpr double kLeastFall = 0.62;
+    // Only scattered light gets further past a stop.
+    constexpr double kMostOutside = 0.12;
     std::vector<Sector> sectors;
     for (Index i = 0; i < kSectors; ++i) sectors.push_back(sector_of(circle, i, kSectors));
     const double brightest = std::ranges::max(sectors, {}, &Sector::inside).inside;
     Index lit = 0;
     Index cut = 0;
+    double inside = 0;
+    double outside = 0;
     for (const Sector& sector : sectors) {
+      inside += sector.inside;
+      outside += sector.outside;
       const double noise = deviation * real(bin_) / std::sqrt(std::max(sector.samples, 1.0));
       if (sector.inside < std::max(brightest / 10, 4 * noise)) continue;
       ++lit;
-      cut += sector.fall > kLeastFall * sector.inside ? 1 : 0;
+      // A cell that touches the circle has darkness on its inner side too.
+      cut += sector.fall > kLeastFall * sector.inside && sector.further_in > sector.inside / 2 ? 1 : 0;
     }
-    return 5 * cut >= kSectors && 2 * cut > lit;
+    return 4 * cut >= kSectors && 2 * cut > lit && outside < kMostOutside * inside;
   }
 
   [[nodiscard]] FieldStop stop_of(const Circle& circle) const {
@@ -98,6 +105,9 @@ class StopSearch {
     /// The mean light inside the circle, and how much of it is lost across the edge.
     double inside = 0;
     double fall = 0;
+    /// The same an edge's width further in, and as far outside.
+    double further_in = 0;
+    double outside = 0;
     double samples = 0;
   };
 
@@ -150,6 +160,7 @@ class StopSearch {
   [[nodiscard]] Sector sector_of(const Circle& circle, Index number, Index sectors) const {
     constexpr Index kRays = 8;
     std::array<double, 3> sums{};
+    std::vector<double> outside;
     double samples = 0;
     for (const Lenslet& view : lenslets_.views) {
       for (Index ray = 0; ray < kRays; ++ray) {
@@ -158,19 +169,24 @@ class StopSearch {
                  direction(number * kRays + ray, sectors * kRays) * (circle.radius + beyond);
         };
         // Where two discs touch, there is no gap to see.
-        const auto lights_it = [&](const Lenslet& other) {
-          const Position from = place(kEdge) - middle_of(other, circle.focus) - circle.centre;
-          return &other != &view && from.length() < circle.radius + kEdge;
+        const auto is_in_gap = [&](double beyond) {
+          return std::ranges::none_of(lenslets_.views, [&](const Lenslet& other) {
+            const Position from = place(beyond) - middle_of(other, circle.focus) - circle.centre;
+            return &other != &view && from.length() < circle.radius + beyond;
+          });
         };
         const std::array values{value_at(bins_, place(-3 * kEdge)), value_at(bins_, place(-kEdge)),
                                 value_at(bins_, place(kEdge))};
-        if (std::isnan(sum_of(values)) || std::ranges::any_of(lenslets_.views, lights_it)) continue;
+        if (std::isnan(sum_of(values)) || !is_in_gap(kEdge)) continue;
+        if (const float far = value_at(bins_, place(2 * kEdge)); !std::isnan(far) && is_in_gap(2 * kEdge))
+          outside.push_back(far);
         std::ranges::transform(sums, values, sums.begin(), std::plus{});
         ++samples;
       }
     }
     if (samples == 0) return {};
-    return {std::max(sums[0], sums[1]) / samples, (sums[1] - sums[2]) / samples, samples};
+    return {std::max(sums[0], sums[1]) / samples, (sums[1] - sums[2]) / samples, sums[0] / samples,
+ outside.empty() ? 0 : mean_of(outside), samples};
   }
 
   const Lenslets& lenslets_;

@@ -130,9 +130,10 @@ std::vector<float> find_haze(StackView frame, double deviation, const Lenslets& 
     // Haze reaches all over. What lights only the gaps within the array is the specimen.
     constexpr float kLeastShare = 0.03F;
     constexpr float kEvenShare = 0.85F;
-    if (low < std::max<double>(kLeastShare * high, deviation / real(bin)))
+    if (low <= std::max<double>(kLeastShare * high, deviation / real(bin)))
       return {std::max(low, 0.0F)};
     if (low > kEvenShare * high) return {median};
+    for (Cell& cell : cells) cell.level = std::max<double>(cell.level, low / 2);
     if (round == 0) logarithms.fill(std::log(high));
     logarithms = fit_surface(cells, logarithms);
   }

@@ -94,7 +94,9 @@ bool is_spike(StackView image, Point at, const Noise& noise, const Sharpness& ps
   // A point between pixels, or at another depth, may be up to twice as steep as the PSF measured.
   const bool steep = pixel.value - noise.level >
                      2 * psf.drop * (std::max(skirt - noise.level, 0.0) + 2 * deviation);
-  return (spike || steep) && pixel.value - skirt > kDeviations * roughness_around(image, at);
+  // Among sparse photon counts, the dark has no noise to judge a few photons by.
+  return (spike || steep) && pixel.value - skirt > 3 * noise.deviation_at(pixel.value) &&
+         pixel.value - skirt > kDeviations * roughness_around(image, at);
 }
 
 /// How far the brightest of the 3 x 3 pixels at `place` stands above those two pixels from it.

@@ -61,7 +61,7 @@ struct Job {
   std::map<std::string, std::vector<std::string>> channel_values;
 
   /// --auto, and the options whose value is `auto`. Setting up a run turns both into values.
-  bool automatic = false;
+  bool automatic = true;
   std::set<std::string> to_choose;
   /// By option: what was chosen for the frames that are done. Nothing else is chosen then.
   std::optional<std::map<std::string, std::string>> earlier_choices;

@@ -69,6 +69,18 @@ class TwinVolumes {
   std::vector<Voxel> last_;
 };
 
+/// Whether so much is saturated that whole regions are only extrapolated from their rims. The twin
+/// takes their drift for detail, and after the usual count they turn hollow.
+bool is_widely_saturated(StackView frame, float saturation, double offset) {
+  double light = 0;
+  double clipped = 0;
+  for (const float pixel : frame.samples()) {
+    light += pixel > offset ? pixel - offset : 0;
+    clipped += pixel >= saturation ? pixel - offset : 0;
+  }
+  return clipped > light / 5;
+}
+
 /// The whole frame, or the brightest part of a z-stack if that is less work, for which it sets up
 /// `spec`. Nothing if that does not fit in memory.
 std::optional<Box> trial_region(PlanSpec& spec, const FrameSample& sample, std::size_t limit) {
@@ -147,8 +159,12 @@ Choice Chooser::count_for(Index number) const {
     Plan plan = spec.make_plan(number, *region);
     plan.start_batch({frame.view(), twin.view()});
     TwinVolumes volumes(plan);
+    const bool is_clipped =
+        is_widely_saturated(frame, options.saturation.value_or(INFINITY), channel.offset.level);
     for (int done = 0; const int count : kCounts) {
       const int last = done;
+      if (is_clipped && last == default_iterations(Method::fast))
+        return count_of(last, "more would hollow out what is saturated");
       for (; done < count; ++done) {
         monitor_.poll();
         plan.iterate();
