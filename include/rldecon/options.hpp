@@ -149,6 +149,9 @@ struct Options {
   /// Pixels that are exactly 0 as the camera wrote them are masked, frame by frame. With
   /// Model::volume, the result is 0 there too.
   bool ignore_zeros = false;
+  /// A GPU's views and its fused engine are checked before their first use. One that gives wrong
+  /// numbers is replaced, with a warning. With this, the plan throws DeviceError instead.
+  bool fails_on_disagreement = false;
 };
 
 inline constexpr int kLargestBatch = 256;

@@ -26,10 +26,13 @@ struct RowSpan {
 struct Extent {
   std::int64_t rows = 1;
   int columns = 1;
-  /// If set, the operation is called only for these, and `rows` is their number. They come from
-  /// Convolver::reach, so a device need take them only if one of its convolvers gives any.
+  /// If set, the operation is called only for these, and `rows` is their number.
   const RowSpan* spans = nullptr;
 };
+
+/// The most frames that one launch on a GPU serves, each with its own operation. It is the largest
+/// batch that a plan chooses, and so many operations fit a kernel's arguments.
+constexpr int kFramesPerLaunch = 16;
 
 /// void operator()(std::int64_t row, int column) const
 using Map =

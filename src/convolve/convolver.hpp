@@ -111,6 +111,8 @@ struct Engine {
   std::unique_ptr<Convolver> convolver;
   /// Why this one, where there was a choice to make.
   std::string reason;
+  /// Whether that reason is that another gave wrong numbers in its check.
+  bool replaces_a_wrong_one = false;
 
   /// Only for a workload without views.
   [[nodiscard]] FullGridConvolver& full_grid() const {

@@ -89,6 +89,13 @@ class ComputeDevice {
                       double* totals) = 0;
   virtual void reduce(const kernels::Maximum& operation, kernels::Extent extent,
                       double* largest) = 0;
+
+  /// Calls queue(frame) for each frame of a batch. A GPU holds their maps and reductions back until
+  /// it is given other work, and launches those that are alike together. So no frame's may touch
+  /// what another's write, or memory that is freed meanwhile.
+  virtual void for_each_frame(std::size_t frames, const std::function<void(std::size_t)>& queue) {
+    for (std::size_t frame = 0; frame < frames; ++frame) queue(frame);
+  }
 };
 
 }  // namespace rldecon

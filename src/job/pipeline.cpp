@@ -174,6 +174,12 @@ void process_group(Work& work, FrameGroup& group) {
     group.engines.back().device = work.setup.devices[group.engines.size() - 1];
   }
   group.psf_origin = solvers.front().first_plan().psf_origin();
+  // A GPU's views may have failed their check.
+  if (group.schedule.outline.views > 0 && work.setup.inputs.spec.channels() == 1) {
+    const PlanOutline& made = solvers.front().first_plan().outline();
+    group.schedule.outline.views = made.views;
+    group.schedule.outline.grid = made.grid;
+  }
   tell_plans(work, group);
   if (!work.ready) work.ready = std::chrono::steady_clock::now();
   work.monitor.expect(std::ssize(work.records) - count(work, FrameStatus::skipped));

@@ -15,6 +15,7 @@ Outcome time_recording(Job job, const verify::Scene& scene, const std::filesyste
   job.side_images["labels"] = folder / "labels.tif";
   job.traces = folder / "traces.csv";
   job.given.insert("model");
+  job.options.fails_on_disagreement = true;
 
   Monitor monitor(progress);
   const verify::Simulation simulation(scene);

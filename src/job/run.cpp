@@ -30,13 +30,6 @@ void check_job(Job& job, Monitor& monitor) {
           "--scale needs --dtype uint16: float32 volumes are never rescaled");
   require(!job.resume || !job.write.overwrite,
           "--resume keeps finished frames and --overwrite replaces them: give only one");
-  if (job.options.views == Views::on) {
-    for (Device& device : job.devices) {
-      device =
-          device_for({.device = device, .cuda_engine = job.options.cuda_engine, .views = Views::on})
-              .device;
-    }
-  }
   if (job.options.cuda_engine != CudaEngine::automatic && job.devices.front() == Device{}) {
     job.devices = {{DeviceKind::cuda, 0}};
   }

@@ -175,7 +175,8 @@ Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
     schedule.forgoes_views = true;
     schedule.outline = outline();
     if (fits(1, false, spec.warm_start)) return schedule;
-    if (on_views.memory.host < schedule.memory.host) schedule = on_views;
+    if (excess(on_views.memory, resources.limit) < excess(schedule.memory, resources.limit))
+      schedule = on_views;
   }
   return in_tiles(spec, schedule, resources, sinks);
 }

@@ -41,7 +41,7 @@ std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host
   return images * float_bytes(frame.size());
 }
 
-void Measurement::load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals) {
+void Measurement::load(const AnyStackView& frame) {
   const Shape shape = shape_of(frame);
   if (shape != shape_) {
     throw InputError("the frame is " + to_string(shape) + ", but the plan was made for " +
@@ -54,6 +54,9 @@ void Measurement::load(const AnyStackView& frame, float* scratch, kernels::Frame
     });
   }
   copy_in(frame);
+}
+
+void Measurement::measure(float* scratch, kernels::FrameTotals* totals) {
   device_.reduce(kernels::MaskedTotal{frame_.data(), {calibration_.mask(), 1}, extent_.columns},
                  extent_, &totals->pixels);
   if (!calibration_.guarded()) return;

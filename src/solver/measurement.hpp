@@ -14,10 +14,12 @@ class Measurement {
   Measurement(ComputeDevice& device, Calibration& calibration, bool overlaps_uploads);
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
-  /// Queues the next frame, from the host or the plan's GPU, and its sums into `totals` on the
-  /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
-  /// frame's size. Throws InputError.
-  void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
+  /// Queues the next frame, from the host or the plan's GPU. It must stay untouched until that is
+  /// waited for. Throws InputError.
+  void load(const AnyStackView& frame);
+  /// Then queues its preparation, and its sums into `totals` on the device. Overwrites `scratch`,
+  /// an image of the frame's size.
+  void measure(float* scratch, kernels::FrameTotals* totals);
   /// Given those sums, returns the frame's light above the background, and warns if it does not
   /// suit the options. Throws InputError if the frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);

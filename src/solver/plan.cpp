@@ -58,13 +58,23 @@ std::optional<Plan> PlanInternals::on_views(const KernelSurvey& kernels, Shape f
                                             const Options& options) {
   if (!kernels.sparse) return std::nullopt;
   PlanDesign design(kernels, kernels.sparse->origin, frame, options);
-  if (!design.patches) return std::nullopt;
-  auto state = std::make_unique<Plan::State>(std::move(design), options);
-  if (options.warn) std::ranges::for_each(kernels.sparse->warnings, options.warn);
-  state->make_solvers(load_kernels(*state->engine.convolver, state->design.geometry,
-                                   *kernels.sparse, *state->design.patches, options.psf),
-                      options);
-  return Plan(std::move(state));
+  // A GPU's free memory shows only on trying. A caller that chose the batch can choose again.
+  const bool may_retreat = design.device.device.kind == DeviceKind::cuda &&
+                           options.views == Views::automatic && options.batch == 0;
+  try {
+    if (!design.has_sound_views(options)) return std::nullopt;
+    auto state = std::make_unique<Plan::State>(std::move(design), options);
+    if (options.warn) std::ranges::for_each(kernels.sparse->warnings, options.warn);
+    state->make_solvers(load_kernels(*state->engine.convolver, state->design.geometry,
+                                     *kernels.sparse, *state->design.patches, options.psf),
+                        options);
+    return Plan(std::move(state));
+  } catch (const OutOfMemory&) {
+    if (!may_retreat) throw;
+    if (options.warn)
+      options.warn("lenslet views do not fit the GPU's free memory, so the full grid is used.");
+    return std::nullopt;
+  }
 }
 
 Plan::Plan(std::unique_ptr<State> state) : state_(std::move(state)) {}

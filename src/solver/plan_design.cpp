@@ -3,23 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "rldecon/error.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/convolve/cpu/engine.hpp"
 #include "src/convolve/cuda/engine.hpp"
 #include "src/convolve/views/cost_model.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/solver/geometry.hpp"
 #include "src/solver/solver_setup.hpp"
 
 namespace rldecon {
+namespace {
+
+/// A GPU's engine has failed its check, and `remedy` takes its place.
+void report_disagreement(const std::string& finding, const std::string& remedy,
+                         const Options& options) {
+  if (options.fails_on_disagreement || options.views == Views::on)
+    throw DeviceError(finding + ". Use " + remedy + ".");
+  if (options.warn) options.warn(finding + ", so this runs as with " + remedy + ".");
+}
+
+}  // namespace
 
 DeviceChoice device_for(const Options& options) {
   const bool names_engine = options.cuda_engine != CudaEngine::automatic;
-  if (options.views == Views::on) {
-    require(!names_engine && options.device.kind != DeviceKind::cuda,
-            "--views on needs the CPU: a GPU's engines work on the full grid. Use --views auto.");
-    return choose_device({DeviceKind::cpu});
-  }
+  require(options.views != Views::on || options.cuda_engine != CudaEngine::fused,
+          "--engine fused works on the full grid, so it cannot have --views on");
   require(!names_engine || options.device.kind != DeviceKind::cpu,
           "--engine chooses among the CUDA engines, but the device is the CPU");
   DeviceChoice choice = choose_device(options.device);
@@ -30,9 +40,9 @@ DeviceChoice device_for(const Options& options) {
 }
 
 bool may_use_views(const Options& options) {
-  return options.psf.model == Model::light_field && options.views != Views::off &&
-         (options.views == Views::on || has_support(options)) &&
-         device_for(options).device.kind == DeviceKind::cpu;
+  if (options.psf.model != Model::light_field || options.views == Views::off) return false;
+  return options.views == Views::on ||
+         (has_support(options) && options.cuda_engine == CudaEngine::automatic);
 }
 
 PlanDesign::PlanDesign(const KernelSurvey& kernels, Point psf_origin, Shape frame,
@@ -50,6 +60,11 @@ PlanDesign::PlanDesign(const KernelSurvey& kernels, Point psf_origin, Shape fram
              .batch = options.batch > 0 ? options.batch : choose_batch(options)};
 }
 
+std::size_t PlanDesign::device_memory() const {
+  return on_host() ? host_memory_limit().value_or(SIZE_MAX)
+                   : cuda::examine_gpu(device.device.index).memory;
+}
+
 std::size_t PlanDesign::bytes(const Geometry& candidate, const Options& options, int batch) const {
   const Workload workload = workload_of(candidate, options, on_host(), batch);
   return on_host() ? cpu::least_bytes(workload, cpu::kernel_set_for(options.simd), options.threads)
@@ -62,9 +77,9 @@ void PlanDesign::consider_views(const SparsePsf& psf, const Options& options) {
   constexpr int kSmallestCell = 4;
   const bool forced = options.views == Views::on;
   const auto cost_of = [&](const Geometry& candidate) {
-    return iteration_cost(workload_of(candidate, options, /*on_host=*/true, 1));
+    return iteration_cost(workload_of(candidate, options, /*on_host=*/true, 1), on_host());
   };
-  const std::size_t memory = host_memory_limit().value_or(SIZE_MAX);
+  const std::size_t memory = device_memory();
   const Geometry full = geometry;
   double least = forced ? INFINITY : cost_of(full);
   for (int cell = kSmallestCell;; cell *= 2) {
@@ -83,18 +98,30 @@ void PlanDesign::consider_views(const SparsePsf& psf, const Options& options) {
   }
 }
 
-/// Half of the machine is left for the caller's frames and volumes.
+/// Half of the memory is left for the caller's frames and volumes.
 int PlanDesign::choose_batch(const Options& options) const {
   int batch = useful_batch(workload_of(geometry, options, on_host(), 1));
-  const std::size_t allowed = host_memory_limit().value_or(SIZE_MAX) / 2;
+  if (batch == 1) return 1;
+  const std::size_t allowed = device_memory() / 2;
   while (batch > 1 && bytes(geometry, options, batch) > allowed) --batch;
   return batch;
 }
 
 Engine PlanDesign::make_engine(const Options& options) const {
   const Workload workload = workload_of(geometry, options, on_host(), std::max(options.batch, 1));
-  return on_host() ? cpu::make_engine(workload, cpu::kernel_set_for(options.simd), options.threads)
-                   : cuda::make_engine(workload, device.device.index, options.cuda_engine);
+  if (on_host())
+    return cpu::make_engine(workload, cpu::kernel_set_for(options.simd), options.threads);
+  Engine engine = cuda::make_engine(workload, device.device.index, options.cuda_engine);
+  if (engine.replaces_a_wrong_one) report_disagreement(engine.reason, "--engine cufft", options);
+  return engine;
+}
+
+bool PlanDesign::has_sound_views(const Options& options) const {
+  if (!patches || on_host()) return patches.has_value();
+  const std::string finding =
+      cuda::check_views(workload_of(geometry, options, on_host(), 1), device.device.index);
+  if (!finding.empty()) report_disagreement(finding, "--views off", options);
+  return finding.empty();
 }
 
 }  // namespace rldecon

@@ -9,12 +9,12 @@
 
 namespace rldecon {
 
-/// Naming a CUDA engine asks for a GPU, and insisting on views for the CPU, so that the other never
-/// runs in its place. Throws InputError and DeviceError.
+/// Naming a CUDA engine asks for a GPU, so that the CPU never runs in its place. Throws InputError
+/// and DeviceError.
 DeviceChoice device_for(const Options& options);
 
 /// Whether it is worth reading the PSF to look for views. Without a support, a view's grid is no
-/// smaller than the frame's.
+/// smaller than the frame's. A CUDA engine that is named keeps the full grid.
 bool may_use_views(const Options& options);
 
 /// What is known of a PSF's kernels before a plan is made with them.
@@ -31,6 +31,9 @@ struct PlanDesign {
   /// The options have been checked. Throws InputError and DeviceError.
   PlanDesign(const KernelSurvey& kernels, Point psf_origin, Shape frame, const Options& options);
 
+  /// Whether it has views, and on a GPU they pass their check. Warns or throws DeviceError if they
+  /// fail it.
+  [[nodiscard]] bool has_sound_views(const Options& options) const;
   /// It has no kernels yet. Throws DeviceError and OutOfMemory.
   [[nodiscard]] Engine make_engine(const Options& options) const;
 
@@ -43,6 +46,7 @@ struct PlanDesign {
 
  private:
   [[nodiscard]] bool on_host() const { return device.device.kind == DeviceKind::cpu; }
+  [[nodiscard]] std::size_t device_memory() const;
   [[nodiscard]] std::size_t bytes(const Geometry& candidate, const Options& options,
                                   int batch) const;
   void consider_views(const SparsePsf& psf, const Options& options);

@@ -83,18 +83,20 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
 
   std::vector<std::string> errors(frames.size());
   const auto for_each_good_frame = [&](const auto& work) {
-    for (std::size_t i = 0; i < frames.size(); ++i) {
+    engine.device->for_each_frame(frames.size(), [&](std::size_t i) {
       try {
         if (errors[i].empty()) work(*solvers[i], frames[i]);
       } catch (const InputError& error) {
         errors[i] = error.what();
       }
-    }
+    });
   };
   for_each_good_frame([&](Solver& solver, const AnyStackView& frame) {
     if (const auto* image = std::get_if<CardStackView>(&frame)) admit(*image, "the frame");
     solver.load(frame, options.start);
   });
+  for_each_good_frame([](Solver& solver, const AnyStackView&) { solver.measure_frame(); });
+  for_each_good_frame([](Solver& solver, const AnyStackView&) { solver.fetch_totals(); });
   engine.device->synchronize();
   for_each_good_frame(
       [&](Solver& solver, const AnyStackView& frame) { solver.start(frame, options.start); });

@@ -27,7 +27,8 @@ void Solver::iterate(std::span<Solver* const> batch, int count, bool last) {
   ensure_projected(batch);
   for (int left = count; left > 0; --left) {
     std::array<Operands, kLargestBatch> frames;
-    std::ranges::transform(batch, frames.begin(), &Solver::form_ratio);
+    setup.device.for_each_frame(batch.size(),
+                                [&](std::size_t i) { frames[i] = batch[i]->form_ratio(); });
     // A fast step is judged by its projection, so the last one needs that too.
     const bool reproject = left > 1 || !last || setup.method == Method::fast;
     setup.convolver.update_batch({frames.data(), batch.size()}, reproject);
@@ -144,23 +145,26 @@ void Solver::measure_results(std::span<Solver* const> batch) {
   SolverSetup& setup = batch.front()->setup_;
   std::array<Operands, kLargestBatch> results;
   std::size_t count = 0;
-  for (Solver* solver : batch) {
+  const auto for_each_solver = [&](const auto& work) {
+    setup.device.for_each_frame(batch.size(), [&](std::size_t i) { work(batch[i]); });
+  };
+  for_each_solver([&](Solver* solver) {
     float* result = solver->result();
     setup.device.reduce(kernels::Total{result, setup.layout.band_size}, setup.stored_extent(),
                         &solver->fit_.data()->result_total);
-    if (result == solver->estimate_.data() && solver->image_ != Image::nothing) continue;
+    if (result == solver->estimate_.data() && solver->image_ != Image::nothing) return;
     results[count++] = {solver->model_.for_convolver(), {result}};
-  }
+  });
   if (!setup.tracks_divergence) return;
   if (count > 0) setup.convolver.project_batch({results.data(), count});
-  for (Solver* solver : batch) {
+  for_each_solver([](Solver* solver) {
     const bool is_estimate = solver->result() == solver->estimate_.data();
     if (!is_estimate || solver->image_ == Image::nothing) solver->image_ = Image::projection;
     solver->form_model();
     solver->measure_fit();
     // With momentum, the next iteration would start from another volume.
     if (!is_estimate) solver->image_ = Image::nothing;
-  }
+  });
 }
 
 std::shared_ptr<const kernels::FitState> Solver::queue_fit() {

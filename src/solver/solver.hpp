@@ -26,8 +26,11 @@ class Solver {
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
-  /// Queues a frame and its sums. Throws InputError.
+  /// These queue a frame, its sums and their download. They are apart so that a batch's sums can
+  /// share launches. The first throws InputError.
   void load(const AnyStackView& frame, const Start& start);
+  void measure_frame();
+  void fetch_totals() { totals_ = queue_totals(); }
   /// Once the device has been waited for, sets the first estimate for the frame that was loaded.
   /// Throws InputError.
   void start(const AnyStackView& frame, const Start& start);
@@ -116,7 +119,7 @@ class Solver {
   /// The model that the last fast step started from.
   DeviceArray<float> last_model_;
 
-  /// From `load` until `start`.
+  /// From `fetch_totals` until `start`.
   std::shared_ptr<const kernels::FitState> totals_;
   /// True if the weights are for a frame that left out no pixels of its own.
   bool weights_reusable_ = false;

@@ -87,7 +87,11 @@ void Solver::load(const AnyStackView& frame, const Start& start) {
   // A warm start carries on from the last result, whose cut needs the last frame.
   if (std::holds_alternative<WarmStart>(start)) apply_cut();
   image_ = Image::nothing;
-  measurement_.load(frame, model_.on_frame(), &fit_.data()->frame);
+  measurement_.load(frame);
+}
+
+void Solver::measure_frame() {
+  measurement_.measure(model_.on_frame(), &fit_.data()->frame);
   if (must_reweigh()) {
     setup_.weigh_voxels(measurement_.seen(), measurement_.filled(), model_, own_weight_.data(),
                         &fit_.data()->uniform_light);
@@ -100,7 +104,6 @@ void Solver::load(const AnyStackView& frame, const Start& start) {
             measurement_.background(), {.level = 1}, model_.on_frame(), whole.columns},
         whole);
   }
-  totals_ = queue_totals();
 }
 
 void Solver::start(const AnyStackView& frame, const Start& start) {

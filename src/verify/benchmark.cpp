@@ -42,9 +42,11 @@ BenchmarkResult benchmark(const BenchmarkJob& job) {
   const PlaneSource psf = job.psf.value_or(simulation.psf());
   BenchmarkResult result{.psf = psf.shape, .frame = simulation.frame_shape()};
 
+  Options options = job.options;
+  options.fails_on_disagreement = true;
   std::optional<Plan> made;
   result.plan_seconds =
-      seconds_taken([&] { made.emplace(psf, result.frame, job.options).synchronize(); });
+      seconds_taken([&] { made.emplace(psf, result.frame, options).synchronize(); });
   Plan& plan = made.value();
   const Stack frame = simulation.frame();
   const std::vector<AnyStackView> batch(plan.outline().batch, frame.view());

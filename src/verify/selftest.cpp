@@ -169,11 +169,13 @@ std::vector<Case> full_grid_cases(SelftestScope scope) {
   return cases;
 }
 
-std::vector<CudaEngine> engines_to_check(Device device, CudaEngine wanted, const Scene& scene) {
+std::vector<CudaEngine> engines_to_check(Device device, CudaEngine wanted, const Case& test) {
+  const Scene& scene = test.scene;
   if (device.kind == DeviceKind::cpu) return {wanted};
   std::vector<CudaEngine> engines;
   if (wanted != CudaEngine::fused) engines.push_back(CudaEngine::cufft);
-  if (wanted != CudaEngine::cufft && kernels::is_fused_length(scene.volume.height) &&
+  if (wanted != CudaEngine::cufft && test.options.views != Views::on &&
+      kernels::is_fused_length(scene.volume.height) &&
       kernels::is_fused_length(scene.volume.width)) {
     engines.push_back(CudaEngine::fused);
   }
@@ -204,13 +206,13 @@ std::vector<Check> selftest(const Options& hardware, SelftestScope scope,
   std::vector<Check> checks;
   std::vector<Case> cases = full_grid_cases(scope);
   for (Case& test : cases) test.options.views = Views::off;
-  if (device.kind == DeviceKind::cpu)
+  if (device.kind == DeviceKind::cpu || hardware.cuda_engine != CudaEngine::fused)
     std::ranges::move(view_cases(scope), std::back_inserter(cases));
   for (Case& test : cases) {
     test.options.device = device;
     test.options.threads = hardware.threads;
     test.options.simd = hardware.simd;
-    for (const CudaEngine engine : engines_to_check(device, hardware.cuda_engine, test.scene)) {
+    for (const CudaEngine engine : engines_to_check(device, hardware.cuda_engine, test)) {
       test.options.cuda_engine = engine;
       checks.push_back(run_case(test));
       if (on_check) on_check(checks.back());

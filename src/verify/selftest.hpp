@@ -27,8 +27,9 @@ enum class SelftestScope {
 };
 
 /// Checks the device of `hardware`, with its threads, instruction set and CUDA engine, against the
-/// float64 reference. On a GPU, CudaEngine::automatic checks both engines. Each result also goes
-/// to `on_check` as soon as it is known. Throws DeviceError if the device is unavailable.
+/// float64 reference. On a GPU, CudaEngine::automatic checks both engines, and views count as
+/// cuFFT's. Each result also goes to `on_check` as soon as it is known. Throws DeviceError if the
+/// device is unavailable.
 std::vector<Check> selftest(const Options& hardware, SelftestScope scope = SelftestScope::full,
                             const std::function<void(const Check&)>& on_check = {});
 

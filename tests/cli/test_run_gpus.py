@@ -54,6 +54,15 @@ def test_two_gpus_share_a_recording_and_agree_with_the_cpu(run):
     assert_same_volumes(volumes, run("cpu")[1])
 
 
+def test_views_on_two_gpus_agree_with_the_full_grid_and_keep_their_bits_in_any_batch(run):
+    support = ("--support", "8,11,6")
+    report, volumes = run("cuda:0,1", *support, "--views", "on", "--batch", 3)
+    assert report["plans"][0]["views"] > 0
+    assert {frame["device"] for frame in report["frames"]} == {"cuda:0", "cuda:1"}
+    assert_same_volumes(volumes, run("cpu", *support, "--views", "off")[1])
+    assert np.array_equal(volumes, run("cuda", *support, "--views", "on", "--batch", 1)[1])
+
+
 def test_two_gpus_add_to_the_same_sinks(run, tmp_path):
     labels = scattered_labels(PSF.shape)
     save(tmp_path / "labels.tif", labels)

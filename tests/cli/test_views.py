@@ -278,7 +278,7 @@ def test_a_run_that_began_without_a_trim_resumes_without_one(
         (("--batch", 257), "--batch"),
         (("--views", "yes"), "auto, on, off"),
         (("--psf-trim", 0.6), "--psf-trim"),
-        (("--views", "on", "--engine", "fused"), "needs the CPU"),
+        (("--views", "on", "--engine", "fused"), "works on the full grid"),
     ],
 )
 def test_a_wrong_flag_is_named(rldecon, recording, flags, words):

@@ -201,8 +201,8 @@ TEST_CASE("Views are refused where they cannot be had") {
   CHECK_THROWS_WITH(stack.plan({.psf = {.model = Model::volume, .trim = 0.01F}}),
                     ContainsSubstring("--psf-trim"));
   CHECK_THROWS_WITH(
-      outline_plan({2, 8, 8}, {1, 8, 8}, {.device = {DeviceKind::cuda}, .views = Views::on}),
-      ContainsSubstring("needs the CPU"));
+      outline_plan({2, 8, 8}, {1, 8, 8}, {.cuda_engine = CudaEngine::fused, .views = Views::on}),
+      ContainsSubstring("works on the full grid"));
 }
 
 TEST_CASE("A trim takes the light furthest from the spots, up to its share") {

@@ -39,6 +39,8 @@ TEST_CASE("The fused engine convolves at each length") {
   }
 }
 
+TEST_CASE("Views on CUDA match the full grid") { expect_all_pass(view_checks()); }
+
 TEST_CASE("The cuFFT engine passes the selftest") { expect_selftest_passes(CudaEngine::cufft); }
 TEST_CASE("The fused engine passes the selftest") { expect_selftest_passes(CudaEngine::fused); }
 

@@ -14,22 +14,6 @@ namespace {
 /// the batch size, and with it the result's bits, from depending on how much memory is to spare.
 constexpr Index kMostBatchPixels = Index{1} << 26;
 
-/// The spectrum of `grid` as cuFFT lays it out.
-kernels::Extent half_spectrum(Shape grid) {
-  const Index last = transform_sides(grid).back();
-  return {grid.size() / last, static_cast<int>(last / 2 + 1)};
-}
-
-Index bin_count(Shape grid) {
-  const kernels::Extent extent = half_spectrum(grid);
-  return extent.rows * extent.columns;
-}
-
-kernels::VolumeLayout row_major_layout(const Workload& workload) {
-  return {workload.kernels * workload.box.depth, static_cast<int>(workload.box.height), 0,
-          static_cast<int>(workload.box.width), nullptr};
-}
-
 struct BatchedSizes {
   std::size_t kernels;
   std::size_t image_spectrum;

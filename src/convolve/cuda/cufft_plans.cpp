@@ -16,13 +16,24 @@ void check_cufft(cufftResult status, const char* action) {
                     ". Check the GPU with `rldecon selftest`, or use --device cpu.");
 }
 
-}  // namespace
-
+/// The sides that cuFFT is given, slowest first: those of `grid` that are not 1.
 std::vector<long long> transform_sides(Shape grid) {
   std::vector<long long> sides{grid.depth, grid.height, grid.width};
   std::erase(sides, 1);
   if (sides.empty()) sides.push_back(1);
   return sides;
+}
+
+}  // namespace
+
+kernels::Extent half_spectrum(Shape grid) {
+  const Index last = transform_sides(grid).back();
+  return {grid.size() / last, static_cast<int>(last / 2 + 1)};
+}
+
+Index bin_count(Shape grid) {
+  const kernels::Extent extent = half_spectrum(grid);
+  return extent.rows * extent.columns;
 }
 
 std::unique_ptr<CufftPlans> CufftPlans::make(Shape grid, const std::vector<Index>& batches,

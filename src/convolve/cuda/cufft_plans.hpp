@@ -5,14 +5,16 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/pointwise/operations.hpp"
 #include "rldecon/stack.hpp"
 #include "src/device/cuda/cufft_library.hpp"
 #include "src/device/cuda/runtime.hpp"
 
 namespace rldecon::cuda {
 
-/// The sides that cuFFT is given, slowest first: those of `grid` that are not 1.
-std::vector<long long> transform_sides(Shape grid);
+/// The spectrum of `grid` as cuFFT lays it out.
+kernels::Extent half_spectrum(Shape grid);
+Index bin_count(Shape grid);
 
 /// Real transforms of one grid in both directions, for each of a few batch sizes. Data is packed,
 /// out of place and 8-byte aligned, and neither direction is normalised.

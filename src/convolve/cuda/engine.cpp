@@ -10,20 +10,22 @@
 namespace rldecon::cuda {
 namespace {
 
-using MakeConvolver = std::unique_ptr<FullGridConvolver> (*)(GpuDevice&, const Workload&);
-
-Engine engine_with(MakeConvolver make, const Workload& workload, int gpu, std::string reason) {
+template <class Make>
+Engine engine_with(Make make, const Workload& workload, int gpu, std::string reason) {
   auto device = std::make_unique<GpuDevice>(gpu);
-  std::unique_ptr<FullGridConvolver> convolver = make(*device, workload);
+  std::unique_ptr<Convolver> convolver = make(*device, workload);
   return {std::move(device), std::move(convolver), std::move(reason)};
 }
 
 Engine make_better_engine(const Workload& workload, int gpu) {
   const TrialVerdict verdict = recall_or_try_engines(workload, gpu, examine_gpu(gpu));
-  if (!verdict.fused_agrees)
-    return engine_with(make_cufft_convolver, workload, gpu, verdict.summary);
-  const auto faster = verdict.fused_is_faster ? make_fused_convolver : make_cufft_convolver;
-  const auto slower = verdict.fused_is_faster ? make_cufft_convolver : make_fused_convolver;
+  if (!verdict.agrees) {
+    Engine engine = engine_with(make_cufft_convolver, workload, gpu, verdict.summary);
+    engine.replaces_a_wrong_one = !verdict.short_of_memory;
+    return engine;
+  }
+  const auto faster = verdict.is_faster ? make_fused_convolver : make_cufft_convolver;
+  const auto slower = verdict.is_faster ? make_cufft_convolver : make_fused_convolver;
   try {
     return engine_with(faster, workload, gpu, verdict.summary);
   } catch (const OutOfMemory& first) {
@@ -38,12 +40,20 @@ Engine make_better_engine(const Workload& workload, int gpu) {
 }  // namespace
 
 std::size_t least_bytes(const Workload& workload) {
+  if (!workload.views.empty()) return view_convolver_bytes(workload);
   const std::size_t bytes = cufft_convolver_bytes(workload);
   return fused_convolver_covers(workload.grid) ? std::min(bytes, fused_convolver_bytes(workload))
                                                : bytes;
 }
 
+std::string check_views(const Workload& workload, int gpu) {
+  const TrialVerdict verdict = recall_or_try_engines(workload, gpu, examine_gpu(gpu));
+  return verdict.agrees ? "" : verdict.summary;
+}
+
 Engine make_engine(const Workload& workload, int gpu, CudaEngine kind) {
+  if (!workload.views.empty())
+    return engine_with(make_view_convolver, workload, gpu, "on lenslet views");
   if (kind == CudaEngine::cufft)
     return engine_with(make_cufft_convolver, workload, gpu, "requested");
   if (!fused_convolver_covers(workload.grid)) {

@@ -6,10 +6,14 @@
 #include <limits>
 #include <random>
 #include <sstream>
+#include <utility>
 #include <vector>
 
 #include "rldecon/error.hpp"
+#include "src/base/arithmetic.hpp"
+#include "src/base/box.hpp"
 #include "src/convolve/cuda/convolvers.hpp"
+#include "src/convolve/grid.hpp"
 
 namespace rldecon::cuda {
 namespace {
@@ -19,9 +23,12 @@ constexpr Index kTrialKernels = 7;
 constexpr int kTimedUpdates = 3;
 /// The accuracy that we promise against float64. Two sound engines differ by under 1e-6 here.
 constexpr double kTrialTolerance = 1e-5;
+/// So that a batch of views has a whole call of cuFFT and a padded one.
+constexpr int kTrialFrames = 3;
 
 struct TrialRun {
-  std::vector<float> projection;
+  /// Of each frame in turn.
+  std::vector<float> projections;
   float milliseconds = std::numeric_limits<float>::infinity();
 };
 
@@ -36,44 +43,97 @@ void set_trial_kernels(FullGridConvolver& convolver, const Workload& job) {
   }
 }
 
+/// The same for each view of `job`, given to a convolver of `own`: that job, or its full grid.
+void set_trial_patches(Convolver& convolver, const Workload& job, const Workload& own) {
+  std::minstd_rand random;
+  const auto draw = [&](Index count) { return static_cast<Index>(random() % count); };
+  Stack grids({std::max<Index>(std::ssize(own.views), 1), own.grid.height, own.grid.width});
+  const auto add = [&](Index view, Point at, float value) {
+    if (own.views.empty()) at = at + job.views[std::exchange(view, 0)].corner;
+    grids.mutable_view()(view, wrapped(at.y, own.grid.height), wrapped(at.x, own.grid.width)) +=
+        value;
+  };
+  for (Index kernel = 0; kernel < job.kernels; ++kernel) {
+    std::ranges::fill(grids.mutable_view().samples(), 0.0F);
+    for (Index view = 0; view < std::ssize(job.views); ++view) {
+      const auto& [corner, shape] = job.views[view];
+      const Point last{0, shape.height - job.box.height, shape.width - job.box.width};
+      add(view, {0, draw(last.y + 1), draw(last.x + 1)}, 0.3F);
+      // One point aims at the image's middle. If all missed it, only rounding would be compared.
+      const Point aim = middle_of(job.image) - middle_of(job.box) - corner;
+      add(view, {0, std::clamp<Index>(aim.y, 0, last.y), std::clamp<Index>(aim.x, 0, last.x)},
+          0.7F);
+    }
+    convolver.set_kernel(kernel, grids.view().samples(),
+                         1.0F / static_cast<float>(job.views.size()));
+  }
+}
+
+/// The job without views that has the same operator.
+Workload on_full_grid(Workload job) {
+  job.grid = job.image;
+  if (!job.wraps) {
+    // No light may wrap around into the image.
+    for (const auto& [corner, shape] : job.views) {
+      const auto lengthen = [](Index& grid, Index image, Index start, Index length) {
+        grid = std::max({grid, length, start + length, image - start});
+      };
+      lengthen(job.grid.height, job.image.height, corner.y, shape.height);
+      lengthen(job.grid.width, job.image.width, corner.x, shape.width);
+    }
+    job.grid = {1, fast_length(job.grid.height), fast_length(job.grid.width)};
+  }
+  job.views.clear();
+  return job;
+}
+
 /// Takes a weighted update by each faster method, then times plain ones. Volumes come from
-/// back-projecting, which gives the same voxels in either engine's layout.
-TrialRun run_trial(GpuDevice& device, FullGridConvolver& convolver, const Workload& job,
-                   const std::vector<float>& noise) {
-  const std::size_t image_bytes = noise.size() * sizeof(float);
-  const auto volume_bytes = static_cast<std::size_t>(convolver.layout().size()) * sizeof(float);
-  const DeviceMemory image_memory = device.allocate(image_bytes);
-  const DeviceMemory estimate = device.allocate(volume_bytes);
-  const DeviceMemory weight = device.allocate(volume_bytes);
-  const DeviceMemory previous = device.allocate(volume_bytes);
-  const DeviceMemory momentum = device.allocate(sizeof(float));
-  auto* image = as<float>(image_memory);
+/// back-projecting, which gives the same voxels in any engine's layout.
+TrialRun run_trial(GpuDevice& device, Convolver& convolver, const Workload& job) {
+  const Index pixels = job.image.size();
+  const Index voxels = convolver.layout().size();
+  std::vector<float> noise(job.batch * pixels);
+  std::minstd_rand random;
+  std::uniform_real_distribution<float> around_one(0.5F, 1.5F);
+  std::ranges::generate(noise, [&] { return around_one(random); });
+  const DeviceArray<float> momentum(device, std::vector{0.5F});
+  std::vector<DeviceArray<float>> memory;
+  const auto floats = [&](Index count) { return memory.emplace_back(device, count).data(); };
+  std::vector<Operands> frames(job.batch);
+  const auto load_noise = [&](Index i) {
+    device.upload(frames[i].image, &noise[i * pixels], float_bytes(pixels));
+  };
+  const auto update = [&] {
+    for (Index i = 0; i < job.batch; ++i) load_noise(i);
+    return device.milliseconds_for([&] { convolver.update_batch(frames, true); });
+  };
 
-  set_trial_kernels(convolver, job);
-  for (const DeviceMemory* volume : {&estimate, &weight}) {
-    device.upload(image, noise.data(), image_bytes);
-    convolver.back_project(image, as<float>(*volume));
+  for (Index i = 0; i < job.batch; ++i) {
+    float* weight = floats(voxels);
+    frames[i] = {floats(pixels), {floats(voxels), weight, floats(voxels), momentum.data()}};
+    for (float* volume : {frames[i].rule.estimate, weight}) {
+      load_noise(i);
+      convolver.back_project(frames[i].image, volume);
+    }
   }
-  device.map(kernels::Fill{as<float>(momentum), 1, 0.5F}, {});
-  const kernels::UpdateRule plain{as<float>(estimate)};
-  for (const kernels::FastStep fast : {kernels::FastStep{}, kernels::FastStep{0.5F, 1.5F}}) {
-    device.upload(image, noise.data(), image_bytes);
-    convolver.update(image,
-                     {.estimate = plain.estimate,
-                      .weight = as<float>(weight),
-                      .previous = as<float>(previous),
-                      .factor = as<float>(momentum),
-                      .fast = fast},
-                     true);
-  }
-
+  update();
+  for (Operands& frame : frames) frame.rule.fast = {0.5F, 1.5F};
+  update();
+  for (Operands& frame : frames) frame.rule = {frame.rule.estimate};
   TrialRun run{std::vector<float>(noise.size())};
-  for (int repeat = 0; repeat < kTimedUpdates; ++repeat) {
-    device.upload(image, noise.data(), image_bytes);
-    run.milliseconds = std::min(
-        run.milliseconds, device.milliseconds_for([&] { convolver.update(image, plain, true); }));
+  if (job.views.empty()) {
+    for (int repeat = 0; repeat < kTimedUpdates; ++repeat)
+      run.milliseconds = std::min(run.milliseconds, update());
+  } else {
+    // Views leave the noise in the pixels that they do not reach.
+    for (const Operands& frame : frames) {
+      device.map(kernels::Fill{frame.image, static_cast<int>(job.image.width), 0},
+                 extent_of(job.image));
+    }
+    convolver.project_batch(frames);
   }
-  device.download(run.projection.data(), image, image_bytes);
+  for (Index i = 0; i < job.batch; ++i)
+    device.download(&run.projections[i * pixels], frames[i].image, float_bytes(pixels));
   return run;
 }
 
@@ -88,24 +148,27 @@ double trial_difference(const std::vector<float>& actual, const std::vector<floa
   return std::sqrt(error / size);
 }
 
-}  // namespace
-
-Workload trial_workload(const Workload& workload) {
-  return {std::min(workload.kernels, kTrialKernels),
-          workload.grid,
-          workload.box,
-          workload.grid,
-          3,
-          static_cast<std::size_t>(workload.grid.size()) * sizeof(float)};
+std::string two_digits(double value) {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text << std::setprecision(2) << value;
+  return text.str();
 }
 
-TrialVerdict try_engines(const Workload& workload, int gpu) {
-  std::vector<float> noise(static_cast<std::size_t>(workload.grid.size()));
-  std::minstd_rand random;
-  std::uniform_real_distribution<float> around_one(0.5F, 1.5F);
-  std::ranges::generate(noise, [&] { return around_one(random); });
-  const Workload job = trial_workload(workload);
+TrialVerdict try_views(const Workload& job, int gpu) {
+  GpuDevice device(gpu);
+  const auto projections_of = [&](const auto& make, const Workload& own) {
+    const std::unique_ptr<Convolver> convolver = make(device, own);
+    set_trial_patches(*convolver, job, own);
+    return run_trial(device, *convolver, job).projections;
+  };
+  const std::vector<float> expected = projections_of(make_cufft_convolver, on_full_grid(job));
+  const double difference = trial_difference(projections_of(make_view_convolver, job), expected);
+  return {difference < kTrialTolerance, false,
+          "on this GPU lenslet views differ from the full grid by " + two_digits(difference)};
+}
 
+TrialVerdict try_fused(const Workload& job, int gpu) {
   TrialRun cufft;
   TrialRun fused;
   bool short_of_memory = false;
@@ -113,31 +176,55 @@ TrialVerdict try_engines(const Workload& workload, int gpu) {
     GpuDevice device(gpu);
     std::unique_ptr<FullGridConvolver> convolver = make_cufft_convolver(device, job);
     short_of_memory = has_shrunk_batches(*convolver);
-    cufft = run_trial(device, *convolver, job, noise);
+    set_trial_kernels(*convolver, job);
+    cufft = run_trial(device, *convolver, job);
     convolver.reset();
-    fused = run_trial(device, *make_fused_convolver(device, job), job, noise);
+    convolver = make_fused_convolver(device, job);
+    set_trial_kernels(*convolver, job);
+    fused = run_trial(device, *convolver, job);
   } catch (const OutOfMemory&) {
     return {false, false, "there was no memory to check the fused engine in", true};
   } catch (const DeviceError& error) {
-    if (cufft.projection.empty()) throw;
+    if (cufft.projections.empty()) throw;
     throw DeviceError("the fused engine failed its check on this GPU; try --engine cufft. " +
                       std::string(error.what()));
   }
 
-  const double difference = trial_difference(fused.projection, cufft.projection);
-  TrialVerdict verdict{difference < kTrialTolerance, fused.milliseconds < cufft.milliseconds};
-  std::ostringstream summary;
-  summary.imbue(std::locale::classic());
-  summary << std::setprecision(2) << "on this GPU the fused engine ";
-  if (verdict.fused_agrees) {
-    summary << "agrees with cuFFT and takes " << fused.milliseconds / cufft.milliseconds
-            << " of its time";
-  } else {
-    summary << "differs from cuFFT by " << difference;
+  const double difference = trial_difference(fused.projections, cufft.projections);
+  const bool agrees = difference < kTrialTolerance;
+  const std::string found = agrees ? "agrees with cuFFT and takes " +
+                                         two_digits(fused.milliseconds / cufft.milliseconds) +
+                                         " of its time"
+                                   : "differs from cuFFT by " + two_digits(difference);
+  return {agrees, fused.milliseconds < cufft.milliseconds, "on this GPU the fused engine " + found,
+          short_of_memory};
+}
+
+}  // namespace
+
+Workload trial_workload(const Workload& workload) {
+  Workload job = workload;
+  job.kernels = std::min(workload.kernels, kTrialKernels);
+  if (job.views.empty()) {
+    job.image = job.grid;
+    job.wraps = true;
   }
-  verdict.summary = summary.str();
-  verdict.short_of_memory = short_of_memory;
-  return verdict;
+  job.batch = job.views.empty() ? 1 : kTrialFrames;
+  job.solver_volumes = 3 * job.batch;
+  job.solver_bytes = float_bytes(job.batch * job.image.size());
+  return job;
+}
+
+TrialVerdict try_engines(const Workload& workload, int gpu) {
+  if (workload.views.empty()) return try_fused(trial_workload(workload), gpu);
+  try {
+    return try_views(trial_workload(workload), gpu);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const DeviceError& error) {
+    throw DeviceError("lenslet views failed their check on this GPU; try --views off. " +
+                      std::string(error.what()));
+  }
 }
 
 }  // namespace rldecon::cuda

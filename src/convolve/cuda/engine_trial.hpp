@@ -6,9 +6,11 @@
 
 namespace rldecon::cuda {
 
+/// Of the fused engine or of views, against cuFFT on the full grid.
 struct TrialVerdict {
-  bool fused_agrees = false;
-  bool fused_is_faster = false;
+  bool agrees = false;
+  /// Only the fused engine is timed.
+  bool is_faster = false;
   /// What was found, for the report.
   std::string summary;
   /// Memory ran out or slowed an engine, so another trial may find otherwise.
@@ -18,8 +20,9 @@ struct TrialVerdict {
 /// The job that the trial runs in place of `workload`.
 Workload trial_workload(const Workload& workload);
 
-/// Runs both engines on `gpu`, on a few kernels of the workload's grid and box. The fused engine
-/// must cover that grid. Throws DeviceError.
+/// Runs cuFFT and the workload's views on `gpu`, on a few kernels of its grid and box. Without
+/// views it runs the fused engine, which must cover that grid. Throws DeviceError, and with views
+/// OutOfMemory.
 TrialVerdict try_engines(const Workload& workload, int gpu);
 
 }  // namespace rldecon::cuda

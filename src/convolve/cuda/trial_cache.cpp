@@ -7,6 +7,7 @@
 #include <fstream>
 #include <optional>
 
+#include "src/base/box.hpp"
 #include "src/device/cuda/cufft_library.hpp"
 #include "src/device/cuda/hexadecimal.hpp"
 #include "src/device/cuda/loaded_code.hpp"
@@ -36,11 +37,14 @@ std::string trial_key(const Workload& job, const Gpu& gpu, const std::string& bu
   int cufft = 0;
   check(cudaDriverGetVersion(&driver), "asking about the driver");
   cufft_library().get_version(&cufft);
+  std::string views;
+  for (const auto& [corner, shape] : job.views) views += to_string(corner) + to_string(shape);
   return "gpu " + gpu.name + " " + gpu.uuid + "\ndriver " + std::to_string(driver) +
          describe_libraries("libcuda.so") + "\ncuFFT " + std::to_string(cufft) +
          describe_libraries("libcufft.so") + "\nbuild " + build_id + "\nkernels " +
          std::to_string(job.kernels) + " grid " + to_string(job.grid) + " box " +
-         to_string(job.box) + "\n";
+         to_string(job.box) + " image " + to_string(job.image) + (job.wraps ? " wraps" : "") +
+         "\nviews " + views + "\n";
 }
 
 std::string digest_of(const std::string& text) {
@@ -50,8 +54,8 @@ std::string digest_of(const std::string& text) {
 
 /// A file holds the key, a line for the verdict, and a digest of both that shows damage.
 std::string cache_entry(const std::string& key, const TrialVerdict& verdict) {
-  const std::string text = key + (verdict.fused_agrees ? "1 " : "0 ") +
-                           (verdict.fused_is_faster ? "1 " : "0 ") + verdict.summary + "\n";
+  const std::string text = key + (verdict.agrees ? "1 " : "0 ") +
+                           (verdict.is_faster ? "1 " : "0 ") + verdict.summary + "\n";
   return text + digest_of(text) + "\n";
 }
 

@@ -11,7 +11,7 @@ int useful_batch(const Workload& workload) {
   return 4 * static_cast<int>(std::clamp<Index>((std::ssize(workload.views) + 1) / 4, 1, 4));
 }
 
-double iteration_cost(const Workload& workload) {
+double iteration_cost(const Workload& workload, bool on_host) {
   // Nanoseconds for each point of a grid. They were fitted to `rldecon bench` with --views on and
   // off, on 19 jobs of 4 to 29 views, with two Zen 5 cores. The ratio was mostly within a quarter.
   constexpr double kFullColumns = 0.38;
@@ -31,7 +31,10 @@ double iteration_cost(const Workload& workload) {
     return points * (planes * kColumnsOrRows * (1 + stored_rows) + views * kView +
                      planes * views * (kProduct + kKernelRead / frames));
   };
-  return std::sqrt(in_batch_of(1) * in_batch_of(useful_batch(workload)));
+  // For 9 views of 41 depths, this model gives views 0.31 of the full grid's time. On an H200, a
+  // prototype of them took 0.54 of the fused engine's.
+  constexpr double kOnGpu = 1.75;
+  return (on_host ? 1 : kOnGpu) * std::sqrt(in_batch_of(1) * in_batch_of(useful_batch(workload)));
 }
 
 }  // namespace rldecon

@@ -8,6 +8,8 @@ namespace {
 
 }  // namespace
 
+Gpu examine_gpu(int /*index*/) { throw_absent(); }
+
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
 std::string claim_gpu(int /*gpu*/) { throw_absent(); }

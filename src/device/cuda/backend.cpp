@@ -38,6 +38,7 @@ Gpu examine_gpu(int index) {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
     gpu.name = properties.name;
+    gpu.memory = properties.totalGlobalMem;
     gpu.uuid = hexadecimal(std::as_bytes(std::span(properties.uuid.bytes)));
     if (10 * properties.major + properties.minor < RLDECON_OLDEST_ARCHITECTURE) {
       gpu.obstacle =

@@ -16,6 +16,8 @@ struct Gpu {
   /// Why this build cannot use it, or empty if it can.
   std::string obstacle;
   std::string uuid;
+  /// All of it, whether or not it is free.
+  std::size_t memory = 0;
 };
 
 struct DeviceList {

@@ -43,7 +43,8 @@ GpuDevice::GpuDevice(int gpu)
       uploads_(make_stream(gpu)),
       downloads_(make_stream(gpu)) {}
 
-cudaStream_t GpuDevice::stream() const {
+cudaStream_t GpuDevice::stream() {
+  launch_held();
   select_gpu(gpu_);
   return compute_.get();
 }
@@ -61,7 +62,8 @@ void GpuDevice::claim(std::size_t bytes) {
   if (const std::size_t free = free_bytes(); bytes > free) {
     throw_gpu_full("has " + describe_bytes(free) + " free");
   }
-  block_results_ = allocate(kReductionBlocks * sizeof(double));
+  // A reduction has up to two terms.
+  block_results_ = allocate(sizeof(double) * 2 * kReductionBlocks * kernels::kFramesPerLaunch);
 }
 
 void GpuDevice::throw_gpu_full(const std::string& shortfall) const {

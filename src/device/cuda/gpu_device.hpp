@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <deque>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "src/device/compute_device.hpp"
@@ -17,6 +20,13 @@ class GpuDevice final : public ComputeDevice {
  public:
   /// Blocks in a reduction's first launch: several for each multiprocessor of the largest GPU.
   static constexpr int kReductionBlocks = 1024;
+
+  /// A map or a reduction of one frame.
+  struct Pass {
+    std::variant<kernels::Map, kernels::Sum, kernels::SumPair, kernels::Maximum> operation;
+    kernels::Extent extent;
+    double* result = nullptr;
+  };
 
   explicit GpuDevice(int gpu);
 
@@ -40,16 +50,26 @@ class GpuDevice final : public ComputeDevice {
   [[nodiscard]] std::shared_ptr<const Fence> fence() override;
   [[nodiscard]] double sum(const float* values, Index count) override;
 
-  void map(const kernels::Map& operation, kernels::Extent extent) override;
-  void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) override;
-  void reduce(const kernels::SumPair& operation, kernels::Extent extent, double* totals) override;
-  void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) override;
+  void map(const kernels::Map& operation, kernels::Extent extent) override {
+    queue_pass({operation, extent});
+  }
+  void reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) override {
+    queue_pass({operation, extent, total});
+  }
+  void reduce(const kernels::SumPair& operation, kernels::Extent extent, double* totals) override {
+    queue_pass({operation, extent, totals});
+  }
+  void reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) override {
+    queue_pass({operation, extent, largest});
+  }
+  void for_each_frame(std::size_t frames, const std::function<void(std::size_t)>& queue) override;
 
   /// Runs `work`, waits, and returns how long the GPU took over it.
   [[nodiscard]] float milliseconds_for(const std::function<void()>& work);
 
-  /// The stream that all computing is queued on. Also makes this GPU the thread's device.
-  [[nodiscard]] cudaStream_t stream() const;
+  /// The stream that all computing is queued on. Also makes this GPU the thread's device, and
+  /// launches the passes that were held back, which other work must follow.
+  [[nodiscard]] cudaStream_t stream();
   [[nodiscard]] std::size_t free_bytes() const;
   /// Declares the memory that the whole job needs, before anything is allocated.
   /// Throws OutOfMemory if the GPU has less.
@@ -58,6 +78,10 @@ class GpuDevice final : public ComputeDevice {
   [[noreturn]] void throw_gpu_full(const std::string& shortfall) const;
 
  private:
+  void queue_pass(const Pass& pass);
+  void launch_held();
+  /// At most kFramesPerLaunch, of one type and extent.
+  void launch_passes(std::span<const Pass> alike);
   /// Waits for queued work, whether or not it fails.
   void drain() const noexcept;  // NOLINT(bugprone-exception-escape)
 
@@ -68,6 +92,10 @@ class GpuDevice final : public ComputeDevice {
   std::size_t bytes_held_ = 0;
   std::size_t bytes_needed_ = 0;
   DeviceMemory block_results_;
+  /// Within for_each_frame, the passes of each frame, and where the current one's go. In a larger
+  /// batch, frames wait in line behind each other.
+  std::array<std::deque<Pass>, kernels::kFramesPerLaunch> held_;
+  std::deque<Pass>* holding_ = nullptr;
 };
 
 template <class T>

@@ -1,4 +1,6 @@
 // The members of GpuDevice that run the solver's pointwise operations.
+#include <algorithm>
+#include <type_traits>
 #include <variant>
 
 #include "src/device/cuda/gpu_device.hpp"
@@ -7,62 +9,56 @@
 namespace rldecon::cuda {
 namespace {
 
-/// A block's reduction carries one value, so a pair of sums takes two launches.
-template <class Operation, bool Second>
-struct TermOfPair {
-  Operation operation;
+using Pass = GpuDevice::Pass;
 
-  RLDECON_KERNEL_INLINE float operator()(std::int64_t row, int column) const {
-    const kernels::TermPair terms = operation(row, column);
-    return Second ? terms.second : terms.first;
+template <class Kind, class Operation>
+const Operation& operation_of(const Pass& pass) {
+  return std::get<Operation>(std::get<Kind>(pass.operation));
+}
+
+template <class Kind, class Operation>
+void launch_reductions(cudaStream_t stream, std::span<const Pass> passes, double* block_results) {
+  using Combine =
+      std::conditional_t<std::is_same_v<Kind, kernels::Maximum>, kernels::KeepLarger, kernels::Add>;
+  constexpr int kTerms = std::is_same_v<Kind, kernels::SumPair> ? 2 : 1;
+  TiledGrid first = tile(passes.front().extent, GpuDevice::kReductionBlocks);
+  TiledGrid second = tile({1, static_cast<int>(first.blocks.x * first.blocks.y)}, 1);
+  first.blocks.z = second.blocks.z = static_cast<unsigned>(passes.size());
+  kernels::ReduceKernel<Operation, Combine, kTerms> blocks{first.tiling};
+  kernels::ReduceKernel<kernels::BlockResult<kTerms>, Combine, kTerms> totals{second.tiling};
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    blocks.operations[i] = operation_of<Kind, Operation>(passes[i]);
+    blocks.results[i] = block_results + i * kTerms * GpuDevice::kReductionBlocks;
+    totals.operations[i] = {blocks.results[i]};
+    totals.results[i] = passes[i].result;
   }
-};
+  launch(stream, first.blocks, blocks);
+  launch(stream, second.blocks, totals);
+}
 
-template <class Combine, class Operation>
-void launch_reduce(cudaStream_t stream, kernels::Extent extent, const Operation& operation,
-                   double* block_results, double* result) {
-  const TiledGrid first = tile(extent, GpuDevice::kReductionBlocks);
-  launch(stream, first.blocks,
-         kernels::ReduceKernel<Operation, Combine>{first.tiling, operation, block_results});
-  const TiledGrid second = tile({1, static_cast<int>(first.blocks.x * first.blocks.y)}, 1);
-  launch(
-      stream, second.blocks,
-      kernels::ReduceKernel<kernels::BlockResult, Combine>{second.tiling, {block_results}, result});
+template <class Kind, class Operation>
+void launch_alike(cudaStream_t stream, std::span<const Pass> passes, double* block_results) {
+  if constexpr (std::is_same_v<Kind, kernels::Map>) {
+    launch_maps(stream, passes.front().extent, std::ssize(passes),
+                [&](Index i) { return operation_of<Kind, Operation>(passes[i]); });
+  } else {
+    launch_reductions<Kind, Operation>(stream, passes, block_results);
+  }
 }
 
 }  // namespace
 
-void GpuDevice::map(const kernels::Map& operation, kernels::Extent extent) {
-  std::visit([&](const auto& chosen) { launch_map(stream(), extent, chosen); }, operation);
-}
-
-void GpuDevice::reduce(const kernels::Sum& operation, kernels::Extent extent, double* total) {
+void GpuDevice::launch_passes(std::span<const Pass> alike) {
+  select_gpu(gpu_);
   std::visit(
-      [&](const auto& chosen) {
-        launch_reduce<kernels::Add>(stream(), extent, chosen, as<double>(block_results_), total);
+      [&]<class Kind>(const Kind& kind) {
+        std::visit(
+            [&]<class Operation>(const Operation& /*operation*/) {
+              launch_alike<Kind, Operation>(compute_.get(), alike, as<double>(block_results_));
+            },
+            kind);
       },
-      operation);
-}
-
-void GpuDevice::reduce(const kernels::SumPair& operation, kernels::Extent extent, double* totals) {
-  auto* blocks = as<double>(block_results_);
-  std::visit(
-      [&]<class Chosen>(const Chosen& chosen) {
-        launch_reduce<kernels::Add>(stream(), extent, TermOfPair<Chosen, false>{chosen}, blocks,
-                                    totals);
-        launch_reduce<kernels::Add>(stream(), extent, TermOfPair<Chosen, true>{chosen}, blocks,
-                                    totals + 1);
-      },
-      operation);
-}
-
-void GpuDevice::reduce(const kernels::Maximum& operation, kernels::Extent extent, double* largest) {
-  std::visit(
-      [&](const auto& chosen) {
-        launch_reduce<kernels::KeepLarger>(stream(), extent, chosen, as<double>(block_results_),
-                                           largest);
-      },
-      operation);
+      alike.front().operation);
 }
 
 }  // namespace rldecon::cuda

@@ -37,7 +37,7 @@ struct Settings {
   /// Fills the traffic counters, which slows kernels down several times.
   bool count_traffic = false;
   /// Above 1, results are garbage, but a full-size job can be planned and counted in seconds: only
-  /// one block in this many runs, the counts are scaled up, and nothing else touches memory.
+  /// one block in this many runs, the counts are scaled up, and only small copies are made.
   unsigned block_sampling = 1;
   /// Follows how far into allocations of at least this many bytes the kernels reach.
   std::size_t watched_bytes = SIZE_MAX;

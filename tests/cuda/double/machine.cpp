@@ -144,6 +144,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   ("CUDA test double (sm_" + std::to_string(architecture) + ")")
       .copy(properties->name, sizeof(properties->name) - 1);
   properties->uuid.bytes[15] = static_cast<char>(gpu + 1);
+  properties->totalGlobalMem = machine().settings.memory;
   properties->major = architecture / 10;
   properties->minor = architecture % 10;
   return cudaSuccess;

@@ -84,8 +84,14 @@ cudaError_t release(void* pointer, bool pinned) {
   return report(machine().sticky);
 }
 
+/// A kernel's tables decide what it moves, so they arrive even when traffic is only counted.
+bool is_copied(std::size_t bytes) {
+  constexpr std::size_t kLargestTable = 1 << 20;
+  return machine().computes() || bytes <= kLargestTable;
+}
+
 void copy_bytes(void* target, const void* source, std::size_t bytes) {
-  if (machine().computes()) std::memcpy(target, source, bytes);
+  if (is_copied(bytes)) std::memcpy(target, source, bytes);
 }
 
 }  // namespace
@@ -233,7 +239,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
   }
   // Pageable memory is staged at once, but lands in the stream's own time.
   const auto* first = static_cast<const char*>(source);
-  std::vector<char> staged(first, first + (cd::machine().computes() ? bytes : 0));
+  std::vector<char> staged(first, first + (cd::is_copied(bytes) ? bytes : 0));
   return cd::enqueue(
       stream, [=, staged = std::move(staged)] { cd::copy_bytes(target, staged.data(), bytes); });
 }

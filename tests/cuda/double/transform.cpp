@@ -2,6 +2,7 @@
 
 #include <fftw3.h>
 
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <cstring>
@@ -37,12 +38,14 @@ __attribute__((no_sanitize("address", "undefined"))) double energy(const float* 
   return total;
 }
 
+/// The noise follows from the data and the size of the plan's batch, and not from the place in it.
 __attribute__((no_sanitize("address", "undefined"))) void add_noise(float* values,
                                                                     std::size_t count,
-                                                                    std::uint64_t seed) {
+                                                                    long long batches) {
   // Uniform noise on [-1, 1] has a root mean square of 1 / sqrt(3).
   const double size = machine().settings.transform_noise *
                       std::sqrt(3 * energy(values, count) / static_cast<double>(count));
+  auto seed = std::bit_cast<std::uint64_t>(size) + batches;
   const double unit = size / static_cast<double>(INT64_MAX);
   for (std::size_t i = 0; i < count; ++i) {
     seed = seed * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator
@@ -85,17 +88,16 @@ void run_transform(const Transform& transform) {
                         ? fftwf_plan_dft_r2c(3, sides, reals.data(), raw_bins, kFlags)
                         : fftwf_plan_dft_c2r(3, sides, raw_bins, reals.data(), kFlags);
   for (long long batch = 0; batch < transform.batches; ++batch) {
-    const auto seed = static_cast<std::uint64_t>((transform.batches << 32) + 2 * batch);
     if (transform.forward) {
       move_rows(real, batch, transform.reals, reals.data(), false);
       fftwf_execute(plan);
-      add_noise(reinterpret_cast<float*>(bins.data()), 2 * bins.size(), seed);
+      add_noise(reinterpret_cast<float*>(bins.data()), 2 * bins.size(), transform.batches);
       move_rows(transform.complex, batch, gpu_bins, bins.data(), true);
     } else {
       move_rows(transform.complex, batch, gpu_bins, bins.data(), false);
       if (!hermitian(bins, real.sides)) fault(cudaErrorUnknown, "a C2R input is not Hermitian");
       fftwf_execute(plan);
-      add_noise(reals.data(), reals.size(), seed + 1);
+      add_noise(reals.data(), reals.size(), transform.batches);
       // In place, the output then overwrites its own part of this.
       spoil(bins.data(), bins.size() * sizeof(bins[0]));
       move_rows(transform.complex, batch, gpu_bins, bins.data(), true);

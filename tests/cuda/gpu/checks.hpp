@@ -40,6 +40,8 @@ GpuChecks reduction_checks();
 GpuChecks awkward_shape_checks();
 /// Each of the solver's options, against float64 where that defines it and else the CPU engine.
 GpuChecks option_checks(CudaEngine engine);
+/// Lenslet views and their batches, against the CPU's full grid.
+GpuChecks view_checks();
 
 /// Turns what the library throws into a failure.
 verify::Check run(const GpuCheck& check);

@@ -25,7 +25,9 @@ int run_checks(verify::SelftestScope scope) {
     failures += check.passed() ? 0 : 1;
     std::cout << to_string(check) << '\n' << std::flush;
   };
-  std::vector groups{gpu_checks::plumbing_checks(), gpu_checks::reduction_checks(),
+  std::vector groups{gpu_checks::plumbing_checks(),
+                     gpu_checks::reduction_checks(),
+                     gpu_checks::view_checks(),
                      gpu_checks::convolution_checks(CudaEngine::cufft),
                      gpu_checks::convolution_checks(CudaEngine::fused),
                      gpu_checks::option_checks(CudaEngine::fused)};

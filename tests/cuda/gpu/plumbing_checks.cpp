@@ -70,13 +70,25 @@ double reused_upload_differs() {
   return rig.device().sum(image, kSmallGrid.size()) == kSmallGrid.size() ? 0 : 1;
 }
 
+/// The frames' passes are of one type, but must not share a launch.
+double unequal_frames_differ() {
+  EngineRig rig = small_rig();
+  float* image = rig.put(Stack(kSmallGrid));
+  const kernels::Extent extents[] = {{1, 5}, {2, 5}, {1, 9}};
+  rig.device().for_each_frame(std::size(extents), [&](std::size_t frame) {
+    rig.device().map(kernels::Fill{image + 100 * frame, 10, 1}, extents[frame]);
+  });
+  return rig.device().sum(image, kSmallGrid.size()) == 5 + 10 + 9 ? 0 : 1;
+}
+
 }  // namespace
 
 GpuChecks plumbing_checks() {
   constexpr CudaEngine kEither = CudaEngine::cufft;
   constexpr double kDoubleRounding = 1e-12;
   GpuChecks checks{{"overlapped copies keep their order", kEither, overlapped_copy_differs, 0},
-                   {"an upload's source is free on return", kEither, reused_upload_differs, 0}};
+                   {"an upload's source is free on return", kEither, reused_upload_differs, 0},
+                   {"frames keep their own extents", kEither, unequal_frames_differ, 0}};
   // One shape has more rows than a reduction has blocks, and one has a row that takes many blocks.
   for (const Shape shape :
        {Shape{}, Shape{1, 61, 97}, Shape{1, 700, 3}, Shape{1, 1100, 130}, Shape{1, 1, 70001}}) {

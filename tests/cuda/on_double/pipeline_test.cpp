@@ -2,6 +2,7 @@
 #include "src/job/run.hpp"
 #include "src/solver/plan_internals.hpp"
 #include "src/verify/simulation.hpp"
+#include "tests/cuda/gpu/view_job.hpp"
 #include "tests/cuda/on_double/fresh_double.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -55,6 +56,28 @@ TEST_CASE("A traces-only batch downloads under 1% of a volume and waits at most 
   CHECK(cost.synchronizations <= 2);
   CHECK(cost.bytes_downloaded > 0);
   CHECK(100 * cost.bytes_downloaded < kRecordingVolume.size() * Index{sizeof(float)});
+}
+
+TEST_CASE("A run says which views it used, and warns if they failed their check") {
+  const bool wrong = GENERATE(false, true);
+  const cuda_double::FreshDouble fresh({.transform_noise = wrong ? 1e-5 : 3e-7});
+  const test::ScratchFolder folder;
+  const gpu_checks::ViewJob scene(2, 2, 2, 3, 1);
+  job::Job job{.options = {.support = scene.options.support}};
+  job.psfs = {folder / "psf.npy"};
+  job.images = {folder / "frame.npy"};
+  job.output = folder / "volume.npy";
+  job.report = folder / "report.json";
+  job.devices = {{DeviceKind::cuda}};
+  job.run.iterations = 1;
+  io::write_stack(job.psfs.front(), scene.psf);
+  io::write_stack(job.images.front(), scene.images.front());
+  std::string said;
+  const Progress progress{.message = [&](Severity, const std::string& line) { said += line; }};
+  CHECK(job::run(job, progress).status == "done");
+  const std::string report = test::file_contents(job.report);
+  CHECK_THAT(report, ContainsSubstring(wrong ? "\"views\": 0" : "\"views\": 4"));
+  CHECK((said.find("differ from the full grid") != std::string::npos) == wrong);
 }
 
 TEST_CASE("A queued run has not begun its iterations, and a plain one waits twice") {
