@@ -34,6 +34,12 @@ struct ColumnThread {
     [[nodiscard]] RLDECON_DEVICE Bin at(int round, int c) const {
       return bins[round][c / 2].unpack(c % 2, unit);
     }
+    /// Always true, since no unit is negative. Asking puts the wait for the bins ahead of the next
+    /// prefetch, which a later wait would include. The look at shared memory keeps the compiler
+    /// from asking before the last barrier.
+    [[nodiscard]] RLDECON_DEVICE bool has_arrived() const {
+      return !(unit < -fabsf(load_shared(shared_memory<float>())));
+    }
   };
 
   Fft fft;
@@ -43,25 +49,30 @@ struct ColumnThread {
       : fft(lines, stage), x(static_cast<int>(blockIdx.x << lines.line_shift) + fft.line()) {}
 
   RLDECON_DEVICE void fetch(const PackedSpectrum& spectrum, int pair, KernelPart& part) const {
+    part.unit = 0;
     fft.for_inner_tasks([&](int round, int t) {
       const unsigned* first = spectrum.first_word(pair, t, x);
       RLDECON_UNROLL
       for (int i = 0; i < Fft::kInnerRadix / 2; ++i) part.bins[round][i] = spectrum.read(first, i);
+      if (round == 0) part.unit = load_table(spectrum.unit(pair, x));
     });
-    part.unit = load_table(spectrum.unit(pair, x));
   }
 
-  /// Rows from `rows` on read as zero.
+  /// Rows from `rows` on read as zero. A thread without a task loads nothing but takes no branch,
+  /// after which the compiler would wait again for earlier loads, and so for these.
   RLDECON_DEVICE void fetch(const Strips& strips, int plane, int rows,
                             Points (&v)[Fft::kOuterRounds]) const {
-    fft.for_outer_tasks([&](int round, int j) {
+    RLDECON_UNROLL
+    for (int round = 0; round < Fft::kOuterRounds; ++round) {
+      const int j = fft.task(round);
+      const int left = fft.template has_task<Fft::kOuterTasks>(round) ? rows - j : 0;
       const float2* source = strips.at(plane, j, x);
       RLDECON_UNROLL
       for (int a = 0; a < Fft::kOuterRadix; ++a) {
         const int down = a * Fft::kOuterTasks;
-        v[round][a] = j < rows - down ? to_bin(load(source + (down << strips.shift))) : Bin{0, 0};
+        v[round][a] = down < left ? to_bin(load(source + (down << strips.shift))) : Bin{0, 0};
       }
-    });
+    }
   }
 
   RLDECON_DEVICE void put_points(Points (&v)[Fft::kOuterRounds], int rows) const {
@@ -96,6 +107,7 @@ struct BackProjectColumns : Sweep<Entry, false> {
     const Fft& fft = own.fft;
     typename Fft::Points points[Fft::kOuterRounds];
     own.fetch(a.images, 0, a.images.rows, points);
+    fft.share_twiddles(a.lines);
     own.put_points(points, INT32_MAX);
     fft.template middle_pass<Direction::forward>();
     typename Fft::Frequencies ratio[Fft::kInnerRounds];
@@ -140,6 +152,7 @@ struct ProjectColumns : Sweep<Entry, false> {
     typename Fft::Frequencies sum[Fft::kInnerRounds] = {};
     typename Fft::Points points[Fft::kOuterRounds];
     ColumnThread<Fft>(a.lines, 0).fetch(a.planes, group, a.planes.rows, points);
+    Fft(a.lines, 0).share_twiddles(a.lines);
     // The spectrum and the next plane take turns to be in flight.
     for (int pair = group; pair < a.pairs; pair += groups) {
       const ColumnThread<Fft> own(a.lines, pair);
@@ -150,7 +163,7 @@ struct ProjectColumns : Sweep<Entry, false> {
       fft.template middle_pass<Direction::forward>();
       // Fetching zero rows lets the compiler reuse the points' registers in the middle pass.
       // Skipping the fetch would not.
-      const bool more = pair + groups < a.pairs;
+      const bool more = pair + groups < a.pairs && kernel.has_arrived();
       own.fetch(a.planes, more ? pair + groups : pair, more ? a.planes.rows : 0, points);
       fft.for_inner_tasks([&](int round, int t) {
         typename Fft::Frequencies v;

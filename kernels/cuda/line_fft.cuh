@@ -15,7 +15,8 @@ namespace rldecon::kernels {
 
 /// What a block needs to know of its lines that depends on the GPU.
 struct LineSetup {
-  /// exp(-2 pi i a j / (A B C)) as [a][j], then exp(-2 pi i b c / (B C)) as [b][c].
+  /// exp(-2 pi i a j / (A B C)) as [a][j], then exp(-2 pi i b c / (B C)) as [b][c], for the a and
+  /// b that are stored powers.
   const float2* twiddles;
   /// The block has 2^line_shift lines, which neighbouring threads take in turn.
   int line_shift;
@@ -28,6 +29,19 @@ struct LineSetup {
 /// Points in shared memory from one of a line's A parts to the next. In the middle and inner passes
 /// neighbouring tasks are this far apart, and an odd distance spreads them over the banks.
 constexpr int part_stride(int part_points) { return part_points | 1; }
+
+/// Only the powers of a twiddle factor up to 4 and its multiples are stored, since loading them
+/// competes with the points. The rest are their products.
+RLDECON_KERNEL_INLINE constexpr bool is_stored_power(int power) {
+  return power < 4 || power % 4 == 0;
+}
+
+/// How many of the powers from 1 on and below `end` are stored.
+constexpr int stored_powers(int end) { return end <= 4 ? end - 1 : 3 + (end - 1) / 4; }
+
+constexpr int twiddle_count(int outer, int middle, int inner) {
+  return (stored_powers(outer) * middle + stored_powers(middle)) * inner;
+}
 
 /// On the test double these are real calls, which spares it compiling each butterfly many times.
 template <Direction Way, int Radix>
@@ -48,21 +62,11 @@ RLDECON_DEVICE void pruned_butterfly(Bin (&v)[Radix]) {
       });
 }
 
-/// Multiplies v[r] by powers[r * step], or going back by its conjugate. Only the powers up to 4 and
-/// its multiples are loaded, since loads compete with shared memory. The rest are their products.
-template <Direction Way, int Radix>
-RLDECON_DEVICE void twiddle(Bin (&v)[Radix], const float2* powers, int step) {
-  Bin w[Radix];
-  RLDECON_UNROLL
-  for (int r = 1; r < Radix; ++r) {
-    const int low = r % 4;
-    w[r] = r < 4 || low == 0 ? to_bin(load_table(powers + r * step)) : times(w[r - low], w[low]);
-    v[r] = Way == Direction::forward ? times(v[r], w[r]) : times_conjugate(v[r], w[r]);
-  }
-}
-
 /// One thread's view of the line that it shares with Threads - 1 others.
-template <int A, int B, int C, int Threads>
+///
+/// A kernel that prefetches needs SharedTwiddles. Its loads from global memory share a scoreboard,
+/// so waiting there for a twiddle factor would wait for the prefetch too.
+template <int A, int B, int C, int Threads, bool SharedTwiddles>
 class LineFft {
  public:
   static constexpr int kOuterRadix = A;
@@ -82,6 +86,21 @@ class LineFft {
 
   /// Which of the block's lines this is.
   [[nodiscard]] RLDECON_DEVICE int line() const { return line_; }
+
+  /// Puts the twiddle factors after the lines. All threads call it before their first transform.
+  RLDECON_DEVICE void share_twiddles(const LineSetup& setup) const {
+    RLDECON_KEEP_LOOP
+    for (auto i = static_cast<int>(threadIdx.x); i < kTwiddles; i += Threads << setup.line_shift) {
+      store_shared(after_lines(setup) + i, load_table(setup.twiddles + i));
+    }
+    barrier();
+  }
+
+  [[nodiscard]] RLDECON_DEVICE int task(int round) const { return round * Threads + thread_; }
+  template <int Tasks>
+  [[nodiscard]] RLDECON_DEVICE bool has_task(int round) const {
+    return (round + 1) * Threads <= Tasks || task(round) < Tasks;
+  }
 
   /// Both call body(round, task) for each of this thread's tasks.
   template <class Body>
@@ -116,13 +135,13 @@ class LineFft {
   template <Direction Way>
   RLDECON_DEVICE void middle_pass() const {
     barrier();
-    for_tasks<A * C>([&](int /*round*/, int task) {
-      const int c = task / A;
-      const int first = task % A * kPartStride + c;
+    for_tasks<A * C>([&](int /*round*/, int m) {
+      const int c = m / A;
+      const int first = m % A * kPartStride + c;
       Bin v[B];
       take(v, first, C);
       if constexpr (Way == Direction::forward) whole_butterfly<Way>(v);
-      twiddle<Way>(v, twiddles_ + A * B * C + c, C);
+      twiddle<Way>(v, twiddles_ + kOuterTwiddles + c, C);
       if constexpr (Way == Direction::inverse) whole_butterfly<Way>(v);
       put(v, first, C);
     });
@@ -141,19 +160,41 @@ class LineFft {
 
  private:
   static constexpr int kPartStride = part_stride(B * C);
+  static constexpr int kOuterTwiddles = stored_powers(A) * B * C;
+  static constexpr int kTwiddles = twiddle_count(A, B, C);
 
   RLDECON_DEVICE LineFft(int index, const LineSetup& setup)
       : line_(index & ((1 << setup.line_shift) - 1)),
         thread_(static_cast<int>(static_cast<unsigned>(index) >> setup.line_shift)),
-        twiddles_(setup.twiddles),
+        twiddles_(SharedTwiddles ? after_lines(setup) : setup.twiddles),
         shared_(shared_memory<float2>() + line_ * setup.line_stride) {}
+
+  static RLDECON_DEVICE float2* after_lines(const LineSetup& setup) {
+    return shared_memory<float2>() + (setup.line_stride << setup.line_shift);
+  }
+
+  /// Multiplies v[r] by the rth power, or going back by its conjugate. Stored ones are `step`
+  /// apart.
+  template <Direction Way, int Radix>
+  static RLDECON_DEVICE void twiddle(Bin (&v)[Radix], const float2* powers, int step) {
+    Bin w[Radix];
+    RLDECON_UNROLL
+    for (int r = 1; r < Radix; ++r) {
+      if (is_stored_power(r)) {
+        w[r] = to_bin(SharedTwiddles ? load_shared(powers) : load_table(powers));
+        powers += step;
+      } else {
+        w[r] = times(w[r - r % 4], w[r % 4]);
+      }
+      v[r] = Way == Direction::forward ? times(v[r], w[r]) : times_conjugate(v[r], w[r]);
+    }
+  }
 
   template <int Tasks, class Body>
   RLDECON_DEVICE void for_tasks(const Body& body) const {
     RLDECON_UNROLL
     for (int round = 0; round * Threads < Tasks; ++round) {
-      const int task = round * Threads + thread_;
-      if ((round + 1) * Threads <= Tasks || task < Tasks) body(round, task);
+      if (has_task<Tasks>(round)) body(round, task(round));
     }
   }
 
@@ -190,7 +231,7 @@ struct Sweep {
   /// This is an upper limit. The launch gives the actual number, and the shared memory.
   static constexpr int kThreads = kBlock.lines * kBlock.threads_per_line;
   static constexpr int kResidentBlocks = kBlock.resident;
-  using Fft = LineFft<kLength.outer, kLength.middle, kLength.inner, kBlock.threads_per_line>;
+  using Fft = LineFft<kLength.outer, kLength.middle, kLength.inner, kBlock.threads_per_line, !Rows>;
 };
 
 }  // namespace rldecon::kernels

@@ -31,8 +31,8 @@ int stored_rows(Shape box) { return static_cast<int>(round_up(box.height, 4)); }
 std::vector<float2> line_twiddles(const FusedLength& line) {
   std::vector<float2> table;
   const auto append = [&](int radix, int tasks) {
-    for (int r = 0; r < radix; ++r) {
-      for (int k = 0; k < tasks; ++k) {
+    for (int r = 1; r < radix; ++r) {
+      for (int k = 0; k < tasks && kernels::is_stored_power(r); ++k) {
         const double angle = -2 * std::numbers::pi * r * k / (radix * tasks);
         table.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
       }
@@ -48,11 +48,16 @@ struct SweepBlocks {
   const FusedLength* length;
   int threads_per_line;
   int line_shift;
+  /// How many of them follow the lines in shared memory.
+  int twiddles;
 
   SweepBlocks(Index points, kernels::BlockShape FusedLength::*axis, int shared_limit)
       : length(kernels::fused_length_from(points)),
         threads_per_line((length->*axis).threads_per_line),
-        line_shift(std::countr_zero(static_cast<unsigned>((length->*axis).lines))) {
+        line_shift(std::countr_zero(static_cast<unsigned>((length->*axis).lines))),
+        twiddles(axis == &FusedLength::columns
+                     ? kernels::twiddle_count(length->outer, length->middle, length->inner)
+                     : 0) {
     while (line_shift > 0 && shared_bytes() > shared_limit) --line_shift;
   }
 
@@ -63,10 +68,10 @@ struct SweepBlocks {
     return static_cast<int>(round_up(points, kPointsAtOnce)) + (kPointsAtOnce >> line_shift);
   }
   [[nodiscard]] int shared_bytes() const {
-    return (line_stride() << line_shift) * static_cast<int>(sizeof(float2));
+    return ((line_stride() << line_shift) + twiddles) * static_cast<int>(sizeof(float2));
   }
-  [[nodiscard]] kernels::LineSetup setup(const DeviceMemory& twiddles) const {
-    return {as<float2>(twiddles), line_shift, line_stride()};
+  [[nodiscard]] kernels::LineSetup setup(const DeviceMemory& table) const {
+    return {as<float2>(table), line_shift, line_stride()};
   }
 
   /// Launches the Kernel for this length.
