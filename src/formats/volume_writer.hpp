@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -66,6 +67,8 @@ struct Resumable {
   std::vector<bool> finished;
   /// A store's other frames may have other writers, which must open and publish it in turn.
   Index begin = 0;
+  /// A file's frames wait for the disk together, about this often. Each outlives a kill at once.
+  std::chrono::seconds sync_interval{1};
 };
 
 /// What runs have left under one name.

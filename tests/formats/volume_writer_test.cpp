@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "src/formats/hyperstack.hpp"
+#include "src/formats/json.hpp"
 #include "src/formats/write/journal.hpp"
 #include "src/verify/compare.hpp"
 #include "src/verify/random.hpp"
@@ -50,12 +51,14 @@ Slot slot_at(Index index) { return {index / kRecording.channels, index % kRecord
 /// A resumable recording, which goes on with the frames that its journal has.
 class Recording {
  public:
-  Recording(const std::filesystem::path& path, Compression compression)
+  Recording(const std::filesystem::path& path, Compression compression,
+            std::chrono::seconds sync_interval = std::chrono::hours(1))
       : finished_(journalled_frames(path)),
         writer_(path, kRecording, {.compression = compression, .recording = true},
                 Resumable{.claim = &claim_,
                           .keeps_partial = std::filesystem::exists(Journal::path_for(path)),
-                          .finished = finished_}) {}
+                          .finished = finished_,
+                          .sync_interval = sync_interval}) {}
 
   static std::vector<bool> journalled_frames(const std::filesystem::path& path) {
     std::vector<bool> frames(kRecording.frames);
@@ -236,6 +239,37 @@ TEST_CASE("an interrupted recording looks unfinished, and keeps the frames that 
   CHECK(folder.names() == Names{output.name + ".journal", output.name + ".partial"});
   CHECK_THROWS_WITH(open_dataset(path.string() + ".partial"), ContainsSubstring("--resume"));
   CHECK(Recording::journalled_frames(path) == std::vector<bool>{false, false, true});
+}
+
+TEST_CASE("a frame that awaits its sync counts only if the file has all of its bytes") {
+  const Output output = each_output();
+  CAPTURE(output.name, output.compression);
+  const ScratchFolder folder;
+  const std::filesystem::path path = folder / output.name;
+  const std::string journal = Journal::path_for(path);
+  Recording(path, output.compression, std::chrono::seconds(0)).write(0);
+  const std::size_t line = std::filesystem::file_size(journal);
+  Recording(path, output.compression).write(2);
+  const std::string bytes = File::open(journal).read_text(0, std::filesystem::file_size(journal));
+  REQUIRE(bytes.find(R"({"ends")") == line);
+  REQUIRE(Recording::journalled_frames(path) == std::vector<bool>{true, false, true});
+
+  // A power cut may have lost any write, or the end of the line.
+  const std::string partial = partial_path(path);
+  const auto flip = [&](std::uint64_t offset) {
+    const std::string byte(1, static_cast<char>(~File::open(partial).read_text(offset, 1)[0]));
+    File::claim(partial, partial).value().write(offset, byte);
+  };
+  for (const auto& write : nlohmann::json::parse(bytes.substr(line))["writes"]
+                               .get<std::vector<std::array<std::uint64_t, 3>>>()) {
+    flip(write[0] + write[1] - 1);
+    CHECK(Recording::journalled_frames(path) == std::vector<bool>{true, false, false});
+    flip(write[0] + write[1] - 1);
+  }
+  std::filesystem::resize_file(journal, bytes.size() - 2);
+  CHECK(Recording::journalled_frames(path) == std::vector<bool>{true, false, false});
+  Recording(path, output.compression).finish();
+  CHECK(recorded_volumes(path) == "vvvvvv");
 }
 
 TEST_CASE("a frame that is dropped is NaN in every channel, and is listed") {

@@ -73,6 +73,12 @@ struct ByteRange {
   std::uint64_t bytes = 0;
 };
 
+/// What one write has put into a file.
+struct HashedRange {
+  ByteRange range;
+  std::uint64_t hash = 0;
+};
+
 /// The start of an output, as it is settled before any sample is written.
 struct Head {
   /// Where the samples start.

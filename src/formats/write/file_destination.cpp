@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 
 #include "src/formats/hyperstack.hpp"
 #include "src/formats/write/destination.hpp"
@@ -32,6 +33,10 @@ class FileDestination final : public Destination {
     }
     store_.emplace(layout_, file(), target_, journal_.head.bytes,
                    std::ranges::max(journal_.end_offsets), request.options.threads);
+    // Beside writing more than this, a sync costs less than hashing would.
+    constexpr std::uint64_t kLargeFrameBytes = 64 << 20;
+    if (request.resumable && layout_.data_bytes() / layout_.dimensions.frames < kLargeFrameBytes)
+      store_->hash_writes();
   }
 
   ~FileDestination() override {
@@ -39,8 +44,10 @@ class FileDestination final : public Destination {
   }
 
   Index write_box(Slot slot, Point corner, StackView box, double scale) override {
+    store_->take_writes();  // Those of a box that failed.
     const Index clipped = store_->write_box(slot, corner, box, scale);
     if (store_->is_covered(slot)) offsets_of(slot.frame)[slot.channel] = store_->finish(slot);
+    for (const HashedRange& write : store_->take_writes()) writes_[slot.frame].push_back(write);
     return clipped;
   }
 
@@ -49,18 +56,16 @@ class FileDestination final : public Destination {
     hashes.resize(layout_.dimensions.frames);
     hashes[frame] = hash;
     if (!request_.resumable) return;
-    // In this order, the journal never vouches for what it or the file may lack.
-    partial_.sync();
-    journal_file_.write(hashes_start_ + 16 * frame, to_hex({&hash, 1}));
-    const auto offsets = std::as_bytes(offsets_of(frame));
-    journal_file_.write(journal_file_.size() - (layout_.dimensions.frames - frame) * offsets.size(),
-                        offsets);
+    unsynced_.push_back(frame);
+    if (!put_off_sync(frame)) sync_frames();
+    writes_.erase(frame);
     has_committed_ = true;
   }
 
   void drop_frame(Index frame) override {
     for (Index channel = 0; channel < channels_; ++channel) store_->abandon({frame, channel});
     std::ranges::fill(offsets_of(frame), 0);
+    writes_.erase(frame);
   }
 
   void publish() override {
@@ -93,6 +98,36 @@ class FileDestination final : public Destination {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Gives the frame a line of the journal, unless a sync is due.
+  bool put_off_sync(Index frame) {
+    if (!store_->hashes_writes() || Clock::now() - last_sync_ >= request_.resumable->sync_interval)
+      return false;
+    try {
+      journal_file_.write(journal_file_.size(), journal_.unsynced_line(frame, writes_[frame]));
+      return true;
+    } catch (const StorageError&) {
+      return false;  // A sync needs no room.
+    }
+  }
+
+  void sync_frames() {
+    // In this order, the journal never vouches for what it or the file may lack. A sync that has
+    // failed may seem to work the next time, so its frames are not tried again.
+    const std::vector<Index> frames = std::exchange(unsynced_, {});
+    partial_.sync();
+    for (const Index frame : frames) {
+      const FrameHash hash = journal_.recording.record.frame_hashes[frame];
+      journal_file_.write(hashes_start_ + 16 * frame, to_hex({&hash, 1}));
+      const auto offsets = std::as_bytes(offsets_of(frame));
+      journal_file_.write(journal_bytes_ - (layout_.dimensions.frames - frame) * offsets.size(),
+                          offsets);
+    }
+    if (journal_file_.size() > journal_bytes_) journal_file_.resize(journal_bytes_);
+    last_sync_ = Clock::now();
+  }
+
   [[nodiscard]] const File& file() const { return temporary_ ? temporary_->file() : partial_; }
   [[nodiscard]] std::filesystem::path path() const {
     return temporary_ ? temporary_->temporary_path() : partial_path(target_);
@@ -133,6 +168,7 @@ class FileDestination final : public Destination {
     journal_.recording.record.frame_hashes.resize(layout_.dimensions.frames);
     const std::string bytes = journal_.bytes();
     hashes_start_ = find_frame_hashes(bytes);
+    journal_bytes_ = bytes.size();
     partial_.sync();  // This also throws if another process has taken the output over.
     write_file(journal_path, bytes, true);
     journal_file_ = resumable.claim->under_claim(journal_path, request_.path);
@@ -173,6 +209,12 @@ class FileDestination final : public Destination {
   Journal journal_;
   File journal_file_;
   std::uint64_t hashes_start_ = 0;
+  /// Without the lines at its end.
+  std::uint64_t journal_bytes_ = 0;
+  /// Of the frames that are under way.
+  std::map<Index, std::vector<HashedRange>> writes_;
+  std::vector<Index> unsynced_;
+  Clock::time_point last_sync_ = Clock::now();
   bool has_committed_ = false;
   File partial_;
   std::optional<AtomicFile> temporary_;

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "src/base/team.hpp"
+#include "src/formats/hash.hpp"
 #include "src/formats/write/parallel_tasks.hpp"
 
 namespace rldecon::io {
@@ -174,6 +175,7 @@ std::uint64_t SampleStore::finish(Slot slot) {
   }
   const std::span<const std::byte> table = std::as_bytes(std::span(progress.strips));
   file_.write(end_, table);
+  note_write(end_, table);
   end_ += table.size();
   return end_;
 }
@@ -194,6 +196,7 @@ std::vector<ByteRange> SampleStore::strips(Slot slot, std::uint64_t end_offset) 
 void SampleStore::store(Slot slot, const Box& box, const Encoder& encode) {
   const Shape& volume = layout_.dimensions.volume;
   Progress& progress = unfinished_[layout_.volume_index(slot)];
+  if (box.shape.plane_size() < volume.plane_size()) hashes_writes_ = false;
   if (layout_.compressed) progress.strips.resize(volume.depth * layout_.strips_in_plane());
   if (!layout_.compressed) {
     const auto plane_start = [&](Index z) { return plane_offset(slot, z); };
@@ -238,6 +241,7 @@ void SampleStore::write_in_place(const File& file,
     if (begin >= end) return;
     const std::span<std::byte> room(buffers_[thread].room + (begin - cut), end - begin);
     std::span<const std::byte> bytes = encode((run * run_bytes + begin) / size, room);
+    note_write(offset + begin, bytes);
     if (!direct) return file.write(offset + begin, bytes);
     if ((reinterpret_cast<std::uintptr_t>(bytes.data()) - offset - begin) % kPageBytes != 0) {
       std::ranges::copy(bytes, room.begin());
@@ -274,6 +278,7 @@ void SampleStore::append_planes(Progress& progress, const Box& box, const Encode
                                  buffers.stream.data(), buffers.stream.size());
     tasks.in_order(task, [&] { strips[task] = {std::exchange(end, end + length), length}; });
     file_.write(strips[task].offset, buffers.stream.first(length));
+    note_write(strips[task].offset, buffers.stream.first(length));
     // The disk works on each plane while the next is compressed. HDF5's strips are copied to
     // another file at the end, so they may never need the disk.
     if (!hdf5 && has_large_planes(layout_) && (task + 1) % in_plane == 0) {
@@ -283,6 +288,13 @@ void SampleStore::append_planes(Progress& progress, const Box& box, const Encode
   });
   std::ranges::copy(strips, progress.strips.begin() + box.corner.z * in_plane);
   end_ = end;
+}
+
+void SampleStore::note_write(std::uint64_t offset, std::span<const std::byte> bytes) {
+  if (!hashes_writes_) return;
+  const HashedRange write{{offset, bytes.size()}, hash64(bytes)};
+  const std::scoped_lock lock(writes_turn_);
+  writes_.push_back(write);
 }
 
 int SampleStore::prepare_threads(const Box& box) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -41,6 +42,12 @@ class SampleStore {
   /// Completes a volume that boxes cover. The result is never 0, and finds its strips again.
   std::uint64_t finish(Slot slot);
 
+  /// From here on it hashes what it writes, until a box is less than whole planes.
+  void hash_writes() { hashes_writes_ = true; }
+  [[nodiscard]] bool hashes_writes() const { return hashes_writes_; }
+  /// Those since the last call.
+  std::vector<HashedRange> take_writes() { return std::exchange(writes_, {}); }
+
   [[nodiscard]] std::vector<ByteRange> strips(Slot slot, std::uint64_t end_offset) const;
   [[nodiscard]] std::uint64_t end() const { return end_; }
 
@@ -66,6 +73,7 @@ class SampleStore {
                       const Box& box, const Encoder& encode);
   /// Compresses and appends a box of whole planes.
   void append_planes(Progress& progress, const Box& box, const Encoder& encode);
+  void note_write(std::uint64_t offset, std::span<const std::byte> bytes);
   /// Makes buffers for as many threads as `box` can keep busy, and returns that number.
   int prepare_threads(const Box& box);
 
@@ -79,6 +87,9 @@ class SampleStore {
   int threads_;
   std::map<Index, Progress> unfinished_;
   std::vector<Buffers> buffers_;
+  bool hashes_writes_ = false;
+  std::mutex writes_turn_;
+  std::vector<HashedRange> writes_;
 };
 
 }  // namespace rldecon::io
