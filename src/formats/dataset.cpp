@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "src/base/team.hpp"
 #include "src/formats/folder.hpp"
 #include "src/formats/hdf5/library.hpp"
 #include "src/formats/plane_reader.hpp"
@@ -67,6 +68,8 @@ std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput open
 }
 
 }  // namespace
+
+int ReadLimits::useful_threads() const { return std::min(8, Team(threads).threads()); }
 
 std::string DatasetInfo::axis_names() const {
   std::string names;

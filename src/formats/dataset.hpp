@@ -27,6 +27,8 @@ struct ReadLimits {
   /// 0 is every core.
   int threads = 0;
 
+  /// Eight threads decode a camera's frames faster than it makes them.
+  [[nodiscard]] int useful_threads() const;
   /// For one of several readers that are open at once.
   [[nodiscard]] ReadLimits shared_by(int readers) const { return {bytes / readers, threads}; }
 };

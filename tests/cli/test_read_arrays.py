@@ -21,6 +21,31 @@ def test_npy_and_hdf5_types(rldecon, tmp_path, dtype):
     assert_reads(rldecon, "a.h5", data, "QYX")
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("chunks", "shuffle"), [((1, 8, 23), False), ((2, 7, 9), True)])
+def test_hdf5_with_gzip(rldecon, tmp_path, dtype, chunks, shuffle):
+    data = pattern(SHAPE, dtype)
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
+        file.create_dataset("data", data=data, chunks=chunks, compression="gzip", shuffle=shuffle)
+    assert_reads(rldecon, "a.h5", data, "QYX")
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_hdf5_with_gzip_chunks_that_are_missing_plain_or_damaged(rldecon, tmp_path, depth):
+    data = pattern(SHAPE)
+    data[4] = 7
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        options = {"chunks": (depth, 19, 23), "compression": "gzip", "fillvalue": 7}
+        dataset = file.create_dataset("data", SHAPE, "uint16", **options)
+        dataset[depth:4] = data[depth:4]
+        dataset.id.write_direct_chunk((0, 0, 0), data[:depth].tobytes(), filter_mask=1)
+    assert_reads(rldecon, "a.h5", data, "QYX", notes=1)
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        stored = file["data"].id.read_direct_chunk((2, 0, 0))[1]
+        file["data"].id.write_direct_chunk((2, 0, 0), stored[:-1] + bytes([stored[-1] ^ 1]))
+    assert "a.h5: the file is truncated or damaged" in rldecon("info", "a.h5", status=2).stderr
+
+
 @pytest.mark.parametrize("shape", [(19, 23), SHAPE, (2, 3, 4, 5)])
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_npy_in_fortran_order(rldecon, tmp_path, shape, version):

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
-#include "src/formats/hdf5/array.hpp"
+#include "src/formats/hdf5/deflated_chunks.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -14,7 +15,8 @@ class Hdf5ArrayReader final : public PlaneReader {
       : array_(std::move(array)),
         sources_(*array_.file, array_.dataset),
         y_(array_.shape.size() - 2),
-        chunk_(array_.shape.size(), 1) {
+        chunk_(array_.shape.size(), 1),
+        deflated_(DeflatedChunks::of(array_)) {
     const hdf5::File& file = *array_.file;
     wraps_ = hdf5_sample_type(file, array_.dataset) != array_.type;
     if (H5Pget_nfilters(file.own(H5Dget_create_plist(array_.dataset))) > 0) {
@@ -27,7 +29,11 @@ class Hdf5ArrayReader final : public PlaneReader {
       chunk_[axis] = std::min<hsize_t>(array_.chunk[axis], array_.shape[axis]);
       if (axis < y_) chunk_planes_ *= chunk_[axis];
     }
-    if (array_.type.bits <= 16 && array_.type.kind != SampleType::Kind::floating) {
+    if (deflated_) {
+      stored_type_ = file.own(H5Dget_type(array_.dataset));
+      held_ = hdf5_sample_type(file, array_.dataset).value();
+      held_id_ = stored_type_;
+    } else if (array_.type.bits <= 16 && array_.type.kind != SampleType::Kind::floating) {
       const bool is_signed = wraps_ || array_.type.kind == SampleType::Kind::signed_integer;
       held_ = SampleType::integer(is_signed, 16);
       held_id_ = is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
@@ -48,7 +54,9 @@ class Hdf5ArrayReader final : public PlaneReader {
       const RawRows rows{*place_in_block(wanted) * held_.bytes(),
                          static_cast<Index>(block_.count.back()), held_};
       read_raw_window(block_samples_.get(), rows, {0, 0, window.height, window.width}, samples);
-    } else {
+    } else if (!inflate(wanted, 1, [&](Index place, const std::byte* row, Index count) {
+                 samples.part(place, count).convert(row, held_);
+               })) {
       samples.visit([&](auto span) {
         const hdf5::Lock lock;  // The names of the native types are calls of HDF5.
         read_box(wanted, span.data(), sizeof(span[0]) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
@@ -67,15 +75,17 @@ class Hdf5ArrayReader final : public PlaneReader {
     limit_ = std::min(limits.bytes, kMostBlockBytes);
     const std::size_t chunks =
         std::min(chunk_rows_in_read(), chunks_along(y_)) * chunks_along(y_ + 1);
-    return (chunk_planes_ > 1 ? std::min(limit_, slab_bytes()) : 0) + decoding_bytes_ +
+    // Where a chunk holds one plane, a reader for each frame does better than threads within one.
+    const bool in_parallel = deflated_ && chunk_planes_ > 1;
+    threads_ = in_parallel ? static_cast<int>(std::clamp<std::size_t>(limit_ / 8 / decoding_bytes_,
+                                                                      1, limits.useful_threads()))
+                           : 1;
+    return (chunk_planes_ > 1 ? std::min(limit_, slab_bytes()) : 0) + threads_ * decoding_bytes_ +
            (chunks - 1) * kSelectionBytes;
   }
 
  private:
-  struct Box {
-    std::vector<hsize_t> start;
-    std::vector<hsize_t> count;
-  };
+  using Box = Hyperslab;
 
   static constexpr std::size_t kMostBlockBytes = 512'000'000;
   /// HDF5 makes two selections of about this size in all for each chunk that a read touches.
@@ -127,10 +137,26 @@ class Hdf5ArrayReader final : public PlaneReader {
       box.count[axis] = std::min(step, end - box.start[axis]);
     }
     block_ = {};
-    block_samples_.reset();
-    block_samples_ = allocate_zeroed<std::byte>(bytes);
-    read_box(box, block_samples_.get(), held_id_);
+    if (!block_samples_ || bytes != block_bytes_) {
+      block_samples_.reset();
+      block_samples_ = allocate_zeroed<std::byte>(bytes);
+      block_bytes_ = bytes;
+    }
+    const auto keep = [&](Index place, const std::byte* row, Index count) {
+      std::memcpy(block_samples_.get() + place * held_.bytes(), row, count * held_.bytes());
+    };
+    if (!inflate(box, threads_, keep)) {
+      // Without a fill value, HDF5 leaves what was never written as it finds it.
+      std::memset(block_samples_.get(), 0, bytes);
+      read_box(box, block_samples_.get(), held_id_);
+    }
     block_ = std::move(box);
+    return true;
+  }
+
+  bool inflate(const Box& box, int threads, const DeflatedChunks::RowUser& use) {
+    if (!deflated_ || !deflated_->read(box, threads, use)) return false;
+    sources_.require_whole();
     return true;
   }
 
@@ -163,17 +189,22 @@ class Hdf5ArrayReader final : public PlaneReader {
   std::size_t y_;
   /// Cut to the array's shape. Without chunks, it is a plane.
   std::vector<hsize_t> chunk_;
+  std::optional<DeflatedChunks> deflated_;
+  int threads_ = 1;
   std::size_t chunk_planes_ = 1;
   std::size_t decoding_bytes_ = 0;
   /// Whether negative numbers stand for the upper half of an unsigned type.
   bool wraps_ = false;
   std::size_t limit_ = kMostBlockBytes;
 
-  /// The block has the smallest of three types that holds every stored number.
+  /// The block has the smallest of three types that holds every stored number, or with `deflated_`
+  /// the stored type itself.
+  hdf5::Handle stored_type_;
   SampleType held_ = SampleType::real(64);
   hid_t held_id_ = H5T_NATIVE_DOUBLE;
   Box block_;
   HostMemory<std::byte> block_samples_;
+  std::size_t block_bytes_ = 0;
   std::vector<hsize_t> last_plane_;
 };
 
