@@ -29,6 +29,8 @@ class BenchCommand : public Command {
                  "Time a recording of N frames from its file to traces, with -n each", frames_, 2);
     flags.text("--scratch", "DIR", "Where its files go meanwhile (default: the temporary folder)",
                scratch_);
+    flags.text("--read", "INPUT", "Time only the reading of your own recording, on --threads",
+               recording_);
     flags.toggle("--json", "Print the results as JSON", json_);
 
     flags.group("What to time, as in 'rldecon run'");
@@ -39,6 +41,7 @@ class BenchCommand : public Command {
   }
 
   ExitStatus run() override {
+    if (!recording_.empty()) return time_reading();
     require(run_.side_images.empty(),
             "a benchmark takes a disc, Y,X,R, for --support and a level for --background");
     if (!psf_.empty()) {
@@ -61,6 +64,18 @@ class BenchCommand : public Command {
   }
 
  private:
+  [[nodiscard]] ExitStatus time_reading() const {
+    require(frames_ == 0 && psf_.empty() && !shape_,
+            "--read cannot go with --frames, --psf or --shape");
+    const double speed = job::time_reading(recording_, run_.options.threads, console_progress());
+    if (json_) {
+      print_json({{"version", version()}, {"frames_per_second", speed}});
+    } else {
+      print(fmt::format("frames a second  {:.4g}\n", speed));
+    }
+    return ExitStatus::done;
+  }
+
   ExitStatus time_recording() {
     const Progress progress = console_progress();
     run_.run.iterations = job_.warm_iterations;
@@ -118,6 +133,7 @@ class BenchCommand : public Command {
   job::Job run_;
   std::optional<Shape> shape_;
   std::string psf_;
+  std::string recording_;
   int frames_ = 0;
   std::string scratch_;
   bool json_ = false;

@@ -65,6 +65,14 @@ Task FrameSolver::begin(const Step& step) const {
   return task;
 }
 
+void FrameSolver::estimate_backgrounds(Task& task) const {
+  if (!std::holds_alternative<Automatic>(spec_.options.background)) return;
+  for (const Stack& frame : task.frames) {
+    const Plan& plan = *channels_[task.backgrounds.size()].plan;
+    task.backgrounds.push_back(PlanInternals::estimate_background(plan, frame));
+  }
+}
+
 void FrameSolver::solve(std::span<Task> tasks, std::function<void()> await_room) {
   work_.monitor.poll();
   for (Channel& channel : channels_) channel.warm = channel.warm && tasks.front().step.warm;
@@ -98,8 +106,10 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
     options.start = start->planes(channel);
   }
   std::vector<AnyStackView> frames;
+  std::vector<float> backgrounds;
   attempt_each(work_, tasks, [&](Task& task) {
     task.record.warm_started = warm;
+    if (!task.backgrounds.empty()) backgrounds.push_back(task.backgrounds[channel]);
     if (!task.frames.empty())
       return static_cast<void>(frames.emplace_back(task.frames[channel].view()));
     const StackView frame = read(task, channel, whole, frames.size());
@@ -109,7 +119,7 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
   if (frames.empty()) return;
   Plan& plan = plan_for(channel, whole);
   const std::vector<QueuedFrame> queued = PlanInternals::queue_runs(
-      plan, frames, counting(tasks, options, 1.0 / std::ssize(channels_)));
+      plan, frames, counting(tasks, options, 1.0 / std::ssize(channels_)), backgrounds);
   await_room();
   const Part part = whole_part(channel);
   Index next = 0;

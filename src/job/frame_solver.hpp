@@ -15,6 +15,8 @@ class FrameSolver {
 
   [[nodiscard]] Plan& first_plan() { return plan_for(0, first_region()); }
   [[nodiscard]] Task begin(const Step& step) const;
+  /// Of a frame that was read ahead, on any thread, which spares the one that queues the work.
+  void estimate_backgrounds(Task& task) const;
 
   /// Queues a batch of frames. Those that were not read ahead are read, solved and delivered a part
   /// at a time, so that the host never holds a volume. Calls `await_room` once, before it takes

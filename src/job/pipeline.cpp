@@ -6,6 +6,7 @@
 #include "src/base/clock.hpp"
 #include "src/job/blocking_queue.hpp"
 #include "src/job/frame_solver.hpp"
+#include "src/job/read_ahead.hpp"
 #include "src/job/report.hpp"
 
 namespace rldecon::job {
@@ -24,66 +25,49 @@ void in_batches(int size, const Next& next, const Use& use) {
   if (!tasks.empty()) use(tasks);
 }
 
-/// Runs the stages for one device side by side: a thread reads the next frames, the caller's queues
-/// these, and a third waits for the last ones' results and stores them.
+/// Runs the stages for one device side by side: some threads read the next frames, the caller's
+/// queues these, and another waits for the last ones' results and stores them.
 class OverlappedStages {
  public:
   OverlappedStages(const Work& work, FrameSolver& solver, const Schedule& schedule)
-      : work_(work), solver_(solver), batch_size_(schedule.batch) {
-    for (int count = 0; count < schedule.frames_in_flight(); ++count) {
-      std::vector<Stack> channels;
-      for (Index channel = 0; channel < work.setup.inputs.spec.channels(); ++channel) {
-        channels.push_back(solver.first_plan().host_stack(schedule.frame));
-      }
-      spare_frames_.push(std::move(channels));
-    }
+      : work_(work), solver_(solver), schedule_(schedule) {
     for (int count = 0; count < schedule.results_in_flight(); ++count) room_for_results_.push({});
   }
 
-  /// Each stage closes its queues however it ends, so that none is left waiting.
   void run(Steps& steps) {
-    Monitor& monitor = work_.monitor;
     const std::jthread writer([&] { store_results(); });
-    std::jthread reader;
-    monitor.guard([&] {
-      reader = std::jthread([&] {
-        monitor.guard([&] { read_ahead(steps); });
-        read_.close();
-      });
-      solve_frames();
-    });
-    spare_frames_.close();
+    work_.monitor.guard([&] { solve_frames(steps); });
     solved_.close();
   }
 
  private:
-  void read_ahead(Steps& steps) {
-    FrameReader reader(work_.setup.inputs.recording);
-    while (std::optional<std::vector<Stack>> frames = spare_frames_.pop()) {
-      const Step* step = steps.take();
-      if (step == nullptr) return;
-      Task task = solver_.begin(*step);
-      task.frames = std::move(*frames);
-      const auto read = [&] {
-        for (Index channel = 0; Stack & frame : task.frames) {
-          reader.read(step->frame, channel++, {}, frame.mutable_view());
-          task.hash(frame.shape(), frame);
-        }
-      };
-      task.record.read_seconds = seconds_taken([&] { attempt(work_, task, read); });
-      read_.push(std::move(task));
-    }
+  Task read(const Step& step, ReadAhead::Buffers frames, FrameReader& reader) const {
+    Task task = solver_.begin(step);
+    task.frames = std::move(frames);
+    attempt(work_, task, [&] {
+      task.record.read_seconds = seconds_taken([&] { task.read_frames(reader); });
+      solver_.estimate_backgrounds(task);
+    });
+    return task;
   }
 
-  void solve_frames() {
+  void solve_frames(Steps& steps) {
+    const Inputs& inputs = work_.setup.inputs;
+    std::vector<ReadAhead::Buffers> buffers(schedule_.frames_in_flight());
+    for (ReadAhead::Buffers& channels : buffers) {
+      while (std::ssize(channels) < inputs.spec.channels())
+        channels.push_back(solver_.first_plan().host_stack(schedule_.frame));
+    }
+    ReadAhead frames(inputs.recording, steps, schedule_.readers, std::move(buffers),
+                     std::bind_front(&OverlappedStages::read, this));
     in_batches(
-        batch_size_, [&] { return read_.pop(); },
+        schedule_.batch, [&] { return frames.next(); },
         [&](std::span<Task> tasks) {
           solver_.solve(tasks, [&] {
             for (std::size_t i = 0; i < tasks.size(); ++i) room_for_results_.pop();
           });
           for (Task& task : tasks) {
-            spare_frames_.push(std::move(task.frames));
+            frames.recycle(task);
             solved_.push(std::move(task));
           }
         });
@@ -108,9 +92,7 @@ class OverlappedStages {
 
   const Work& work_;
   FrameSolver& solver_;
-  int batch_size_;
-  BlockingQueue<std::vector<Stack>> spare_frames_;
-  BlockingQueue<Task> read_;
+  const Schedule& schedule_;
   BlockingQueue<std::monostate> room_for_results_;
   BlockingQueue<Task> solved_;
 };
@@ -157,8 +139,9 @@ std::deque<FrameSolver> make_solvers(const Work& work, FrameGroup& group) {
       resources.limit.gpu =
           schedule.tiles.empty() ? schedule.memory.gpu - 1 : schedule.memory.gpu / 4 * 3;
       try {
-        schedule = choose_schedule(work.setup.inputs.spec, schedule.frame,
-                                   std::ssize(group.records), resources, work.sinks);
+        schedule =
+            choose_schedule(work.setup.inputs.spec, schedule.frame, std::ssize(group.records),
+                            resources, work.sinks, work.setup.inputs.recording.useful_readers());
       } catch (const OutOfMemory&) {
         throw OutOfMemory(refusal);
       }

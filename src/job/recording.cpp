@@ -29,6 +29,12 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
                    " to do, and the PSF has " + std::to_string(psfs) + ".\n" + advice);
 }
 
+/// Such a reader keeps more when it is allowed to.
+bool decodes_frames_together(const io::Hyperstack& stack) {
+  return stack.dimensions().frames > 1 &&
+         stack.limit_buffers({SIZE_MAX, 1}) > stack.limit_buffers({0, 1});
+}
+
 }  // namespace
 
 std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job, Monitor& monitor) {
@@ -137,6 +143,9 @@ void Recording::add_input(Input input, Monitor& monitor) {
     input.dimensions = stack.dimensions();
     input.is_counted = true;
     require_channels(stack, request_.channels, request_.selection);
+    // All readers would share an array, which may itself read ahead.
+    suits_one_reader_ =
+        suits_one_reader_ || request_.arrays.contains(input.name) || decodes_frames_together(stack);
     reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;

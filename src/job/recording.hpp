@@ -77,6 +77,10 @@ class Recording {
   [[nodiscard]] const output::FileSet& files() const { return files_; }
   /// The most that the reader of any one input holds.
   [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
+  /// How many readers of neighbouring frames would not repeat or undo each other's work.
+  [[nodiscard]] int useful_readers() const {
+    return suits_one_reader_ ? 1 : request_.read_ahead.useful_threads();
+  }
   /// "f7.tif", or "movie.tif, frame 7".
   [[nodiscard]] std::string describe(const Frame& frame) const;
 
@@ -101,6 +105,7 @@ class Recording {
   std::vector<Frame> frames_;
   output::FileSet files_;
   std::size_t reader_bytes_ = 0;
+  bool suits_one_reader_ = false;
   /// The files of the series met so far that span several.
   output::FileSet series_parts_;
   std::set<std::string> notes_told_;

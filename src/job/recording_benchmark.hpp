@@ -13,4 +13,8 @@ namespace rldecon::job {
 Outcome time_recording(Job job, const verify::Scene& scene, const std::filesystem::path& scratch,
                        const Progress& progress);
 
+/// The frames a second at which a run on `threads` threads could read and hash `input`, as 2D
+/// frames of its first channel, if solving them took no time.
+double time_reading(const std::string& input, int threads, const Progress& progress);
+
 }  // namespace rldecon::job

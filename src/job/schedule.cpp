@@ -47,8 +47,8 @@ Memory memory_of(const PlanSpec& spec, const Schedule& schedule, Shape region,
 
   // Reading goes through a plane of floats, and a plane of stored numbers or the reader's buffers.
   const std::size_t plane = float_bytes(schedule.frame.plane_size());
-  std::size_t buffers =
-      plane + std::max(plane, resources.reader_bytes) + frames * float_bytes(region.size());
+  std::size_t buffers = schedule.readers * (plane + std::max(plane, resources.reader_bytes)) +
+                        frames * float_bytes(region.size());
   std::size_t plans = plan.bytes;
   for (const std::unique_ptr<Sink>& sink : sinks) {
     const SinkBytes bytes = sink->bytes(schedule.outline.volume, plan.volume, schedule.overlapped);
@@ -63,7 +63,7 @@ Memory memory_of(const PlanSpec& spec, const Schedule& schedule, Shape region,
   }
   if (std::holds_alternative<Automatic>(spec.options.background)) {
     // A mean for every 16 x 16 pixels of the whole frame, in a list that doubles as it grows.
-    buffers += float_bytes(3 * schedule.frame.size() / 256);
+    buffers += schedule.readers * float_bytes(3 * schedule.frame.size() / 256);
   }
 
   const std::size_t host = kProgramBytes + buffers * resources.devices.size();
@@ -142,10 +142,26 @@ Schedule in_tiles(const PlanSpec& spec, Schedule schedule, const Resources& reso
   return schedule;
 }
 
+/// Adds readers, of which all devices together have at most `most`, in the memory that is left.
+Schedule with_readers(const PlanSpec& spec, Schedule schedule, Index frames,
+                      const Resources& resources, const Sinks& sinks, int most) {
+  // Frames so large that their readers would take more than this are slow to solve as well.
+  constexpr std::size_t kMostAddedBytes = 1'000'000'000;
+  const std::size_t limit = std::min(resources.limit.host, schedule.memory.host + kMostAddedBytes);
+  const Index devices = std::ssize(resources.devices);
+  // With few frames, one device's readers must not take them all.
+  const Index wanted = std::min(divide_rounding_up(most, devices), frames / devices / 2);
+  for (Schedule more = schedule; ++more.readers <= wanted; schedule = more) {
+    more.memory = memory_of(spec, more, more.frame, resources, sinks);
+    if (more.memory.host > limit) break;
+  }
+  return schedule;
+}
+
 }  // namespace
 
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
-                         const Resources& resources, const Sinks& sinks) {
+                         const Resources& resources, const Sinks& sinks, int most_readers) {
   Schedule schedule{.frame = frame, .batch = spec.options.batch};
   const auto outline = [&] {
     return spec_on(resources.devices.front(), spec, schedule).outline(frame);
@@ -164,7 +180,9 @@ Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
     // Batches of one size take less memory than full ones and a short one, and no longer.
     const Index even =
         std::max(divide_rounding_up(frames, divide_rounding_up(frames, batch)), least);
-    if (fits(even, true, true) || fits(even, false, true)) return schedule;
+    if (fits(even, true, true))
+      return with_readers(spec, schedule, frames, resources, sinks, most_readers);
+    if (fits(even, false, true)) return schedule;
   }
   // A warm start lives in the channel's plan.
   if (fits(least, false, spec.warm_start)) return schedule;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -43,6 +44,8 @@ struct Schedule {
   Memory memory;
   /// How many frames are solved together.
   int batch = 1;
+  /// With overlap, the threads that read each device's frames.
+  int readers = 1;
   /// Set if views would be faster, but do not fit.
   bool forgoes_views = false;
 
@@ -50,8 +53,10 @@ struct Schedule {
   [[nodiscard]] bool holds_frames(Index channels) const {
     return tiles.empty() && (keeps_plans || channels == 1);
   }
-  /// With overlap, a batch is read while another is solved.
-  [[nodiscard]] int frames_in_flight() const { return overlapped ? 2 * batch : batch; }
+  /// With overlap, the next batch is read while one is solved, and every reader has a frame.
+  [[nodiscard]] int frames_in_flight() const {
+    return overlapped ? batch + std::max(batch, readers) : batch;
+  }
   /// With overlap, a batch's results are stored while the next is solved, and one more keeps a GPU
   /// busy.
   [[nodiscard]] int results_in_flight() const { return overlapped ? batch + 1 : 1; }
@@ -60,7 +65,7 @@ struct Schedule {
 /// The fastest way to do `frames` frames that fits. Throws InputError, and OutOfMemory with the
 /// least that would do.
 Schedule choose_schedule(const PlanSpec& spec, Shape frame, Index frames,
-                         const Resources& resources, const Sinks& sinks);
+                         const Resources& resources, const Sinks& sinks, int most_readers);
 
 /// `spec` as one device runs it under `schedule`.
 PlanSpec spec_on(const Device& device, PlanSpec spec, const Schedule& schedule);

@@ -27,11 +27,20 @@ struct Task {
   FrameRecord record;
   /// One for each channel, if it was read ahead.
   std::vector<Stack> frames;
+  /// Their levels, if the background is estimated.
+  std::vector<float> backgrounds;
   std::vector<PendingPart> pending;
   /// The part of it that the monitor has been told is done.
   double counted = 0;
   io::ImageHasher hasher;
 
+  /// Fills `frames`, and hashes them.
+  void read_frames(FrameReader& reader) {
+    for (Index channel = 0; Stack & frame : frames) {
+      reader.read(step.frame, channel++, {}, frame.mutable_view());
+      hash(frame.shape(), frame);
+    }
+  }
   /// Is given every plane of the frame once, in order, as it was read for solving.
   void hash(Shape channel, StackView planes) {
     hasher.add(channel, planes);

@@ -28,7 +28,7 @@ void schedule_frames(Work& work) {
   }
   for (FrameGroup& group : work.groups) {
     group.schedule = choose_schedule(inputs.spec, group.schedule.frame, std::ssize(group.records),
-                                     resources, work.sinks);
+                                     resources, work.sinks, inputs.recording.useful_readers());
   }
 }
 

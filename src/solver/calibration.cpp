@@ -5,8 +5,8 @@
 
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
-#include "src/solver/camera.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/solver/camera.hpp"
 #include "src/solver/geometry.hpp"
 
 namespace rldecon {
@@ -68,6 +68,7 @@ std::size_t Calibration::bytes(Shape frame, const Options& options) {
 }
 
 float Calibration::estimate_background(StackView frame) const {
+  check_pixels(frame);
   if (!shift_image_) return std::max(frame_background(frame, unmasked_) - offset_level_, 0.0F);
   const auto light = [&](Point at) { return sample_at(frame, at) - sample_at(host_offset_, at); };
   return frame_background(stack_of({{}, shape_}, light), unmasked_);

@@ -38,6 +38,7 @@ class Calibration {
   /// The level that was given, or the mean of the image.
   [[nodiscard]] float background_level() const { return background_level_; }
   [[nodiscard]] bool estimates_background() const { return estimates_background_; }
+  /// Checks the pixels first.
   [[nodiscard]] float estimate_background(StackView frame) const;
   [[nodiscard]] float fitted_level(float level) const { return level + noise_shift_; }
   /// b for a frame with that level.

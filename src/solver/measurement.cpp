@@ -40,15 +40,17 @@ std::size_t Measurement::bytes(Shape frame, const Options& options, bool on_host
   return images * float_bytes(frame.size());
 }
 
-void Measurement::load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals) {
+void Measurement::load(const AnyStackView& frame, std::optional<float> estimate, float* scratch,
+                       kernels::FrameTotals* totals) {
   const Shape shape = shape_of(frame);
   if (shape != shape_) {
     throw InputError("the frame is " + to_string(shape) + ", but the plan was made for " +
                      to_string(shape_));
   }
-  if (calibration_.estimates_background()) {
+  if (estimate) {
+    background_level_ = *estimate;
+  } else if (calibration_.estimates_background()) {
     on_the_host(frame, [this](StackView pixels) {
-      calibration_.check_pixels(pixels);
       background_level_ = calibration_.estimate_background(pixels);
     });
   }

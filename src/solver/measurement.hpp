@@ -16,8 +16,10 @@ class Measurement {
 
   /// Queues the next frame, from the host or the plan's GPU, and its sums into `totals` on the
   /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
-  /// frame's size. Throws InputError.
-  void load(const AnyStackView& frame, float* scratch, kernels::FrameTotals* totals);
+  /// frame's size. An automatic background is estimated here, unless `estimate` has it. Throws
+  /// InputError.
+  void load(const AnyStackView& frame, std::optional<float> estimate, float* scratch,
+            kernels::FrameTotals* totals);
   /// Given those sums, returns the frame's light above the background, and warns if it does not
   /// suit the options. Throws InputError if the frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);

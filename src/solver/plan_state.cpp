@@ -61,7 +61,8 @@ void Plan::State::admit(CardStackView stack, const std::string& what) {
 }
 
 std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames,
-                                            const RunOptions& options) {
+                                            const RunOptions& options,
+                                            std::span<const float> backgrounds) {
   require_idle();
   check_run_options(options, psf, setup->tracks_divergence);
   if (std::ssize(frames) > design.outline.batch) {
@@ -93,7 +94,9 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   };
   for_each_good_frame([&](Solver& solver, const AnyStackView& frame) {
     if (const auto* image = std::get_if<CardStackView>(&frame)) admit(*image, "the frame");
-    solver.load(frame, options.start);
+    solver.load(
+        frame, options.start,
+        backgrounds.empty() ? std::nullopt : std::optional(backgrounds[&frame - frames.data()]));
   });
   engine.device->synchronize();
   for_each_good_frame(
@@ -109,10 +112,15 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   return errors;
 }
 
+float PlanInternals::estimate_background(const Plan& plan, StackView frame) {
+  return plan.state_->setup->calibration.estimate_background(frame);
+}
+
 std::vector<QueuedFrame> PlanInternals::queue_runs(Plan& plan, std::span<const AnyStackView> frames,
-                                                   const RunOptions& options) {
+                                                   const RunOptions& options,
+                                                   std::span<const float> backgrounds) {
   Plan::State& state = *plan.state_;
-  std::vector<std::string> errors = state.start(frames, options);
+  std::vector<std::string> errors = state.start(frames, options, backgrounds);
   const RaisedFlag until_done(state.running);
   std::vector<QueuedRun> runs = QueuedRun::queue(*state.setup, state.started, options);
   std::vector<QueuedFrame> queued;

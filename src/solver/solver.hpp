@@ -25,8 +25,8 @@ class Solver {
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
-  /// Queues a frame and its sums. Throws InputError.
-  void load(const AnyStackView& frame, const Start& start);
+  /// Queues a frame and its sums, as Measurement::load does. Throws InputError.
+  void load(const AnyStackView& frame, const Start& start, std::optional<float> background);
   /// Once the device has been waited for, sets the first estimate for the frame that was loaded.
   /// Throws InputError.
   void start(const AnyStackView& frame, const Start& start);

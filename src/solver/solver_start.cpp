@@ -76,11 +76,11 @@ void Solver::clear(float* volume) {
   device_.map(kernels::Fill{volume, layout_.band_size, 0}, setup_.stored_extent());
 }
 
-void Solver::load(const AnyStackView& frame, const Start& start) {
+void Solver::load(const AnyStackView& frame, const Start& start, std::optional<float> background) {
   // A warm start carries on from the last result, whose cut needs the last frame.
   if (std::holds_alternative<WarmStart>(start)) apply_cut();
   image_ = Image::nothing;
-  measurement_.load(frame, model_.on_frame(), &fit_.data()->frame);
+  measurement_.load(frame, background, model_.on_frame(), &fit_.data()->frame);
   if (must_reweigh()) {
     setup_.weigh_voxels(measurement_.seen(), model_, own_weight_.data(),
                         &fit_.data()->uniform_light);
@@ -158,6 +158,7 @@ bool Solver::import_start_in_place(const Start& start) {
   const double total = device_.sum(import.source, volume_shape_.size());
   if (!std::isfinite(total) || total <= 0) return false;
   device_.map(import, extent_of(volume_shape_));
+  device_.synchronize();  // The caller may overwrite or free its volume once the call returns.
   return true;
 }
 

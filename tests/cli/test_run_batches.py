@@ -267,3 +267,25 @@ def test_an_interrupt_stops_cleanly_and_reports(rldecon, run, tmp_path, output, 
     assert report["status"] == "interrupted"
     assert report["counts"]["done"] == finished() > 0
     assert not list(tmp_path.rglob(".*"))
+
+
+@pytest.mark.parametrize("source", ["movie.tif", "raw", "frames.h5", "blocks.h5"])
+def test_several_readers_keep_the_order_and_each_frames_background(run, tmp_path, source):
+    """Each warm start depends on all the frames before it."""
+    movie = MOVIE + 9 * np.arange(len(MOVIE), dtype=np.uint16)[:, None, None]
+    save(tmp_path / "movie.tif", movie, compression="zlib")
+    for number, frame in enumerate(movie):
+        save(tmp_path / "raw" / f"f{number}.tif", frame)
+    for name, depth in (("frames.h5", 1), ("blocks.h5", 5)):
+        with h5py.File(tmp_path / name, "w") as file:
+            file.create_dataset("data", data=movie, chunks=(depth, 16, 16), compression="gzip")
+    flags = ["-n", 2, "--background", "auto", "--warm-start"]
+    many = run(source, *flags, "--threads", 5, "-o", "many.npy")
+    run("movie.tif", *flags, "--threads", 1, "-o", "one.npy")
+    assert relative_error(np.load(tmp_path / "many.npy"), np.load(tmp_path / "one.npy")) < 1e-5
+    alone = run("raw/f7.tif", *flags, "-o", "alone.npy")
+    assert many["frames"][7]["channels"][0]["background"] > 63
+    assert (
+        many["frames"][7]["channels"][0]["background"]
+        == alone["frames"][0]["channels"][0]["background"]
+    )

@@ -98,3 +98,15 @@ def test_selftest_passes_at_every_size(rldecon):
 @pytest.mark.parametrize("command", ["bench", "selftest"])
 def test_a_gpu_that_is_not_there_is_an_error(rldecon, command):
     assert "cuda:99" in rldecon(command, "--device", "cuda:99", status=3).stderr
+
+
+def test_bench_reads_every_frame_of_a_recording(rldecon, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((9, 20, 24), "uint16"), compression="zlib")
+    assert rldecon.json("bench", "--read", "a.tif", "--threads", 3)["frames_per_second"] > 0
+    assert "--frames" in rldecon("bench", "--read", "a.tif", "--frames", 2, status=2).stderr
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        last = file.pages[-1].dataoffsets[0]
+    with (tmp_path / "a.tif").open("r+b") as file:
+        file.seek(last)
+        file.write(bytes(4))
+    assert "damaged" in rldecon("bench", "--read", "a.tif", "--threads", 3, status=2).stderr
