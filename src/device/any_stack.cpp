@@ -29,6 +29,22 @@ CardStack::CardStack(int card, StackView source) : CardStack(card, source.shape)
   cuda::copy_to_gpu(card, storage_.get(), source.data, source.samples().size_bytes());
 }
 
+CardStack floats_of(int gpu, const cuda::IntegerStack& source) {
+  CardStack floats(gpu, source.shape);
+  const auto [depth, height, width] = source.shape;
+  const auto [z, y, x] = source.strides;
+  Index lowest = 0;
+  Index highest = 0;
+  for (const Index reach : {(depth - 1) * z, (height - 1) * y, (width - 1) * x})
+    (reach < 0 ? lowest : highest) += reach;
+  for (const Index end : {lowest, highest}) {
+    require(cuda::gpu_holding(static_cast<const char*>(source.data) + end * source.bytes) == gpu,
+            "the array is not in the memory of " + to_string(Device{DeviceKind::cuda, gpu}));
+  }
+  cuda::convert_to_floats(gpu, source, floats.mutable_view().data);
+  return floats;
+}
+
 PlaneSource planes_of(CardStackView stack, std::string name) {
   check_on_gpu(stack, named(name, "the stack"));
   const auto read = [stack](Index z, std::span<float> plane) {

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "rldecon/options.hpp"
+#include "src/device/cuda/backend.hpp"
 
 // For callers that learn only at run time where a stack lies.
 namespace rldecon {
@@ -21,6 +22,9 @@ inline Start start_from(const AnyStackView& volume) {
 
 /// The memory is where `stack` says, and aligned: a kernel that faults ends all work on its GPU.
 void check_on_gpu(CardStackView stack, const std::string& what);
+
+/// Converts on the GPU that holds `source`, which must be aligned. Throws InputError if none does.
+CardStack floats_of(int gpu, const cuda::IntegerStack& source);
 
 /// Tells whether samples have changed, in one pass where they lie. It is never stored. `threads` is
 /// as in Options.

@@ -18,7 +18,8 @@ class Fence {
   virtual ~Fence() = default;
   /// Returns once the work before it is done.
   virtual void wait() const = 0;
-  /// By the device's clock. `earlier` is of the same device, and both have been passed.
+  /// By the device's clock, which on a GPU stands still from a `synchronize` until the next work.
+  /// `earlier` is of the same device, and both have been passed.
   [[nodiscard]] virtual double seconds_since(const Fence& earlier) const = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "src/base/stack_checks.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
@@ -161,6 +162,7 @@ bool take_earlier_choices(Job& job, const nlohmann::json& parameters) {
 
 Outcome run(Job job, const Progress& progress) {
   const Clock::time_point begun = Clock::now();
+  const cuda::KeepCurrentGpu keep;
   Monitor monitor(progress);
   check_job(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };

@@ -5,6 +5,7 @@
 #include "rldecon/error.hpp"
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/solver/camera.hpp"
 #include "src/solver/input_checks.hpp"
 #include "src/solver/kernel_loading.hpp"
@@ -56,6 +57,7 @@ KernelSurvey PlanInternals::survey(const PlaneSource& psf, Shape frame, const Op
 
 std::optional<Plan> PlanInternals::on_views(const KernelSurvey& kernels, Shape frame,
                                             const Options& options) {
+  const cuda::KeepCurrentGpu keep;
   if (!kernels.sparse) return std::nullopt;
   PlanDesign design(kernels, kernels.sparse->origin, frame, options);
   if (!design.patches) return std::nullopt;
@@ -70,6 +72,7 @@ std::optional<Plan> PlanInternals::on_views(const KernelSurvey& kernels, Shape f
 Plan::Plan(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Plan::Plan(const PlaneSource& psf, Shape frame, const Options& options) {
+  const cuda::KeepCurrentGpu keep;
   KernelSurvey survey = PlanInternals::survey(psf, frame, options);
   if (std::optional<Plan> plan = PlanInternals::on_views(survey, frame, options)) {
     *this = std::move(*plan);
@@ -90,6 +93,7 @@ Plan::Plan(StackView psf, Shape frame, const Options& options)
     : Plan(planes_of(psf), frame, options) {}
 
 Plan::Plan(const SpectrumSource& spectrum, Shape frame, const Options& options) {
+  const cuda::KeepCurrentGpu keep;
   Options stored = options;
   stored.psf = spectrum.options;
   check_options(spectrum.psf_shape, frame, stored);
@@ -131,6 +135,7 @@ RunResult Plan::run(CardStackView frame, const RunOptions& options) {
 
 std::vector<FrameOutcome> Plan::run_batch(const std::vector<AnyStackView>& frames,
                                           const RunOptions& options) {
+  const cuda::KeepCurrentGpu keep;
   std::vector<FrameOutcome> outcomes;
   for (const auto& [run, error] : PlanInternals::queue_runs(*this, frames, options)) {
     try {
@@ -148,12 +153,14 @@ void Plan::start(StackView frame, const Start& start) { start_batch({frame}, sta
 void Plan::start(CardStackView frame, const Start& start) { start_batch({frame}, start); }
 
 void Plan::start_batch(const std::vector<AnyStackView>& frames, const Start& start) {
+  const cuda::KeepCurrentGpu keep;
   const std::vector<std::string> errors = state_->start(frames, {.start = start});
   Solver::ensure_projected(state_->started);
   for (const std::string& error : errors) require(error.empty(), error);
 }
 
 void Plan::iterate(int count) {
+  const cuda::KeepCurrentGpu keep;
   state_->require_idle();
   std::array<Solver*, kLargestBatch> batch{};
   std::size_t size = 0;
@@ -166,9 +173,13 @@ void Plan::iterate(int count) {
   Solver::iterate({batch.data(), size}, count, /*last=*/false);
 }
 
-void Plan::synchronize() { state_->engine.device->synchronize(); }
+void Plan::synchronize() {
+  const cuda::KeepCurrentGpu keep;
+  state_->engine.device->synchronize();
+}
 
 void Plan::read_plane(Index z, std::span<float> plane, Index frame) {
+  const cuda::KeepCurrentGpu keep;
   const Shape shape = volume_shape();
   if (z < 0 || z >= shape.depth || std::ssize(plane) != shape.plane_size()) {
     throw InputError("a volume of " + to_string(shape) + " has no plane " + std::to_string(z) +
@@ -178,11 +189,13 @@ void Plan::read_plane(Index z, std::span<float> plane, Index frame) {
 }
 
 void Plan::read_volume(MutableStackView volume, Index frame) {
+  const cuda::KeepCurrentGpu keep;
   require_shape(volume.shape, volume_shape(), "the volume");
   state_->started_solver(frame).read_planes(0, volume.shape.depth, volume.data);
 }
 
 void Plan::read_volume(MutableCardStackView volume, Index frame) {
+  const cuda::KeepCurrentGpu keep;
   require_shape(volume.shape, volume_shape(), "the volume");
   state_->admit(volume, "the volume");
   state_->started_solver(frame).read_to_gpu(volume.data);
@@ -200,15 +213,18 @@ PlaneSource Plan::volume_planes(Index frame) {
 }
 
 std::function<void()> Plan::read_volume_async(MutableStackView volume, Index frame) {
+  const cuda::KeepCurrentGpu keep;
   require_shape(volume.shape, volume_shape(), "the volume");
   return state_->started_solver(frame).read_async(volume.data);
 }
 
 Stack Plan::host_stack(Shape shape) {
+  const cuda::KeepCurrentGpu keep;
   return {shape, state_->engine.device->allocate_host(static_cast<std::size_t>(shape.size()))};
 }
 
 Stack Plan::project(StackView volume) {
+  const cuda::KeepCurrentGpu keep;
   state_->require_idle();
   require_shape(volume.shape, volume_shape(), "the volume");
   check_finite(volume, "the volume");
@@ -216,6 +232,7 @@ Stack Plan::project(StackView volume) {
 }
 
 Stack Plan::back_project(StackView frame) {
+  const cuda::KeepCurrentGpu keep;
   state_->require_idle();
   require_shape(frame.shape, state_->design.geometry.frame(), "the frame");
   check_finite(frame, "the frame");

@@ -39,10 +39,13 @@ def test_data_on_a_gpu_stays_on_that_gpu(frame, psf):
     np.testing.assert_array_equal(plan.run(image, 3, out=plan.empty_volume()), expected)
 
 
-def test_a_gpu_tensor_of_another_type_and_order(frame, psf):
+def test_a_gpu_tensor_of_another_type_and_order(frame, psf, monkeypatch):
     height, width = frame.shape
     memory = rldecon.CardArray(np.ascontiguousarray(frame.T).view(np.float32))
-    volume = rldecon.deconvolve(ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2)
+    counts = ForeignTensor(memory, (height, width), UINT16, (1, height))
+    with monkeypatch.context() as patch:
+        patch.setattr(rldecon._arrays, "to_numpy", lambda _: pytest.fail("it went to the host"))
+        volume = rldecon.deconvolve(counts, psf, 2)
     assert volume.card == 0
     np.testing.assert_array_equal(volume, rldecon.deconvolve(frame, psf, 2, device="cuda"))
 

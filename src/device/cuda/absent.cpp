@@ -8,6 +8,8 @@ namespace {
 
 }  // namespace
 
+void KeepCurrentGpu::restore() const noexcept {}
+
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
 std::string claim_gpu(int /*gpu*/) { throw_absent(); }
@@ -23,6 +25,10 @@ void copy_to_host(int /*gpu*/, void* /*host*/, const void* /*source*/, std::size
 }
 
 void copy_to_gpu(int /*gpu*/, void* /*target*/, const void* /*host*/, std::size_t /*bytes*/) {
+  throw_absent();
+}
+
+void convert_to_floats(int /*gpu*/, const IntegerStack& /*source*/, float* /*target*/) {
   throw_absent();
 }
 

@@ -75,6 +75,7 @@ std::string claim_gpu(int gpu) {
 
 void warm_up(int gpu) {
   try {
+    const KeepCurrentGpu keep;
     select_gpu(gpu);  // Since CUDA 12, this creates the context.
     cufft_library();
   } catch (const DeviceError&) {
@@ -97,6 +98,7 @@ std::optional<int> gpu_holding(const void* pointer) {
 }
 
 Stack::Storage allocate(int gpu, std::size_t floats) {
+  const KeepCurrentGpu keep;
   select_gpu(gpu);
   const std::size_t bytes = floats * sizeof(float);
   void* block = nullptr;
@@ -111,11 +113,13 @@ Stack::Storage allocate(int gpu, std::size_t floats) {
 }
 
 void copy_to_host(int gpu, void* host, const void* source, std::size_t bytes) {
+  const KeepCurrentGpu keep;
   select_gpu(gpu);
   check(cudaMemcpy(host, source, bytes, cudaMemcpyDeviceToHost), "copying from the GPU");
 }
 
 void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes) {
+  const KeepCurrentGpu keep;
   select_gpu(gpu);
   check(cudaMemcpy(target, host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
   // A copy from pageable memory returns once it is staged, and other streams would not wait for it.
@@ -123,6 +127,7 @@ void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes) {
 }
 
 void finish_all_work(int gpu) {
+  const KeepCurrentGpu keep;
   select_gpu(gpu);
   check(cudaDeviceSynchronize(), "waiting for the GPU");
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "rldecon/options.hpp"
@@ -25,6 +26,30 @@ struct DeviceList {
   std::string why_none;
 };
 
+/// When it goes, the thread has the GPU again that it had when it came, since the caller's own CUDA
+/// code relies on that. Every way into the library holds one. Unless a GPU is selected meanwhile,
+/// it does not call CUDA.
+class KeepCurrentGpu {
+ public:
+  KeepCurrentGpu() : outer_(std::exchange(innermost, this)) {}
+  KeepCurrentGpu(const KeepCurrentGpu&) = delete;
+  KeepCurrentGpu& operator=(const KeepCurrentGpu&) = delete;
+  ~KeepCurrentGpu() {
+    innermost = outer_;
+    if (callers_ >= 0) restore();
+  }
+
+  /// Comes before any GPU is selected.
+  static void note_callers();
+
+ private:
+  void restore() const noexcept;
+
+  static inline thread_local KeepCurrentGpu* innermost = nullptr;
+  KeepCurrentGpu* outer_;
+  int callers_ = -1;
+};
+
 Gpu examine_gpu(int index);
 /// Never throws for want of a driver or a GPU.
 DeviceList list_devices();
@@ -37,7 +62,16 @@ std::string claim_gpu(int gpu);
 /// make_engine. A failure is left for make_engine to report.
 void warm_up(int gpu);
 
-// The caller's own memory. The copies and the fingerprint run on the default stream, and wait.
+// The caller's own memory. Work on it runs on the default stream, and is waited for.
+
+/// Integers of 1, 2, 4 or 8 bytes. The strides count samples.
+struct IntegerStack {
+  const void* data;
+  Shape shape;
+  Point strides;
+  int bytes;
+  bool is_signed;
+};
 
 /// Nothing for host memory, and where there is no GPU.
 std::optional<int> gpu_holding(const void* pointer);
@@ -45,6 +79,7 @@ std::optional<int> gpu_holding(const void* pointer);
 Stack::Storage allocate(int gpu, std::size_t floats);
 void copy_to_host(int gpu, void* host, const void* source, std::size_t bytes);
 void copy_to_gpu(int gpu, void* target, const void* host, std::size_t bytes);
+void convert_to_floats(int gpu, const IntegerStack& source, float* target);
 /// Waits for every stream of this process on the GPU, whoever made it.
 void finish_all_work(int gpu);
 /// See src/device/any_stack.hpp.

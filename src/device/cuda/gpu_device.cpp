@@ -8,13 +8,27 @@
 namespace rldecon::cuda {
 namespace {
 
+double seconds_between(const Event& earlier, const Event& later) {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, earlier.get(), later.get()), "reading its clock");
+  return milliseconds / 1e3;
+}
+
+/// All the time that the GPU was left idle, up to the end of `pause`, which has been passed.
+double idle_seconds(const std::shared_ptr<const GpuDevice::Pause>& pause) {
+  return pause ? pause->earlier_seconds + seconds_between(pause->begun, pause->ended) : 0;
+}
+
 class EventFence final : public Fence {
  public:
   /// A thread that waits should sleep, not spin: it competes with those that read and write files.
-  EventFence(int gpu, cudaStream_t stream)
-      : gpu_(gpu), event_(mark(stream, cudaEventBlockingSync)) {}
+  EventFence(int gpu, cudaStream_t stream, std::shared_ptr<const GpuDevice::Pause> last_pause = {})
+      : gpu_(gpu),
+        event_(mark(stream, cudaEventBlockingSync)),
+        last_pause_(std::move(last_pause)) {}
 
   void wait() const override {
+    const KeepCurrentGpu keep;
     select_gpu(gpu_);
     if (cudaEventQuery(event_.get()) == cudaSuccess) return;
     cudaGetLastError();  // "Not ready" is no failure, and a real one shows again below.
@@ -22,17 +36,17 @@ class EventFence final : public Fence {
   }
 
   [[nodiscard]] double seconds_since(const Fence& earlier) const override {
+    const KeepCurrentGpu keep;
     select_gpu(gpu_);
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, dynamic_cast<const EventFence&>(earlier).event_.get(),
-                               event_.get()),
-          "reading its clock");
-    return milliseconds / 1e3;
+    const auto& other = dynamic_cast<const EventFence&>(earlier);
+    const double idle = idle_seconds(last_pause_) - idle_seconds(other.last_pause_);
+    return std::max(seconds_between(other.event_, event_) - idle, 0.0);
   }
 
  private:
   int gpu_;
   Event event_;
+  std::shared_ptr<const GpuDevice::Pause> last_pause_;
 };
 
 }  // namespace
@@ -43,8 +57,12 @@ GpuDevice::GpuDevice(int gpu)
       uploads_(make_stream(gpu)),
       downloads_(make_stream(gpu)) {}
 
-cudaStream_t GpuDevice::stream() const {
+cudaStream_t GpuDevice::stream() {
   select_gpu(gpu_);
+  if (idle_since_) {
+    last_pause_ = std::make_shared<Pause>(Pause{
+        std::move(idle_since_), mark(compute_.get(), cudaEventDefault), idle_seconds(last_pause_)});
+  }
   return compute_.get();
 }
 
@@ -82,6 +100,7 @@ DeviceMemory GpuDevice::allocate(std::size_t bytes) {
   check(status, "allocating memory");
   bytes_held_ += bytes;
   DeviceMemory memory(block, [this, bytes](void* owned) {
+    const KeepCurrentGpu keep;
     drain();
     HandleDeleter<cudaFree>{}(owned);
     bytes_held_ -= bytes;
@@ -150,15 +169,21 @@ void GpuDevice::await_downloads() {
   queue_behind(queue, mark(downloads_.get()));
 }
 
-void GpuDevice::synchronize() { check(cudaStreamSynchronize(stream()), "computing"); }
+void GpuDevice::synchronize() {
+  cudaStream_t queue = stream();
+  Event drained = mark(queue, cudaEventDefault);
+  check(cudaStreamSynchronize(queue), "computing");
+  idle_since_ = std::move(drained);
+}
 
 std::shared_ptr<const Fence> GpuDevice::fence() {
-  return std::make_shared<EventFence>(gpu_, stream());
+  cudaStream_t queue = stream();
+  return std::make_shared<EventFence>(gpu_, queue, last_pause_);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
 void GpuDevice::drain() const noexcept {
-  cudaSetDevice(gpu_);
+  try_select_gpu(gpu_);
   cudaStreamSynchronize(compute_.get());
   cudaStreamSynchronize(uploads_.get());
   cudaStreamSynchronize(downloads_.get());

@@ -18,6 +18,14 @@ class GpuDevice final : public ComputeDevice {
   /// Blocks in a reduction's first launch: several for each multiprocessor of the largest GPU.
   static constexpr int kReductionBlocks = 1024;
 
+  /// From the end of the work that the host waited for, until the host queued more.
+  struct Pause {
+    Event begun;
+    Event ended;
+    /// Of all the pauses before it.
+    double earlier_seconds;
+  };
+
   explicit GpuDevice(int gpu);
 
   [[nodiscard]] int index() const { return gpu_; }
@@ -49,7 +57,7 @@ class GpuDevice final : public ComputeDevice {
   [[nodiscard]] float milliseconds_for(const std::function<void()>& work);
 
   /// The stream that all computing is queued on. Also makes this GPU the thread's device.
-  [[nodiscard]] cudaStream_t stream() const;
+  [[nodiscard]] cudaStream_t stream();
   [[nodiscard]] std::size_t free_bytes() const;
   /// Declares the memory that the whole job needs, before anything is allocated.
   /// Throws OutOfMemory if the GPU has less.
@@ -65,6 +73,8 @@ class GpuDevice final : public ComputeDevice {
   Stream compute_;
   Stream uploads_;
   Stream downloads_;
+  Event idle_since_;
+  std::shared_ptr<const Pause> last_pause_;
   std::size_t bytes_held_ = 0;
   std::size_t bytes_needed_ = 0;
   DeviceMemory block_results_;

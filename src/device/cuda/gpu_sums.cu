@@ -48,6 +48,7 @@ double GpuDevice::sum(const float* values, Index count) {
 }
 
 std::uint64_t fingerprint(CardStackView stack) {
+  const KeepCurrentGpu keep;
   select_gpu(stack.card);
   const auto shares = thrust::make_transform_iterator(thrust::counting_iterator<Index>(0),
                                                       kernels::FingerprintShare{stack.data});

@@ -13,7 +13,23 @@ void check(cudaError_t status, std::string_view action) {
                     ". Check the GPU with `rldecon selftest`, or use --device cpu.");
 }
 
-void select_gpu(int gpu) { check(cudaSetDevice(gpu), "selecting the GPU"); }
+void KeepCurrentGpu::note_callers() {
+  if (innermost != nullptr && innermost->callers_ < 0) cudaGetDevice(&innermost->callers_);
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only the test double's runtime can throw
+void KeepCurrentGpu::restore() const noexcept {
+  // A thread that has chosen no GPU seems to have the first. Selecting that would open a context,
+  // which takes its memory, and in exclusive-process mode the whole GPU.
+  if (has_context(callers_) && cudaSetDevice(callers_) != cudaSuccess) cudaGetLastError();
+}
+
+cudaError_t try_select_gpu(int gpu) {
+  KeepCurrentGpu::note_callers();
+  return cudaSetDevice(gpu);
+}
+
+void select_gpu(int gpu) { check(try_select_gpu(gpu), "selecting the GPU"); }
 
 int gpu_attribute(cudaDeviceAttr attribute, int gpu) {
   int value = 0;

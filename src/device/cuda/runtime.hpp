@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "rldecon/stack.hpp"
+#include "src/device/cuda/backend.hpp"
 
 // CUDA's status codes as exceptions, and its handles as owners.
 namespace rldecon::cuda {
@@ -29,18 +30,24 @@ using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, HandleDeleter<Destr
 using Stream = Owner<cudaStream_t, cudaStreamDestroy>;
 using Event = Owner<cudaEvent_t, cudaEventDestroy>;
 
+/// Makes `gpu` the calling thread's device, until the innermost KeepCurrentGpu goes.
+void select_gpu(int gpu);
+/// The same for a destructor.
+cudaError_t try_select_gpu(int gpu);
+
+/// Whether anything in this process has begun to use `gpu`.
+bool has_context(int gpu);
+
 /// Floats that any thread may drop, at any time.
 template <auto Free>
 Stack::Storage owned_by_gpu(int gpu, void* block) {
   return {static_cast<float*>(block), [gpu](float* owned) {
+            const KeepCurrentGpu keep;
             // A thread that has chosen no GPU would open a context on the first one.
-            cudaSetDevice(gpu);
+            try_select_gpu(gpu);
             HandleDeleter<Free>{}(owned);
           }};
 }
-
-/// Makes `gpu` the calling thread's device.
-void select_gpu(int gpu);
 
 int gpu_attribute(cudaDeviceAttr attribute, int gpu);
 

@@ -56,6 +56,31 @@ Tensor on_gpu(int gpu, const std::vector<std::size_t>& sides, const Tensor* sour
   return {nb::ndarray<nb::ro>(array_owning(std::move(stack), sides, gpu)), gpu, true};
 }
 
+/// Nothing unless it is an image or a stack of aligned integers on a GPU.
+std::optional<Tensor> integers_as_floats(const Tensor& tensor) {
+  using nb::dlpack::dtype_code;
+  const auto& array = tensor.array;
+  const auto code = static_cast<dtype_code>(array.dtype().code);
+  const int bytes = array.dtype().bits / 8;
+  const std::size_t rank = array.ndim();
+  if (!tensor.gpu || (rank != 2 && rank != 3) || array.size() == 0 || array.dtype().lanes != 1 ||
+      (code != dtype_code::Int && code != dtype_code::UInt && code != dtype_code::Bool) ||
+      (bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8) ||
+      reinterpret_cast<std::uintptr_t>(array.data()) % bytes != 0)
+    return std::nullopt;
+  const std::int64_t* sides = array.shape_ptr() + rank;
+  const std::int64_t* strides = array.stride_ptr() + rank;
+  const cuda::IntegerStack source{array.data(),
+                                  {rank == 3 ? sides[-3] : 1, sides[-2], sides[-1]},
+                                  {rank == 3 ? strides[-3] : 0, strides[-2], strides[-1]},
+                                  bytes,
+                                  code == dtype_code::Int};
+  CardStack floats = without_gil([&] { return floats_of(*tensor.gpu, source); });
+  return Tensor{
+      nb::ndarray<nb::ro>(array_owning(std::move(floats), {sides - rank, sides}, tensor.gpu)),
+      tensor.gpu, true};
+}
+
 std::uint64_t fingerprint_of(const Tensor& tensor, int threads) {
   const AnyStackView view = tensor.view();
   if (const auto* host = std::get_if<StackView>(&view)) return fingerprint(*host, threads);
@@ -87,6 +112,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })
       .def_prop_ro("dtype", dtype_of)
       .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), kWithoutGil)
+      .def("integers_as_floats", integers_as_floats)
       .def("fingerprint", fingerprint_of, "threads"_a, kWithoutGil)
       .def(
           "exported", [](const Tensor& tensor) { return nb::ndarray<nb::array_api>(tensor.array); },

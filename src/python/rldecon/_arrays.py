@@ -155,6 +155,8 @@ def as_tensor(value: object, name: str, *, is_frame: bool = False) -> core.Tenso
     foreign = _foreign_tensor(value)
     if foreign is not None and foreign.plain:
         tensor = foreign
+    elif foreign is not None and (on_its_gpu := foreign.integers_as_floats()) is not None:
+        tensor = on_its_gpu
     else:
         tensor = _borrowed(_as_floats(value if foreign is None else to_numpy(foreign), name))
     if len(tensor.shape) not in (2, 3) or 0 in tensor.shape:

@@ -33,6 +33,8 @@ struct Settings {
   /// The test double has no speed. Its clock advances by one for a launch, and this for a
   /// transform.
   float transform_ticks = 1;
+  /// And this after each wait of the host, for which the GPU has nothing to do.
+  float idle_ticks = 0;
 
   /// Fills the traffic counters, which slows kernels down several times.
   bool count_traffic = false;

@@ -19,7 +19,7 @@ if(NOT RLDECON_DOUBLE_HEADERS OR NOT RLDECON_FFTW_INCLUDE_DIR OR NOT RLDECON_FFT
 endif()
 
 file(GLOB double_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
-list(FILTER host_sources EXCLUDE REGEX "/cufft_library\\.cpp$")
+list(FILTER host_sources EXCLUDE REGEX "/(cufft_library|driver)\\.cpp$")
 set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX)
 # Guarding the scope of each temporary in a butterfly would make it ten times slower. Bounds are
 # still checked.

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "src/device/cuda/runtime.hpp"
+
 namespace cuda_double {
 namespace {
 
@@ -109,6 +111,11 @@ using cuda_double::Call;
 using cuda_double::machine;
 using cuda_double::report;
 
+bool rldecon::cuda::has_context(int gpu) {
+  const Call call;
+  return machine().counters.claimed_gpus.contains(gpu);
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 cudaError_t cudaGetDeviceCount(int* count) {
   const Call call;
@@ -124,6 +131,11 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaDriverGetVersion(int* version) {
   const Call call;
   *version = machine().settings.driver_version;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int* gpu) {
+  *gpu = cuda_double::current_gpu();
   return cudaSuccess;
 }
 

@@ -62,6 +62,7 @@ void run_until(CUstream_st& stream, std::uint64_t position) {
 cudaError_t host_waits(CUstream_st& stream, std::uint64_t position) {
   ++machine().counters.synchronizations;
   run_until(stream, position);
+  machine().clock += machine().settings.idle_ticks;
   close_gpus();
   return report(machine().sticky);
 }

@@ -3,6 +3,8 @@
 
 #include "kernels/pointwise/fit.hpp"
 #include "rldecon/rldecon.hpp"
+#include "src/base/box.hpp"
+#include "src/device/any_stack.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/verify/compare.hpp"
 #include "tests/cuda/gpu/engine_rig.hpp"
@@ -41,6 +43,53 @@ TEST_CASE_METHOD(SmallJob, "Work on a stream of the caller's is seen only once i
   CHECK_FALSE(verify::same_bits(read_all(planes_of(on_gpu.view())), frame));
   cuda::finish_all_work(1);
   CHECK(verify::same_bits(read_all(planes_of(on_gpu.view())), frame));
+}
+
+TEST_CASE_METHOD(SmallJob, "The caller may overwrite a starting volume once the plan has started") {
+  plan.start(frame, psf.view());
+  const Stack expected = plan.volume();
+  CardStack start(1, psf);
+  plan.start(frame, start.view());
+  cudaMemsetAsync(start.mutable_view().data, 0, psf.view().samples().size_bytes(), nullptr);
+  cudaStreamSynchronize(nullptr);
+  CHECK(verify::same_bits(plan.volume(), expected));
+}
+
+TEST_CASE_METHOD(SmallJob,
+                 "Calls and deleters leave the caller's GPU selected, and open no other") {
+  CHECK(cuda_double::counters().claimed_gpus == std::set{1});
+  std::optional<CardStack> stack;
+  std::optional<Plan> other;
+  Stack pinned;
+  const std::vector<std::function<void()>> calls{
+      [&] {
+        other.emplace(psf, frame.shape(), Options{.device = {DeviceKind::cuda, 1}});
+      },
+      [&] { other.reset(); },
+      [&] { stack.emplace(1, psf); },
+      [&] { (void)fingerprint(stack->view()); },
+      [&] { read_all(planes_of(stack->view())); },
+      [&] { plan.run(frame, {.iterations = 1}); },
+      [&] { CHECK_THROWS_AS(plan.run(stack->view()), InputError); },
+      [&] { plan.start(frame); },
+      [&] { plan.iterate(); },
+      [&] { plan.synchronize(); },
+      [&] { plan.read_volume(stack->mutable_view()); },
+      [&] { read_all(plan.volume_planes()); },
+      [&] { plan.project(plan.volume()); },
+      [&] { plan.back_project(frame); },
+      [&] { pinned = plan.host_stack(psf.shape()); },
+      [&] { plan.read_volume_async(pinned.mutable_view())(); },
+      [&] { pinned = {}; },
+      [&] { stack.reset(); }};
+  cuda::select_gpu(0);
+  for (std::size_t call = 0; call < calls.size(); ++call) {
+    calls[call]();
+    int selected = -1;
+    cudaGetDevice(&selected);
+    CAPTURE(call);
+    REQUIRE(selected == 0);
+  }
 }
 
 TEST_CASE_METHOD(SmallJob, "A frame, a start and a result on the GPU never cross to the host") {
@@ -91,6 +140,36 @@ TEST_CASE_METHOD(SmallJob, "Bad samples on a GPU are named as the host's are") {
   frame.mutable_view()(0, 5, 7) = NAN;
   CHECK_THROWS_WITH(plan.run(CardStack(1, frame)),
                     ContainsSubstring("NaN at plane 0, row 5, column 7"));
+}
+
+TEST_CASE_METHOD(SmallJob, "Integers become floats without leaving their GPU") {
+  const auto expect_converted = [&]<class Integer>(Integer /*type*/) {
+    // Stored as [x][z][y], with the rows in reverse.
+    constexpr Shape kShape{2, 4, 300};
+    std::vector<Integer> stored(kShape.size());
+    for (std::uint64_t bits = 1; Integer & value : stored)
+      value = static_cast<Integer>((bits *= 6364136223846793005U) >> (64 - 8 * sizeof(Integer)));
+    CardStack memory(1, Shape{1, 1, kShape.size() * Index{sizeof(Integer)} / 4});
+    cuda::copy_to_gpu(1, memory.mutable_view().data, stored.data(),
+                      stored.size() * sizeof(Integer));
+    cuda::IntegerStack source{reinterpret_cast<const Integer*>(memory.view().data) + 3,
+                              kShape,
+                              {4, -1, 8},
+                              sizeof(Integer),
+                              std::is_signed_v<Integer>};
+    const std::int64_t before = cuda_double::counters().bytes_across;
+    const CardStack floats = floats_of(1, source);
+    CHECK(cuda_double::counters().bytes_across == before);
+    const auto expected = [&](Point at) {
+      return static_cast<float>(stored[3 + 4 * at.z - at.y + 8 * at.x]);
+    };
+    CHECK(verify::same_bits(read_all(planes_of(floats.view())), stack_of({{}, kShape}, expected)));
+    source.shape.width += 1;
+    CHECK_THROWS_WITH(floats_of(1, source), ContainsSubstring("not in the memory of cuda:1"));
+  };
+  std::apply([&](auto... type) { (expect_converted(type), ...); },
+             std::tuple<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t, std::uint32_t,
+                        std::int32_t, std::uint64_t, std::int64_t>());
 }
 
 TEST_CASE_METHOD(SmallJob, "Gpus are listed with identities, and a full one says so") {

@@ -57,6 +57,19 @@ TEST_CASE("A traces-only batch downloads under 1% of a volume and waits at most 
   CHECK(100 * cost.bytes_downloaded < kRecordingVolume.size() * Index{sizeof(float)});
 }
 
+TEST_CASE("A run's time leaves out what the GPU spent waiting for the host") {
+  const auto seconds_with = [](float idle_ticks) {
+    const cuda_double::FreshDouble fresh({.idle_ticks = idle_ticks});
+    const verify::Simulation simulation({.volume = {2, 20, 24}});
+    Plan plan(simulation.psf(), simulation.frame_shape(), {.device = {DeviceKind::cuda}});
+    const RunOptions looking{.iterations = 11, .progress = [](int, int) { return true; }};
+    return PlanInternals::queue_run(plan, simulation.frame(), looking).seconds();
+  };
+  const double never_idle = seconds_with(0);
+  CHECK(never_idle > 0);
+  CHECK(std::abs(seconds_with(1000) - never_idle) < 1e-9);
+}
+
 TEST_CASE("A queued run has not begun its iterations, and a plain one waits twice") {
   const cuda_double::FreshDouble fresh;
   const verify::Simulation simulation({.volume = kRecordingVolume});
