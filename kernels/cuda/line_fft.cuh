@@ -37,7 +37,9 @@ RLDECON_KERNEL_INLINE constexpr bool is_stored_power(int power) {
 }
 
 /// How many of the powers from 1 on and below `end` are stored.
-constexpr int stored_powers(int end) { return end <= 4 ? end - 1 : 3 + (end - 1) / 4; }
+RLDECON_KERNEL_INLINE constexpr int stored_powers(int end) {
+  return end <= 4 ? end - 1 : 3 + (end - 1) / 4;
+}
 
 constexpr int twiddle_count(int outer, int middle, int inner) {
   return (stored_powers(outer) * middle + stored_powers(middle)) * inner;
@@ -173,6 +175,10 @@ class LineFft {
     return shared_memory<float2>() + (setup.line_stride << setup.line_shift);
   }
 
+  static RLDECON_DEVICE Bin stored_twiddle(const float2* power) {
+    return to_bin(SharedTwiddles ? load_shared(power) : load_table(power));
+  }
+
   /// Multiplies v[r] by the rth power, or going back by its conjugate. Stored ones are `step`
   /// apart.
   template <Direction Way, int Radix>
@@ -180,12 +186,9 @@ class LineFft {
     Bin w[Radix];
     RLDECON_UNROLL
     for (int r = 1; r < Radix; ++r) {
-      if (is_stored_power(r)) {
-        w[r] = to_bin(SharedTwiddles ? load_shared(powers) : load_table(powers));
-        powers += step;
-      } else {
-        w[r] = times(w[r - r % 4], w[r % 4]);
-      }
+      const int low = r % 4;
+      w[r] = is_stored_power(r) ? stored_twiddle(powers + stored_powers(r) * step)
+                                : times(w[r - low], w[low]);
       v[r] = Way == Direction::forward ? times(v[r], w[r]) : times_conjugate(v[r], w[r]);
     }
   }
