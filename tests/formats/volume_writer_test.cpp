@@ -54,7 +54,8 @@ class Recording {
   Recording(const std::filesystem::path& path, Compression compression,
             std::chrono::seconds sync_interval = std::chrono::hours(1))
       : finished_(journalled_frames(path)),
-        writer_(path, kRecording, {.compression = compression, .recording = true},
+        writer_(path, kRecording,
+                {.compression = compression, .frame_hashes = finished_hashes(), .recording = true},
                 Resumable{.claim = &claim_,
                           .keeps_partial = std::filesystem::exists(Journal::path_for(path)),
                           .finished = finished_,
@@ -88,6 +89,12 @@ class Recording {
   VolumeWriter& writer() { return writer_; }
 
  private:
+  [[nodiscard]] std::vector<FrameHash> finished_hashes() const {
+    std::vector<FrameHash> hashes;
+    for (const bool finished : finished_) hashes.push_back(finished ? 100 + hashes.size() : 0);
+    return hashes;
+  }
+
   File claim_;
   std::vector<bool> finished_;
   VolumeWriter writer_;

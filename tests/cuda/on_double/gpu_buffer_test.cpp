@@ -76,11 +76,11 @@ TEST_CASE_METHOD(SmallJob,
       [&] { plan.synchronize(); },
       [&] { plan.read_volume(stack->mutable_view()); },
       [&] { read_all(plan.volume_planes()); },
-      [&] { plan.project(plan.volume()); },
-      [&] { plan.back_project(frame); },
       [&] { pinned = plan.host_stack(psf.shape()); },
       [&] { plan.read_volume_async(pinned.mutable_view())(); },
       [&] { pinned = {}; },
+      [&] { (void)plan.project(plan.volume()); },
+      [&] { (void)plan.back_project(frame); },
       [&] { stack.reset(); }};
   cuda::select_gpu(0);
   for (std::size_t call = 0; call < calls.size(); ++call) {
