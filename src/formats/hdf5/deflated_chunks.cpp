@@ -33,9 +33,9 @@ void unshuffle(const std::byte* __restrict shuffled, std::span<std::byte> chunk)
 
 std::optional<DeflatedChunks> DeflatedChunks::of(const Hdf5Array& array) {
   const hdf5::Handle creation = array.file->own(H5Dget_create_plist(array.dataset));
-  std::vector<H5Z_filter_t> filters;
-  for (int i = 0; i < H5Pget_nfilters(creation); ++i)
-    filters.push_back(H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, 0, nullptr, nullptr));
+  std::vector<H5Z_filter_t> filters(std::max(H5Pget_nfilters(creation), 0));
+  for (unsigned i = 0; i < filters.size(); ++i)
+    filters[i] = H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
   const bool shuffled = filters == std::vector{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
   if (array.chunk.empty() || (!shuffled && filters != std::vector{H5Z_FILTER_DEFLATE}))
     return std::nullopt;
