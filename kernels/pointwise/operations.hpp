@@ -26,17 +26,20 @@ struct RowSpan {
 struct Extent {
   std::int64_t rows = 1;
   int columns = 1;
-  /// If set, the operation is called only for these, and `rows` is their number. They come from
-  /// Convolver::reach, so a device need take them only if one of its convolvers gives any.
+  /// If set, the operation is called only for these, and `rows` is their number.
   const RowSpan* spans = nullptr;
 };
+
+/// The most frames that one launch on a GPU serves, each with its own operation. It is the largest
+/// batch that a plan chooses, and so many operations fit a kernel's arguments.
+constexpr int kFramesPerLaunch = 16;
 
 /// void operator()(std::int64_t row, int column) const
 using Map =
     std::variant<Fill, CopyImage, GuardedRatio, PlainRatio, RecordFit, MarkSeen, KeepSeen,
                  DropUnlit, FillActive, SensitivityToWeight, Rewarm, ImportVolume, ExportVolume,
                  TotalVariationWeight, ResetFit, MaximumAlongZ, CountFrame, AddToMoments, SumRuns,
-                 SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract>;
+                 SumSegments, SampleExcess, ChooseCut, CutVolume, Subtract, Unmask>;
 
 /// float operator()(std::int64_t row, int column) const, whose results are added up.
 using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveTerm>;
@@ -45,6 +48,6 @@ using Sum = std::variant<Divergence, UniformLight, Total, MaskedTotal, PositiveT
 using SumPair = std::variant<StepSlopes>;
 
 /// The same, whose largest result is wanted. Results below 0 count as 0.
-using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel>;
+using Maximum = std::variant<AddBackground, GatherModel, Brightest, Spike, CutModel, LimitWeight>;
 
 }  // namespace rldecon::kernels

@@ -14,12 +14,13 @@ class Measurement {
   Measurement(ComputeDevice& device, Calibration& calibration, bool overlaps_uploads);
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
-  /// Queues the next frame, from the host or the plan's GPU, and its sums into `totals` on the
-  /// device. It must stay untouched until that is waited for. Overwrites `scratch`, an image of the
-  /// frame's size. An automatic background is estimated here, unless `estimate` has it. Throws
+  /// Queues the next frame, from the host or the plan's GPU. It must stay untouched until that is
+  /// waited for. An automatic background is estimated here, unless `estimate` has it. Throws
   /// InputError.
-  void load(const AnyStackView& frame, std::optional<float> estimate, float* scratch,
-            kernels::FrameTotals* totals);
+  void load(const AnyStackView& frame, std::optional<float> estimate);
+  /// Then queues its preparation, and its sums into `totals` on the device. Overwrites `scratch`,
+  /// an image of the frame's size.
+  void measure(float* scratch, kernels::FrameTotals* totals);
   /// Given those sums, returns the frame's light above the background, and warns if it does not
   /// suit the options. Throws InputError if the frame is not finite outside the mask.
   double accept(const AnyStackView& frame, const kernels::FrameTotals& totals);
@@ -34,6 +35,10 @@ class Measurement {
   [[nodiscard]] kernels::ImageOrLevel seen() const {
     return {seen_ ? seen_.data() : calibration_.usable(), 1};
   }
+  /// 0 at the frame's zeros, if they are ignored, and 1 elsewhere.
+  [[nodiscard]] kernels::ImageOrLevel filled() const { return {filled_.data(), 1}; }
+  /// Given its sums, whether the frame leaves out no pixels of its own.
+  [[nodiscard]] bool is_whole(const kernels::FrameTotals& totals) const;
   /// The background's level or mean, before the camera's shift.
   [[nodiscard]] float background_level() const { return background_level_; }
   /// True if the background holds over twice the frame's light.
@@ -48,6 +53,7 @@ class Measurement {
     device_.reduce(kernels::Total{image, extent_.columns}, extent_, total);
   }
   void mark_unsaturated(float* scratch, double* count);
+  void leave_out_zeros(double* count);
 
   ComputeDevice& device_;
   Calibration& calibration_;
@@ -61,8 +67,9 @@ class Measurement {
   DeviceArray<float> frame_;
   /// Where a frame waits for the one before to be finished with. Empty without overlap_uploads.
   DeviceArray<float> incoming_;
-  /// The usable pixels that this frame does not saturate. Empty without a saturation level.
+  /// The usable pixels that are in this frame's fit. Empty if that is always all of them.
   DeviceArray<float> seen_;
+  DeviceArray<float> filled_;
 };
 
 }  // namespace rldecon

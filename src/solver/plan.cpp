@@ -60,13 +60,23 @@ std::optional<Plan> PlanInternals::on_views(const KernelSurvey& kernels, Shape f
   const cuda::KeepCurrentGpu keep;
   if (!kernels.sparse) return std::nullopt;
   PlanDesign design(kernels, kernels.sparse->origin, frame, options);
-  if (!design.patches) return std::nullopt;
-  auto state = std::make_unique<Plan::State>(std::move(design), options);
-  if (options.warn) std::ranges::for_each(kernels.sparse->warnings, options.warn);
-  state->make_solvers(load_kernels(*state->engine.convolver, state->design.geometry,
-                                   *kernels.sparse, *state->design.patches, options.psf),
-                      options);
-  return Plan(std::move(state));
+  // A GPU's free memory shows only on trying. A caller that chose the batch can choose again.
+  const bool may_retreat = design.device.device.kind == DeviceKind::cuda &&
+                           options.views == Views::automatic && options.batch == 0;
+  try {
+    if (!design.has_sound_views(options)) return std::nullopt;
+    auto state = std::make_unique<Plan::State>(std::move(design), options);
+    if (options.warn) std::ranges::for_each(kernels.sparse->warnings, options.warn);
+    state->make_solvers(load_kernels(*state->engine.convolver, state->design.geometry,
+                                     *kernels.sparse, *state->design.patches, options.psf),
+                        options);
+    return Plan(std::move(state));
+  } catch (const OutOfMemory&) {
+    if (!may_retreat) throw;
+    if (options.warn)
+      options.warn("lenslet views do not fit the GPU's free memory, so the full grid is used.");
+    return std::nullopt;
+  }
 }
 
 Plan::Plan(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -248,6 +258,12 @@ QueuedRun PlanInternals::queue_run(Plan& plan, StackView frame, const RunOptions
 void PlanInternals::read_model(Plan& plan, MutableStackView frame) {
   require_shape(frame.shape, plan.state_->design.geometry.frame(), "the frame");
   plan.state_->started_solver(0).read_model(frame.data);
+}
+
+bool PlanInternals::mask_damps_voxels(Plan& plan) {
+  double boost = 0;
+  device(plan).download(&boost, plan.state_->setup->largest_boost.data(), sizeof boost);
+  return boost > kernels::kLargestMaskBoost;
 }
 
 DeviceVolume PlanInternals::result(Plan& plan, const Box& box, Index frame) {

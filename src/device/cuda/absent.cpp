@@ -10,6 +10,8 @@ namespace {
 
 void KeepCurrentGpu::restore() const noexcept {}
 
+Gpu examine_gpu(int /*index*/) { throw_absent(); }
+
 DeviceList list_devices() { return {{}, "this build has no CUDA support"}; }
 
 std::string claim_gpu(int /*gpu*/) { throw_absent(); }
