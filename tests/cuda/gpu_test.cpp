@@ -29,12 +29,13 @@ void expect_selftest_passes(CudaEngine engine) {
 
 TEST_CASE("CUDA reduces and copies in order") { expect_all_pass(plumbing_checks()); }
 TEST_CASE("CUDA reduces queued frames for the sinks") { expect_all_pass(reduction_checks()); }
+TEST_CASE("CUDA takes a recording to the CPU's traces") { expect_all_pass(recording_checks()); }
 
 TEST_CASE("The cuFFT engine convolves") { expect_all_pass(convolution_checks(CudaEngine::cufft)); }
 TEST_CASE("The fused engine convolves") { expect_all_pass(convolution_checks(CudaEngine::fused)); }
 
 TEST_CASE("The fused engine convolves at each length") {
-  for (const kernels::FusedLength& entry : tested_fused_lengths()) {
+  for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
     expect_all_pass(fused_length_checks(entry));
   }
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/cuda/fused_lengths.hpp"
-#include "rldecon/options.hpp"
+#include "rldecon/plan.hpp"
 #include "src/verify/selftest.hpp"
 
 // What a CUDA device must pass besides the selftest. All of it runs on cuda:0.
@@ -29,19 +29,28 @@ using GpuChecks = std::vector<GpuCheck>;
 GpuChecks convolution_checks(CudaEngine engine);
 /// One length as a row and as a column, with and without a support.
 GpuChecks fused_length_checks(const kernels::FusedLength& entry);
-/// The lengths for the Catch2 tests. All of them take minutes on the test double, so this is five
-/// unless RLDECON_TEST_ALL_LENGTHS is set.
-std::vector<kernels::FusedLength> tested_fused_lengths();
 /// Pointwise operations, reductions and overlapped copies.
 GpuChecks plumbing_checks();
 /// Queued runs, and the reductions behind projections, summaries and traces.
 GpuChecks reduction_checks();
+/// A short recording on small planes, as run_recording does it.
+GpuChecks recording_checks();
 /// Each convention on awkward shapes, against float64.
 GpuChecks awkward_shape_checks();
 /// Each of the solver's options, against float64 where that defines it and else the CPU engine.
 GpuChecks option_checks(CudaEngine engine);
 /// Lenslet views and their batches, against the CPU's full grid.
 GpuChecks view_checks();
+
+struct RecordingResult {
+  verify::Check check;
+  PlanOutline outline;
+  double volumes_per_second = 0;
+};
+
+/// Takes a simulated recording from pinned frames to traces as a run does, with a support, views
+/// and the fast method, and compares those with the CPU's. It fails if the plan has no views.
+RecordingResult run_recording(Shape volume, int frames, int iterations, Views views);
 
 /// Turns what the library throws into a failure.
 verify::Check run(const GpuCheck& check);
