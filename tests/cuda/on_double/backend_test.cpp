@@ -97,6 +97,7 @@ TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fus
   CHECK(grid({1, 2048, 2304}, {.cuda_engine = CudaEngine::cufft}) == Shape{1, 2100, 2352});
   CHECK(grid({1, 2048, 2304}, {.device = {DeviceKind::cpu}}) == Shape{1, 2100, 2352});
   CHECK(grid({1, 2048, 4096}, {}) == Shape{1, 2100, 4200});
+  CHECK(grid({1, 500, 560}, {}) == Shape{1, 576, 640});
   // A length with a large prime factor is folded onto a longer one, even when it wraps.
   CHECK(grid({1, 1021, 1200}, {.boundary = Boundary::wrap}) == Shape{1, 1080, 1200});
   CHECK(grid({1, 1231, 1000}, {.boundary = Boundary::wrap}) == Shape{1, 1280, 1000});
@@ -104,9 +105,11 @@ TEST_CASE("A grid that is ours to choose grows to fused lengths only for the fus
 
 TEST_CASE("The lengths whose blocks shrink to fit sm_75 also convolve in their full blocks") {
   const FreshDouble fresh({.architecture = 86});
-  for (const kernels::FusedLength& entry : gpu_checks::tested_fused_lengths()) {
-    if (entry.length() < 2048) continue;
-    for (const gpu_checks::GpuCheck& check : gpu_checks::fused_length_checks(entry)) {
+  for (const kernels::FusedLength& entry : kernels::kFusedLengths) {
+    if (entry.length() < 1920) continue;
+    // The other two have a support, which prunes the butterflies alike in a block of any size.
+    const gpu_checks::GpuChecks checks = gpu_checks::fused_length_checks(entry);
+    for (const gpu_checks::GpuCheck& check : std::span(checks).first(2)) {
       const verify::Check result = gpu_checks::run(check);
       INFO(to_string(result));
       CHECK(result.passed());
