@@ -4,8 +4,8 @@
         python3 scripts/prefetch_distances.py
 
 A load sets one of a warp's six scoreboards, and an instruction that waits on that scoreboard waits
-for every load that has set it. The fields are those of Volta and later (Jia et al., "Dissecting
-the NVIDIA Volta GPU Architecture via Microbenchmarking").
+for every load that has set it. Both are in the control bits of an instruction's upper word, from
+Volta on.
 """
 
 import re

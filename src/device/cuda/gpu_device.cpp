@@ -59,6 +59,10 @@ GpuDevice::GpuDevice(int gpu)
 
 cudaStream_t GpuDevice::stream() {
   launch_held();
+  return resume();
+}
+
+cudaStream_t GpuDevice::resume() {
   select_gpu(gpu_);
   if (idle_since_) {
     last_pause_ = std::make_shared<Pause>(Pause{

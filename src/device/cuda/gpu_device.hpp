@@ -86,6 +86,8 @@ class GpuDevice final : public ComputeDevice {
   [[noreturn]] void throw_gpu_full(const std::string& shortfall) const;
 
  private:
+  /// Selects the GPU, ends any pause, and gives the stream.
+  cudaStream_t resume();
   void queue_pass(const Pass& pass);
   void launch_held();
   /// At most kFramesPerLaunch, of one type and extent.

@@ -49,12 +49,12 @@ void launch_alike(cudaStream_t stream, std::span<const Pass> passes, double* blo
 }  // namespace
 
 void GpuDevice::launch_passes(std::span<const Pass> alike) {
-  select_gpu(gpu_);
+  cudaStream_t queue = resume();
   std::visit(
       [&]<class Kind>(const Kind& kind) {
         std::visit(
             [&]<class Operation>(const Operation& /*operation*/) {
-              launch_alike<Kind, Operation>(compute_.get(), alike, as<double>(block_results_));
+              launch_alike<Kind, Operation>(queue, alike, as<double>(block_results_));
             },
             kind);
       },

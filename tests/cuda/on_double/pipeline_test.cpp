@@ -58,17 +58,18 @@ TEST_CASE("A traces-only batch downloads under 1% of a volume and waits at most 
   CHECK(100 * cost.bytes_downloaded < kRecordingVolume.size() * Index{sizeof(float)});
 }
 
-TEST_CASE("A run's time leaves out what the GPU spent waiting for the host") {
-  const auto seconds_with = [](float idle_ticks) {
-    const cuda_double::FreshDouble fresh({.idle_ticks = idle_ticks});
-    const verify::Simulation simulation({.volume = {2, 20, 24}});
-    Plan plan(simulation.psf(), simulation.frame_shape(), {.device = {DeviceKind::cuda}});
-    const RunOptions looking{.iterations = 11, .progress = [](int, int) { return true; }};
-    return PlanInternals::queue_run(plan, simulation.frame(), looking).seconds();
+TEST_CASE("A run's time has all of its launches, and none of the GPU's waits for the host") {
+  const cuda_double::FreshDouble fresh({.idle_ticks = 1000});
+  const verify::Simulation simulation({.volume = {2, 20, 24}});
+  Plan plan(simulation.psf(), simulation.frame_shape(), {.device = {DeviceKind::cuda}});
+  plan.synchronize();
+  const auto launches = [] {
+    return cuda_double::counters().kernels + cuda_double::counters().transforms;
   };
-  const double never_idle = seconds_with(0);
-  CHECK(never_idle > 0);
-  CHECK(std::abs(seconds_with(1000) - never_idle) < 1e-9);
+  const std::int64_t before = launches();
+  const RunOptions looking{.iterations = 11, .progress = [](int, int) { return true; }};
+  const double seconds = PlanInternals::queue_run(plan, simulation.frame(), looking).seconds();
+  CHECK(std::llround(1e3 * seconds) == launches() - before);
 }
 
 TEST_CASE("A run says which views it used, and warns if they failed their check") {
