@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "src/base/stack_checks.hpp"
+#include "src/device/cuda/backend.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"
 #include "src/job/pipeline.hpp"
@@ -185,6 +186,7 @@ std::optional<nlohmann::json> parameters_begun_with(Job job, const Progress& pro
 
 Outcome run(Job job, const Progress& progress) {
   const Clock::time_point begun = Clock::now();
+  const cuda::KeepCurrentGpu keep;
   Monitor monitor(progress);
   check_job(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };

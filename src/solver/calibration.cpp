@@ -71,6 +71,7 @@ std::size_t Calibration::bytes(Shape frame, const Options& options) {
 }
 
 float Calibration::estimate_background(StackView frame) const {
+  check_pixels(frame);
   std::vector<bool> usable = unmasked_;
   if (ignores_zeros_) usable.resize(shape_.size(), true);
   for (Index i = 0; ignores_zeros_ && i < shape_.size(); ++i) {

@@ -15,8 +15,9 @@ class Measurement {
   static std::size_t bytes(Shape frame, const Options& options, bool on_host);
 
   /// Queues the next frame, from the host or the plan's GPU. It must stay untouched until that is
-  /// waited for. Throws InputError.
-  void load(const AnyStackView& frame);
+  /// waited for. An automatic background is estimated here, unless `estimate` has it. Throws
+  /// InputError.
+  void load(const AnyStackView& frame, std::optional<float> estimate);
   /// Then queues its preparation, and its sums into `totals` on the device. Overwrites `scratch`,
   /// an image of the frame's size.
   void measure(float* scratch, kernels::FrameTotals* totals);

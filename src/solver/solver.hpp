@@ -28,7 +28,7 @@ class Solver {
 
   /// These queue a frame, its sums and their download. They are apart so that a batch's sums can
   /// share launches. The first throws InputError.
-  void load(const AnyStackView& frame, const Start& start);
+  void load(const AnyStackView& frame, const Start& start, std::optional<float> background);
   void measure_frame();
   void fetch_totals() { totals_ = queue_totals(); }
   /// Once the device has been waited for, sets the first estimate for the frame that was loaded.

@@ -83,11 +83,11 @@ void Solver::clear(float* volume) {
   device_.map(kernels::Fill{volume, layout_.band_size, 0}, setup_.stored_extent());
 }
 
-void Solver::load(const AnyStackView& frame, const Start& start) {
+void Solver::load(const AnyStackView& frame, const Start& start, std::optional<float> background) {
   // A warm start carries on from the last result, whose cut needs the last frame.
   if (std::holds_alternative<WarmStart>(start)) apply_cut();
   image_ = Image::nothing;
-  measurement_.load(frame);
+  measurement_.load(frame, background);
 }
 
 void Solver::measure_frame() {
@@ -174,6 +174,7 @@ std::optional<double> Solver::import_start_in_place(const Start& start) {
   const double total = device_.sum(import.source, volume_shape_.size());
   if (!std::isfinite(total) || total <= 0) return std::nullopt;
   device_.map(import, extent_of(volume_shape_));
+  device_.synchronize();  // The caller may overwrite or free its volume once the call returns.
   return total;
 }
 

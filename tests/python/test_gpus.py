@@ -56,12 +56,13 @@ def test_choosing_and_resampling_leave_the_result_on_the_gpu(frame, psf, tmp_pat
     np.testing.assert_array_equal(out, expected)
 
 
-def test_a_gpu_tensor_of_another_type_and_order(frame, psf):
+def test_a_gpu_tensor_of_another_type_and_order(frame, psf, monkeypatch):
     height, width = frame.shape
     memory = rldecon.CardArray(np.ascontiguousarray(frame.T).view(np.float32))
-    volume = textbook.deconvolve(
-        ForeignTensor(memory, (height, width), UINT16, (1, height)), psf, 2
-    )
+    counts = ForeignTensor(memory, (height, width), UINT16, (1, height))
+    with monkeypatch.context() as patch:
+        patch.setattr(rldecon._arrays, "to_numpy", lambda _: pytest.fail("it went to the host"))
+        volume = textbook.deconvolve(counts, psf, 2)
     assert volume.card == 0
     np.testing.assert_array_equal(volume, textbook.deconvolve(frame, psf, 2, device="cuda"))
 

@@ -28,6 +28,14 @@ class GpuDevice final : public ComputeDevice {
     double* result = nullptr;
   };
 
+  /// From the end of the work that the host waited for, until the host queued more.
+  struct Pause {
+    Event begun;
+    Event ended;
+    /// Of all the pauses before it.
+    double earlier_seconds;
+  };
+
   explicit GpuDevice(int gpu);
 
   [[nodiscard]] int index() const { return gpu_; }
@@ -78,6 +86,8 @@ class GpuDevice final : public ComputeDevice {
   [[noreturn]] void throw_gpu_full(const std::string& shortfall) const;
 
  private:
+  /// Selects the GPU, ends any pause, and gives the stream.
+  cudaStream_t resume();
   void queue_pass(const Pass& pass);
   void launch_held();
   /// At most kFramesPerLaunch, of one type and extent.
@@ -89,6 +99,8 @@ class GpuDevice final : public ComputeDevice {
   Stream compute_;
   Stream uploads_;
   Stream downloads_;
+  Event idle_since_;
+  std::shared_ptr<const Pause> last_pause_;
   std::size_t bytes_held_ = 0;
   std::size_t bytes_needed_ = 0;
   DeviceMemory block_results_;
