@@ -52,8 +52,8 @@ class StopSearch {
   [[nodiscard]] Circle best_circle() const {
     // How far the field may be from where the lenslets put it, and its radius, in pitches.
     constexpr double kFurthest = 0.3;
-    constexpr double kMiddleRadius = 0.47;
-    constexpr double kRadiusRange = 0.13;
+    constexpr double kMiddleRadius = 0.48;
+    constexpr double kRadiusRange = 0.11;
     Circle best{.radius = kMiddleRadius * pitch_};
     best = improve(best, 0, kFurthest * pitch_, kRadiusRange * pitch_, kEdge);
     const Circle start = best;
@@ -65,29 +65,28 @@ class StopSearch {
     return improve(best, best.focus, 0.5, 0.5, 0.5);
   }
 
-  /// Whether most sectors that have light just inside the circle lose it across the edge.
+  /// Whether light reaches the circle in many sectors, and next to none gets across. The edge of a
+  /// specimen is still a third as bright on its outer side, and a few cells light few sectors.
   [[nodiscard]] bool cuts_light(const Circle& circle, double deviation) const {
     constexpr Index kSectors = 24;
-    constexpr double kLeastFall = 0.62;
-    // Only scattered light gets further past a stop.
-    constexpr double kMostOutside = 0.12;
+    constexpr Index kLeastCut = 8;
+    // What scatters past a stop.
+    constexpr double kMostAcross = 0.12;
+    // A smaller circle is likelier to be one that a few cells happen to touch.
+    if (circle.radius < 0.37 * pitch_) return false;
     std::vector<Sector> sectors;
     for (Index i = 0; i < kSectors; ++i) sectors.push_back(sector_of(circle, i, kSectors));
     const double brightest = std::ranges::max(sectors, {}, &Sector::inside).inside;
-    Index lit = 0;
     Index cut = 0;
-    double inside = 0;
-    double outside = 0;
+    Sector all;
     for (const Sector& sector : sectors) {
-      inside += sector.inside;
-      outside += sector.outside;
+      all = {all.inside + sector.inside, all.outside + sector.outside};
       const double noise = deviation * real(bin_) / std::sqrt(std::max(sector.samples, 1.0));
-      if (sector.inside < std::max(brightest / 10, 4 * noise)) continue;
-      ++lit;
-      // A cell that touches the circle has darkness on its inner side too.
-      cut += sector.fall > kLeastFall * sector.inside && sector.further_in > sector.inside / 2 ? 1 : 0;
+      const bool is_lit = sector.inside > std::max(brightest / 20, 4 * noise);
+      cut += is_lit && sector.outside < kMostAcross * sector.inside + noise ? 1 : 0;
     }
-    return 4 * cut >= kSectors && 2 * cut > lit && outside < kMostOutside * inside;
+    if (getenv("DBG")) fprintf(stderr,"STOP c %.1f %.1f r %.3f focus %.2f cut %ld across %.2f\n", centre_.y+circle.centre.y*bin_, centre_.x+circle.centre.x*bin_, circle.radius/pitch_, circle.focus, cut, all.outside/all.inside);
+    return cut >= kLeastCut && all.outside < kMostAcross * all.inside;
   }
 
   [[nodiscard]] FieldStop stop_of(const Circle& circle) const {
@@ -102,11 +101,8 @@ class StopSearch {
 
  private:
   struct Sector {
-    /// The mean light inside the circle, and how much of it is lost across the edge.
+    /// The mean light on either side of the edge.
     double inside = 0;
-    double fall = 0;
-    /// The same an edge's width further in, and as far outside.
-    double further_in = 0;
     double outside = 0;
     double samples = 0;
   };
@@ -159,9 +155,7 @@ class StopSearch {
 
   [[nodiscard]] Sector sector_of(const Circle& circle, Index number, Index sectors) const {
     constexpr Index kRays = 8;
-    std::array<double, 3> sums{};
-    std::vector<double> outside;
-    double samples = 0;
+    Sector sums;
     for (const Lenslet& view : lenslets_.views) {
       for (Index ray = 0; ray < kRays; ++ray) {
         const auto place = [&](double beyond) {
@@ -169,24 +163,18 @@ class StopSearch {
                  direction(number * kRays + ray, sectors * kRays) * (circle.radius + beyond);
         };
         // Where two discs touch, there is no gap to see.
-        const auto is_in_gap = [&](double beyond) {
-          return std::ranges::none_of(lenslets_.views, [&](const Lenslet& other) {
-            const Position from = place(beyond) - middle_of(other, circle.focus) - circle.centre;
-            return &other != &view && from.length() < circle.radius + beyond;
-          });
+        const auto lights_it = [&](const Lenslet& other) {
+          const Position from = place(kEdge) - middle_of(other, circle.focus) - circle.centre;
+          return &other != &view && from.length() < circle.radius + kEdge;
         };
-        const std::array values{value_at(bins_, place(-3 * kEdge)), value_at(bins_, place(-kEdge)),
-                                value_at(bins_, place(kEdge))};
-        if (std::isnan(sum_of(values)) || !is_in_gap(kEdge)) continue;
-        if (const float far = value_at(bins_, place(2 * kEdge)); !std::isnan(far) && is_in_gap(2 * kEdge))
-          outside.push_back(far);
-        std::ranges::transform(sums, values, sums.begin(), std::plus{});
-        ++samples;
+        const float inside = value_at(bins_, place(-kEdge));
+        const float outside = value_at(bins_, place(kEdge));
+        if (std::isnan(inside + outside) || std::ranges::any_of(lenslets_.views, lights_it)) continue;
+        sums = {sums.inside + inside, sums.outside + outside, sums.samples + 1};
       }
     }
-    if (samples == 0) return {};
-    return {std::max(sums[0], sums[1]) / samples, (sums[1] - sums[2]) / samples, sums[0] / samples,
- outside.empty() ? 0 : mean_of(outside), samples};
+    const double count = std::max(sums.samples, 1.0);
+    return {sums.inside / count, sums.outside / count, sums.samples};
   }
 
   const Lenslets& lenslets_;

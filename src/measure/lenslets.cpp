@@ -127,15 +127,10 @@ double Lenslets::parallax() const {
   return most;
 }
 
-std::pair<Position, Position> Lenslets::centre_and_span() const {
-  const auto along = [&](double Position::*axis) {
-    const auto [first, last] =
-        std::ranges::minmax(views, {}, [&](const Lenslet& view) { return view.spot.*axis; });
-    return std::pair(first.spot.*axis, last.spot.*axis);
-  };
-  const auto [top, bottom] = along(&Position::y);
-  const auto [left, right] = along(&Position::x);
-  return {{(top + bottom) / 2, (left + right) / 2}, {bottom - top, right - left}};
+Position Lenslets::centre() const {
+  Position sum;
+  for (const Lenslet& view : views) sum = sum + view.spot;
+  return sum * (1 / real(std::ssize(views)));
 }
 
 std::optional<Lenslets> find_lenslets(StackView psf, Point origin,

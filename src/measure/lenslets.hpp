@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "src/measure/planes.hpp"
@@ -25,8 +24,8 @@ struct Lenslets {
 
   /// The furthest that a spot moves from its place at the middle depth.
   [[nodiscard]] double parallax() const;
-  /// Of the box around the spots.
-  [[nodiscard]] std::pair<Position, Position> centre_and_span() const;
+  /// The mean of the spots.
+  [[nodiscard]] Position centre() const;
 };
 
 /// From planes of a cleaned PSF, if one shows three or more even spots. `depths` has each one's

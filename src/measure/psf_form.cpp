@@ -112,10 +112,6 @@ Stack spots_alone(StackView plane) {
   return spots;
 }
 
-bool is_array_off_centre(double shift, double span, Index side) {
-  return std::abs(shift) > std::max({2.0, span / 8, real(side) / 20});
-}
-
 PsfForm form_of(const PlaneSource& psf) {
   constexpr Index kMostSamples = Index{1} << 24;
   const Index depth = psf.shape.depth;

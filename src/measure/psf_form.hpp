@@ -23,10 +23,6 @@ bool has_spot_on_corner(StackView plane, float peak);
 /// A plane of a PSF that may be raw, less all that may be offset, glow or noise.
 Stack spots_alone(StackView plane);
 
-/// Whether a light field's spots are too far from the origin along one axis to be meant so. An
-/// array need not be symmetrical, nor lie exactly on the middle of the camera.
-bool is_array_off_centre(double shift, double span, Index side);
-
 struct PsfForm {
   /// Of the brightest plane.
   bool has_one_spot = false;

@@ -154,9 +154,10 @@ Point PsfInspector::side_of_spots(StackView kernel, float peak) const {
   const Box spots = *measure::box_above(kernel, kSpotShare * peak);
   const auto side_along = [&](Index Point::*axis, Index Shape::*side) -> Index {
     const Index shift = corner_.*axis + spots.corner.*axis + spots.shape.*side / 2 - centre_.*axis;
-    const bool is_off = measure::is_array_off_centre(
-        static_cast<double>(shift), static_cast<double>(spots.shape.*side), shape_.*side);
-    return is_off ? shift / std::abs(shift) : 0;
+    // An array need not be symmetrical, nor lie exactly on the middle of the camera. So it may be
+    // off by an eighth of its span, or a twentieth of the frame.
+    const Index allowed = std::max({kHarmlessShift, spots.shape.*side / 8, shape_.*side / 20});
+    return std::abs(shift) > allowed ? shift / std::abs(shift) : 0;
   };
   return {0, side_along(&Point::y, &Shape::height), side_along(&Point::x, &Shape::width)};
 }

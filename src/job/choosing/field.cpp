@@ -16,7 +16,7 @@ using measure::real;
 /// The field that the lenslets alone suggest. An array that is off the PSF's middle may be off the
 /// camera's too, or its bead was off the axis, so this holds the field for either.
 Disc field_of(const measure::Lenslets& lenslets, Shape frame) {
-  measure::Position off = lenslets.centre_and_span().first;
+  measure::Position off = lenslets.centre();
   if (off.length() < lenslets.pitch / 16) off = {};
   return {std::round(real(frame.height / 2) - off.y / 2),
           std::round(real(frame.width / 2) - off.x / 2), (lenslets.pitch + off.length()) / 2};

@@ -3,7 +3,10 @@
 #include <climits>
 #include <utility>
 
+#include "src/base/box.hpp"
 #include "src/job/choosing/chooser.hpp"
+#include "src/measure/field_stop.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/verify/random.hpp"
 
 namespace rldecon::job {
@@ -52,7 +55,7 @@ class TwinVolumes {
     }
     if (getenv("DBG"))
       fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
-    return 2 * (change - noise_change) <= noise_growth;
+    return (getenv("FAC") ? atof(getenv("FAC")) : 2) * (change - noise_change) <= noise_growth;
   }
 
  private:
@@ -68,6 +71,24 @@ class TwinVolumes {
   Stack planes_;
   std::vector<Voxel> last_;
 };
+
+/// The sum of squares by which the first frame's model misses it, but for a constant. Pixels that
+/// are NaN in `counts` are not in the fit.
+double misfit_of(Plan& plan, StackView counts) {
+  Stack model(counts.shape);
+  PlanInternals::read_model(plan, model.mutable_view());
+  double sum = 0;
+  double squares = 0;
+  double pixels = 0;
+  for (Index i = 0; i < counts.shape.size(); ++i) {
+    const double error = counts.data[i] - model.view().data[i];
+    if (std::isnan(error)) continue;
+    sum += error;
+    squares += error * error;
+    ++pixels;
+  }
+  return squares - sum * sum / pixels;
+}
 
 /// Whether so much is saturated that whole regions are only extrapolated from their rims. The twin
 /// takes their drift for detail, and after the usual count they turn hollow.
@@ -145,8 +166,15 @@ Choice Chooser::count_for(Index number) const {
         trial_region(spec, sample, std::min(resources_.limit.host, resources_.limit.gpu));
     if (!region) return usual_count("there is no memory for a trial");
     const Stack frame = sample.read(*region);
-    Stack twin(frame.view());
-    sample.correct(twin.mutable_view(), region->corner);
+    Stack counts(frame.view());
+    sample.correct(counts.mutable_view(), region->corner);
+    if (!spec.field_stop.empty()) {
+      const Stack ones = stack_of({{}, counts.shape()}, [](Point /*at*/) { return 1; });
+      const Stack kept = measure::within_discs(ones, spec.field_stop);
+      for (Index i = 0; float& count : counts.mutable_view().samples())
+        count = kept.view().data[i++] != 0 ? count : NAN;
+    }
+    Stack twin(counts.view());
     verify::Random random{0};
     for (Index i = 0; float& pixel : twin.mutable_view().samples()) {
       const float own = frame.view().data[i++];
@@ -161,6 +189,10 @@ Choice Chooser::count_for(Index number) const {
     TwinVolumes volumes(plan);
     const bool is_clipped =
         is_widely_saturated(frame, options.saturation.value_or(INFINITY), channel.offset.level);
+    // Where processing has removed the noise, the errors of the PSF are all that limits the fit.
+    const bool is_processed = !channel.noise.is_random && !measure::has_whole_counts(frame);
+    constexpr double kLeastGain = 0.03;
+    double misfit = INFINITY;
     for (int done = 0; const int count : kCounts) {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
@@ -171,6 +203,10 @@ Choice Chooser::count_for(Index number) const {
       }
       if (volumes.has_gained_mostly_noise() && last > 0)
         return count_of(last, "more would add more noise than detail");
+      if (!is_processed) continue;
+      const double before = std::exchange(misfit, misfit_of(plan, counts));
+      if (getenv("DBG")) fprintf(stderr, "misfit %d %g\n", count, misfit/before);
+      if (misfit > (1 - kLeastGain) * before) return count_of(last, "more would hardly improve the fit");
     }
     return count_of(kCounts.back(), "noise sets no limit, and this is the most that is chosen");
   } catch (const OutOfMemory&) {

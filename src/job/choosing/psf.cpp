@@ -77,9 +77,9 @@ Choice background_of(const Psf& psf, measure::Offset& dark) {
 std::optional<Point> displacement_of(const Psf& psf, const PsfSample& sample) {
   const Shape kernel = kernel_shape(psf.shape, psf.options);
   if (sample.lenslets) {
-    const auto [centre, span] = sample.lenslets->centre_and_span();
-    if (!measure::is_array_off_centre(centre.y, span.y, kernel.height) &&
-        !measure::is_array_off_centre(centre.x, span.x, kernel.width))
+    // A bead lies anywhere near the middle of the field, and its place is the volume's origin.
+    const Position centre = sample.lenslets->centre();
+    if (std::max(std::abs(centre.y), std::abs(centre.x)) < sample.lenslets->pitch / 4)
       return std::nullopt;
     // The spot of a lenslet on the optical axis stays put through the depths.
     const measure::Lenslet steadiest = std::ranges::min(
