@@ -69,7 +69,7 @@ class StopSearch {
   /// specimen is still a third as bright on its outer side, and a few cells light few sectors.
   [[nodiscard]] bool cuts_light(const Circle& circle, double deviation) const {
     constexpr Index kSectors = 24;
-    constexpr Index kLeastCut = 8;
+    constexpr Index kLeastCut = 12;
     // What scatters past a stop.
     constexpr double kMostAcross = 0.12;
     // A smaller circle is likelier to be one that a few cells happen to touch.

@@ -92,6 +92,18 @@ std::optional<double> even_pitch(const std::vector<Position>& spots) {
   return 4 * even >= 3 * std::ssize(gaps) ? std::optional(pitch) : std::nullopt;
 }
 
+/// Whether most of a plane's light lies close to the spots, as that of a diffuser's loops does not.
+bool are_compact(StackView plane, Point origin, const std::vector<Position>& spots, double pitch) {
+  const Index reach = std::llround(pitch / 5);
+  double near = 0;
+  for (const Position& spot : spots) {
+    const Point centre = origin + Point{0, std::llround(spot.y), std::llround(spot.x)};
+    for_each_point({{0, centre.y - reach, centre.x - reach}, {1, 2 * reach + 1, 2 * reach + 1}},
+                   [&](Point at) { near += lies_in(plane.shape, at) ? plane(0, at.y, at.x) : 0; });
+  }
+  return near > 0.6 * sum_of(plane.samples());
+}
+
 /// Follows a spot outward from plane `start`, and fits a line to its places.
 Lenslet follow(Position spot, const std::vector<std::vector<Position>>& planes,
                const std::vector<double>& depths, Index start, double pitch) {
@@ -136,14 +148,15 @@ Position Lenslets::centre() const {
 std::optional<Lenslets> find_lenslets(StackView psf, Point origin,
                                       const std::vector<double>& depths) {
   const Index depth = psf.shape.depth;
+  const auto plane = [&](Index z) -> StackView {
+    return {psf.plane(z).data(), {1, psf.shape.height, psf.shape.width}};
+  };
   std::vector<std::vector<Position>> planes;
-  for (Index z = 0; z < depth; ++z)
-    planes.push_back(
-        spots_of({psf.plane(z).data(), {1, psf.shape.height, psf.shape.width}}, origin));
+  for (Index z = 0; z < depth; ++z) planes.push_back(spots_of(plane(z), origin));
   for (Index i = 0; i < depth; ++i) {
     const Index z = depth / 2 + (i % 2 == 0 ? i / 2 : -(i + 1) / 2);
     const std::optional<double> pitch = even_pitch(planes[z]);
-    if (!pitch) continue;
+    if (!pitch || !are_compact(plane(z), origin, planes[z], *pitch)) continue;
     Lenslets lenslets{.pitch = *pitch};
     for (const Position& spot : planes[z])
       lenslets.views.push_back(follow(spot, planes, depths, z, *pitch));

@@ -6,16 +6,16 @@
 namespace rldecon::measure {
 namespace {
 
-bool has_gap_above_zero(StackView plane) {
-  constexpr float kLeastGap = 3;
+/// How far the darkest pixels that are not 0 lie above it, against their own spread.
+double gap_above_zero(StackView plane) {
   Stack inner(plane);
   mask_zeros(inner.mutable_view());
   std::vector<float> counts = spread_sample(inner.view().samples(), kDarkSamples);
   std::erase_if(counts, [](float count) { return std::isnan(count); });
-  if (counts.empty()) return false;
+  if (counts.empty()) return 0;
   const float darkest = quantile(counts, 0.01);
   const float spread = quantile(counts, 0.1) - darkest;
-  return spread > 0 && darkest > kLeastGap * spread;
+  return spread > 0 ? darkest / spread : 0;
 }
 
 /// Photon counts and thresholded frames have a gap above zero too, but their zeros lie among the
@@ -38,13 +38,35 @@ bool has_plain_outline(StackView plane) {
   return ragged * kRowsForEach <= rows;
 }
 
+/// A mask leaves no lone pixels among its zeros, nor lone zeros, as a threshold on noise does.
+bool has_smooth_outline(StackView plane) {
+  Index edges = 0;
+  Index lone = 0;
+  const std::span<const float> pixels = plane.samples();
+  for (std::size_t i = 2; i < pixels.size(); ++i) {
+    if ((pixels[i] == 0) == (pixels[i - 1] == 0)) continue;
+    ++edges;
+    lone += (pixels[i] == 0) == (pixels[i - 2] == 0) ? 1 : 0;
+  }
+  constexpr Index kEdgesForEach = 20;
+  return lone * kEdgesForEach <= edges;
+}
+
 }  // namespace
+
+bool lies_far_above_zero(StackView plane) {
+  // A camera's offset is tens of times its noise.
+  constexpr double kLeastGap = 5;
+  return gap_above_zero(plane) > kLeastGap;
+}
 
 bool has_empty_margins(StackView plane) {
   // Fewer are dead pixels.
   const Index least = std::max<Index>(std::min(plane.shape.height, plane.shape.width) / 2, 2);
-  return std::ranges::count(plane.samples(), 0.0F) >= least && has_plain_outline(plane) &&
-         has_gap_above_zero(plane);
+  if (std::ranges::count(plane.samples(), 0.0F) < least) return false;
+  // The tails of a simulated specimen go smoothly down to 0.
+  return has_plain_outline(plane) ? gap_above_zero(plane) > 1
+                                  : has_smooth_outline(plane) && lies_far_above_zero(plane);
 }
 
 void mask_zeros(MutableStackView plane) {

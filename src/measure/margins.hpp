@@ -8,6 +8,9 @@ namespace rldecon::measure {
 /// has such a region, and all else lies far above it.
 bool has_empty_margins(StackView plane);
 
+/// Whether a whole plane of zeros beside this one cannot be what the camera saw.
+bool lies_far_above_zero(StackView plane);
+
 /// Masks the zeros, and the pixels beside them, which interpolation has mixed with them.
 void mask_zeros(MutableStackView plane);
 

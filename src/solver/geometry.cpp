@@ -50,7 +50,7 @@ void check_crop(const Box& crop, const Box& whole, Shape frame) {
     }
     const Index whole_start = axes_of(whole.corner)[i];
     if (start + length <= whole_start || start >= whole_start + axes_of(whole.shape)[i])
-      throw InputError("the crop lies wholly outside the support");
+      throw InputError("the crop lies wholly outside the support; see --support none");
   }
 }
 

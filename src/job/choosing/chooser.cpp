@@ -77,7 +77,7 @@ void Chooser::run() {
   if (wants("psf_trim")) choose_psf_trim();
   if (wants("boundary")) choose_boundary();
   if (job_.dry_run) keep_evidence();
-  psfs_.clear();
+  for (PsfSample& psf : psfs_) psf.planes = {};
   if (job_.warm_start && wants("lead_in")) {
     // A warm start keeps 97% of the last volume, so it takes about this many frames to level off.
     take({"lead_in", "30", "a warm start sharpens over its first frames"});
@@ -106,7 +106,8 @@ void Chooser::sample_frames() {
   std::vector<RankedFrames> ranked;
   for (Index channel = 0; channel < inputs_.spec.channels(); ++channel)
     ranked.push_back(rank_frames(inputs_, monitor_, channel));
-  if (wants("ignore_zeros") && std::ranges::any_of(ranked, &RankedFrames::have_empty_margins))
+  // The zeros of a channel of sparse photon counts are data.
+  if (wants("ignore_zeros") && std::ranges::all_of(ranked, &RankedFrames::have_empty_margins))
     take({"ignore_zeros", "true", "a margin of zeros lies far below what the camera reads"});
   for (RankedFrames& frames : ranked) {
     FrameSample sample(inputs_, monitor_, std::ssize(channels_), frames.usual);
@@ -138,8 +139,11 @@ void Chooser::choose_hot_pixels() {
     // A spot may span three planes.
     const bool stay_put =
         frame_.depth > 3 || (frame_.depth == 1 && channel.frames.usual.size() > 1);
+    const bool is_whole = measure::has_whole_counts(channel.sample.read({{}, image.shape()}));
     std::vector<Point> hot = measure::find_spikes(image, channel.noise, psf.sharpness);
     std::erase_if(hot, [&](Point at) {
+      // Without noise to go by, sharp detail stands out as much.
+      if (!channel.noise.is_random && !is_whole) return !measure::is_lone_pixel(image, at, channel.noise);
       if (psf.lenslets)
         return measure::other_views_confirm(image, at, channel.noise, *psf.lenslets);
       // The image of a point through a diffuser is no spike.
@@ -172,8 +176,22 @@ void Chooser::choose_saturation() {
 
 void Chooser::measure_offset(Index number) {
   Channel& channel = channels_[number];
-  channel.sample.mask_from(job_.options.saturation.value_or(INFINITY));
-  channel.floor = measure::find_floor(channel.sample.mean(), channel.noise);
+  const float saturation = job_.options.saturation.value_or(INFINITY);
+  channel.sample.mask_from(saturation);
+  // Hot pixels would pass for light.
+  if (!job_.options.camera.hot_pixels.empty())
+    channel.noise = measure::measure_noise(channel.sample.typical());
+  if (frame_.depth == 1 || channel.frames.usual.size() == 1) {
+    channel.floor = measure::find_floor(channel.sample.mean(), channel.noise);
+  } else {
+    // A bright stack shows the gain best, and the dimmest is likeliest to have a dark part.
+    FrameSample dimmest(inputs_, monitor_, number, {channel.frames.usual.front()});
+    dimmest.mask_from(saturation);
+    const measure::Noise bright = std::exchange(channel.noise, measure::measure_noise(dimmest.typical()));
+    if (bright.gain > 0 && (channel.noise.gain == 0 || bright.gain_error < channel.noise.gain_error))
+      std::tie(channel.noise.gain, channel.noise.gain_error) = std::pair(bright.gain, bright.gain_error);
+    channel.floor = measure::find_floor(dimmest.mean(), channel.noise);
+  }
   measure::Offset dark = psf_floors_[number];
   if (channel.frames.blank) {
     const FrameSample blank(inputs_, monitor_, number, {*channel.frames.blank});

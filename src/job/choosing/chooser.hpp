@@ -60,12 +60,12 @@ class Chooser {
 
   // field.cpp.
   void choose_field();
-  [[nodiscard]] Stack light_of(Index channel) const;
+  [[nodiscard]] Stack light_of(const FrameSample& sample, Index channel) const;
   [[nodiscard]] double reach_of_labels(measure::Position centre) const;
 
   // iterations.cpp.
   void choose_iterations();
-  [[nodiscard]] Choice count_for(Index channel) const;
+  [[nodiscard]] Choice count_for(Index channel, const Frame& frame) const;
 
   Job& job_;
   Inputs& inputs_;

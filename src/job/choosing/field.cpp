@@ -38,6 +38,14 @@ double finite_mean(StackView image) {
   return sum / real(image.shape.size());
 }
 
+Choice haze_choice(const std::vector<float>& levels, double noise) {
+  std::vector<std::string> texts;
+  for (const float level : levels)
+    texts.push_back(levels.size() > 1 ? rounded(level, 3) : rounded_level(level, noise));
+  return {"background", fmt::to_string(fmt::join(texts, ",")),
+          "there is light between the views, of up to " + rounded(std::ranges::max(levels), 3)};
+}
+
 Choice field_stop_choice(const std::optional<measure::FieldStop>& stop) {
   if (!stop) return {"field_stop", "", "the light does not end at one circle in all views"};
   std::vector<std::string> discs;
@@ -51,8 +59,8 @@ Choice field_stop_choice(const std::optional<measure::FieldStop>& stop) {
 }  // namespace
 
 /// The mean frame, less the job's offset and any background image.
-Stack Chooser::light_of(Index channel) const {
-  Stack light = read_all(channels_[channel].sample.mean());
+Stack Chooser::light_of(const FrameSample& sample, Index channel) const {
+  Stack light = read_all(sample.mean());
   const float offset = std::get<float>(inputs_.spec.by_channel[channel].camera.offset);
   for (float& pixel : light.mutable_view().samples()) pixel -= offset;
   if (const SideImage* background = inputs_.spec.image("background"))
@@ -106,31 +114,30 @@ void Chooser::choose_field() {
   std::vector<Choice> hazes;
   std::optional<measure::FieldStop> stop;
   std::size_t growth = 0;
-  for (std::size_t i = 0; i < channels_.size(); ++i) {
+  for (Index i = 0; i < std::ssize(channels_); ++i) {
     const Channel& channel = channels_[i];
     const double frames = real(std::ssize(channel.frames.usual));
     const double gain = measure::likeliest_gain(channel.noise, channel.offset);
-    FrameLight frame{.light = light_of(static_cast<Index>(i)),
+    FrameLight frame{.light = light_of(channel.sample, i),
                      .variance = channel.noise.variance / frames,
                      .gain = (gain > 0 ? gain : 1) / frames};
     const double deviation = std::sqrt(frame.variance);
-    const std::vector<float> levels =
-        measure::find_haze(frame.light, deviation, *psfs_[i].lenslets, {field.y, field.x});
+    const auto haze_of = [&](StackView light, double its_deviation) {
+      return measure::find_haze(light, its_deviation, *psfs_[i].lenslets, {field.y, field.x});
+    };
+    const std::vector<float> levels = haze_of(frame.light, deviation);
     frame.haze = surface_of(levels, frame_);
     // Less does no harm, and may be the specimen's own. An even level above an offset that was
     // given would only overrule it.
     constexpr double kLeastShare = 0.03;
-    const bool matters =
-        finite_mean(frame.haze) > std::max(kLeastShare * finite_mean(frame.light),
-                                           std::sqrt(channel.noise.variance) / 10) &&
-        (levels.size() > 1 || !offset_is_given_);
-    std::vector<std::string> texts;
-    for (const float level : levels)
-      texts.push_back(levels.size() > 1 ? rounded(level, 3) : rounded_level(level, deviation));
-    hazes.push_back({"background", matters ? fmt::to_string(fmt::join(texts, ",")) : "",
-                     matters ? "there is light between the views, of about " +
-                                   rounded(finite_mean(frame.haze), 3)
-                             : "the gaps between the views are dark"});
+    const double noise = std::sqrt(channel.noise.variance);
+    hazes.push_back({"background", "", "the gaps between the views are dark"});
+    if (finite_mean(frame.haze) > std::max(kLeastShare * finite_mean(frame.light), noise / 10) &&
+        (levels.size() > 1 || !offset_is_given_)) {
+      // Haze bleaches with the specimen, and too much of it harms more than too little.
+      const FrameSample dimmest(inputs_, monitor_, i, {channel.frames.usual.front()});
+      hazes.back() = haze_choice(frames > 1 ? haze_of(light_of(dimmest, i), noise) : levels, noise);
+    }
     subtract(frame.light, frame.haze);
     if (!stop && wants("field_stop"))
       stop =

@@ -34,8 +34,8 @@ class TwinVolumes {
         stride_(plan.volume_shape().size() / kMostVoxels | 1),
         planes_({2, plan.volume_shape().height, plan.volume_shape().width}) {}
 
-  /// Whether the iterations since the last call added more noise than twice their signal.
-  bool has_gained_mostly_noise() {
+  /// Whether the iterations since the last call added more noise than `worth` times their signal.
+  bool has_gained_mostly_noise(double worth) {
     double change = 0;
     double noise_change = 0;
     double noise_growth = 0;
@@ -55,7 +55,7 @@ class TwinVolumes {
     }
     if (getenv("DBG"))
       fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
-    return (getenv("FAC") ? atof(getenv("FAC")) : 2) * (change - noise_change) <= noise_growth;
+    return worth * (change - noise_change) <= noise_growth;
   }
 
  private:
@@ -134,7 +134,7 @@ std::optional<Box> trial_region(PlanSpec& spec, const FrameSample& sample, std::
 
 }  // namespace
 
-Choice Chooser::count_for(Index number) const {
+Choice Chooser::count_for(Index number, const Frame& tried) const {
   const Method method = method_of(job_.options);
   const auto count_of = [&](int fast, const std::string& reason, bool undecided = false) -> Choice {
     const int count = iterations_for(method, fast);
@@ -159,7 +159,7 @@ Choice Chooser::count_for(Index number) const {
   options.tv_weight = 0;
   options.warn = options.warn_of_frame = nullptr;
   const Channel& channel = channels_[number];
-  FrameSample sample(inputs_, monitor_, number, {channel.frames.dim});
+  FrameSample sample(inputs_, monitor_, number, {tried});
   sample.mask_from(job_.options.saturation.value_or(INFINITY));
   try {
     const std::optional<Box> region =
@@ -193,6 +193,9 @@ Choice Chooser::count_for(Index number) const {
     const bool is_processed = !channel.noise.is_random && !measure::has_whole_counts(frame);
     constexpr double kLeastGain = 0.03;
     double misfit = INFINITY;
+    // A step's signal is worth more than itself, since the volume has further to go that way. A
+    // widefield PSF's missing cone makes the steps short. Both were picked on simulated scenes.
+    const double worth = psfs_[number].is_widefield ? 5 : 2;
     for (int done = 0; const int count : kCounts) {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
@@ -201,7 +204,7 @@ Choice Chooser::count_for(Index number) const {
         monitor_.poll();
         plan.iterate();
       }
-      if (volumes.has_gained_mostly_noise() && last > 0)
+      if (volumes.has_gained_mostly_noise(worth) && last > 0)
         return count_of(last, "more would add more noise than detail");
       if (!is_processed) continue;
       const double before = std::exchange(misfit, misfit_of(plan, counts));
@@ -224,8 +227,15 @@ void Chooser::choose_iterations() {
                                     : Choice{"method", "fast", "it needs the fewest iterations"});
   }
   std::vector<Choice> each;
-  for (Index channel = 0; channel < std::ssize(channels_); ++channel)
-    each.push_back(count_for(channel));
+  for (Index channel = 0; channel < std::ssize(channels_); ++channel) {
+    // A blank frame gets the least count, and says nothing of the others.
+    const std::string least = std::to_string(iterations_for(method_of(job_.options), kCounts[0]));
+    const std::vector<Frame>& frames = channels_[channel].frames.from_dim;
+    each.push_back(count_for(channel, frames.front()));
+    for (const Frame& frame : std::span(frames).subspan(1)) {
+      if (each.back().value == least) each.back() = count_for(channel, frame);
+    }
+  }
   take_each(each, "");
 }
 

@@ -185,8 +185,16 @@ void Chooser::choose_resampling() {
     if (frame.index > 0 || !input.problem.empty()) continue;
     for (std::size_t i = 0; i < psfs_.size(); ++i) {
       const Psf& psf = inputs_.spec.psfs[i];
+      const io::VoxelSize size = with_given_sizes(input, job_).voxel_size;
+      // Many programs write 1 where they know no size.
+      if (psf.voxel_size.x == 1.0 || (size.x == 1.0 && job_.pixel_size.empty())) continue;
       // One camera took both, and one file may state its pixels and the other the specimen's.
-      if (psfs_[i].lenslets && kernel_shape(psf.shape, psf.options) == frame_) continue;
+      // Binning makes a smaller difference, and changes the shape too.
+      constexpr double kMostBinning = 4.5;
+      const double ratio = size.x.value_or(1) / psf.voxel_size.x.value_or(1);
+      if (psfs_[i].lenslets && (kernel_shape(psf.shape, psf.options) == frame_ ||
+                                std::max(ratio, 1 / ratio) > kMostBinning))
+        continue;
       if (voxel_size_mismatch(psf, with_given_sizes(input, job_)))
         return take({"psf_resample", "true", "the PSF and the image state different voxel sizes"});
     }

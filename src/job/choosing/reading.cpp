@@ -61,7 +61,7 @@ Choice model_of(const PsfLook& psf, const std::optional<io::DatasetInfo>& image,
   constexpr double kFaintEnds = 0.2;
   const bool is_deep = psf.shape.depth > 1;
   const bool fades = is_deep && psf.form.ends < kFaintEnds;
-  if (psf.form.has_lenslets && !fades) return {"model", "", "the PSF has a spot for each lenslet"};
+  if (psf.form.has_lenslets) return {"model", "", "the PSF has a spot for each lenslet"};
   if (is_deep && psf.is_made) return {"model", "volume", "the PSF says that it is a z-stack's"};
   if (psf.form.has_one_spot && fades)
     return {"model", "volume", "the PSF is one spot that fades along z"};

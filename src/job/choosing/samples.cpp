@@ -59,15 +59,19 @@ RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) 
     const Shape shape = shape_of(frames[i]);
     Stack plane({1, shape.height, shape.width});
     try {
-      // A deskewed stack's middle plane may be the only whole one.
-      for (const Index z : std::set{Index{0}, shape.depth / 2}) {
+      // A deskewed stack's middle plane may be the only whole one, so it comes last.
+      bool has_zero_plane = false;
+      for (const Index z : shape.depth > 1 ? std::vector{Index{0}, shape.depth - 1, shape.depth / 2}
+                                           : std::vector{Index{0}}) {
         reader.read(frames[i], channel, {z, 0, 0}, plane.mutable_view());
         inputs.spec.check_planes(plane, channel, z,
                                  inputs.recording.describe(frames[i]) + ": the frame");
+        has_zero_plane |= std::ranges::count(plane.view().samples(), 0.0F) == shape.plane_size();
         if (!measure::has_empty_margins(plane)) continue;
         ranked.have_empty_margins = true;
         measure::mask_zeros(plane.mutable_view());
       }
+      ranked.have_empty_margins |= has_zero_plane && measure::lies_far_above_zero(plane);
       if (const auto brightness = brightness_of(frames[i], plane)) seen.push_back(*brightness);
     } catch (const InputError& error) {
       // A bad frame fails alone, when its turn comes.
@@ -86,6 +90,8 @@ RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) 
   // A dropped frame is often saved as zeros.
   drop_unless_last([](const Brightness& one) { return one.mean == 0; });
   std::ranges::stable_sort(seen, {}, &Brightness::mean);
+  for (const Brightness& one : std::span(seen).subspan((seen.size() - 1) / 3))
+    ranked.from_dim.push_back(one.frame);
   const Brightness darkest = seen.front();
   const double floor = std::ranges::min(seen, {}, &Brightness::floor).floor;
   constexpr double kBlankShare = 0.03;
@@ -93,7 +99,6 @@ RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) 
   // Whether a z-stack is blank does not show on one plane.
   if (usual.depth == 1) drop_unless_last([&](const Brightness& one) { return one.mean < least; });
   if (seen.front().mean > darkest.mean && is_usual(darkest)) ranked.blank = darkest.frame;
-  ranked.dim = seen[(seen.size() - 1) / 3].frame;
   for (const Brightness& one : seen) {
     if (is_usual(one)) ranked.usual.push_back(one.frame);
   }
@@ -219,6 +224,12 @@ PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   if (psf.options.model == Model::light_field)
     sample.lenslets = measure::find_lenslets(sample.planes, sample.origin, sample.depths);
   sample.is_spread = sample.lenslets || !measure::form_of(planes_of(sample.planes)).has_one_spot;
+  if (kernel.depth > 1) {
+    // A quarter of the way along, a confocal or light-sheet PSF has next to none.
+    const auto light = [&](Index z) { return sum_of(sample.planes.view().plane(z)); };
+    sample.is_widefield =
+        light(kernel.depth / 4) + light(kernel.depth - 1 - kernel.depth / 4) > light(kernel.depth / 2);
+  }
   // A sharp spot on the optical axis stays put too.
   std::erase_if(sample.stuck_pixels, [&](Point at) {
     const measure::Position place{measure::real(at.y - sample.origin.y),

@@ -13,8 +13,8 @@ namespace rldecon::job {
 struct RankedFrames {
   /// Those of the usual shape that hold light, from the dimmest up.
   std::vector<Frame> usual;
-  /// One of any shape that is dimmer than most.
-  Frame dim;
+  /// Of any shape, from one that is dimmer than most upward.
+  std::vector<Frame> from_dim;
   /// One with next to no light beside the others, as when the shutter is closed.
   std::optional<Frame> blank;
   bool have_empty_margins = false;
@@ -79,6 +79,8 @@ struct PsfSample {
   std::optional<measure::Lenslets> lenslets;
   /// Whether a point's light makes a pattern, and not one spot.
   bool is_spread = false;
+  /// Whether a 3D PSF keeps its light away from the focus.
+  bool is_widefield = false;
   measure::Sharpness sharpness;
   /// The camera's hot pixels, if it took the PSF too.
   std::vector<Point> stuck_pixels;
