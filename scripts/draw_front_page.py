@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the README's picture: a simulated recording, taken by --auto to volumes and traces.
+"""Makes the README's picture: a simulated recording, taken with no flags to volumes and traces.
 
 scripts/setup lint && build/venv/bin/python scripts/draw_front_page.py
 """
@@ -38,9 +38,7 @@ def draw_traces(axes: Axes, traces: Array, truth: Array) -> None:
 
 
 def draw(cells: Simulation, path: Path) -> None:
-    outputs = "--summary summary.tif --labels labels.tif --traces traces.csv"
-    # The simulated labels have the frame's size, so the output must too.
-    cells.call(f"run frame.tif --psf raw-psf.tif --auto --crop 0,0,256,256 {outputs}")
+    cells.call("run frame.tif --psf raw-psf.tif --labels labels.tif --traces traces.csv")
     traces, truth = (
         np.loadtxt(cells.folder / name, delimiter=",", skiprows=1)[:, 1:]
         for name in ("traces.csv", "truth.csv")
@@ -50,7 +48,7 @@ def draw(cells: Simulation, path: Path) -> None:
 
     frames = cells.read("frame.tif")
     brightest = int(frames.sum(axis=(1, 2)).argmax())
-    volume = cells.run(f"--auto --frames {brightest}", psf="raw-psf.tif").volume[brightest]
+    volume = cells.run(f"--frames {brightest}", psf="raw-psf.tif")[brightest]
 
     figure, axes = plt.subplots(
         1, 3, figsize=(11, 3.4), width_ratios=(1, 1, 1.3), layout="constrained"

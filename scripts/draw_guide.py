@@ -9,7 +9,6 @@ import json
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +21,6 @@ Array = NDArray[np.float64]
 TOP = Path(__file__).resolve().parent.parent
 
 
-@dataclass
-class Result:
-    volume: Array
-    report: dict[str, Any]
-
-    @property
-    def divergence(self) -> Array:
-        """[frame, iteration], or as far as the shortest run went."""
-        runs = [frame["channels"][0]["divergence"] for frame in self.report["frames"]]
-        return np.array([run[-min(map(len, runs)) :] for run in runs])
-
-
 class Simulation:
     """A simulated scene in a folder of its own, and the command that deconvolves it."""
 
@@ -43,7 +30,6 @@ class Simulation:
         self.folder = folder
         self.scene = self.call(f"simulate -o . {flags}")["scene"]
         self.truth = self.read("specimen.tif")
-        self.support = "--support " + ",".join(map(str, self.scene["support"]))
 
     def call(self, arguments: str) -> Any:
         command = [str(self.binary), *arguments.split(), "--json"]
@@ -55,21 +41,19 @@ class Simulation:
     def read(self, name: str) -> Array:
         return np.asarray(tifffile.imread(self.folder / name), dtype=np.float64)
 
-    def run(self, flags: str, psf: str = "psf.tif") -> Result:
+    def run(self, flags: str, psf: str = "psf.tif") -> Array:
+        """The volumes, in their place in the frame."""
         report = self.call(f"run frame.tif --psf {psf} -o out.ome.tif --overwrite {flags}")
         volume = self.read("out.ome.tif")
         _, top, left = report["plans"][0]["corner"]
         whole = np.zeros_like(self.truth)
         whole[..., top : top + volume.shape[-2], left : left + volume.shape[-1]] = volume
-        return Result(whole, report)
+        return whole
 
     def in_disc_box(self, volume: Array) -> Array:
-        """Crops a volume of the frame's size as --support does."""
+        """Crops a volume of the frame's size to the box around the specimen's disc."""
         y, x, radius = map(int, self.scene["support"])
         return volume[..., y - radius : y + radius + 1, x - radius : x + radius + 1]
-
-    def score(self, result: Result) -> float:
-        return correlation(self.in_disc_box(result.volume), self.in_disc_box(self.truth))
 
 
 def correlation(a: Array, b: Array) -> float:
@@ -91,49 +75,23 @@ def draw_projections(volumes: dict[str, Array], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def from_raw_files(beads: Simulation, pictures: Path) -> None:
-    """Adds one option at a time to a run on a raw PSF and a frame with hot pixels."""
-    frame = beads.read("frame.tif")
-    frame.flat[np.random.default_rng(1).choice(frame.size, 30)] = 65535
-    tifffile.imwrite(beads.folder / "frame.tif", frame.astype(np.float32))
-
-    steps = ["", "--psf-background auto", "--hot-pixels auto", "--offset auto", "--support auto"]
-    runs = {f"+ {s.split()[0]}" if s else "no options": steps[: i + 1] for i, s in enumerate(steps)}
-    volumes = {}
-    for title, flags in (runs | {"--auto": ["--auto"]}).items():
-        result = beads.run(" ".join(flags), psf="raw-psf.tif")
-        print(f"{title:34} correlation {beads.score(result):.3f}")
-        volumes[title] = beads.in_disc_box(result.volume)
-    draw_projections({**volumes, "truth": beads.in_disc_box(beads.truth)}, pictures / "options.png")
-    beads.call("inspect frame.tif --psf raw-psf.tif")
-    shutil.copy(beads.folder / "inspect.png", pictures)
-
-
-def convergence(beads: Simulation, pictures: Path) -> None:
-    flags = f"--background 100 {beads.support}"
-    plain = beads.run(f"{flags} -n 100").divergence[0]
-    fast = beads.run(f"{flags} -n 100 --accelerate").divergence[0]
-    print(f"--accelerate fits as 100 plain iterations do after {np.argmax(fast <= plain[-1])}")
-    stopped = beads.run(f"{flags} -n 500 --accelerate --stop 0.001")
-    count = stopped.divergence.shape[1] - 1
-    print(f"--stop 0.001 ends after {count}, at correlation {beads.score(stopped):.3f}")
-
-    figure, axes = plt.subplots(figsize=(5, 3), layout="constrained")
-    axes.semilogy(plain, label="plain")
-    axes.semilogy(fast, label="--accelerate")
-    axes.set(xlabel="iteration", ylabel="I-divergence")
-    axes.legend()
-    figure.savefig(pictures / "convergence.png", dpi=90)
+def field_stop(tissue: Simulation, pictures: Path) -> None:
+    """What `inspect` makes of a raw PSF, and a frame with a field stop and hot pixels."""
+    frame = tissue.read("frame.tif")
+    frame.flat[np.random.default_rng(1).choice(frame.size, 12)] += 4000
+    tifffile.imwrite(tissue.folder / "frame.tif", frame.astype(np.float32))
+    tissue.call("inspect frame.tif --psf raw-psf.tif")
+    shutil.copy(tissue.folder / "inspect.png", pictures)
 
 
 def dim_data(cells: Simulation, pictures: Path) -> None:
+    truth = cells.in_disc_box(cells.truth)
     volumes = {}
-    for weight in (0, 0.01):
-        result = cells.run(f"--background 1 {cells.support} -n 150 --tv {weight}")
-        print(f"--tv {weight:<29} correlation {cells.score(result):.3f}")
-        volumes[f"--tv {weight}"] = cells.in_disc_box(result.volume)
-    volumes["truth"] = cells.in_disc_box(cells.truth)
-    draw_projections(volumes, pictures / "total-variation.png")
+    for flags in ("-n 150", "", "-n 150 --tv 0.01"):
+        title = flags or "no flags"
+        volumes[title] = cells.in_disc_box(cells.run(flags))
+        print(f"{title:32} correlation {correlation(volumes[title], truth):.3f}")
+    draw_projections({**volumes, "truth": truth}, pictures / "total-variation.png")
 
 
 def recording(cells: Simulation) -> None:
@@ -144,18 +102,9 @@ def recording(cells: Simulation) -> None:
             for z, y, x in cells.scene["beads"]
         ]
 
-    runs = {
-        flags: cells.run(f"--background 10 {flags}")
-        for flags in ("-n 30", "-n 10", "-n 10 --warm-start", "-n 10 --warm-start --accelerate")
-    }
-    for flags, result in runs.items():
-        # The first frame has nothing to start from.
-        fit = result.divergence[1:, -1] / runs["-n 30"].divergence[1:, -1]
-        scores = list(map(correlation, traces(result.volume), traces(cells.truth)))
-        print(
-            f"{flags:32} divergence x{fit.mean():.3f} (worst frame x{fit.max():.3f}),"
-            f" traces {np.median(scores):.4f} (worst cell {min(scores):.3f})"
-        )
+    for flags in ("-n 30", "-n 10", "-n 10 --warm-start", "-n 10 --warm-start --accelerate"):
+        scores = list(map(correlation, traces(cells.run(flags)), traces(cells.truth)))
+        print(f"{flags:32} traces {np.median(scores):.4f} (worst cell {min(scores):.3f})")
 
 
 def main() -> None:
@@ -169,9 +118,9 @@ def main() -> None:
         def simulate(name: str, flags: str) -> Simulation:
             return Simulation(arguments.rldecon.resolve(), Path(folder, name), flags)
 
-        beads = "--shape 15,256,256 --background 100 --photons 2e4"
-        from_raw_files(simulate("raw", f"{beads} --raw-psf"), arguments.pictures)
-        convergence(simulate("beads", beads), arguments.pictures)
+        tissue = "--shape 15,256,256 --fill-frame --diffuse 10 --photons 1e5 --field-stop 0.45"
+        camera = "--background 0 --offset 100 --gain 2 --read-noise 3 --raw-psf"
+        field_stop(simulate("tissue", f"{tissue} {camera}"), arguments.pictures)
         dim = "--shape 15,256,256 --background 1 --bead-sigma 2 --photons 1000"
         dim_data(simulate("dim", dim), arguments.pictures)
         recording(simulate("recording", "--shape 11,160,160 --photons 2e4 --frames 60"))

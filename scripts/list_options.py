@@ -14,6 +14,7 @@ HEAD = """\
 # Options
 
 These are the flags of `rldecon run`, Python's keywords and the plugins' fields.
+[Choices](method.md#the-choices) replace the defaults.
 `scripts/list_options.py` writes this page from `src/options/table.cpp`.
 """
 
