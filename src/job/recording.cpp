@@ -29,10 +29,13 @@ void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selecti
                    " to do, and the PSF has " + std::to_string(psfs) + ".\n" + advice);
 }
 
-/// Such a reader keeps more when it is allowed to.
-bool decodes_frames_together(const io::Hyperstack& stack) {
-  return stack.dimensions().frames > 1 &&
-         stack.limit_buffers({SIZE_MAX, 1}) > stack.limit_buffers({0, 1});
+bool suits_one_reader(const io::Hyperstack& stack) {
+  // One thread decodes hundreds of smaller frames a second.
+  constexpr Index kLargeFrame = Index{512} * 512;
+  const io::Dimensions& size = stack.dimensions();
+  // A reader that decodes several frames at once keeps more when it is allowed to.
+  return size.channels * size.volume.size() < kLargeFrame ||
+         (size.frames > 1 && stack.limit_buffers({SIZE_MAX, 1}) > stack.limit_buffers({0, 1}));
 }
 
 }  // namespace
@@ -145,7 +148,7 @@ void Recording::add_input(Input input, Monitor& monitor) {
     require_channels(stack, request_.channels, request_.selection);
     // All readers would share an array, which may itself read ahead.
     suits_one_reader_ =
-        suits_one_reader_ || request_.arrays.contains(input.name) || decodes_frames_together(stack);
+        suits_one_reader_ || request_.arrays.contains(input.name) || suits_one_reader(stack);
     reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;

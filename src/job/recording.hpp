@@ -77,7 +77,7 @@ class Recording {
   [[nodiscard]] const output::FileSet& files() const { return files_; }
   /// The most that the reader of any one input holds.
   [[nodiscard]] std::size_t reader_bytes() const { return reader_bytes_; }
-  /// How many readers of neighbouring frames would not repeat or undo each other's work.
+  /// How many threads should read neighbouring frames.
   [[nodiscard]] int useful_readers() const {
     return suits_one_reader_ ? 1 : request_.read_ahead.useful_threads();
   }

@@ -43,6 +43,7 @@ Json json_of_schedule(const Schedule& schedule) {
           {"views", schedule.outline.views},
           {"batch", schedule.batch},
           {"overlapped", schedule.overlapped},
+          {"readers", schedule.readers},
           {"tiles", schedule.tiles.size()},
           {"host_bytes", schedule.memory.host},
           {"card_bytes", schedule.memory.gpu}};

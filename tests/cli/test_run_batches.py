@@ -269,23 +269,29 @@ def test_an_interrupt_stops_cleanly_and_reports(rldecon, run, tmp_path, output, 
     assert not list(tmp_path.rglob(".*"))
 
 
-@pytest.mark.parametrize("source", ["movie.tif", "raw", "frames.h5", "blocks.h5"])
-def test_several_readers_keep_the_order_and_each_frames_background(run, tmp_path, source):
+@pytest.mark.parametrize(
+    ("source", "readers"), [("large.tif", 3), ("large", 3), ("frames.h5", 3), ("blocks.h5", 1)]
+)
+def test_several_readers_keep_the_order_and_each_frames_background(run, tmp_path, source, readers):
     """Each warm start depends on all the frames before it."""
-    movie = MOVIE + 9 * np.arange(len(MOVIE), dtype=np.uint16)[:, None, None]
-    save(tmp_path / "movie.tif", movie, compression="zlib")
+    movie = np.tile(MOVIE[:7] + 9 * np.arange(7, dtype=np.uint16)[:, None, None], (1, 16, 11))
+    save(tmp_path / "large.tif", movie, compression="zlib")
     for number, frame in enumerate(movie):
-        save(tmp_path / "raw" / f"f{number}.tif", frame)
+        save(tmp_path / "large" / f"f{number}.tif", frame)
     for name, depth in (("frames.h5", 1), ("blocks.h5", 5)):
         with h5py.File(tmp_path / name, "w") as file:
-            file.create_dataset("data", data=movie, chunks=(depth, 16, 16), compression="gzip")
-    flags = ["-n", 2, "--background", "auto", "--warm-start"]
-    many = run(source, *flags, "--threads", 5, "-o", "many.npy")
-    run("movie.tif", *flags, "--threads", 1, "-o", "one.npy")
+            file.create_dataset("data", data=movie, chunks=(depth, 99, 99), compression="gzip")
+    flags = ["-n", 1, "--background", "auto", "--warm-start", "--boundary", "wrap", "-o"]
+    many = run(source, *flags, "many.npy", "--threads", 3)
+    assert many["plans"][0]["readers"] == readers
+    # This leaves no room for reading ahead, so the plan estimates each background itself.
+    tight = run("large.tif", *flags, "one.npy", "--threads", 1, "--dry-run")["host_bytes"] - 1
+    one = run("large.tif", *flags, "one.npy", "--threads", 1, "--memory", tight)
+    assert not one["plans"][0]["overlapped"]
     assert relative_error(np.load(tmp_path / "many.npy"), np.load(tmp_path / "one.npy")) < 1e-5
-    alone = run("raw/f7.tif", *flags, "-o", "alone.npy")
-    assert many["frames"][7]["channels"][0]["background"] > 63
-    assert (
-        many["frames"][7]["channels"][0]["background"]
-        == alone["frames"][0]["channels"][0]["background"]
-    )
+    ours, theirs = ([f["channels"][0]["background"] for f in r["frames"]] for r in (many, one))
+    assert ours == theirs
+    assert ours[-1] > 54
+    limit = many["plans"][0]["host_bytes"] - 1
+    (plan,) = run(source, *flags, "b.npy", "--threads", 3, "--memory", limit, "--dry-run")["plans"]
+    assert readers == 1 or (plan["readers"], plan["overlapped"]) == (2, True)

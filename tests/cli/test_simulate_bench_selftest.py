@@ -101,7 +101,7 @@ def test_a_gpu_that_is_not_there_is_an_error(rldecon, command):
 
 
 def test_bench_reads_every_frame_of_a_recording(rldecon, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.ones((9, 20, 24), "uint16"), compression="zlib")
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((9, 512, 512), "uint16"), compression="zlib")
     assert rldecon.json("bench", "--read", "a.tif", "--threads", 3)["frames_per_second"] > 0
     assert "--frames" in rldecon("bench", "--read", "a.tif", "--frames", 2, status=2).stderr
     with tifffile.TiffFile(tmp_path / "a.tif") as file:

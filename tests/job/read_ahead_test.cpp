@@ -11,8 +11,7 @@ namespace {
 struct NineFrames {
   NineFrames() {
     io::write_stack(folder / "frames.npy", Stack({9, 4, 4}));
-    recording.emplace(
-        RecordingRequest{.names = {folder / "frames.npy"}, .read_ahead = {.threads = 3}}, monitor);
+    recording.emplace(RecordingRequest{.names = {folder / "frames.npy"}}, monitor);
     for (FrameRecord& record : records) {
       record.position = std::ssize(wanted);
       wanted.push_back(&record);
@@ -29,7 +28,6 @@ struct NineFrames {
 };
 
 TEST_CASE_METHOD(NineFrames, "frames are read side by side, and come in order") {
-  REQUIRE(recording->useful_readers() == 3);
   // The first frame is not done until a reader has gone on to the fourth.
   std::latch overtaken(1);
   ReadAhead reading(*recording, *steps, 3, std::vector<ReadAhead::Buffers>(4),
