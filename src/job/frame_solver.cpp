@@ -66,7 +66,6 @@ Task FrameSolver::begin(const Step& step) const {
 }
 
 void FrameSolver::estimate_backgrounds(Task& task) const {
-  if (!std::holds_alternative<Automatic>(spec_.options.background)) return;
   for (const Stack& frame : task.frames) {
     const Plan& plan = *channels_[task.backgrounds.size()].plan;
     task.backgrounds.push_back(PlanInternals::estimate_background(plan, frame));
@@ -106,7 +105,7 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
     options.start = start->planes(channel);
   }
   std::vector<AnyStackView> frames;
-  std::vector<float> backgrounds;
+  std::vector<std::optional<float>> backgrounds;
   attempt_each(work_, tasks, [&](Task& task) {
     task.record.warm_started = warm;
     if (!task.backgrounds.empty()) backgrounds.push_back(task.backgrounds[channel]);

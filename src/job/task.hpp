@@ -27,8 +27,8 @@ struct Task {
   FrameRecord record;
   /// One for each channel, if it was read ahead.
   std::vector<Stack> frames;
-  /// Their levels, if the background is estimated.
-  std::vector<float> backgrounds;
+  /// Their backgrounds, where those are estimated.
+  std::vector<std::optional<float>> backgrounds;
   std::vector<PendingPart> pending;
   /// The part of it that the monitor has been told is done.
   double counted = 0;

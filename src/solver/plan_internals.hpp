@@ -64,14 +64,14 @@ struct PlanInternals {
   static KernelSurvey survey(const PlaneSource& psf, Shape frame, const Options& options);
 
   static ComputeDevice& device(Plan& plan);
-  /// For a plan with an automatic background. Any thread may ask, also while the plan runs. Throws
-  /// InputError if the frame is not finite.
-  static float estimate_background(const Plan& plan, StackView frame);
+  /// Nothing unless the background is automatic. Any thread may ask, also while the plan runs.
+  /// Throws InputError if the frame is not finite.
+  static std::optional<float> estimate_background(const Plan& plan, StackView frame);
   /// Does what Plan::run_batch does, without the wait at its end. The frames are free for reuse on
   /// return. `backgrounds` has such an estimate for each, or is empty.
-  static std::vector<QueuedFrame> queue_runs(Plan& plan, std::span<const AnyStackView> frames,
-                                             const RunOptions& options,
-                                             std::span<const float> backgrounds = {});
+  static std::vector<QueuedFrame> queue_runs(
+      Plan& plan, std::span<const AnyStackView> frames, const RunOptions& options,
+      std::span<const std::optional<float>> backgrounds = {});
   /// The same for one frame. Throws InputError if it is refused.
   static QueuedRun queue_run(Plan& plan, StackView frame, const RunOptions& options);
   /// A x + b, between the steps of Plan::iterate.

@@ -62,7 +62,7 @@ void Plan::State::admit(CardStackView stack, const std::string& what) {
 
 std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames,
                                             const RunOptions& options,
-                                            std::span<const float> backgrounds) {
+                                            std::span<const std::optional<float>> backgrounds) {
   require_idle();
   check_run_options(options, psf, setup->tracks_divergence);
   if (std::ssize(frames) > design.outline.batch) {
@@ -94,9 +94,8 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   };
   for_each_good_frame([&](Solver& solver, const AnyStackView& frame) {
     if (const auto* image = std::get_if<CardStackView>(&frame)) admit(*image, "the frame");
-    solver.load(
-        frame, options.start,
-        backgrounds.empty() ? std::nullopt : std::optional(backgrounds[&frame - frames.data()]));
+    solver.load(frame, options.start,
+                backgrounds.empty() ? std::nullopt : backgrounds[&frame - frames.data()]);
   });
   for_each_good_frame([](Solver& solver, const AnyStackView&) { solver.measure_frame(); });
   for_each_good_frame([](Solver& solver, const AnyStackView&) { solver.fetch_totals(); });
@@ -114,13 +113,15 @@ std::vector<std::string> Plan::State::start(std::span<const AnyStackView> frames
   return errors;
 }
 
-float PlanInternals::estimate_background(const Plan& plan, StackView frame) {
-  return plan.state_->setup->calibration.estimate_background(frame);
+std::optional<float> PlanInternals::estimate_background(const Plan& plan, StackView frame) {
+  const Calibration& calibration = plan.state_->setup->calibration;
+  if (!calibration.estimates_background()) return std::nullopt;
+  return calibration.estimate_background(frame);
 }
 
-std::vector<QueuedFrame> PlanInternals::queue_runs(Plan& plan, std::span<const AnyStackView> frames,
-                                                   const RunOptions& options,
-                                                   std::span<const float> backgrounds) {
+std::vector<QueuedFrame> PlanInternals::queue_runs(
+    Plan& plan, std::span<const AnyStackView> frames, const RunOptions& options,
+    std::span<const std::optional<float>> backgrounds) {
   Plan::State& state = *plan.state_;
   std::vector<std::string> errors = state.start(frames, options, backgrounds);
   const RaisedFlag until_done(state.running);

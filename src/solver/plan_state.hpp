@@ -23,7 +23,7 @@ struct Plan::State {
   /// Starts a solver on each frame, with one wait for the device. Returns why each could not be
   /// started, or nothing, and leaves the others in `started`.
   std::vector<std::string> start(std::span<const AnyStackView> frames, const RunOptions& options,
-                                 std::span<const float> backgrounds = {});
+                                 std::span<const std::optional<float>> backgrounds = {});
 
   PsfOptions psf;
   PlanDesign design;
