@@ -30,6 +30,15 @@ def test_hdf5_with_gzip(rldecon, tmp_path, dtype, chunks, shuffle):
     assert_reads(rldecon, "a.h5", data, "QYX")
 
 
+def test_hdf5_with_gzip_on_several_threads(rldecon, tmp_path):
+    data = (np.arange(2 * 1501 * 1400) % 251).astype("u1").reshape(2, 1501, 1400)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", data=data, chunks=(2, 300, 300), compression="gzip")
+    np.save(tmp_path / "psf.npy", np.ones((1, 1, 1)))
+    rldecon("run", "a.h5", "--psf", "psf.npy", "-n", 1, "--threads", 2, "-o", "v.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "v.npy").squeeze(), data, atol=0.01)
+
+
 @pytest.mark.parametrize("depth", [1, 2])
 def test_hdf5_with_gzip_chunks_that_are_missing_plain_or_damaged(rldecon, tmp_path, depth):
     data = pattern(SHAPE)

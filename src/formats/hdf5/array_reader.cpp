@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "src/formats/hdf5/deflated_chunks.hpp"
+#include "src/formats/write/parallel_tasks.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -53,7 +54,14 @@ class Hdf5ArrayReader final : public PlaneReader {
     if (place_in_block(wanted) || load_block(wanted)) {
       const RawRows rows{*place_in_block(wanted) * held_.bytes(),
                          static_cast<Index>(block_.count.back()), held_};
-      read_raw_window(block_samples_.get(), rows, {0, 0, window.height, window.width}, samples);
+      // Less than a megapixel does not pay for starting a thread.
+      const Index bands = std::clamp<Index>(window.height * window.width >> 20, 1, threads_);
+      ParallelTasks(bands).run(static_cast<int>(bands), [&](Index band, int /*thread*/) {
+        const Index top = window.height * band / bands;
+        const Index height = window.height * (band + 1) / bands - top;
+        read_raw_window(block_samples_.get(), rows, {top, 0, height, window.width},
+                        samples.part(top * window.width, height * window.width));
+      });
     } else if (!inflate(wanted, 1, [&](Index place, const std::byte* row, Index count) {
                  samples.part(place, count).convert(row, held_);
                })) {
