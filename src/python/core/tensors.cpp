@@ -1,4 +1,5 @@
 // Arrays coming in through DLPack, and going out.
+#include <algorithm>
 #include <cstring>
 
 #include "src/device/any_stack.hpp"
@@ -42,6 +43,18 @@ void copy_span(const Tensor& tensor, std::int64_t offset,
     cuda::copy_to_host(*tensor.gpu, target.data(), first, target.size());
   } else {
     std::memcpy(target.data(), first, target.size());
+  }
+}
+
+void fill_from(const Tensor& target, const Tensor& source) {
+  const StackView from = source.host_view();
+  if (shape_of(target.view()) != from.shape) throw InputError("the arrays differ in shape");
+  if (target.gpu) {
+    choose_device({DeviceKind::cuda, *target.gpu});
+    cuda::copy_to_gpu(*target.gpu, target.samples_to_write(), from.data,
+                      from.samples().size_bytes());
+  } else {
+    std::ranges::copy(from.samples(), target.samples_to_write());
   }
 }
 
@@ -112,6 +125,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("strides", [](const Tensor& t) { return along_axes(t, t.array.stride_ptr()); })
       .def_prop_ro("dtype", dtype_of)
       .def("copy_span", copy_span, "offset"_a, "target"_a.noconvert(), kWithoutGil)
+      .def("fill_from", fill_from, "source"_a, kWithoutGil)
       .def("integers_as_floats", integers_as_floats)
       .def("fingerprint", fingerprint_of, "threads"_a, kWithoutGil)
       .def(

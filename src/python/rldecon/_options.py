@@ -27,10 +27,15 @@ class PlanOptions(TypedDict, total=False):
     normalize: Literal["auto", "plane", "stack", "none"] | None
     boundary: Literal["auto", "wrap", "pad"] | None
     background: float | Literal["auto"] | Source | None
+    """A level, an image, or as text the nine levels of a 3 x 3 grid."""
     mask: Source | None
-    saturation: float | None
-    support: tuple[float, float, float] | Literal["auto"] | Source | None
+    field_stop: Sequence[Sequence[float]] | Sequence[float] | Literal["auto", "none"] | None
+    """Triples of (y, x, radius)."""
+    ignore_zeros: bool | None
+    saturation: float | Literal["none"] | None
+    support: tuple[float, float, float] | Literal["auto", "none"] | Source | None
     """(y, x, radius), or a mask."""
+    box: int | None
     crop: Sequence[int] | None
     """(y, x, height, width), or (z, y, x, depth, height, width)."""
 
@@ -38,15 +43,16 @@ class PlanOptions(TypedDict, total=False):
     """A level, an image, or a stack of dark frames."""
     gain: float | None
     read_noise: float | None
-    hot_pixels: Sequence[Sequence[int]] | Literal["auto"] | None
-    """Pairs of (y, x). These, the offset and the support can be "auto" only given a frame."""
+    hot_pixels: Sequence[Sequence[int]] | Literal["auto", "none"] | None
+    """Pairs of (y, x). These, `offset`, `field_stop` and `support` need a frame to be "auto"."""
 
-    psf_background: float | Literal["auto"] | None
+    psf_background: float | Literal["auto", "none"] | None
     psf_trim: float | None
     psf_origin: Sequence[int] | Literal["auto"] | None
     planes: slice | Sequence[int] | None
     psf_channel: int | None
     psf_axes: str | None
+    psf_roll: Sequence[int] | None
     cache: FileName | None
 
     method: Literal["plain", "momentum", "fast"] | None
@@ -64,11 +70,14 @@ class PlanOptions(TypedDict, total=False):
 
 
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
+_CHOOSABLE = ("offset", "support", "hot_pixels", "field_stop", "stop")
 
 
 def refuse_unknown(options: Mapping[str, Any], known: list[str], owner: str) -> None:
     for name in options.keys() - known:
         advice = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        if owner == "a plan" and name in OPTIONS:
+            advice = " It is one of rldecon.run."
         raise TypeError(f"{owner} has no option {name!r}.{advice}")
 
 
@@ -82,7 +91,7 @@ def given_options(options: Mapping[str, Any], *, for_plan: bool = True) -> dict[
 def _is_unset(name: str, value: Any) -> bool:
     if value is False:
         return OPTIONS[name].type == "path" and not OPTIONS[name].takes_image
-    if name == "hot_pixels" and np.size(value) == 0:
+    if name in ("hot_pixels", "field_stop") and np.size(value) == 0:
         return True
     return value is None or (name.endswith("axes") and value == "")
 
@@ -168,25 +177,25 @@ def needed_to_stop(stop: object) -> dict[str, Any]:
     return {"track_divergence": True} if as_number(stop, "stop") > 0 else {}
 
 
-def _is_auto(value: object) -> bool:
+def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def has_auto_value(options: Mapping[str, Any]) -> bool:
+    """Whether one of them is an "auto" that only a look at the frames can settle."""
+    return any(is_auto(options.get(name)) for name in _CHOOSABLE)
+
+
 def asks_to_choose(options: Mapping[str, Any]) -> bool:
-    """Whether some of them need a look at the frames before a plan can be made."""
-    chosen = ("offset", "support", "hot_pixels", "stop")
-    switched_on = as_switch(options.get("auto", False), "auto")
-    return switched_on or any(_is_auto(options.get(name)) for name in chosen)
+    """Whether these options, all of them set, need the frames before a plan can be made."""
+    by_default = options.get("convention") not in ("tf", "flfm")
+    return as_switch(options.get("auto", by_default), "auto") or has_auto_value(options)
 
 
-def with_choices(options: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
-    """`options` with the values that a run's report has in place of each "auto"."""
-    choices = report["auto"]
-    replaced = {"auto", *choices["reasons"]} | (
-        {"stop"} if options.get("stop") == "auto" else set()
-    )
-    kept = {name: value for name, value in options.items() if name not in replaced}
-    return {**kept, **choices["options"]}
+def with_choices(options: Mapping[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """Options that repeat the run of `report`, and leave nothing to choose."""
+    kept = {k: v for k, v in options.items() if not (k in _CHOOSABLE and is_auto(v))}
+    return {**kept, **report.get("auto", {}).get("options", {}), "auto": False}
 
 
 def is_image(name: str, value: Any) -> bool:
@@ -214,7 +223,7 @@ def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     if kind in ("number", "size"):
         return repr(as_number(value, name))
     if kind == "numbers":
-        return ",".join(repr(float(number)) for number in np.atleast_1d(value))
+        return ",".join(repr(float(number)) for number in np.ravel(value))
     if kind == "ranges" and isinstance(value, slice):
         ends = (value.start, value.stop, value.step)
         return ":".join("" if end is None else str(as_whole(end, name)) for end in ends)
@@ -234,8 +243,7 @@ def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
 def set_option(settings: core.Settings, option: core.Option, value: Any) -> None:
     """Any but an array."""
     if option.type == "toggle":
-        if as_switch(value, option.name):
-            settings.set(option, b"")
+        settings.set(option, b"true" if as_switch(value, option.name) else b"false")
     elif option.takes_image and isinstance(value, os.PathLike):
         settings.set_image(option, os.fsencode(value))
     else:
