@@ -152,6 +152,9 @@ struct Options {
   /// A GPU's views and its fused engine are checked before their first use. One that gives wrong
   /// numbers is replaced, with a warning. With this, the plan throws DeviceError instead.
   bool fails_on_disagreement = false;
+  /// A light field's result is 0 outside this. The support may reach further, to voxels that light
+  /// some views through a field stop, but that too few see for them to be trusted.
+  std::optional<Disc> field;
 };
 
 inline constexpr int kLargestBatch = 256;

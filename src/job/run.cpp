@@ -6,6 +6,7 @@
 #include "src/device/cuda/backend.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/zarr/store.hpp"
+#include "src/job/output_names.hpp"
 #include "src/job/pipeline.hpp"
 #include "src/job/report.hpp"
 #include "src/job/scale.hpp"
@@ -162,12 +163,32 @@ bool take_earlier_choices(Job& job, const nlohmann::json& parameters) {
   return takes_scale || takes_choices;
 }
 
+/// Whether a folder that is resumed may hold a file for each slice of what is now a z-stack, under
+/// names that this run would not look at.
+bool may_rename_files(Job job, Monitor& monitor) {
+  if (!job.resume || job.earlier_choices || !is_to_choose(job, "model") ||
+      !is_folder_name(job.output) || !std::filesystem::exists(job.output))
+    return false;
+  choose_reading(job, monitor);
+  return job.options.psf.model == Model::volume;
+}
+
 /// Today's choices may refuse the inputs of a run that was begun with others or with none. Returns
 /// the parameters that its outputs record, if it has begun.
 std::optional<nlohmann::json> parameters_begun_with(Job job, const Progress& progress) try {
   job.earlier_choices.emplace();
   job.options.warn = job.options.warn_of_frame = nullptr;
   Monitor quiet({.advance = progress.advance});
+  // Labels or a start may be for a box that was chosen. A crop of their size gets past that, to the
+  // record.
+  Job scratch = job;
+  const Inputs inputs = open_inputs(scratch, quiet);
+  for (const auto& [option, image] : inputs.spec.images) {
+    const Shape shape{1, image.shape().height, image.shape().width};
+    if (!image.goes_with_frames() && !inputs.spec.has_support() && !job.options.crop &&
+        shape.plane_size() < inputs.usual.dimensions.volume.plane_size())
+      job.options.crop = Box{{}, shape};
+  }
   const Setup setup = set_up(job, quiet);
   FrameSurvey survey(setup.inputs, quiet);
   Work work{setup, quiet};
@@ -191,17 +212,20 @@ Outcome run(Job job, const Progress& progress) {
   check_job(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
   job.options.warn_of_frame = job.options.warn;
+  const auto goes_on_as_begun = [&] {
+    const std::optional<nlohmann::json> earlier = parameters_begun_with(job, progress);
+    return earlier && take_earlier_choices(job, *earlier);
+  };
   while (true) {
     try {
+      if (may_rename_files(job, monitor)) goes_on_as_begun();
       return attempt_run(job, monitor, begun);
     } catch (const output::OtherParameters& earlier) {
       // A sampled frame may have been mended since they were made, or the recording have grown.
       if (!take_earlier_choices(job, io::parse_json_object(earlier.parameters))) throw;
       monitor.note("trying the choices that the outputs were begun with");
     } catch (const InputError&) {
-      if (!job.resume || !job.automatic || job.earlier_choices) throw;
-      const std::optional<nlohmann::json> earlier = parameters_begun_with(job, progress);
-      if (!earlier || !take_earlier_choices(job, *earlier)) throw;
+      if (!job.resume || !job.automatic || job.earlier_choices || !goes_on_as_begun()) throw;
       monitor.note("trying the choices that the outputs were begun with");
     } catch (const ScaleTooLarge& scale) {
       monitor.note(

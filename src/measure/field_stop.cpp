@@ -85,7 +85,6 @@ class StopSearch {
       const bool is_lit = sector.inside > std::max(brightest / 20, 4 * noise);
       cut += is_lit && sector.outside < kMostAcross * sector.inside + noise ? 1 : 0;
     }
-    if (getenv("DBG")) fprintf(stderr,"STOP c %.1f %.1f r %.3f focus %.2f cut %ld across %.2f\n", centre_.y+circle.centre.y*bin_, centre_.x+circle.centre.x*bin_, circle.radius/pitch_, circle.focus, cut, all.outside/all.inside);
     return cut >= kLeastCut && all.outside < kMostAcross * all.inside;
   }
 
@@ -169,7 +168,8 @@ class StopSearch {
         };
         const float inside = value_at(bins_, place(-kEdge));
         const float outside = value_at(bins_, place(kEdge));
-        if (std::isnan(inside + outside) || std::ranges::any_of(lenslets_.views, lights_it)) continue;
+        if (std::isnan(inside + outside) || std::ranges::any_of(lenslets_.views, lights_it))
+          continue;
         sums = {sums.inside + inside, sums.outside + outside, sums.samples + 1};
       }
     }

@@ -119,6 +119,20 @@ std::optional<double> prominence_near(StackView image, Position place) {
   return std::isfinite(top - ring) ? std::optional(top - ring) : std::nullopt;
 }
 
+constexpr Index kPlanesForHotPixels = 8;
+
+/// Each pixel's lowest value in planes spread over a stack.
+Stack lowest_plane(const PlaneSource& stack) {
+  Stack lowest({1, stack.shape.height, stack.shape.width});
+  const std::span<float> values = lowest.mutable_view().samples();
+  std::ranges::fill(values, NAN);
+  visit_planes(stack, kPlanesForHotPixels, [&](Index /*z*/, StackView plane) {
+    std::ranges::transform(values, plane.samples(), values.begin(),
+                           [](float low, float value) { return std::fmin(low, value); });
+  });
+  return lowest;
+}
+
 }  // namespace
 
 Sharpness sharpness_of(StackView psf) {
@@ -165,16 +179,24 @@ std::vector<Point> find_spikes(StackView plane, const Noise& noise, Sharpness ps
   return spikes;
 }
 
-Stack lowest_plane(const PlaneSource& stack) {
-  constexpr Index kMostPlanes = 8;
-  Stack lowest({1, stack.shape.height, stack.shape.width});
-  const std::span<float> values = lowest.mutable_view().samples();
-  std::ranges::fill(values, NAN);
-  visit_planes(stack, kMostPlanes, [&](Index /*z*/, StackView plane) {
-    std::ranges::transform(values, plane.samples(), values.begin(),
-                           [](float low, float value) { return std::fmin(low, value); });
+std::vector<Point> spikes_that_stay(const PlaneSource& stack, const Noise& noise,
+                                    const Sharpness& psf) {
+  const Stack lowest = lowest_plane(stack);
+  const std::vector<Point> spikes = find_spikes(lowest, noise, psf);
+  // The lowest values of a crowded stack are jagged, where no one plane is.
+  std::vector<int> votes(spikes.size());
+  visit_planes(stack, kPlanesForHotPixels, [&](Index /*z*/, StackView plane) {
+    for (std::size_t i = 0; i < spikes.size(); ++i) {
+      const double excess = Neighbourhood(plane, spikes[i]).excess;
+      if (!std::isnan(excess))
+        votes[i] += excess > Neighbourhood(lowest, spikes[i]).excess / 2 ? 1 : -3;
+    }
   });
-  return lowest;
+  std::vector<Point> staying;
+  for (std::size_t i = 0; i < spikes.size(); ++i) {
+    if (votes[i] >= 0) staying.push_back(spikes[i]);
+  }
+  return staying;
 }
 
 bool other_views_confirm(StackView frame, Point at, const Noise& noise, const Lenslets& lenslets) {

@@ -28,8 +28,9 @@ Sharpness sharpness_of(StackView psf);
 /// the given one, so it takes one of the next three to tell that they are hot.
 std::vector<Point> find_spikes(StackView plane, const Noise& noise, Sharpness psf);
 
-/// Each pixel's lowest value in planes spread over a stack, which only what stays put survives.
-Stack lowest_plane(const PlaneSource& stack);
+/// Those that are in the same place on planes spread over a stack.
+std::vector<Point> spikes_that_stay(const PlaneSource& stack, const Noise& noise,
+                                    const Sharpness& psf);
 
 /// Whether a point of the specimen, at some depth, explains a spike and one in most other views.
 bool other_views_confirm(StackView frame, Point at, const Noise& noise, const Lenslets& lenslets);

@@ -18,6 +18,9 @@ struct Patch {
   float detail;
   /// The second difference, scaled likewise.
   float coarse_detail;
+  /// The level with each pixel weighed by its share in the detail's variance, which on the flank of
+  /// a sharp spot is far below the mean.
+  float central_level = level;
 };
 
 std::vector<Patch> sample_patches(const PlaneSource& image) {
@@ -37,15 +40,18 @@ std::vector<Patch> sample_patches(const PlaneSource& image) {
       double sum = 0;
       double detail = 0;
       double coarse = 0;
+      double central = 0;
       for_each_point({{}, {1, 5, 5}}, [&](Point at) {
         const double value = plane(0, i / columns + at.y, i % columns + at.x);
         sum += value;
-        detail += value * kDifference[at.y] * kDifference[at.x];
+        const double weight = kDifference[at.y] * kDifference[at.x] / kNorm;
+        detail += value * weight;
+        central += value * weight * weight;
         coarse += value * kCoarseDifference[at.y] * kCoarseDifference[at.x];
       });
       if (!std::isfinite(sum)) continue;
-      patches.push_back({static_cast<float>(sum / 25), static_cast<float>(detail / kNorm),
-                         static_cast<float>(coarse / kCoarseNorm)});
+      patches.push_back({static_cast<float>(sum / 25), static_cast<float>(detail),
+                         static_cast<float>(coarse / kCoarseNorm), static_cast<float>(central)});
     }
   });
   return patches;
@@ -67,7 +73,7 @@ Band band_of(std::span<const Patch> patches, float Patch::*detail = &Patch::deta
   Band band;
   std::vector<float> sizes;
   for (const Patch& patch : patches) {
-    band.level += patch.level / real(std::ssize(patches));
+    band.level += patch.central_level / real(std::ssize(patches));
     sizes.push_back(std::abs(patch.*detail));
   }
   // Of sparse photon counts, most patches hold none.
@@ -96,8 +102,8 @@ void fit_gain(const Band& dark, std::span<const Patch> patches, Noise& noise) {
     const auto end =
         std::ranges::upper_bound(begin + kLeastPatches, patches.end(), top, {}, &Patch::level);
     const Band band = band_of({std::exchange(begin, end), end});
-    if (band.error + dark.error == 0) continue;
     const double rise = band.level - dark.level;
+    if (band.error + dark.error == 0 || rise <= 0) continue;
     const double weight = rise * rise / (band.error * band.error + dark.error * dark.error);
     weights[(band.variance - dark.variance) / rise] += weight;
     total += weight;
@@ -140,14 +146,13 @@ Band variance_in_blocks(const PlaneSource& image, Index side) {
 double smoothing_of(const PlaneSource& image, const Noise& noise) {
   // Noise has about the same variance at both sizes, and a specimen's detail far more at the
   // larger.
-  constexpr double kMostGrowth = 1.8;
+  constexpr double kMostGrowth = 2.5;
   constexpr double kLeastRatio = 1.5;
   const Band small = variance_in_blocks(image, 3);
   const Band large = variance_in_blocks(image, 6);
   if (large.variance > kMostGrowth * small.variance) return 1;
-  const double fine = std::pow(noise.deviation_at(large.level), 2);
-  return fine > 0 && small.variance > kLeastRatio * fine
-             ? std::max(small.variance, large.variance) / fine
+  return small.variance > kLeastRatio * noise.variance
+             ? std::max(small.variance, large.variance) / noise.variance
              : 1;
 }
 

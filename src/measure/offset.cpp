@@ -8,7 +8,7 @@ namespace {
 
 /// The variance of a dark pixel, in electrons squared, for a quiet camera and for a loud one.
 constexpr double kQuietVariance = 1.5 * 1.5;
-constexpr double kLoudVariance = 3.75 * 3.75;
+constexpr double kLoudVariance = 5 * 5;
 
 }  // namespace
 
@@ -92,7 +92,8 @@ Offset find_offset(const Floor& floor, const Noise& noise) {
   // uneven, or noisier than a loud camera, and all of that if it is far noisier.
   const double electrons = variance / (gain * gain);
   const double most = gain * std::max(electrons - kQuietVariance, 0.0);
-  const double shown = std::max(floor.unevenness, 2 * gain * (electrons - kLoudVariance));
+  const double fewest = variance / std::pow(gain + 2 * noise.gain_error, 2);
+  const double shown = std::max(floor.unevenness, 2 * gain * (fewest - kLoudVariance));
   const double light = std::min(most, shown);
   // Taking off too much harms far more than too little.
   const double caution = 2 * error * light / std::max(variance / gain, gain);

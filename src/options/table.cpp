@@ -160,23 +160,24 @@ Rows psf_reading_rows() {
 }
 
 Rows psf_rows() {
-  return {choice("model", "A 2D frame with a PSF for each depth, or a z-stack with a 3D PSF",
-                 RLDECON_MEMBER(options.psf.model)),
+  return {parameter("model", Type::word, choice_words<Model>(),
+                    "A 2D frame with a PSF for each depth, or a z-stack with a 3D PSF",
+                    RLDECON_MEMBER(options.psf.model), parse_choice<Model>),
           choice("convention", "tf and flfm reproduce those programs' numbers",
                  RLDECON_MEMBER(options.psf.convention)),
           recorded_as([](const Job& job) { return recorded(settled_normalize(job.options.psf)); },
                       choice("normalize", "What sums to 1; auto is plane, but none for tf and flfm",
                              RLDECON_MEMBER(options.psf.normalize))),
           per_channel(parameter("psf_background", Type::number, "VALUE|auto|none",
-                    "Take the camera offset and the noise floor off a measured PSF",
-                    RLDECON_MEMBER(options.psf.background), parse_psf_background)),
+                                "Take the camera offset and the noise floor off a measured PSF",
+                                RLDECON_MEMBER(options.psf.background), parse_psf_background)),
           parameter("psf_trim", Type::number, "SHARE",
                     "Zero the PSF's light furthest from any spot, up to this share of each plane",
                     RLDECON_MEMBER(options.psf.trim), within(0.0F, kLargestTrim)),
           per_channel(parameter("psf_origin", Type::wholes, "[Z,]Y,X|auto",
-                    "The PSF pixel that a point maps to (default: the middle one)",
-                    RLDECON_MEMBER(options.psf.origin),
-                    or_auto<decltype(PsfOptions::origin)>(parse_point))),
+                                "The PSF pixel that a point maps to (default: the middle one)",
+                                RLDECON_MEMBER(options.psf.origin),
+                                or_auto<decltype(PsfOptions::origin)>(parse_point))),
           recorded_as([](const Job& job) { return recorded(job.options.psf.planes); },
                       setting("planes", Type::ranges, "RANGE",
                               "The PSF's depths to use, from 0: 5:36, ::2 or 3,7,9",
@@ -186,16 +187,18 @@ Rows psf_rows() {
 Rows camera_rows() {
   return {
       or_image([](Options& options, StackView image) { options.camera.offset = image; },
-               choosable(per_channel(parameter("offset", Type::number, "VALUE|FILE",
-                                   "What a pixel reads in the dark; FILE may hold many dark frames",
-                                   RLDECON_MEMBER(options.camera.offset), within(0.0F))))),
+               choosable(per_channel(
+                   parameter("offset", Type::number, "VALUE|FILE",
+                             "What a pixel reads in the dark; FILE may hold many dark frames",
+                             RLDECON_MEMBER(options.camera.offset), within(0.0F))))),
       per_channel(parameter("gain", Type::number, "COUNTS", "Counts for each electron (default 1)",
-                RLDECON_MEMBER(options.camera.gain),
-                [](Text text) { return static_cast<float>(positive(text)); })),
+                            RLDECON_MEMBER(options.camera.gain),
+                            [](Text text) { return static_cast<float>(positive(text)); })),
       per_channel(parameter("read_noise", Type::number, "COUNTS", "The deviation of a dark pixel",
-                RLDECON_MEMBER(options.camera.read_noise), within(0.0F))),
-      declinable(choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
-                 parse_hot_pixels, recorded_hot_pixels}))};
+                            RLDECON_MEMBER(options.camera.read_noise), within(0.0F))),
+      declinable(
+          choosable({"hot_pixels", Type::wholes, "Y,X,...", "Leave these pixels out of the fit",
+                     parse_hot_pixels, recorded_hot_pixels}))};
 }
 
 Rows fit_rows() {
@@ -210,17 +213,21 @@ Rows fit_rows() {
                {"mask", Type::path, "FILE", "Leave out of the fit the pixels where this image is 0",
                 nullptr, [](const Job& /*job*/) { return Json(); }}),
       declinable(choosable({"field_stop", Type::numbers, "Y,X,R,...",
-                            "Leave out of the fit the pixels outside these discs",
-                            parse_field_stop, recorded_field_stop})),
+                            "Leave out of the fit the pixels outside these discs", parse_field_stop,
+                            recorded_field_stop})),
       toggle("ignore_zeros", "Leave out of the fit the pixels that are exactly 0, as wedges are",
              RLDECON_MEMBER(options.ignore_zeros)),
       declinable(parameter("saturation", Type::number, "LEVEL",
-                "Leave out of the fit the pixels at or above this",
-                RLDECON_MEMBER(options.saturation), within(0.0F))),
+                           "Leave out of the fit the pixels at or above this",
+                           RLDECON_MEMBER(options.saturation), within(0.0F))),
       or_image([](Options& options, StackView image) { options.support = image; },
-               declinable(choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
-                                   "Confine the volume to a disc or a mask, and write its box",
-                                   RLDECON_MEMBER(options.support), parse_disc)))),
+               declinable(
+                   choosable(parameter("support", Type::numbers, "Y,X,R|FILE",
+                                       "Confine the volume to a disc or a mask, and write its box",
+                                       RLDECON_MEMBER(options.support), parse_disc)))),
+      declinable(parameter("field", Type::numbers, "Y,X,R",
+                           "Write zeros outside this disc, though the support is wider",
+                           RLDECON_MEMBER(options.field), parse_disc)),
       parameter("box", Type::whole, "STEP",
                 "Write the support in a box about the frame's centre, a multiple of this wide",
                 RLDECON_MEMBER(box_step), within(0)),
@@ -235,7 +242,7 @@ Rows fit_rows() {
 Rows solver_rows() {
   return {
       {"method", Type::word, "plain|momentum|fast",
-       "fast needs a sixth of the iterations, and one more volume (default plain)",
+       "fast needs a sixth of the iterations, and one more volume (plain with -n)",
        [](Job& job, Text text) {
          job.options.method = parse_choice<Method>(text);
          if (job.given.contains("iterations")) return;

@@ -130,12 +130,14 @@ Point stated_origin(Shape psf, const PsfOptions& options) {
   return middle_of(kernel_shape(psf, options));
 }
 
+bool lies_in(const Disc& disc, Point at) {
+  const double dy = static_cast<double>(at.y) - disc.y;
+  const double dx = static_cast<double>(at.x) - disc.x;
+  return dy * dy + dx * dx <= disc.radius * disc.radius;
+}
+
 bool in_support(const Options& options, Point at) {
-  if (const auto* disc = std::get_if<Disc>(&options.support)) {
-    const double dy = static_cast<double>(at.y) - disc->y;
-    const double dx = static_cast<double>(at.x) - disc->x;
-    return dy * dy + dx * dx <= disc->radius * disc->radius;
-  }
+  if (const auto* disc = std::get_if<Disc>(&options.support)) return lies_in(*disc, at);
   const auto* mask = std::get_if<StackView>(&options.support);
   return mask == nullptr || sample_at(*mask, at) != 0;
 }

@@ -81,6 +81,8 @@ Point stated_origin(Shape psf, const PsfOptions& options);
 
 inline bool has_support(const Options& options) { return options.support.index() != 0; }
 
+bool lies_in(const Disc& disc, Point at);
+
 /// Whether the volume may be non-zero at `at`, in the frame's coordinates.
 bool in_support(const Options& options, Point at);
 

@@ -98,6 +98,7 @@ void check_convention(Shape psf, Shape frame, const Options& options) {
       {options.mask.has_value(), "--mask"},
       {options.saturation.has_value(), "--saturation"},
       {options.ignore_zeros, "--ignore-zeros"},
+      {options.field.has_value(), "--field"},
       {has_support(options), "--support"},
       {options.accelerate, "--accelerate"},
       {method_of(options) != Method::plain, "--method but plain"},
@@ -143,6 +144,8 @@ void check_options(Shape psf, Shape frame, const Options& options) {
     require(std::isfinite(disc->y + disc->x + disc->radius) && disc->radius >= 0,
             "the support needs a finite centre and a radius of 0 or more");
   }
+  require(!options.field || options.psf.model == Model::light_field,
+          "--field is for a light field. Use --crop to trim a z-stack's result.");
   require(!options.saturation || *options.saturation > 0, "the saturation level must be above 0");
   require(options.tv_weight >= 0 && options.tv_weight <= kernels::kLargestTvWeight,
           "the total-variation weight must be from 0 to 0.1; try 0.01");

@@ -6,7 +6,7 @@ namespace rldecon {
 
 StoredVolume Solver::readable_result() {
   return {result(), setup_.inverse_gains.data(),
-          setup_.model == Model::volume ? measurement_.filled().image : nullptr};
+          setup_.model == Model::volume ? measurement_.filled().image : setup_.field.data()};
 }
 
 void Solver::read_planes(Index z, Index count, float* host) {

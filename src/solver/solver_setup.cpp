@@ -45,7 +45,7 @@ Workload workload_of(const Geometry& geometry, const Options& options, bool on_h
                                 ModelImage::bytes(geometry) + sizeof(kernels::FitState) +
                                 (method == Method::fast ? float_bytes(frame.size()) : 0);
   const std::size_t shared_bytes =
-      Calibration::bytes(frame, options) +
+      Calibration::bytes(frame, options) + (options.field ? float_bytes(frame.size()) : 0) +
       (on_host ? 0 : float_bytes(VolumePort::staging_size(geometry, options.overlap_transfers))) +
       (has_support(options) ? float_bytes(padded.size()) : 0) +
       float_bytes(2 * geometry.kernels * box.depth) + 2 * DeviceArray<double>::bytes_of(1);
@@ -84,6 +84,12 @@ SolverSetup::SolverSetup(const Engine& engine, Geometry its_geometry, const Opti
                     std::vector{sum_of(kernel_gains) * static_cast<double>(geometry.box().size())}),
       largest_boost(device, 1) {
   if (has_support(options)) confine_to_support(options);
+  if (options.field) {
+    std::vector<float> inside;
+    for_each_point({{}, geometry.frame()},
+                   [&](Point at) { inside.push_back(lies_in(*options.field, at) ? 1 : 0); });
+    field = {device, inside};
+  }
   if (limits_weights) unmasked_sensitivity_ = {device, layout.size()};
   if (!weight) return;
   ModelImage image(device, geometry, pixels());

@@ -46,6 +46,8 @@ struct SolverSetup {
   VolumePort port;
   DeviceArray<float> gains;
   DeviceArray<float> inverse_gains;
+  /// 1 for each pixel in Options::field, or empty.
+  DeviceArray<float> field;
   /// Empty without a support.
   DeviceArray<float> support;
   /// Empty where A'M is 1, and where each frame has weights of its own.

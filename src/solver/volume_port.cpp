@@ -23,8 +23,10 @@ kernels::VolumeWindow VolumePort::window_on(const Box& box) const {
 kernels::ResultView VolumePort::view_of(const StoredVolume& volume, const Box& box) const {
   const auto [z, y, x] = corner_in_frame_ + box.corner;
   const float* filled = volume.filled;
-  if (filled != nullptr) filled += (z * frame_.height + y) * frame_.width + x;
-  return {window_on(box), volume.voxels, volume.factors, filled, frame_.height, frame_.width};
+  // One plane serves all of a light field's depths.
+  const Index height = frame_.depth > 1 ? frame_.height : 0;
+  if (filled != nullptr) filled += (z * height + y) * frame_.width + x;
+  return {window_on(box), volume.voxels, volume.factors, filled, height, frame_.width};
 }
 
 VolumePort::VolumePort(ComputeDevice& device, const kernels::VolumeLayout& layout,

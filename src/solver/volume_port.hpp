@@ -13,7 +13,7 @@ struct StoredVolume {
   const float* voxels;
   /// One for each slice.
   const float* factors;
-  /// Null, or a z-stack of the frame's shape. Where that is 0, the volume reads as 0.
+  /// Null, or an image of the frame's shape. Where that is 0, the volume reads as 0.
   const float* filled = nullptr;
 };
 

@@ -135,15 +135,18 @@ void Chooser::choose_hot_pixels() {
   for (std::size_t i = 0; i < channels_.size(); ++i) {
     const Channel& channel = channels_[i];
     const PsfSample& psf = psfs_[i];
-    const Stack image = measure::lowest_plane(channel.sample.mean());
+    Stack image({1, frame_.height, frame_.width});
+    channel.sample.mean().read(frame_.depth / 2, image.mutable_view().samples());
     // A spot may span three planes.
     const bool stay_put =
         frame_.depth > 3 || (frame_.depth == 1 && channel.frames.usual.size() > 1);
     const bool is_whole = measure::has_whole_counts(channel.sample.read({{}, image.shape()}));
-    std::vector<Point> hot = measure::find_spikes(image, channel.noise, psf.sharpness);
+    std::vector<Point> hot =
+        measure::spikes_that_stay(channel.sample.mean(), channel.noise, psf.sharpness);
     std::erase_if(hot, [&](Point at) {
       // Without noise to go by, sharp detail stands out as much.
-      if (!channel.noise.is_random && !is_whole) return !measure::is_lone_pixel(image, at, channel.noise);
+      if (!channel.noise.is_random && !is_whole)
+        return !measure::is_lone_pixel(image, at, channel.noise);
       if (psf.lenslets)
         return measure::other_views_confirm(image, at, channel.noise, *psf.lenslets);
       // The image of a point through a diffuser is no spike.
@@ -187,9 +190,12 @@ void Chooser::measure_offset(Index number) {
     // A bright stack shows the gain best, and the dimmest is likeliest to have a dark part.
     FrameSample dimmest(inputs_, monitor_, number, {channel.frames.usual.front()});
     dimmest.mask_from(saturation);
-    const measure::Noise bright = std::exchange(channel.noise, measure::measure_noise(dimmest.typical()));
-    if (bright.gain > 0 && (channel.noise.gain == 0 || bright.gain_error < channel.noise.gain_error))
-      std::tie(channel.noise.gain, channel.noise.gain_error) = std::pair(bright.gain, bright.gain_error);
+    const measure::Noise bright =
+        std::exchange(channel.noise, measure::measure_noise(dimmest.typical()));
+    if (bright.gain > 0 &&
+        (channel.noise.gain == 0 || bright.gain_error < channel.noise.gain_error))
+      std::tie(channel.noise.gain, channel.noise.gain_error) =
+          std::pair(bright.gain, bright.gain_error);
     channel.floor = measure::find_floor(dimmest.mean(), channel.noise);
   }
   measure::Offset dark = psf_floors_[number];

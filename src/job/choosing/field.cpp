@@ -127,13 +127,15 @@ void Chooser::choose_field() {
     };
     const std::vector<float> levels = haze_of(frame.light, deviation);
     frame.haze = surface_of(levels, frame_);
-    // Less does no harm, and may be the specimen's own. An even level above an offset that was
-    // given would only overrule it.
+    // Less does no harm, and may be the specimen's own. An even level that may be what a given
+    // offset leaves would only overrule that.
     constexpr double kLeastShare = 0.03;
     const double noise = std::sqrt(channel.noise.variance);
+    const bool takes_offset = inputs_.spec.image("offset") != nullptr ||
+                              std::get<float>(inputs_.spec.by_channel[i].camera.offset) > 0;
     hazes.push_back({"background", "", "the gaps between the views are dark"});
     if (finite_mean(frame.haze) > std::max(kLeastShare * finite_mean(frame.light), noise / 10) &&
-        (levels.size() > 1 || !offset_is_given_)) {
+        (levels.size() > 1 || !offset_is_given_ || (takes_offset && levels[0] > 3 * noise))) {
       // Haze bleaches with the specimen, and too much of it harms more than too little.
       const FrameSample dimmest(inputs_, monitor_, i, {channel.frames.usual.front()});
       hazes.back() = haze_choice(frames > 1 ? haze_of(light_of(dimmest, i), noise) : levels, noise);
@@ -154,10 +156,7 @@ void Chooser::choose_field() {
                                    counted(std::ssize(lenslets.views), "lenslet"), lenslets.pitch);
   field.radius = radii[growth];
   if (stop) {
-    // Out of focus, some views see past the stop.
-    field = {std::round(stop->field.y), std::round(stop->field.x),
-             std::round(stop->field.radius + (1 + std::abs(stop->focus)) * lenslets.parallax())};
-    reason = "the views see this far through the field stop";
+    field = {std::round(stop->field.y), std::round(stop->field.x), std::ceil(stop->field.radius)};
   } else if (growth + 1 == radii.size()) {
     return take({"support", "", reason + ", but the light goes on beyond any disc"});
   } else if (growth > 0) {
@@ -167,7 +166,17 @@ void Chooser::choose_field() {
     field.radius = radius_for(reach);
     reason = "it holds all the labels";
   }
-  take({"support", fmt::format("{},{},{}", field.y, field.x, field.radius), reason});
+  const auto text_of = [](const Disc& disc) {
+    return fmt::format("{},{},{}", disc.y, disc.x, disc.radius);
+  };
+  if (stop) {
+    if (wants("field")) take({"field", text_of(field), "too few views see beyond the field stop"});
+    // Out of focus, some views see past the stop.
+    const double seen = stop->field.radius + (1 + std::abs(stop->focus)) * lenslets.parallax();
+    field.radius = std::max(field.radius, std::round(seen));
+    reason = "light comes through the field stop from this far";
+  }
+  take({"support", text_of(field), reason});
   if (!job_.given.contains("box") && !job_.given.contains("crop"))
     take({"box", std::to_string(step), "a quarter of the lenslets' spacing, so that runs line up"});
 }

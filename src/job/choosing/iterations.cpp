@@ -53,8 +53,7 @@ class TwinVolumes {
         noise_growth += square(now.noise) - square(before.noise);
       }
     }
-    if (getenv("DBG"))
-      fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
+    fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
     return worth * (change - noise_change) <= noise_growth;
   }
 
@@ -200,6 +199,11 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
         return count_of(last, "more would hollow out what is saturated");
+      // The model lets light from beyond a stop into the next view, and the twin shares that error.
+      // On simulated scenes it outweighs the gain after 4 to 23.
+      constexpr int kMostWithStop = 12;
+      if (!spec.field_stop.empty() && last > kMostWithStop)
+        return count_of(kMostWithStop, "more would fit errors at the field stop");
       for (; done < count; ++done) {
         monitor_.poll();
         plan.iterate();
@@ -208,8 +212,8 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
         return count_of(last, "more would add more noise than detail");
       if (!is_processed) continue;
       const double before = std::exchange(misfit, misfit_of(plan, counts));
-      if (getenv("DBG")) fprintf(stderr, "misfit %d %g\n", count, misfit/before);
-      if (misfit > (1 - kLeastGain) * before) return count_of(last, "more would hardly improve the fit");
+      if (misfit > (1 - kLeastGain) * before)
+        return count_of(last, "more would hardly improve the fit");
     }
     return count_of(kCounts.back(), "noise sets no limit, and this is the most that is chosen");
   } catch (const OutOfMemory&) {

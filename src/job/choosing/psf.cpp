@@ -14,6 +14,9 @@ namespace {
 using measure::Position;
 using measure::real;
 
+/// Programs differ by a voxel in where they put the middle of an even side.
+constexpr Index kLeastShift = 2;
+
 /// The median level around a light field's spots, where stray light may make the lenslets glow.
 std::optional<float> level_around_spots(StackView plane) {
   const auto lenslets = measure::find_lenslets(measure::spots_alone(plane), {}, {0});
@@ -66,7 +69,12 @@ Choice background_of(const Psf& psf, measure::Offset& dark) {
   }
   const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
                                         rounded(floor.level, 4), rounded(deviation, 2));
-  if (floor.share > 0.5) return {"psf_background", "auto", holds};
+  // The detail of a small computed PSF may pass for noise, but it has neither an offset under that
+  // nor the pixels below or at 0 that taking one off leaves.
+  const Index dark_pixels = std::ranges::count_if(samples, [](float value) { return value <= 0; });
+  const bool has_floor = floor.level > 3 * deviation || floor.darkest_pixels < 0 ||
+                         (is_raw && 3 * dark_pixels < 2 * std::ssize(samples));
+  if (has_floor && floor.share > 0.5) return {"psf_background", "auto", holds};
   // A computed PSF may be lit all over too, but it is not in whole counts.
   if (floor.level > 2 * deviation && (is_raw || measure::has_plain_offset(samples)))
     return {"psf_background", rounded_level(floor.level, deviation), holds};
@@ -89,8 +97,17 @@ std::optional<Point> displacement_of(const Psf& psf, const PsfSample& sample) {
     return Point{0, std::llround(axis.y), std::llround(axis.x)};
   }
   if (sample.planes.shape() != kernel || sample.is_spread || psf.is_centred) return std::nullopt;
-  const float peak = std::ranges::max(sample.planes.view().samples());
-  return measure::centroid_above(sample.planes, peak / 2) - sample.origin;
+  const std::span<const float> samples = sample.planes.view().samples();
+  const auto peak = std::ranges::max_element(samples);
+  // Noise moves the brightest voxel, and an aberration's side lobes the centroid.
+  const Point top = point_in(kernel, peak - samples.begin()) - sample.origin;
+  const Point centroid = measure::centroid_above(sample.planes, *peak / 2) - sample.origin;
+  const auto along = [&](Index Point::*axis) {
+    return std::abs(top.*axis) < kLeastShift && std::abs(centroid.*axis) >= kLeastShift
+               ? top.*axis
+               : centroid.*axis;
+  };
+  return Point{along(&Point::z), along(&Point::y), along(&Point::x)};
 }
 
 /// The furthest that light lies from its lenslet's spot once the planes are trimmed, in pitches.
@@ -158,8 +175,6 @@ void Chooser::choose_psf_origin() {
     for (int axis = 0; axis < 3; ++axis)
       mean[axis] += real(axes_of(*own)[axis]) / real(std::ssize(psfs_));
   }
-  // Programs differ by a voxel in where they put the middle of an even side.
-  constexpr Index kLeastShift = 2;
   const Psf& first = inputs_.spec.psfs.front();
   const Shape kernel = kernel_shape(first.shape, first.options);
   const auto along = [&](int axis) {

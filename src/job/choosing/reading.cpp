@@ -72,9 +72,9 @@ Choice model_of(const PsfLook& psf, const std::optional<io::DatasetInfo>& image,
       (image->voxel_size.z || image->has_axis('T') || !job.image_selection.axes.empty()))
     return {"model", "volume", "the image says that it is a z-stack"};
   const Index unnamed = image->plane_count() / image->size_of('C') / image->size_of('S');
-  if (is_deep && psf.form.has_one_spot && unnamed > 1 && !image->has_axis('T')) {
+  if (is_deep && unnamed > 1 && !image->has_axis('T')) {
     throw InputError(fmt::format(
-        "{} is {} and its PSF has one spot at every depth, so it may be a z-stack or a recording.\n"
+        "{} is {} and its PSF does not tell whether it is a z-stack or a recording.\n"
         "Give --model volume for a z-stack, or --model light-field for a volume from each frame.",
         image->name, image->describe_axes()));
   }

@@ -203,7 +203,7 @@ Point visit_kernels(const Psf& psf, int threads, Index most,
 
 PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   // Enough to span the parallax of a binned frame.
-  constexpr Index kMostDepths = 5;
+  constexpr Index kMostDepths = 9;
   const Shape kernel = kernel_shape(psf.shape, psf.options);
   const Index count = kernel_count(psf.shape, psf.options);
   PsfSample sample;
@@ -227,8 +227,8 @@ PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   if (kernel.depth > 1) {
     // A quarter of the way along, a confocal or light-sheet PSF has next to none.
     const auto light = [&](Index z) { return sum_of(sample.planes.view().plane(z)); };
-    sample.is_widefield =
-        light(kernel.depth / 4) + light(kernel.depth - 1 - kernel.depth / 4) > light(kernel.depth / 2);
+    sample.is_widefield = light(kernel.depth / 4) + light(kernel.depth - 1 - kernel.depth / 4) >
+                          light(kernel.depth / 2);
   }
   // A sharp spot on the optical axis stays put too.
   std::erase_if(sample.stuck_pixels, [&](Point at) {

@@ -72,9 +72,14 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
     double sum = 0;
     for_each_point(all, [&](Point at) {
       const double expected = std::max(sample_at(model, at), 0.0F);
+      // A point between the depths lands up to a bin from where the model has it.
+      double near = expected;
+      for_each_point({at - Point{0, 1, 1}, {1, 3, 3}}, [&](Point other) {
+        if (lies_in(all.shape, other)) near = std::max<double>(near, sample_at(model, other));
+      });
       const double rest = sample_at(bins, at) - expected -
-                          kModelError * (expected + sample_at(haze, at)) -
-                          kNoise * std::sqrt(dark_variance + frame.gain * expected);
+                          kModelError * (near + sample_at(haze, at)) -
+                          kNoise * std::sqrt(dark_variance + frame.gain * near);
       sum += rest > 0 ? rest : 0;
     });
     return sum;

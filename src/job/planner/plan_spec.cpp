@@ -20,9 +20,11 @@
 namespace rldecon::job {
 namespace {
 
-/// The smallest centred box that holds the support, and whose side is a multiple of `step`.
+/// The smallest centred box that holds the field or else the support, and whose side is a multiple
+/// of `step`.
 Box box_around_support(const Options& options, Shape frame, Index step) {
-  const Box support = support_box(options, frame).value();
+  const Box support =
+      support_box(options.field ? Options{.support = *options.field} : options, frame).value();
   for (Index side = step;; side += step) {
     Box box = centred_box(frame, side);
     box.shape.depth = frame.depth;

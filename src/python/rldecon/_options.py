@@ -31,6 +31,7 @@ class PlanOptions(TypedDict, total=False):
     mask: Source | None
     field_stop: Sequence[Sequence[float]] | Sequence[float] | Literal["auto", "none"] | None
     """Triples of (y, x, radius)."""
+    field: tuple[float, float, float] | Literal["none"] | None
     ignore_zeros: bool | None
     saturation: float | Literal["none"] | None
     support: tuple[float, float, float] | Literal["auto", "none"] | Source | None
