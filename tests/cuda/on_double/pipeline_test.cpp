@@ -85,6 +85,7 @@ TEST_CASE("A run says which views it used, and warns if they failed their check"
   job.report = folder / "report.json";
   job.devices = {{DeviceKind::cuda}};
   job.run.iterations = 1;
+  job.automatic = false;
   io::write_stack(job.psfs.front(), scene.psf);
   io::write_stack(job.images.front(), scene.images.front());
   std::string said;
