@@ -36,11 +36,11 @@ psf::Lengths steps_for(const Psf& psf, const Input& input, Monitor& monitor) {
     // No change of objective, binning or z step comes near this.
     constexpr double kLargestRatio = 20;
     if (std::max(*own / *wanted, *wanted / *own) > kLargestRatio) {
-      throw InputError(
-          fmt::format("--psf-resample: along {}, the voxels of {} are {:g} micrometres and those "
-                      "of {} are {:g}. "
-                      "One of the two must be wrong: give the right one with --pixel-size and --z-step.",
-                      axis, psf.name, *own, input.name, *wanted));
+      throw InputError(fmt::format(
+          "--psf-resample: along {}, the voxels of {} are {:g} micrometres and those "
+          "of {} are {:g}. "
+          "One of the two must be wrong: give the right one with --pixel-size and --z-step.",
+          axis, psf.name, *own, input.name, *wanted));
     }
     return sizes_differ(own, wanted) ? *wanted / *own : 1.0;
   };

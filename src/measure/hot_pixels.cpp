@@ -9,6 +9,10 @@
 namespace rldecon::measure {
 namespace {
 
+/// The sharpness of a Gaussian with a deviation of half a pixel.
+constexpr double kMostSpike = 0.7;
+constexpr float kSteepest = 8;
+
 /// A pixel and the 8 around it, mirrored at the edges of an image at least 2 pixels a side.
 struct Neighbourhood {
   Neighbourhood(StackView image, Point at) : value(image(at.z, at.y, at.x)) {
@@ -159,7 +163,6 @@ std::vector<Point> find_spikes(StackView plane, const Noise& noise, Sharpness ps
   const Index width = plane.shape.width;
   if (plane.shape.height < 2 || width < 2) return spikes;
   // Otherwise a PSF that is nearly a lone pixel would leave nothing to find.
-  constexpr double kMostSpike = 0.7;
   psf.spike = std::min(psf.spike, kMostSpike);
   // Without noise to go by, rounding errors would stand out.
   constexpr double kLeastShareOfMean = 0.01;
@@ -233,9 +236,19 @@ bool is_lone_pixel(StackView image, Point at, const Noise& noise) {
   return skirt < kMostSkirt * (pixel.value - floor);
 }
 
+float without_spike(StackView image, Point at, const Noise& noise) {
+  const float value = image(at.z, at.y, at.x);
+  if (value - noise.level <= 4 * std::sqrt(noise.variance) ||
+      std::min(image.shape.height, image.shape.width) < 2)
+    return value;
+  const StackView plane{image.plane(at.z).data(), {1, image.shape.height, image.shape.width}};
+  const Point place{0, at.y, at.x};
+  if (!is_spike(plane, place, noise, {.spike = kMostSpike, .drop = kSteepest})) return value;
+  const Neighbourhood pixel(plane, place);
+  return (pixel.around[3] + pixel.around[4]) / 2;
+}
+
 void remove_spikes(MutableStackView image, float level) {
-  // That of a Gaussian with a deviation of half a pixel.
-  constexpr float kSteepest = 8;
   if (image.shape.height < 2 || image.shape.width < 2) return;
   // Fainter ones do no harm, and are most of the pixels.
   const float faint = level + (std::ranges::max(image.samples()) - level) / 1000;

@@ -42,6 +42,9 @@ bool is_lone_pixel(StackView image, Point at, const Noise& noise);
 /// more hot pixels than the frames do.
 std::vector<Point> find_stuck_pixels(StackView psf, const Sharpness& sharpness);
 
+/// A pixel, or the median of its neighbours if it is a spike that even a narrow PSF does not allow.
+float without_spike(StackView image, Point at, const Noise& noise);
+
 /// Flattens lone pixels above `level`, so that they are not taken for a PSF's spots.
 void remove_spikes(MutableStackView image, float level);
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/measure/noise.hpp"
 
 namespace rldecon::psf {
 namespace {
@@ -39,23 +38,15 @@ void filter_along(MutableStackView stack, int axis, const Filter& filter) {
   }
 }
 
-/// Estimates the noise from the differences between neighbouring samples. Unlike the spread of the
-/// samples below the background level, this works for a photon counter, whose samples are mostly 0.
-double noise_of_steps(std::span<const float> samples) {
-  const double steps =
-      std::transform_reduce(samples.begin() + 1, samples.end(), samples.begin(), 0.0, std::plus(),
-                            [](double a, double b) { return std::abs(a - b); });
-  return steps / static_cast<double>(samples.size()) / (2 * std::numbers::inv_sqrtpi);
-}
-
 /// Splits the field into tiles in y and x, and subtracts each tile's own background. Returns the
-/// median of the tiles' noise.
+/// noise at the median of those.
 double flatten(MutableStackView field) {
   // A tile is far wider than a bead, and narrow enough that its illumination is nearly even.
   constexpr Index kSide = 48;
   const Index rows = divide_rounding_up(field.shape.height, kSide);
   const Index columns = divide_rounding_up(field.shape.width, kSide);
-  std::vector<double> noises;
+  const measure::Noise noise = measure::measure_noise(planes_of(field));
+  std::vector<double> levels;
   for_each_point({{}, {1, rows, columns}}, [&, shape = field.shape](Point tile) {
     const Point corner{0, shape.height * tile.y / rows, shape.width * tile.x / columns};
     const Box box{corner,
@@ -64,10 +55,10 @@ double flatten(MutableStackView field) {
     const Stack part = cropped(field, box);
     const std::span<const float> samples = part.view().samples();
     const float level = measure::psf_offset(samples);
-    noises.push_back(std::max(measure::psf_noise(samples, level), noise_of_steps(samples)));
+    levels.push_back(level);
     for_each_point(box, [&](Point at) { field(at.z, at.y, at.x) -= level; });
   });
-  return median_of(noises);
+  return noise.deviation_at(median_of(levels));
 }
 
 /// Returns the local maxima above `floor`, highest first.

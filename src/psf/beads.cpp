@@ -6,6 +6,7 @@
 
 #include "src/base/box.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/measure/hot_pixels.hpp"
 #include "src/psf/bead_finding.hpp"
 #include "src/psf/resample.hpp"
 #include "src/psf/spot.hpp"
@@ -177,23 +178,16 @@ class BeadField {
     return places;
   }
 
-  /// Returns the light above the background. A pixel far above three of its four neighbours counts
-  /// as hot, and is replaced by their median. Pixels on or next to the bead's axis are never
-  /// replaced, because with coarse pixels the bead itself looks like a hot pixel.
+  /// Returns the light above the background, with its neighbours' in place of a hot pixel's. Pixels
+  /// on or next to the bead's axis are never replaced, because with coarse pixels the bead itself
+  /// looks like a hot pixel.
   [[nodiscard]] float light_at(const Candidate& candidate, Point at) const {
-    const auto light = [&](Index y, Index x) {
-      if (!lies_in(field_.shape, {0, y, x})) return 0.0F;
-      return static_cast<float>(field_(at.z, y, x) - candidate.background.at(at));
-    };
-    const float own = light(at.y, at.x);
-    const double excess = own - 6 * spots_.noise;
     const Index off_axis =
         std::max(std::abs(at.y - candidate.peak.y), std::abs(at.x - candidate.peak.x));
-    if (excess <= 0 || off_axis < 2) return own;
-    std::array beside{light(at.y - 1, at.x), light(at.y + 1, at.x), light(at.y, at.x - 1),
-                      light(at.y, at.x + 1)};
-    std::ranges::sort(beside);
-    return excess > 4 * beside[2] ? (beside[1] + beside[2]) / 2 : own;
+    const measure::Noise noise{candidate.background.at(at), spots_.noise * spots_.noise};
+    const float own = field_(at.z, at.y, at.x);
+    return (off_axis < 2 ? own : measure::without_spike(field_, at, noise)) -
+           static_cast<float>(noise.level);
   }
 
   /// Finds the centroid under a Gaussian window, and moves the window there for the next round.

@@ -156,7 +156,8 @@ void Chooser::choose_field() {
                                    counted(std::ssize(lenslets.views), "lenslet"), lenslets.pitch);
   field.radius = radii[growth];
   if (stop) {
-    field = {std::round(stop->field.y), std::round(stop->field.x), std::ceil(stop->field.radius)};
+    field = {std::round(stop->field.y), std::round(stop->field.x),
+             std::ceil(stop->discs.front().radius)};
   } else if (growth + 1 == radii.size()) {
     return take({"support", "", reason + ", but the light goes on beyond any disc"});
   } else if (growth > 0) {

@@ -64,31 +64,31 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
   const Box all{{}, bins.shape()};
   const Stack mask = stack_of(all, [&](Point at) { return !std::isnan(sample_at(bins, at)); });
   const double dark_variance = frame.variance * measure::real(bin * bin);
-  // The light that is too much for the noise, for errors in the haze, and for so coarse a model.
-  const auto light_beyond = [&](StackView model) {
+  // The light in one image that is too much for the noise, for errors in the haze, and for so
+  // coarse a model, beside the other.
+  const auto excess = [&](StackView image, StackView other) {
     // Blurring leaves 3/8 of the noise, so this is four deviations.
     constexpr double kNoise = 1.5;
-    constexpr double kModelError = 0.15;
+    constexpr double kModelError = 0.1;
     double sum = 0;
     for_each_point(all, [&](Point at) {
-      const double expected = std::max(sample_at(model, at), 0.0F);
       // A point between the depths lands up to a bin from where the model has it.
-      double near = expected;
-      for_each_point({at - Point{0, 1, 1}, {1, 3, 3}}, [&](Point other) {
-        if (lies_in(all.shape, other)) near = std::max<double>(near, sample_at(model, other));
+      double near = 0;
+      for_each_point({at - Point{0, 1, 1}, {1, 3, 3}}, [&](Point next) {
+        if (lies_in(all.shape, next)) near = std::fmax(near, sample_at(other, next));
       });
-      const double rest = sample_at(bins, at) - expected -
+      const double rest = sample_at(image, at) - sample_at(other, at) -
                           kModelError * (near + sample_at(haze, at)) -
                           kNoise * std::sqrt(dark_variance + frame.gain * near);
       sum += rest > 0 ? rest : 0;
     });
     return sum;
   };
-  const double light = light_beyond(Stack(all.shape));
+  const double light = excess(bins, Stack(all.shape));
   if (light == 0) return 0;
 
-  // A dim cell holds about this share of a specimen's light.
-  constexpr double kHarmlessShare = 0.001;
+  // A copy leaves about this share of the light unexplained for one dim cell among many.
+  constexpr double kHarmlessShare = 0.0005;
   std::vector<double> unexplained;
   for (const double radius : radii) {
     const measure::Position middle = measure::in_bins(centre, bin);
@@ -104,13 +104,15 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
                           .read_noise = static_cast<float>(std::sqrt(dark_variance))},
                .views = Views::off});
     plan.run(bins, {.iterations = kIterations});
-    unexplained.push_back(light_beyond(plan.project(plan.volume())) / light);
-    if (getenv("DBG"))
-      fprintf(stderr, "radius %.1f unexplained %.5f\n", radius, unexplained.back());
+    // A cell beyond the disc can be mimicked by a copy one pitch away, but for the light that the
+    // copy puts where the frame has none.
+    const Stack model = plan.project(plan.volume());
+    unexplained.push_back((excess(bins, model) + excess(model, bins)) / light);
     if (unexplained.back() < kHarmlessShare) break;
   }
   // Stray light that is in no view is explained by no disc, or only a little by a wide one.
-  const double enough = 2 * std::ranges::min(unexplained) + kHarmlessShare;
+  const double stray = std::ranges::min(unexplained);
+  const double enough = stray + std::min(5 * stray, std::max(stray, 0.01)) + kHarmlessShare;
   return std::ranges::find_if(unexplained, [&](double share) { return share <= enough; }) -
          unexplained.begin();
 }
