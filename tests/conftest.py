@@ -80,6 +80,14 @@ def command(rldecon):
     return rldecon
 
 
+@pytest.fixture
+def auto(rldecon):
+    """Runs arrays through the program, with the true default."""
+    from auto_scenes import Runner
+
+    return Runner(rldecon)
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of other people's data sets, which the project does not hold."""

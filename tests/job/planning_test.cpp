@@ -77,8 +77,9 @@ TEST_CASE("when no tile fits, the smallest is named") {
 }
 
 /// "c3 w4 W5": cold or warm, in capitals if it is written, and the frame's number.
-std::string spell_steps(const std::vector<Index>& positions, bool warm_start) {
-  std::vector<Frame> selected(20);
+std::string spell_steps(const std::vector<Index>& positions, bool warm_start, Index lead_in = 0,
+                        std::size_t frames = 20) {
+  std::vector<Frame> selected(frames);
   for (Index number = 0; Frame & frame : selected) frame.number = number++;
   std::vector<FrameRecord> records(positions.size());
   std::vector<FrameRecord*> pending;
@@ -86,7 +87,7 @@ std::string spell_steps(const std::vector<Index>& positions, bool warm_start) {
     pending.push_back(&records[pending.size()]);
     pending.back()->position = position;
   }
-  Steps steps(pending, selected, warm_start);
+  Steps steps(pending, selected, warm_start, lead_in);
   std::string text;
   while (const Step* step = steps.take()) {
     const char* letters = step->record != nullptr ? "CW" : "cw";
@@ -99,6 +100,14 @@ TEST_CASE("a warm start leads into each gap with the frames before it") {
   CHECK(spell_steps({0, 1, 4, 12}, false) == "C0 C1 C4 C12 ");
   CHECK(spell_steps({0, 1, 4, 12}, true) == "C0 W1 w2 w3 W4 c9 w10 w11 W12 ");
   CHECK(spell_steps({1}, true) == "c0 W1 ");
+}
+
+TEST_CASE("a lead-in before the first frame goes through the recording's mirror image") {
+  CHECK(spell_steps({0, 1}, true, 4) == "c4 w3 w2 w1 W0 W1 ");
+  CHECK(spell_steps({2, 12}, true, 4) == "c2 w1 w0 w1 W2 c8 w9 w10 w11 W12 ");
+  CHECK(spell_steps({0}, true, 5, 3) == "c1 w0 w1 w2 w1 W0 ");
+  CHECK(spell_steps({0}, true, 2, 1) == "c0 w0 W0 ");
+  CHECK(spell_steps({0, 1}, false, 4) == "C0 C1 ");
 }
 
 TEST_CASE("an output is named after its input") {

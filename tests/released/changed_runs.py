@@ -16,7 +16,7 @@ import numpy as np
 import tifffile
 
 ARCHIVE = Path(__file__).resolve().parent / "changed.tar.xz"
-COMMON = "run movie.tif --psf psf.tif -n 3 --auto=false --device cpu --threads 1"
+COMMON = "run movie.tif --psf psf.tif -n 3 --device cpu --threads 1"
 BLOCK = ",".join(f"{y},{x}" for y in range(5) for x in range(5))
 SPIKES = "grow into spikes"
 SHRANK = "shrank the crop"

@@ -7,7 +7,7 @@ FRAMES = 6
 BAD_FRAME = 2
 
 COMMON = {"image": "../movie.tif", "psf": "../psf.tif", "device": "cpu", "threads": 1}
-COMMON |= {"iterations": 5, "auto": False}
+COMMON |= {"iterations": 5}
 LABELS = {"labels": "../labels.tif"}
 CHANNELS = {"image": "../channels.tif", "psf": ["../psf.tif"] * 2, "compression": "deflate"}
 CHOSEN = {"auto": True, "iterations": None, "dtype": "uint16", "scale": "auto"}

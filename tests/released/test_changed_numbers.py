@@ -22,7 +22,7 @@ def test_a_resumed_output_holds_todays_numbers(command, tmp_path, output):
     reason = runs.RUNS[output][1]
     before = volumes(tmp_path / output)
     resume = (*runs.arguments(output), output, "--resume", "--json")
-    resumed = command(*resume)
+    resumed = command.as_typed(*resume)
     assert json.loads(resumed.stdout)["counts"]["done"] == (2 if reason else 0)
     assert reason in resumed.stderr if reason else "done again" not in resumed.stderr
 
@@ -31,4 +31,4 @@ def test_a_resumed_output_holds_todays_numbers(command, tmp_path, output):
     assert relative_error(volumes(tmp_path / output), today) < 1e-5
     has_changed = before.shape != today.shape or relative_error(before, today) > 1e-5
     assert has_changed == bool(reason)
-    assert json.loads(command(*resume).stdout)["counts"]["done"] == 0
+    assert json.loads(command.as_typed(*resume).stdout)["counts"]["done"] == 0

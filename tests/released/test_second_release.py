@@ -119,7 +119,8 @@ def test_its_shards_merge_also_with_todays(enter, name, redone):
     if redone:
         for file in folder.glob("1-*"):
             file.rename(file.with_name(f"old-{file.name}"))
-        rldecon.run(**shards[1], resume=True)
+        # A shard with no files of its own left is a new run, which takes the upgrade step.
+        rldecon.run(**shards[1], resume=True, auto=False)
     for output in OUTPUTS:
         if shards[0][output] != options[output]:
             rldecon.merge([shard[output] for shard in shards], options[output])

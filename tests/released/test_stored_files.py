@@ -64,9 +64,9 @@ def resume(command):
 
     def resume(resumer, output, options):
         if resumer == "dask":
-            job = runs.dask_job(output, {**options, "resume": True, "auto": False})
+            job = runs.dask_job(output, {**options, "resume": True})
             return [frame.skipped for frame in job.compute(scheduler="synchronous")]
-        report = command.json(*run_arguments(output, options), "--resume")
+        report = command.as_typed.json(*run_arguments(output, options), "--resume")
         return [{"skipped": True, "done": False}[frame["status"]] for frame in report["frames"]]
 
     return resume
@@ -134,7 +134,8 @@ def test_the_command_refuses_to_resume_with_other_parameters(command, stored, ou
     before = contents(stored)
     for change in CHANGES:
         options = ALL_RUNS.get(output, runs.FITTED) | change
-        assert "resume" in command(*run_arguments(output, options), "--resume", status=2).stderr
+        refused = command.as_typed(*run_arguments(output, options), "--resume", status=2)
+        assert "resume" in refused.stderr
     assert contents(stored) == before
 
 
