@@ -59,10 +59,10 @@ def tissue(mean):
 
 
 @functools.cache
-def lenslets(sigma=1.0, defocus=0.15):
+def lenslets(sigma=1.0, defocus=0.15, pitch=PITCH):
     """A light field's PSF, whose spots widen by `defocus` times `sigma` for each plane."""
     depth = np.arange(FIELD[0])[:, None, None] - FIELD[0] // 2
-    places = MIDDLE + np.array([-1, 0, 1])[:, None] * (PITCH + 1.7 * depth)
+    places = MIDDLE + np.array([-1, 0, 1])[:, None] * (pitch + 1.7 * depth)
     away = (np.arange(FIELD[1]) - places) / (sigma * (1 + defocus * abs(depth)))
     profiles = (np.exp(-(away**2) / 2) * (abs(away) < 5)).sum(axis=1)
     psf = profiles[:, :, None] * profiles[:, None, :]

@@ -62,7 +62,7 @@ def test_a_high_offset_and_one_beside_a_margin_of_zeros_are_found(auto, raised, 
     assert offset == pytest.approx(scene.expert["offset"], abs=0.1 * scene.expert["read_noise"])
 
 
-@pytest.mark.parametrize("electrons", [100, 1000])
+@pytest.mark.parametrize("electrons", [20, 100, 1000])
 def test_diffuse_light_is_no_offset(auto, electrons):
     offset = auto.options(expose(tissue(electrons)[1]), spot()).get("offset", 0)
     assert offset - OFFSET < 0.1 * GAIN * electrons

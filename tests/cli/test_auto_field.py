@@ -20,6 +20,7 @@ from run_scenes import correlation
 
 TRUTH, LIGHT = cells_in_field(500)
 RAW_PSF = as_recorded(lenslets())
+SMALL_ARRAY = lenslets(pitch=20)
 HAZE = 150 * np.exp(-((from_middle(5, -10) / 70) ** 2))
 ROWS, COLUMNS = np.indices(FIELD[1:]) - MIDDLE
 WIDE_LIGHT = cells_in_field(500, (abs(ROWS) < 5) & (abs(COLUMNS) < 30))[1]
@@ -75,18 +76,25 @@ def test_the_support_follows_the_lenslets_and_not_the_light(auto, light):
 
 @pytest.mark.parametrize("reach", [24, 34])
 def test_the_support_grows_to_hold_the_specimen(auto, reach):
-    truth, light = cells_in_field(500, (abs(ROWS) < 5) & (COLUMNS > -10) & (COLUMNS < reach))
+    truth, light = cells_in_field(500, (abs(ROWS) < 5) & (COLUMNS > -10) & (reach > COLUMNS))
     radius = auto.options(expose(light), RAW_PSF)["support"][2]
     assert truth[:, from_middle() > radius].sum() < 0.01 * truth.sum()
     assert radius < reach + PITCH / 2
 
 
-def test_light_that_no_disc_explains_keeps_the_whole_frame(auto):
+def test_a_second_specimen_far_off_the_axis_is_not_cut(auto):
     scene = scene_of("dim")
     frame = scene.frame + np.roll(scene.frame, (20, 35), (0, 1))
     result = auto.solve(frame, scene.raw_psf, "-n 1")
     cells = np.roll(scene.truth.sum(axis=0), (20, 35), (0, 1))
     assert cells[result.whole.sum(axis=0) == 0].sum() < 0.01 * cells.sum()
+
+
+def test_light_that_no_disc_explains_keeps_the_whole_frame(auto):
+    light = cells_in_field(500, from_middle() % 12 < 1, psf=SMALL_ARRAY)[1]
+    result = auto.solve(expose(light), SMALL_ARRAY, "-n 1")
+    assert result.volume.shape == FIELD
+    assert "beyond any disc" in result.report["auto"]["reasons"]["support"]
 
 
 def test_light_on_the_rim_of_a_given_support_is_pointed_out(auto):
