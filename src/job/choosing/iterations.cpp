@@ -3,7 +3,10 @@
 #include <climits>
 #include <utility>
 
+#include "src/base/box.hpp"
 #include "src/job/choosing/chooser.hpp"
+#include "src/measure/field_stop.hpp"
+#include "src/solver/plan_internals.hpp"
 #include "src/verify/random.hpp"
 
 namespace rldecon::job {
@@ -31,8 +34,8 @@ class TwinVolumes {
         stride_(plan.volume_shape().size() / kMostVoxels | 1),
         planes_({2, plan.volume_shape().height, plan.volume_shape().width}) {}
 
-  /// Whether the iterations since the last call added more noise than twice their signal.
-  bool has_gained_mostly_noise() {
+  /// Whether the iterations since the last call added more noise than `worth` times their signal.
+  bool has_gained_mostly_noise(double worth) {
     double change = 0;
     double noise_change = 0;
     double noise_growth = 0;
@@ -52,7 +55,7 @@ class TwinVolumes {
     }
     if (getenv("DBG"))
       fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
-    return 2 * (change - noise_change) <= noise_growth;
+    return worth * (change - noise_change) <= noise_growth;
   }
 
  private:
@@ -68,6 +71,24 @@ class TwinVolumes {
   Stack planes_;
   std::vector<Voxel> last_;
 };
+
+/// The sum of squares by which the first frame's model misses it, but for a constant. Pixels that
+/// are NaN in `counts` are not in the fit.
+double misfit_of(Plan& plan, StackView counts) {
+  Stack model(counts.shape);
+  PlanInternals::read_model(plan, model.mutable_view());
+  double sum = 0;
+  double squares = 0;
+  double pixels = 0;
+  for (Index i = 0; i < counts.shape.size(); ++i) {
+    const double error = counts.data[i] - model.view().data[i];
+    if (std::isnan(error)) continue;
+    sum += error;
+    squares += error * error;
+    ++pixels;
+  }
+  return squares - sum * sum / pixels;
+}
 
 /// Whether so much is saturated that whole regions are only extrapolated from their rims. The twin
 /// takes their drift for detail, and after the usual count they turn hollow.
@@ -113,7 +134,7 @@ std::optional<Box> trial_region(PlanSpec& spec, const FrameSample& sample, std::
 
 }  // namespace
 
-Choice Chooser::count_for(Index number) const {
+Choice Chooser::count_for(Index number, const Frame& tried) const {
   const Method method = method_of(job_.options);
   const auto count_of = [&](int fast, const std::string& reason, bool undecided = false) -> Choice {
     const int count = iterations_for(method, fast);
@@ -138,15 +159,22 @@ Choice Chooser::count_for(Index number) const {
   options.tv_weight = 0;
   options.warn = options.warn_of_frame = nullptr;
   const Channel& channel = channels_[number];
-  FrameSample sample(inputs_, monitor_, number, {channel.frames.dim});
+  FrameSample sample(inputs_, monitor_, number, {tried});
   sample.mask_from(job_.options.saturation.value_or(INFINITY));
   try {
     const std::optional<Box> region =
         trial_region(spec, sample, std::min(resources_.limit.host, resources_.limit.gpu));
     if (!region) return usual_count("there is no memory for a trial");
     const Stack frame = sample.read(*region);
-    Stack twin(frame.view());
-    sample.correct(twin.mutable_view(), region->corner);
+    Stack counts(frame.view());
+    sample.correct(counts.mutable_view(), region->corner);
+    if (!spec.field_stop.empty()) {
+      const Stack ones = stack_of({{}, counts.shape()}, [](Point /*at*/) { return 1; });
+      const Stack kept = measure::within_discs(ones, spec.field_stop);
+      for (Index i = 0; float& count : counts.mutable_view().samples())
+        count = kept.view().data[i++] != 0 ? count : NAN;
+    }
+    Stack twin(counts.view());
     verify::Random random{0};
     for (Index i = 0; float& pixel : twin.mutable_view().samples()) {
       const float own = frame.view().data[i++];
@@ -161,6 +189,13 @@ Choice Chooser::count_for(Index number) const {
     TwinVolumes volumes(plan);
     const bool is_clipped =
         is_widely_saturated(frame, options.saturation.value_or(INFINITY), channel.offset.level);
+    // Where processing has removed the noise, the errors of the PSF are all that limits the fit.
+    const bool is_processed = !channel.noise.is_random && !measure::has_whole_counts(frame);
+    constexpr double kLeastGain = 0.03;
+    double misfit = INFINITY;
+    // A step's signal is worth more than itself, since the volume has further to go that way. A
+    // widefield PSF's missing cone makes the steps short. Both were picked on simulated scenes.
+    const double worth = psfs_[number].is_widefield ? 5 : 2;
     for (int done = 0; const int count : kCounts) {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
@@ -169,8 +204,12 @@ Choice Chooser::count_for(Index number) const {
         monitor_.poll();
         plan.iterate();
       }
-      if (volumes.has_gained_mostly_noise() && last > 0)
+      if (volumes.has_gained_mostly_noise(worth) && last > 0)
         return count_of(last, "more would add more noise than detail");
+      if (!is_processed) continue;
+      const double before = std::exchange(misfit, misfit_of(plan, counts));
+      if (getenv("DBG")) fprintf(stderr, "misfit %d %g\n", count, misfit/before);
+      if (misfit > (1 - kLeastGain) * before) return count_of(last, "more would hardly improve the fit");
     }
     return count_of(kCounts.back(), "noise sets no limit, and this is the most that is chosen");
   } catch (const OutOfMemory&) {
@@ -188,8 +227,15 @@ void Chooser::choose_iterations() {
                                     : Choice{"method", "fast", "it needs the fewest iterations"});
   }
   std::vector<Choice> each;
-  for (Index channel = 0; channel < std::ssize(channels_); ++channel)
-    each.push_back(count_for(channel));
+  for (Index channel = 0; channel < std::ssize(channels_); ++channel) {
+    // A blank frame gets the least count, and says nothing of the others.
+    const std::string least = std::to_string(iterations_for(method_of(job_.options), kCounts[0]));
+    const std::vector<Frame>& frames = channels_[channel].frames.from_dim;
+    each.push_back(count_for(channel, frames.front()));
+    for (const Frame& frame : std::span(frames).subspan(1)) {
+      if (each.back().value == least) each.back() = count_for(channel, frame);
+    }
+  }
   take_each(each, "");
 }
 

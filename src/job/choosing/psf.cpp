@@ -77,9 +77,9 @@ Choice background_of(const Psf& psf, measure::Offset& dark) {
 std::optional<Point> displacement_of(const Psf& psf, const PsfSample& sample) {
   const Shape kernel = kernel_shape(psf.shape, psf.options);
   if (sample.lenslets) {
-    const auto [centre, span] = sample.lenslets->centre_and_span();
-    if (!measure::is_array_off_centre(centre.y, span.y, kernel.height) &&
-        !measure::is_array_off_centre(centre.x, span.x, kernel.width))
+    // A bead lies anywhere near the middle of the field, and its place is the volume's origin.
+    const Position centre = sample.lenslets->centre();
+    if (std::max(std::abs(centre.y), std::abs(centre.x)) < sample.lenslets->pitch / 4)
       return std::nullopt;
     // The spot of a lenslet on the optical axis stays put through the depths.
     const measure::Lenslet steadiest = std::ranges::min(
@@ -185,8 +185,16 @@ void Chooser::choose_resampling() {
     if (frame.index > 0 || !input.problem.empty()) continue;
     for (std::size_t i = 0; i < psfs_.size(); ++i) {
       const Psf& psf = inputs_.spec.psfs[i];
+      const io::VoxelSize size = with_given_sizes(input, job_).voxel_size;
+      // Many programs write 1 where they know no size.
+      if (psf.voxel_size.x == 1.0 || (size.x == 1.0 && job_.pixel_size.empty())) continue;
       // One camera took both, and one file may state its pixels and the other the specimen's.
-      if (psfs_[i].lenslets && kernel_shape(psf.shape, psf.options) == frame_) continue;
+      // Binning makes a smaller difference, and changes the shape too.
+      constexpr double kMostBinning = 4.5;
+      const double ratio = size.x.value_or(1) / psf.voxel_size.x.value_or(1);
+      if (psfs_[i].lenslets && (kernel_shape(psf.shape, psf.options) == frame_ ||
+                                std::max(ratio, 1 / ratio) > kMostBinning))
+        continue;
       if (voxel_size_mismatch(psf, with_given_sizes(input, job_)))
         return take({"psf_resample", "true", "the PSF and the image state different voxel sizes"});
     }
