@@ -91,7 +91,9 @@ def test_a_flag_that_is_given_wins(auto):
     assert options.keys() == {"psf_background", "hot_pixels", "offset", "read_noise"}
     flags = "-n 1 --support none --offset 50 --hot-pixels none --psf-background none"
     result = auto.solve(scene.frame, scene.psf, flags)
-    assert not result.options.keys() & {"support", "box", "offset", "hot_pixels", "background"}
+    assert not result.options.keys() & {"support", "box", "offset", "hot_pixels"}
+    # What the given offset leaves is haze, and is counted once.
+    assert result.options["background"] == pytest.approx(scene.expert["offset"] - 50, abs=1)
     assert result.volume.shape == scene.truth.shape
 
 

@@ -68,6 +68,13 @@ def test_diffuse_light_is_no_offset(auto, electrons):
     assert offset - OFFSET < 0.1 * GAIN * electrons
 
 
+@pytest.mark.parametrize("electrons", [100, 1000])
+def test_an_even_glow_under_sparse_cells_is_no_offset(auto, electrons):
+    """It is as flat as a dark region, and only its shot noise tells."""
+    offset = auto.options(expose(10 * LIGHT + electrons), spot()).get("offset", 0)
+    assert offset - OFFSET < 0.1 * GAIN * electrons
+
+
 @pytest.mark.parametrize("light", [LIGHT + 0.2, LIGHT + 30, tissue(500)[1]])
 def test_photon_counts_have_no_offset(auto, light):
     assert "offset" not in auto.options(np.random.default_rng(0).poisson(light), spot())

@@ -45,7 +45,8 @@ def make_inputs(spoiled):
             movie[1, 3, 3] = np.nan
         np.save(f"{name}.npy", movie)
     np.save("lenslets.npy", lenslets())
-    np.save("spot.npy", spot((7, 7, 7), (1, 1, 1)))
+    # The frame's size avoids padding, with which an old folder is always done again.
+    np.save("spot.npy", spot((7, 16, 16), (1, 1, 1)))
     np.save("thin.npy", spot((3, 7, 7)))
 
 
