@@ -82,6 +82,7 @@ def test_each_choice_is_one_line_and_none_is_warned_of(auto):
     assert len(lines) == len(result.options)
     assert all(result.report["auto"]["reasons"][name] in result.said for name in result.options)
     assert "warning" not in result.said
+    assert len(result.said.splitlines()) <= len(lines) + 3
 
 
 def test_a_flag_that_is_given_wins(auto):
