@@ -104,12 +104,10 @@ void Chooser::choose_field() {
   Disc field = field_of(lenslets, frame_);
   // Radii go up by half of this, so that boxes go up by all of it.
   const Index step = std::max<Index>(std::llround(lenslets.pitch / 4), 1);
-  const auto radius_for = [&](double least) {
-    return (std::ceil((2 * least + 1) / real(step)) * real(step) - 1) / 2;
-  };
+  const double steps = std::ceil((2 * field.radius + 1) / real(step) - 0.25);
   std::vector<double> radii;
-  for (const double eighths : {0, 1, 2, 3, 4, 6, 8, 12})
-    radii.push_back(radius_for(field.radius - real(step) / 8) + eighths * real(step) / 2);
+  for (const double more : {0.0, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0})
+    radii.push_back(((steps + more) * real(step) - 1) / 2);
 
   std::vector<Choice> hazes;
   std::optional<measure::FieldStop> stop;
@@ -164,7 +162,7 @@ void Chooser::choose_field() {
     reason += ", and the light reaches further";
   }
   if (const double reach = reach_of_labels({field.y, field.x}); reach > field.radius) {
-    field.radius = radius_for(reach);
+    field.radius = std::ceil(reach);
     reason = "it holds all the labels";
   }
   const auto text_of = [](const Disc& disc) {

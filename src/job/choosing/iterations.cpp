@@ -53,7 +53,6 @@ class TwinVolumes {
         noise_growth += square(now.noise) - square(before.noise);
       }
     }
-    fprintf(stderr, "twin ratio %.3f\n", 2 * (change - noise_change) / noise_growth);
     return worth * (change - noise_change) <= noise_growth;
   }
 
