@@ -18,8 +18,8 @@ std::optional<std::string> voxel_size_mismatch(const Psf& psf, const Input& inpu
   compare('x', psf.voxel_size.x, input.voxel_size.x);
   if (differences.empty()) return std::nullopt;
   return "the voxel size of " + psf.name + " differs from that of " + input.name + " (" +
-         differences + " micrometres). If both are right, use --psf-resample" +
-         (psf.spectrum ? " with the PSF that it was made from." : ".");
+         differences + " micrometres). Use --psf-resample" +
+         (psf.spectrum ? " with the PSF that it was made from." : " if both are right.");
 }
 
 bool has_depths_last(Shape psf, Shape frame) {

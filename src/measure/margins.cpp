@@ -1,7 +1,7 @@
 #include "src/measure/margins.hpp"
 
 #include "src/measure/dark_level.hpp"
-#include "src/measure/planes.hpp"
+#include "src/measure/noise.hpp"
 
 namespace rldecon::measure {
 namespace {
@@ -65,8 +65,12 @@ bool has_empty_margins(StackView plane) {
   const Index least = std::max<Index>(std::min(plane.shape.height, plane.shape.width) / 2, 2);
   if (std::ranges::count(plane.samples(), 0.0F) < least) return false;
   // The tails of a simulated specimen go smoothly down to 0.
-  return has_plain_outline(plane) ? gap_above_zero(plane) > 1
-                                  : has_smooth_outline(plane) && lies_far_above_zero(plane);
+  if (has_plain_outline(plane)) return gap_above_zero(plane) > 1;
+  if (!has_smooth_outline(plane) || !lies_far_above_zero(plane)) return false;
+  // A threshold on an image without noise has a smooth outline too.
+  Stack inner(plane);
+  mask_zeros(inner.mutable_view());
+  return measure_noise(planes_of(inner)).is_random;
 }
 
 void mask_zeros(MutableStackView plane) {

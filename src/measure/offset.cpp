@@ -88,15 +88,16 @@ Offset find_offset(const Floor& floor, const Noise& noise) {
   // The variance of photon counts reaches 0 at 0.
   if (zero < 2 * error + 0.1 * floor.level) return {};
 
-  // The floor holds at most the light that leaves a quiet camera's noise. It holds some if it is
-  // uneven, or noisier than a loud camera, and all of that if it is far noisier.
-  const double electrons = variance / (gain * gain);
-  const double most = gain * std::max(electrons - kQuietVariance, 0.0);
-  const double fewest = variance / std::pow(gain + 2 * noise.gain_error, 2);
-  const double shown = std::max(floor.unevenness, 2 * gain * (fewest - kLoudVariance));
-  const double light = std::min(most, shown);
+  // The floor holds at most the light that leaves a quiet camera's noise. It holds less only if it
+  // is even over much of the image, and no noisier than a loud camera. Simulated diffuse specimens
+  // had under a quarter of their tiles at the floor, and dark ones over 45%.
+  const double evenness = std::clamp((floor.share - 0.25) / 0.2, 0.0, 1.0);
+  const double most = std::max(variance / gain - gain * kQuietVariance, 0.0);
+  const double fewest_electrons = variance / std::pow(gain + 2 * noise.gain_error, 2);
+  const double shown = std::max(floor.unevenness, 2 * gain * (fewest_electrons - kLoudVariance));
+  const double light = std::lerp(most, std::min(most, shown), evenness);
   // Taking off too much harms far more than too little.
-  const double caution = 2 * error * light / std::max(variance / gain, gain);
+  const double caution = 2.5 * error * light / std::max(variance / gain, gain);
   const double read_noise = std::sqrt(variance - gain * light);
   // Gaps of darkness may be smaller than a tile. Their noise takes the darkest pixels this far
   // down.

@@ -1,5 +1,7 @@
 """`run --psf-resample`, against a PSF that was made at the right voxel size."""
 
+import re
+
 import numpy as np
 import pytest
 import tifffile
@@ -59,7 +61,7 @@ def test_auto_takes_the_background_off_before_resampling(solve, gaussian, tmp_pa
     psf = gaussian("fine.tif", 0.15, 0.05)
     save_hyperstack(tmp_path / "raw.tif", np.pad(psf, 9) * 1e6 + 100, "ZYX", 0.05, 0.15)
     volume, said = solve("raw.tif", "--psf-resample", "--auto")
-    flags = said.split("chose: ")[1].splitlines()[0].split()
+    flags = " ".join(re.findall(r"(?m)^chose (.*?): ", said)).split()
     assert "--psf-background" in flags
     np.testing.assert_array_equal(volume, solve("raw.tif", "--psf-resample", *flags)[0])
 

@@ -18,6 +18,8 @@ struct Brightness {
   Frame frame;
   double mean = 0;
   double floor = 0;
+  /// Whether its pixels reach as far below their median as above, as noise alone does.
+  bool is_even = false;
 };
 
 /// Nothing if no pixel is left. The brightest thousandth may be hot, and counts for less.
@@ -28,7 +30,9 @@ std::optional<Brightness> brightness_of(const Frame& frame, StackView plane) {
   if (pixels.empty()) return std::nullopt;
   const float top = measure::quantile(pixels, 0.999);
   for (float& pixel : pixels) pixel = std::min(pixel, top);
-  return Brightness{frame, mean_of(pixels), measure::quantile(pixels, 0.5)};
+  const float median = measure::quantile(pixels, 0.5);
+  const float below = median - measure::quantile(pixels, 0.001);
+  return Brightness{frame, mean_of(pixels), median, top - median <= 1.5F * below};
 }
 
 }  // namespace
@@ -61,17 +65,19 @@ RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) 
     try {
       // A deskewed stack's middle plane may be the only whole one, so it comes last.
       bool has_zero_plane = false;
+      bool has_offset = false;
       for (const Index z : shape.depth > 1 ? std::vector{Index{0}, shape.depth - 1, shape.depth / 2}
                                            : std::vector{Index{0}}) {
         reader.read(frames[i], channel, {z, 0, 0}, plane.mutable_view());
         inputs.spec.check_planes(plane, channel, z,
                                  inputs.recording.describe(frames[i]) + ": the frame");
         has_zero_plane |= std::ranges::count(plane.view().samples(), 0.0F) == shape.plane_size();
+        has_offset |= shape.depth > 1 && measure::lies_far_above_zero(plane);
         if (!measure::has_empty_margins(plane)) continue;
         ranked.have_empty_margins = true;
         measure::mask_zeros(plane.mutable_view());
       }
-      ranked.have_empty_margins |= has_zero_plane && measure::lies_far_above_zero(plane);
+      ranked.have_empty_margins |= has_zero_plane && has_offset;
       if (const auto brightness = brightness_of(frames[i], plane)) seen.push_back(*brightness);
     } catch (const InputError& error) {
       // A bad frame fails alone, when its turn comes.
@@ -97,7 +103,8 @@ RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) 
   constexpr double kBlankShare = 0.03;
   const double least = floor + kBlankShare * (seen.back().mean - floor);
   // Whether a z-stack is blank does not show on one plane.
-  if (usual.depth == 1) drop_unless_last([&](const Brightness& one) { return one.mean < least; });
+  if (usual.depth == 1)
+    drop_unless_last([&](const Brightness& one) { return one.is_even && one.mean < least; });
   if (seen.front().mean > darkest.mean && is_usual(darkest)) ranked.blank = darkest.frame;
   for (const Brightness& one : seen) {
     if (is_usual(one)) ranked.usual.push_back(one.frame);
