@@ -37,6 +37,7 @@ struct Circle {
   double focus = 0;
   /// The mean fall of the light across it.
   double fall = -INFINITY;
+  double penalty = 1;
 };
 
 class StopSearch {
@@ -49,12 +50,14 @@ class StopSearch {
         pitch_(lenslets.pitch / real(bin_)),
         bins_(binned(frame, bin_)) {}
 
-  [[nodiscard]] Circle best_circle() const {
+  /// Light outside a circle counts against it `penalty` times as much as light inside counts for
+  /// it.
+  [[nodiscard]] Circle best_circle(double penalty) const {
     // How far the field may be from where the lenslets put it, and its radius, in pitches.
     constexpr double kFurthest = 0.3;
     constexpr double kMiddleRadius = 0.48;
     constexpr double kRadiusRange = 0.11;
-    Circle best{.radius = kMiddleRadius * pitch_};
+    Circle best{.radius = kMiddleRadius * pitch_, .penalty = penalty};
     best = improve(best, 0, kFurthest * pitch_, kRadiusRange * pitch_, kEdge);
     const Circle start = best;
     constexpr Index kDepths = 4;
@@ -70,8 +73,9 @@ class StopSearch {
   [[nodiscard]] bool cuts_light(const Circle& circle, double deviation) const {
     constexpr Index kSectors = 24;
     constexpr Index kLeastCut = 12;
-    // What scatters past a stop.
-    constexpr double kMostAcross = 0.12;
+    // What scatters past a stop. A circle that sought darkness could find as little on a faint
+    // tail.
+    const double most_across = circle.penalty > 1 ? 0.03 : 0.12;
     // A smaller circle is likelier to be one that a few cells happen to touch.
     if (circle.radius < 0.37 * pitch_) return false;
     std::vector<Sector> sectors;
@@ -83,9 +87,9 @@ class StopSearch {
       all = {all.inside + sector.inside, all.outside + sector.outside};
       const double noise = deviation * real(bin_) / std::sqrt(std::max(sector.samples, 1.0));
       const bool is_lit = sector.inside > std::max(brightest / 20, 4 * noise);
-      cut += is_lit && sector.outside < kMostAcross * sector.inside + noise ? 1 : 0;
+      cut += is_lit && sector.outside < most_across * sector.inside + noise ? 1 : 0;
     }
-    return cut >= kLeastCut && all.outside < kMostAcross * all.inside;
+    return cut >= kLeastCut && all.outside < most_across * all.inside;
   }
 
   [[nodiscard]] FieldStop stop_of(const Circle& circle) const {
@@ -138,17 +142,17 @@ class StopSearch {
     const Index moves = std::llround(shift / step);
     const Index radii = std::llround(growth / step);
     Circle best;
-    for_each_point({{-radii, -moves, -moves}, {2 * radii + 1, 2 * moves + 1, 2 * moves + 1}},
-                   [&](Point at) {
-                     Circle own{start.centre + Position{real(at.y), real(at.x)} * step,
-                                start.radius + real(at.z) * step, focus, 0};
-                     const Position middle = own.centre + Position{real(reach), real(reach)};
-                     for (const Position& way : directions) {
-                       own.fall += value_at(views, middle + way * (own.radius - kEdge / 2)) -
-                                   value_at(views, middle + way * (own.radius + kEdge / 2));
-                     }
-                     if (own.fall > best.fall) best = own;
-                   });
+    for_each_point(
+        {{-radii, -moves, -moves}, {2 * radii + 1, 2 * moves + 1, 2 * moves + 1}}, [&](Point at) {
+          Circle own{start.centre + Position{real(at.y), real(at.x)} * step,
+                     start.radius + real(at.z) * step, focus, 0, start.penalty};
+          const Position middle = own.centre + Position{real(reach), real(reach)};
+          for (const Position& way : directions) {
+            own.fall += value_at(views, middle + way * (own.radius - kEdge / 2)) -
+                        own.penalty * value_at(views, middle + way * (own.radius + kEdge / 2));
+          }
+          if (own.fall > best.fall) best = own;
+        });
     return best;
   }
 
@@ -192,9 +196,13 @@ std::optional<FieldStop> find_field_stop(StackView frame, double deviation,
   constexpr double kLeastPitch = 12 * kEdge;
   if (lenslets.pitch < kLeastPitch) return std::nullopt;
   const StopSearch search(frame, lenslets, centre);
-  const Circle circle = search.best_circle();
-  if (!(circle.fall > 0) || !search.cuts_light(circle, deviation)) return std::nullopt;
-  return search.stop_of(circle);
+  // Among a few beads, the steepest circle may be one that happens to touch the brightest. The
+  // second search asks more for darkness outside.
+  for (const double penalty : {1, 2}) {
+    const Circle circle = search.best_circle(penalty);
+    if (circle.fall > 0 && search.cuts_light(circle, deviation)) return search.stop_of(circle);
+  }
+  return std::nullopt;
 }
 
 Stack within_discs(StackView mask, const std::vector<Disc>& discs) {
