@@ -89,7 +89,8 @@ class StopSearch {
       const bool is_lit = sector.inside > std::max(brightest / 20, 4 * noise);
       cut += is_lit && sector.outside < most_across * sector.inside + noise ? 1 : 0;
     }
-    return cut >= kLeastCut && all.outside < most_across * all.inside;
+    return cut >= kLeastCut && all.outside < most_across * all.inside &&
+           share_in_gaps(circle, deviation) < (circle.penalty > 1 ? 0.002 : 0.05);
   }
 
   [[nodiscard]] FieldStop stop_of(const Circle& circle) const {
@@ -154,6 +155,24 @@ class StopSearch {
           if (own.fall > best.fall) best = own;
         });
     return best;
+  }
+
+  /// Of the light that stands out of the noise. A few beads there rule out a stop.
+  [[nodiscard]] double share_in_gaps(const Circle& circle, double deviation) const {
+    double light = 0;
+    double in_gaps = 0;
+    for_each_point({{}, bins_.shape()}, [&](Point at) {
+      const double own = bins_.view()(0, at.y, at.x) - 4 * deviation * real(bin_);
+      if (!(own > 0)) return;
+      light += own;
+      const auto holds_it = [&](const Lenslet& view) {
+        const Position from =
+            Position{real(at.y), real(at.x)} - middle_of(view, circle.focus) - circle.centre;
+        return from.length() < circle.radius + kEdge;
+      };
+      if (std::ranges::none_of(lenslets_.views, holds_it)) in_gaps += own;
+    });
+    return light > 0 ? in_gaps / light : 0;
   }
 
   [[nodiscard]] Sector sector_of(const Circle& circle, Index number, Index sectors) const {

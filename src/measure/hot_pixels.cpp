@@ -191,8 +191,9 @@ std::vector<Point> spikes_that_stay(const PlaneSource& stack, const Noise& noise
   visit_planes(stack, kPlanesForHotPixels, [&](Index /*z*/, StackView plane) {
     for (std::size_t i = 0; i < spikes.size(); ++i) {
       const double excess = Neighbourhood(plane, spikes[i]).excess;
-      if (!std::isnan(excess))
-        votes[i] += excess > Neighbourhood(lowest, spikes[i]).excess / 2 ? 1 : -3;
+      // Beside a brighter hot pixel, this is below 0.
+      const double expected = Neighbourhood(lowest, spikes[i]).excess;
+      if (!std::isnan(excess)) votes[i] += excess >= expected - std::abs(expected) / 2 ? 1 : -3;
     }
   });
   std::vector<Point> staying;
