@@ -83,13 +83,15 @@ class StopSearch {
     const double brightest = std::ranges::max(sectors, {}, &Sector::inside).inside;
     Index cut = 0;
     Sector all;
+    double variance = 0;
     for (const Sector& sector : sectors) {
       all = {all.inside + sector.inside, all.outside + sector.outside};
       const double noise = deviation * real(bin_) / std::sqrt(std::max(sector.samples, 1.0));
+      variance += noise * noise;
       const bool is_lit = sector.inside > std::max(brightest / 20, 4 * noise);
       cut += is_lit && sector.outside < most_across * sector.inside + noise ? 1 : 0;
     }
-    return cut >= kLeastCut && all.outside < most_across * all.inside &&
+    return cut >= kLeastCut && all.outside + 2 * std::sqrt(variance) < most_across * all.inside &&
            share_in_gaps(circle, deviation) < (circle.penalty > 1 ? 0.002 : 0.05);
   }
 

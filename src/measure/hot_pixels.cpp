@@ -222,7 +222,8 @@ bool other_views_confirm(StackView frame, Point at, const Noise& noise, const Le
         const auto prominence = prominence_near(frame, here - view.at(depth) + other.at(depth));
         if (&other != &view && prominence) votes += *prominence > least ? 1 : -1;
       }
-      if (votes > 0) return true;
+      // One view may agree by chance.
+      if (votes > 1) return true;
     }
   }
   return false;

@@ -137,8 +137,9 @@ PsfForm form_of(const PlaneSource& psf) {
     form.roll = middle_of(spots.shape());
     spots = read_all(rolled(planes_of(spots), form.roll));
   }
-  form.has_one_spot = is_one_spot(spots, peak);
-  form.has_lenslets = !form.has_one_spot && find_lenslets(spots, {}, {0}).has_value();
+  // A hot pixel on one lenslet's spot may outshine all the others.
+  form.has_lenslets = find_lenslets(spots, {}, {0}).has_value();
+  form.has_one_spot = !form.has_lenslets && is_one_spot(spots, peak);
   if (form.has_one_spot) form.lateral_asymmetry = asymmetry_of(spots, peak);
 
   const auto share = [&](Index z) {

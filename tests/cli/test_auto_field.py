@@ -151,3 +151,12 @@ def test_a_start_may_have_the_size_of_the_frame_or_of_any_box(auto, side):
     volume = auto.solve(expose(LIGHT), RAW_PSF, "-n 0", init=box_of(start, side)).whole
     within = from_middle() < 14
     assert np.array_equal(volume[:, within], start[:, within])
+
+
+def test_a_field_leaves_zeros_outside_it_and_changes_nothing_within(auto):
+    frame, flags = expose(LIGHT), f"--no-auto -n 3 --support {MIDDLE},{MIDDLE},24"
+    inside = from_middle() <= 15
+    whole = auto.solve(frame, lenslets(), flags).whole
+    cut = auto.solve(frame, lenslets(), f"{flags} --field {MIDDLE},{MIDDLE},15").whole
+    assert whole[:, ~inside].any()
+    assert np.array_equal(cut, whole * inside)

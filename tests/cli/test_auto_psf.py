@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from auto_scenes import (
     FIELD,
+    MIDDLE,
+    PITCH,
     STACK,
     Stated,
     as_recorded,
@@ -173,3 +175,17 @@ def test_only_the_channel_whose_psf_is_raw_is_cleaned(auto):
     scene = scene_of("dim")
     image = Stated(np.array([scene.frame] * 2), "CYX")
     assert auto.options(image, [scene.psf, scene.raw_psf])["psf_background"] == "none/auto"
+
+
+def test_a_hot_pixel_on_one_lenslets_spot_makes_no_z_stack_of_a_light_field(auto):
+    psf, frame = as_recorded(lenslets()), FRAME.copy()
+    psf[:, MIDDLE + PITCH, MIDDLE + PITCH] = frame[MIDDLE + PITCH, MIDDLE + PITCH] = 60000
+    options = auto.options(frame, psf)
+    assert "model" not in options
+    assert options["support"][:2] == [MIDDLE, MIDDLE]
+
+
+def test_a_hot_pixel_beside_a_brighter_one_is_found(auto):
+    frame = FRAME.copy()
+    frame[50:52, 30] = 20000, 65000
+    assert auto.options(frame, lenslets())["hot_pixels"] == [[50, 30], [51, 30]]

@@ -154,8 +154,9 @@ void Chooser::choose_field() {
                                    counted(std::ssize(lenslets.views), "lenslet"), lenslets.pitch);
   field.radius = radii[growth];
   if (stop) {
-    field = {std::round(stop->field.y), std::round(stop->field.x),
-             std::ceil(stop->discs.front().radius)};
+    // In focus, no view sees the voxels more than a pixel beyond its disc.
+    const auto tenths = [](double length) { return std::round(10 * length) / 10; };
+    field = {tenths(stop->field.y), tenths(stop->field.x), tenths(stop->discs.front().radius + 1)};
   } else if (growth + 1 == radii.size()) {
     return take({"support", "", reason + ", but the light goes on beyond any disc"});
   } else if (growth > 0) {

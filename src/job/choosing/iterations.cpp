@@ -193,7 +193,7 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
     double misfit = INFINITY;
     // A step's signal is worth more than itself, since the volume has further to go that way. A
     // widefield PSF's missing cone makes the steps short. Both were picked on simulated scenes.
-    const double worth = psfs_[number].is_widefield ? 5 : 2;
+    const double worth = psfs_[number].is_widefield ? 8 : 2;
     for (int done = 0; const int count : kCounts) {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
