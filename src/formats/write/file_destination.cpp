@@ -116,7 +116,13 @@ class FileDestination final : public Destination {
     // In this order, the journal never vouches for what it or the file may lack. A sync that has
     // failed may seem to work the next time, so its frames are not tried again.
     const std::vector<Index> frames = std::exchange(unsynced_, {});
-    partial_.sync();
+    try {
+      partial_.sync();
+    } catch (const StorageError&) {
+      // Their bytes may stay in the page cache, where a resume would find them whole.
+      journal_file_.resize(journal_bytes_);
+      throw;
+    }
     for (const Index frame : frames) {
       const FrameHash hash = journal_.recording.record.frame_hashes[frame];
       journal_file_.write(hashes_start_ + 16 * frame, to_hex({&hash, 1}));

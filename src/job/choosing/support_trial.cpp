@@ -49,6 +49,24 @@ Stack blurred(StackView image) {
   });
 }
 
+/// The rim of a disc can stand in for a specimen just beyond it, by growing brighter than what lies
+/// further in. The edge of a specimen that fits is dimmer.
+bool piles_on_rim(StackView volume, Point corner, const Disc& disc) {
+  constexpr double kLeastShare = 0.03;
+  // Of the outermost bins, and of those next to them.
+  std::array<double, 2> light{};
+  std::array<double, 2> bins{};
+  for_each_point({{}, volume.shape}, [&](Point at) {
+    const double depth = disc.radius - std::hypot(measure::real(corner.y + at.y) - disc.y,
+                                                  measure::real(corner.x + at.x) - disc.x);
+    if (depth < 0 || depth >= 2) return;
+    light[depth < 1 ? 0 : 1] += volume(at.z, at.y, at.x);
+    ++bins[depth < 1 ? 0 : 1];
+  });
+  return light[0] > kLeastShare * sum_of(volume.samples()) &&
+         light[0] * bins[1] > light[1] * bins[0];
+}
+
 }  // namespace
 
 std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample& psf,
@@ -85,18 +103,21 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
     return sum;
   };
   const double light = excess(bins, Stack(all.shape));
-  if (light == 0) return 0;
+  // Noise alone leaves about this much.
+  if (light <= 5 * std::sqrt(dark_variance)) return 0;
 
   // A copy leaves about this share of the light unexplained for one dim cell among many.
   constexpr double kHarmlessShare = 0.0005;
   std::vector<double> unexplained;
+  std::vector<bool> piles;
   for (const double radius : radii) {
     const measure::Position middle = measure::in_bins(centre, bin);
+    const Disc disc{middle.y, middle.x, std::max(radius / measure::real(bin), 1.0)};
     // One CPU thread gives every shard the same bits.
     Plan plan(kernels, all.shape,
               {.boundary = Boundary::pad,
                .mask = mask,
-               .support = Disc{middle.y, middle.x, std::max(radius / measure::real(bin), 1.0)},
+               .support = disc,
                .device = {DeviceKind::cpu},
                .threads = 1,
                .method = Method::fast,
@@ -106,15 +127,21 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
     plan.run(bins, {.iterations = kIterations});
     // A cell beyond the disc can be mimicked by a copy one pitch away, but for the light that the
     // copy puts where the frame has none.
-    const Stack model = plan.project(plan.volume());
+    const Stack volume = plan.volume();
+    piles.push_back(piles_on_rim(volume, plan.outline().corner, disc));
+    const Stack model = plan.project(volume);
     unexplained.push_back((excess(bins, model) + excess(model, bins)) / light);
-    if (unexplained.back() < kHarmlessShare) break;
+    if (unexplained.back() < kHarmlessShare && !piles.back()) break;
   }
   // Stray light that is in no view is explained by no disc, or only a little by a wide one.
   const double stray = std::ranges::min(unexplained);
   const double enough = stray + std::min(5 * stray, std::max(stray, 0.01)) + kHarmlessShare;
-  return std::ranges::find_if(unexplained, [&](double share) { return share <= enough; }) -
-         unexplained.begin();
+  std::size_t first = 0;
+  while (unexplained[first] > enough) ++first;
+  // Stray light piles on any rim, so that is worth only a little more.
+  const std::size_t last = std::min(first + 2, piles.size() - 1);
+  while (first < last && piles[first]) ++first;
+  return first;
 }
 
 }  // namespace rldecon::job
