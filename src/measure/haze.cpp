@@ -137,6 +137,11 @@ std::vector<float> find_haze(StackView frame, double deviation, const Lenslets& 
     if (round == 0) logarithms.fill(std::log(high));
     logarithms = fit_surface(cells, logarithms);
   }
+  // The narrow gaps of a hexagonal array are lit by the specimen, which makes a peak in the middle
+  // that is steeper than any haze.
+  constexpr double kMostPeak = 8;
+  const double sides = (logarithms[1] + logarithms[3] + logarithms[5] + logarithms[7]) / 4;
+  if (logarithms[4] - sides > std::log(kMostPeak)) return {quantile(levels, 0.1)};
   levels.clear();
   for (const double logarithm : logarithms)
     levels.push_back(static_cast<float>(std::exp(logarithm)));

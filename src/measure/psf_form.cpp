@@ -80,7 +80,8 @@ PlaneSource rolled(PlaneSource psf, Point shift) {
   if (shift == Point{}) return psf;
   psf.read = [read = psf.read, shape = psf.shape, shift](Index z, std::span<float> plane) {
     read(wrapped(z - shift.z, shape.depth), plane);
-    std::ranges::rotate(plane, plane.begin() + wrapped(-shift.y, shape.height) * shape.width);
+    std::rotate(plane.begin(), plane.begin() + wrapped(-shift.y, shape.height) * shape.width,
+                plane.end());
     for (auto row = plane.begin(); row != plane.end(); row += shape.width)
       std::rotate(row, row + wrapped(-shift.x, shape.width), row + shape.width);
   };

@@ -69,7 +69,7 @@ TEST_CASE("A crop may reach beyond a z-stack's support in depth too") {
                        .psf_shape = Shape{5, 9, 9},
                        .background = 10});
   const Stack support = stack_of({{}, sample.frame.shape()}, [](Point at) {
-    return lies_in({4, 12, 15}, at - Point{3, 7, 10});
+    return lies_in(Shape{4, 12, 15}, at - Point{3, 7, 10});
   });
   check_crop_adds_zeros(sample.psf, sample.frame,
                         on_cpu({.psf = {.model = Model::volume}, .support = support.view()}),

@@ -35,7 +35,7 @@ inline Stack solve_with(const kernels::cpu::KernelSet& kernel_set, const Sample&
   std::vector<Solver*> batch;
   while (std::ssize(batch) < (design.patches ? kCopies : 1)) {
     batch.push_back(&solvers.emplace_back(setup));
-    batch.back()->load(sample.frame.view(), {});
+    batch.back()->load(sample.frame.view(), {}, std::nullopt);
     batch.back()->measure_frame();
     batch.back()->fetch_totals();
     batch.back()->start(sample.frame.view(), {});

@@ -36,7 +36,7 @@ class KeepCurrentGpu {
   KeepCurrentGpu() : outer_(std::exchange(innermost, this)) {}
   KeepCurrentGpu(const KeepCurrentGpu&) = delete;
   KeepCurrentGpu& operator=(const KeepCurrentGpu&) = delete;
-  ~KeepCurrentGpu() {
+  ~KeepCurrentGpu() {  // NOLINT(bugprone-exception-escape)
     innermost = outer_;
     if (callers_ >= 0) restore();
   }
@@ -45,7 +45,7 @@ class KeepCurrentGpu {
   static void note_callers();
 
  private:
-  void restore() const noexcept;
+  void restore() const noexcept;  // NOLINT(bugprone-exception-escape)
 
   static inline thread_local KeepCurrentGpu* innermost = nullptr;
   KeepCurrentGpu* outer_;

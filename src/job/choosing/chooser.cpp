@@ -97,7 +97,7 @@ void Chooser::take_each(const std::vector<Choice>& each, const std::string& unse
       std::ranges::find_if(each, [](const Choice& one) { return !one.value.empty(); });
   Choice all = first != each.end() ? *first : each.front();
   std::vector<std::string> values;
-  for (const Choice& one : each) values.push_back(one.value);
+  std::ranges::transform(each, std::back_inserter(values), &Choice::value);
   all.value = for_channels(values, unset);
   take(std::move(all));
 }

@@ -46,7 +46,7 @@ class Chooser {
   void sample_frames();
   void choose_hot_pixels();
   void choose_saturation();
-  void measure_offset(Index channel);
+  void measure_offset(Index number);
   void choose_camera();
   void choose_boundary();
   void keep_evidence();
@@ -65,7 +65,7 @@ class Chooser {
 
   // iterations.cpp.
   void choose_iterations();
-  [[nodiscard]] Choice count_for(Index channel, const Frame& frame) const;
+  [[nodiscard]] Choice count_for(Index number, const Frame& tried) const;
 
   Job& job_;
   Inputs& inputs_;

@@ -40,6 +40,7 @@ double finite_mean(StackView image) {
 
 Choice haze_choice(const std::vector<float>& levels, double noise) {
   std::vector<std::string> texts;
+  texts.reserve(levels.size());
   for (const float level : levels)
     texts.push_back(levels.size() > 1 ? rounded(level, 3) : rounded_level(level, noise));
   return {"background", fmt::to_string(fmt::join(texts, ",")),

@@ -46,7 +46,7 @@ Choice background_of(const Psf& psf, measure::Offset& dark) {
   psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
                   middle.mutable_view().samples());
   const std::span<const float> samples = middle.view().samples();
-  const Choice none{"psf_background", "", "the PSF shows no offset"};
+  Choice none{"psf_background", "", "the PSF shows no offset"};
   if (!std::isfinite(sum_of(samples))) return none;
   const bool is_light_field = psf.options.model == Model::light_field;
   const PlaneSource planes = is_light_field ? planes_of(middle) : psf.planes;
