@@ -111,7 +111,8 @@ void PsfInspector::inspect(StackView kernel, float peak, bool is_middle) {
         "the PSF is brightest at its corner, as if rolled there for a Fourier transform. Roll it "
         "back with --psf-roll " +
         (shape_.depth > 1 ? std::to_string(half.z) + "," : "") + std::to_string(half.y) + "," +
-        std::to_string(half.x) + ".");
+        std::to_string(half.x) + ", or if it has the frame's size use --psf-origin " +
+        (shape_.depth > 1 ? "0,0,0." : "0,0."));
   }
   if (const std::optional<Point> bead =
           shape_.depth > 1 ? second_bead(kernel, peak) : std::nullopt) {
