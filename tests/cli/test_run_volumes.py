@@ -48,12 +48,11 @@ def test_a_stack_is_sharpened_where_its_beads_are(volume):
     assert correlation(sharpened, TRUTH) > 0.7
 
 
-def test_slices_without_a_model_bring_a_note(rldecon, run, tmp_path):
+def test_slices_without_a_model_are_a_stack_unless_nothing_is_chosen(rldecon, run, tmp_path):
     save_hyperstack(tmp_path / "slices.tif", STACK, "ZYX")
-    arguments = ("run", "slices.tif", "--psf", "psf.tif", "-o", "out.h5", "--dry-run")
-    assert "--model volume" in rldecon(*arguments).stderr
+    arguments = ("run", "slices.tif", "--psf", "psf.tif", "-o", "out.h5", "--dry-run", "-n", 1)
+    assert rldecon.as_typed.json(*arguments)["plans"][0]["volume"] == list(STACK.shape)
     assert len(rldecon.json(*arguments)["frames"]) == 12
-    assert "--model" not in rldecon(*arguments, "--model", "light-field").stderr
     assert "note" not in run(image="slices.tif").stderr
 
 

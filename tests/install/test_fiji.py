@@ -137,7 +137,9 @@ def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, 
     options = {flag.replace("-", "_") for flag in flags} - {"help", "config"} | {"image"}
     assert sorted(after("fields", seen).split()) == sorted(options)
     files = (ROOT / "data/frame.tif", "--psf", ROOT / "data/psf.tif", "-o", "command.tif")
-    assert after("chose", rldecon.as_typed("run", *files).stderr) == after("rldecon: chose", seen)
+    chosen = re.findall(r"(?m)^chose .*", rldecon.as_typed("run", *files).stderr)
+    assert len(chosen) > 1
+    assert re.findall(r"(?m)^rldecon: (chose .*)", seen) == chosen
     assert_same_volumes(tmp_path)
 
 

@@ -138,8 +138,8 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
   const double enough = stray + std::min(5 * stray, std::max(stray, 0.01)) + kHarmlessShare;
   std::size_t first = 0;
   while (unexplained[first] > enough) ++first;
-  // Stray light piles on any rim, so that is worth only a little more.
-  const std::size_t last = std::min(first + 2, piles.size() - 1);
+  // Stray light piles on any rim, so that is worth only a little more, and never the last radius.
+  const std::size_t last = std::min({first + 2, piles.size() - 1, radii.size() - 2});
   while (first < last && piles[first]) ++first;
   return first;
 }
