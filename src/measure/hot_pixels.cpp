@@ -179,6 +179,21 @@ std::vector<Point> find_spikes(StackView plane, const Noise& noise, Sharpness ps
     if (value - lower <= 4 * noise.deviation_at(lower)) return;
     if (is_spike(plane, at, noise, psf)) spikes.push_back(at);
   });
+  if (spikes.empty()) return spikes;
+
+  // A brighter one hides its neighbour, until it is filled in.
+  Stack filled(plane);
+  for (const Point& at : spikes)
+    filled.mutable_view()(0, at.y, at.x) = Neighbourhood(plane, at).third_brightest();
+  for (const Point& spike : std::vector(spikes)) {
+    for_each_point({spike - Point{0, 1, 1}, {1, 3, 3}}, [&](Point at) {
+      if (!lies_in(plane.shape, at) || !(filled.view()(0, at.y, at.x) - noise.level > least) ||
+          !is_spike(filled, at, noise, psf))
+        return;
+      spikes.push_back(at);
+      filled.mutable_view()(0, at.y, at.x) = Neighbourhood(filled, at).third_brightest();
+    });
+  }
   return spikes;
 }
 

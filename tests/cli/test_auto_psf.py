@@ -185,7 +185,9 @@ def test_a_hot_pixel_on_one_lenslets_spot_makes_no_z_stack_of_a_light_field(auto
     assert options["support"][:2] == [MIDDLE, MIDDLE]
 
 
-def test_a_hot_pixel_beside_a_brighter_one_is_found(auto):
-    frame = FRAME.copy()
-    frame[50:52, 30] = 20000, 65000
+@pytest.mark.parametrize(("glow", "excess"), [(0, (20000, 60000)), (3000, (7000, 13000))])
+def test_a_hot_pixel_beside_a_brighter_one_is_found(auto, glow, excess):
+    y, x = np.indices(FRAME.shape)
+    frame = FRAME + expose(glow / 2 * np.exp(-((y - 50) ** 2 + (x - 30) ** 2) / 50), 1, 0)
+    frame[50:52, 30] += np.uint16(excess)
     assert auto.options(frame, lenslets())["hot_pixels"] == [[50, 30], [51, 30]]

@@ -100,11 +100,11 @@ std::size_t first_radius_that_explains(const FrameLight& frame, const PsfSample&
                           kNoise * std::sqrt(dark_variance + frame.gain * near);
       sum += rest > 0 ? rest : 0;
     });
-    return sum;
+    // Among thousands of bins, noise alone leaves about this much.
+    return std::max(sum - 2 * std::sqrt(dark_variance), 0.0);
   };
   const double light = excess(bins, Stack(all.shape));
-  // Noise alone leaves about this much.
-  if (light <= 5 * std::sqrt(dark_variance)) return 0;
+  if (light <= 3 * std::sqrt(dark_variance)) return 0;
 
   // A copy leaves about this share of the light unexplained for one dim cell among many.
   constexpr double kHarmlessShare = 0.0005;
