@@ -71,6 +71,11 @@ std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput open
 
 int ReadLimits::useful_threads() const { return std::min(8, Team(threads).threads()); }
 
+Channel DatasetInfo::channel(Index number) const {
+  if (channels.size() == 1) return channels.front();
+  return number < std::ssize(channels) ? channels[number] : Channel{};
+}
+
 std::string DatasetInfo::axis_names() const {
   std::string names;
   for (const Axis& axis : axes) names += axis.name;

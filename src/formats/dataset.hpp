@@ -62,8 +62,13 @@ struct DatasetInfo {
   /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.
   std::string stated_axes;
   /// One for each channel, one for all, or none.
-  std::vector<Optics> optics;
+  std::vector<Channel> channels;
+  Position position;
+  /// For each stage position or scene of a file that has several, what names it after a colon.
+  std::vector<std::string> images;
 
+  /// What is stated of channel `number`, which may be nothing.
+  [[nodiscard]] Channel channel(Index number) const;
   /// "TZYX".
   [[nodiscard]] std::string axis_names() const;
   /// "[3, 41, 2048, 2048] (TZYX)".

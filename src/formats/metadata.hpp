@@ -18,8 +18,27 @@ struct VoxelSize {
   std::optional<double> x;
 };
 
-/// What a file says of how one channel was recorded.
-struct Optics {
+/// Where the centre of the first voxel lies on the stage, in micrometres.
+struct Position {
+  std::optional<double> z;
+  std::optional<double> y;
+  std::optional<double> x;
+  bool operator==(const Position&) const = default;
+};
+
+/// How a channel was imaged. `other` is a method that has no PSF model here.
+enum class Modality { unknown, widefield, confocal, lightsheet, transmitted, other };
+
+/// What a file says of one channel, and of how it was recorded.
+struct Channel {
+  std::string name;
+  /// 0xRRGGBB.
+  std::optional<std::uint32_t> colour;
+  Modality modality = Modality::unknown;
+  /// The file's own words for that, such as "STED" or "SpinningDiskConfocal".
+  std::string method;
+  /// The objective's name.
+  std::string objective;
   std::optional<double> na;
   /// The immersion's refractive index.
   std::optional<double> index;
@@ -29,8 +48,10 @@ struct Optics {
   std::optional<double> excitation;
   /// Its diameter where it stands, in micrometres.
   std::optional<double> pinhole;
+  /// The same in Airy units, which takes the scan head's magnification into account.
+  std::optional<double> pinhole_airy;
 
-  bool operator==(const Optics&) const = default;
+  bool operator==(const Channel&) const = default;
 };
 
 /// The size of a T, C, Z, Y, X array.

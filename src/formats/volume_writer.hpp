@@ -52,6 +52,9 @@ struct WriteOptions {
   bool overwrite = false;
   /// A recording keeps its T axis even if it has one frame.
   bool recording = false;
+  /// One for each channel, or none.
+  std::vector<Channel> channels;
+  Position position;
 };
 
 /// How a recording grows so that its committed frames outlive a kill, an error or a power cut: a

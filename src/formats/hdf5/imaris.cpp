@@ -51,7 +51,7 @@ std::optional<double> imaris_voxel_side(const hdf5::File& file, const std::strin
                         unit.empty() ? "um" : unit);
 }
 
-Optics imaris_optics(const hdf5::File& file, Index channel) {
+Channel imaris_optics(const hdf5::File& file, Index channel) {
   const auto number = [&](const std::string& group, const char* key) {
     const std::string text = imaris_text(file, group, key);
     return parse_positive(text.substr(0, text.find("nm")));
@@ -111,7 +111,7 @@ std::optional<OpenedInput> open_imaris(const Hdf5FilePointer& file, const std::s
                      imaris_voxel_side(*file, "0", info.size_of('X'))};
   info.frame_interval = imaris_interval(*file, info.size_of('T'));
   for (Index channel = 0; member.empty() && channel < channels; ++channel) {
-    info.optics.push_back(imaris_optics(*file, channel));
+    info.channels.push_back(imaris_optics(*file, channel));
   }
   return opened;
 }

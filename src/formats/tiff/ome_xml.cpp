@@ -55,19 +55,19 @@ std::optional<double> immersion_index(std::string_view medium) {
   return medium == "Oil" ? std::optional(1.518) : std::nullopt;
 }
 
-std::vector<Optics> ome_optics(const pugi::xml_node& image) {
+std::vector<Channel> ome_optics(const pugi::xml_node& image) {
   const pugi::xml_node settings = image.child("ObjectiveSettings");
   const pugi::xml_node objective = ome_objective(image.parent(), settings.attribute("ID").value());
   const auto stated = [&](const char* key) {
     return parse_positive(objective.attribute(key).value());
   };
-  Optics optics{.na = stated("LensNA"),
+  Channel optics{.na = stated("LensNA"),
                 .index = parse_positive(settings.attribute("RefractiveIndex").value()),
                 .magnification = stated("CalibratedMagnification")};
   if (!optics.index) optics.index = immersion_index(settings.attribute("Medium").value());
   if (!optics.index) optics.index = immersion_index(objective.attribute("Immersion").value());
   if (!optics.magnification) optics.magnification = stated("NominalMagnification");
-  std::vector<Optics> channels;
+  std::vector<Channel> channels;
   for (const pugi::xml_node& channel : image.child("Pixels").children("Channel")) {
     const auto nanometres = [&](const char* key) {
       const std::optional<double> length = ome_length(channel, key, "nm");
@@ -127,7 +127,7 @@ OmeImage ome_image(const pugi::xml_node& node) {
   info.frame_interval = to_seconds(parse_number<double>(pixels.attribute("TimeIncrement").value()),
                                    pixels.attribute("TimeIncrementUnit").as_string("s"));
   info.provenance = parse_provenance(node.child_value("Description"));
-  info.optics = ome_optics(node);
+  info.channels = ome_optics(node);
   for (const pugi::xml_node& data : pixels.children("TiffData")) {
     image.runs.push_back(ome_run(data, info.axes));
   }

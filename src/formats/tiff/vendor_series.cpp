@@ -195,7 +195,7 @@ void add_metaseries_calibration(const std::string& description, DatasetInfo& inf
   };
   info.format = "metaseries";
   info.significant_bits = parse_number<int>(property("bits-per-pixel")).value_or(0);
-  info.optics = {{.na = parse_positive(property("_MagNA_")),
+  info.channels = {{.na = parse_positive(property("_MagNA_")),
                   .index = parse_positive(property("_MagRI_")),
                   .emission = parse_positive(property("wavelength"))}};
   if (property("spatial-calibration-state") != "on") return;

@@ -125,7 +125,7 @@ bool has_gaps(const Store& store, const Array& array) {
 }
 
 /// bioformats2raw numbers its images, and keeps the OME-XML of all beside them.
-std::vector<Optics> optics_beside(const std::filesystem::path& image) {
+std::vector<Channel> optics_beside(const std::filesystem::path& image) {
   const auto number = parse_number<std::size_t>(image.filename().native());
   if (!number || !is_store(image.parent_path())) return {};
   try {
@@ -133,7 +133,7 @@ std::vector<Optics> optics_beside(const std::filesystem::path& image) {
     const std::optional<File> file = store.find("OME/METADATA.ome.xml");
     if (!file || file->size() > kMaxDescriptionBytes) return {};
     const auto document = tiff::parse_ome_xml(file->read_text(0, file->size()));
-    if (document && *number < document->images.size()) return document->images[*number].info.optics;
+    if (document && *number < document->images.size()) return document->images[*number].info.channels;
   } catch (const Malformed&) {
     return {};  // The samples do not depend on it, and `psf` names the optics that it lacks.
   }
@@ -148,7 +148,7 @@ OpenedInput open_image(const std::filesystem::path& folder) {
   const std::filesystem::path own = std::filesystem::canonical(folder);
   json level;
   if (image.array.is_null()) {
-    info.optics = optics_beside(image.key.empty() ? own : own / image.key);
+    info.channels = optics_beside(image.key.empty() ? own : own / image.key);
     level = ome_attribute(image, "multiscales").at(0).at("datasets").at(0);
   } else if (image.key.empty() && is_store(own.parent_path())) {
     // A level that is named by itself is described in the group above it.
@@ -159,7 +159,7 @@ OpenedInput open_image(const std::filesystem::path& folder) {
     if (!level.is_null()) {
       store = std::move(above);
       image = group;
-      info.optics = optics_beside(own.parent_path());
+      info.channels = optics_beside(own.parent_path());
     }
   }
   const Node node = level.is_null() ? image : Node(store, key_in(image.key, level.at("path")));

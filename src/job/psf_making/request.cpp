@@ -8,21 +8,21 @@
 namespace rldecon::job {
 namespace {
 
-using OpticsValue = std::optional<double> io::Optics::*;
+using OpticsValue = std::optional<double> io::Channel::*;
 
 constexpr std::array<std::pair<const char*, OpticsValue>, 4> kStatedOptics{
-    {{"na", &io::Optics::na},
-     {"index", &io::Optics::index},
-     {"wavelength", &io::Optics::emission},
-     {"excitation", &io::Optics::excitation}}};
+    {{"na", &io::Channel::na},
+     {"index", &io::Channel::index},
+     {"wavelength", &io::Channel::emission},
+     {"excitation", &io::Channel::excitation}}};
 
 /// That of the chosen channel, or else the one that all channels share.
 std::optional<double> stated_value(const io::DatasetInfo& input, OpticsValue value,
                                    std::optional<Index> channel) {
-  const std::vector<io::Optics>& all = input.optics;
+  const std::vector<io::Channel>& all = input.channels;
   if (all.empty()) return std::nullopt;
   if (channel && *channel < std::ssize(all)) return all[*channel].*value;
-  const auto agrees = [&](const io::Optics& one) { return one.*value == all.front().*value; };
+  const auto agrees = [&](const io::Channel& one) { return one.*value == all.front().*value; };
   return std::ranges::all_of(all, agrees) ? all.front().*value : std::nullopt;
 }
 
@@ -41,7 +41,7 @@ void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo*
   text += ", which " + like->name + " does not state";
   const bool channels_differ =
       !request.has("channel") &&
-      std::ranges::adjacent_find(like->optics, std::not_equal_to()) != like->optics.end();
+      std::ranges::adjacent_find(like->channels, std::not_equal_to()) != like->channels.end();
   throw InputError(text +
                    (channels_differ ? " for all its channels alike. --channel picks one." : "."));
 }
@@ -88,8 +88,8 @@ std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Mon
   for (const auto& [name, value] : kStatedOptics) {
     if (stated(value) && wants(name)) take(name, rounded(*stated(value)));
   }
-  const std::optional<double> pinhole = stated(&io::Optics::pinhole);
-  const std::optional<double> magnification = stated(&io::Optics::magnification);
+  const std::optional<double> pinhole = stated(&io::Channel::pinhole);
+  const std::optional<double> magnification = stated(&io::Channel::magnification);
   if (wants("pinhole") && pinhole && magnification && request.has("na") &&
       request.has("wavelength")) {
     const double airy = psf::airy_unit(*request.number("wavelength") / 1e3, *request.number("na"));

@@ -75,7 +75,7 @@ void add_array(Settings& settings, const std::string& name, nb::handle array) {
   using Stated = std::array<std::optional<double>, 4>;
   for (const auto& [na, index, emission, excitation] :
        nb::cast<std::vector<Stated>>(array.attr("optics"))) {
-    info.optics.push_back(
+    info.channels.push_back(
         {.na = na, .index = index, .emission = emission, .excitation = excitation});
   }
   auto reader = std::make_unique<ArrayReader>(nb::cast<nb::callable>(array.attr("read")), info.type,
