@@ -1,12 +1,17 @@
-# Each .cpp here is a subcommand; cli/ is what they share.
+# Each .cpp here is a subcommand; cli/ is what they share. They are objects and not an archive,
+# since nothing refers to a subcommand by name.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(rldecon ${sources})
-target_include_directories(rldecon SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
-target_link_libraries(rldecon PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(rldecon_commands OBJECT ${sources})
+target_include_directories(rldecon_commands SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_link_libraries(rldecon_commands PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 foreach(library crosscheck job output picture spectrum_file io verify core)
-  target_link_libraries(rldecon PRIVATE rldecon_${library})
+  target_link_libraries(rldecon_commands PRIVATE rldecon_${library})
 endforeach()
 # The time goes in the libraries, so optimising this layer harder would only slow the build.
-target_compile_options(rldecon PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(rldecon_commands PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_executable(rldecon main.cpp)
+target_link_libraries(rldecon PRIVATE rldecon_commands)
 # Otherwise CMake pads the search path with an empty entry, which stands for the working folder.
 set_target_properties(rldecon PROPERTIES BUILD_WITH_INSTALL_RPATH ON)

@@ -7,6 +7,7 @@
 #include "src/formats/hdf5/library.hpp"
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/vendor_files.hpp"
 #include "src/formats/zarr/store.hpp"
 
 namespace rldecon::io {
@@ -33,7 +34,7 @@ OpenedInput open_by_content(const InputPath& input) {
   if (lower_case_extension(input.file) == ".partial") {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
-  refuse_vendor_file(input);
+  if (has_vendor_name(input.file)) return open_vendor_file(input);
   if (start.starts_with("PK") && zarr::has_store_name(input.file.stem())) {
     throw Malformed("a Zarr store is read as a folder; unzip it first");
   }
@@ -150,7 +151,7 @@ std::shared_ptr<Dataset> open_dataset(const std::string& input) {
   if (is_plain_folder(path.file)) {
     const std::vector<std::filesystem::path> files = list_images(path.file);
     OpenedInput stack = naming_errors(input, [&] { return open_files(files); });
-    if (const auto note = skipped_png_note(path.file, files)) stack.info.notes.push_back(*note);
+    if (const auto note = skipped_files_note(path.file, files)) stack.info.notes.push_back(*note);
     return named_dataset(input, std::move(stack));
   }
   OpenedInput opened = naming_errors(input, [&] { return open_by_content(path); });

@@ -6,6 +6,7 @@
 
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/vendor_files.hpp"
 #include "src/formats/zarr/store.hpp"
 
 namespace rldecon::io {
@@ -30,7 +31,7 @@ std::vector<std::filesystem::path> images_within(const std::filesystem::path& fo
       std::error_code ignored;
       if (entry.path().filename().native().starts_with('.')) continue;
       if (entry.is_directory(ignored) ? zarr::has_store_name(entry) && zarr::is_store(entry)
-                                      : has_image_extension(entry)) {
+                                      : has_image_extension(entry) || has_vendor_name(entry)) {
         files.push_back(entry);
       }
     }
@@ -103,25 +104,31 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& fold
     files = images_within(folder / "Full resolution");
   }
   if (files.empty()) {
-    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-      naming_errors(entry.path(), [&] { refuse_vendor_file({entry.path()}); });
-    }
-    throw InputError(folder.string() +
-                     ": the folder holds no TIFF, PNG, HDF5, .npy or .mat file, and no Zarr store");
+    throw InputError(
+        folder.string() +
+        ": the folder holds no TIFF, PNG, HDF5, .npy, .mat or vendor's file, and no Zarr store");
   }
   if (is_left_out) std::erase_if(files, is_left_out);
-  const Index stores = std::ranges::count_if(files, zarr::has_store_name);
   const Index pictures = std::ranges::count_if(files, is_named_png);
-  if (stores + pictures < std::ssize(files) || pictures > stores)
-    std::erase_if(files, zarr::has_store_name);
+  for (const auto is_of_kind : {has_vendor_name, zarr::has_store_name}) {
+    const Index count = std::ranges::count_if(files, is_of_kind);
+    if (count + pictures < std::ssize(files) || pictures > count) std::erase_if(files, is_of_kind);
+  }
   if (!std::ranges::all_of(files, is_named_png)) std::erase_if(files, is_named_png);
   sort_by_name(files);
   return files;
 }
 
-std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
-                                            const std::vector<std::filesystem::path>& listed) {
-  const Index skipped = std::ranges::count_if(images_within(folder), is_named_png);
+std::optional<std::string> skipped_files_note(const std::filesystem::path& folder,
+                                              const std::vector<std::filesystem::path>& listed) {
+  const std::vector<std::filesystem::path> all = images_within(folder);
+  const auto original = std::ranges::find_if(all, has_vendor_name);
+  if (original != all.end() && std::ranges::none_of(listed, has_vendor_name)) {
+    return fmt::format(
+        "leaving out its {0} files, since it holds other images; --pattern '*{0}' picks them",
+        original->extension().string());
+  }
+  const Index skipped = std::ranges::count_if(all, is_named_png);
   if (skipped <= std::ssize(listed) || std::ranges::any_of(listed, is_named_png))
     return std::nullopt;
   return "taking its " + std::to_string(skipped) +

@@ -20,13 +20,13 @@ using FileTest = std::function<bool(const std::filesystem::path&)>;
 /// The files in `folder` with an image's extension, sorted by name. Throws InputError if there is
 /// none. Hidden files, folders and those for which `is_left_out` holds are left out. So are PNG
 /// files if any other image remains, since beside one they are usually previews. Zarr stores
-/// count only where no other images do.
+/// count only where no other images do, and vendors' files only without copies in any format.
 std::vector<std::filesystem::path> list_images(const std::filesystem::path& folder,
                                                const FileTest& is_left_out = {});
 
-/// A note if the PNG files that list_images skipped outnumber the files that it `listed`.
-std::optional<std::string> skipped_png_note(const std::filesystem::path& folder,
-                                            const std::vector<std::filesystem::path>& listed);
+/// A note if list_images skipped vendors' files, or more PNG files than it `listed`.
+std::optional<std::string> skipped_files_note(const std::filesystem::path& folder,
+                                              const std::vector<std::filesystem::path>& listed);
 
 /// Orders runs of digits by value and letters regardless of case: "f2" comes before "F10".
 bool natural_less(std::string_view left, std::string_view right);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rldecon/names.hpp"
 #include "rldecon/stack.hpp"
 
 namespace rldecon::io {
@@ -28,6 +29,15 @@ struct Position {
 
 /// How a channel was imaged. `other` is a method that has no PSF model here.
 enum class Modality { unknown, widefield, confocal, lightsheet, transmitted, other };
+
+constexpr ChoiceNames<Modality, 6> names_of(Modality /*tag*/) {
+  return {{{"unknown", Modality::unknown},
+           {"widefield", Modality::widefield},
+           {"confocal", Modality::confocal},
+           {"lightsheet", Modality::lightsheet},
+           {"transmitted", Modality::transmitted},
+           {"other", Modality::other}}};
+}
 
 /// What a file says of one channel, and of how it was recorded.
 struct Channel {

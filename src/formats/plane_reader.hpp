@@ -41,9 +41,6 @@ OpenedInput open_png(const InputPath& input);
 OpenedInput open_zarr(const InputPath& input);
 /// Stacks `files` in their order.
 OpenedInput open_files(const std::vector<std::filesystem::path>& files);
-/// If the input is named as an ND2, CZI, LIF or DeltaVision file, throws Malformed with the
-/// commands that read it.
-void refuse_vendor_file(const InputPath& input);
 
 /// Uncompressed rows of whole-byte samples, one after another in a file or in memory.
 struct RawRows {

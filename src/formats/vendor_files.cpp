@@ -1,7 +1,9 @@
+#include "src/formats/vendor_files.hpp"
+
 #include <algorithm>
+#include <array>
 
 #include "src/formats/folder.hpp"
-#include "src/formats/plane_reader.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -18,29 +20,35 @@ std::string as_shell_word(const std::string& name) {
   return word + "'";
 }
 
+VendorOpener& vendor_opener() {
+  static VendorOpener opener = nullptr;
+  return opener;
+}
+
 }  // namespace
 
-void refuse_vendor_file(const InputPath& input) {
-  // src/python/rldecon/_vendors.py reads these.
-  static constexpr std::pair<std::string_view, std::string_view> kReaders[] = {
-      {".nd2", "nd2"},
-      {".czi", "pylibCZIrw"},
-      {".lif", "liffile"},
-      {".dv", "mrc"},
-      {".r3d", "mrc"}};
-  for (const auto& [extension, package] : kReaders) {
-    if (extension != lower_case_extension(input.file)) continue;
-    const bool part = !input.member.empty();
-    const std::string store =
-        input.file.stem().string() + (part ? "_" + input.member : "") + ".ome.zarr";
-    throw Malformed(
-        "a {} file is read through Python. Where rldecon's Python package is installed, run\n"
-        "  python -m pip install {}\n"
-        "  python -m rldecon.convert {} {}\n"
-        "and give the latter in its place. rldecon.run() takes the file's own name, with no copy.",
-        extension, package, as_shell_word(input.file.string() + (part ? ":" + input.member : "")),
-        as_shell_word(store));
-  }
+bool has_vendor_name(const std::filesystem::path& file) {
+  static constexpr std::array<std::string_view, 5> kExtensions{".nd2", ".czi", ".lif", ".dv",
+                                                               ".r3d"};
+  return std::ranges::count(kExtensions, lower_case_extension(file)) > 0;
+}
+
+void read_vendor_files_with(VendorOpener opener) { vendor_opener() = opener; }
+
+OpenedInput open_vendor_file(const InputPath& input) {
+  const bool part = !input.member.empty();
+  const std::string name = input.file.string() + (part ? ":" + input.member : "");
+  if (vendor_opener() != nullptr) return vendor_opener()(name);
+  const std::string store =
+      input.file.stem().string() + (part ? "_" + input.member : "") + ".ome.zarr";
+  throw Malformed(
+      "a {} file is read through Python, so it needs the rldecon command that pip installs. With "
+      "rldecon's wheel or source folder as PACKAGE:\n"
+      "  python -m pip install 'PACKAGE[vendors]'\n"
+      "Then give the same arguments to 'python -m rldecon', or make a copy that this program "
+      "reads:\n"
+      "  python -m rldecon.convert {} {}",
+      lower_case_extension(input.file), as_shell_word(name), as_shell_word(store));
 }
 
 }  // namespace rldecon::io

@@ -99,7 +99,7 @@ FolderListing list_folder(const std::string& folder, const std::string& pattern,
     for (const std::filesystem::path& file : results) names.push_back(file.filename());
     monitor.note(folder + ": an earlier result is not taken as a frame: " + io::list_some(names));
   }
-  if (const auto note = io::skipped_png_note(folder, files); note && pattern.empty()) {
+  if (const auto note = io::skipped_files_note(folder, files); note && pattern.empty()) {
     monitor.note(folder + ": " + *note);
   }
   const bool are_single_planes =

@@ -140,7 +140,7 @@ def test_one_stack_in_a_vendors_file_serves_as_an_image_or_a_psf(tmp_path):
     same = textbook.deconvolve(STACKS[0], STACKS[0], **OPTIONS)
     assert np.array_equal(textbook.deconvolve(path, path, **OPTIONS), same)
     write_dv(path, SAMPLES[1:, :1])
-    with pytest.raises(rldecon.InputError, match="not one stack"):
+    with pytest.raises(rldecon.InputError, match="channel"):
         textbook.deconvolve(path, PSF, **OPTIONS)
 
 
@@ -154,12 +154,12 @@ def test_a_missing_reader_is_named(tmp_path, monkeypatch):
 def test_what_the_command_says_to_run_works(command, tmp_path):
     WRITERS["lif"](tmp_path / "it's $mine.LIF", SAMPLES)
     lines = command("info", "it's $mine.LIF:1", status=2).stderr.splitlines()
-    assert "python -m pip install liffile" in lines[1]
+    assert "python -m pip install" in lines[1]
     environment = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(Path(rldecon.__file__).parents[1]),
     }
-    subprocess.run(lines[2], shell=True, check=True, cwd=tmp_path, env=os.environ | environment)
+    subprocess.run(lines[3], shell=True, check=True, cwd=tmp_path, env=os.environ | environment)
     store = tmp_path / "it's $mine_1.ome.zarr"
     assert np.array_equal(zarr.open(store / "0")[:], SAMPLES[1])
     info = command.json("info", store)

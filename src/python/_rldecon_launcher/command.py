@@ -1,20 +1,20 @@
-"""The `rldecon` command, which hands the process over to the native program."""
+"""The `rldecon` command. It runs within Python, whose packages read the vendors' files."""
 
 import os
 import signal
 import sys
-from pathlib import Path
-
-from .libraries import complaint_about_libraries
 
 _MISSING_RESOURCE = 3
 
 
 def main() -> None:
-    program = Path(__file__).parent / "bin" / "rldecon"
-    if complaint := complaint_about_libraries(program):
-        print(f"error: {complaint}", file=sys.stderr)
-        sys.exit(_MISSING_RESOURCE)
-    # Python ignores it, and the program would inherit that.
+    # Python has taken these over, and the command expects them as its parent left them.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program, ["rldecon", *sys.argv[1:]])
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        from rldecon._reading import files
+    except ImportError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(_MISSING_RESOURCE)
+    sys.exit(files.command([os.fsencode(argument) for argument in sys.argv[1:]]))

@@ -6,6 +6,7 @@
 
 namespace rldecon::python {
 
+void bind_arrays(nb::module_& module);
 void bind_reading(nb::module_& module);
 void bind_jobs(nb::module_& module);
 

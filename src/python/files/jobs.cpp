@@ -1,9 +1,8 @@
 // Whole jobs, as the command does them.
 #include <cmath>
 
-#include "src/formats/npy/header.hpp"
-#include "src/formats/plane_reader.hpp"
-#include "src/formats/text.hpp"
+#include "apps/cli/dispatch.hpp"
+#include "src/formats/vendor_files.hpp"
 #include "src/job/planner/psf.hpp"
 #include "src/job/psf_making/make.hpp"
 #include "src/job/run.hpp"
@@ -13,75 +12,6 @@
 
 namespace rldecon::python {
 namespace {
-
-/// Asks a Python function for the bytes of each window, and tells it how many more it may keep.
-class ArrayReader final : public io::PlaneReader {
- public:
-  /// More than `useful_bytes` would save it no work.
-  ArrayReader(nb::callable read, io::SampleType type, std::size_t useful_bytes)
-      : read_(std::move(read)), type_(type), useful_bytes_(useful_bytes), room_(useful_bytes) {}
-
-  std::size_t limit_buffers(io::ReadLimits limits) override {
-    return room_ = std::min(limits.bytes, useful_bytes_);
-  }
-
-  void read(Index plane, io::Window window, const io::Samples& samples) override {
-    const WithGil held;
-    const auto bytes = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>>(
-        fetch(plane, window));
-    if (bytes.size() != window.height * window.width * type_.bytes()) {
-      throw InputError("an array's shape has changed since the run began");
-    }
-    const WithoutGil released;
-    samples.convert(reinterpret_cast<const std::byte*>(bytes.data()), type_);
-  }
-
- private:
-  /// An InputError fails only this frame, as a damaged file does.
-  [[nodiscard]] nb::object fetch(Index plane, io::Window window) const {
-    try {
-      return read_(plane, window.top, window.left, window.height, window.width, room_);
-    } catch (const nb::python_error& error) {
-      if (!error.matches(nb::module_::import_("rldecon._errors").attr("InputError"))) throw;
-      throw InputError(nb::cast<std::string>(
-          nb::module_::import_("os").attr("fsencode")(nb::str(error.value()))));
-    }
-  }
-
-  nb::callable read_;
-  io::SampleType type_;
-  std::size_t useful_bytes_;
-  std::size_t room_;
-};
-
-/// `array` is a rldecon._lazy.LazyArray.
-void add_array(Settings& settings, const std::string& name, nb::handle array) {
-  const auto length = [&](int axis) {
-    return io::to_micrometres(nb::cast<double>(array.attr("voxel_size")[axis]));
-  };
-  io::DatasetInfo info{
-      .name = name,
-      .format = "array",
-      .voxel_size = {length(0), length(1), length(2)},
-      .frame_interval = io::to_seconds(nb::cast<double>(array.attr("frame_interval")))};
-  io::naming_errors(name, [&] {
-    info.type = io::parse_npy_type(nb::cast<std::string>(array.attr("dtype").attr("str")));
-    io::set_axes(info, nb::cast<std::vector<Index>>(array.attr("shape")),
-                 io::letters_of_labels(nb::cast<std::vector<std::string>>(array.attr("labels"))));
-  });
-  for (const nb::handle file : array.attr("files"))
-    info.files.emplace_back(nb::cast<std::string>(file));
-  info.has_unknown_file = nb::cast<bool>(array.attr("has_unknown_file"));
-  using Stated = std::array<std::optional<double>, 4>;
-  for (const auto& [na, index, emission, excitation] :
-       nb::cast<std::vector<Stated>>(array.attr("optics"))) {
-    info.channels.push_back(
-        {.na = na, .index = index, .emission = emission, .excitation = excitation});
-  }
-  auto reader = std::make_unique<ArrayReader>(nb::cast<nb::callable>(array.attr("read")), info.type,
-                                              nb::cast<std::size_t>(array.attr("block_bytes")));
-  settings.job.arrays[name] = std::make_shared<io::Dataset>(std::move(info), std::move(reader));
-}
 
 /// Runs work(progress) without the GIL, and leaves its messages in the settings' warnings. What
 /// Python raises meanwhile, Ctrl-C included, cancels it in good order and is then raised again.
@@ -135,13 +65,17 @@ void merge(const std::vector<std::string>& shards, Settings& settings) {
   });
 }
 
-/// Copies the settings' only array to their output. Types that uint16 does not hold become float32.
+/// Copies the vendor's file that the settings name to their output. Types that uint16 does not hold
+/// become float32.
 void convert(Settings& settings) {
   watching(settings, nb::none(), [&](const Progress& progress) {
     Monitor monitor(progress);
-    const io::Hyperstack stack(settings.job.arrays.begin()->second, io::Reading::volumes,
-                               {.all_channels = true});
+    const std::string& name = settings.job.images.front();
+    const auto stack = io::open_hyperstack(name, io::Reading::volumes, {.all_channels = true});
+    if (!io::has_vendor_name(io::split_input(name).file))
+      throw InputError(name + ": not a vendor's file; give a .nd2, .czi, .lif, .dv or .r3d");
     const io::DatasetInfo& info = stack.info();
+    for (const std::string& line : info.notes) monitor.note(line);
     const bool counts =
         info.type.kind == io::SampleType::Kind::unsigned_integer && info.type.bits <= 16;
     const io::Dimensions size = stack.dimensions();
@@ -173,7 +107,7 @@ nb::object make_psf(const std::string& kind, Settings& settings) {
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
-  module.def("add_array", add_array, "settings"_a, "name"_a, "array"_a);
+  module.def("command", app::run_command, "arguments"_a, kWithoutGil);
   module.def("convert", convert, "settings"_a);
   module.def("run", run_job, "settings"_a, "expected"_a, "only_marks"_a, "progress"_a.none());
   module.def("make_psf", make_psf, "kind"_a, "settings"_a);

@@ -6,6 +6,7 @@ namespace rldecon::python {
 
 NB_MODULE(_files, module) {
   nb::module_::import_("rldecon._core");
+  bind_arrays(module);
   bind_reading(module);
   bind_jobs(module);
 }

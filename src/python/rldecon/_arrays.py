@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InputError
 from ._native import FileName, Floats, core
-from ._vendors import is_vendor_file, read_vendor_stack
 
 
 class SupportsDLPack(Protocol):
@@ -146,9 +145,7 @@ def _foreign_tensor(value: object) -> core.Tensor | None:
 
 def as_tensor(value: object, name: str, *, is_frame: bool = False) -> core.Tensor:
     """An image or a stack. It is copied only if its type or its order makes that necessary."""
-    if is_file_name(value) and is_vendor_file(value):
-        value = read_vendor_stack(os.fspath(value), is_frame=is_frame)
-    elif is_file_name(value):
+    if is_file_name(value):
         from ._reading import read_stack
 
         value = read_stack(value, is_frame=is_frame)

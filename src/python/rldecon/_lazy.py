@@ -7,8 +7,9 @@ import mmap
 import os
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,27 @@ _MOST_BLOCK_BYTES = 512_000_000
 RECORDINGS: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 """By their keys in Dask's graphs, those that rldecon.dask reads, with their `files`."""
 
-Optics: TypeAlias = tuple[float | None, ...]
-"""A channel's aperture, immersion index, and emitted and exciting wavelengths in nanometres."""
+Modality: TypeAlias = Literal[
+    "unknown", "widefield", "confocal", "lightsheet", "transmitted", "other"
+]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """What a file says of one channel. src/formats/metadata.hpp has the meanings and units."""
+
+    name: str = ""
+    colour: int | None = None
+    modality: Modality = "unknown"
+    method: str = ""
+    objective: str = ""
+    na: float | None = None
+    index: float | None = None
+    magnification: float | None = None
+    emission: float | None = None
+    excitation: float | None = None
+    pinhole: float | None = None
+    pinhole_airy: float | None = None
 
 
 class Calibrated:
@@ -72,7 +92,7 @@ class LazyArray:
         name: str,
         voxel_size: Sequence[float] = (0, 0, 0),
         frame_interval: float = 0,
-        optics: Sequence[Optics] = (),
+        channels: Sequence[Channel] = (),
     ) -> None:
         """Lengths are z, y and x in micrometres, the interval is in seconds, and 0 is unknown."""
         if any(map(math.isnan, array.shape)):
@@ -87,7 +107,14 @@ class LazyArray:
         self.labels = [str(getattr(dim, "label", dim)) for dim in dims or [""] * len(self.shape)]
         self.voxel_size = tuple(map(float, voxel_size))
         self.frame_interval = float(frame_interval)
-        self.optics = list(optics)
+        self.channels = list(channels)
+        """One for each channel, one for all, or none."""
+        self.position: Sequence[float | None] = (None, None, None)
+        """Of the first voxel's centre on the stage."""
+        self.significant_bits = 0
+        self.notes: list[str] = []
+        self.image_count = 1
+        """How many positions or scenes its file holds."""
         self.files, self.has_unknown_file = _files_behind(array)
         self._array = array
         self._depth = _chunk_depth(array)

@@ -10,7 +10,6 @@ from ._arrays import Source, as_tensor, is_file_name, on_host, three_sides, to_n
 from ._errors import InputError, warn
 from ._native import core
 from ._options import OPTIONS, as_wholes, is_auto, is_image, picked_planes, set_option, text_of
-from ._vendors import is_vendor_file
 
 
 class OpenPsf:
@@ -19,15 +18,13 @@ class OpenPsf:
     def __init__(self, psf: Source, given: dict[str, Any]) -> None:
         self.gpu: int | None = None
         reading = {k: v for k, v in given.items() if k in ("psf_channel", "psf_axes")}
-        if is_file_name(psf) and not is_vendor_file(psf):
+        if is_file_name(psf):
             from ._reading import files
 
             self.native, notes = files.open_psf(os.fsencode(psf), _settings(reading, 0))
             warn(notes)
             self.ndim = 2 if self.native.shape[0] == 1 else 3
-        elif "psf_channel" in reading or (reading and is_file_name(psf)):
-            if is_file_name(psf):
-                raise InputError("With a vendor's file, psf_channel and psf_axes need rldecon.run.")
+        elif "psf_channel" in reading:
             raise InputError("psf_channel is for a file. Index the array instead.")
         else:
             tensor = as_tensor(psf, "the PSF")

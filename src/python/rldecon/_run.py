@@ -26,7 +26,6 @@ from ._options import (
     with_choices,
 )
 from ._plan_inputs import OpenPsf
-from ._vendors import is_vendor_file, open_vendor_file
 
 Inputs: TypeAlias = Source | Iterable[FileName]
 Output: TypeAlias = FileName | Literal[True] | None
@@ -95,16 +94,6 @@ def _lend_array(settings: core.Settings, option: core.Option, value: object) -> 
     settings.set_image(option, name)
 
 
-def _lend_vendor_files(
-    settings: core.Settings, names: Iterable[Any], stack: contextlib.ExitStack
-) -> None:
-    """Each stands in the job as an array under the file's own name."""
-    from ._reading import files
-
-    for name in map(os.fsdecode, filter(is_vendor_file, names)):
-        files.add_array(settings, os.fsencode(name), open_vendor_file(name, stack))
-
-
 def names_in(inputs: Any) -> list[FileName] | None:
     """None if it is an array."""
     if is_file_name(inputs):
@@ -120,14 +109,10 @@ def names_in(inputs: Any) -> list[FileName] | None:
 
 def settings_for(
     options: dict[str, Any],
-    stack: contextlib.ExitStack,
     cancel: threading.Event | None = None,
     table: dict[str, core.Option] = OPTIONS,
 ) -> core.Settings:
-    """Those of a job, whose images stay in their files or arrays until it runs.
-
-    Vendors' files are open until `stack` ends.
-    """
+    """Those of a job, whose images stay in their files or arrays until it runs."""
     settings = core.Settings()
     if cancel is not None:
         settings.keeps_going = lambda *_: not cancel.is_set()
@@ -135,7 +120,6 @@ def settings_for(
         option = table[name]
         is_side_image = option.takes_image and is_image(name, value)
         if option.type == "inputs" and (names := names_in(value)) is not None:
-            _lend_vendor_files(settings, names, stack)
             for file in names:
                 settings.set(option, os.fsencode(file))
         elif option.type == "inputs" or (is_side_image and not is_file_name(value)):
@@ -145,7 +129,6 @@ def settings_for(
             depth = OpenPsf(psf, options).native.shape[0]
             set_option(settings, option, picked_planes(value, depth))
         else:
-            _lend_vendor_files(settings, [value] if is_side_image else [], stack)
             set_option(settings, option, value)
     return settings
 
@@ -161,12 +144,11 @@ def run_job(
     """Returns the report. `tell` gets the notes and warnings, also of a run that fails."""
     from ._reading import files
 
-    with contextlib.ExitStack() as stack:
-        settings = settings_for(options, stack, cancel)
-        try:
-            text, names = files.run(settings, expected, only_marks_overwrite, progress)
-        finally:
-            tell(settings.warnings)
+    settings = settings_for(options, cancel)
+    try:
+        text, names = files.run(settings, expected, only_marks_overwrite, progress)
+    finally:
+        tell(settings.warnings)
     report: dict[str, Any] = json.loads(text)
     # JSON has no room for names that are not UTF-8.
     for frame, (source, output) in zip(report["frames"], names, strict=False):
@@ -240,6 +222,6 @@ def merge(
     from ._reading import files
 
     options = {"output": output, "overwrite": overwrite, "compression": compression}
-    settings = settings_for(options, contextlib.ExitStack())
+    settings = settings_for(options)
     files.merge([os.fsencode(shard) for shard in shards], settings)
     warn(settings.warnings)

@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InputError, warn
-from ._lazy import LazyArray, Optics
+from ._errors import InputError
+from ._lazy import Channel, LazyArray
 
 _MICROMETRES_A_METRE = 1e6
 
@@ -41,7 +41,7 @@ class _Image:
     """Gives Y, X at a place along every other axis."""
     voxel_size: tuple[float, float, float]
     frame_interval: float = 0
-    optics: list[Optics] = field(default_factory=list)
+    optics: list[Channel] = field(default_factory=list)
     """One for each channel, one for all, or none."""
     fixed: dict[str, int] = field(default_factory=dict)
     name: str = ""
@@ -70,7 +70,7 @@ def _plane_of(array: Any, axes: Any, place: dict[str, int]) -> NDArray[Any]:
     return np.asarray(array[tuple(place.get(axis, slice(None)) for axis in axes)])
 
 
-def _optics(na: Any, index: Any, emission: Any = None, excitation: Any = None) -> Optics:
+def _optics(na: Any, index: Any, emission: Any = None, excitation: Any = None) -> Channel:
     """Files give 0, -1, nothing or any text for what they do not know."""
 
     def known(value: Any) -> float | None:
@@ -79,7 +79,9 @@ def _optics(na: Any, index: Any, emission: Any = None, excitation: Any = None) -
         except (TypeError, ValueError):
             return None
 
-    return tuple(map(known, (na, index, emission, excitation)))
+    return Channel(
+        na=known(na), index=known(index), emission=known(emission), excitation=known(excitation)
+    )
 
 
 def _nd2_images(nd2: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_Image]:
@@ -112,7 +114,7 @@ def _nd2_images(nd2: Any, path: str, stack: contextlib.ExitStack) -> Iterator[_I
     yield _Image(dict(file.sizes), file.dtype, plane, (z, y, x), interval, optics)
 
 
-def _czi_optics(metadata: ElementTree.Element) -> list[Optics]:
+def _czi_optics(metadata: ElementTree.Element) -> list[Channel]:
     lenses = metadata.findall(".//Information/Instrument/Objectives/Objective")
     lens = lenses[0] if len(lenses) == 1 else ElementTree.Element("Objective")
     index = metadata.findtext(".//Information/Image/ObjectiveSettings/RefractiveIndex")
@@ -181,7 +183,7 @@ def _deltavision_images(mrc: Any, path: str, stack: contextlib.ExitStack) -> Ite
     )
 
 
-# src/formats/vendor_files.cpp names these packages too.
+# src/formats/vendor_files.cpp has these extensions too.
 _READERS = {
     ".nd2": ("nd2", _nd2_images),
     ".czi": ("pylibCZIrw.czi", _czi_images),
@@ -195,13 +197,6 @@ def _split(name: str) -> tuple[str, str]:
     """The file, and what follows its colon. A name that exists as it stands is never split."""
     path, colon, number = name.rpartition(":")
     return (path, number) if colon and not os.path.exists(name) else (name, "")
-
-
-def is_vendor_file(name: object) -> bool:
-    if not isinstance(name, str | os.PathLike):
-        return False
-    path = _split(os.fsdecode(name))[0]
-    return os.path.splitext(path)[1].lower() in _READERS and os.path.isfile(path)
 
 
 def open_vendor_file(name: str, stack: contextlib.ExitStack) -> LazyArray:
@@ -221,26 +216,12 @@ def open_vendor_file(name: str, stack: contextlib.ExitStack) -> LazyArray:
     choices = f"it holds the images 0 to {len(images) - 1}"
     if number and not (number.isdecimal() and int(number) < len(images)):
         raise InputError(f"{name}: there is no image {number!r}; {choices}")
-    if len(images) > 1 and not number:
-        warn([f"{name}: {choices}; reading the first. Name another as in {path}:1"])
     image = replace(images[int(number or 0)], name=name)
     if image.dtype.kind not in "biuf":
         raise InputError(f"{name}: it must hold real numbers, not {image.dtype}")
     lazy = LazyArray(image, name, image.voxel_size, image.frame_interval, image.optics)
     lazy.files, lazy.has_unknown_file = [os.fsencode(path)], False
+    lazy.image_count = len(images)
+    if len(images) > 1 and not number:
+        lazy.notes.append(f"{choices}; reading the first. Name another as in {path}:1")
     return lazy
-
-
-def read_vendor_stack(name: str, *, is_frame: bool) -> NDArray[Any]:
-    """One image or stack, whole. Only in a frame does an axis of time count."""
-    with contextlib.ExitStack() as stack:
-        lazy = open_vendor_file(name, stack)
-        *outer, height, width = lazy.shape
-        axes = {axis: size for axis, size in zip(lazy.labels, outer, strict=False) if size > 1}
-        if len(axes) > 1 or axes.keys() & set("CST" if is_frame else "CS"):
-            raise InputError(
-                f"{name} has the axes {axes}, and so is not one stack. Use rldecon.run."
-            )
-        planes = [lazy.read(z, 0, 0, height, width, 0) for z in range(max(outer, default=1))]
-    array = np.stack(planes).view(lazy.dtype)
-    return array if axes else array[0]

@@ -1,15 +1,11 @@
 """Copies an ND2, CZI, LIF or DeltaVision file to a format that the command reads."""
 
 import argparse
-import contextlib
-import os
 import sys
-import warnings
 
 from ._errors import Error, InputError
 from ._reading import files
 from ._run import settings_for
-from ._vendors import is_vendor_file
 
 
 def main() -> None:
@@ -18,14 +14,13 @@ def main() -> None:
     parser.add_argument("output", help="a .ome.zarr, .ome.tif, .tif, .h5 or .npy")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
     given = parser.parse_args()
-    warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
     try:
-        if not is_vendor_file(given.input):
-            cause = "not a vendor's file" if os.path.exists(given.input) else "no such file"
-            raise InputError(f"{given.input}: {cause}; give a .nd2, .czi, .lif, .dv or .r3d")
-        with contextlib.ExitStack() as stack:
-            options = {"image": given.input, "output": given.output, "overwrite": given.overwrite}
-            files.convert(settings_for(options, stack))
+        settings = settings_for(
+            {"image": given.input, "output": given.output, "overwrite": given.overwrite}
+        )
+        files.convert(settings)
+        for line in settings.warnings:
+            print(f"note: {line}", file=sys.stderr)
     except Error as error:
         parser.exit(2 if isinstance(error, InputError) else 3, f"error: {error}\n")
 

@@ -7,7 +7,6 @@ nanometres, and other lengths in micrometres. `like` and the beads may be files 
 
 from __future__ import annotations
 
-import contextlib
 import json
 from typing import Any
 
@@ -51,12 +50,11 @@ def _make(kind: str, options: dict[str, Any]) -> Psf:
     table = {option.name: option for option in core.psf_option_table(kind)}
     refuse_unknown(options, list(table), f"psf.{kind}")
     given = {name: value for name, value in options.items() if value is not None}
-    with contextlib.ExitStack() as open_files:
-        settings = settings_for(given, open_files, cancel, table)
-        try:
-            samples, printed = files.make_psf(kind, settings)
-        finally:
-            warn(settings.warnings)
+    settings = settings_for(given, cancel, table)
+    try:
+        samples, printed = files.make_psf(kind, settings)
+    finally:
+        warn(settings.warnings)
     report = json.loads(printed)
     stack = np.frombuffer(samples, np.float32).reshape(report["shape"])
     return _as_psf(stack[0] if len(stack) == 1 else stack, report)
