@@ -15,6 +15,8 @@ namespace {
 
 bool is_outer(const Axis& axis) { return axis.name != 'Y' && axis.name != 'X'; }
 
+std::pair<Index, Index> rank_of(Slot slot) { return {slot.frame, slot.channel}; }
+
 /// By content, since extensions are often wrong or absent.
 OpenedInput open_by_content(const InputPath& input) {
   if (zarr::is_store(input.file)) return open_zarr(input);
@@ -35,8 +37,9 @@ OpenedInput open_by_content(const InputPath& input) {
     throw Malformed("this recording is unfinished; run its command again with --resume");
   }
   if (has_vendor_name(input.file)) return open_vendor_file(input);
-  if (start.starts_with("PK") && zarr::has_store_name(input.file.stem())) {
-    throw Malformed("a Zarr store is read as a folder; unzip it first");
+  if (start.starts_with("PK")) {
+    throw Malformed(
+        "it is a zip archive; unzip it first, and name the file or the Zarr store's folder");
   }
   throw Malformed(
       "not a TIFF, PNG, HDF5, .npy or MATLAB (v5 or v7.3) file; convert it to one of these");
@@ -61,8 +64,9 @@ std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput open
   DatasetInfo& info = opened.info;
   info.name = name;
   if (info.provenance && !info.provenance->missing.empty()) {
-    info.notes.push_back(fmt::format("{} of its volumes were never computed and hold zeros",
-                                     info.provenance->missing.size()));
+    info.notes.push_back(fmt::format(
+        "{} of its volumes were never computed and hold {}", info.provenance->missing.size(),
+        info.type.kind == SampleType::Kind::floating ? "NaN" : "zeros"));
   }
   for (std::string& note : info.notes) note.insert(0, name + ": ");
   return std::make_shared<Dataset>(std::move(info), std::move(opened.reader));
@@ -102,6 +106,7 @@ Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
     : info_(std::move(info)), reader_(std::move(reader)) {
   std::erase_if(info_.axes, [](const Axis& axis) { return axis.size == 1 && is_outer(axis); });
   vet_stated_axes(info_);
+  if (info_.provenance) std::ranges::sort(info_.provenance->missing, {}, rank_of);
   naming_errors(info_.name, [&] {
     check_plane_size(info_.size_of('Y'), info_.size_of('X'));
     return info_.plane_count();
@@ -127,6 +132,23 @@ void Dataset::read(Index plane, Window window, const Samples& samples) const {
   naming_errors(info_.name, [&] { reader_->read(plane, window, samples); });
 }
 
+bool Dataset::is_stored(Index plane, Window window) const {
+  if (info_.is_filled) return true;
+  if (info_.provenance) {
+    Slot slot;
+    Index stride = info_.plane_count();
+    for (const Axis& axis : info_.axes) {
+      if (is_outer(axis)) stride /= axis.size;
+      if (axis.name == 'T') slot.frame = plane / stride % axis.size;
+      if (axis.name == 'C') slot.channel = plane / stride % axis.size;
+    }
+    if (std::ranges::binary_search(info_.provenance->missing, rank_of(slot), {}, rank_of))
+      return false;
+  }
+  const std::lock_guard lock(turn_);
+  return naming_errors(info_.name, [&] { return reader_->is_stored(plane, window); });
+}
+
 InputPath split_input(const std::string& input) {
   std::error_code ignored;
   if (std::filesystem::exists(input, ignored)) return {input, {}};
@@ -147,7 +169,10 @@ std::string without_folders(const std::string& input) {
 }
 
 std::shared_ptr<Dataset> open_dataset(const std::string& input) {
-  const InputPath path = split_input(input);
+  InputPath path = split_input(input);
+  constexpr std::string_view kFilled = ":filled";
+  const bool is_filled = !path.member.empty() && input.ends_with(kFilled);
+  if (is_filled) path = split_input(input.substr(0, input.size() - kFilled.size()));
   if (is_plain_folder(path.file)) {
     const std::vector<std::filesystem::path> files = list_images(path.file);
     OpenedInput stack = naming_errors(input, [&] { return open_files(files); });
@@ -155,6 +180,7 @@ std::shared_ptr<Dataset> open_dataset(const std::string& input) {
     return named_dataset(input, std::move(stack));
   }
   OpenedInput opened = naming_errors(input, [&] { return open_by_content(path); });
+  opened.info.is_filled = is_filled;
   if (opened.info.files.empty()) opened.info.files = {path.file};
   return named_dataset(input, std::move(opened));
 }

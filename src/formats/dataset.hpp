@@ -57,6 +57,8 @@ struct DatasetInfo {
   std::vector<std::filesystem::path> files;
   /// Set for an array that reads itself from files which it does not name.
   bool has_unknown_file = false;
+  /// Set by `:filled` after the name: what the file lacks is to be taken for its fill value.
+  bool is_filled = false;
   /// tifffile stores an array of 3 or 4 planes as colours unless told otherwise.
   bool colours_may_be_planes = false;
   /// The file's own letters for `axes`, where they put Y and X elsewhere than it stores its planes.
@@ -102,6 +104,8 @@ class Dataset {
   /// Gives the stored numbers, unscaled. Planes are counted in row-major order over all axes but
   /// Y and X. Throws InputError if the file is damaged there.
   void read(Index plane, Window window, const Samples& samples) const;
+  /// See PlaneReader::is_stored. A volume that rldecon failed to compute is not stored either.
+  [[nodiscard]] bool is_stored(Index plane, Window window) const;
   [[nodiscard]] Window whole_plane() const {
     return {0, 0, info_.size_of('Y'), info_.size_of('X')};
   }

@@ -72,6 +72,10 @@ class FolderReader final : public PlaneReader {
     const Index planes_in_file = first_.plane_count();
     file(plane / planes_in_file).read(plane % planes_in_file, window, samples);
   }
+  bool is_stored(Index plane, Window window) override {
+    const Index planes_in_file = first_.plane_count();
+    return file(plane / planes_in_file).is_stored(plane % planes_in_file, window);
+  }
   std::size_t limit_buffers(ReadLimits limits) override {
     return open_->limit_buffers(limits_ = limits);
   }

@@ -17,6 +17,7 @@ class DatasetReader final : public PlaneReader {
   void read(Index plane, Window window, const Samples& samples) override {
     dataset_->read(plane, window, samples);
   }
+  bool is_stored(Index plane, Window window) override { return dataset_->is_stored(plane, window); }
   std::size_t limit_buffers(ReadLimits limits) override { return dataset_->limit_buffers(limits); }
 
  private:
@@ -50,6 +51,7 @@ std::shared_ptr<const Dataset> relabelled(std::shared_ptr<const Dataset> dataset
     if (names != info.stated_axes) info.voxel_size = {};  // It was meant for other axes.
   }
   info.stated_axes.clear();
+  if (info.provenance) info.provenance->missing.clear();  // They count along the old axes.
   return std::make_shared<Dataset>(std::move(info), std::move(reader));
 }
 
@@ -198,6 +200,17 @@ Index Hyperstack::plane_index(Slot slot, Index z) const {
     stride *= axis.size;
   }
   return plane;
+}
+
+void Hyperstack::require_stored(Slot slot, Index first, Index count) const {
+  for (Index z = first; z < first + count; ++z) {
+    if (dataset_->is_stored(plane_index(slot, z), dataset_->whole_plane())) continue;
+    throw InputError(fmt::format(
+        "{0}: {1}{2} was never stored, as when a recording, a run or a copy stops early. If it "
+        "was left out for being blank, name the input {0}:filled",
+        info_.name, dimensions_.volume.depth > 1 ? fmt::format("plane {}", z) : "the plane",
+        info_.has_axis('C') ? fmt::format(" of channel {}", first_channel_ + slot.channel) : ""));
+  }
 }
 
 void Hyperstack::read_plane(Slot slot, Index z, std::span<float> plane) const {

@@ -48,6 +48,10 @@ class Hyperstack {
   /// See PlaneReader::limit_buffers.
   std::size_t limit_buffers(ReadLimits limits) const { return dataset_->limit_buffers(limits); }
 
+  /// Throws InputError if the file lacks one of `count` planes from `first` on. Such planes read as
+  /// a fill value, which is right for labels, masks and PSFs, but is no measurement.
+  void require_stored(Slot slot, Index first, Index count) const;
+
   void read_plane(Slot slot, Index z, std::span<float> plane) const;
   /// Part of a plane, with every digit of 32-bit integers.
   void read_exactly(Slot slot, Index z, Window window, std::span<double> samples) const;

@@ -11,13 +11,11 @@ class ConcatenatedReader final : public PlaneReader {
       : parts_(std::move(parts)), planes_(planes) {}
 
   void read(Index plane, Window window, const Samples& samples) override {
-    if (!open_ || index_ != plane / planes_) {
-      open_.reset();
-      index_ = plane / planes_;
-      open_ = parts_[index_]();
-      open_->limit_buffers(limits_);
-    }
-    open_->read(plane % planes_, window, samples);
+    part_of(plane).read(plane % planes_, window, samples);
+  }
+
+  bool is_stored(Index plane, Window window) override {
+    return part_of(plane).is_stored(plane % planes_, window);
   }
 
   std::size_t limit_buffers(ReadLimits limits) override {
@@ -29,6 +27,16 @@ class ConcatenatedReader final : public PlaneReader {
   }
 
  private:
+  PlaneReader& part_of(Index plane) {
+    if (!open_ || index_ != plane / planes_) {
+      open_.reset();
+      index_ = plane / planes_;
+      open_ = parts_[index_]();
+      open_->limit_buffers(limits_);
+    }
+    return *open_;
+  }
+
   std::vector<ReaderOpener> parts_;
   Index planes_;
   ReadLimits limits_;
@@ -43,12 +51,34 @@ class TransposedReader final : public BlockReader {
       : BlockReader(result, SampleType::real(64)),
         source_(std::move(source)),
         shape_(shape),
-        strides_(shape.size()) {
+        strides_(shape.size()),
+        order_(order) {
     for (std::size_t i = order.size(); i-- > 0;) {
       strides_[order[i]] = total_;
       total_ *= shape[order[i]];
     }
     limit_block(kMostBlockBytes);
+  }
+
+  bool is_stored(Index plane, Window window) override {
+    // The window is a box in the source.
+    const std::size_t y = shape_.size() - 2;
+    std::vector<Index> corner(y + 2);
+    std::vector<Index> sides(y + 2, 1);
+    for (std::size_t i = y; i-- > 0; plane /= shape_[order_[i]])
+      corner[order_[i]] = plane % shape_[order_[i]];
+    corner[order_[y]] = window.top;
+    corner[order_[y + 1]] = window.left;
+    sides[order_[y]] = window.height;
+    sides[order_[y + 1]] = window.width;
+    for (Index i = 0, count = count_planes(std::span(sides).first(y)); i < count; ++i) {
+      Index source = 0;
+      for (Index axis = 0, rest = i; axis < static_cast<Index>(y); rest /= sides[axis++])
+        source = source * shape_[axis] + corner[axis] + rest % sides[axis];
+      if (source_->is_stored(source, {corner[y], corner[y + 1], sides[y], sides[y + 1]}))
+        return true;
+    }
+    return false;
   }
 
   std::size_t limit_buffers(ReadLimits limits) override {
@@ -96,6 +126,7 @@ class TransposedReader final : public BlockReader {
   std::vector<Index> shape_;
   /// How far a step along each of the source's axes moves in the result.
   std::vector<Index> strides_;
+  std::vector<std::size_t> order_;
   Index total_ = 1;
 };
 

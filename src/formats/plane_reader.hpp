@@ -20,6 +20,8 @@ class PlaneReader {
   virtual ~PlaneReader() = default;
   /// The arguments are in range, and calls do not overlap. Throws Malformed or InputError.
   virtual void read(Index plane, Window window, const Samples& samples) = 0;
+  /// False if all of the window lies in parts that the file lacks, and reads as a fill value.
+  virtual bool is_stored(Index /*plane*/, Window /*window*/) { return true; }
   /// Keeps what it reads ahead within `limits`. Gives the most that it will then hold, which is
   /// more if the file cannot be read in less.
   virtual std::size_t limit_buffers(ReadLimits /*limits*/) { return 0; }

@@ -222,9 +222,11 @@ const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
 
 void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
   const io::Hyperstack& stack = stack_of(frame);
-  read_periodic(stack.dimensions().volume,
-                std::bind_front(&io::Hyperstack::read_box, &stack, io::Slot{frame.index, channel}),
-                corner, box);
+  const auto read_part = [&](Point first, MutableStackView part) {
+    stack.require_stored({frame.index, channel}, first.z, part.shape.depth);
+    stack.read_box({frame.index, channel}, first, part);
+  };
+  read_periodic(stack.dimensions().volume, read_part, corner, box);
   require_unchanged(frame);
 }
 

@@ -63,7 +63,12 @@ double parse_fill_value(const json& value, SampleType type) {
 }  // namespace
 
 Node::Node(const Store& store, std::string its_key) : key(std::move(its_key)) {
-  const auto read = [&](const char* name) { return store.read_json(key_in(key, name)); };
+  const auto read = [&](const char* name) {
+    json file = store.read_json(key_in(key, name));
+    const json version = file.contains("zarr_format") ? file["zarr_format"] : json(2);
+    if (version != 2 && version != 3) refuse("Zarr's version", version.dump());
+    return file;
+  };
   if (const json node = read("zarr.json"); !node.is_null()) {
     if (node.at("node_type") == "array") array = node;
     attributes = node.value("attributes", json());
@@ -75,14 +80,20 @@ Node::Node(const Store& store, std::string its_key) : key(std::move(its_key)) {
   if (!attributes.is_object()) attributes = json::object();
 }
 
-Array::Array(const Node& node)
+Array::Array(const Store& store, const Node& node)
     : key_prefix(key_in(node.key, "")), shape(sizes_in(node.array.at("shape"))) {
   label_axes(shape);
   axis_order.resize(shape.size());
   std::iota(axis_order.begin(), axis_order.end(), 0);
-  const json& version = node.array.at("zarr_format");
-  if (version != 2 && version != 3) refuse("Zarr's version", version.dump());
-  version == 2 ? parse_v2(node.array) : parse_v3(node.array);
+  node.array.at("zarr_format") == 2 ? parse_v2(node.array) : parse_v3(node.array);
+  if (separator.empty()) {
+    // Early writers put chunks in folders without saying so. Listing is slow, so it comes last.
+    separator = ".";
+    if (!store.find(file_key(std::vector<Index>(shape.size()))) &&
+        std::ranges::any_of(store.list(node.key, std::filesystem::file_type::directory),
+                            [](const auto& name) { return parse_number<Index>(name) >= 0; }))
+      separator = "/";
+  }
   if (separator != "/" && separator != ".") refuse("the separator", separator);
   fill_value = parse_fill_value(node.array.value("fill_value", json()), type);
   set_sizes();
@@ -95,7 +106,7 @@ void Array::parse_v2(const json& metadata) {
   if (code.starts_with('>')) order = std::endian::big;
   file_shape = sizes_in(metadata.at("chunks"));
   const json stated = metadata.value("dimension_separator", json());
-  separator = stated.is_null() ? "." : stated.get<std::string>();
+  separator = stated.is_null() ? "" : stated.get<std::string>();
   if (metadata.at("order") == "F") std::ranges::reverse(axis_order);
   json steps = metadata.value("filters", json());
   if (const json last = metadata.value("compressor", json()); !last.is_null()) steps += last;

@@ -49,7 +49,7 @@ struct IndexEntry {
 /// How an array is stored.
 struct Array {
   /// Throws Malformed or, for a member that is absent or of the wrong type, JSON's exception.
-  explicit Array(const Node& node);
+  Array(const Store& store, const Node& node);
 
   /// Of the file at this position in the grid of files.
   [[nodiscard]] std::string file_key(std::span<const Index> position) const;

@@ -48,29 +48,19 @@ class ArrayReader final : public PlaneReader {
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
-    Position chunk(y_ + 2);
     Index layer = 0;  // The plane's place among those of its chunks.
     Index layers = 1;
-    for (std::size_t axis = y_; axis-- > 0; plane /= array_.shape[axis]) {
-      chunk[axis] = plane % array_.shape[axis] / array_.chunk[axis];
-      layer += plane % array_.shape[axis] % array_.chunk[axis] * layers;
+    for (Index axis = y_, rest = plane; axis-- > 0; rest /= array_.shape[axis]) {
+      layer += rest % array_.shape[axis] % array_.chunk[axis] * layers;
       layers *= array_.chunk[axis];
     }
-    std::vector<Piece> wanted;
-    Index chunks = 0;
-    const Index height = array_.chunk[y_];
-    const Index width = array_.chunk.back();
-    for (Index y = window.top / height; y * height < window.top + window.height; ++y) {
-      for (Index x = window.left / width; x * width < window.left + window.width; ++x, ++chunks) {
-        chunk[y_] = y;
-        chunk.back() = x;
-        if (const std::byte* stored = find_kept(chunk, layer)) {
-          copy_out(chunk, stored, window, samples);
-        } else {
-          wanted.push_back({chunk});
-        }
-      }
-    }
+    std::vector<Piece> wanted = pieces_of(plane, window);
+    const Index chunks = std::ssize(wanted);
+    std::erase_if(wanted, [&](const Piece& piece) {
+      const std::byte* stored = find_kept(piece.chunk, layer);
+      if (stored != nullptr) copy_out(piece.chunk, stored, window, samples);
+      return stored != nullptr;
+    });
     if (wanted.empty()) return;
 
     const Index keep = std::min<Index>(layers, capacity_ / (chunks * plane_bytes_));
@@ -96,6 +86,13 @@ class ArrayReader final : public PlaneReader {
       kept_bytes_ += piece.layers.samples.size();
       kept_[piece.chunk] = std::move(piece.layers);
     }
+  }
+
+  bool is_stored(Index plane, Window window) override {
+    std::vector<Piece> pieces = pieces_of(plane, window);
+    locate(pieces);
+    return std::ranges::any_of(pieces,
+                               [&](const Piece& piece) { return file_of(piece).has_value(); });
   }
 
   std::size_t limit_buffers(ReadLimits limits) override {
@@ -140,6 +137,23 @@ class ArrayReader final : public PlaneReader {
     Layers layers;
   };
   using Buffer = std::unique_ptr<std::byte[]>;
+
+  [[nodiscard]] std::vector<Piece> pieces_of(Index plane, Window window) const {
+    Position chunk(y_ + 2);
+    for (std::size_t axis = y_; axis-- > 0; plane /= array_.shape[axis])
+      chunk[axis] = plane % array_.shape[axis] / array_.chunk[axis];
+    std::vector<Piece> pieces;
+    const Index height = array_.chunk[y_];
+    const Index width = array_.chunk.back();
+    for (Index y = window.top / height; y * height < window.top + window.height; ++y) {
+      for (Index x = window.left / width; x * width < window.left + window.width; ++x) {
+        chunk[y_] = y;
+        chunk.back() = x;
+        pieces.push_back({chunk});
+      }
+    }
+    return pieces;
+  }
 
   void forget() {
     kept_.clear();
@@ -196,12 +210,16 @@ class ArrayReader final : public PlaneReader {
     }
   }
 
+  /// Nothing if the chunk is not stored.
+  [[nodiscard]] std::optional<File> file_of(const Piece& piece) const {
+    if (piece.entry && (piece.entry->offset & piece.entry->bytes) == IndexEntry::kAbsent)
+      return std::nullopt;
+    return find(piece.key);
+  }
+
   /// The chunk's samples in C order, within `buffer`, or null if it is not stored.
   const std::byte* load(const Piece& piece, Buffer& buffer) const {
-    if (piece.entry && (piece.entry->offset & piece.entry->bytes) == IndexEntry::kAbsent) {
-      return nullptr;
-    }
-    const std::optional<File> file = find(piece.key);
+    const std::optional<File> file = file_of(piece);
     if (!file) return nullptr;
     if (!buffer) buffer = std::make_unique_for_overwrite<std::byte[]>(2 * buffer_bytes_);
     const auto other_half = [&](std::span<std::byte> used) {

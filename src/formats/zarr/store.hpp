@@ -17,6 +17,10 @@ bool is_store(const std::filesystem::path& path);
 /// The file that describes the array or group in this folder, if there is one.
 std::optional<std::filesystem::path> metadata_file(const std::filesystem::path& folder);
 
+/// The images in the `labels` group of the store's image or, without that group, the store itself.
+/// Throws Malformed.
+std::vector<std::filesystem::path> label_images(const std::filesystem::path& folder);
+
 /// "a/b", or "b" if `folder` is the top of the store.
 std::string key_in(const std::string& folder, const std::string& name);
 
