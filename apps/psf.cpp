@@ -28,7 +28,8 @@ class PsfCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const job::MadePsf made = job::make_psf({kind_, job_.psf_values}, console_progress());
+    const job::MadePsf made = job::make_psf(
+        {.kind = kind_, .values = job_.psf_values, .wants_samples = false}, console_progress());
     if (json_) print(made.report + "\n");
     return ExitStatus::done;
   }

@@ -32,6 +32,17 @@ Option row(const char* name, Option::Type type, const char* value_name, const ch
       name, type, value_name, help, [=](Job& job) -> Json& { return job.psf_values[name]; }, read);
 }
 
+/// For a value that may be given for each channel, with slashes between.
+template <class Read>
+auto for_each_channel(Read read) {
+  return [=](const std::string& text) -> Json {
+    if (text.find('/') == std::string::npos) return read(text);
+    Json each = Json::array();
+    for (const std::string& piece : split(text, '/')) each.push_back(read(piece));
+    return {{"channels", each}};
+  };
+}
+
 /// It is among the values only while it is on.
 Option toggle_row(const char* name, const char* help) {
   return {name, Option::Type::toggle, "", help, [=](Job& job, const std::string& text) {
@@ -61,7 +72,7 @@ std::vector<Option> all_psf_options() {
        row("z_step", number, "MICROMETRES", "How far the focus moves between planes", parse_length),
        row("shape", wholes, "[Z,]Y,X", "Its size (default: what holds its light)",
            [](const std::string& text) { return json_of(parse_shape(text)); }),
-       row("channel", whole, "C", "Which channel of --like or of the beads, from 0", within(0)),
+       row("channel", whole, "C", "Only this channel of --like or of the beads, from 0", within(0)),
        row("axes", word, "LETTERS", "What the axes of that file are: ZYX, say", as_is),
        row("threads", whole, "N", "CPU threads (default: every core)", within(0, 4096))});
   add("Options", {widefield, confocal, lightsheet, gaussian},
@@ -70,22 +81,26 @@ std::vector<Option> all_psf_options() {
       {row("na", number, "NA", "The objective's numerical aperture", within(0.001, 2.0)),
        row("index", number, "N", "The immersion's refractive index: air 1, water 1.333, oil 1.518",
            within(1.0, 2.0)),
-       row("wavelength", number, "NANOMETRES", "Of the emitted light", parse_wavelength),
+       row("wavelength", number, "NANOMETRES",
+           "Of the emitted light. A/B gives each channel its own",
+           for_each_channel(parse_wavelength)),
        row("sample_index", number, "N", "The sample's refractive index (default: the immersion's)",
            within(1.0, 2.0)),
        row("depth", number, "MICROMETRES",
            "How far beyond the coverslip the specimen is (default 0)", within(0.0, 1e4)),
        toggle_row("flip_z", "The stack runs towards the coverslip")});
   add("confocal", {confocal},
-      {row("excitation", number, "NANOMETRES", "The laser's wavelength", parse_wavelength),
-       row("pinhole", number, "AIRY_UNITS", "Its diameter", within(0.01, 20.0))});
+      {row("excitation", number, "NANOMETRES", "The laser's wavelength, or A/B",
+           for_each_channel(parse_wavelength)),
+       row("pinhole", number, "AIRY_UNITS", "Its diameter, or A/B",
+           for_each_channel(within(0.01, 20.0)))});
   add("lightsheet", {lightsheet},
-      {row("thickness", number, "MICROMETRES", "The sheet's full width at half maximum",
-           parse_length)});
+      {row("thickness", number, "MICROMETRES", "The sheet's full width at half maximum, or A/B",
+           for_each_channel(parse_length))});
   add("gaussian", {gaussian},
       {row("fwhm", numbers, "[Z,]Y,X",
-           "The full widths at half maximum in micrometres, or one for all",
-           lengths(3, "Z,Y,X, Y,X or one width"))});
+           "The full widths at half maximum in micrometres, or one for all, or A/B",
+           for_each_channel(lengths(3, "Z,Y,X, Y,X or one width")))});
   add("beads", {beads},
       {row("image", inputs, "", "For beads: a stack or an image of separate beads", as_is),
        row("saturation", number, "LEVEL",

@@ -178,8 +178,8 @@ def test_like_takes_the_optics_of_ome_and_flags_win(rldecon, tmp_path):
     stated = {"na": 1.4, "index": 1.518, "wavelength": 574, "excitation": 561, "pinhole": 1}
     assert report.items() >= (stated | {"voxel_size_um": [0.2, 0.065, 0.065]}).items()
     assert "give --pinhole" in rldecon("psf", "confocal", *like, "--channel", 1).stderr
-    error = rldecon("psf", "widefield", *like, status=2).stderr
-    assert "needs --wavelength NANOMETRES, which s.ome.tif" in error
+    error = rldecon("psf", "confocal", *like, status=2).stderr
+    assert "AIRY_UNITS, which s.ome.tif does not state for channel 0" in error
     assert "--channel" in error
 
     save_ome(tmp_path / "s.ome.tif", 'ID="Objective:1" RefractiveIndex="1.51"')
@@ -192,6 +192,31 @@ def test_like_takes_the_optics_of_ome_and_flags_win(rldecon, tmp_path):
     )
     error = rldecon("psf", "widefield", *like, "--wavelength", 450, status=2).stderr
     assert "needs --na NA, --index N," in error
+
+
+def test_like_writes_each_channel_from_its_own_optics(rldecon, make, tmp_path):
+    save_ome(tmp_path / "s.ome.tif")
+    like = ("widefield", "--like", "s.ome.tif", "--pixel-size", 0.5, "--na", 0.5)
+    report = rldecon.json("psf", *like, "-o", "both.ome.tif")
+    assert [channel["wavelength"] for channel in report["channels"]] == [450, 574]
+    both = tifffile.imread(tmp_path / "both.ome.tif")
+    assert list(both.shape) == report["shape"] == [2, 5, 15, 17]
+    for channel in (0, 1):
+        np.testing.assert_array_equal(both[channel], make(*like, "--channel", channel))
+    swapped = (*like, "--wavelength", "574/450")
+    np.testing.assert_array_equal(make(*swapped, "--channel", 0), both[1])
+    np.testing.assert_array_equal(make(*like, "--wavelength", 450), both[0])
+    error = rldecon("psf", *like, "--wavelength", "450/520/600", "-o", "a.tif", status=2).stderr
+    assert "--wavelength has 3 values, for 2 channels" in error
+
+
+def test_channels_of_unlike_sizes_share_their_middle(rldecon, make, tmp_path):
+    rldecon("psf", "gaussian", "--fwhm", "0.3/0.9", *SIZES, "-o", "both.npy")
+    narrow, wide = np.load(tmp_path / "both.npy")
+    np.testing.assert_array_equal(wide, make("gaussian", "--fwhm", 0.9, *SIZES))
+    alone = make("gaussian", "--fwhm", 0.3, *SIZES)
+    margins = (np.array(wide.shape) - alone.shape) // 2
+    np.testing.assert_array_equal(narrow, np.pad(alone, margins[:, None]))
 
 
 def test_like_takes_the_optics_that_bioformats2raw_keeps(rldecon, tmp_path):

@@ -63,6 +63,19 @@ def test_a_run_knows_the_voxel_size_of_a_psf_but_not_of_its_slices(tmp_path):
     assert rldecon.psf.gaussian(fwhm=0.4, like=stack).voxel_size == (0.2, 0.1, 0.1)
 
 
+def test_a_psf_of_two_channels_serves_a_run_as_its_file_does(tmp_path):
+    sizes = {"pixel_size": 0.1, "z_step": 0.2, "output": tmp_path / "psf.ome.tif"}
+    psf = rldecon.psf.widefield(**LENS | {"wavelength": (460, 670)}, **sizes)
+    assert psf.shape == (2, *LENS["shape"])
+    channels = np.stack([beads((8, 20, 20))] * 2, axis=1).astype("f4")
+    stack = save_hyperstack(tmp_path / "s.tif", channels, "ZCYX", 0.1, 0.2)
+    options = {"output": True, "iterations": 2, "model": "volume"}
+    np.testing.assert_array_equal(
+        textbook.run(stack, psf, **options).volumes,
+        textbook.run(stack, sizes["output"], **options).volumes,
+    )
+
+
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="Did you mean wavelength"):
         rldecon.psf.widefield(wavelenght=520)

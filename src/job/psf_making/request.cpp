@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "src/base/stack_checks.hpp"
+#include "src/job/wording.hpp"
 #include "src/psf/models.hpp"
 
 namespace rldecon::job {
@@ -10,23 +11,14 @@ namespace {
 
 using OpticsValue = std::optional<double> io::Channel::*;
 
-constexpr std::array<std::pair<const char*, OpticsValue>, 4> kStatedOptics{
+constexpr std::array<std::pair<const char*, OpticsValue>, 5> kStatedOptics{
     {{"na", &io::Channel::na},
      {"index", &io::Channel::index},
      {"wavelength", &io::Channel::emission},
-     {"excitation", &io::Channel::excitation}}};
+     {"excitation", &io::Channel::excitation},
+     {"pinhole", &io::Channel::pinhole_airy}}};
 
-/// That of the chosen channel, or else the one that all channels share.
-std::optional<double> stated_value(const io::DatasetInfo& input, OpticsValue value,
-                                   std::optional<Index> channel) {
-  const std::vector<io::Channel>& all = input.channels;
-  if (all.empty()) return std::nullopt;
-  if (channel && *channel < std::ssize(all)) return all[*channel].*value;
-  const auto agrees = [&](const io::Channel& one) { return one.*value == all.front().*value; };
-  return std::ranges::all_of(all, agrees) ? all.front().*value : std::nullopt;
-}
-
-void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo* like) {
+void require_values(const PsfRequest& request, bool flat, const io::Hyperstack* like) {
   std::vector<std::string> missing;
   for (const std::string name : {"na", "index", "wavelength", "excitation", "pinhole", "thickness",
                                  "fwhm", "pixel_size", "z_step"}) {
@@ -38,12 +30,10 @@ void require_values(const PsfRequest& request, bool flat, const io::DatasetInfo*
   std::string text =
       fmt::format("a {} PSF needs {}", to_string(request.kind), fmt::join(missing, ", "));
   if (like == nullptr) throw InputError(text + ". --like STACK takes what a file's metadata hold.");
-  text += ", which " + like->name + " does not state";
-  const bool channels_differ =
-      !request.has("channel") &&
-      std::ranges::adjacent_find(like->channels, std::not_equal_to()) != like->channels.end();
-  throw InputError(text +
-                   (channels_differ ? " for all its channels alike. --channel picks one." : "."));
+  text += ", which " + like->info().name + " does not state";
+  if (like->dimensions().channels == 1) throw InputError(text + ".");
+  if (request.has("channel")) text += fmt::format(" for channel {}", *request.number("channel"));
+  throw InputError(text + ". A/B gives each channel its own value, and --channel picks one.");
 }
 
 }  // namespace
@@ -60,7 +50,28 @@ io::VoxelSize PsfRequest::voxel_size() const {
   return {number("z_step"), sides.front().get<double>(), sides.back().get<double>()};
 }
 
-std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Monitor& monitor) {
+Index PsfRequest::listed_channels() const {
+  for (const Json& value : values) {
+    if (value.is_object()) return std::ssize(value.at("channels"));
+  }
+  return 1;
+}
+
+PsfRequest PsfRequest::of_channel(Index channel, Index count) const {
+  PsfRequest own = *this;
+  for (const auto& [name, value] : values.items()) {
+    if (!value.is_object()) continue;
+    const Json& each = value.at("channels");
+    require(std::ssize(each) == count && channel < count,
+            fmt::format("{} has {} values, for {}", Option{name}.flag(), each.size(),
+                        counted(count, "channel")));
+    own.values[name] = each[channel];
+  }
+  return own;
+}
+
+std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input,
+                          const io::Channel& channel, Monitor& monitor) {
   std::string taken;
   const auto wants = [&](const char* name) { return request.takes(name) && !request.has(name); };
   const auto take = [&](const char* name, const std::string& text) {
@@ -82,14 +93,11 @@ std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Mon
     take("pixel_size", (y && y != x ? rounded(*y) + "," : "") + rounded(*x));
   if (z && wants("z_step")) take("z_step", rounded(*z));
 
-  const auto stated = [&](OpticsValue value) {
-    return stated_value(input, value, request.number<Index>("channel"));
-  };
   for (const auto& [name, value] : kStatedOptics) {
-    if (stated(value) && wants(name)) take(name, rounded(*stated(value)));
+    if (channel.*value && wants(name)) take(name, rounded(*(channel.*value)));
   }
-  const std::optional<double> pinhole = stated(&io::Channel::pinhole);
-  const std::optional<double> magnification = stated(&io::Channel::magnification);
+  const std::optional<double> pinhole = channel.pinhole;
+  const std::optional<double> magnification = channel.magnification;
   if (wants("pinhole") && pinhole && magnification && request.has("na") &&
       request.has("wavelength")) {
     const double airy = psf::airy_unit(*request.number("wavelength") / 1e3, *request.number("na"));
@@ -102,7 +110,7 @@ std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input, Mon
   return taken;
 }
 
-void check_optics(const PsfRequest& request, bool flat, const io::DatasetInfo* like) {
+void check_optics(const PsfRequest& request, bool flat, const io::Hyperstack* like) {
   require_values(request, flat, like);
   if (request.kind == PsfKind::gaussian) {
     if (flat || request.values.at("fwhm").size() != 2) return;

@@ -49,6 +49,8 @@ class Calibrated:
 
     voxel_size: tuple[float | None, float | None, float | None] | None = None
     """(z, y, x) in micrometres, which `rldecon.run` compares with the image's."""
+    channels: Sequence[Channel] = ()
+    """If there are several, they are the first of four axes."""
 
 
 def _files_behind(array: Any) -> tuple[list[bytes], bool]:

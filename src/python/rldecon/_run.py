@@ -87,9 +87,12 @@ def _lend_array(settings: core.Settings, option: core.Option, value: object) -> 
 
     name = f"<{option.name}>".encode()
     if not isinstance(value, LazyArray):
-        stated = value.voxel_size if isinstance(value, Calibrated) else None
-        voxel_size = [length or 0 for length in stated or (0, 0, 0)]
-        value = LazyArray(as_sliceable(value, option.name), option.name, voxel_size)
+        stated = value if isinstance(value, Calibrated) else Calibrated()
+        voxel_size = [length or 0 for length in stated.voxel_size or (0, 0, 0)]
+        array = as_sliceable(value, option.name)
+        value = LazyArray(array, option.name, voxel_size, channels=stated.channels)
+        if len(stated.channels) > 1:
+            value.labels = list("CZYX")
     files.add_array(settings, name, value)
     settings.set_image(option, name)
 

@@ -3,6 +3,9 @@
 Every flag is a keyword of the same name, `output` and `preview` too. Wavelengths are in
 nanometres, and other lengths in micrometres. `like` and the beads may be files or arrays.
 `cancel` is that of `rldecon.run`.
+
+The PSF of several channels is [C, Z, Y, X]. A list gives each its own `wavelength`, `excitation`,
+`pinhole` or `thickness`.
 """
 
 from __future__ import annotations
@@ -14,16 +17,16 @@ import numpy as np
 
 from ._arrays import Source
 from ._errors import warn
-from ._lazy import Calibrated
+from ._lazy import Calibrated, Channel
 from ._native import Floats, core
-from ._options import refuse_unknown
+from ._options import as_number, refuse_unknown
 from ._run import settings_for
 
 __all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
 
 
 class Psf(np.ndarray[Any, np.dtype[np.float32]], Calibrated):
-    """An array that adds up to 1. In its slices and copies, these attributes are None."""
+    """An array that adds up to 1 in each channel. In its slices and copies, these attributes are None."""
 
     report: dict[str, Any] | None = None
     """What `rldecon psf --json` prints."""
@@ -40,6 +43,10 @@ def _as_psf(samples: Floats, report: dict[str, Any] | None) -> Psf:
     psf = samples.view(Psf)
     if report is not None:
         psf.voxel_size, psf.report = tuple(report["voxel_size_um"]), report
+        psf.channels = [
+            Channel(emission=(report | own).get("wavelength"))
+            for own in report.get("channels", [{}])
+        ]
     return psf
 
 
@@ -50,6 +57,9 @@ def _make(kind: str, options: dict[str, Any]) -> Psf:
     table = {option.name: option for option in core.psf_option_table(kind)}
     refuse_unknown(options, list(table), f"psf.{kind}")
     given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if table[name].type == "number" and np.ndim(value) == 1:
+            given[name] = "/".join(repr(as_number(each, name)) for each in value)
     settings = settings_for(given, cancel, table)
     try:
         samples, printed = files.make_psf(kind, settings)
