@@ -146,7 +146,7 @@ def test_one_stack_in_a_vendors_file_serves_as_an_image_or_a_psf(tmp_path):
 
 def test_a_missing_reader_is_named(tmp_path, monkeypatch):
     write_dv(tmp_path / "a.dv", SAMPLES)
-    monkeypatch.setitem(sys.modules, "mrc", None)
+    monkeypatch.setitem(sys.modules, "mrc.lenses", None)
     with pytest.raises(rldecon.InputError, match="pip install mrc"):
         textbook.run(tmp_path / "a.dv", PSF, True)
 

@@ -48,7 +48,7 @@ def write_dv(path, samples):
     struct.pack_into("<2h", header, 180, frames, 1)  # The order 1 is T, Z, C.
     struct.pack_into("<h", header, 162, 10101)  # A lens of 10x and NA 0.4.
     struct.pack_into("<3h", header, 196, channels, *EMISSIONS)
-    path.write_bytes(header + samples[-1].swapaxes(1, 2).tobytes())
+    path.write_bytes(header + samples[-1, ..., ::-1, :].swapaxes(1, 2).tobytes())
 
 
 def write_lif(path, samples):

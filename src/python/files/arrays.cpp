@@ -123,7 +123,7 @@ void add_array(Settings& settings, const std::string& name, nb::handle array) {
 io::OpenedInput open_through_python(const std::string& name) {
   const WithGil held;
   const nb::object array = with_native_errors(
-      [&] { return nb::module_::import_("rldecon._reading").attr("vendor_array")(name); });
+      [&] { return nb::module_::import_("rldecon._vendors").attr("open_vendor_file")(name); });
   io::OpenedInput opened = opened_array(array);
   const auto [file, member] = io::split_input(name);
   opened.info.format = io::lower_case_extension(file).substr(1);

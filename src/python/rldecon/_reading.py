@@ -1,9 +1,7 @@
 """Inputs that are given as file names. Importing this loads libtiff, HDF5 and the rest."""
 
-import contextlib
 import math
 import os
-import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,23 +9,12 @@ import numpy as np
 from _rldecon_launcher.libraries import naming_missing_libraries
 
 from ._errors import InputError, warn
-from ._lazy import LazyArray
 from ._native import FileName, Floats
 
 with naming_missing_libraries():
     from . import _files as files
 
 __all__ = ["files", "read_frame", "read_output", "read_stack"]
-
-
-def vendor_array(name: str) -> LazyArray:
-    """What `files` opens a vendor's file with. It is closed with the array's last reference."""
-    from ._vendors import open_vendor_file
-
-    with contextlib.ExitStack() as stack:
-        array = open_vendor_file(name, stack)
-        weakref.finalize(array, stack.pop_all().close)
-    return array
 
 
 def read_frame(image: files.Image, index: int) -> Floats:
