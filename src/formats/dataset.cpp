@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/base/team.hpp"
+#include "src/formats/channel.hpp"
 #include "src/formats/folder.hpp"
 #include "src/formats/hdf5/library.hpp"
 #include "src/formats/plane_reader.hpp"
@@ -63,6 +64,7 @@ void vet_stated_axes(DatasetInfo& info) {
 std::shared_ptr<Dataset> named_dataset(const std::string& name, OpenedInput opened) {
   DatasetInfo& info = opened.info;
   info.name = name;
+  fill_in_from_record(info);
   if (info.provenance && !info.provenance->missing.empty()) {
     info.notes.push_back(fmt::format(
         "{} of its volumes were never computed and hold {}", info.provenance->missing.size(),

@@ -48,7 +48,10 @@ std::shared_ptr<const Dataset> relabelled(std::shared_ptr<const Dataset> dataset
   std::unique_ptr<PlaneReader> reader = std::make_unique<DatasetReader>(std::move(dataset));
   if (!std::ranges::is_sorted(order)) {
     reader = transposed(std::move(reader), shape, order);
-    if (names != info.stated_axes) info.voxel_size = {};  // It was meant for other axes.
+    if (names != info.stated_axes) {  // These were meant for other axes.
+      info.voxel_size = {};
+      info.position = {};
+    }
   }
   info.stated_axes.clear();
   if (info.provenance) info.provenance->missing.clear();  // They count along the old axes.
@@ -149,6 +152,22 @@ void check_channel(Index channels, const DatasetInfo& info, const Selection& sel
                                  channels - 1, or_planes));
 }
 
+/// If the file describes another number of channels, as with colour samples or after --axes, only
+/// what holds for all of them is kept.
+std::vector<Channel> describe_channels(const std::vector<Channel>& stated, Index count) {
+  if (std::ssize(stated) == count) return stated;
+  Channel common = stated.empty() ? Channel{} : stated.front();
+  if (std::ranges::count(stated, common) != std::ssize(stated)) {
+    common = {.objective = common.objective,
+              .na = common.na,
+              .index = common.index,
+              .magnification = common.magnification};
+  }
+  common.name.clear();
+  common.colour.reset();
+  return std::vector<Channel>(count, common);
+}
+
 }  // namespace
 
 Hyperstack::Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
@@ -177,8 +196,10 @@ Hyperstack::Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
   }
 
   check_channel(dimensions_.channels, info_, selection);
+  channels_ = describe_channels(info_.channels, dimensions_.channels);
   if (selection.channel) {
     first_channel_ = *selection.channel;
+    channels_ = {channels_[first_channel_]};
     dimensions_.channels = 1;
   }
 }

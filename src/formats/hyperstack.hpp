@@ -45,6 +45,8 @@ class Hyperstack {
   [[nodiscard]] const DatasetInfo& info() const { return info_; }
   /// After the selection: one channel if one was picked.
   [[nodiscard]] const Dimensions& dimensions() const { return dimensions_; }
+  /// One for each of those channels.
+  [[nodiscard]] const std::vector<Channel>& channels() const { return channels_; }
   /// See PlaneReader::limit_buffers.
   std::size_t limit_buffers(ReadLimits limits) const { return dataset_->limit_buffers(limits); }
 
@@ -70,6 +72,7 @@ class Hyperstack {
   std::vector<Axis> roles_;
   Index first_channel_ = 0;
   Dimensions dimensions_;
+  std::vector<Channel> channels_;
 };
 
 /// Opens `input` (see open_dataset) and interprets it.

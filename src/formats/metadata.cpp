@@ -2,8 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
+#include "src/formats/channel.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
 
@@ -49,6 +51,12 @@ std::string to_json(const Provenance& provenance) {
                            {"missing", missing}};
   if (provenance.frame_interval) record["frame_interval_s"] = *provenance.frame_interval;
   if (!provenance.frame_hashes.empty()) record["frame_hashes"] = to_hex(provenance.frame_hashes);
+  if (std::ranges::any_of(provenance.channels, is_stated))
+    record["channels"] = channels_json(provenance.channels);
+  if (const auto& [z, y, x] = provenance.position; z || y || x)
+    record["position_um"] = {length(z), length(y), length(x)};
+  if (const Point& corner = provenance.corner; corner != Point{})
+    record["corner"] = {corner.z, corner.y, corner.x};
   std::string text;
   for (const char letter : dump_json(record)) {
     // These four occur only within strings, where an escape means the same.
@@ -70,6 +78,11 @@ std::optional<Provenance> parse_provenance(std::string_view text) {
       const nlohmann::json& value = record.at("voxel_size_um").at(axis);
       return to_micrometres(value.is_null() ? 0 : value.get<double>());
     };
+    const auto coordinate = [&](std::size_t axis) -> std::optional<double> {
+      const nlohmann::json value = record.value("position_um", nlohmann::json::array())[axis];
+      return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+    };
+    const auto [z, y, x] = json_member(record, "corner", std::array<Index, 3>{});
     Provenance provenance{
         .version = record.at("version").get<std::string>(),
         .parameters = dump_json(record.at("parameters")),
@@ -78,7 +91,10 @@ std::optional<Provenance> parse_provenance(std::string_view text) {
         .voxel_size = {length(0), length(1), length(2)},
         .frame_interval = to_seconds(json_member(record, "frame_interval_s", 0.0)),
         .scale = record.at("scale").get<double>(),
-        .frame_hashes = parse_hashes(record.value("frame_hashes", ""))};
+        .frame_hashes = parse_hashes(record.value("frame_hashes", "")),
+        .channels = parse_channels(record.value("channels", nlohmann::json())),
+        .position = {coordinate(0), coordinate(1), coordinate(2)},
+        .corner = {z, y, x}};
     for (const auto& slot : record.at("missing")) {
       if (!slot.at(0).is_number_integer() || !slot.at(1).is_number_integer()) return std::nullopt;
       provenance.missing.push_back({slot[0].get<Index>(), slot[1].get<Index>()});

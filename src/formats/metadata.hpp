@@ -101,6 +101,10 @@ struct Provenance {
   std::vector<Slot> missing;
   /// For each frame of a run's output, the one that it was made from.
   std::vector<FrameHash> frame_hashes;
+  /// As in WriteOptions. No resumed run or merge compares them.
+  std::vector<Channel> channels;
+  Position position;
+  Point corner;
 };
 
 /// 16 digits for each, so that a text which holds them can be brought up to date in place.

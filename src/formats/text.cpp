@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <span>
 #include <utility>
+
+#include "src/formats/json.hpp"
 
 namespace rldecon::io {
 namespace {
@@ -37,6 +40,12 @@ std::optional<double> in_base_unit(std::optional<double> amount, std::string_vie
     if (*amount * factor > 0 && std::isfinite(*amount * factor)) return *amount * factor;
   }
   return std::nullopt;
+}
+
+/// A path is the standard library's only converter of encodings that is not deprecated.
+std::filesystem::path as_unicode(std::string_view text) {
+  const auto valid = nlohmann::json::parse(dump_json(text)).get<std::string>();
+  return std::u8string(valid.begin(), valid.end());
 }
 
 }  // namespace
@@ -81,6 +90,12 @@ std::optional<double> to_micrometres(std::optional<double> length, std::string_v
   return in_base_unit(length, unit, kUnits);
 }
 
+std::optional<double> to_coordinate(std::optional<double> place, std::string_view unit) {
+  const std::optional<double> factor = to_micrometres(1, unit);
+  if (!place || !factor || !std::isfinite(*place * *factor)) return std::nullopt;
+  return *place * *factor;
+}
+
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
   static constexpr Unit kUnits[] = {{" s sec second ", 1},
                                     {" ns nanosecond ", 1e-9},
@@ -90,6 +105,30 @@ std::optional<double> to_seconds(std::optional<double> time, std::string_view un
                                     {" h hr hour ", 3600},
                                     {" d day ", 86400}};
   return in_base_unit(time, unit, kUnits);
+}
+
+std::optional<double> measured_interval(const std::vector<double>& times,
+                                        std::optional<double> planned) {
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < times.size(); ++i) {
+    // Nanoseconds drop the rounding error of the subtraction.
+    const double step = std::round((times[i] - times[i - 1]) * 1e9) / 1e9;
+    if (std::isfinite(step)) steps.push_back(step);
+  }
+  if (steps.empty()) return planned;
+  std::ranges::sort(steps);
+  const std::size_t last = steps.size() - 1;
+  const bool agrees = planned >= steps[last / 4] && planned <= steps[last - (last + 1) / 4];
+  return agrees || steps[last / 2] <= 0 ? planned : steps[last / 2];
+}
+
+std::u16string to_utf16(std::string_view text) { return as_unicode(text).u16string(); }
+std::u32string to_utf32(std::string_view text) { return as_unicode(text).u32string(); }
+
+std::string to_utf8(const std::u16string& text) try {
+  return std::filesystem::path(text).string();
+} catch (const std::filesystem::filesystem_error&) {
+  return {};
 }
 
 std::string excerpt(std::string_view text) {

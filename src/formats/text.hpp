@@ -38,8 +38,22 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 /// Nothing unless `length` is positive and finite and `unit` is a unit of length.
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit = "um");
 
+/// The same for a place, which may be 0 or less.
+std::optional<double> to_coordinate(std::optional<double> place, std::string_view unit = "um");
+
 /// The same for a time.
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit = "s");
+
+/// The median step between frames' time stamps in seconds, which a pause does not change. Stamps
+/// jitter, so the `planned` interval stands if it lies between the steps' quartiles.
+std::optional<double> measured_interval(const std::vector<double>& times,
+                                        std::optional<double> planned = {});
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::u16string to_utf16(std::string_view text);
+std::u32string to_utf32(std::string_view text);
+/// Empty if `text` is not UTF-16.
+std::string to_utf8(const std::u16string& text);
 
 /// A piece of a file's text in quotes, made short and printable for a message.
 std::string excerpt(std::string_view text);

@@ -55,6 +55,8 @@ struct WriteOptions {
   /// One for each channel, or none.
   std::vector<Channel> channels;
   Position position;
+  /// Where the first voxel lies in the input. It places the output along axes without a voxel size.
+  Point corner;
 };
 
 /// How a recording grows so that its committed frames outlive a kill, an error or a power cut: a

@@ -62,6 +62,28 @@ std::optional<double> selection_interval(const Setup& setup) {
   return *interval * static_cast<double>(step);
 }
 
+/// Gives an output whose first voxel is at `corner` the size, channels and place of a frame.
+void describe_source(const Setup& setup, const Frame& frame, Point corner,
+                     io::WriteOptions& options) {
+  const Inputs& inputs = setup.inputs;
+  const Input& own = inputs.recording.input_of(frame);
+  const Input& input = own.problem.empty() ? own : inputs.usual;
+  const auto moved = [](std::optional<double> place, std::optional<double> size, Index voxels) {
+    if (voxels == 0) return place;
+    return size ? std::optional(place.value_or(0) + *size * static_cast<double>(voxels))
+                : std::nullopt;
+  };
+  io::Position place = input.position;
+  // A light field's depths are those of its PSF, which the stage knows nothing of.
+  if (inputs.spec.model() == Model::light_field && inputs.spec.psfs.front().shape.depth > 1)
+    place.z.reset();
+  const auto [z, y, x] = options.voxel_size = voxel_size(setup.job, inputs, frame);
+  options.position = {moved(place.z, z, corner.z), moved(place.y, y, corner.y),
+                      moved(place.x, x, corner.x)};
+  options.corner = corner;
+  options.channels = input.channels;
+}
+
 std::string hash_of(const SideImage& image) {
   std::string hashes;
   for (Index channel = 0; channel < image.channels(); ++channel)
@@ -259,7 +281,7 @@ output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const Outp
   remarks["files"] = file_names(inputs.spec, io::without_folders);
   remarks["files"]["image"] = io::without_folders(inputs.recording.input_of(frames.front()).name);
 
-  wanted.write.voxel_size = voxel_size(job, inputs, inputs.selected.front());
+  describe_source(setup, inputs.selected.front(), setup.outline.corner, wanted.write);
   wanted.write.frame_interval = selection_interval(setup);
   wanted.write.fingerprint = hash_of(decisive);
   wanted.decisive = as_stored(decisive);
@@ -272,14 +294,15 @@ output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const Outp
   return wanted;
 }
 
-void describe_frame(const Setup& setup, const FrameRecord& record, io::WriteOptions& options) {
+void describe_frame(const Setup& setup, const FrameRecord& record, Point corner,
+                    io::WriteOptions& options) {
   Json recorded = Json::parse(options.parameters);
   recorded["files"]["image"] =
       io::without_folders(setup.inputs.recording.input_of(record.frame).name);
   recorded["frame"] = record.frame.index;
   if (record.tile) recorded["tile"] = json_of(*record.tile);
   options.parameters = json_text(recorded, -1);
-  options.voxel_size = voxel_size(setup.job, setup.inputs, record.frame);
+  describe_source(setup, record.frame, corner, options);
 }
 
 }  // namespace rldecon::job

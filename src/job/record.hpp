@@ -39,7 +39,8 @@ struct OutputKind {
 /// The shard must have a frame. `setup` and `survey` must outlive the result.
 output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const OutputKind& kind);
 
-/// Completes the record of a file that holds only this frame.
-void describe_frame(const Setup& setup, const FrameRecord& record, io::WriteOptions& options);
+/// Completes the record of a file that holds only this frame, from `corner` on.
+void describe_frame(const Setup& setup, const FrameRecord& record, Point corner,
+                    io::WriteOptions& options);
 
 }  // namespace rldecon::job

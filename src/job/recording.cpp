@@ -152,6 +152,8 @@ void Recording::add_input(Input input, Monitor& monitor) {
     reader_bytes_ = std::max(reader_bytes_, stack.limit_buffers(request_.read_ahead));
     input.voxel_size = stack.info().voxel_size;
     input.frame_interval = stack.info().frame_interval;
+    input.channels = stack.channels();
+    input.position = stack.info().position;
   } catch (const InputError& error) {
     input.problem = error.what();
   }

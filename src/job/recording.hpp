@@ -27,6 +27,9 @@ struct Input {
   io::Dimensions dimensions;
   io::VoxelSize voxel_size;
   std::optional<double> frame_interval;
+  /// One for each channel that is kept.
+  std::vector<io::Channel> channels;
+  io::Position position;
   /// For a z-stack from a folder, the files of its planes in order.
   std::vector<std::filesystem::path> planes;
   /// Of its files, when it was first opened.

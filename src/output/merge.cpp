@@ -143,11 +143,15 @@ Wanted whole_output(const std::vector<ShardFile>& shards, const std::string& out
   parameters.erase("shard");
   if (parameters.contains("frame_count")) parameters["frame_count"] = first.total;
   options.parameters = io::dump_json(parameters);
-  options.voxel_size = first.header.record.voxel_size;
+  const io::Provenance& record = first.header.record;
+  options.voxel_size = record.voxel_size;
+  options.channels = record.channels;
+  options.position = record.position;
+  options.corner = record.corner;
   if (first.images) {
     const bool floats = first.images->info().type.kind == io::SampleType::Kind::floating;
     options.type = floats ? io::OutputType::float32 : io::OutputType::uint16;
-    options.scale = first.header.record.scale;
+    options.scale = record.scale;
     options.frame_interval = first.images->info().frame_interval;
     options.flat = parameters.value("output", Json()) == kProjections;
     wanted.frames.resize(first.total);

@@ -33,7 +33,10 @@ StateHeader StateOutput::header() const {
            .parameters = wanted_.write.parameters,
            .fingerprint = wanted_.write.fingerprint,
            .voxel_size = wanted_.write.voxel_size,
-           .frame_hashes = plan_.hashes},
+           .frame_hashes = plan_.hashes,
+           .channels = wanted_.write.channels,
+           .position = wanted_.write.position,
+           .corner = wanted_.write.corner},
           wanted_.frames};
 }
 

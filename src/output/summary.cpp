@@ -31,6 +31,18 @@ float narrowed(double value) {
       std::bit_cast<double>((std::bit_cast<std::uint64_t>(value) + kHalf) & ~(2 * kHalf - 1)));
 }
 
+/// "DAPI mean", "DAPI deviation", "DAPI maximum", and so on for each channel.
+std::vector<io::Channel> channels_of_statistics(const std::vector<io::Channel>& channels) {
+  std::vector<io::Channel> all;
+  for (std::size_t number = 0; number < channels.size(); ++number) {
+    std::string name = channels[number].name;
+    if (name.empty() && channels.size() > 1) name = "channel " + std::to_string(number);
+    for (const char* statistic : {"mean", "deviation", "maximum"})
+      all.emplace_back(channels[number]).name = name + (name.empty() ? "" : " ") + statistic;
+  }
+  return all;
+}
+
 }  // namespace
 
 SummaryState::SummaryState(std::filesystem::path file, StateHeader header)
@@ -152,6 +164,8 @@ void SummaryState::append(const State& shard, Index first_row) {
 }
 
 void SummaryState::write_output(const std::filesystem::path& path, io::WriteOptions options) const {
+  options.channels.resize(size_.channels);
+  options.channels = channels_of_statistics(options.channels);
   io::VolumeWriter writer(path, {1, kStatistics * size_.channels, size_.volume}, options);
   std::vector<Moments> moments(size_.volume.plane_size());
   Stack plane({1, size_.volume.height, size_.volume.width});

@@ -84,6 +84,8 @@ void TraceState::write_output(const std::filesystem::path& path, io::WriteOption
   if (is_csv(path)) return write_csv(path, options.overwrite);
   options.flat = true;
   options.voxel_size = {};
+  options.position = {};
+  options.corner = {};
   io::VolumeWriter writer(path, {1, size_.channels, {1, rows_, size_.volume.width}}, options);
   for (Index row = 0; row < rows_; ++row) {
     const std::vector<float> means = shown(row);

@@ -8,7 +8,9 @@
 #include <cmath>
 
 #include "rldecon/error.hpp"
+#include "src/formats/channel.hpp"
 #include "src/formats/tiff/imagej_description.hpp"
+#include "src/formats/tiff/imagej_metadata.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/tiff/tags.hpp"
 #include "src/formats/write/container.hpp"
@@ -96,13 +98,23 @@ std::vector<std::uint64_t> resolution_fraction(std::optional<double> pixel, doub
   return {static_cast<std::uint64_t>(numerator), static_cast<std::uint64_t>(denominator)};
 }
 
-/// ImageJ shows this under "Show Info". It is in UTF-16, after a list of what follows.
-void add_imagej_info(DirectoryBuilder& directory, const std::string& ascii) {
-  std::string bytes = "JIJIofni";  // "IJIJ" and "info" as little-endian integers
-  append_integer(bytes, 1, 4);
-  directory.add(Tag::imagej_metadata_bytes, FieldType::uint32, {bytes.size(), 2 * ascii.size()});
-  for (const char letter : ascii) append_integer(bytes, letter, 2);
+void add_imagej_metadata(DirectoryBuilder& directory, const Dimensions& dimensions,
+                         const Provenance& provenance) {
+  std::string bytes;
+  std::vector<std::uint64_t> sizes;
+  for (const std::string& block : tiff::format_imagej_blocks(dimensions, provenance)) {
+    bytes += block;
+    sizes.push_back(block.size());
+  }
+  directory.add(Tag::imagej_metadata_bytes, FieldType::uint32, sizes);
   directory.add_bytes(Tag::imagej_metadata, FieldType::uint8, bytes.size(), bytes);
+
+  // ImageJ keeps the colour of a single channel in a palette of 256, whatever the samples' type.
+  const std::uint32_t colour = provenance.channels.front().colour.value_or(kWhite);
+  if (dimensions.channels > 1 || colour == kWhite) return;
+  std::vector<std::uint64_t> palette;
+  for (const unsigned char level : tiff::imagej_ramp(colour)) palette.push_back(level * 256);
+  directory.add(Tag::colour_map, FieldType::uint16, palette);
 }
 
 void describe_file(DirectoryBuilder& directory, const OutputLayout& layout,
@@ -111,7 +123,7 @@ void describe_file(DirectoryBuilder& directory, const OutputLayout& layout,
   if (layout.format == OutputFormat::imagej) {
     directory.add_text(Tag::description,
                        tiff::format_imagej_description(layout.dimensions, filled.provenance));
-    add_imagej_info(directory, to_json(filled.provenance));
+    add_imagej_metadata(directory, layout.dimensions, filled.provenance);
   } else {
     directory.add_text(Tag::description,
                        tiff::format_ome_xml(layout.dimensions, layout.type, filled.provenance));

@@ -5,6 +5,7 @@
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/imagej_description.hpp"
+#include "src/formats/tiff/imagej_metadata.hpp"
 #include "src/formats/tiff/series.hpp"
 
 namespace rldecon::io::tiff {
@@ -39,6 +40,13 @@ VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& descr
           .x = resolution_in(source, description.x_unit).x};
 }
 
+Position imagej_position(const Position& origin, const VoxelSize& voxel) {
+  const auto place = [](std::optional<double> voxels, std::optional<double> size) {
+    return voxels && size ? to_coordinate(0 - *voxels * *size) : std::nullopt;
+  };
+  return {place(origin.z, voxel.z), place(origin.y, voxel.y), place(origin.x, voxel.x)};
+}
+
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
@@ -70,6 +78,10 @@ std::optional<Series> imagej_series(const Source& source) {
   }
   extend_contiguously(source, info.plane_count(), series);
   check_page_count(source, series);
+  // ImageJ drops the record from the description when it saves, so one that is there is true.
+  if (info.provenance) return series;
+  info.channels = imagej_channels(source, info);
+  info.position = imagej_position(description->origin, info.voxel_size);
   return series;
 }
 

@@ -76,6 +76,10 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
       to_micrometres(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
   description.frame_interval =
       to_seconds(imagej_number(text, "finterval"), find_setting(text, "tunit").value_or("sec"));
+  description.origin = {imagej_number(text, "zorigin"), imagej_number(text, "yorigin"),
+                        imagej_number(text, "xorigin")};
+  // With this, y runs upwards, which a position cannot say.
+  if (find_setting(text, "inverty") == "true") description.origin.y.reset();
   if (const auto record = find_setting(text, "rldecon")) {
     description.provenance =
         parse_provenance(with_each_replaced(*record, kEscapedBackslash, kBackslash));
@@ -93,7 +97,9 @@ std::string format_imagej_description(const Dimensions& dimensions, const Proven
   add("slices", dimensions.volume.depth);
   if (dimensions.frames > 1) add("frames", dimensions.frames);
   if (dimensions.volume_count() > 1) add("hyperstack", "true");
-  if (dimensions.channels > 1) add("mode", "grayscale");
+  const bool has_colour = std::ranges::any_of(
+      provenance.channels, [](const Channel& channel) { return channel.colour.has_value(); });
+  if (dimensions.channels > 1) add("mode", has_colour ? "color" : "grayscale");
   if (voxel_size.x) {
     add("unit", "micron");
   } else if (voxel_size.z) {
@@ -102,6 +108,15 @@ std::string format_imagej_description(const Dimensions& dimensions, const Proven
   }
   if (voxel_size.z) add("spacing", *voxel_size.z);
   if (provenance.frame_interval) add("finterval", *provenance.frame_interval);
+  const auto add_origin = [&](const char* key, std::optional<double> place,
+                              std::optional<double> size, Index corner) {
+    const double voxels = place && size ? *place / *size : static_cast<double>(corner);
+    if (voxels != 0) add(key, -voxels);
+  };
+  const Position& position = provenance.position;
+  add_origin("xorigin", position.x, voxel_size.x, provenance.corner.x);
+  add_origin("yorigin", position.y, voxel_size.y, provenance.corner.y);
+  add_origin("zorigin", position.z, voxel_size.z, provenance.corner.z);
   add("loop", "false");
   add("rldecon", with_each_replaced(to_json(provenance), kBackslash, kEscapedBackslash));
   return text;

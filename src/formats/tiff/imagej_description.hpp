@@ -22,6 +22,8 @@ struct ImagejDescription {
   std::optional<double> spacing;
   /// In seconds.
   std::optional<double> frame_interval;
+  /// Where the stage's zero lies, in voxels from the first.
+  Position origin;
   std::optional<Provenance> provenance;
 };
 

@@ -6,6 +6,7 @@
 
 #include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/tiff/ome_acquisition.hpp"
 
 namespace rldecon::io::tiff {
 namespace {
@@ -28,57 +29,6 @@ std::optional<Index> ome_integer(const pugi::xml_node& node, const std::string& 
                     excerpt(attribute.value()), end - 1);
   }
   return number;
-}
-
-/// In micrometres. `unit` is the schema's default for this key.
-std::optional<double> ome_length(const pugi::xml_node& node, const std::string& key,
-                                 const char* unit = "um") {
-  return to_micrometres(parse_number<double>(node.attribute(key.c_str()).value()),
-                        node.attribute((key + "Unit").c_str()).as_string(unit));
-}
-
-/// The one that the image's settings name, or else the document's only one.
-pugi::xml_node ome_objective(const pugi::xml_node& root, std::string_view id) {
-  std::vector<pugi::xml_node> found;
-  for (const pugi::xml_node& instrument : root.children("Instrument")) {
-    for (const pugi::xml_node& objective : instrument.children("Objective")) {
-      if (id.empty() || id == objective.attribute("ID").value()) found.push_back(objective);
-    }
-  }
-  return found.size() == 1 ? found.front() : pugi::xml_node();
-}
-
-std::optional<double> immersion_index(std::string_view medium) {
-  if (medium == "Air") return 1.0;
-  if (medium == "Water" || medium == "WaterDipping") return 1.333;
-  if (medium == "Glycerol") return 1.47;
-  return medium == "Oil" ? std::optional(1.518) : std::nullopt;
-}
-
-std::vector<Channel> ome_optics(const pugi::xml_node& image) {
-  const pugi::xml_node settings = image.child("ObjectiveSettings");
-  const pugi::xml_node objective = ome_objective(image.parent(), settings.attribute("ID").value());
-  const auto stated = [&](const char* key) {
-    return parse_positive(objective.attribute(key).value());
-  };
-  Channel optics{.na = stated("LensNA"),
-                .index = parse_positive(settings.attribute("RefractiveIndex").value()),
-                .magnification = stated("CalibratedMagnification")};
-  if (!optics.index) optics.index = immersion_index(settings.attribute("Medium").value());
-  if (!optics.index) optics.index = immersion_index(objective.attribute("Immersion").value());
-  if (!optics.magnification) optics.magnification = stated("NominalMagnification");
-  std::vector<Channel> channels;
-  for (const pugi::xml_node& channel : image.child("Pixels").children("Channel")) {
-    const auto nanometres = [&](const char* key) {
-      const std::optional<double> length = ome_length(channel, key, "nm");
-      return length ? std::optional(*length * 1e3) : std::nullopt;
-    };
-    optics.emission = nanometres("EmissionWavelength");
-    optics.excitation = nanometres("ExcitationWavelength");
-    optics.pinhole = ome_length(channel, "PinholeSize");
-    channels.push_back(optics);
-  }
-  return channels.empty() ? std::vector{optics} : channels;
 }
 
 std::vector<Axis> ome_axes(const pugi::xml_node& pixels) {
@@ -124,10 +74,8 @@ OmeImage ome_image(const pugi::xml_node& node) {
   info.significant_bits = static_cast<int>(ome_integer(pixels, "SignificantBits", 129).value_or(0));
   info.voxel_size = {ome_length(pixels, "PhysicalSizeZ"), ome_length(pixels, "PhysicalSizeY"),
                      ome_length(pixels, "PhysicalSizeX")};
-  info.frame_interval = to_seconds(parse_number<double>(pixels.attribute("TimeIncrement").value()),
-                                   pixels.attribute("TimeIncrementUnit").as_string("s"));
   info.provenance = parse_provenance(node.child_value("Description"));
-  info.channels = ome_optics(node);
+  read_ome_acquisition(node, info);
   for (const pugi::xml_node& data : pixels.children("TiffData")) {
     image.runs.push_back(ome_run(data, info.axes));
   }
@@ -162,12 +110,16 @@ std::optional<OmeDocument> parse_ome_xml(std::string_view text) {
 std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
                            const Provenance& provenance) {
   const Shape& volume = dimensions.volume;
-  std::string xml = fmt::format(
-      R"(<?xml version="1.0" encoding="UTF-8"?><OME xmlns="{0}")"
-      R"( xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance")"
-      R"( xsi:schemaLocation="{0} {0}/ome.xsd" Creator="rldecon {1}">)"
-      R"(<Image ID="Image:0" Name="volume"><Description>{2}</Description>)",
-      "http://www.openmicroscopy.org/Schemas/OME/2016-06", provenance.version, to_json(provenance));
+  std::vector<Channel> channels = provenance.channels;
+  channels.resize(dimensions.channels);
+  const OmeAcquisition acquisition = format_ome_acquisition(channels, provenance.position);
+  std::string xml =
+      fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?><OME xmlns="{0}")"
+                  R"( xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance")"
+                  R"( xsi:schemaLocation="{0} {0}/ome.xsd" Creator="rldecon {1}">)"
+                  R"({2}<Image ID="Image:0" Name="volume"><Description>{3}</Description>{4})",
+                  "http://www.openmicroscopy.org/Schemas/OME/2016-06", provenance.version,
+                  acquisition.instrument, to_json(provenance), acquisition.settings);
   xml +=
       fmt::format(R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" BigEndian="false" Type="{}")"
                   R"( SizeX="{}" SizeY="{}" SizeZ="{}" SizeC="{}" SizeT="{}")",
@@ -180,12 +132,9 @@ std::string format_ome_xml(const Dimensions& dimensions, SampleType type,
   if (z) xml += fmt::format(R"( PhysicalSizeZ="{}")", *z);
   if (const auto step = provenance.frame_interval)
     xml += fmt::format(R"( TimeIncrement="{}")", *step);
-  xml += ">";
-  for (Index channel = 0; channel < dimensions.channels; ++channel) {
-    xml += fmt::format(R"(<Channel ID="Channel:0:{}" SamplesPerPixel="1"/>)", channel);
-  }
-  return xml + fmt::format(R"(<TiffData IFD="0" PlaneCount="{}"/></Pixels></Image></OME>)",
-                           dimensions.volume_count() * volume.depth);
+  return xml + fmt::format(R"(>{}<TiffData IFD="0" PlaneCount="{}"/>{}</Pixels></Image></OME>)",
+                           acquisition.channels, dimensions.volume_count() * volume.depth,
+                           acquisition.planes);
 }
 
 }  // namespace rldecon::io::tiff

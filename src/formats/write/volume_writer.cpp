@@ -66,7 +66,11 @@ VolumeWriter::VolumeWriter(const std::filesystem::path& path, const Dimensions& 
                         .voxel_size = options.voxel_size,
                         .frame_interval = options.frame_interval,
                         .scale = options.scale,
-                        .frame_hashes = options.frame_hashes};
+                        .frame_hashes = options.frame_hashes,
+                        .channels = options.channels,
+                        .position = options.position,
+                        .corner = options.corner};
+  request.provenance.channels.resize(dimensions.channels);
   state_->destination = request.layout.format == OutputFormat::ome_zarr
                             ? zarr::open_destination(request)
                             : open_file_destination(request);

@@ -87,10 +87,18 @@ nlohmann::json array_metadata(const OutputLayout& layout, const Level& level) {
           {"codecs", json::array({sharding})}};
 }
 
-nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& provenance) {
+nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& provenance,
+                              const nlohmann::json& omero) {
   using nlohmann::json;
   const auto& [z, y, x] = provenance.voxel_size;
   const std::optional<double>& interval = provenance.frame_interval;
+  // An axis without a voxel size counts voxels.
+  const auto start = [](std::optional<double> place, std::optional<double> size, Index corner) {
+    return size ? place.value_or(0) : static_cast<double>(corner);
+  };
+  const double plane = start(provenance.position.z, z, provenance.corner.z);
+  const double row = start(provenance.position.y, y, provenance.corner.y);
+  const double column = start(provenance.position.x, x, provenance.corner.x);
   json datasets;
   for (const Level& level : levels_of(layout.dimensions.volume)) {
     const auto factor = static_cast<double>(level.factor);
@@ -98,8 +106,8 @@ nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& prov
                                                  y.value_or(1) * factor, x.value_or(1) * factor});
     // A coarse pixel lies in the middle of those that it is the mean of.
     const double shift = (factor - 1) / 2;
-    const auto translation =
-        for_axes<double>(layout, {0, 0, 0, y.value_or(1) * shift, x.value_or(1) * shift});
+    const auto translation = for_axes<double>(
+        layout, {0, 0, plane, row + y.value_or(1) * shift, column + x.value_or(1) * shift});
     datasets += {{"path", std::to_string(level.number)},
                  {"coordinateTransformations",
                   {{{"type", "scale"}, {"scale", scale}},
@@ -112,11 +120,11 @@ nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& prov
                               describe_axis("y", "space", "micrometer", y.has_value()),
                               describe_axis("x", "space", "micrometer", x.has_value())});
   const json pyramid{{"name", "rldecon"}, {"type", "mean"}, {"axes", axes}, {"datasets", datasets}};
+  json ome{{"version", "0.5"}, {"multiscales", json::array({pyramid})}};
+  if (!omero.is_null()) ome["omero"] = omero;
   return {{"zarr_format", 3},
           {"node_type", "group"},
-          {"attributes",
-           {{"ome", {{"version", "0.5"}, {"multiscales", json::array({pyramid})}}},
-            {"rldecon", parse_json_object(to_json(provenance))}}}};
+          {"attributes", {{"ome", ome}, {"rldecon", parse_json_object(to_json(provenance))}}}};
 }
 
 }  // namespace rldecon::io::zarr

@@ -31,7 +31,8 @@ std::vector<Level> levels_of(Shape volume);
 
 /// The zarr.json of a level, without attributes.
 nlohmann::json array_metadata(const OutputLayout& layout, const Level& level);
-/// The zarr.json of the image.
-nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& provenance);
+/// The zarr.json of the image. `omero` may be null.
+nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& provenance,
+                              const nlohmann::json& omero);
 
 }  // namespace rldecon::io::zarr

@@ -13,6 +13,7 @@
 #include "src/formats/json.hpp"
 #include "src/formats/limits.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/zarr/omero.hpp"
 #include "src/formats/zarr/volume_shards.hpp"
 
 namespace rldecon::io::zarr {
@@ -121,7 +122,12 @@ class StoreDestination final : public Destination {
     unfinished_.clear();
     if (!has_frame_ && !is_shared()) return;
     if (!naming_errors(target_, [&] { return account_for_frames(); })) return;
-    put("zarr.json", group_metadata(layout_, provenance_));
+    const nlohmann::json omero = naming_errors(target_, [&] {
+      // Another shard may have given the store its name.
+      return describe_omero({store_->is_at(home_) ? home_ : target_, target_}, layout_,
+                            provenance_);
+    });
+    put("zarr.json", group_metadata(layout_, provenance_, omero));
     for (const auto& [frame, name] : marked(kFailed)) store_->remove(name);
     if (home_ == target_ || !store_->is_at(home_)) return;
     replace(home_, resolve_target(target_, request_.options.overwrite || request_.resumable));

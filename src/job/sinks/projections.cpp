@@ -104,6 +104,8 @@ std::unique_ptr<Sink> open_projections(const Work& work, FrameSurvey& survey) {
                                          .is_shared = io::zarr::has_store_name(path)});
   wanted.write.flat = true;
   wanted.write.voxel_size.z.reset();
+  wanted.write.position.z.reset();
+  wanted.write.corner.z = 0;
   const Shape image{1, setup.outline.volume.height, setup.outline.volume.width};
   return std::make_unique<ProjectionSink>(wanted, setup.inputs.spec.channels(), image,
                                           work.monitor);

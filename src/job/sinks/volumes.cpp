@@ -131,6 +131,15 @@ class VolumeSink final : public Sink {
     return io::output_bytes({1, dimensions_.channels, group.schedule.outline.volume}, job_.write);
   }
 
+  /// Stacks of another shape may have another box.
+  [[nodiscard]] Point corner_of(const FrameRecord& record) const {
+    const Shape shape = work_.setup.inputs.recording.input_of(record.frame).dimensions.volume;
+    for (const FrameGroup& group : work_.groups) {
+      if (group.schedule.frame == shape) return group.schedule.outline.corner;
+    }
+    return work_.setup.outline.corner;
+  }
+
   void refuse_clipping(float peak) const {
     if (peak * job_.write.scale < UINT16_MAX + 0.5) return;
     throw WouldClip(
@@ -145,7 +154,8 @@ class VolumeSink final : public Sink {
     std::optional<OpenVolume>& volume = open_.of(record);
     if (!volume) {
       images.start(record.row, part.volume,
-                   std::bind_front(describe_frame, std::cref(work_.setup), std::cref(record)));
+                   std::bind_front(describe_frame, std::cref(work_.setup), std::cref(record),
+                                   corner_of(record)));
       volume = OpenVolume();
     }
     if (images.write(record.row, part.channel, corner, box) > 0)

@@ -84,7 +84,9 @@ void convert(Settings& settings) {
                             {.type = counts ? io::OutputType::uint16 : io::OutputType::float32,
                              .voxel_size = info.voxel_size,
                              .frame_interval = info.frame_interval,
-                             .overwrite = settings.job.write.overwrite});
+                             .overwrite = settings.job.write.overwrite,
+                             .channels = stack.channels(),
+                             .position = info.position});
     for (Index volume = 0; volume < size.volume_count(); ++volume) {
       const io::Slot slot{volume / size.channels, volume % size.channels};
       writer.write_volume(slot, job::polling(stack.planes(slot), monitor));
