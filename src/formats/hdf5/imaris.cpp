@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <sstream>
 
+#include "src/formats/channel.hpp"
 #include "src/formats/hdf5/layouts.hpp"
 #include "src/formats/text.hpp"
 
@@ -51,21 +53,60 @@ std::optional<double> imaris_voxel_side(const hdf5::File& file, const std::strin
                         unit.empty() ? "um" : unit);
 }
 
-Channel imaris_optics(const hdf5::File& file, Index channel) {
-  const auto number = [&](const std::string& group, const char* key) {
-    const std::string text = imaris_text(file, group, key);
-    return parse_positive(text.substr(0, text.find("nm")));
-  };
-  const std::string own = fmt::format("/DataSetInfo/Channel {}", channel);
-  return {.na = number(kImarisImage, "NumericalAperture"),
-          .emission = number(own, "LSMEmissionWavelength"),
-          .excitation = number(own, "LSMExcitationWavelength")};
+/// The centre of the first voxel along an axis whose voxels have a `side`.
+std::optional<double> imaris_coordinate(const hdf5::File& file, const std::string& axis,
+                                        std::optional<double> side) {
+  const auto low = parse_number<double>(imaris_text(file, kImarisImage, "ExtMin" + axis));
+  const auto high = parse_number<double>(imaris_text(file, kImarisImage, "ExtMax" + axis));
+  const std::string unit = imaris_text(file, kImarisImage, "Unit");
+  const std::optional<double> face = to_coordinate(low, unit.empty() ? "um" : unit);
+  if (!side || !face) return std::nullopt;
+  return *face + (high > low ? *side : -*side) / 2;
 }
 
-/// The median step between dates like "2024-05-01 10:00:30.250", which count from TimePoint1.
+/// Red, green and blue from 0 to 1, as in "1.000 0.500 0.000".
+std::optional<std::uint32_t> imaris_colour(const std::string& text) {
+  std::istringstream words(text);
+  std::uint32_t colour = 0;
+  for (int i = 0; i < 3; ++i) {
+    std::string word;
+    words >> word;
+    const std::optional<double> share = parse_number<double>(word);
+    if (!(share >= 0.0 && share <= 1.0)) return std::nullopt;
+    colour = colour << 8U | std::lround(*share * 255);
+  }
+  return colour;
+}
+
+Channel imaris_channel(const hdf5::File& file, Index channel) {
+  const std::string group = fmt::format("/DataSetInfo/Channel {}", channel);
+  // Some settings are a channel's in one version, and the image's in another.
+  const auto text = [&](const char* key) {
+    const std::string own = imaris_text(file, group, key);
+    return own.empty() ? imaris_text(file, kImarisImage, key) : own;
+  };
+  const auto number = [&](const char* key) {
+    const std::string stated = text(key);
+    return parse_positive(stated.substr(0, stated.find_first_of("nx")));  // "520 nm", "63x"
+  };
+  const std::string name = imaris_text(file, group, "Name");
+  const std::string method = text("MicroscopeMode");
+  const Modality modality = modality_of(method);
+  return {.name = name == "(name not specified)" ? "" : name,
+          .colour = imaris_colour(text("Color")),
+          .modality = modality,
+          .method = modality == Modality::unknown ? "" : method,
+          .na = number("NumericalAperture"),
+          .index = number("RefractionIndexImmersion"),
+          .magnification = number("LensPower"),
+          .emission = number("LSMEmissionWavelength"),
+          .excitation = number("LSMExcitationWavelength")};
+}
+
+/// From dates like "2024-05-01 10:00:30.250", which count from TimePoint1.
 std::optional<double> imaris_interval(const hdf5::File& file, Index frames) {
-  std::vector<double> steps;
-  std::pair<std::time_t, double> last;
+  std::vector<double> times;
+  std::time_t first = 0;
   for (Index frame = 1; frame <= frames; ++frame) {
     const std::string text =
         imaris_text(file, "/DataSetInfo/TimeInfo", "TimePoint" + std::to_string(frame));
@@ -73,14 +114,10 @@ std::optional<double> imaris_interval(const hdf5::File& file, Index frames) {
     const char* rest = ::strptime(text.c_str(), "%Y-%m-%d %H:%M:", &date);
     const auto seconds = rest == nullptr ? std::nullopt : parse_number<double>(rest);
     if (!seconds || !std::isfinite(*seconds)) return std::nullopt;
-    const std::time_t minute = ::timegm(&date);
-    const double step = std::difftime(minute, last.first) + *seconds - last.second;
-    if (frame > 1) steps.push_back(std::round(step * 1e6) / 1e6);
-    last = {minute, *seconds};
+    if (frame == 1) first = ::timegm(&date);
+    times.push_back(std::difftime(::timegm(&date), first) + *seconds);
   }
-  if (steps.empty()) return std::nullopt;
-  std::ranges::sort(steps);
-  return to_seconds(steps[(steps.size() - 1) / 2]);
+  return measured_interval(times);
 }
 
 }  // namespace
@@ -109,9 +146,12 @@ std::optional<OpenedInput> open_imaris(const Hdf5FilePointer& file, const std::s
   info.voxel_size = {imaris_voxel_side(*file, "2", info.size_of('Z')),
                      imaris_voxel_side(*file, "1", info.size_of('Y')),
                      imaris_voxel_side(*file, "0", info.size_of('X'))};
+  info.position = {imaris_coordinate(*file, "2", info.voxel_size.z),
+                   imaris_coordinate(*file, "1", info.voxel_size.y),
+                   imaris_coordinate(*file, "0", info.voxel_size.x)};
   info.frame_interval = imaris_interval(*file, info.size_of('T'));
   for (Index channel = 0; member.empty() && channel < channels; ++channel) {
-    info.channels.push_back(imaris_optics(*file, channel));
+    info.channels.push_back(imaris_channel(*file, channel));
   }
   return opened;
 }

@@ -61,9 +61,7 @@ std::string read_label(const TiffFile& file, ImagejBlock block) {
 std::vector<std::string> channel_labels(const TiffFile& file, const DatasetInfo& info,
                                         const std::vector<ImagejBlock>& labels) {
   const Index channels = info.size_of('C');
-  const auto axis = std::ranges::find(info.axes, 'C', &Axis::name);
-  const Index stride =
-      channels == 1 ? 1 : count_planes(std::span(axis + 1, info.axes.end()), &Axis::size);
+  const Index stride = pages_per_step(info, 'C');
   // These many planes show whether the labels vary.
   const Index planes = std::min(std::ssize(labels), stride * channels * 8);
   std::vector<std::string> names(channels);

@@ -11,6 +11,7 @@
 #include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/tiff/micromanager_acquisition.hpp"
 #include "src/formats/tiff/ndtiff_index.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/tiff/series.hpp"
@@ -272,6 +273,11 @@ void arrange_ndtiff_pages(const Source& source, const nlohmann::json& summary, S
                          " of its pages, which NDTiff.index does not list");
   }
   add_ndtiff_calibration(source, summary, info);
+  for (Index channel = 0; channel < info.size_of('C'); ++channel) {
+    const std::size_t image = layout.images[channel * pages_per_step(info, 'C')];
+    info.channels.push_back({.name = ndtiff_channel_name(images.places[image])});
+  }
+  add_micromanager_acquisition(summary, series);
   if (layout.with_gaps.find('Z') != std::string::npos) info.voxel_size.z.reset();
   if (layout.with_gaps.find('T') != std::string::npos) info.frame_interval.reset();
 }
@@ -300,6 +306,7 @@ std::optional<Series> micromanager_series(const Source& source) {
                     map.size(), planned));
   }
   add_summary_calibration(source, summary, series.info);
+  add_micromanager_acquisition(summary, series);
   return series;
 }
 

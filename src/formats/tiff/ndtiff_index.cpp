@@ -118,6 +118,14 @@ std::optional<NdtiffPlace> parse_ndtiff_page(std::string_view text) {
   return axes == page.end() ? std::nullopt : std::optional(ndtiff_place(*axes));
 }
 
+std::string ndtiff_channel_name(const NdtiffPlace& place) {
+  for (const auto& [axis, value] : place) {
+    const auto* name = std::get_if<std::string>(&value);
+    if (name != nullptr && lower_case(axis) == "channel") return *name;
+  }
+  return {};
+}
+
 NdtiffLayout arrange_ndtiff(const std::vector<NdtiffPlace>& places) {
   const std::vector<NdtiffAxis> axes = follow_axes(places);
   NdtiffLayout layout;

@@ -30,6 +30,9 @@ std::vector<NdtiffEntry> parse_ndtiff_index(std::string_view bytes);
 /// The "Axes" in the JSON of a page, which not every writer adds. Throws Malformed.
 std::optional<NdtiffPlace> parse_ndtiff_page(std::string_view text);
 
+/// Empty if its channel goes by a number, or it has none.
+std::string ndtiff_channel_name(const NdtiffPlace& place);
+
 struct NdtiffLayout {
   /// Slowest first, in the order of acquisition.
   std::vector<Axis> axes;

@@ -2,6 +2,7 @@
 
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/tiff/micromanager_acquisition.hpp"
 #include "src/formats/tiff/series.hpp"
 
 namespace rldecon::io {
@@ -163,7 +164,7 @@ Series recognise_series(const Source& source) {
 void pick_position(Index position, Series& series) {
   std::vector<Axis>& axes = series.info.axes;
   const auto axis = std::ranges::find(axes, 'R', &Axis::name);
-  const Index stride = count_planes(std::span(axis + 1, axes.end()), &Axis::size);
+  const Index stride = pages_per_step(series.info, 'R');
   std::vector<PageAddress> kept;
   for (Index i = 0; i < std::ssize(series.pages); ++i) {
     if (i / stride % axis->size == position) kept.push_back(series.pages[i]);
@@ -186,6 +187,7 @@ OpenedInput open_tiff(const InputPath& input) {
   const bool has_positions = series.info.has_axis('R');
   check_image_number(source, has_positions ? series.info.size_of('R') : series.images);
   if (image && has_positions) tiff::pick_position(*image, series);
+  if (source.first.find(tiff::Tag::micromanager_metadata) != nullptr) add_micromanager_position(series);
   add_photometric_notes(source, series);
 
   auto reader = std::make_unique<tiff::TiffReader>(series);
