@@ -92,7 +92,8 @@ nlohmann::json channels_json(std::span<const Channel> channels) {
   nlohmann::json list = nlohmann::json::array();
   for (const Channel& channel : channels) {
     nlohmann::json& entry = list.emplace_back(nlohmann::json::object());
-    if (channel.modality != Modality::unknown) entry["modality"] = rldecon::to_string(channel.modality);
+    if (channel.modality != Modality::unknown)
+      entry["modality"] = rldecon::to_string(channel.modality);
     if (channel.colour) entry["colour"] = fmt::format("#{:06X}", *channel.colour);
     for (const auto& [key, text] : kChannelTexts) {
       if (!(channel.*text).empty()) entry[key] = channel.*text;

@@ -85,6 +85,29 @@ def test_a_run_resumes_with_the_same_command(enter, tmp_path, name, state):
     assert rldecon.run(**options, resume=True).report["counts"]["done"] == 0
 
 
+@pytest.mark.parametrize("state", ["killed", "gap"])
+@pytest.mark.parametrize("name", ["store", "folder", "channels"])
+def test_it_resumes_though_records_now_have_channels_and_a_position(
+    enter, tmp_path, command, name, state
+):
+    """That release passed over these, so it left the same files for an input that has them."""
+    options = runs.RUNS[name]
+    folder, finished = enter(f"{name}-{state}", f"{name}-finished")
+    movie = tifffile.imread(options["image"])
+    names = ["GFP", "mCherry"][: 2 if name == "channels" else 1]
+    planes = runs.FRAMES * len(names)
+    stated = {"axes": "TCYX" if name == "channels" else "TYX", "Channel": {"Name": names}}
+    stated["Plane"] = {"PositionX": [12.5] * planes, "PositionXUnit": ["µm"] * planes}
+    tifffile.imwrite(options["image"], movie, ome=True, metadata=stated)
+    assert rldecon.run(**options, resume=True).report["counts"]["skipped"] > 0
+    assert_same(folder, finished, options)
+    info = command.json("info", folder / options["projections"])
+    assert [channel["name"] for channel in info["channels"]] == names
+    assert info["position_um"]["x"] == 12.5
+    summary = command.json("info", folder / options["summary"])
+    assert summary["channels"][0]["name"] == "GFP mean"
+
+
 @pytest.mark.parametrize("name", ["store", "channels", "padded"])
 def test_a_changed_frame_is_refused_or_else_pointed_out(enter, tmp_path, name):
     options = runs.RUNS[name]

@@ -13,7 +13,8 @@ namespace {
 nlohmann::json micromanager_page(const Series& series, Index page) try {
   const PageAddress& address = series.pages[page];
   const TiffFile file(series.info.files[address.file]);
-  return parse_json_object(file.text(file.directory(address.directory), Tag::micromanager_metadata));
+  return parse_json_object(
+      file.text(file.directory(address.directory), Tag::micromanager_metadata));
 } catch (const InputError&) {
   return {};  // The samples do not depend on it.
 }

@@ -187,7 +187,8 @@ OpenedInput open_tiff(const InputPath& input) {
   const bool has_positions = series.info.has_axis('R');
   check_image_number(source, has_positions ? series.info.size_of('R') : series.images);
   if (image && has_positions) tiff::pick_position(*image, series);
-  if (source.first.find(tiff::Tag::micromanager_metadata) != nullptr) add_micromanager_position(series);
+  if (source.first.find(tiff::Tag::micromanager_metadata) != nullptr)
+    add_micromanager_position(series);
   add_photometric_notes(source, series);
 
   auto reader = std::make_unique<tiff::TiffReader>(series);

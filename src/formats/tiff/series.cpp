@@ -140,7 +140,8 @@ void add_photometric_notes(const Source& source, Series& series) {
 
 Index pages_per_step(const DatasetInfo& info, char axis_name) {
   const auto axis = std::ranges::find(info.axes, axis_name, &Axis::name);
-  return axis == info.axes.end() ? 1 : count_planes(std::span(axis + 1, info.axes.end()), &Axis::size);
+  return axis == info.axes.end() ? 1
+                                 : count_planes(std::span(axis + 1, info.axes.end()), &Axis::size);
 }
 
 void extend_contiguously(const Source& source, Index count, Series& series) {

@@ -66,13 +66,15 @@ std::optional<Series> scanimage_series(const Source& source);
 std::optional<Series> stk_series(const Source& source);
 std::optional<Series> tifffile_series(const Source& source);
 
-/// Adds the pixel size, bit depth and channel from a MetaMorph or MetaXpress description, if it is one.
+/// Adds the pixel size, bit depth and channel from a MetaMorph or MetaXpress description, if it is
+/// one.
 void add_metaseries_calibration(const std::string& description, DatasetInfo& info);
 
 /// Adds a note for each way in which the numbers of the series' pages are not amounts of light.
 void add_photometric_notes(const Source& source, Series& series);
 
-/// How many pages apart two neighbours along one of a series' axes are, or 1 if it has no such axis.
+/// How many pages apart two neighbours along one of a series' axes are, or 1 if it has no such
+/// axis.
 Index pages_per_step(const DatasetInfo& info, char axis_name);
 
 /// From the Zeiss structure at `offset`, for pages of `count` channels.

@@ -196,10 +196,10 @@ void add_metaseries_calibration(const std::string& description, DatasetInfo& inf
   info.format = "metaseries";
   info.significant_bits = parse_number<int>(property("bits-per-pixel")).value_or(0);
   info.channels = {{.name = std::string(property("_IllumSetting_")),
-.objective = std::string(property("_MagSetting_")),
-.na = parse_positive(property("_MagNA_")),
-                  .index = parse_positive(property("_MagRI_")),
-                  .emission = parse_positive(property("wavelength"))}};
+                    .objective = std::string(property("_MagSetting_")),
+                    .na = parse_positive(property("_MagNA_")),
+                    .index = parse_positive(property("_MagRI_")),
+                    .emission = parse_positive(property("wavelength"))}};
   if (property("spatial-calibration-state") != "on") return;
   const std::string_view unit = property("spatial-calibration-units");
   info.voxel_size = {
@@ -237,7 +237,8 @@ std::optional<Series> lsm_series(const Source& source) {
 
   Series series = page_series(source, "lsm");
   series.sample_axis = 'C';
-  series.info.channels = lsm_channels(source.file, source.file.offset_in(*entry), series.kind.samples);
+  series.info.channels =
+      lsm_channels(source.file, source.file.offset_in(*entry), series.kind.samples);
   // The other scans are of lines and points, whose pages have Z or T down their height.
   const std::uint64_t scan = field(scan_type, 2);
   if (scan == 0 || scan == 3 || scan == 6 || scan == 7) {
