@@ -5,6 +5,7 @@
 #include "src/formats/text.hpp"
 #include "src/formats/tiff/ome_xml.hpp"
 #include "src/formats/zarr/multiscales.hpp"
+#include "src/formats/zarr/omero.hpp"
 
 namespace rldecon::io {
 namespace zarr {
@@ -135,6 +136,7 @@ OpenedInput open_image(const std::filesystem::path& folder) {
     info.format = "ome-zarr";
     info.channels = optics_beside(own);
     info.provenance = parse_provenance(dump_json(image.attributes.value("rldecon", json())));
+    read_omero(ome_attribute(image, "omero"), info);
   }
   // Another program may have copied the record to an array whose dark chunks it left out.
   const bool ours = info.provenance && array.index_bytes > 0;

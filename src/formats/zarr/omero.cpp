@@ -26,7 +26,9 @@ nlohmann::json display_window(PlaneReader& reader, Shape shape, Index volume) {
   float low = 0;
   float high = 0;
   for (Index z = 0; z < shape.depth; ++z) {
-    reader.read(volume * shape.depth + z, {0, 0, shape.height, shape.width}, std::span(plane));
+    const Window whole{0, 0, shape.height, shape.width};
+    if (!reader.is_stored(volume * shape.depth + z, whole)) break;  // Every frame failed.
+    reader.read(volume * shape.depth + z, whole, std::span(plane));
     for (const float sample : plane) {
       if (!std::isfinite(sample)) continue;
       low = std::min(low, sample);
@@ -67,7 +69,7 @@ nlohmann::json describe_omero(Store store, const OutputLayout& layout,
     if (missing.frame == slot.frame && slot.frame + 1 < layout.dimensions.frames) ++slot.frame;
   }
   const Level coarsest = levels_of(layout.dimensions.volume).back();
-  Array array(Node(store, std::to_string(coarsest.number)));
+  Array array(store, Node(store, std::to_string(coarsest.number)));
   const auto reader = read_array(std::move(store), std::move(array), false);
   reader->limit_buffers({0, 1});
 
