@@ -55,7 +55,8 @@ void rldecon_job_destroy(rldecon_job* job);
  * is "true". */
 rldecon_status rldecon_job_set(rldecon_job* job, const char* option, const char* value);
 
-/* 0.65 and "um", or 20 and "ms". It is unknown if the value is 0, or the unit null or strange. */
+/* 0.65 and "um", or 20 and "ms". It is unknown if the value is 0, or the unit null or strange. So
+ * is a length in inches or centimetres that comes from a screen's or a printer's resolution. */
 typedef struct rldecon_quantity {
   double value;
   const char* unit;

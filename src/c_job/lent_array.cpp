@@ -64,7 +64,7 @@ std::string_view unit_of(rldecon_quantity given) { return given.unit != nullptr 
 std::shared_ptr<io::Dataset> open_lent_array(const rldecon_array& array, const std::string& name) {
   check_version(array.version, "rldecon_array");
   const auto length = [&](int axis) {
-    return io::to_micrometres(array.voxel_size[axis].value, unit_of(array.voxel_size[axis]));
+    return io::to_voxel_side(array.voxel_size[axis].value, unit_of(array.voxel_size[axis]));
   };
   io::DatasetInfo info{
       .name = name,

@@ -62,7 +62,7 @@ final class Job implements AutoCloseable {
     if (status == JobLibrary.CANCELLED) throw new CancellationException();
     if (status == JobLibrary.OK || status == JobLibrary.FRAMES_FAILED) {
       if (hasAny(settings, "json", "dry_run")) log(result.report.trim());
-      if (window != null && result.done > 0) window.show(result);
+      if (window != null && result.done > 0) window.show(result, channelIn(settings));
     }
     if (status != JobLibrary.OK) throw new Problem(error);
   }
@@ -72,6 +72,11 @@ final class Job implements AutoCloseable {
       if (settings.stream().anyMatch(setting -> setting.option.equals(option))) return true;
     }
     return false;
+  }
+
+  private static int channelIn(List<Setting> settings) {
+    return settings.stream().filter(setting -> setting.option.equals("channel"))
+        .mapToInt(setting -> (int) Tools.parseDouble(setting.value)).findAny().orElse(0);
   }
 
   private void give(Setting setting) throws Problem {

@@ -5,10 +5,15 @@ import com.sun.jna.Pointer;
 import ij.IJ;
 import ij.ImagePlus;
 import ij.ImageStack;
+import ij.io.FileInfo;
 import ij.measure.Calibration;
+import java.util.regex.Pattern;
 
 /** Serves an open image a plane at a time, so that it is never copied and a virtual stack stays on disk. */
 final class LentImage implements JobLibrary.Reader {
+  private static final Pattern DEPTH_OF_ONE =
+      Pattern.compile("(\nspacing=|PhysicalSizeZ=\")1(\\.0*)?[\n\"]");
+
   final ImagePlus image;
   private final ImageStack stack;
   /** The library's buffers are made for this, even if the image is converted meanwhile. */
@@ -38,12 +43,25 @@ final class LentImage implements JobLibrary.Reader {
     array.type = bits == 32 ? "float32" : signed ? "int16" : "uint" + bits;
     array.name = image.getTitle();
     Calibration calibration = image.getCalibration();
-    if (image.getNSlices() > 1) array.z.set(Math.abs(calibration.pixelDepth), calibration.getZUnit());
+    if (image.getNSlices() > 1 && !hasPlaceholderDepth(image)) {
+      array.z.set(Math.abs(calibration.pixelDepth), calibration.getZUnit());
+    }
     array.y.set(calibration.pixelHeight, calibration.getYUnit());
     array.x.set(calibration.pixelWidth, calibration.getXUnit());
     array.frameInterval.set(calibration.frameInterval, calibration.getTimeUnit());
     array.reader = this;
     return array;
+  }
+
+  /**
+   * ImageJ has a depth of 1 for every stack that was never given one, in the unit of its
+   * pixels. A true 1 is in the header, which Bio-Formats keeps as OME-XML.
+   */
+  private static boolean hasPlaceholderDepth(ImagePlus image) {
+    FileInfo file = image.getOriginalFileInfo();
+    boolean isStated = file != null && file.description != null
+        && DEPTH_OF_ONE.matcher(file.description).find();
+    return image.getCalibration().pixelDepth == 1 && !isStated;
   }
 
   @Override

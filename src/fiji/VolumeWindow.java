@@ -6,6 +6,7 @@ import ij.ImagePlus;
 import ij.WindowManager;
 import ij.io.Opener;
 import ij.measure.Calibration;
+import ij.process.LUT;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -33,7 +34,8 @@ final class VolumeWindow {
     title = unused;
   }
 
-  void show(JobLibrary.Result result) throws Problem {
+  /** `channel` is the one that the job picked, from 0, if it picked one. */
+  void show(JobLibrary.Result result, int channel) throws Problem {
     // ImageJ opens only the first planes of a stack that is too large for its memory.
     Runtime java = Runtime.getRuntime();
     virtual = file.length() > 0.8 * (java.maxMemory() - java.totalMemory() + java.freeMemory());
@@ -48,8 +50,8 @@ final class VolumeWindow {
     calibrate(volumes, result);
     volumes.show();
     volumes.setPosition(1, (volumes.getNSlices() + 1) / 2, 1);
-    if (source != null && source.isComposite() && source.getNChannels() == volumes.getNChannels()) {
-      ((CompositeImage) volumes).copyLuts(source);
+    if (source != null) copyColours(volumes, channel);
+    if (volumes.isComposite()) {
       ((CompositeImage) volumes).resetDisplayRanges();
     } else {
       volumes.resetDisplayRange();
@@ -57,16 +59,32 @@ final class VolumeWindow {
     volumes.updateAndDraw();
   }
 
+  private void copyColours(ImagePlus volumes, int channel) {
+    if (volumes.isComposite()) {
+      ((CompositeImage) volumes).copyLuts(source);
+      return;
+    }
+    // A hyperstack that is no composite has one for all its channels.
+    LUT[] luts = source.getLuts();
+    volumes.setLut((LUT) luts[Math.min(channel, luts.length - 1)].clone());
+  }
+
   private void calibrate(ImagePlus volumes, JobLibrary.Result result) {
     Calibration own = volumes.getCalibration();
     Calibration given = source == null ? new Calibration() : source.getCalibration();
     if (given.scaled() && !own.scaled()) {
-      // The unit is not a length that the library knows.
+      // The library took it for no calibration, but coordinates must still agree with the source's.
       own.pixelWidth = given.pixelWidth;
       own.pixelHeight = given.pixelHeight;
       own.pixelDepth = given.pixelDepth;
       own.setUnit(given.getUnit());
     }
+    if (own.frameInterval == 0) {
+      own.frameInterval = given.frameInterval;
+      own.setTimeUnit(given.getTimeUnit());
+    }
+    // A file's position has come with the volumes.
+    if (source == null && (own.xOrigin != 0 || own.yOrigin != 0 || own.zOrigin != 0)) return;
     // A voxel keeps its coordinates when a support or a crop cuts the volume.
     own.xOrigin = given.xOrigin - result.cornerX;
     own.yOrigin = given.yOrigin - result.cornerY;

@@ -96,6 +96,17 @@ std::optional<double> to_coordinate(std::optional<double> place, std::string_vie
   return *place * *factor;
 }
 
+std::optional<double> to_voxel_side(std::optional<double> length, std::string_view unit) {
+  const std::optional<double> side = to_micrometres(length, unit);
+  const bool inches = to_micrometres(1, unit) == 25400;
+  if (!side || !(inches || to_micrometres(1, unit) == 1e4)) return side;
+  // Microscopes do write centimetres. In whole pixels to one of those, dpi are off by up to 1.3.
+  const double dpi = 25400 / *side;
+  const bool is_for_print =
+      dpi < (inches ? 1202 : 304) || std::abs(dpi - 600) < 2 || std::abs(dpi - 1200) < 2;
+  return is_for_print ? std::nullopt : side;
+}
+
 std::optional<double> to_seconds(std::optional<double> time, std::string_view unit) {
   static constexpr Unit kUnits[] = {{" s sec second ", 1},
                                     {" ns nanosecond ", 1e-9},

@@ -37,6 +37,9 @@ std::optional<std::string_view> find_setting(std::string_view lines, std::string
 
 /// Nothing unless `length` is positive and finite and `unit` is a unit of length.
 std::optional<double> to_micrometres(std::optional<double> length, std::string_view unit = "um");
+/// The same for the side of a voxel. Programs with nothing to say of that write 1, or a screen's or
+/// a printer's resolution, in inches or centimetres.
+std::optional<double> to_voxel_side(std::optional<double> length, std::string_view unit);
 
 /// The same for a place, which may be 0 or less.
 std::optional<double> to_coordinate(std::optional<double> place, std::string_view unit = "um");

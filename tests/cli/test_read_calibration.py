@@ -19,6 +19,8 @@ from image_files import ASCII, RATIONAL, SHORT, HandMadeTiff, assert_reads, patt
         ("slices=2 unit=\\u00C5 zunit=nanometers", 1, [0.001, 0.00005, 0.000025]),
         ("slices=2 unit=um spacing=2", 3, [2, 5000, 2500]),
         ("slices=2 unit=um zunit=pixel", 1, [None, 0.5, 0.25]),
+        ("slices=2 unit=inch", 2, [None, None, None]),
+        ("slices=2 unit=cm", 3, [None, None, None]),
         ("slices=2", 1, [None, None, None]),
     ],
 )

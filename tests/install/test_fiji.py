@@ -196,6 +196,48 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(imagej, rldecon, tmp_path, 
     assert_same_volumes(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("header", "prepare"),
+    [
+        ({"resolution": (300, 300), "resolutionunit": "inch"}, ""),
+        ({"resolution": (236, 236), "resolutionunit": "centimeter"}, ""),
+        ({"resolution": (1e5, 1e5), "resolutionunit": "centimeter"}, ""),
+        ({}, 'run("Properties...", "unit=um pixel_width=0.1 pixel_height=0.1");'),
+        ({}, 'setVoxelSize(2, 2, 5, "pixel");'),
+    ],
+)
+@pytest.mark.parametrize("uncalibrated", ["cells.tif", "psf.tif"])
+def test_a_placeholder_is_no_calibration(imagej, rldecon, tmp_path, header, prepare, uncalibrated):
+    psf = skewed_blur((5, 7, 7))
+    for name, array in (("cells.tif", blurred_stack(beads((6, 20, 24), 0), psf)), ("psf.tif", psf)):
+        if name == uncalibrated:
+            save(tmp_path / name, array, metadata=None, **header)
+        else:
+            save_hyperstack(tmp_path / name, array, "ZYX", pixel=0.1, z_step=0.2)
+    seen = imagej(
+        f"""open("{tmp_path}/psf.tif"); open("{tmp_path}/cells.tif");
+        selectImage("{uncalibrated}"); {prepare} selectImage("cells.tif");
+        run("rldecon", "psf=psf.tif model=volume iterations=3");
+        saveAs("tiff", "{tmp_path}/fiji.tif");"""
+    )
+    assert not re.search("resampl|dialog", seen)
+    flags = ("--model", "volume", "-n", 3, "-o", "command.tif")
+    rldecon.as_typed("run", "cells.tif", "--psf", "psf.tif", *flags)
+    assert_same_volumes(tmp_path)
+
+
+def test_a_depth_of_1_counts_if_the_file_states_it(imagej, tmp_path):
+    psf = skewed_blur((9, 7, 7))
+    save_hyperstack(tmp_path / "psf.tif", psf, "ZYX", pixel=0.1, z_step=0.5)
+    stack = blurred_stack(beads((6, 20, 24), 0), psf)
+    save_hyperstack(tmp_path / "cells.tif", stack, "ZYX", pixel=0.1, z_step=1.0)
+    seen = imagej(
+        f"""open("{tmp_path}/cells.tif");
+        run("rldecon", "psf=[{tmp_path}/psf.tif] model=volume iterations=1");"""
+    )
+    assert "from [9, 7, 7] to [5, 7, 7]" in seen
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
 def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dtype):
     psf = spotted_psf((3, 24, 32))

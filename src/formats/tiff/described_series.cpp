@@ -34,7 +34,7 @@ VoxelSize imagej_pixel_size(const Source& source, const ImagejDescription& descr
   // For this one spelling, ImageJ believes a TIFF that counts its pixels in centimetres.
   if (description.x_unit == "um" &&
       source.file.integer(source.first, Tag::resolution_unit, 1) == kCentimetres) {
-    return resolution_in(source, "cm");
+    return resolution_in(source, "um", 1e4);
   }
   return {.y = resolution_in(source, description.y_unit).y,
           .x = resolution_in(source, description.x_unit).x};

@@ -73,7 +73,7 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   const bool has_depths = plain_stack || imagej_count(text, "slices") > 1;
 
   description.spacing =
-      to_micrometres(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
+      to_voxel_side(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
   description.frame_interval =
       to_seconds(imagej_number(text, "finterval"), find_setting(text, "tunit").value_or("sec"));
   description.origin = {imagej_number(text, "zorigin"), imagej_number(text, "yorigin"),

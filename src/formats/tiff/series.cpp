@@ -35,13 +35,10 @@ std::vector<PageKind> image_kinds(const Source& source, std::vector<std::string>
   return kinds;
 }
 
-/// Programs with nothing to say of the pixel size write 1, or a screen's or a printer's resolution.
 VoxelSize stated_resolution(const Source& source) {
   const std::uint64_t unit = source.file.integer(source.first, Tag::resolution_unit, 2);
   if (unit != 2 && unit != 3) return {};
-  const VoxelSize size = resolution_in(source, unit == 2 ? "inch" : "cm");
-  const double finest_printer = unit == 2 ? 25400.0 / 1200 : 25400.0 / 300 - 1;
-  return size.x && *size.x < finest_printer ? size : VoxelSize{};
+  return resolution_in(source, unit == 2 ? "inch" : "cm");
 }
 
 /// Deconvolution takes every number for an amount of light, which in a TIFF it need not be.
@@ -187,10 +184,10 @@ void check_image_number(const Source& source, Index count) {
   throw Malformed("there is no image {}; the file holds {}, counted from 0", *source.image, count);
 }
 
-VoxelSize resolution_in(const Source& source, std::string_view unit) {
+VoxelSize resolution_in(const Source& source, std::string_view unit, double units) {
   const auto size = [&](Tag tag) -> std::optional<double> {
     const double pixels = source.file.rational(source.first, tag);
-    return pixels > 0 ? to_micrometres(1 / pixels, unit) : std::nullopt;
+    return pixels > 0 ? to_voxel_side(units / pixels, unit) : std::nullopt;
   };
   return {.y = size(Tag::y_resolution), .x = size(Tag::x_resolution)};
 }

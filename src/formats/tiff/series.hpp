@@ -99,7 +99,7 @@ void check_page_count(const Source& source, const Series& series);
 /// Throws Malformed unless the image that was asked for is among `count`.
 void check_image_number(const Source& source, Index count);
 
-/// From the resolution tags, which count pixels in a `unit`.
-VoxelSize resolution_in(const Source& source, std::string_view unit);
+/// From the resolution tags, which count the pixels in so many `units`.
+VoxelSize resolution_in(const Source& source, std::string_view unit, double units = 1);
 
 }  // namespace rldecon::io::tiff
