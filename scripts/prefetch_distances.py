@@ -6,6 +6,9 @@
 A load sets one of a warp's six scoreboards, and an instruction that waits on that scoreboard waits
 for every load that has set it. Both are in the control bits of an instruction's upper word, from
 Volta on.
+
+For sm_90 with CUDA 13.0, and columns of 2048 to 2560, the least are 715 for the spectrum in sweep
+1, 182 for it in sweep 3, and 256 for the next plane in sweep 3.
 """
 
 import re

@@ -93,8 +93,8 @@ def test_the_option_reference_is_current():
     assert list_options.PAGE.read_text() == list_options.page(), "run scripts/list_options.py"
 
 
-def test_the_manual_is_under_15000_words():
-    assert sum(len(page.read_text().split()) for page in PAGES) < 15_000
+def test_the_manual_is_under_13000_words():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 13_000
 
 
 def leads_somewhere(folder, link):

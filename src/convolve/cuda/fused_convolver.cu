@@ -1,5 +1,13 @@
 // The convolver for the planes of kFusedLengths: three sweeps of our own transforms, with the
 // multiplications and the update inside them. Its CPU twin is in src/convolve/cpu.
+//
+//   1. Columns: the ratio times the conjugate spectrum, and the inverse transform.
+//   2. Rows: the inverse transform, the update, and the forward transform.
+//   3. Columns: the forward transform, times the spectrum, summed over depth in registers.
+//
+// Two real planes are transformed as one complex plane, each line in place in shared memory. The
+// sweeps move 7.88 volumes. The pointwise passes add 0.1, padding or a mask 1, and momentum or the
+// fast method 2.
 #include <algorithm>
 #include <bit>
 #include <cmath>

@@ -6,7 +6,22 @@
 #include <set>
 #include <string>
 
-// How tests set up the CUDA test double and see what it saw. docs/cuda.md lists what it enforces.
+// How tests set up the CUDA test double and see what it saw. It enforces these rules:
+//
+// Memory   New memory reads as NaN. The host crashes if it touches device memory. A pointer knows
+//          its GPU. Capacity is capped, and any allocation can be made to fail.
+// Kernels  Blocks and threads run in shuffled order, as fibers at barriers. Accesses that are out
+//          of bounds, misaligned, or to the host or another GPU are sticky faults, as is a barrier
+//          that only some threads reach. Shared memory starts as NaN. The limits on grids, blocks
+//          and shared memory are the GPU model's.
+// Streams  Work runs as late as stream order allows, so a missing wait or an early touch of pinned
+//          memory gives a wrong answer.
+// Graphs   Stream capture is refused, since it makes cudaDeviceSynchronize fail in the program's
+//          other threads.
+// cuFFT    FFTW plus noise of 3e-7, which repeats for one plan, at any place in its batch. A C2R
+//          input must be Hermitian and is destroyed. Data must be 8-byte aligned and in bounds, and
+//          work areas large enough and not raced for.
+// Thrust   Runs on its host back end, and counts as an allocation and a wait.
 namespace cuda_double {
 
 struct Settings {
