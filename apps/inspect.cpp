@@ -18,9 +18,10 @@ class InspectCommand final : public Command {
     flags.toggle("--overwrite", "Replace the picture if it exists", overwrite_);
     flags.toggle("--json", "Print the choices as JSON", json_);
     flags.group("As in 'rldecon run'");
-    flags.options({"pattern", "channel", "axes"}, job_);
+    flags.options({"pattern", "channel", "axes", "psf_order", "pixel_size", "z_step"}, job_);
     for (const job::Option& option : job::option_table()) {
-      if (option.scope != job::Option::Scope::job && !option.group.empty())
+      const bool is_optics = option.name == "microscope" || !option.kinds.empty();
+      if (is_optics || (option.scope != job::Option::Scope::job && !option.group.empty()))
         flags.option(option, job_);
     }
   }
@@ -36,7 +37,7 @@ class InspectCommand final : public Command {
 
     Progress progress = console_progress();
     progress.message = [tell = progress.message](Severity severity, const std::string& line) {
-      if (severity != Severity::info) tell(severity, line);
+      if (!line.starts_with("chose ")) tell(severity, line);
     };
     Monitor monitor(progress);
     job_.automatic = job_.dry_run = true;

@@ -28,10 +28,8 @@ Flag& Flags::option(const job::Option& option, job::Job& job) {
             option.help, [&](const std::string& given) { option.set(job, given); });
   if (option.type == job::Option::Type::toggle) flag.kind = Flag::Kind::toggle;
   if (option.on_by_default) flag.negation = "--no-" + option.flag().substr(2);
-  if (option.type == job::Option::Type::inputs) {
-    flag.kind = Flag::Kind::many_values;
-    flag.required();
-  }
+  if (option.type == job::Option::Type::inputs) flag.kind = Flag::Kind::many_values;
+  if (positional) flag.required();
   return flag;
 }
 

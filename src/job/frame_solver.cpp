@@ -117,6 +117,8 @@ void FrameSolver::solve_channel(std::span<Task> tasks, Index channel,
   });
   if (frames.empty()) return;
   Plan& plan = plan_for(channel, whole);
+  if (spec_.psfs[channel].copies)
+    options = PlanSpec::copying(plan, std::get<StackView>(frames.front()));
   const std::vector<QueuedFrame> queued = PlanInternals::queue_runs(
       plan, frames, counting(tasks, options, 1.0 / std::ssize(channels_)), backgrounds);
   await_room();

@@ -145,7 +145,10 @@ void FrameSolver::solve_in_tiles(Task& task, Index channel) {
     Plan& plan = plan_for(channel, region);
     Result result{DeviceVolume::zeros(tile.core.shape)};
     if (!dark) {
-      result.run = queue_run(task, plan, read(task, channel, region), options, share);
+      const StackView frame = read(task, channel, region);
+      result.run =
+          queue_run(task, plan, frame,
+                    spec_.psfs[channel].copies ? PlanSpec::copying(plan, frame) : options, share);
       const Point corner = tile.core.corner - region.corner - plan.outline().corner;
       result.volume = PlanInternals::result(plan, {corner, tile.core.shape});
     }

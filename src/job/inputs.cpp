@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "src/base/box.hpp"
+#include "src/base/stack_checks.hpp"
 #include "src/formats/json.hpp"
+#include "src/job/optics.hpp"
 #include "src/job/output_names.hpp"
+#include "src/job/psf_order.hpp"
 #include "src/job/psf_resampling.hpp"
 #include "src/job/schedule.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
@@ -36,19 +39,12 @@ io::Hyperstack open_side_image(const std::string& option, const Job& job, Index 
 Recording open_recording(const Job& job, const PlanSpec& spec, const output::FileSet& others,
                          Monitor& monitor) {
   const bool volumes = spec.model() == Model::volume;
-  const Psf& psf = spec.psfs.front();
-  io::Selection selection = job.image_selection;
-  selection.all_channels = true;
-  return Recording({.names = job.images,
-                    .pattern = job.pattern,
-                    .arrays = job.arrays,
-                    .reading = volumes ? io::Reading::volumes : io::Reading::frames,
-                    .selection = selection,
-                    .channels = spec.channels(),
-                    .stack_planes = volumes && psf.shape.depth > 1,
-                    .other_inputs = others,
-                    .read_ahead = read_ahead_of(job)},
-                   monitor);
+  RecordingRequest request =
+      recording_request(job, volumes ? io::Reading::volumes : io::Reading::frames, others);
+  request.channels = spec.channels();
+  request.stack_planes =
+      volumes && (job.psfs.empty() ? job.z_step.has_value() : spec.first_solved().shape.depth > 1);
+  return {std::move(request), monitor};
 }
 
 std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames) {
@@ -88,7 +84,12 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::Fil
   std::size_t reader_bytes = stack.limit_buffers(side_read_ahead_of(job));
   note_opened(stack, files, monitor);
   std::vector<Psf> psfs;
+  const std::vector<io::Channel> stated = channels_of_psf(stack);
   for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
+    if (stated[channel].modality == io::Modality::transmitted) {
+      psfs.push_back(psf_that_copies());
+      continue;
+    }
     const PlaneSource planes = stack.planes({.channel = channel});
     psfs.push_back({.name = input,
                     .shape = planes.shape,
@@ -97,7 +98,8 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::Fil
                     .planes = planes,
                     .is_centred = is_made_psf(stack.info()),
                     .axes_assumed = job.psf_selection.axes.empty() && !stack.info().voxel_size.z,
-                    .reader_bytes = std::exchange(reader_bytes, 0)});
+                    .reader_bytes = std::exchange(reader_bytes, 0),
+                    .emission = stated[channel].emission});
   }
   return psfs;
 }
@@ -120,6 +122,19 @@ Inputs open_inputs(Job& job, Monitor& monitor) {
   std::vector<Psf> psfs;
   for (const std::string& input : job.psfs)
     std::ranges::move(open_psfs(input, job, files, monitor), std::back_inserter(psfs));
+  std::optional<Input> optics;
+  if (job.psfs.empty()) {
+    require(!job.given.contains("model") || job.options.psf.model == Model::volume,
+            "a light field needs a --psf, which 'rldecon psf lightfield' or 'psf beads' makes");
+    job.options.psf.model = Model::volume;
+    const Recording survey = survey_inputs(job, monitor);
+    optics = survey.usual_input(select_frames(job, survey.frames()));
+    psfs = psfs_from_optics(job, survey, *optics, monitor);
+  } else if (!job.optics.empty()) {
+    throw InputError(option_named(job.optics.begin()->first).flag() +
+                     " is for making a PSF from the optics: give either that or --psf");
+  }
+  psfs = in_psf_order(std::move(psfs), job, psf_that_copies());
   std::map<std::string, SideImage> images;
   std::optional<io::Hyperstack> labels;
   std::size_t reader_bytes = 0;
@@ -138,12 +153,24 @@ Inputs open_inputs(Job& job, Monitor& monitor) {
   spec.cache = cache_in(job.cache);
 
   Recording recording = open_recording(job, spec, files, monitor);
+  recording.require_of_each([&](const Input& input) {
+    if (optics && !have_same_optics(input, *optics, job)) {
+      return input.name + ": its optics or its voxel size differ from those of " + optics->name +
+             ". Run it separately.";
+    }
+    return job.trusts_psf_order ? "" : wavelength_mismatch(spec.psfs, input, job);
+  });
   std::vector<Frame> selected = select_frames(job, recording.frames());
   Input usual = recording.usual_input(selected);
   // Separate z-stacks often differ in depth, but a camera's frames do not differ in size.
-  const bool only_volumes = job.projections.empty() && job.summary.empty() && job.traces.empty();
-  if (!is_folder_name(job.output) || !only_volumes || spec.model() != Model::volume)
+  if (!writes_only_frame_files(job) || spec.model() != Model::volume)
     recording.require_shape(usual.dimensions.volume);
+  for (Index channel = 0; channel < spec.channels(); ++channel) {
+    if (!spec.psfs[channel].copies) continue;
+    monitor.note(
+        describe_channel(usual.channels[channel], job.image_selection.channel.value_or(channel)) +
+        " is transmitted light, so it is copied and not deconvolved");
+  }
   return {std::move(files), std::move(spec),     std::move(recording), labels,
           reader_bytes,     std::move(selected), std::move(usual)};
 }
@@ -162,7 +189,9 @@ void resample_psfs(const Job& job, Inputs& inputs, Monitor& monitor) {
                        " differ in voxel size. Run them separately.");
     }
   }
-  for (Psf& psf : inputs.spec.psfs) resample_psf(psf, usual, job.options.threads, monitor);
+  for (Psf& psf : inputs.spec.psfs) {
+    if (!psf.copies) resample_psf(psf, usual, job.options.threads, monitor);
+  }
 }
 
 PlanOutline fitted_outline(const Job& job, const Inputs& inputs, const Input& input,

@@ -45,7 +45,7 @@ std::string output_name(const Input& input, Index index, const std::string& exte
 
   std::string name = stem.string();
   const std::string own_extension = file.filename().string().substr(name.size());
-  name += part;
+  name += part + input.suffix;
   // An array is called "<image>".
   if (name == "<image>") name = "image";
   if (input.dimensions.frames > 1) {

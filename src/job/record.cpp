@@ -211,6 +211,12 @@ Json file_names(const PlanSpec& spec, const std::function<std::string(const std:
   return names;
 }
 
+Json psf_recipes(const PlanSpec& spec) {
+  Json recipes;
+  for (const Psf& psf : spec.psfs) recipes.push_back(Json::parse(psf.recipe));
+  return recipes;
+}
+
 Json describe_selection(const Recording& recording, std::span<const Frame> frames) {
   // The text of a JSON array, made a piece at a time because a recording may be long.
   std::string list;
@@ -265,6 +271,7 @@ output::Wanted wanted_output(const Setup& setup, FrameSurvey& survey, const Outp
     remarks["auto"] = setup.choices.flags();
     remarks["choices"] = recorded_choices(setup.choices);
   }
+  if (job.psfs.empty()) remarks["optics"] = psf_recipes(inputs.spec);
   const std::span<const Frame> frames = kind.is_shared ? inputs.selected : own_frames(setup);
   if (kind.is_one_file && !kind.is_shared && job.shard.count > 1) {
     // With this, the shards can be joined into the file that one run would have written.

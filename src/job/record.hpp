@@ -14,6 +14,9 @@ Json run_parameters(const Job& job, const PlanSpec& spec);
 /// The names of the files that run_parameters has the hashes of.
 Json file_names(const PlanSpec& spec, const std::function<std::string(const std::string&)>& shown);
 
+/// For a run without --psf, how each channel's was made.
+Json psf_recipes(const PlanSpec& spec);
+
 /// Tells one list of frames from another, by file name alone, so that a recording can be resumed
 /// from another folder or machine.
 Json describe_selection(const Recording& recording, std::span<const Frame> frames);

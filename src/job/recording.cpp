@@ -7,7 +7,9 @@
 #include "rldecon/error.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/formats/folder.hpp"
+#include "src/formats/text.hpp"
 #include "src/job/folder_listing.hpp"
+#include "src/job/output_names.hpp"
 #include "src/job/planner/plan_spec.hpp"
 
 namespace rldecon::job {
@@ -15,7 +17,7 @@ namespace {
 
 void require_channels(const io::Hyperstack& stack, Index psfs, const io::Selection& selection) {
   const Index channels = stack.dimensions().channels;
-  if (channels == psfs) return;
+  if (channels == psfs || psfs == 0) return;
   std::string advice =
       "Give --psf once for each channel, or pick one with --channel (and with --psf-channel if "
       "the PSF has several).";
@@ -54,6 +56,27 @@ std::shared_ptr<io::Dataset> open_input(const std::string& name, const Job& job,
 io::ReadLimits read_ahead_of(const Job& job) {
   return {(job.memory ? *job.memory : host_memory_limit().value_or(SIZE_MAX)) / 8,
           job.options.threads};
+}
+
+RecordingRequest recording_request(const Job& job, io::Reading reading,
+                                   const output::FileSet& others) {
+  io::Selection selection = job.image_selection;
+  selection.all_channels = true;
+  return {.names = job.images,
+          .pattern = job.pattern,
+          .arrays = job.arrays,
+          .reading = reading,
+          .selection = selection,
+          .channels = 0,
+          .other_inputs = others,
+          .read_ahead = read_ahead_of(job),
+          .every_image = writes_only_frame_files(job),
+          .only = job.only_inputs};
+}
+
+std::string describe_channel(const io::Channel& channel, Index number) {
+  return fmt::format("channel {}{}", number,
+                     channel.name.empty() ? "" : " " + io::excerpt(channel.name));
 }
 
 Recording::Recording(RecordingRequest request, Monitor& monitor) : request_(std::move(request)) {
@@ -134,8 +157,19 @@ void Recording::add_input(Input input, Monitor& monitor) {
   const auto [file, member] = io::split_input(input.name);
   if (member.empty() && series_parts_.contains(file)) return;
   files_.insert(file);
+  const auto image = request_.only.lower_bound(input.name + ":");
+  if (!request_.only.empty() && !request_.only.contains(input.name) &&
+      (image == request_.only.end() || !image->starts_with(input.name + ":")))
+    return;
   try {
     const std::shared_ptr<io::Dataset> dataset = open_dataset(input);
+    if (const std::vector<std::string>& images = dataset->info().images;
+        images.size() > 1 && member.empty() && input.planes.empty()) {
+      if (request_.every_image) return add_images(input.name, images, monitor);
+      if (request_.names.size() == 1 && inputs_.empty())
+        monitor.note(fmt::format("{}: with only -o DIR/, all {} of its images are done", input.name,
+                                 images.size()));
+    }
     input.stamp = output::stamp_of(dataset->info().files);
     for (const std::filesystem::path& part : dataset->info().files) {
       files_.insert(part);
@@ -161,6 +195,18 @@ void Recording::add_input(Input input, Monitor& monitor) {
     frames_.push_back({std::ssize(frames_), inputs_.size(), index});
   }
   inputs_.push_back(std::move(input));
+}
+
+/// The first keeps the outputs' names that the file alone has.
+void Recording::add_images(const std::string& file, const std::vector<std::string>& images,
+                           Monitor& monitor) {
+  for (const std::string& image : images) {
+    // Its outputs are named without a frame's number, so one that cannot be read fails alone.
+    Input input{.name = file + ":" + image, .is_counted = true};
+    if (&image != &images.front()) input.suffix = (image.starts_with('/') ? "" : "_") + image;
+    std::ranges::replace(input.suffix, '/', '_');
+    add_input(std::move(input), monitor);
+  }
 }
 
 /// A thousand files from one camera would have the same notes a thousand times.
@@ -198,10 +244,16 @@ const Input& Recording::usual_input(const std::vector<Frame>& frames) const {
 }
 
 void Recording::require_shape(Shape shape) {
+  require_of_each([&](const Input& input) {
+    if (input.dimensions.volume == shape) return std::string();
+    return input.name + ": its shape is " + to_string(input.dimensions.volume) +
+           ", but the other frames are " + to_string(shape) + ". Run it separately.";
+  });
+}
+
+void Recording::require_of_each(const std::function<std::string(const Input&)>& problem_of) {
   for (Input& input : inputs_) {
-    if (!input.problem.empty() || input.dimensions.volume == shape) continue;
-    input.problem = input.name + ": its shape is " + to_string(input.dimensions.volume) +
-                    ", but the other frames are " + to_string(shape) + ". Run it separately.";
+    if (input.problem.empty()) input.problem = problem_of(input);
   }
 }
 

@@ -32,6 +32,8 @@ struct Input {
   io::Position position;
   /// For a z-stack from a folder, the files of its planes in order.
   std::vector<std::filesystem::path> planes;
+  /// What tells its outputs from those of the first position or scene of its file.
+  std::string suffix;
   /// Of its files, when it was first opened.
   std::uint64_t stamp = 0;
   /// Why it cannot be used, or empty. Its frames fail.
@@ -57,14 +59,25 @@ struct RecordingRequest {
   Arrays arrays;
   io::Reading reading = io::Reading::frames;
   io::Selection selection;
-  /// How many channels each input must have once `selection` is applied.
+  /// How many channels each input must have once `selection` is applied, or 0 for any.
   Index channels = 1;
   /// Whether a folder of single planes is one z-stack.
   bool stack_planes = false;
   /// The PSF, the mask and so on, which are not frames if a folder holds them.
   output::FileSet other_inputs;
   io::ReadLimits read_ahead;
+  /// Whether every position or scene of a file is an input, and not only the first.
+  bool every_image = false;
+  /// As Job::only_inputs.
+  std::set<std::string> only;
 };
+
+/// For all of a job's images, with any number of channels.
+RecordingRequest recording_request(const Job& job, io::Reading reading,
+                                   const output::FileSet& others);
+
+/// "channel 1 'DAPI'".
+std::string describe_channel(const io::Channel& channel, Index number);
 
 /// The frames of any number of inputs. Only headers are read, and no file is kept open.
 class Recording {
@@ -89,14 +102,18 @@ class Recording {
   [[nodiscard]] const Input& usual_input(const std::vector<Frame>& frames) const;
   /// Gives inputs of any other shape a problem.
   void require_shape(Shape shape);
+  /// Gives each input the problem that is found with it, unless that is empty.
+  void require_of_each(const std::function<std::string(const Input&)>& problem_of);
 
   /// Throws InputError if the input has a problem, or has changed shape since it was first opened.
   [[nodiscard]] io::Hyperstack open(const Frame& frame) const;
+  [[nodiscard]] std::shared_ptr<io::Dataset> open_dataset(const Input& input) const;
 
  private:
   void add_folder(const std::string& folder, Monitor& monitor);
   void add_input(Input input, Monitor& monitor);
-  [[nodiscard]] std::shared_ptr<io::Dataset> open_dataset(const Input& input) const;
+  void add_images(const std::string& file, const std::vector<std::string>& images,
+                  Monitor& monitor);
   void require_countable(const Input& usual) const;
   void warn_of_lone_planes(Monitor& monitor) const;
   void tell_once(const io::DatasetInfo& info, Monitor& monitor);

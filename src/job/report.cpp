@@ -102,6 +102,7 @@ Json report_head(const Work& work) {
   const io::VoxelSize voxel =
       voxel_size(work.setup.job, work.setup.inputs, work.setup.inputs.selected.front());
   head["voxel_size_um"] = {json_or_null(voxel.z), json_or_null(voxel.y), json_or_null(voxel.x)};
+  if (work.setup.job.psfs.empty()) head["optics"] = psf_recipes(work.setup.inputs.spec);
   if (!work.setup.choices.made.empty())
     head["auto"] = json_of_choices(work.setup.choices, work.setup.job);
   return head;

@@ -10,6 +10,7 @@
 #include "src/job/pipeline.hpp"
 #include "src/job/report.hpp"
 #include "src/job/scale.hpp"
+#include "src/job/series.hpp"
 #include "src/job/sinks/opening.hpp"
 
 namespace rldecon::job {
@@ -20,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 /// Refuses options that contradict each other, and fills in what follows from several.
 void check_job(Job& job, Monitor& monitor) {
   const bool uint16 = job.write.type == io::OutputType::uint16;
-  require(!job.images.empty() && !job.psfs.empty(), "a run needs an image and a --psf");
+  require(!job.images.empty(), "a run needs an image");
   require(job.side_images.contains("labels") != job.traces.empty(),
           "--labels and --traces each need the other");
   require(!job.output.empty() || !job.projections.empty() || !job.summary.empty() ||
@@ -177,6 +178,7 @@ bool may_rename_files(Job job, Monitor& monitor) {
 /// the parameters that its outputs record, if it has begun.
 std::optional<nlohmann::json> parameters_begun_with(Job job, const Progress& progress) try {
   job.earlier_choices.emplace();
+  job.trusts_psf_order = true;
   job.options.warn = job.options.warn_of_frame = nullptr;
   Monitor quiet({.advance = progress.advance});
   // Labels or a start may be for a box that was chosen. A crop of their size gets past that, to the
@@ -203,13 +205,10 @@ std::optional<nlohmann::json> parameters_begun_with(Job job, const Progress& pro
   return std::nullopt;
 }
 
-}  // namespace
-
-Outcome run(Job job, const Progress& progress) {
+Outcome run_checked(Job job, const Progress& progress) {
   const Clock::time_point begun = Clock::now();
   const cuda::KeepCurrentGpu keep;
   Monitor monitor(progress);
-  check_job(job, monitor);
   job.options.warn = [&monitor](const std::string& line) { monitor.warn(line); };
   job.options.warn_of_frame = job.options.warn;
   const auto goes_on_as_begun = [&] {
@@ -235,6 +234,14 @@ Outcome run(Job job, const Progress& progress) {
       monitor.expect(0);
     }
   }
+}
+
+}  // namespace
+
+Outcome run(Job job, const Progress& progress) {
+  Monitor monitor(progress);
+  check_job(job, monitor);
+  return run_by_optics(job, progress, run_checked);
 }
 
 }  // namespace rldecon::job

@@ -18,7 +18,7 @@ constexpr std::size_t kProgramBytes = 40'000'000;
 /// What making a plan takes on the host, beyond the finished plan.
 Index planning_samples(const PlanSpec& spec, const Device& device, Shape region,
                        const PlanOutline& plan) {
-  const Psf& psf = spec.psfs.front();
+  const Psf& psf = spec.first_solved();
   const Box part = spec.kernel_part(psf, region, plan.boundary);
   Index samples = std::max<Index>(plan.views, 1) * plan.grid.size() + part.shape.size() +
                   uncut_shape(psf.shape, part, psf.options).size();

@@ -37,6 +37,9 @@ Resources resources_of(const Job& job, const std::vector<DeviceChoice>& devices)
 Setup set_up(Job job, Monitor& monitor) {
   // CUDA takes a second to start, which it does while the inputs are read.
   auto starting = std::async(std::launch::async, start_devices, job.devices, job.dry_run);
+  // A run that was begun goes on with the PSFs that it had.
+  job.trusts_psf_order =
+      !job.psf_order.empty() || job.earlier_choices || (job.resume && !job.automatic);
   Choices choices = choose_reading(job, monitor);
   Inputs inputs = open_inputs(job, monitor);
   std::vector<DeviceChoice> devices = starting.get();

@@ -33,6 +33,8 @@ struct Job {
   io::Selection image_selection;
   std::vector<IndexRange> frames;
   Shard shard;
+  /// If not empty, the inputs of other names are left out.
+  std::set<std::string> only_inputs;
 
   std::vector<std::string> psfs;
   io::Selection psf_selection{
@@ -41,6 +43,13 @@ struct Job {
   std::string cache;
   bool psf_resample = false;
   Point psf_roll;
+  /// If not empty, for each channel the number of its PSF among all that are given, or kCopied.
+  std::vector<Index> psf_order;
+  static constexpr Index kCopied = -1;
+  /// If not, a PSF must be for its channel's wavelength.
+  bool trusts_psf_order = false;
+  /// Without PSFs: by option, the text of one value for all channels or of one for each.
+  std::map<std::string, std::vector<std::string>> optics;
 
   /// The planes, the device and the images are not set here, but in members of their own.
   Options options;

@@ -178,4 +178,7 @@ Option choice(Text name, Text help, Member member) {
                    parse_choice<Choice>);
 }
 
+/// In optics_table.cpp.
+std::vector<Option> optics_rows();
+
 }  // namespace rldecon::job::rows

@@ -106,11 +106,19 @@ decltype(PsfOptions::background) parse_psf_background(Text text) {
   return or_auto<decltype(PsfOptions::background)>(within(0.0F))(text);
 }
 
+std::vector<Index> parse_psf_order(Text text) {
+  std::vector<Index> order;
+  for (const std::string& piece : split(text, ','))
+    order.push_back(piece == "copy" ? Job::kCopied : parse_number<int>(piece, 0));
+  return order;
+}
+
 Rows main_rows() {
   return {
-      inputs("image", "Frames: files, folders or stacks (TIFF, PNG, HDF5, Zarr, .npy, .mat)",
+      inputs("image", "Frames or stacks: files in any format that is read, or folders",
              &Job::images),
-      inputs("psf", "The PSF, a folder of its planes, or a spectrum file; once a channel",
+      inputs("psf",
+             "The PSF, its folder or its spectrum, once a channel (default: from the optics)",
              &Job::psfs),
       file("output", "OUT",
            "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
@@ -145,6 +153,9 @@ Rows reading_rows() {
                     RLDECON_MEMBER(image_selection.channel), within(0)),
           parameter("axes", Type::word, "LETTERS", "What the axes of the images are: TZYX, say",
                     RLDECON_MEMBER(image_selection.axes), as_is),
+          setting("psf_order", Type::word, "I,J,...",
+                  "Each channel's PSF, from 0, or 'copy' (default: by wavelength)",
+                  RLDECON_MEMBER(psf_order), parse_psf_order),
           toggle("psf_resample", "Bring the PSF to the voxel size of the images",
                  RLDECON_MEMBER(psf_resample))};
 }
@@ -283,10 +294,10 @@ Rows writing_rows() {
        [](Job& job, Text text) { job.scale = or_auto<decltype(Job::scale)>(positive)(text); },
        [](const Job& job) { return recorded(job.write.scale); }},
       unrecorded(choice("compression", "Lossless, and slower", RLDECON_MEMBER(write.compression))),
-      parameter("z_step", Type::number, "MICROMETRES", "The depth spacing to record",
-                RLDECON_MEMBER(z_step), positive),
+      parameter("z_step", Type::number, "MICROMETRES",
+                "The depth spacing (default: the input's own)", RLDECON_MEMBER(z_step), positive),
       parameter("pixel_size", Type::numbers, "[Y,]X",
-                "The pixel size to record, in micrometres (default: the input's own)",
+                "The pixel size, in micrometres (default: the input's own)",
                 RLDECON_MEMBER(pixel_size), parse_pixel_size),
       parameter("frame_interval", Type::number, "SECONDS",
                 "The time from frame to frame to record (default: the input's own)",
@@ -348,6 +359,7 @@ Rows all_rows() {
   };
   add("Options", job, main_rows());
   add("Outputs that are not volumes", job, sink_rows());
+  add("Without --psf, the optics that the file does not state", job, optics_rows());
   add("Reading", job, reading_rows());
   add("Reading", plan, psf_reading_rows());
   add("The model", psf, psf_rows());

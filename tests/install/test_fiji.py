@@ -268,7 +268,7 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
         ('run("RGB Color");', "psf=psf.tif", "frame.tif is an RGB image"),
         ('close("*");', "psf=psf.tif", "No image is open"),
         ("", "psf=missing.tif", "missing.tif: .*[Nn]o such file"),
-        ("", "", "needs an image and a --psf"),
+        ("", "", "needs an image"),
         ("", "psf=psf.tif auto", "--auto: it is given twice"),
         ("", "psf=psf.tif iterations=many", "--iterations: 'many' is not a whole number"),
         ("", "psf=psf.tif iterations", "iterations needs a value"),

@@ -133,6 +133,7 @@ void Chooser::choose_hot_pixels() {
   }
   Camera found;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
+    if (is_copied(i)) continue;
     const Channel& channel = channels_[i];
     const PsfSample& psf = psfs_[i];
     Stack image({1, frame_.height, frame_.width});
@@ -171,8 +172,10 @@ void Chooser::choose_hot_pixels() {
 
 void Chooser::choose_saturation() {
   std::optional<float> level;
-  for (const Channel& channel : channels_)
-    level = std::max(level, clipping_level(channel.sample.highest(), frame_.depth));
+  for (std::size_t i = 0; i < channels_.size(); ++i) {
+    if (!is_copied(i))
+      level = std::max(level, clipping_level(channels_[i].sample.highest(), frame_.depth));
+  }
   if (!level) return take({"saturation", "", "no pixels pile up at the highest count"});
   take({"saturation", fmt::to_string(*level), "pixels pile up at this count"});
 }
@@ -218,8 +221,10 @@ void Chooser::choose_camera() {
   if (!finds_offset && !job_.automatic) return;
   const auto for_each_channel = [&](const std::string& unset, const auto& choose_for) {
     std::vector<Choice> each;
-    for (std::size_t i = 0; i < channels_.size(); ++i)
+    for (std::size_t i = 0; i < channels_.size(); ++i) {
       each.push_back(choose_for(channels_[i], inputs_.spec.by_channel[i]));
+      if (is_copied(i)) each.back().value.clear();
+    }
     if (each.front().option == "offset" ||
         std::ranges::any_of(each, [](const Choice& one) { return !one.value.empty(); }))
       take_each(each, unset);

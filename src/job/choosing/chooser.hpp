@@ -38,6 +38,9 @@ class Chooser {
   };
 
   [[nodiscard]] bool wants(const std::string& option) const { return is_to_choose(job_, option); }
+  [[nodiscard]] bool is_copied(std::size_t channel) const {
+    return inputs_.spec.psfs[channel].copies;
+  }
   void take(Choice choice);
   /// One choice from each channel's, with the reason of the first that has a value.
   void take_each(const std::vector<Choice>& each, const std::string& unset);

@@ -231,6 +231,10 @@ void Chooser::choose_iterations() {
   }
   std::vector<Choice> each;
   for (Index channel = 0; channel < std::ssize(channels_); ++channel) {
+    if (is_copied(channel)) {
+      each.push_back({"iterations", "", "it is copied"});
+      continue;
+    }
     // A blank frame gets the least count, and says nothing of the others.
     const std::string least = std::to_string(iterations_for(method_of(job_.options), kCounts[0]));
     const std::vector<Frame>& frames = channels_[channel].frames.from_dim;
@@ -239,7 +243,7 @@ void Chooser::choose_iterations() {
       if (each.back().value == least) each.back() = count_for(channel, frame);
     }
   }
-  take_each(each, "");
+  take_each(each, "0");
 }
 
 }  // namespace rldecon::job

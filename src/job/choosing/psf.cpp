@@ -41,6 +41,7 @@ std::optional<float> level_around_spots(StackView plane) {
 /// Sets `dark` if the PSF is as a camera wrote it.
 Choice background_of(const Psf& psf, measure::Offset& dark) {
   if (psf.spectrum) return {"psf_background", "", "a spectrum file is prepared already"};
+  if (!psf.recipe.empty()) return {"psf_background", "", "a PSF from the optics has no offset"};
   Stack middle({1, psf.shape.height, psf.shape.width});
   const std::vector<Index>& depths = psf.options.planes;
   psf.planes.read(depths.empty() ? psf.shape.depth / 2 : depths[depths.size() / 2],
@@ -140,10 +141,10 @@ void Chooser::prepare_psfs() {
   };
   for (const Psf& psf : inputs_.spec.psfs) check_options(psf.shape, frame_, {.psf = psf.options});
   sample_all();
-  const Psf& first = inputs_.spec.psfs.front();
+  const Psf& first = inputs_.spec.first_solved();
   if (job_.automatic && frame_.depth == 1 && kernel_shape(first.shape, first.options).depth > 1) {
-    const Point focus =
-        psfs_.front().origin + displacement_of(first, psfs_.front()).value_or(Point{});
+    const PsfSample& sample = psfs_[&first - inputs_.spec.psfs.data()];
+    const Point focus = sample.origin + displacement_of(first, sample).value_or(Point{});
     throw InputError(fmt::format(
         "{} has single planes, but {} is a 3D PSF.\nGive --model light-field --planes {} to use "
         "its "
@@ -168,14 +169,15 @@ void Chooser::choose_psf_background() {
 /// All channels move by the same amount, which keeps a chromatic shift.
 void Chooser::choose_psf_origin() {
   std::array<double, 3> mean{};
+  const Index solved = std::ranges::count(inputs_.spec.psfs, false, &Psf::copies);
   for (std::size_t i = 0; i < psfs_.size(); ++i) {
+    if (is_copied(i)) continue;
     const Psf& psf = inputs_.spec.psfs[i];
     const std::optional<Point> own = psf.spectrum ? std::nullopt : displacement_of(psf, psfs_[i]);
     if (!own) return;
-    for (int axis = 0; axis < 3; ++axis)
-      mean[axis] += real(axes_of(*own)[axis]) / real(std::ssize(psfs_));
+    for (int axis = 0; axis < 3; ++axis) mean[axis] += real(axes_of(*own)[axis]) / real(solved);
   }
-  const Psf& first = inputs_.spec.psfs.front();
+  const Psf& first = inputs_.spec.first_solved();
   const Shape kernel = kernel_shape(first.shape, first.options);
   const auto along = [&](int axis) {
     const Index shift = std::llround(mean[axis]);
@@ -186,7 +188,7 @@ void Chooser::choose_psf_origin() {
   std::vector<Choice> each;
   for (std::size_t i = 0; i < psfs_.size(); ++i) {
     const Psf& psf = inputs_.spec.psfs[i];
-    const Point origin = psfs_[i].origin + shift;
+    const Point origin = psfs_[i].origin + (psf.copies ? Point{} : shift);
     if (!lies_in(kernel_shape(psf.shape, psf.options), origin)) return;
     each.push_back({"psf_origin", fmt::format("{},{},{}", origin.z, origin.y, origin.x),
                     "the PSF lies " + to_string(shift) + " voxels from its middle"});

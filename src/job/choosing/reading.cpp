@@ -5,6 +5,7 @@
 #include "src/job/choosing/chooser.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/job/psf_fit.hpp"
+#include "src/job/psf_order.hpp"
 #include "src/measure/psf_form.hpp"
 #include "src/spectrum_file/spectrum_file.hpp"
 
@@ -16,6 +17,7 @@ struct PsfLook {
   measure::PsfForm form;
   Shape shape;
   bool is_made = false;
+  io::Channel stated;
 };
 
 /// The header of the first input, with the axes that the job gives it.
@@ -41,7 +43,8 @@ std::vector<PsfLook> look_at(const std::shared_ptr<io::Dataset>& psf, const Job&
   std::vector<PsfLook> looks;
   for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
     const PlaneSource planes = polling(stack.planes({.channel = channel}), monitor);
-    looks.push_back({measure::form_of(planes), planes.shape, is_made_psf(stack.info())});
+    looks.push_back({measure::form_of(planes), planes.shape, is_made_psf(stack.info()),
+                     channels_of_psf(stack)[channel]});
   }
   return looks;
 }
@@ -81,6 +84,22 @@ Choice model_of(const PsfLook& psf, const std::optional<io::DatasetInfo>& image,
   return {"model", "", "nothing shows a z-stack", true};
 }
 
+void choose_psf_order(Job& job, const std::vector<PsfLook>& psfs, const io::DatasetInfo& image,
+                      Choices& choices) {
+  std::vector<io::Channel> channels;
+  for (Index c = 0; c < image.size_of('C') * image.size_of('S'); ++c) {
+    if (job.image_selection.channel.value_or(c) == c) channels.push_back(image.channel(c));
+  }
+  std::vector<io::Channel> stated;
+  std::ranges::transform(psfs, std::back_inserter(stated), &PsfLook::stated);
+  std::vector<std::string> order;
+  for (const Index number : order_by_wavelength(stated, channels))
+    order.push_back(number == Job::kCopied ? "copy" : std::to_string(number));
+  if (order.empty()) return;
+  choices.make(job, {"psf_order", fmt::to_string(fmt::join(order, ",")),
+                     "the files state which light each channel and PSF is for"});
+}
+
 Choices earlier_choices(Job& job) {
   Choices choices;
   const Job asked = job;
@@ -102,7 +121,7 @@ Choices choose_reading(Job& job, Monitor& monitor) {
   const auto is_spectrum = [&](const std::string& name) {
     return !job.arrays.contains(name) && spectrum_file::is_spectrum_file(name);
   };
-  if (!job.automatic || job.options.psf.convention != Convention::centered ||
+  if (!job.automatic || job.psfs.empty() || job.options.psf.convention != Convention::centered ||
       std::ranges::any_of(job.psfs, is_spectrum))
     return choices;
 
@@ -137,7 +156,14 @@ Choices choose_reading(Job& job, Monitor& monitor) {
       choices.make(job, {"psf_axes", "YXZ", "the PSF has its depths last"});
     }
   }
-  if (is_to_choose(job, "model")) choices.make(job, model_of(psfs.front(), image, job));
+  if (is_to_choose(job, "psf_order") && image) choose_psf_order(job, psfs, *image, choices);
+  psfs = in_psf_order(std::move(psfs), job, {.stated = {.modality = io::Modality::transmitted}});
+  const auto solved = std::ranges::find_if(
+      psfs, [](const PsfLook& psf) { return psf.stated.modality != io::Modality::transmitted; });
+  if (is_to_choose(job, "model")) {
+    choices.make(job, solved == psfs.end() ? Choice{"model", "volume", "every channel is copied"}
+                                           : model_of(*solved, image, job));
+  }
 
   // An origin that is given may be that very corner.
   if (!is_to_choose(job, "psf_roll") || job.given.contains("psf_origin")) return choices;

@@ -40,6 +40,7 @@ Box box_around_support(const Options& options, Shape frame, Index step) {
 Options load_options(const PlanSpec& spec, Index channel, const Box& region, bool with_samples,
                      std::deque<Stack>& images) {
   Options options = spec.options_of(channel);
+  const bool copies = spec.psfs[channel].copies;
   const auto ones = [&]() -> StackView {
     Stack& plane = images.emplace_back(Shape{1, region.shape.height, region.shape.width});
     std::ranges::fill(plane.mutable_view().samples(), 1.0F);
@@ -48,7 +49,7 @@ Options load_options(const PlanSpec& spec, Index channel, const Box& region, boo
   if (options.crop && !spec.crops_depth) options.crop->shape.depth = region.shape.depth;
   for (const auto& [name, image] : spec.images) {
     const auto attach = option_named(name).attach;
-    if (attach == nullptr || (name == "support" && spec.tiled_stack)) continue;
+    if (attach == nullptr || (name == "support" ? spec.tiled_stack.has_value() : copies)) continue;
     // The support decides the outline.
     const bool read = with_samples || name == "support";
     attach(options, read ? images.emplace_back(image.read(channel, region)).view() : ones());
@@ -57,7 +58,7 @@ Options load_options(const PlanSpec& spec, Index channel, const Box& region, boo
     options.background =
         with_samples ? images.emplace_back(measure::smooth_surface(grid, region.shape)) : ones();
   }
-  if (!spec.field_stop.empty()) {
+  if (!spec.field_stop.empty() && !copies) {
     options.mask = !with_samples ? ones()
                                  : images.emplace_back(measure::within_discs(
                                        options.mask ? *options.mask : ones(), spec.field_stop));
@@ -181,7 +182,9 @@ PlanSpec::PlanSpec(Job& job, std::vector<Psf> its_psfs, std::map<std::string, Si
       require(own.psf_roll == Point{}, "--psf-roll: " + psf.name + " is a spectrum file");
       psf.spectrum = polling(*psf.spectrum, monitor);
     }
-    psf.options = psf.spectrum ? psf.spectrum->options : own.psf_options(psf.shape.depth);
+    psf.options = psf.spectrum ? psf.spectrum->options
+                  : psf.copies ? PsfOptions{.model = own.options.psf.model}
+                               : own.psf_options(psf.shape.depth);
     psf.planes = polling(measure::rolled(psf.planes, own.psf_roll), monitor);
     psf.lit = std::async(std::launch::deferred, lit_part, psf.planes, psf.options);
     psf.sparse = std::make_shared<std::optional<Psf::Sparse>>();
@@ -214,7 +217,12 @@ void PlanSpec::take_options(const Job& job) {
     const Job own = job.of_channel(std::ssize(by_channel), channels());
     by_channel.push_back(
         {own.options.camera, own.options.background, own.background_grid, own.run.iterations});
-    if (psf.spectrum) continue;
+    if (psf.copies) {
+      by_channel.back() = {};
+      // Each frame is its own start.
+      options.batch = 1;
+    }
+    if (psf.spectrum || psf.copies) continue;
     psf.options.trim = options.psf.trim;
     // One that was resampled has its background and origin built in.
     if (psf.asked_options) {
@@ -233,6 +241,11 @@ Options PlanSpec::options_of(Index channel) const {
   own.psf = psfs[channel].options;
   own.camera = by_channel[channel].camera;
   own.background = by_channel[channel].background;
+  if (psfs[channel].copies) {
+    own.saturation.reset();
+    own.ignore_zeros = false;
+    own.warn = own.warn_of_frame = nullptr;
+  }
   return own;
 }
 
@@ -240,6 +253,24 @@ RunOptions PlanSpec::run_of(Index channel) const {
   RunOptions own = run;
   own.iterations = by_channel[channel].iterations;
   return own;
+}
+
+RunOptions PlanSpec::copying(const Plan& plan, StackView frame) {
+  const PlanOutline outline = plan.outline();
+  const auto read = [=](Index z, std::span<float> plane) {
+    const auto [first, top, left] = outline.corner;
+    for (Index y = 0; y < outline.volume.height; ++y)
+      std::copy_n(&frame(first + z, top + y, left), outline.volume.width,
+                  &plane[y * outline.volume.width]);
+  };
+  std::vector<float> plane(outline.volume.plane_size());
+  for (Index z = 0; z < outline.volume.depth; ++z) {
+    read(z, plane);
+    if (std::ranges::max(plane) > 0)
+      return {.iterations = 0, .start = PlaneSource{outline.volume, read, "the frame"}};
+  }
+  // A start needs some light. Without any, one iteration gives the zeros.
+  return {.iterations = 1};
 }
 
 Stack PlanSpec::tile_support(Index channel, const Box& region) const {

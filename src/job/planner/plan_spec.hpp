@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -100,8 +101,15 @@ struct PlanSpec {
 
   [[nodiscard]] Index channels() const { return std::ssize(psfs); }
   [[nodiscard]] Model model() const { return psfs.front().options.model; }
+  /// The first PSF that is more than a copied channel's, if there is one.
+  [[nodiscard]] const Psf& first_solved() const {
+    const auto found = std::ranges::find(psfs, false, &Psf::copies);
+    return found == psfs.end() ? psfs.front() : *found;
+  }
   [[nodiscard]] Options options_of(Index channel) const;
   [[nodiscard]] RunOptions run_of(Index channel) const;
+  /// What makes `plan` give `frame` itself, which must outlive the run.
+  [[nodiscard]] static RunOptions copying(const Plan& plan, StackView frame);
   /// Null if that option names no image.
   [[nodiscard]] const SideImage* image(const std::string& option) const {
     return images.contains(option) ? &images.at(option) : nullptr;

@@ -34,6 +34,12 @@ struct Psf {
   std::size_t reader_bytes = 0;
   /// What outputs record, if resampling has changed `options`.
   std::optional<PsfOptions> asked_options;
+  /// In nanometres, if its file states one.
+  std::optional<double> emission;
+  /// For one that the run made, the options of `rldecon psf` that make it, as JSON.
+  std::string recipe;
+  /// Whether its channel is of transmitted light, which is copied and not solved.
+  bool copies = false;
 
   /// Its kernels without their zeros, and what they were prepared with. Outlines and plans share
   /// them, so that the PSF is read once. Only a device's first plan changes them.

@@ -219,6 +219,8 @@ def picked_planes(value: slice, depth: int) -> range:
 def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     if isinstance(value, str):
         return value
+    if name == "psf_order":
+        return ",".join(map(str, value))
     if kind == "whole":
         return str(as_whole(value, name))
     if kind in ("number", "size"):

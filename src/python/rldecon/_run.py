@@ -127,7 +127,7 @@ def settings_for(
                 settings.set(option, os.fsencode(file))
         elif option.type == "inputs" or (is_side_image and not is_file_name(value)):
             _lend_array(settings, option, value)
-        elif name == "planes" and isinstance(value, slice):
+        elif name == "planes" and isinstance(value, slice) and "psf" in options:
             psf = (names_in(options["psf"]) or [options["psf"]])[0]
             depth = OpenPsf(psf, options).native.shape[0]
             set_option(settings, option, picked_planes(value, depth))
@@ -161,7 +161,7 @@ def run_job(
 
 def run(
     image: Inputs,
-    psf: Inputs,
+    psf: Inputs | None = None,
     output: Output = None,
     iterations: int | None = None,
     *,
@@ -171,7 +171,8 @@ def run(
 ) -> Results:
     """`rldecon run IMAGE --psf PSF -o OUTPUT`. Every other flag is a keyword of the same name.
 
-    The settings that are not given are chosen from the data, unless auto=False.
+    The settings that are not given are chosen from the data, unless auto=False. Without `psf`,
+    each channel's is made from the optics.
 
     Each input may be an array in place of a file. `output`, `projections`, `summary` and `traces`
     may be True, to get the array and keep no file. `progress(done, total)` is told of frames, parts
@@ -194,17 +195,21 @@ def run(
     return results
 
 
-def choose(image: Any, psf: Inputs, options: dict[str, Any], **here: Any) -> dict[str, Any]:
+def choose(image: Any, psf: Inputs | None, options: dict[str, Any], **here: Any) -> dict[str, Any]:
     """`options` with what a run would choose, and without `auto`. `here` is only for choosing."""
     # A dry run writes nothing, but needs a name to plan for.
     with tempfile.TemporaryDirectory(prefix="rldecon-") as folder:
-        job = {"image": image, "psf": psf, "projections": os.path.join(folder, "none.npy")}
+        job = {"image": image, "projections": os.path.join(folder, "none.npy")}
+        job |= {} if psf is None else {"psf": psf}
         chosen = with_choices(options, run_job(options | here | job | {"dry_run": True}, warn))
     del chosen["auto"]
+    # A plan has one channel, and so picks one PSF.
+    if "psf_order" not in options and chosen.get("psf_order", "").isdecimal():
+        chosen["psf_channel"] = int(chosen.pop("psf_order"))
     return chosen
 
 
-def auto_options(image: Inputs, psf: Inputs, **options: Any) -> dict[str, Any]:
+def auto_options(image: Inputs, psf: Inputs | None = None, **options: Any) -> dict[str, Any]:
     """`options`, with the values that a run chooses for this frame or recording.
 
     If some options are "auto", only those are chosen, unless auto=True. All but `iterations` suit a

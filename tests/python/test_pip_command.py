@@ -1,0 +1,80 @@
+"""The command that pip installs, which reads the vendors' files."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from vendor_files import WRITERS
+
+import rldecon
+
+SAMPLES = np.random.default_rng(0).poisson(200, (2, 1, 2, 7, 12, 10)).astype(np.uint16)
+OPTICS = ("--microscope", "widefield", "--index", 1.518, "--wavelength", "460/520")
+
+
+@pytest.fixture
+def pip_command(tmp_path):
+    def call(*arguments, status=0):
+        done = subprocess.run(
+            [sys.executable, "-m", "rldecon", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(Path(rldecon.__file__).parents[1])},
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return call
+
+
+def test_every_command_takes_a_vendors_file(pip_command, tmp_path):
+    WRITERS["nd2"](tmp_path / "a.nd2", SAMPLES)
+    assert "[2, 7, 12, 10] (CZYX)" in pip_command("info", "a.nd2:1").stdout
+    pip_command("psf", "widefield", "--like", "a.nd2", "-o", "p.ome.tif")
+    assert tifffile.imread(tmp_path / "p.ome.tif").ndim == 4
+    assert "--offset" in pip_command("inspect", "a.nd2", *OPTICS).stdout
+    assert "no image '2'" in pip_command("run", "a.nd2:2", "-o", "v.tif", status=2).stderr
+
+
+@pytest.mark.parametrize("extension", ["nd2", "czi", "lif"])
+def test_a_folder_of_them_gives_every_position(pip_command, tmp_path, extension):
+    (tmp_path / "raw").mkdir()
+    for name in "ab":
+        WRITERS[extension](tmp_path / f"raw/{name}.{extension}", SAMPLES)
+    run = ("run", "raw", *OPTICS, "--no-auto", "-n", 2, "-o", "raw/")
+    pip_command(*run)
+    names = sorted(path.name for path in (tmp_path / "raw").glob("*.tif"))
+    assert names == ["a.tif", "a_1.tif", "b.tif", "b_1.tif"]
+    optics = {"microscope": "widefield", "index": 1.518, "wavelength": "460/520"}
+    second = rldecon.run(
+        f"{tmp_path}/raw/b.{extension}:1", output=True, iterations=2, auto=False, **optics
+    )
+    written = tifffile.imread(tmp_path / "raw/b_1.tif")
+    assert np.array_equal(written.swapaxes(0, 1), second.volumes)
+    assert "4 done before" in pip_command(*run, "--resume").stderr
+
+
+@pytest.mark.skipif("RLDECON_TEST_DATA" not in os.environ, reason="RLDECON_TEST_DATA is not set")
+def test_a_real_nd2_needs_no_flag(pip_command, tmp_path):
+    import nd2
+
+    path = Path(os.environ["RLDECON_TEST_DATA"]) / "nikon/four_channels.nd2"
+    pip_command("run", path, "-o", "a.ome.tif")
+    raw = nd2.imread(path).astype(float)
+    with tifffile.TiffFile(tmp_path / "a.ome.tif") as file, nd2.ND2File(path) as source:
+        result = file.asarray().astype(float)
+        names = [each.channel.name for each in source.metadata.channels]
+        assert all(f'Name="{name}"' in file.ome_metadata for name in names)
+    copied = [np.array_equal(*pair) for pair in zip(raw, result, strict=True)]
+    assert sum(copied) == 1
+    for before, after in zip(
+        raw[np.logical_not(copied)], result[np.logical_not(copied)], strict=True
+    ):
+        assert after.std() > 1.01 * before.std()
+        # The camera's offset of about 100 may be taken off.
+        assert 0.98 * (before.mean() - 110) < after.mean() < 1.02 * before.mean()
