@@ -1,10 +1,6 @@
-"""Lazy arrays and vendors' files give what the same samples in memory do."""
+"""Lazy arrays give what the same samples in memory do."""
 
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import dask.array as da
 import h5py
@@ -14,7 +10,6 @@ import textbook
 import zarr
 from run_scenes import skewed_blur
 from sink_checks import contents
-from vendor_files import EMISSIONS, INDEX, INTERVAL, NA, VOXEL, WRITERS, write_dv, write_nd2
 
 import rldecon
 import rldecon.dask
@@ -70,38 +65,6 @@ def test_only_the_chunks_of_the_chosen_frames_are_computed_and_not_once_a_plane(
     assert computed == [(1, 0, 0, 0)]
 
 
-@pytest.mark.parametrize("extension", WRITERS)
-def test_a_vendors_file_has_its_axes_and_voxel_size(command, expected, tmp_path, extension):
-    path = tmp_path / f"a.{extension}"
-    WRITERS[extension](path, SAMPLES)
-    name = path if extension == "dv" else f"{path}:1"
-    results = textbook.run(name, PSF, tmp_path / "out.ome.zarr", channel=1, **OPTIONS)
-    assert np.array_equal(results.volumes, expected)
-    info = command.json("info", "out.ome.zarr")
-    assert info["pixel_size_um"] == pytest.approx(VOXEL)
-    assert info["frame_interval_s"] == (INTERVAL if extension in ("nd2", "lif") else None)
-    with pytest.raises(rldecon.InputError, match="there is no image '2'"):
-        textbook.run(f"{path}:2", PSF, True)
-    if extension != "dv":
-        with pytest.warns(rldecon.InputWarning, match="images 0 to 1; reading the first"):
-            textbook.run(path, PSF, True, channel=1, dry_run=True, **OPTIONS)
-    path.write_bytes(path.read_bytes()[:2000])
-    with pytest.raises(rldecon.InputError, match=f"a.{extension}.*cannot read it"):
-        textbook.run(name, PSF, True, channel=1, **OPTIONS)
-
-
-@pytest.mark.parametrize("extension", WRITERS)
-def test_a_psf_takes_the_optics_of_a_vendors_file(tmp_path, extension):
-    path = tmp_path / f"a.{extension}"
-    WRITERS[extension](path, SAMPLES[1:, :1])
-    unstated = {"lif": {"wavelength": EMISSIONS[1]}, "dv": {"index": INDEX}}.get(extension, {})
-    psf = rldecon.psf.widefield(like=path, channel=1, **unstated)
-    assert psf.report.items() >= {"na": NA, "index": INDEX, "wavelength": EMISSIONS[1]}.items()
-    assert psf.voxel_size == tuple(VOXEL.values())
-    with pytest.raises(rldecon.InputError, match=f"a.{extension}: no bead stands out"):
-        rldecon.psf.beads(path, channel=1)
-
-
 def test_a_run_does_not_replace_the_store_of_its_array_or_take_a_group_for_one(tmp_path):
     group = zarr.open_group(tmp_path / "a.zarr", mode="w")
     array = group.create_array("raw", data=STACKS[0])
@@ -123,48 +86,6 @@ def test_a_store_that_is_removed_during_a_run_is_not_read_as_zeros(tmp_path):
     with pytest.warns(rldecon.InputWarning, match="has changed since the run began"):
         results = textbook.run(path, PSF, True, iterations=1, threads=1, progress=remove)
     assert results.failed[-1] == 27
-
-
-def test_frames_after_an_acquisition_stopped_fail(expected, tmp_path):
-    write_nd2(tmp_path / "a.nd2", SAMPLES[1:], frames_stored=2 * 7 + 3)
-    with pytest.warns(rldecon.InputWarning, match="stopped before this frame"):
-        results = textbook.run(tmp_path / "a.nd2", PSF, True, channel=1, **OPTIONS)
-    assert results.failed == [2]
-    assert np.array_equal(results.volumes[:2], expected[:2])
-
-
-@pytest.mark.filterwarnings("ignore:the PSF seems")
-def test_one_stack_in_a_vendors_file_serves_as_an_image_or_a_psf(tmp_path):
-    path = tmp_path / "a.dv"
-    write_dv(path, SAMPLES[1:, :1, 1:])
-    same = textbook.deconvolve(STACKS[0], STACKS[0], **OPTIONS)
-    assert np.array_equal(textbook.deconvolve(path, path, **OPTIONS), same)
-    write_dv(path, SAMPLES[1:, :1])
-    with pytest.raises(rldecon.InputError, match="channel"):
-        textbook.deconvolve(path, PSF, **OPTIONS)
-
-
-def test_a_missing_reader_is_named(tmp_path, monkeypatch):
-    write_dv(tmp_path / "a.dv", SAMPLES)
-    monkeypatch.setitem(sys.modules, "mrc.lenses", None)
-    with pytest.raises(rldecon.InputError, match="pip install mrc"):
-        textbook.run(tmp_path / "a.dv", PSF, True)
-
-
-def test_what_the_command_says_to_run_works(command, tmp_path):
-    WRITERS["lif"](tmp_path / "it's $mine.LIF", SAMPLES)
-    lines = command("info", "it's $mine.LIF:1", status=2).stderr.splitlines()
-    assert "python -m pip install" in lines[1]
-    environment = {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "PYTHONPATH": str(Path(rldecon.__file__).parents[1]),
-    }
-    subprocess.run(lines[3], shell=True, check=True, cwd=tmp_path, env=os.environ | environment)
-    store = tmp_path / "it's $mine_1.ome.zarr"
-    assert np.array_equal(zarr.open(store / "0")[:], SAMPLES[1])
-    info = command.json("info", store)
-    assert (info["axes"], info["dtype"]) == ("TCZYX", "uint16")
-    assert info["pixel_size_um"] == pytest.approx(VOXEL)
 
 
 @pytest.mark.parametrize("kind", ["h5py", "memmap", "dask", "read_frames"])

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 from .._lazy import LazyArray
 from . import czi, deltavision, lif, nd2
-from .image import Image, Malformed
+from .image import OTHER_CHANNEL, Image, Malformed
 
 # src/formats/vendor_files.cpp has these extensions too.
 _READERS = {
@@ -65,12 +65,14 @@ class _Planes:
 
 
 def _lack(image: Image, t: int, c: int, z: int) -> str:
-    planes = image.stored[:, c].sum(axis=1)
-    if planes.max() < image.stored.shape[2] and len(set(planes)) == 1 and image.stored.all(2).any():
-        return f"channel {c} has only {planes[0]} of the stack's {image.stored.shape[2]} planes"
+    planes, depth = image.stored[:, c].sum(axis=1), image.stored.shape[2]
+    # Some channels are taken at one depth, or skip frames.
+    if planes.max() < depth or image.stored[t + 1 :].all(axis=2).any():
+        advice = f". {OTHER_CHANNEL}" if image.stored[t].all(axis=1).any() else ""
+        return f"channel {c} has only {planes[t]} of the stack's {depth} planes{advice}"
     return (
-        f"plane {z} of channel {c} was never stored: it was skipped, the acquisition stopped "
-        "before this frame was complete, or the file was cut short"
+        f"plane {z} of channel {c} was never stored: the acquisition stopped before this frame "
+        "was complete, or the file was cut short"
     )
 
 

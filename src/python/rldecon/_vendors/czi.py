@@ -40,13 +40,14 @@ def _box(blocks: Iterable[Subblock]) -> Box:
 
 
 def _covers(tiles: Iterable[Box], whole: Box) -> bool:
-    boxes = np.array([whole, *tiles])
-    # Between one edge and the next, a pixel stands for all.
-    ys, xs = (np.unique(boxes[:, i::2], return_inverse=True)[1].reshape(-1, 2) for i in range(2))
-    covered = np.zeros((ys.max(), xs.max()), bool)
-    for y, x in zip(ys[1:], xs[1:], strict=True):
-        covered[slice(*y), slice(*x)] = True
-    return bool(covered.all())
+    """Each band of rows between the tiles' edges is swept from left to right."""
+    tops, lefts, bottoms, rights = np.array(sorted(tiles, key=lambda box: box[1])).T
+    for row in {whole[0], *bottoms} - {whole[2]}:
+        crossing = (tops <= row) & (row < bottoms)
+        reached = np.maximum.accumulate([whole[1], *rights[crossing]])
+        if (reached < [*lefts[crossing], whole[3]]).any():
+            return False
+    return True
 
 
 def _grouped(blocks: Iterable[Subblock], axes: str) -> Planes:
@@ -70,14 +71,21 @@ def list_images(decoder: Any, path: str) -> list[Callable[[], Image]]:
             else replace(each, modality="other", method="raw phases")
             for each in channels
         ]
-    file = _File(segments, xml, channels, len(_grouped(blocks, "C")))
+    used = sorted({block.place.get("C", 0) for block in blocks})
+    # A subset may keep its channels' numbers, and describe only those.
+    numbered = dict(
+        zip(used, channels, strict=True) if len(used) == len(channels) else enumerate(channels)
+    )
+    file = _File(segments, xml, {c: numbered.get(c, Channel()) for c in used})
     images: list[Callable[[], Image]] = []
     for (index, *_), scene in _grouped(blocks, _SEPARATE).items():
         whole, planes = _box(scene), _grouped(scene, "TCZ")
         most = max(map(len, planes.values()))
         full = {at: tiles for at, tiles in planes.items() if len(tiles) == most}
         layouts = {tuple(_box([tile]) for tile in tiles) for tiles in full.values()}
-        if all(_covers(layout, whole) for layout in layouts):
+        # If it stopped within its first frame, the tiles that were finished are still of use.
+        has_whole_frame = {at[0] for at in planes} - {at[0] for at in planes.keys() - full.keys()}
+        if has_whole_frame and all(_covers(layout, whole) for layout in layouts):
             images.append(functools.partial(file.image, planes, whole, most, whole))
             continue
         parts = _grouped(scene, "M")
@@ -87,9 +95,10 @@ def list_images(decoder: Any, path: str) -> list[Callable[[], Image]]:
             parts = _grouped(scene, "MYX")
         for i, part in enumerate(parts.values()):
             note = (
-                f"scene {index} has gaps between its tiles, so each is an image. This is tile {i}"
+                f"scene {index} has gaps between its tiles or unfinished ones, so each is an "
+                f"image. This is tile {i} of {len(parts)}"
             )
-            notes = [f"{note} of {len(parts)}"] if len(parts) > 1 else []
+            notes = [note] if len(parts) > 1 else []
             images.append(
                 functools.partial(file.image, _grouped(part, "TCZ"), None, 1, whole, notes)
             )
@@ -100,8 +109,7 @@ def list_images(decoder: Any, path: str) -> list[Callable[[], Image]]:
 class _File:
     segments: Segments
     xml: ElementTree.Element
-    channels: list[Channel]
-    channel_count: int
+    channels: dict[int, Channel]
 
     def image(
         self, planes: Planes, area: Box | None, tiles: int, scene: Box, notes: Iterable[str] = ()
@@ -118,9 +126,9 @@ class _File:
         dtypes, colours = zip(*(block.sample_type() for block in types), strict=True)
         dtype = np.result_type(*dtypes)
         ts, cs, zs = (sorted(set(along)) for along in zip(*planes, strict=True))
-        if len(cs) < self.channel_count:
+        if len(cs) < len(self.channels):
             notes.append(f"this image has only the file's channels {cs}")
-        channels = [self.channels[c] if 0 <= c < len(self.channels) else Channel() for c in cs]
+        channels = [self.channels[c] for c in cs]
         sizes = ts[-1] - ts[0] + 1, len(cs), zs[-1] - zs[0] + 1
         # The place in `found` of each plane's tiles.
         numbers = plane_offsets(-1, *((size, 0) for size in sizes))
@@ -173,7 +181,7 @@ class _File:
         positions = f"{_IMAGE}/Dimensions/T/Positions"
         offsets = self.xml.findtext(f"{positions}/List/Offsets", "").split()
         return (
-            median_step([number(offset) for offset in offsets])  # type: ignore[arg-type]
+            median_step(np.array([number(offset) for offset in offsets], float))
             or median_step(self.segments.time_stamps())
             or positive(self.xml.findtext(f"{positions}/Interval/Increment"))
         )

@@ -48,10 +48,11 @@ def czi_channels(xml: Element) -> list[Channel]:
     chosen = next(settings.iterfind("ObjectiveRef"), nothing).get("Id")
     lenses = [lens for lens in lenses if lens.get("Id") == chosen] or lenses
     lens = lenses[0] if len(lenses) == 1 else nothing
-    displays = {c.get("Id"): c for c in xml.iterfind("Metadata/DisplaySetting/Channels/Channel")}
+    displays = xml.findall("Metadata/DisplaySetting/Channels/Channel")
+    by_id = {display.get("Id"): display for display in displays}
     channels = []
-    for stated in xml.iterfind(f"{information}/Image/Dimensions/Channels/Channel"):
-        display = displays.get(stated.get("Id"), nothing)
+    for i, stated in enumerate(xml.iterfind(f"{information}/Image/Dimensions/Channels/Channel")):
+        display = by_id.get(stated.get("Id"), displays[i] if i < len(displays) else nothing)
         colour = display.findtext("Color") or stated.findtext("Color") or ""
         modality, method = _modality(stated)
         emission = positive(stated.findtext("EmissionWavelength")) or _middle(

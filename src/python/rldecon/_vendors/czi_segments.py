@@ -6,8 +6,8 @@ neither stage positions nor time stamps. So it serves here only to decompress.
 
 from __future__ import annotations
 
-import os
 import struct
+import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -136,7 +136,7 @@ class Segments:
         )
 
     def _decompress(self, block: Subblock, data: bytes) -> NDArray[Any]:
-        """As the only subblock of a file in memory."""
+        """As the only subblock of a temporary file."""
 
         def segment(name: bytes, body: bytes) -> bytes:
             return _SEGMENT.pack(name, len(body), len(body)) + body
@@ -149,8 +149,8 @@ class Segments:
         header = segment(b"ZISRAWFILE", _HEADER.pack(1, 0, 0, first, 0, 0).ljust(512, b"\0"))
         header += segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", 1) + entry)
         head = (struct.pack("<iiq", 0, 0, len(data)) + entry).ljust(256, b"\0")
-        with open(os.memfd_create("subblock"), "wb") as file:
+        with tempfile.NamedTemporaryFile() as file:
             file.write(header.ljust(second, b"\0") + segment(b"ZISRAWSUBBLOCK", head + data))
             file.flush()
-            with self._decoder.open_czi(f"/proc/self/fd/{file.fileno()}") as alone:
+            with self._decoder.open_czi(file.name) as alone:
                 return np.asarray(alone.read())

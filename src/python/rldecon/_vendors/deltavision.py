@@ -132,6 +132,9 @@ class _File:
                 stored[place] = read(t, c, 0, z, slice(0, self.height), slice(0, self.width)).any()
         first = np.zeros((sections.shape[1], 12)) if records is None else records[sections[0, :, 0]]
         waves = self.fields("5h", 198)
+        # Raw structured illumination has several phases at each depth, as sections along z.
+        depths = np.empty(0) if records is None else records[sections[0, 0], _STAGE][:, 0]
+        has_phases = len(set(depths[:5])) == 1 < len(set(depths)) <= len(depths) / 5
         return Image(
             stored=stored,
             shape=(self.height, self.width),
@@ -142,16 +145,24 @@ class _File:
             frame_interval=None
             if records is None
             else median_step(records[sections[:, 0, 0], _TIME]),
+            notes=[f"it was cut short after {self.whole_sections} of its {self.count} sections"]
+            if self.whole_sections < self.count
+            else [],
             channels=[
-                self.channel(waves[c] if c < len(waves) else record[_EMISSION], record[_EXCITATION])
+                self.channel(
+                    waves[c] if c < len(waves) else record[_EMISSION],
+                    record[_EXCITATION],
+                    has_phases,
+                )
                 for c, record in enumerate(first)
             ],
         )
 
-    def channel(self, emission: float, excitation: float) -> Channel:
+    def channel(self, emission: float, excitation: float, has_phases: bool) -> Channel:
         channel = Channel(
             # The polariser, which is in place for transmitted light, has a negative wavelength.
-            modality="transmitted" if emission < 0 else "widefield",
+            modality="transmitted" if emission < 0 else "other" if has_phases else "widefield",
+            method="structured illumination" if has_phases else "",
             objective=self.lens.get("name", ""),
             na=self.lens.get("lensNA"),
             magnification=self.lens.get("magnification"),

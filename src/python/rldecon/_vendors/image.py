@@ -18,6 +18,8 @@ Triple: TypeAlias = Sequence[float | None]
 # A damaged header must not exhaust memory. This many planes take days to record.
 _MOST_PLANES = 30_000_000
 
+OTHER_CHANNEL = "Choose another with --channel"
+
 
 class Malformed(Exception):
     """Why a file cannot be read, without its name."""

@@ -7,13 +7,14 @@ import itertools
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._lazy import Channel
 from .image import (
     Image,
     Malformed,
@@ -101,8 +102,21 @@ class _Series:
         return first + span * place[axis] / (self.along(axis)[0] - 1) if first and span else None
 
     @functools.cached_property
-    def descriptions(self) -> list[Element]:
-        return self.xml.findall("ImageDescription/Channels/ChannelDescription")
+    def groups(self) -> list[list[Element]]:
+        """For each channel, its description, or those of its red, green and blue."""
+        stated = self.xml.findall("ImageDescription/Channels/ChannelDescription")
+        if not stated:
+            raise Malformed("it has no channel")
+        is_colour = {channel.get("ChannelTag") for channel in stated} == {"1", "2", "3"}
+        colours = 3 if is_colour and len(stated) % 3 == 0 else 1
+        return [
+            sorted(stated[i : i + colours], key=lambda channel: channel.get("ChannelTag", ""))
+            for i in range(0, len(stated), colours)
+        ]
+
+    @functools.cached_property
+    def channels(self) -> list[Channel]:
+        return lif_channels(self.xml, [group[0] for group in self.groups])
 
     @functools.cached_property
     def times(self) -> NDArray[np.float64]:
@@ -132,15 +146,8 @@ class _Series:
 
     def image(self, place: dict[str, int]) -> Image:
         (height, y_stride), (width, x_stride) = self.along(_Y), self.along(_X)
-        channels = self.descriptions
-        if not channels:
-            raise Malformed("it has no channel")
-        is_colour = {channel.get("ChannelTag") for channel in channels} == {"1", "2", "3"}
-        colours = 3 if is_colour and len(channels) % 3 == 0 else 1
-        groups = [
-            sorted(channels[i : i + colours], key=lambda channel: channel.get("ChannelTag", ""))
-            for i in range(0, len(channels), colours)
-        ]
+        groups = self.groups
+        channels = [channel for group in groups for channel in group]
         dtype = np.result_type(*map(_dtype, channels))
         first = self.start + sum(self.along(axis)[1] * i for axis, i in place.items())
         planes = plane_offsets(first, self.along(_T), (1, 0), self.along(_Z))
@@ -164,38 +171,39 @@ class _Series:
             numbers = (planes[stored[:, 0, 0], 0, 0] - self.start) // self.plane_bytes
             measured = median_step(self.times[numbers])
         steps = (self.step(axis, _MICROMETRES) for axis in (_Z, _Y, _X))
-        spectral = self.wavelength(_EMISSION, place), self.wavelength(_EXCITATION, place)
+        emission, excitation = (self.wavelength(axis, place) for axis in (_EMISSION, _EXCITATION))
         return Image(
             stored=stored,
             shape=(height, width),
-            colours=colours,
+            colours=len(groups[0]),
             dtype=dtype,
             read=read,
             voxel_size=[step if step and step < _LARGEST_VOXEL else None for step in steps],
-            centre=self.centre(place.get(_TILE, 0)),
+            centre=self.centres[min(place.get(_TILE, 0), len(self.centres) - 1)],
             frame_interval=measured or self.step(_T, _SECONDS),
             bits=max(int(channel.attrib["Resolution"]) for channel in channels),
-            channels=lif_channels(self.xml, [group[0] for group in groups], *spectral),
+            channels=[
+                replace(
+                    each,
+                    emission=emission or each.emission,
+                    excitation=excitation or each.excitation,
+                )
+                for each in self.channels
+            ],
         )
 
     @functools.cached_property
-    def tiles(self) -> list[Element]:
-        return self.xml.findall("Attachment[@Name='TileScanInfo']/Tile")
-
-    def centre(self, tile: int) -> Triple:
+    def centres(self) -> list[Triple]:
+        """Of each tile, or of the one field."""
         settings = main_settings(self.xml)
-        x, y, z = (
-            number(settings.get(name), 1e6) for name in ("StagePosX", "StagePosY", "ZPosition")
-        )
-        if tile < len(self.tiles):
-            x, y = (number(self.tiles[tile].get(name), 1e6) for name in ("PosX", "PosY"))
-            settings = self.xml.findall("Attachment[@Name='TileScanInfo']")[0].attrib
+        z = self.coordinate(_Z, "Origin", _MICROMETRES)
+        z = number(settings.get("ZPosition"), 1e6) if z is None else z
+        points = [(settings.get("StagePosY"), settings.get("StagePosX"))]
+        for scan in self.xml.iterfind("Attachment[@Name='TileScanInfo'][Tile]"):
+            points = [(tile.get("PosY"), tile.get("PosX")) for tile in scan.iterfind("Tile")]
+            settings = scan.attrib
         # The image's axes may be turned against the stage's.
         if settings.get("SwapXY") == "1":
-            x, y = y, x
-        x, y = (
-            -at if at and settings.get(flip) == "1" else at
-            for at, flip in ((x, "FlipX"), (y, "FlipY"))
-        )
-        origin = self.coordinate(_Z, "Origin", _MICROMETRES)
-        return z if origin is None else origin, y, x
+            points = [(x, y) for y, x in points]
+        down, right = (-1e6 if settings.get(flip) == "1" else 1e6 for flip in ("FlipY", "FlipX"))
+        return [(z, number(y, down), number(x, right)) for y, x in points]

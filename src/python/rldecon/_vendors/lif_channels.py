@@ -136,10 +136,7 @@ def _through_camera(image: Element, common: Channel) -> Iterator[Channel]:
             )
 
 
-def lif_channels(
-    image: Element, descriptions: list[Element], emission: float | None, excitation: float | None
-) -> list[Channel]:
-    """The wavelengths are those of a step in a spectral scan."""
+def lif_channels(image: Element, descriptions: list[Element]) -> list[Channel]:
     settings = main_settings(image)
     source = settings.get("DataSourceTypeName") or ("Confocal" if "Pinhole" in settings else "")
     is_sheet = re.search("SPIM|sheet|DLS", source, re.IGNORECASE)
@@ -177,8 +174,6 @@ def lif_channels(
             channel,
             name=dye.removeprefix("Leica/") or channel.name,
             colour=_COLOURS.get(description.get("LUTName", "").lower()),
-            emission=emission or channel.emission,
-            excitation=excitation or channel.excitation,
         )
         channels.append(completed(channel, settings.get("Immersion", "")))
     return channels

@@ -5,16 +5,27 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._lazy import Channel, Modality
-from .image import Image, Malformed, Triple, median_step, number, plane_offsets, positive
+from .image import (
+    OTHER_CHANNEL,
+    Image,
+    Malformed,
+    Triple,
+    median_step,
+    number,
+    plane_offsets,
+    positive,
+    read_bytes,
+)
 from .optics import completed, exciting_line
 
 _NEWEST_VERSION = 3
@@ -40,6 +51,11 @@ def list_images(nd2: Any, path: str) -> list[Callable[[], Image]]:
         if file.version[0] > _NEWEST_VERSION:
             version = ".".join(map(str, file.version))
             raise Malformed(f"it is of ND2 version {version}, and only 1 to 3 are known")
+        tail = read_bytes(path, os.path.getsize(path) - 40, 32)
+        if not file.is_legacy and tail != b"ND2 CHUNK MAP SIGNATURE 0000001!":
+            raise Malformed(
+                "it lacks its index: the acquisition crashed, or the file was cut short"
+            )
         experiment = _Experiment(file)
     return [functools.partial(experiment.image, place) for place in experiment.places()]
 
@@ -81,12 +97,21 @@ class _Experiment:
         group = attributes.componentCount // (attributes.channelCount or 1)
         colours = 3 if group == 3 else 1
 
+        channels, notes = self.channels(is_stack=frames.shape[1] > 1)
+
         def read(t: int, c: int, s: int, z: int, rows: slice, columns: slice) -> NDArray[Any]:
             # Colours are stored as blue, green and red.
             channel, component = divmod(c * colours + colours - 1 - s, group)
-            key = channel, rows, columns, component
             with self.lock, self.file as file:
-                return np.array(file.read_frame(frames[t, z]).reshape(-1, *shape, group)[key])
+
+                def plane(frame: int) -> NDArray[Any]:
+                    samples = file.read_frame(frame).reshape(-1, *shape, group)
+                    return np.array(samples[channel, rows, columns, component])
+
+                window = plane(frames[t, z])
+                if len(channels) > 1 and channels[c].modality != "transmitted" and not window.any():
+                    _refuse_one_plane(map(plane, frames[t, stored[t]]), c)
+            return window
 
         volume = self.metadata.channels[0].volume
         x, y = (
@@ -96,7 +121,6 @@ class _Experiment:
             for i in range(2)
         )
         step = positive(abs(self.loops["Z"].parameters.stepUm)) if "Z" in self.loops else None
-        channels, notes = self.channels(is_stack=frames.shape[1] > 1)
         return Image(
             stored=np.repeat(stored[:, None], attributes.componentCount // colours, axis=1),
             shape=shape,
@@ -127,7 +151,7 @@ class _Experiment:
         return positive(periods.pop(), 1e-3) if len(periods) == 1 else None
 
     def centre(self, position: int | None) -> Triple:
-        if position is None:
+        if position is None or position >= len(self.loops["P"].parameters.points):
             return self.stage
         points = self.loops["P"].parameters
         x, y, z = map(number, points.points[position].stagePositionUm)
@@ -162,6 +186,14 @@ class _Experiment:
         return channels, notes
 
 
+def _refuse_one_plane(stack: Iterator[NDArray[Any]], channel: int) -> None:
+    """A channel that is taken at only one depth has zeros in the other frames."""
+    recorded = list(itertools.islice(filter(np.any, stack), 2))
+    # A detector's offset and noise leave few zeros in what it did record.
+    if len(recorded) == 1 and np.median(recorded[0]) > 0:
+        raise Malformed(f"channel {channel} has only 1 of the stack's planes. {OTHER_CHANNEL}")
+
+
 def _channel(stated: Any, devices: str, has_dyes: bool, is_disc: bool) -> Channel:
     lens, dye = stated.microscope, stated.channel
     method = next((flag for flag in _MODALITIES if flag in lens.modalityFlags), "")
@@ -183,11 +215,12 @@ def _channel(stated: Any, devices: str, has_dyes: bool, is_disc: bool) -> Channe
     na = positive(lens.objectiveNumericalAperture)
     magnification = positive(lens.objectiveMagnification)
     airy = None
-    if method == "spinningDiskConfocal" and pinhole and na and magnification and emission:
-        # The disc lies in the image plane, behind the stand's magnification changer.
-        in_sample = pinhole / magnification / (positive(lens.zoomMagnification) or 1)
-        airy = in_sample / (1.22e-3 * emission / na)
     modality = _MODALITIES.get(method, "unknown")
+    if modality == "confocal" and pinhole and na and magnification and emission:
+        # Nikon states a pinhole's size in the image plane. With a camera, the zoom is the stand's
+        # magnification changer, which comes before it; with a scanner, it is the scan's.
+        zoom = 1 if method == "laserScanConfocal" else positive(lens.zoomMagnification) or 1
+        airy = pinhole / (magnification * zoom) / (1.22e-3 * emission / na)
     return completed(
         Channel(
             name=dye.name or "",

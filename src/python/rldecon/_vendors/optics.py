@@ -19,9 +19,11 @@ _INDICES = {
     r"air|dry": 1.0,
 }
 _TRANSMITTED = (
-    r"(tl[ _-]?)?(bright[ _-]?field|bright|bf|dic|phase([ _-]?contrast)?|ph[1-4]?|dia|td"
-    r"|trans(mission|mitted)?([ _-]?light)?|t[ _-]?pmt|pmt[ _-]?trans|esid)"
+    r"bright[ _-]?field|bf|dic|phase[ _-]?contrast|transmi(ssion|tted)([ _-]?light)?"
+    r"|t[ _-]?pmt|pmt[ _-]?trans|esid"
 )
+# These are also parts of the names of dyes and stains. DiA is a dye.
+_TRANSMITTED_ALONE = r"bright|phase|ph[1-4]?|(?-i:DIA)|td|tl|trans"
 # Lasers for two-photon excitation tune down to here.
 _SHORTEST_INFRARED = 680
 
@@ -42,12 +44,13 @@ def completed(channel: Channel, immersion: str = "") -> Channel:
     na, emission, excitation = channel.na or 0, channel.emission, channel.excitation
     words = f"{immersion} {channel.objective}"
     named = [index for pattern, index in _INDICES.items() if _has_word(pattern, words)]
-    # An index below the aperture is a default that nobody set.
-    index = next((index for index in (channel.index, *named) if index and index > na), None)
+    # An index of 1 beside a liquid's name, or one below the aperture, is a default that nobody set.
+    indices = (*named, 1.0) if channel.index == 1 else (channel.index, *named)
+    index = next((index for index in indices if index and index > na), None)
     channel = replace(channel, index=index)
     # Acquisition programs call any channel fluorescence unless they are told otherwise.
     if channel.modality != "transmitted" and (
-        re.fullmatch(_TRANSMITTED, channel.name.strip(), re.IGNORECASE)
+        re.fullmatch(f"{_TRANSMITTED}|{_TRANSMITTED_ALONE}", channel.name.strip(), re.IGNORECASE)
         or (not emission and _has_word(_TRANSMITTED, channel.name))
     ):
         channel = replace(channel, modality="transmitted", method="")
