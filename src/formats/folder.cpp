@@ -143,6 +143,7 @@ OpenedInput open_files(const std::vector<std::filesystem::path>& files) {
   if (files.empty()) throw Malformed("there is no file to read");
   auto reader = std::make_unique<FolderReader>(files);
   DatasetInfo info = reader->first();
+  info.images.clear();  // A folder takes no colon.
   for (std::string& note : info.notes) note.erase(0, info.name.size() + 2);
   const auto in_set = [&](const std::filesystem::path& file) {
     return std::ranges::find(info.files, file) != info.files.end();

@@ -141,6 +141,12 @@ std::unique_ptr<PlaneReader> transposed(std::unique_ptr<PlaneReader> source,
   return std::make_unique<TransposedReader>(std::move(source), shape, order, result);
 }
 
+std::vector<std::string> numbered_images(Index count) {
+  std::vector<std::string> names;
+  for (Index i = 0; count > 1 && i < count; ++i) names.push_back(std::to_string(i));
+  return names;
+}
+
 std::unique_ptr<PlaneReader> concatenated(std::vector<ReaderOpener> parts, Index planes) {
   return std::make_unique<ConcatenatedReader>(std::move(parts), planes);
 }

@@ -109,6 +109,9 @@ std::string letters_of_labels(const std::vector<std::string>& labels);
 /// one for each axis, in any order, or is empty. Throws as label_axes does.
 void set_axes(DatasetInfo& info, const std::vector<Index>& shape, const std::string& letters);
 
+/// DatasetInfo::images for a file that counts them from 0. It is empty for one.
+std::vector<std::string> numbered_images(Index count);
+
 using ReaderOpener = std::function<std::unique_ptr<PlaneReader>()>;
 
 /// Serves `parts`, each of `planes` planes, one after another. One is open at a time.

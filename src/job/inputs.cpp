@@ -5,6 +5,7 @@
 #include "src/base/box.hpp"
 #include "src/base/stack_checks.hpp"
 #include "src/formats/json.hpp"
+#include "src/job/label_input.hpp"
 #include "src/job/optics.hpp"
 #include "src/job/output_names.hpp"
 #include "src/job/psf_order.hpp"
@@ -24,7 +25,8 @@ void note_opened(const io::Hyperstack& stack, output::FileSet& files, Monitor& m
 io::Hyperstack open_side_image(const std::string& option, const Job& job, Index channels,
                                Monitor& monitor) try {
   const std::string& input = job.side_images.at(option);
-  const std::shared_ptr<io::Dataset> dataset = open_input(input, job, monitor);
+  const std::shared_ptr<io::Dataset> dataset =
+      (option == "labels" ? open_labels : open_input)(input, job, monitor);
   io::Selection selection{.all_channels = true, .channel_flag = {}, .axes_flag = {}};
   io::Hyperstack stack(dataset, io::Reading::stack, selection);
   selection.channel = job.image_selection.channel;
@@ -213,14 +215,20 @@ Point corner_in_volume(const PlanSpec& spec, const std::string& option, Shape fr
                        const PlanOutline& outline) {
   const SideImage& image = *spec.image(option);
   const Shape shape = image.shape();
-  if (shape == outline.volume) return {};
+  // One plane of labels serves every depth.
+  const bool is_flat = option == "labels" && shape.depth == 1;
+  const auto matches = [&](Shape other) {
+    return shape == Shape{is_flat ? 1 : other.depth, other.height, other.width};
+  };
+  if (matches(outline.volume)) return {};
   Shape whole = frame;
   if (spec.model() == Model::light_field) whole.depth = outline.volume.depth;
   const Index side = std::max(shape.height, shape.width);
   const Box box = centred_box(frame, side);
   const bool is_box = spec.box_step > 0 && side % spec.box_step == 0 &&
-                      shape == Shape{whole.depth, box.shape.height, box.shape.width};
-  if (shape == whole || is_box) return box.corner - outline.corner;
+                      matches({whole.depth, box.shape.height, box.shape.width});
+  if (matches(whole) || is_box)
+    return box.corner - outline.corner + Point{is_flat ? outline.corner.z : 0, 0, 0};
   throw InputError(option_named(option).flag() + " " + image.name() + ": its shape is " +
                    to_string(shape) + ", but the output's is " + to_string(outline.volume) +
                    (whole != outline.volume ? ", or on whole frames " + to_string(whole) : "") +

@@ -48,6 +48,13 @@ def test_imaris(rldecon, tmp_path, linked):
         assert "linked file '7-1.h5'" in refusal(rldecon, "day/a.ims")
 
 
+def test_imaris_without_a_unit_has_no_voxel_size(rldecon, tmp_path):
+    write_imaris(tmp_path / "a.ims", MOVIE[:1])
+    with h5py.File(tmp_path / "a.ims", "r+") as file:
+        del file["DataSetInfo/Image"].attrs["Unit"]
+    assert pixel_size(rldecon.json("info", "a.ims")) == [None] * 3
+
+
 def test_imaris_that_claims_more_than_it_holds(rldecon, tmp_path):
     write_imaris(tmp_path / "a.ims", MOVIE[:1], ImageSizeX=10**9)
     assert "claims a size of '1000000000' along X" in refusal(rldecon, "a.ims")
@@ -84,7 +91,10 @@ def test_bigdataviewer_channels(rldecon, tmp_path):
         assert pixel_size(assert_reads(rldecon, name, MOVIE, "TCZYX")) == [2, 0.5, 0.25]
     assert_reads(rldecon, "a.h5:s01", MOVIE[:, 1], "TZYX")
     small = assert_reads(rldecon, "a.h5:/t00002/s01/1/cells", MOVIE[2, 1, :, ::2, ::2], "ZYX")
-    assert pixel_size(small) == [None] * 3
+    assert pixel_size(small) == [2, 1, 0.5]
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        file["s00/resolutions"][0] = 4, 2, 3
+    assert pixel_size(rldecon.json("info", "a.xml")) == [6, 1, 1]
     (tmp_path / "a.xml").write_text("<SpimData><Sequence")
     assert "a.xml is truncated" in refusal(rldecon, "a.h5")
     (tmp_path / "a.xml").unlink()
@@ -93,7 +103,9 @@ def test_bigdataviewer_channels(rldecon, tmp_path):
 
 def test_bigdataviewer_tiles_are_not_channels(rldecon, tmp_path):
     write_bigdataviewer(tmp_path, MOVIE[:1], tiles=[0, 1])
-    assert "0 'tile 0', 1 'tile 1'; pick one, as in a.h5:0" in refusal(rldecon, "a.h5")
+    (note,) = assert_reads(rldecon, "a.h5", MOVIE[0, 0], "ZYX", notes=1)["notes"]
+    assert "0 'tile 0', 1 'tile 1'; reading the first" in note
+    assert "pick one, as in a.h5:0" in refusal(rldecon, "a.h5:2")
     assert pixel_size(assert_reads(rldecon, "a.xml:1", MOVIE[0, 1], "ZYX"))[0] == 3
     with h5py.File(tmp_path / "a.h5", "r+") as file:
         file["s00"].attrs["dataType"] = "int16"

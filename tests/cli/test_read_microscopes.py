@@ -28,7 +28,8 @@ def test_public_samples(rldecon, public_data):
     tiffs = sorted((public_data / "formats").glob("*.tif*"))
     assert tiffs
     for path in tiffs:
-        assert_matches_tifffile(rldecon, path)
+        # This one is a recording, with ImageJ's placeholder for a depth.
+        assert_matches_tifffile(rldecon, path, notes=int(path.name == "imagejs_stack.tif"))
     path = public_data / "formats/psfModel_63_63_31.mat"
     assert_reads(rldecon, path, np.moveaxis(scipy.io.loadmat(path)["spsf"], 2, 0), "QYX", notes=1)
 
@@ -103,6 +104,18 @@ def test_ome_across_files(rldecon, tmp_path, described_in):
     assert_reads(rldecon, "renamed.tif", data, "ZYX")
     assert "'p1.ome.tif' is not beside it" in refusal(rldecon, "p2.ome.tif")
     assert_reads(rldecon, "p2.ome.tif:pages", data[4:], "IYX")
+
+
+def test_an_ome_image_without_pages_is_not_given_anothers(rldecon, tmp_path):
+    pixels = '<Pixels DimensionOrder="XYZCT" SizeX="6" SizeY="5">{}</Pixels>'
+    images = "".join(
+        f"<Image>{pixels.format(a)}</Image>" for a in ("<TiffData/>", "<MetadataOnly/>")
+    )
+    tifffile.imwrite(
+        tmp_path / "a.tif", pattern((5, 6)), description=f"<OME>{images}</OME>", metadata=None
+    )
+    assert_reads(rldecon, "a.tif:0", pattern((5, 6)), "YX")
+    assert "no pages for image 1" in rldecon("info", "a.tif:1", status=2).stderr
 
 
 def test_ome_names_no_file_outside_its_folder(rldecon, tmp_path):

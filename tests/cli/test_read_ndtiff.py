@@ -89,9 +89,31 @@ def test_pages_stand_in_for_an_index_that_is_cut_or_lost(rldecon, tmp_path, axes
     assert_reads(rldecon, FIRST, *expected)
 
 
-def test_a_missing_image_or_file_is_refused(rldecon, tmp_path):
-    write_set(tmp_path, acquisition()[1:], in_first=11)
-    assert "make 24 planes, but it has 23" in refusal(rldecon, FIRST)
+def test_the_strips_length_tells_8_bits_from_the_16_that_python_claims(rldecon, tmp_path):
+    small = DATA.astype(np.uint8)
+    write_set(tmp_path, [(axes, plane.astype(np.uint8)) for axes, plane in acquisition()])
+    assert_reads(rldecon, FIRST, small, "TCZYX")
+
+
+@pytest.mark.parametrize("has_z", [True, False])
+def test_a_channel_without_a_stack_leaves_the_others_usable(rldecon, tmp_path, has_z):
+    images = [one for one in acquisition() if one[0]["channel"] == "DAPI" or one[0]["z"] == 0]
+    for axes, _ in images:
+        if axes["channel"] == "GFP" and not has_z:
+            del axes["z"]
+    write_set(tmp_path, images)
+    assert "9 of its 24 planes were never recorded" in rldecon("info", FIRST).stderr
+    np.save(tmp_path / "point.npy", np.ones((1, 1, 1)))
+    flags = (FIRST, "--psf", "point.npy", "--model", "volume", "-n", 1, "--channel")
+    rldecon("run", *flags, 1, "-o", "a.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), DATA[:, 1], rtol=1e-4, atol=0.1)
+    assert "never stored" in rldecon("run", *flags, 0, "-o", "b.npy", status=1).stderr
+
+
+def test_a_later_version_or_a_missing_file_is_refused(rldecon, tmp_path):
+    write_set(tmp_path, acquisition(), version=(4, 0))
+    assert "version 4 of NDTiff" in refusal(rldecon, FIRST)
+    write_set(tmp_path, acquisition(), in_first=11)
     (tmp_path / SECOND).unlink()
     assert f"'{SECOND}', which is missing" in refusal(rldecon, FIRST)
 

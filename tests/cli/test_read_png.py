@@ -59,6 +59,14 @@ def test_stored_numbers_whatever_the_gamma(rldecon, tmp_path, kind, samples, bit
     assert (info["format"], info["bits"]) == ("png", bits)
 
 
+def test_a_long_text_may_follow_the_pixels(rldecon, tmp_path):
+    image = pattern((9, 11))
+    whole, end = png(image), chunk(b"IEND")
+    text = chunk(b"tEXt", b"Comment\0" + 5000 * b"x")
+    (tmp_path / "a.png").write_bytes(whole.removesuffix(end) + text + end)
+    assert_reads(rldecon, "a.png", image, "YX")
+
+
 def test_palettes(rldecon, tmp_path):
     indices = pattern((9, 11), "uint8") >> 6
     greys = np.array([200, 0, 7, 90], "uint8")

@@ -262,3 +262,67 @@ def test_a_store_cannot_lead_outside_itself(rldecon, tmp_path, way):
         (store / way).rename(tmp_path / "moved")
         (store / way).symlink_to(other / way)
     assert "outside the store" in rldecon("info", "a.zarr", status=2).stderr
+
+
+def write_pyramid(path, pyramid, version="0.5"):
+    write_array(path / pyramid["datasets"][0]["path"])
+    zarr.open_group(path, mode="a").attrs["ome"] = {"version": version, "multiscales": [pyramid]}
+
+
+def space(unit):
+    return [{"name": name, "type": "space"} | ({"unit": unit} if unit else {}) for name in "zyx"]
+
+
+@pytest.mark.parametrize("version", ["0.6", "0.6rc0", "0.6.dev2"])
+@pytest.mark.parametrize(
+    ("shared", "factor"),
+    [({"type": "scale", "scale": [2, 2, 2]}, 2), ({"type": "rotation", "path": "turn"}, 1)],
+)
+def test_version_0_6_is_read_in_its_own_coordinates(rldecon, tmp_path, version, shared, factor):
+    def named(name):
+        return name if "dev" in version else {"name": name}
+
+    steps = [
+        {"type": "scale", "scale": [400, 100, 50]},
+        {"type": "translation", "translation": [1, 2, 3]},
+    ]
+    own = {"type": "sequence", "transformations": steps, "output": named("own")}
+    units = {"atlas": "millimeter", "own": "nanometer", "stage": "nanometer"}
+    pyramid = {
+        "coordinateSystems": [{"name": name, "axes": space(unit)} for name, unit in units.items()],
+        "datasets": [{"path": "s0", "coordinateTransformations": [own]}],
+        "coordinateTransformations": [shared | {"input": named("own"), "output": named("stage")}],
+    }
+    write_pyramid(tmp_path / "a.zarr", pyramid, version)
+    sizes = rldecon.json("info", "a.zarr")["pixel_size_um"]
+    assert [sizes[axis] / factor for axis in "zyx"] == pytest.approx([0.4, 0.1, 0.05])
+
+
+def test_an_unknown_version_is_refused_by_its_number(rldecon, tmp_path):
+    write_pyramid(tmp_path / "a.zarr", {"datasets": [{"path": "0"}]}, "0.10")
+    assert "OME-Zarr '0.10'" in rldecon("info", "a.zarr", status=2).stderr
+    (tmp_path / "a.zarr/zarr.json").write_text('{"zarr_format": 4}')
+    assert "Zarr's version '4'" in rldecon("info", "a.zarr", status=2).stderr
+
+
+@pytest.mark.parametrize(("unit", "size"), [("micrometer", 0.25), (None, None)])
+def test_a_level_two_folders_down_has_its_size_if_that_has_a_unit(rldecon, tmp_path, unit, size):
+    steps = [{"type": "scale", "scale": [1, 1, 0.25]}]
+    datasets = [{"path": "scale0/image", "coordinateTransformations": steps}]
+    write_pyramid(tmp_path / "a.zarr", {"axes": space(unit), "datasets": datasets})
+    zarr.open_group(tmp_path / "a.zarr/scale0", mode="a")
+    for name in "a.zarr", "a.zarr/scale0", "a.zarr/scale0/image", "a.zarr:scale0/image":
+        info = rldecon.json("info", name)
+        assert (info["axes"], info["pixel_size_um"]["x"]) == ("ZYX", size)
+
+
+def test_chunks_in_folders_are_found_though_v2_does_not_say_so(read, tmp_path):
+    write_array(tmp_path / "a.zarr", **V2, **SLASHES)
+    edit_json(tmp_path / "a.zarr/.zarray", lambda array: array.pop("dimension_separator"))
+    assert np.array_equal(read("a.zarr"), SAMPLES)
+
+
+def test_a_zipped_store_is_to_be_unzipped(rldecon, tmp_path):
+    write_array(tmp_path / "a.zarr")
+    shutil.move(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "a.zarr"), tmp_path / "a.ozx")
+    assert "unzip it" in rldecon("info", "a.ozx", status=2).stderr

@@ -208,8 +208,9 @@ def test_a_mended_frame_does_not_refuse_later_resumes(run, tmp_path, flag):
     ("labels", "cause"),
     [
         (LABELS[1:], "its shape is [4, 16, 24], but the output's is [5, 16, 24]"),
-        (LABELS[0], "its shape is [1, 16, 24]"),
-        (LABELS.astype(np.float32), "float32, but labels must have an integer type"),
+        (LABELS[0, 1:], "its shape is [1, 15, 24]"),
+        (np.full(LABELS.shape, 1.5, np.float32), "1.5 at plane 0, row 0, column 0"),
+        (np.full(LABELS.shape, np.nan, np.float32), "nan at plane 0, row 0, column 0"),
         (-LABELS.astype(np.int32), "-16777216 at plane 0, row 0, column 0"),
         (0 * LABELS, "0 everywhere"),
     ],

@@ -199,6 +199,12 @@ TEST_CASE("A PSF off its centre is warned of, in any model") {
   CHECK(said(49, {}).empty());
 }
 
+TEST_CASE("A hot pixel does not put a PSF off its centre") {
+  Stack psf = blob({1, 64, 64}, {0, 32, 32}, 1.4);
+  psf.mutable_view()(0, 2, 3) = GENERATE(0.6F, 20.0F) * psf.view()(0, 32, 32);
+  CHECK_THAT(warnings_for(psf, filled({1, 16, 16}, 1)), !ContainsSubstring("off its centre"));
+}
+
 TEST_CASE("A spot that crosses the centre with depth is not off centre") {
   Stack psf({3, 41, 41});
   for (Index z = 0; z < 3; ++z) psf.mutable_view()(z, 20, 5 + 15 * z) = 1;

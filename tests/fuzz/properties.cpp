@@ -88,10 +88,11 @@ bool check_ndtiff(std::string_view bytes) {
     const io::tiff::NdtiffLayout layout = io::tiff::arrange_ndtiff(places);
     std::size_t planes = 1;
     for (const io::Axis& axis : layout.axes) planes *= axis.size;
-    const std::set<std::size_t> images(layout.images.begin(), layout.images.end());
-    hold(planes >= 1 && layout.images.size() == planes && images.size() == planes &&
-             *images.rbegin() < places.size(),
-         "each plane has an image of its own");
+    std::set<std::size_t> images;
+    for (const auto& entry : layout.images) images.insert(entry.second);
+    hold(layout.images.rbegin()->first < static_cast<Index>(planes) &&
+             images.size() == layout.images.size() && *images.rbegin() < places.size(),
+         "each recorded plane has an image of its own");
     return true;
   });
 }

@@ -20,7 +20,9 @@ class Hdf5ArrayReader final : public PlaneReader {
         deflated_(DeflatedChunks::of(array_)) {
     const hdf5::File& file = *array_.file;
     wraps_ = hdf5_sample_type(file, array_.dataset) != array_.type;
-    if (H5Pget_nfilters(file.own(H5Dget_create_plist(array_.dataset))) > 0) {
+    const hdf5::Handle creation = file.own(H5Dget_create_plist(array_.dataset));
+    is_virtual_ = H5Pget_layout(creation) == H5D_VIRTUAL;
+    if (H5Pget_nfilters(creation) > 0) {
       // A chunk is held as stored, as inflated and as unshuffled.
       decoding_bytes_ = 3 * array_.type.bytes();
     }
@@ -45,12 +47,7 @@ class Hdf5ArrayReader final : public PlaneReader {
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
-    Box wanted{std::vector<hsize_t>(y_), std::vector<hsize_t>(y_, 1)};
-    for (std::size_t axis = y_; axis-- > 0; plane /= array_.shape[axis]) {
-      wanted.start[axis] = plane % array_.shape[axis];
-    }
-    wanted.start.insert(wanted.start.end(), {hsize_t(window.top), hsize_t(window.left)});
-    wanted.count.insert(wanted.count.end(), {hsize_t(window.height), hsize_t(window.width)});
+    const Box wanted = box_of(plane, window);
     if (place_in_block(wanted) || load_block(wanted)) {
       const RawRows rows{*place_in_block(wanted) * held_.bytes(),
                          static_cast<Index>(block_.count.back()), held_};
@@ -77,6 +74,30 @@ class Hdf5ArrayReader final : public PlaneReader {
     });
   }
 
+  bool is_stored(Index plane, Window window) override {
+    const hdf5::Lock lock;
+    if (is_virtual_) {
+      // HDF5 does not tell which sources it found, so a blank plane is taken to have none.
+      return !is_all_fill(box_of(plane, {0, 0, 1, array_.shape.back()})) ||
+             !is_all_fill(box_of(plane, {0, 0, array_.shape[y_], array_.shape.back()}));
+    }
+    const Box box = box_of(plane, window);
+    if (array_.chunk.empty()) return H5Dget_storage_size(array_.dataset) > 0;
+    std::vector<hsize_t> corner = box.start;
+    for (std::size_t axis = 0; axis < corner.size(); ++axis)
+      corner[axis] -= corner[axis] % array_.chunk[axis];
+    for (const hsize_t left = corner.back(); corner[y_] < box.start[y_] + box.count[y_];
+         corner[y_] += array_.chunk[y_]) {
+      for (corner.back() = left; corner.back() < box.start.back() + box.count.back();
+           corner.back() += array_.chunk.back()) {
+        hsize_t bytes = 0;
+        if (H5Dget_chunk_storage_size(array_.dataset, corner.data(), &bytes) >= 0 && bytes > 0)
+          return true;
+      }
+    }
+    return false;
+  }
+
   std::size_t limit_buffers(ReadLimits limits) override {
     block_ = {};
     block_samples_.reset();
@@ -98,6 +119,24 @@ class Hdf5ArrayReader final : public PlaneReader {
   static constexpr std::size_t kMostBlockBytes = 512'000'000;
   /// HDF5 makes two selections of about this size in all for each chunk that a read touches.
   static constexpr std::size_t kSelectionBytes = 8 << 10;
+
+  [[nodiscard]] Box box_of(Index plane, Window window) const {
+    Box box{std::vector<hsize_t>(y_), std::vector<hsize_t>(y_, 1)};
+    for (std::size_t axis = y_; axis-- > 0; plane /= array_.shape[axis])
+      box.start[axis] = plane % array_.shape[axis];
+    box.start.insert(box.start.end(), {hsize_t(window.top), hsize_t(window.left)});
+    box.count.insert(box.count.end(), {hsize_t(window.height), hsize_t(window.width)});
+    return box;
+  }
+
+  [[nodiscard]] bool is_all_fill(const Box& box) const {
+    float fill = 0;
+    H5Pget_fill_value(array_.file->own(H5Dget_create_plist(array_.dataset)), H5T_NATIVE_FLOAT,
+                      &fill);
+    std::vector<float> samples(box.count[y_] * box.count.back(), fill);
+    read_box(box, samples.data(), H5T_NATIVE_FLOAT);
+    return std::ranges::count(samples, fill) == std::ssize(samples);
+  }
 
   [[nodiscard]] std::size_t chunk_rows_in_read() const {
     return std::max<std::size_t>(1, 256 / chunks_along(y_ + 1));
@@ -203,6 +242,7 @@ class Hdf5ArrayReader final : public PlaneReader {
   std::size_t decoding_bytes_ = 0;
   /// Whether negative numbers stand for the upper half of an unsigned type.
   bool wraps_ = false;
+  bool is_virtual_ = false;
   std::size_t limit_ = kMostBlockBytes;
 
   /// The block has the smallest of three types that holds every stored number, or with `deflated_`

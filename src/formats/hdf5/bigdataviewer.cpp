@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -42,22 +43,44 @@ std::string view_of(pugi::xml_node setup) {
   return view;
 }
 
-VoxelSize setup_voxel_size(pugi::xml_node setup) {
+/// How many of the setup's voxels one of `level` spans along x, y and z, or zeros if unknown.
+std::array<double, 3> subsampling_of(const hdf5::File& file, const std::string& setup,
+                                     hsize_t level) {
+  std::array<double, 3> factors{};
+  if (!file.has(setup + "/resolutions")) {
+    factors.fill(level == 0 ? 1 : 0);
+    return factors;
+  }
+  const hdf5::Handle table = file.open_object(setup + "/resolutions");
+  const std::vector<hsize_t> shape = file.shape_of(table);
+  if (shape.size() != 2 || shape[1] != 3 || level >= shape[0]) return factors;
+  const std::array<hsize_t, 2> start{level, 0};
+  const std::array<hsize_t, 2> count{1, 3};
+  const hdf5::Handle row = file.own(H5Dget_space(table));
+  file.check(
+      H5Sselect_hyperslab(row, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
+  file.check(H5Dread(table, H5T_NATIVE_DOUBLE, file.own(H5Screate_simple(2, count.data(), nullptr)),
+                     row, H5P_DEFAULT, factors.data()));
+  return factors;
+}
+
+VoxelSize setup_voxel_size(pugi::xml_node setup, const std::array<double, 3>& factors) {
   const pugi::xml_node size = setup.child("voxelSize");
   std::istringstream sides(size.child_value("size"));
   VoxelSize voxel;
-  for (std::optional<double>* side : {&voxel.x, &voxel.y, &voxel.z}) {
+  for (std::size_t axis = 0; std::optional<double> * side : {&voxel.x, &voxel.y, &voxel.z}) {
     std::string text;
     sides >> text;
-    *side = to_micrometres(parse_number<double>(text), size.child_value("unit"));
+    *side = to_micrometres(parse_number<double>(text).value_or(0) * factors[axis++],
+                           size.child_value("unit"));
   }
   return voxel;
 }
 
-/// The setups that are the channels of the view that `member` counts, or of the only one.
+/// The setups that are the channels of the view that `member` counts, or else of the first.
 std::vector<Index> choose_setups(const hdf5::File& file, const std::map<Index, std::string>& setups,
                                  std::map<Index, pugi::xml_node>& described,
-                                 const std::string& member) {
+                                 const std::string& member, DatasetInfo& choice) {
   std::vector<std::string> views;
   std::vector<std::vector<Index>> channels;
   for (const auto& [id, name] : setups) {
@@ -70,14 +93,19 @@ std::vector<Index> choose_setups(const hdf5::File& file, const std::map<Index, s
     }
     channels[index].push_back(id);
   }
-  const auto wanted = member.empty() && views.size() == 1
-                          ? 0
-                          : parse_number<std::size_t>(member).value_or(SIZE_MAX);
+  const auto wanted = parse_number<std::size_t>(member).value_or(SIZE_MAX);
   if (wanted < views.size()) return channels[wanted];
   for (std::size_t i = 0; i < views.size(); ++i)
     views[i] = fmt::format("{} {}", i, excerpt(views[i]));
-  throw Malformed("the file holds the views {}; pick one, as in {}:0, or one setup, as in {}:{}",
-                  list_some(views), file.name(), file.name(), setups.begin()->second);
+  const std::string found = "the file holds the views " + list_some(views);
+  if (!member.empty()) {
+    throw Malformed("{}; pick one, as in {}:0, or one setup, as in {}:{}", found, file.name(),
+                    file.name(), setups.begin()->second);
+  }
+  choice.images = numbered_images(std::ssize(views));
+  if (views.size() > 1)
+    choice.notes = {found + "; reading the first. Name another as in " + file.name() + ":1"};
+  return channels.front();
 }
 
 /// Java has no unsigned types, so counts are stored as signed unless the setup's type says more.
@@ -119,8 +147,10 @@ std::optional<OpenedInput> open_bigdataviewer(const Hdf5FilePointer& file,
   const bool has_xml = !described.empty();
 
   const std::filesystem::path level = std::filesystem::path(member).parent_path();
-  const std::vector<Index> chosen = choose_setups(
-      *file, setups, described, names_cells ? level.parent_path().filename().string() : member);
+  DatasetInfo choice;
+  const std::vector<Index> chosen =
+      choose_setups(*file, setups, described,
+                    names_cells ? level.parent_path().filename().string() : member, choice);
   std::vector<std::string> paths;
   for (const auto& [time, name] : times) {
     for (const Index id : chosen) paths.push_back("/" + name + "/" + setups[id] + "/0/cells");
@@ -130,8 +160,13 @@ std::optional<OpenedInput> open_bigdataviewer(const Hdf5FilePointer& file,
   DatasetInfo& info = opened.info;
   info.format = "bigdataviewer";
   if (has_xml) info.files.push_back(xml);
-  const VoxelSize voxel = setup_voxel_size(described[chosen.front()]);
-  if (voxel.x && (!names_cells || level.filename() == "0")) info.voxel_size = voxel;
+  info.images = choice.images;
+  info.notes.insert(info.notes.end(), choice.notes.begin(), choice.notes.end());
+  const hsize_t number =
+      names_cells ? parse_number<hsize_t>(level.filename().native()).value_or(SIZE_MAX) : 0;
+  const VoxelSize voxel = setup_voxel_size(described[chosen.front()],
+                                           subsampling_of(*file, setups[chosen.front()], number));
+  if (voxel.x) info.voxel_size = voxel;
   if (chosen.size() > 1 && !has_xml) {
     info.notes.push_back(fmt::format("without {}, its {} setups are taken as channels",
                                      xml.filename().string(), chosen.size()));

@@ -49,8 +49,7 @@ std::optional<double> imaris_voxel_side(const hdf5::File& file, const std::strin
   const auto high = parse_number<double>(imaris_text(file, kImarisImage, "ExtMax" + axis));
   if (!low || !high) return std::nullopt;
   const std::string unit = imaris_text(file, kImarisImage, "Unit");
-  return to_micrometres(std::abs(*high - *low) / static_cast<double>(count),
-                        unit.empty() ? "um" : unit);
+  return to_micrometres(std::abs(*high - *low) / static_cast<double>(count), unit);
 }
 
 /// The centre of the first voxel along an axis whose voxels have a `side`.
@@ -59,7 +58,7 @@ std::optional<double> imaris_coordinate(const hdf5::File& file, const std::strin
   const auto low = parse_number<double>(imaris_text(file, kImarisImage, "ExtMin" + axis));
   const auto high = parse_number<double>(imaris_text(file, kImarisImage, "ExtMax" + axis));
   const std::string unit = imaris_text(file, kImarisImage, "Unit");
-  const std::optional<double> face = to_coordinate(low, unit.empty() ? "um" : unit);
+  const std::optional<double> face = to_coordinate(low, unit);
   if (!side || !face) return std::nullopt;
   return *face + (high > low ? *side : -*side) / 2;
 }

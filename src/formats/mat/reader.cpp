@@ -64,6 +64,10 @@ class ColumnReader final : public PlaneReader {
     });
   }
 
+  bool is_stored(Index plane, Window window) override {
+    return source_->is_stored(plane, {window.left, window.top, window.width, window.height});
+  }
+
   std::size_t limit_buffers(ReadLimits limits) override {
     return plane_size_ * sizeof(float) + source_->limit_buffers(limits);
   }

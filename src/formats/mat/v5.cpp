@@ -175,6 +175,12 @@ void check_mat_variable(MatStream& stream, bool full_too) {
 MatV5Outline::MatV5Outline(File file) : file_(std::move(file)) {
   constexpr std::uint64_t kHeaderBytes = 128;
   if (file_.read_text(kHeaderBytes - 2, 2) != "IM") order_ = std::endian::big;
+  const std::uint64_t version = decode_unsigned(file_.read_text(kHeaderBytes - 4, 2), order_);
+  if (version == 0x200) throw Malformed("the MATLAB v7.3 file is truncated or damaged");
+  if (version != 0x100) {
+    throw Malformed("its header has version {:#06x} of MATLAB's format; save it with -v7 or -v7.3",
+                    version);
+  }
   for (std::uint64_t offset = kHeaderBytes; offset < file_.size();) {
     if (file_.read_text(offset, kMatTagBytes).starts_with(std::string(4, '\0'))) break;  // Padding
     offsets_.push_back(offset);

@@ -101,6 +101,8 @@ SampleType parse_npy_type(std::string_view text) {
   const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
   const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
   if (code == "b1") return SampleType::integer(false, 1);
+  if (code.starts_with('O'))
+    throw Malformed("it holds pickled Python objects, which are never loaded; save just the array");
   if (bits == 8 || bits == 16 || bits == 32 || bits == 64) {
     if (code[0] == 'u' || code[0] == 'i') return SampleType::integer(code[0] == 'i', bits);
     if (code[0] == 'f' && bits > 8) return SampleType::real(bits);
@@ -112,7 +114,8 @@ SampleType parse_npy_type(std::string_view text) {
 NpyHeader parse_npy_header(std::string_view bytes) {
   if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12) refuse_npy_header("it is too short");
   const int version = static_cast<unsigned char>(bytes[6]);
-  if (version < 1 || version > 3) refuse_npy_header(fmt::format("version {} is unknown", version));
+  if (version < 1 || version > 3)
+    throw Malformed("it is version {} of .npy, but only versions 1 to 3 are read", version);
 
   const std::size_t kTextStart = version == 1 ? 10 : 12;
   const std::size_t length = decode_unsigned(bytes.substr(8, kTextStart - 8));

@@ -35,7 +35,8 @@ class PngDecoder {
       png_set_keep_unknown_chunks(libpng_.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_set_keep_unknown_chunks(libpng_.png, PNG_HANDLE_CHUNK_ALWAYS,
                                   reinterpret_cast<png_const_bytep>("acTL"), 1);
-      png_set_chunk_malloc_max(libpng_.png, 1024);
+      // libpng takes any longer chunk for damage, even one that it skips.
+      png_set_chunk_malloc_max(libpng_.png, size_);
       png_read_info(libpng_.png, libpng_.info);
     });
     png_unknown_chunkp chunks = nullptr;

@@ -47,6 +47,24 @@ Position imagej_position(const Position& origin, const VoxelSize& voxel) {
   return {place(origin.z, voxel.z), place(origin.y, voxel.y), place(origin.x, voxel.x)};
 }
 
+void add_imagej_voxel_size(const Source& source, const ImagejDescription& description,
+                           DatasetInfo& info) {
+  const VoxelSize size = imagej_pixel_size(source, description);
+  if (size.x || size.y) info.voxel_size = size;
+  info.voxel_size.z = description.spacing;
+  // A step of 1 and no step are saved alike, but a real one is of the order of the pixel size.
+  constexpr double kMostPixelsAStep = 5;
+  if (const std::optional<double> implied = description.implied_spacing; implied && size.x) {
+    if (std::max(*implied / *size.x, *size.x / *implied) <= kMostPixelsAStep) {
+      info.voxel_size.z = implied;
+    } else {
+      info.notes.push_back(fmt::format(
+          "taking ImageJ's depth of 1 for no calibration; if it is real, give --z-step {}",
+          *implied));
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Series> imagej_series(const Source& source) {
@@ -56,9 +74,7 @@ std::optional<Series> imagej_series(const Source& source) {
   Series series = page_series(source, "imagej");
   DatasetInfo& info = series.info;
   info.provenance = description->provenance;
-  if (const VoxelSize size = imagej_pixel_size(source, *description); size.x || size.y)
-    info.voxel_size = size;
-  info.voxel_size.z = description->spacing;
+  add_imagej_voxel_size(source, *description, info);
   info.frame_interval = description->frame_interval;
 
   info.axes = description->axes;

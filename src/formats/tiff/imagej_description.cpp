@@ -26,14 +26,6 @@ std::optional<double> imagej_number(std::string_view text, std::string_view key)
   return parse_number<double>(value.substr(value.starts_with('+') ? 1 : 0));
 }
 
-/// ImageJ drops the sign of a spacing. It leaves out a spacing of 1, and so reads 1 where a stack
-/// has none. Our own outputs leave it out only when it is unknown.
-std::optional<double> imagej_spacing(std::string_view text, bool has_depths) {
-  const double stated = std::abs(imagej_number(text, "spacing").value_or(0));
-  if (stated != 0) return stated;
-  return has_depths && !find_setting(text, "rldecon") ? std::optional(1.0) : std::nullopt;
-}
-
 // ImageJ reads a description as Java properties, in which a backslash escapes what follows.
 constexpr std::string_view kBackslash = R"(\)";
 constexpr std::string_view kEscapedBackslash = R"(\\)";
@@ -72,8 +64,13 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
       count_planes(description.axes, &Axis::size) == 1 && description.images > 1;
   const bool has_depths = plain_stack || imagej_count(text, "slices") > 1;
 
+  // ImageJ drops the sign of a spacing, and leaves out one of 1. Our own outputs leave it out only
+  // when it is unknown.
+  const std::string_view z_unit = find_setting(text, "zunit").value_or(unit);
   description.spacing =
-      to_voxel_side(imagej_spacing(text, has_depths), find_setting(text, "zunit").value_or(unit));
+      to_voxel_side(std::abs(imagej_number(text, "spacing").value_or(0)), z_unit);
+  if (!description.spacing && has_depths && !find_setting(text, "rldecon"))
+    description.implied_spacing = to_voxel_side(1, z_unit);
   description.frame_interval =
       to_seconds(imagej_number(text, "finterval"), find_setting(text, "tunit").value_or("sec"));
   description.origin = {imagej_number(text, "zorigin"), imagej_number(text, "yorigin"),

@@ -20,6 +20,8 @@ struct ImagejDescription {
   std::string y_unit;
   /// In micrometres.
   std::optional<double> spacing;
+  /// What ImageJ shows for a stack that has no spacing: 1 in its unit.
+  std::optional<double> implied_spacing;
   /// In seconds.
   std::optional<double> frame_interval;
   /// Where the stage's zero lies, in voxels from the first.

@@ -125,31 +125,29 @@ void add_other_files(const Source& source, const StackHeader& header, Series& se
   }
 }
 
-/// Lays the pages out along `order`. A last time point that is incomplete is left out.
-void arrange_pages(const Source& source, const IndexMap& map, const std::string& order,
-                   Series& series) {
-  // Positions may be absent, since each can have a file of its own.
-  std::array<std::map<std::uint64_t, Index>, 4> counts;
+/// Lays the pages out along `order`.
+void arrange_pages(const IndexMap& map, const std::string& order, Series& series) {
+  std::array<std::map<std::uint64_t, Index>, 4> places;
   for (const auto& entry : map) {
-    for (std::size_t axis = 0; axis < 4; ++axis) ++counts[axis][entry.first[axis]];
+    for (std::size_t axis = 0; axis < 4; ++axis) places[axis].try_emplace(entry.first[axis]);
   }
-  std::map<std::uint64_t, Index>& times = counts[order.find('T')];
-  if (times.size() > 1 && times.rbegin()->second < times.begin()->second) {
-    times.erase(times.rbegin()->first);
-    series.info.notes.emplace_back("leaving out its last time point, which is incomplete");
+  std::vector<Axis>& axes = series.info.axes;
+  axes.clear();
+  for (std::size_t axis = 0; axis < 4; ++axis) {
+    // Positions may be absent, since each can have a file of its own.
+    for (Index rank = 0; auto& [index, place] : places[axis])
+      place = order[axis] == 'R' ? rank++ : static_cast<Index>(index);
+    axes.push_back({order[axis], places[axis].rbegin()->second + 1});
   }
-
-  series.pages.clear();
+  count_planes(axes, &Axis::size);
+  std::map<Index, PageAddress> placed;
   for (const auto& [indices, page] : map) {
-    if (times.contains(indices[order.find('T')])) series.pages.push_back(page);
+    Index plane = 0;
+    for (std::size_t axis = 0; axis < 4; ++axis)
+      plane = plane * axes[axis].size + places[axis][indices[axis]];
+    placed[plane] = page;
   }
-  series.info.axes.clear();
-  for (const char name : order) {
-    const auto& seen = counts[order.find(name)];
-    series.info.axes.push_back(
-        {name, name == 'R' ? std::ssize(seen) : static_cast<Index>(seen.rbegin()->first + 1)});
-  }
-  check_page_count(source, series);
+  place_pages(placed, order.find('T'), series);
 }
 
 /// After the TIFF header come a magic number, the version in one word or from version 3 in two,
@@ -158,6 +156,12 @@ nlohmann::json read_ndtiff_summary(const TiffFile& file) {
   constexpr std::uint64_t kLongestSummary = 16 << 20;  // A list of positions takes 1 kB for each.
   if (!is_ndtiff(file)) return {};
   const std::vector<std::uint64_t> words = file.integers_at(8, 5);
+  if (words[1] > 3) {
+    throw Malformed(
+        "it is version {} of NDTiff, but only versions 2 and 3 are read; put :pages after its name "
+        "to read it without axes",
+        words[1]);
+  }
   const std::size_t magic = words[2] == kSummaryMagic ? 2 : 3;
   if (words[magic] != kSummaryMagic) return {};
   const std::uint64_t length = words[magic + 1];
@@ -262,12 +266,13 @@ void arrange_ndtiff_pages(const Source& source, const nlohmann::json& summary, S
     return;
   }
   const NdtiffLayout layout = arrange_ndtiff(images.places);
-  series.pages.clear();
-  for (const std::size_t image : layout.images) series.pages.push_back(images.pages[image]);
   info.format = "ndtiff";
   info.files = images.files;
   info.axes = layout.axes;
   info.notes = layout.notes;
+  std::map<Index, PageAddress> placed;
+  for (const auto& [plane, image] : layout.images) placed[plane] = images.pages[image];
+  place_pages(placed, 0, series);
   if (images.unplaced > 0) {
     info.notes.push_back("leaving out " + std::to_string(images.unplaced) +
                          " of its pages, which NDTiff.index does not list");
@@ -298,10 +303,11 @@ std::optional<Series> micromanager_series(const Source& source) {
     planned *= json_member(summary, key, 1.0);
   if (static_cast<double>(map.size()) != planned) add_other_files(source, *header, series, map);
 
-  arrange_pages(source, map, header->order(), series);
+  blaming_description(source, [&] { arrange_pages(map, header->order(), series); });
   if (static_cast<double>(map.size()) < planned) {
     series.info.notes.push_back(
-        fmt::format("found {} of the {} planned images: the acquisition stopped early, or some of "
+        fmt::format("found {} of the {} planned images: the acquisition stopped early or skipped "
+                    "some, or some of "
                     "its files are elsewhere",
                     map.size(), planned));
   }

@@ -60,6 +60,7 @@ NdtiffAxis follow_axis(const std::string& name, const std::vector<NdtiffPlace>& 
 
   std::set<std::int64_t> numbers;
   for (const NdtiffPlace& place : places) {
+    if (!place.contains(name)) continue;
     if (const auto* number = std::get_if<std::int64_t>(&place.at(name))) numbers.insert(*number);
   }
   std::map<NdtiffPlace::mapped_type, Index> positions;
@@ -68,7 +69,11 @@ NdtiffAxis follow_axis(const std::string& name, const std::vector<NdtiffPlace>& 
     positions.try_emplace(number, std::ssize(positions));
   }
   for (const NdtiffPlace& place : places) {
-    const Index at = positions.try_emplace(place.at(name), std::ssize(positions)).first->second;
+    // An image without this axis, as of a channel that has no stack, comes first on it.
+    const Index at =
+        !place.contains(name)
+            ? 0
+            : positions.try_emplace(place.at(name), std::ssize(positions)).first->second;
     if (!axis.positions.empty() && at != axis.positions.back()) ++axis.changes;
     axis.positions.push_back(at);
   }
@@ -78,14 +83,14 @@ NdtiffAxis follow_axis(const std::string& name, const std::vector<NdtiffPlace>& 
 
 /// The axes that have more than one position, slowest first.
 std::vector<NdtiffAxis> follow_axes(const std::vector<NdtiffPlace>& places) {
-  const auto name_of = &NdtiffPlace::value_type::first;
+  std::set<std::string> names;
   for (const NdtiffPlace& place : places) {
-    if (!std::ranges::equal(place, places.front(), {}, name_of, name_of)) {
-      throw Malformed("its NDTiff images do not all have the same axes");
-    }
+    for (const auto& entry : place) names.insert(entry.first);
   }
+  if (names.size() > kMaxAxes - 2) throw Malformed("it has more than {} NDTiff axes", kMaxAxes - 2);
   std::vector<NdtiffAxis> axes;
-  for (const auto& entry : places.front()) axes.push_back(follow_axis(entry.first, places));
+  axes.reserve(names.size());
+  for (const std::string& name : names) axes.push_back(follow_axis(name, places));
   std::erase_if(axes, [](const NdtiffAxis& axis) { return axis.size == 1; });
   std::ranges::stable_sort(axes, {}, &NdtiffAxis::changes);
   return axes;
@@ -136,30 +141,19 @@ NdtiffLayout arrange_ndtiff(const std::vector<NdtiffPlace>& places) {
     layout.notes.push_back("its axis " + excerpt(axis.name) +
                            " skips numbers, so its step is unknown");
   }
-  const Index planes = count_planes(axes, &NdtiffAxis::size);
+  count_planes(axes, &NdtiffAxis::size);
 
-  std::map<Index, std::size_t> images;
   for (std::size_t image = 0; image < places.size(); ++image) {
     Index plane = 0;
     for (const NdtiffAxis& axis : axes) plane = plane * axis.size + axis.positions[image];
-    images[plane] = image;
+    std::size_t& there = layout.images.try_emplace(plane, image).first->second;
+    if (places[there] != places[image])
+      throw Malformed("its NDTiff images do not all have the same axes");
+    there = image;
   }
-  if (images.size() < places.size()) {
+  if (layout.images.size() < places.size()) {
     layout.notes.emplace_back("where several of its images have the same axes, reading the last");
   }
-  // An acquisition that is stopped leaves the last step of its slowest axis incomplete.
-  if (std::ssize(images) < planes) {
-    const Index last = axes.front().positions.back();
-    const Index step = planes / layout.axes.front().size--;
-    images.erase(images.lower_bound(last * step), images.lower_bound((last + 1) * step));
-    if (std::ssize(images) < planes - step) {
-      throw Malformed("its NDTiff axes make {} planes, but it has {} images", planes,
-                      places.size());
-    }
-    layout.notes.push_back("leaving out its last " + excerpt(axes.front().name) +
-                           ", which is incomplete");
-  }
-  for (const auto& entry : images) layout.images.push_back(entry.second);
   return layout;
 }
 

@@ -36,15 +36,15 @@ std::string ndtiff_channel_name(const NdtiffPlace& place);
 struct NdtiffLayout {
   /// Slowest first, in the order of acquisition.
   std::vector<Axis> axes;
-  /// Which image each plane is, in row-major order.
-  std::vector<std::size_t> images;
+  /// Which image a plane is, for those that were recorded. Planes count in row-major order.
+  std::map<Index, std::size_t> images;
   /// The letters of the axes whose numbers do not go up by 1.
   std::string with_gaps;
   std::vector<std::string> notes;
 };
 
 /// Arranges at least one image, given in the order of acquisition. Numbers go upwards, and names
-/// in the order of their first use. Throws Malformed unless the images fill an array.
+/// in the order of their first use. Throws Malformed.
 NdtiffLayout arrange_ndtiff(const std::vector<NdtiffPlace>& places);
 
 }  // namespace rldecon::io::tiff

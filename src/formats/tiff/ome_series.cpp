@@ -65,12 +65,16 @@ void mark_own_runs(const Source& source, OmeDocument& document) {
   }
 }
 
+bool has_own_pages(const OmeImage& image) {
+  return std::ranges::any_of(image.runs, &std::string::empty, &OmeRun::file_name);
+}
+
 /// The one that was asked for, or else the first with a plane in the file that was named.
 Index choose_image(const Source& source, const std::vector<OmeImage>& images) {
   check_image_number(source, std::ssize(images));
   if (source.image) return *source.image;
   for (Index i = 0; i < std::ssize(images); ++i) {
-    if (std::ranges::any_of(images[i].runs, &std::string::empty, &OmeRun::file_name)) return i;
+    if (has_own_pages(images[i])) return i;
   }
   return 0;
 }
@@ -135,10 +139,19 @@ std::optional<Series> ome_series(const Source& source) {
   OmeImage& image = document->images[chosen];
   Series series{.info = image.info, .images = std::ssize(document->images)};
   if (series.images > 1 && !source.image) {
+    // The images of the set's other files are theirs to list, or naming all files would repeat
+    // them.
+    for (Index i = 0; i < series.images; ++i) {
+      if (has_own_pages(document->images[i])) series.info.images.push_back(std::to_string(i));
+    }
+    if (series.info.images.size() == 1) series.info.images.clear();
     series.info.notes.push_back(
         fmt::format("reading image {} of its {}, counted from 0; {}:N picks another", chosen,
                     series.images, source.path.string()));
   }
+  // Without TiffData, pages count from the first, which can be right only for one image.
+  if (image.runs.empty() && (chosen > 0 || std::ranges::any_of(document->images, has_own_pages)))
+    throw Malformed("its OME description has no pages for image {}: it was never stored", chosen);
   gather_pages(source, image, series);
   return series;
 }

@@ -104,12 +104,14 @@ void check_chunks(const TiffFile& file, Page& page) {
   const bool overstated = page.compression == COMPRESSION_LZW &&
                           static_cast<Index>(page.stored_bytes.front()) == page.decoded_bytes(0) &&
                           is_lsm(file);
+  const bool is_uncounted = std::ranges::max(page.stored_bytes) == 0;
   for (Index chunk = 0; chunk < std::ssize(page.offsets); ++chunk) {
     const std::uint64_t offset = page.offsets[chunk];
     const std::uint64_t decoded = page.decoded_bytes(chunk);
     std::uint64_t& stored = page.stored_bytes[chunk];
     // Some writers leave out the byte counts of uncompressed strips, or round them up.
-    if (page.compression == COMPRESSION_NONE && (stored == 0 || stored > decoded)) stored = decoded;
+    if (page.compression == COMPRESSION_NONE && (is_uncounted || stored > decoded))
+      stored = decoded;
     // LZW can grow its input by half. The decoder stops when the strip is full.
     if (overstated && offset < file_bytes) stored = std::min(2 * decoded + 16, file_bytes - offset);
     if (offset == 0 || stored == 0)
@@ -174,6 +176,10 @@ Page read_page(const TiffFile& file, Directory directory) {
   }
   page.directory = std::move(directory);
   read_chunk_table(file, page);
+  // Python's ndstorage claims 16 bits for every image.
+  if (page.raw && page.kind.type.bits == 16 && page.offsets.size() == 1 &&
+      static_cast<Index>(page.stored_bytes.front()) == page.decoded_bytes(0) / 2 && is_ndtiff(file))
+    page.kind.type.bits = 8;
   check_chunks(file, page);
   return page;
 }

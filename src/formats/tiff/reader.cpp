@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "src/formats/plane_reader.hpp"
 #include "src/formats/text.hpp"
@@ -35,11 +36,15 @@ class TiffReader final : public PlaneReader {
  public:
   explicit TiffReader(const Series& series)
       : files_(series.info.files), pages_(series.pages), kind_(series.kind) {
-    open_page(0);
+    const auto first = std::ranges::find_if(pages_, &PageAddress::directory);
+    if (first == pages_.end()) throw Malformed("none of its planes was recorded");
+    open_page(first - pages_.begin());
     if (!page_.raw) probe();
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
+    if (pages_[plane / kind_.samples].directory == 0)
+      return samples.visit([](auto span) { std::ranges::fill(span, NAN); });
     open_page(plane / kind_.samples);
     const Index sample = plane % kind_.samples;
     const Index bottom = window.top + window.height;
@@ -63,6 +68,14 @@ class TiffReader final : public PlaneReader {
                    window.width);
       }
     }
+  }
+
+  /// There is no fill value that could stand for such a plane.
+  bool is_stored(Index plane, Window /*window*/) override {
+    if (pages_[plane / kind_.samples].directory != 0) return true;
+    throw Malformed(
+        "a plane was never stored; if the acquisition skipped it in some channels, pick another "
+        "with --channel");
   }
 
   /// A strip or a tile is held as stored and as decoded.
@@ -186,6 +199,7 @@ OpenedInput open_tiff(const InputPath& input) {
   tiff::Series series = just_pages ? page_series(source) : tiff::recognise_series(source);
   const bool has_positions = series.info.has_axis('R');
   check_image_number(source, has_positions ? series.info.size_of('R') : series.images);
+  if (!image && has_positions) series.info.images = numbered_images(series.info.size_of('R'));
   if (image && has_positions) tiff::pick_position(*image, series);
   if (source.first.find(tiff::Tag::micromanager_metadata) != nullptr)
     add_micromanager_position(series);

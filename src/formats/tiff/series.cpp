@@ -164,6 +164,48 @@ void extend_contiguously(const Source& source, Index count, Series& series) {
     series.pages.push_back({.directory = first.directory, .shift = i * bytes});
 }
 
+void place_pages(const std::map<Index, PageAddress>& placed, std::size_t outer, Series& series) {
+  // Gaps take memory too, so a few pages may not claim millions.
+  constexpr Index kMostPlanesAPage = 64;
+  std::vector<Axis>& axes = series.info.axes;
+  const Index planes = series.info.plane_count();
+  if (planes > kMostPlanesAPage * std::ssize(placed))
+    throw Malformed("its axes make {} planes, but it has {} images", planes, placed.size());
+
+  const Axis axis = outer < axes.size() ? axes[outer] : Axis{};
+  const Index stride =
+      count_planes(std::span(axes).subspan(std::min(outer + 1, axes.size())), &Axis::size);
+  const auto step_of = [&](Index plane) { return plane / stride % axis.size; };
+  std::vector<Index> counts(axis.size);
+  for (const auto& entry : placed) ++counts[step_of(entry.first)];
+  // A scan may run downwards, and then it stops in its first step.
+  const auto last = std::ranges::max_element(placed, {}, [](const auto& entry) {
+    return std::pair(entry.second.file, entry.second.directory);
+  });
+  const Index final_step = axis.name == 'T' ? axis.size - 1 : step_of(last->first);
+  const bool has_stopped =
+      axis.size > 1 && axis.name != 'C' && (final_step == 0 || final_step == axis.size - 1) &&
+      std::ranges::count_if(counts, [&](Index n) { return n <= counts[final_step]; }) == 1;
+  if (has_stopped) {
+    --axes[outer].size;
+    series.info.notes.push_back(
+        axis.name == 'T'
+            ? "leaving out its last time point, which is incomplete"
+            : fmt::format("leaving out its last step along {}, which is incomplete", axis.name));
+  }
+
+  series.pages.clear();
+  for (Index plane = 0; plane < planes; ++plane) {
+    if (has_stopped && step_of(plane) == final_step) continue;
+    series.pages.push_back(placed.contains(plane) ? placed.at(plane) : PageAddress{});
+  }
+  if (const Index gaps = std::ranges::count(series.pages, 0U, &PageAddress::directory); gaps > 0) {
+    series.info.notes.push_back(
+        fmt::format("{} of its {} planes were never recorded, so a frame that needs one fails",
+                    gaps, series.pages.size()));
+  }
+}
+
 void refuse_description(const Source& source, const std::string& problem) {
   throw Malformed("{}; copy it again, or read just its pages as {}:pages", problem,
                   source.path.string());

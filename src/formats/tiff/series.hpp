@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ namespace rldecon::io::tiff {
 struct PageAddress {
   /// An index into DatasetInfo::files.
   std::size_t file = 0;
+  /// 0 for a plane that was never recorded.
   std::uint64_t directory = 0;
   /// Added to the page's offsets, for a plane that follows the first and has no directory.
   std::uint64_t shift = 0;
@@ -82,6 +84,11 @@ std::vector<Channel> lsm_channels(const TiffFile& file, std::uint64_t offset, In
 
 /// Makes a series of one uncompressed page `count` long, with planes that follow its data.
 void extend_contiguously(const Source& source, Index count, Series& series);
+
+/// Sets the pages of a series that has its axes, from `placed`, which is by plane. An acquisition
+/// may stop within the last step of axis `outer`, which is then left out. It may also skip planes,
+/// as for a channel without a stack. Throws Malformed if it has hardly any.
+void place_pages(const std::map<Index, PageAddress>& placed, std::size_t outer, Series& series);
 
 /// Throws Malformed because a description and the pages disagree.
 [[noreturn]] void refuse_description(const Source& source, const std::string& problem);

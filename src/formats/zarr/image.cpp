@@ -33,9 +33,9 @@ Node choose_image(const Store& store, const std::filesystem::path& folder, Datas
   if (keys.empty()) throw Malformed("the store holds no array with two axes or more");
   if (keys.size() > 1) {
     const std::string found = "the store holds several images: " + list_some(keys);
-    // The images of a converted file, a plate or a well are a series, as in OME-TIFF.
+    // The images of a converted file, a plate, a well or a scene are a series, as in OME-TIFF.
     const auto has = [&](const char* name) { return !ome_attribute(top, name).is_null(); };
-    if (!has("bioformats2raw.layout") && !has("plate") && !has("well"))
+    if (!has("bioformats2raw.layout") && !has("plate") && !has("well") && !has("scene"))
       throw Malformed(found + "; name one, as in " + (folder / keys[0]).string());
     info.notes.push_back(found + "; reading the first. Name another as in " +
                          (folder / keys[1]).string());

@@ -7,6 +7,7 @@
 #include "src/job/wording.hpp"
 #include "src/measure/field_stop.hpp"
 #include "src/measure/haze.hpp"
+#include "src/measure/psf_form.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -80,14 +81,10 @@ double Chooser::reach_of_labels(measure::Position centre) const {
   measure::visit_planes(
       polling(labels->planes(0), monitor_), shape.depth, [&](Index, StackView plane) {
         for (Index y = 0; y < shape.height; ++y) {
-          const std::span row(&plane(0, y, 0), shape.width);
-          const auto is_label = [](float value) { return value != 0; };
-          const auto first = std::ranges::find_if(row, is_label);
-          if (first == row.end()) continue;
-          for (const auto end :
-               {first, std::find_if(row.rbegin(), row.rend(), is_label).base() - 1})
-            reach = std::max(reach,
-                             (measure::Position{real(y), real(end - row.begin())} - from).length());
+          const auto row = measure::box_above({&plane(0, y, 0), {1, 1, shape.width}}, 0);
+          if (!row) continue;
+          for (const Index x : {row->corner.x, row->corner.x + row->shape.width - 1})
+            reach = std::max(reach, (measure::Position{real(y), real(x)} - from).length());
         }
       });
   return reach;

@@ -72,6 +72,7 @@ BeadChannels::BeadChannels(const io::Dataset& file, const io::Hyperstack& stack,
 ChannelPsf BeadChannels::make(Index channel) {
   std::string name = stack_.info().name;
   if (stack_.dimensions().channels > 1) name += fmt::format(", --channel {}", channel);
+  stack_.require_stored({.channel = channel}, 0, stack_.dimensions().volume.depth);
   const Stack field = read_all(stack_.planes({.channel = channel}));
   check_finite(field, name);
   psf::BeadPsf made = psf::average_beads(field, saturation_, request_.shape(), request_.threads());

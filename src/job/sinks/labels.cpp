@@ -1,6 +1,7 @@
 #include "src/job/sinks/labels.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "src/base/box.hpp"
@@ -24,16 +25,19 @@ void Labels::for_each_run(const Box& box, const Visit& visit) const {
   std::vector<double> plane(height * width);
   for (int z = 0; z < box.shape.depth; ++z) {
     monitor_.poll();
-    stack_.read_exactly({}, box.corner.z + z, {top, left, height, width}, plane);
+    if (z == 0 || whole.depth > 1)
+      stack_.read_exactly({}, whole.depth > 1 ? box.corner.z + z : 0, {top, left, height, width},
+                          plane);
     for (int y = 0; y < height; ++y) {
       const double* row = &plane[y * width];
       for (int x = 0, end = 1; x < width; x = end++) {
         if (row[x] == 0) continue;
-        if (row[x] < 0 || row[x] > kLargestNumber) {
-          throw InputError(fmt::format(
-              "--labels {}: it has {} at plane {}, row {}, column {}. Labels run from 1 to "
-              "2^53 - 1, with 0 for none.",
-              image_.name(), row[x], z, y, x));
+        if (row[x] < 0 || row[x] > kLargestNumber || row[x] != std::floor(row[x])) {
+          throw InputError(
+              fmt::format("--labels {}: it has {} at plane {}, row {}, column {}. Labels are whole "
+                          "numbers from 1 to "
+                          "2^53 - 1, with 0 for none.",
+                          image_.name(), row[x], z, y, x));
         }
         while (end < width && end - x < LabelSums::kLongestRun && row[end] == row[x]) ++end;
         visit(static_cast<Index>(row[x]), kernels::VoxelRun{z, y + down, x + right, end - x});
@@ -48,16 +52,13 @@ Labels::Labels(const Setup& setup, Monitor& monitor)
       monitor_(monitor),
       corner_(-corner_in_volume(setup.inputs.spec, "labels", setup.inputs.usual.dimensions.volume,
                                 setup.outline)) {
-  const io::SampleType type = stack_.info().type;
-  if (type.kind == io::SampleType::Kind::floating) {
-    throw InputError("--labels " + image_.name() + ": its type is " + to_string(type) +
-                     ", but labels must have an integer type. Save them as uint16 or uint32.");
-  }
   if (stack_.dimensions().channels > 1) {
     throw InputError("--labels " + image_.name() + ": it has several channels, but one serves all");
   }
   std::map<Index, Index> counts;
-  for_each_run({{}, image_.shape()}, [&](Index number, kernels::VoxelRun run) {
+  Shape shape = image_.shape();
+  if (shape.depth == 1) shape.depth = setup.outline.volume.depth;
+  for_each_run({{}, shape}, [&](Index number, kernels::VoxelRun run) {
     const Point at = Point{run.z, run.y, run.x} - corner_;
     const auto [depth, height, width] = setup.outline.volume;
     if (std::min({at.z, at.y, at.x}) < 0 || at.z >= depth || at.y >= height ||

@@ -8,10 +8,11 @@
 
 namespace rldecon::job {
 
-/// An integer volume that numbers the regions to take traces of. It stays in its file.
+/// A volume, or one plane for all depths, that numbers the regions to take traces of. It stays in
+/// its file.
 class Labels {
  public:
-  /// Reads it through once. Throws InputError unless it has an integer type and a label.
+  /// Reads it through once. Throws InputError unless it has whole numbers and a label.
   Labels(const Setup& setup, Monitor& monitor);
 
   /// In rising order, without 0.

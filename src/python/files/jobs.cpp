@@ -89,6 +89,7 @@ void convert(Settings& settings) {
                              .position = info.position});
     for (Index volume = 0; volume < size.volume_count(); ++volume) {
       const io::Slot slot{volume / size.channels, volume % size.channels};
+      stack.require_stored(slot, 0, size.volume.depth);
       writer.write_volume(slot, job::polling(stack.planes(slot), monitor));
     }
     writer.publish();

@@ -93,6 +93,12 @@ void bind_reading(nb::module_& module) {
       .def_prop_ro("shape",
                    [](const io::Hyperstack& image) { return tuple_of(image.dimensions().volume); })
       .def_prop_ro("notes", [](const io::Hyperstack& image) { return image.info().notes; })
+      .def(
+          "require_stored",
+          [](const io::Hyperstack& image, Index frame) {
+            image.require_stored({frame}, 0, image.dimensions().volume.depth);
+          },
+          "frame"_a, kWithoutGil)
       .def("read", read_frame, "frame"_a, "target"_a.noconvert(), kWithoutGil);
   module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
              "axes"_a.none(), "planes"_a, kWithoutGil);

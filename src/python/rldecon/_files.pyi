@@ -11,6 +11,7 @@ class Image:
     frames: Final[int]
     shape: Final[_Triple]
     notes: Final[list[str]]
+    def require_stored(self, frame: int) -> None: ...
     def read(self, frame: int, target: Floats) -> None: ...
 
 def open_image(

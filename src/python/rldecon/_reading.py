@@ -33,6 +33,8 @@ def read_stack(name: FileName, *, is_frame: bool) -> Floats:
             "run a Plan on each, or use rldecon.run."
         )
     warn(image.notes)
+    if is_frame:
+        image.require_stored(0)
     stack = read_frame(image, 0)
     return stack[0] if len(stack) == 1 else stack
 

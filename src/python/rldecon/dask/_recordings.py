@@ -49,6 +49,7 @@ class Recording(PerWorker):
             image = self._made[1]
         if image.shape != self.shape:
             raise InputError(f"{name}: its shape has changed since the run began")
+        image.require_stored(index)
         return read_frame(image, index)
 
 
