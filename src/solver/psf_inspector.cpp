@@ -6,6 +6,7 @@
 
 #include "src/base/box.hpp"
 #include "src/measure/dark_level.hpp"
+#include "src/measure/hot_pixels.hpp"
 #include "src/measure/psf_form.hpp"
 #include "src/solver/geometry.hpp"
 
@@ -14,17 +15,6 @@ namespace {
 
 /// A PSF of even size, centred by another program's rule or by eye, is off by up to this much.
 constexpr Index kHarmlessShift = 2;
-
-/// Dims each pixel to four times its brightest neighbour, which leaves a sampled spot as it is.
-Stack without_lone_pixels(StackView plane) {
-  return stack_of({{}, plane.shape}, [&](Point at) {
-    float beside = 0;
-    for (const Point step : {Point{0, 1, 0}, Point{0, -1, 0}, Point{0, 0, 1}, Point{0, 0, -1}}) {
-      if (lies_in(plane.shape, at + step)) beside = std::max(beside, sample_at(plane, at + step));
-    }
-    return std::min(sample_at(plane, at), 4 * beside);
-  });
-}
 
 Point place_of(StackView kernel, float value) {
   return point_in(kernel.shape,
@@ -136,7 +126,8 @@ void PsfInspector::inspect(StackView kernel, float peak, bool is_middle) {
   if (options_.model == Model::volume) return check_peak(kernel, peak);
   off_centre_ = side_of_spots(kernel, peak);
   if (off_centre_ == Point{}) return;
-  const Stack spots = without_lone_pixels(kernel);
+  Stack spots(kernel);
+  measure::remove_spikes(spots.mutable_view(), 0);
   const float top = std::ranges::max(spots.view().samples());
   if (top > 0 && side_of_spots(spots, top) != off_centre_) off_centre_ = {};
 }

@@ -122,6 +122,12 @@ def test_a_psf_stays_if_it_is_one_voxel_off_or_has_a_given_origin(auto):
     assert "psf_origin" not in auto.options(IMAGE, off, "-n 1 --psf-origin 10,11,11")
 
 
+def test_a_hot_pixel_that_outshines_the_spot_does_not_move_a_psf(auto):
+    psf = spot((21, 23, 23))
+    psf[10, 2, 3] = 3 * psf.max()
+    assert "psf_origin" not in auto.options(IMAGE, psf, "-n 1 --model volume")
+
+
 def test_the_side_lobes_of_spherical_aberration_do_not_move_a_psf(auto):
     lobes = {0: 1, 4: 0.6, 8: 0.5}
     psf = sum(share * spot((31, 13, 13), shift=(z, 0, 0)) for z, share in lobes.items())

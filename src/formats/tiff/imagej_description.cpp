@@ -67,8 +67,7 @@ std::optional<ImagejDescription> parse_imagej_description(std::string_view text)
   // ImageJ drops the sign of a spacing, and leaves out one of 1. Our own outputs leave it out only
   // when it is unknown.
   const std::string_view z_unit = find_setting(text, "zunit").value_or(unit);
-  description.spacing =
-      to_voxel_side(std::abs(imagej_number(text, "spacing").value_or(0)), z_unit);
+  description.spacing = to_voxel_side(std::abs(imagej_number(text, "spacing").value_or(0)), z_unit);
   if (!description.spacing && has_depths && !find_setting(text, "rldecon"))
     description.implied_spacing = to_voxel_side(1, z_unit);
   description.frame_interval =

@@ -4,14 +4,17 @@
 #include <cmath>
 
 #include "src/formats/channel.hpp"
+#include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
+#include "src/formats/tiff/ome_xml.hpp"
 
 namespace rldecon::io::tiff {
 namespace {
 
 nlohmann::json micromanager_page(const Series& series, Index page) try {
   const PageAddress& address = series.pages[page];
+  if (address.directory == 0) return {};
   const TiffFile file(series.info.files[address.file]);
   return parse_json_object(
       file.text(file.directory(address.directory), Tag::micromanager_metadata));
@@ -25,7 +28,45 @@ double micromanager_number(const nlohmann::json& page, const char* key) {
       .value_or(json_member(page, key, double{NAN}));
 }
 
+/// Version 2 no longer has the pixel size in its summary.
+VoxelSize ome_voxel_size(const Source& source) {
+  try {
+    const std::optional<OmeDocument> ome = parse_ome_xml(source.description);
+    return ome && !ome->images.empty() ? ome->images.front().info.voxel_size : VoxelSize{};
+  } catch (const Malformed&) {
+    return {};
+  }
+}
+
 }  // namespace
+
+std::vector<std::filesystem::path> files_sharing_name(const Source& source,
+                                                      const std::string& marker) {
+  std::vector<std::filesystem::path> files;
+  const std::string name = source.path.filename();
+  if (name.rfind(marker) == std::string::npos) return files;
+  const std::string prefix = name.substr(0, name.rfind(marker)) + marker;
+  const std::filesystem::path folder = source.path.parent_path();
+  for (const std::filesystem::path& listed : list_images(folder.empty() ? "." : folder)) {
+    const std::string other = listed.filename();
+    if (other != name && other.starts_with(prefix) &&
+        lower_case_extension(other).starts_with(".tif")) {
+      files.push_back(folder / other);
+    }
+  }
+  return files;
+}
+
+void add_summary_calibration(const Source& source, const nlohmann::json& summary,
+                             DatasetInfo& info) {
+  const std::optional<double> pixel = to_micrometres(json_member(summary, "PixelSize_um", 0.0));
+  info.voxel_size = pixel ? VoxelSize{.y = pixel, .x = pixel} : ome_voxel_size(source);
+  info.voxel_size.z = to_micrometres(std::abs(json_member(summary, "z-step_um", 0.0)));
+  // An interval of 0 means as fast as the camera goes.
+  info.frame_interval = to_seconds(json_member(summary, "Interval_ms", 0.0), "ms");
+  info.significant_bits =
+      static_cast<int>(std::clamp(json_member(summary, "BitDepth", 0.0), 0.0, 64.0));
+}
 
 void add_micromanager_acquisition(const nlohmann::json& summary, Series& series) {
   DatasetInfo& info = series.info;

@@ -22,6 +22,7 @@ void find_images(const Store& store, const Node& node, int depth, std::vector<st
   if (is_image(node)) return keys.push_back(node.key);
   if (!node.array.is_null() || node.attributes.is_null() || depth == kMaxNesting) return;
   for (const std::string& name : store.list(node.key, std::filesystem::file_type::directory)) {
+    if (name == "coordinateTransformations") continue;  // Its arrays are matrices and fields.
     find_images(store, Node(store, key_in(node.key, name)), depth + 1, keys);
   }
 }

@@ -35,6 +35,21 @@ std::optional<Brightness> brightness_of(const Frame& frame, StackView plane) {
   return Brightness{frame, mean_of(pixels), median, top - median <= 1.5F * below};
 }
 
+/// A PSF that was cleaned elsewhere may have kept one. In a PSF of points, they hold most light.
+bool peaks_at_hot_pixel(StackView psf) {
+  const auto peak = std::ranges::max_element(psf.samples());
+  const Point at = point_in(psf.shape, peak - psf.samples().begin());
+  const auto despiked = [&](Index z) {
+    Stack plane(StackView{psf.plane(z).data(), {1, psf.shape.height, psf.shape.width}});
+    measure::remove_spikes(plane.mutable_view(), 0);
+    return plane;
+  };
+  if (despiked(at.z).view()(0, at.y, at.x) > *peak / 4) return false;
+  double light = 0;
+  for (Index z = 0; z < psf.shape.depth; ++z) light += sum_of(despiked(z).view().samples());
+  return light > 0.75 * sum_of(psf.samples());
+}
+
 }  // namespace
 
 RankedFrames rank_frames(const Inputs& inputs, Monitor& monitor, Index channel) {
@@ -227,7 +242,8 @@ PsfSample sample_psf(const Psf& psf, Shape frame, const Options& options) {
   sample.sharpness = measure::sharpness_of(sample.planes);
   if (!psf.spectrum && has_cameras_pixels(psf.shape, frame, {.psf = psf.options}))
     sample.stuck_pixels = measure::find_stuck_pixels(sample.planes, sample.sharpness);
-  if (psf.options.background.index() != 0) measure::remove_spikes(sample.planes.mutable_view(), 0);
+  if (psf.options.background.index() != 0 || peaks_at_hot_pixel(sample.planes))
+    measure::remove_spikes(sample.planes.mutable_view(), 0);
   if (psf.options.model == Model::light_field)
     sample.lenslets = measure::find_lenslets(sample.planes, sample.origin, sample.depths);
   sample.is_spread = sample.lenslets || !measure::form_of(planes_of(sample.planes)).has_one_spot;
