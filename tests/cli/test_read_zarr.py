@@ -322,6 +322,18 @@ def test_chunks_in_folders_are_found_though_v2_does_not_say_so(read, tmp_path):
     assert np.array_equal(read("a.zarr"), SAMPLES)
 
 
+def test_every_field_of_a_plate_is_done_for_a_folder(rldecon, tmp_path):
+    plate = zarr.open_group(tmp_path / "plate.zarr", mode="w")
+    plate.attrs["ome"] = {"version": "0.5", "plate": {}}
+    for well in (1, 2):
+        plate.create_group(f"B/{well}")
+        write_image(tmp_path / f"plate.zarr/B/{well}/0", well * SAMPLES[None, None], "0.5")
+    np.save(tmp_path / "point.npy", np.ones((1, 1, 1), np.float32))
+    rldecon("run", "plate.zarr", "--psf", "point.npy", "--model", "volume", "-n", 1, "-o", "out/")
+    for well, path in zip((1, 2), sorted((tmp_path / "out").iterdir()), strict=True):
+        np.testing.assert_allclose(zarr.open(path / "0")[:], well * SAMPLES, rtol=1e-3)
+
+
 def test_a_zipped_store_is_to_be_unzipped(rldecon, tmp_path):
     write_array(tmp_path / "a.zarr")
     shutil.move(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "a.zarr"), tmp_path / "a.ozx")

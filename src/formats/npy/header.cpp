@@ -101,14 +101,13 @@ SampleType parse_npy_type(std::string_view text) {
   const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
   const int bits = code.size() == 2 ? 8 * (code[1] - '0') : 0;
   if (code == "b1") return SampleType::integer(false, 1);
-  if (code.starts_with('O'))
-    throw Malformed("it holds pickled Python objects, which are never loaded; save just the array");
   if (bits == 8 || bits == 16 || bits == 32 || bits == 64) {
     if (code[0] == 'u' || code[0] == 'i') return SampleType::integer(code[0] == 'i', bits);
     if (code[0] == 'f' && bits > 8) return SampleType::real(bits);
   }
-  throw Malformed("the array's type {} is neither integer nor real; save it as float32",
-                  excerpt(text));
+  throw Malformed("the array's type {} is neither integer nor real; {}", excerpt(text),
+                  code.starts_with('O') ? "pickles are never loaded, so save just the numbers"
+                                        : "save it as float32");
 }
 
 NpyHeader parse_npy_header(std::string_view bytes) {
