@@ -1,8 +1,6 @@
 """The real widget in a real viewer. `scripts/test --all` gives it napari and a virtual display."""
 
-import gc
 import os
-import subprocess
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,99 +8,28 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tifffile
+from napari_driving import (
+    LEFT,
+    SAME_AS_THE_COMMAND,
+    QtCore,
+    QTest,
+    assert_same,
+    deconvolve,
+    fill,
+    finish,
+    paste_command,
+    wait_until,
+)
 from run_scenes import blurred_stack, correlation, relative_error, save_hyperstack, skewed_blur
 
 import rldecon
 from rldecon._options import OPTIONS
-
-napari = pytest.importorskip("napari", reason="napari is large: scripts/test --all")
-npe2 = pytest.importorskip("npe2")
-QtCore = pytest.importorskip("qtpy.QtCore")
-QTest = pytest.importorskip("qtpy.QtTest").QTest
-
-LEFT = QtCore.Qt.MouseButton.LeftButton
-SAME_AS_THE_COMMAND = 1e-6
-
-
-@pytest.fixture(scope="module")
-def window(tmp_path_factory):
-    """One for all tests, because it takes seconds to open."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NAPARI_CONFIG", str(tmp_path_factory.mktemp("napari") / "settings.yaml"))
-        manifest = npe2.PluginManifest.from_file(Path(rldecon.__file__).with_name("napari.yaml"))
-        npe2.PluginManager.instance().register(manifest)
-        viewer = napari.Viewer(show=False)
-        # napari collects garbage whenever it drops a layer, which would go over all its modules.
-        gc.freeze()
-        yield viewer
-        viewer.close()
-
-
-@pytest.fixture
-def viewer(window, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    yield window
-    window.window._qt_window.hide()
-    window.layers.clear()
-
-
-@pytest.fixture
-def widget(viewer):
-    dock, widget = viewer.window.add_plugin_dock_widget("rldecon", "Deconvolve")
-    yield widget
-    viewer.window.remove_dock_widget(dock)
-    widget.deleteLater()
-
-
-@pytest.fixture(autouse=True)
-def no_exception_in_a_slot(monkeypatch):
-    """Qt only prints them."""
-    raised = []
-    monkeypatch.setattr("sys.excepthook", lambda _, error, __: raised.append(error))
-    yield
-    if raised:
-        raise raised[0]
 
 
 @pytest.fixture
 def sample(viewer, widget):
     viewer.open_sample("rldecon", "light_field")
     return viewer.layers["frame"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        QtCore.QCoreApplication.processEvents()
-        time.sleep(0.01)
-
-
-def finish(widget):
-    wait_until(lambda: widget.button.text() == "Deconvolve")
-    return widget.status.text()
-
-
-def deconvolve(widget, expected="Done"):
-    QTest.mouseClick(widget.button, LEFT)
-    assert expected in finish(widget)
-
-
-def fill(fields, **texts):
-    for name, text in texts.items():
-        fields[name].setText(str(text))
-
-
-def paste_command(widget, binary):
-    path = f"{binary.parent}:{os.environ['PATH']}"
-    line = widget.command.toPlainText()
-    subprocess.run(["sh", "-c", line], env={**os.environ, "PATH": path}, check=True)
-
-
-def assert_same(layer, file):
-    expected = tifffile.imread(file)
-    assert layer.data.shape == expected.shape
-    assert relative_error(layer.data, expected) < SAME_AS_THE_COMMAND
 
 
 def show(viewer):
@@ -183,7 +110,7 @@ def test_the_form_has_every_option_with_its_help(widget):
 
 
 def test_one_button_gives_the_commands_volume_of_the_sample(viewer, widget, sample, binary):
-    deconvolve(widget, "Chose --")
+    deconvolve(widget, "Chose ")
     assert not {"--auto", "--no-auto"} & set(widget.command.toPlainText().split())
     assert widget.advice.text() == ""
     paste_command(widget, binary)
@@ -224,7 +151,7 @@ def test_the_circle_is_dragged_and_the_volume_lies_under_it(viewer, widget, samp
     viewer.layers.remove("psf")
     sample.scale, sample.translate, sample.units = (500, 500), (1000, 3000), ("nm", "nm")
     widget.psf.source.setCurrentText("file")
-    widget.psf.file.setText(sample.metadata["rldecon_sample_file"].replace("frame.tif", "psf.tif"))
+    widget.psf.file.setText(sample.metadata["rldecon_file"].replace("frame.tif", "psf.tif"))
     widget.fields["auto"].setChecked(False)
     fill(widget.fields, support="120,130,30", z_step=2, iterations=3)
     widget.support.edit()
@@ -254,15 +181,12 @@ def test_the_optics_serve_a_time_lapse_with_its_files_axes_and_sizes(viewer, wid
     save_hyperstack(file, stacks.astype(np.uint16), "TZYX", pixel=0.2, z_step=0.5)
     (image,) = viewer.open(file)
     widget.fields["auto"].setChecked(False)
-    widget.psf.source.setCurrentText("widefield")
-    deconvolve(widget, "--wavelength")
-    fill(widget.psf.optics["widefield"], na=0.9, index=1.33, wavelength=520, shape="5,9,9")
+    widget.fields["microscope"].setCurrentText("widefield")
+    fill(widget.fields, na=0.9, index=1.33, wavelength=520, iterations=2)
     deconvolve(widget)
     paste_command(widget, binary)
     assert_same(viewer.layers[-1], "it's $a stack-deconvolved.tif")
     np.testing.assert_array_equal(viewer.layers[-1].extent.world, image.extent.world)
-    widget.psf.source.setCurrentIndex(0)
-    assert widget.fields["model"].currentText() != "volume"
 
 
 def test_a_named_output_that_is_too_large_for_memory_gets_no_layer(viewer, widget, monkeypatch):
@@ -341,16 +265,17 @@ def test_closing_the_widget_ends_its_run(viewer):
 
 def test_bad_input_shows_its_cause(viewer, widget):
     widget.fields["auto"].setChecked(False)
-    deconvolve(widget, "Choose an image layer")
+    deconvolve(widget, "Choose a layer for “image”")
     frame = viewer.add_image(np.ones((32, 32), np.float32), name="-frame")
-    deconvolve(widget, "Choose the PSF's layer")
+    widget.psf.source.setCurrentText("layer")
+    deconvolve(widget, "Choose the layer for “PSF”")
     viewer.add_image(skewed_blur((3, 9, 9)), name="psf")
     assert widget.command.toPlainText().startswith("rldecon run frame.tif --psf psf.tif ")
     assert "frame.tif, psf.tif" in widget.advice.text()
     frame.scale = (0.5, 0.25)
     assert "--pixel-size 0.5,0.25 " in widget.command.toPlainText()
     fill(widget.fields, iterations="many")
-    deconvolve(widget, "--iterations: 'many'")
+    deconvolve(widget, "“iterations”: 'many'")
     fill(widget.fields, iterations=1, mask="<b>absent.tif")
     deconvolve(widget, "<b>absent.tif")
     fill(widget.fields, mask="")

@@ -23,13 +23,43 @@ io::Hyperstack open_image(const std::string& input, std::optional<bool> volumes,
           volumes ? reading_for(*volumes) : io::Reading::stack, selection};
 }
 
-/// The letters and sizes of its axes longer than 1, its voxel size and its frame interval.
-auto describe(const std::string& input) {
-  const io::DatasetInfo info = io::open_dataset(input)->info();
-  std::vector<Index> sizes;
-  for (const io::Axis& axis : info.axes) sizes.push_back(axis.size);
-  const auto& [z, y, x] = info.voxel_size;
-  return std::tuple(info.axis_names(), sizes, std::tuple(z, y, x), info.frame_interval);
+/// The keywords of a rldecon._lazy.Channel.
+nb::dict keywords_of(const io::Channel& channel) {
+  nb::dict keywords;
+  keywords["name"] = channel.name;
+  keywords["colour"] = channel.colour;
+  keywords["modality"] = std::string(to_string(channel.modality));
+  keywords["method"] = channel.method;
+  keywords["objective"] = channel.objective;
+  keywords["na"] = channel.na;
+  keywords["index"] = channel.index;
+  keywords["magnification"] = channel.magnification;
+  keywords["emission"] = channel.emission;
+  keywords["excitation"] = channel.excitation;
+  keywords["pinhole"] = channel.pinhole;
+  keywords["pinhole_airy"] = channel.pinhole_airy;
+  return keywords;
+}
+
+/// The keywords of the widget's Header. Its axes are those longer than 1.
+nb::dict describe(const std::string& input) {
+  const io::DatasetInfo info = [&] {
+    const WithoutGil released;
+    return io::open_dataset(input)->info();
+  }();
+  nb::list sizes;
+  for (const io::Axis& axis : info.axes) sizes.append(axis.size);
+  nb::list channels;
+  for (const io::Channel& channel : info.channels) channels.append(keywords_of(channel));
+  nb::dict header;
+  header["letters"] = info.axis_names();
+  header["sizes"] = sizes;
+  header["voxel_size"] = std::tuple(info.voxel_size.z, info.voxel_size.y, info.voxel_size.x);
+  header["position"] = std::tuple(info.position.z, info.position.y, info.position.x);
+  header["frame_interval"] = info.frame_interval;
+  header["significant_bits"] = info.significant_bits;
+  header["channels"] = channels;
+  return header;
 }
 
 void read_frame(const io::Hyperstack& image, Index frame, const Target& target) {
@@ -102,7 +132,7 @@ void bind_reading(nb::module_& module) {
       .def("read", read_frame, "frame"_a, "target"_a.noconvert(), kWithoutGil);
   module.def("open_image", open_image, "name"_a, "volumes"_a.none(), "channel"_a.none(),
              "axes"_a.none(), "planes"_a, kWithoutGil);
-  module.def("describe", describe, "name"_a, kWithoutGil);
+  module.def("describe", describe, "name"_a);
   module.def("read_planes", read_planes, "name"_a, "target"_a.noconvert(), kWithoutGil);
   module.def("list_frames", list_frames, "names"_a, "volumes"_a, "channel"_a.none(), "axes"_a,
              "pattern"_a, kWithoutGil);

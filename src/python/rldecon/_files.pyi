@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from ._core import Psf, Settings
 from ._lazy import LazyArray
@@ -21,9 +21,7 @@ def open_image(
     axes: str | None,
     planes: Sequence[bytes],
 ) -> Image: ...
-def describe(
-    name: bytes,
-) -> tuple[str, list[int], tuple[float | None, float | None, float | None], float | None]: ...
+def describe(name: bytes) -> dict[str, Any]: ...
 def read_planes(name: bytes, target: Floats) -> None: ...
 def list_frames(
     names: Sequence[bytes], volumes: bool, channel: int | None, axes: str, pattern: bytes

@@ -8,6 +8,12 @@ contributions:
     - id: rldecon.sample
       title: Open a simulated light field and its PSF
       python_name: rldecon.napari:sample_light_field
+    - id: rldecon.reader
+      title: Open an ND2, CZI, LIF or DeltaVision file
+      python_name: rldecon.napari:get_reader
+  readers:
+    - command: rldecon.reader
+      filename_patterns: ["*.nd2", "*.czi", "*.lif", "*.dv", "*.r3d"]
   widgets:
     - command: rldecon.widget
       display_name: Deconvolve

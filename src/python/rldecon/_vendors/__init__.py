@@ -90,9 +90,8 @@ def _split(name: str) -> tuple[str, str]:
     return (path, number) if colon and not os.path.exists(name) else (name, "")
 
 
-def open_vendor_file(name: str) -> LazyArray:
-    """`a.nd2`, or `a.nd2:2` for one of its positions or scenes."""
-    path, number = _split(name)
+def images_in(path: str, name: str) -> list[Callable[[], Image]]:
+    """One for each position or scene, and at least one. Errors call the file `name`."""
     module, reader = _READERS[os.path.splitext(path)[1].lower()]
     try:
         package = importlib.import_module(module)
@@ -106,6 +105,13 @@ def open_vendor_file(name: str) -> LazyArray:
         images = _list_images(reader, package, os.path.realpath(path), *stamp)
     if not images:
         raise InputError(f"{name}: it holds no image with a y and an x axis")
+    return images
+
+
+def open_vendor_file(name: str) -> LazyArray:
+    """`a.nd2`, or `a.nd2:2` for one of its positions or scenes."""
+    path, number = _split(name)
+    images = images_in(path, name)
     choices = f"it holds the images 0 to {len(images) - 1}"
     if number and not (number.isdecimal() and int(number) < len(images)):
         raise InputError(f"{name}: there is no image {number!r}; {choices}")

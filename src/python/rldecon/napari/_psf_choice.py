@@ -6,16 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from napari.layers import Image
-from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
+from qtpy.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
 
-from .._errors import InputError
-from .._native import core
-from .._options import OPTIONS
-from ._form import LayerChoice, OptionFields, form_layout, text_in, with_browser
+from ._form import LayerChoice, text_in, with_browser
 from ._layers import LayerInput
-from ._request import Optics
 
-_MODELS = ("widefield", "confocal", "lightsheet", "gaussian")
+FROM_OPTICS = "from the optics"
 
 
 def looks_like_psf(layer: Any) -> bool:
@@ -26,38 +22,38 @@ class PsfChoice(QWidget):
     def __init__(self, layers: Any, changed: Callable[[], None]) -> None:
         super().__init__()
         self.source = QComboBox()
-        self.source.addItems(["layer", "file", *_MODELS])
+        self.source.addItems([FROM_OPTICS, "layer", "file"])
         self.layer = LayerChoice(layers, Image, looks_like_psf)
-        self.file = QLineEdit(toolTip=OPTIONS["psf"].help)
-        self.optics = {kind: OptionFields(changed) for kind in _MODELS}
-        self._pages = [self.layer, with_browser(self.file), *map(self._optics_page, _MODELS)]
-        layout = form_layout(self)
-        for widget in (self.source, *self._pages):
-            layout.addRow(widget)
+        self.file = QLineEdit(toolTip="A file, a folder of planes, or a spectrum file")
+        self._pages = {"layer": self.layer, "file": with_browser(self.file)}
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for widget in (self.source, *self._pages.values()):
+            layout.addWidget(widget)
+        self._had_layer = False
+        self._follow_layer()
         self._show_page()
         self.source.currentIndexChanged.connect(self._show_page)
+        self.layer.currentIndexChanged.connect(self._follow_layer)
         for box in (self.source, self.layer):
             box.currentIndexChanged.connect(lambda _: changed())
         self.file.textChanged.connect(lambda _: changed())
 
-    def _optics_page(self, kind: str) -> QWidget:
-        page = QWidget()
-        # The run's own fields serve for the options that both have.
-        rows = [row for row in core.psf_option_table(kind) if row.name not in {*OPTIONS, "like"}]
-        rows.sort(key=lambda row: row.group == "Options")
-        self.optics[kind].add_rows(form_layout(page), rows)
-        return page
+    def _follow_layer(self) -> None:
+        """A PSF that is opened takes the place of the optics, until it is closed."""
+        has_layer = self.layer.layer() is not None
+        if has_layer != self._had_layer and self.source.currentText() in (FROM_OPTICS, "layer"):
+            self.source.setCurrentText("layer" if has_layer else FROM_OPTICS)
+        self._had_layer = has_layer
 
     def _show_page(self) -> None:
-        for index, page in enumerate(self._pages):
-            page.setVisible(index == self.source.currentIndex())
+        for source, page in self._pages.items():
+            page.setVisible(source == self.source.currentText())
 
-    def chosen(self) -> LayerInput | Optics | str:
+    def chosen(self) -> LayerInput | str | None:
+        """None for the optics, and "" if the layer or the file has yet to be picked."""
         source = self.source.currentText()
-        if source in self.optics:
-            return Optics(source, self.optics[source].given())
-        if source == "file" and text_in(self.file):
-            return text_in(self.file)
-        if source == "layer" and self.layer.layer() is not None:
-            return LayerInput(self.layer.layer())
-        raise InputError(f"Choose the PSF's {source}.")
+        if source == FROM_OPTICS:
+            return None
+        return text_in(self.file) if source == "file" else self.layer.input() or ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import shlex
 import tempfile
 import threading
@@ -14,7 +15,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from .. import psf as psf_models
 from .._errors import warn
 from .._options import with_choices
 from .._run import Results, run
@@ -32,12 +32,6 @@ _ENDINGS = {
 Options = dict[str, str | bool]
 
 
-@dataclass(frozen=True)
-class Optics:
-    kind: str
-    options: Options
-
-
 def _flags(options: dict[str, Any]) -> list[str]:
     words = []
     for name, value in options.items():
@@ -51,7 +45,7 @@ def _flags(options: dict[str, Any]) -> list[str]:
 
 def _file_name(layer: LayerInput, ending: str) -> str:
     """The shell takes any name in quotes, but the command would see a folder or a flag."""
-    return layer.name.replace("/", "_").lstrip("-") + ending
+    return re.sub("[/:]", "_", layer.name).lstrip("-") + ending
 
 
 def _read_if_it_fits(results: Results, output: str) -> Any:
@@ -65,7 +59,8 @@ def _read_if_it_fits(results: Results, output: str) -> Any:
 @dataclass
 class Request:
     image: LayerInput
-    psf: LayerInput | Optics | str
+    psf: LayerInput | str | None
+    """With None, the run makes it from the optics."""
     labels: LayerInput | None
     shown: list[str]
     """The outputs that become layers, or a plot."""
@@ -76,26 +71,24 @@ class Request:
         self.image.name_axes(str(self.options.get("axes", "")))
         (z, y, x), stated = self.image.voxel_size, self.image.header
         known: Options = {}
-        if self.image.letters not in (None, stated.letters):
-            known["axes"] = str(self.image.letters)
+        letters = self.image.letters + "S" * self.image.is_rgb
+        if re.fullmatch("[TCZ]+YX", letters) and letters != stated.letters:
+            known["axes"] = letters
         if y and x and (y, x) != stated.voxel_size[1:]:
             known["pixel_size"] = str(y if y == x else f"{y},{x}")
-        model = self.options.get("model", "" if self.options.get("auto", True) else "light-field")
+        by_default = "" if self.options.get("auto", True) else "light-field"
+        model = self.options.get("model", "volume" if self.psf is None else by_default)
         if model == "light-field" or not (model or z):
             # A light field's depths are those of its PSF.
             psf = self.psf if isinstance(self.psf, LayerInput) else None
             z, stated = (psf.voxel_size[0], psf.header) if psf else (None, stated)
-        elif not model and "Z" not in (self.image.letters or ""):
+        elif not model and "Z" not in letters:
             z = None  # That axis may turn out to be time. The run has both layers' scales.
         if z and z != stated.voxel_size[0]:
             known["z_step"] = str(z)
         if self.image.frame_interval != self.image.header.frame_interval:
             known["frame_interval"] = str(self.image.frame_interval)
         self.options = known | self.options
-
-    def _optics_options(self, optics: Optics) -> Options:
-        shared = ("pixel_size", "z_step", "channel", "axes", "threads")
-        return optics.options | {n: self.options[n] for n in shared if n in self.options}
 
     def _files(self) -> dict[str, str]:
         """What the command line calls each layer. Labels may have been edited since they opened."""
@@ -114,26 +107,20 @@ class Request:
         inputs = self._files()
         image = inputs.pop("image")
         outputs = {name: _file_name(self.image, "-" + _ENDINGS[name]) for name in self.shown}
-        commands = []
-        if isinstance(self.psf, Optics):
-            inputs["psf"] = _file_name(self.image, "-psf.tif")
-            files = {"like": image, "output": inputs["psf"]}
-            commands.append(["psf", self.psf.kind, *_flags(self._optics_options(self.psf) | files)])
-        elif isinstance(self.psf, str):
+        # A layer may be one channel of its file.
+        layers = {"channel": self.image, "psf_channel": self.psf}
+        picked = {
+            name: str(layer.channel)
+            for name, layer in layers.items()
+            if isinstance(layer, LayerInput) and layer.channel is not None
+        }
+        if isinstance(self.psf, str):
             inputs["psf"] = self.psf
-        commands.append(["run", image, *_flags(inputs | outputs | self.options)])
-        return " &&\n".join(shlex.join(["rldecon", *words]) for words in commands)
-
-    def _open_psf(self, cancel: threading.Event) -> Any:
-        if isinstance(self.psf, Optics):
-            # A file may state its optics.
-            like = self.image.file or self.image.array()
-            make = getattr(psf_models, self.psf.kind)
-            return make(like=like, cancel=cancel, **self._optics_options(self.psf))
-        return self.psf if isinstance(self.psf, str) else self.psf.array()
+        flags = _flags(inputs | picked | outputs | self.options)
+        return shlex.join(["rldecon", "run", image, *flags])
 
     def run(self, progress: Callable[[float, int], None], cancel: threading.Event) -> Outcome:
-        psf = self._open_psf(cancel)
+        psf = self.psf.array() if isinstance(self.psf, LayerInput) else self.psf
 
         def run_with(options: dict[str, Any]) -> Results:
             return run(self.image.array(), psf, progress=progress, cancel=cancel, **options)
