@@ -141,7 +141,7 @@ Rows sink_rows() {
       file("summary", "FILE", "Each voxel's mean, deviation and maximum over time: C, Z, Y, X",
            &Job::summary),
       or_image(nullptr, {"labels", Type::path, "FILE",
-                         "An integer volume of the output's or the frame's size, 0 for no label"}),
+                         "Whole numbers of the output's or the frame's size, or one such plane"}),
       file("traces", "FILE", "Each label's mean in each frame; also as .csv", &Job::traces)};
 }
 
