@@ -9,7 +9,7 @@ class PsfCommand final : public Command {
  public:
   void declare(Flags& flags) override {
     flags
-        .value("KIND", "", "widefield, confocal, lightsheet, gaussian or beads",
+        .value("KIND", "", "widefield, confocal, lightsheet, lightfield, gaussian or beads",
                [this](const std::string& given) { kind_ = parse_choice<job::PsfKind>(given); })
         .required();
     flags.toggle("--json", "Print how it was made, and its widths, as JSON", json_);
@@ -24,6 +24,10 @@ class PsfCommand final : public Command {
         "Examples:\n"
         "  rldecon psf widefield --na 0.9 --index 1.33 --wavelength 520 --like stack.tif -o "
         "psf.tif\n"
+        "  rldecon psf lightfield --na 0.8 --index 1.33 --wavelength 520 --magnification 40 \\\n"
+        "    --fourier-lens 200 --lenslets hexagonal --lenslet-pitch 3 --lenslet-focal-length 60 "
+        "\\\n"
+        "    --camera-pixel 6.5 --z-step 1 --shape 41,2048,2048 -o psf.tif\n"
         "  rldecon psf beads beads.tif -o psf.tif --preview psf.png");
   }
 

@@ -11,15 +11,16 @@
 
 namespace rldecon::job {
 
-enum class PsfKind { widefield, confocal, lightsheet, gaussian, beads };
+enum class PsfKind { widefield, confocal, lightsheet, gaussian, beads, lightfield };
 
-constexpr ChoiceNames<PsfKind, 5> names_of(PsfKind /*tag*/) {
+constexpr ChoiceNames<PsfKind, 6> names_of(PsfKind /*tag*/) {
   using enum PsfKind;
   return {{{"widefield", widefield},
            {"confocal", confocal},
            {"lightsheet", lightsheet},
            {"gaussian", gaussian},
-           {"beads", beads}}};
+           {"beads", beads},
+           {"lightfield", lightfield}}};
 }
 
 /// A row of an option table. Flags, config keys, Python's keywords, what outputs record and what

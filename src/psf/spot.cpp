@@ -8,7 +8,7 @@
 namespace rldecon::psf {
 
 Box box_around(Point centre, const Lengths& reach, Shape shape) {
-  const Point most{std::llround(reach[0]), std::llround(reach[1]), std::llround(reach[2])};
+  const Point most = nearest_point(reach);
   const Point corner{std::max<Index>(centre.z - most.z, 0), std::max<Index>(centre.y - most.y, 0),
                      std::max<Index>(centre.x - most.x, 0)};
   return {corner,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "src/base/arithmetic.hpp"
 #include "src/base/box.hpp"
@@ -17,6 +18,15 @@ inline Lengths position_of(Point at) {
 
 /// The part of a stack of `shape` that lies within `reach` voxels of `centre` on each axis.
 Box box_around(Point centre, const Lengths& reach, Shape shape);
+/// The same for a centre that may lie outside. Nothing if no voxel is within reach.
+inline std::optional<Box> part_within(Point centre, const Lengths& reach, Shape shape) {
+  const Box box = box_around(centre, reach, shape);
+  return std::ranges::min(axes_of(box.shape)) > 0 ? std::optional(box) : std::nullopt;
+}
+
+inline Point nearest_point(const Lengths& place) {
+  return {std::llround(place[0]), std::llround(place[1]), std::llround(place[2])};
+}
 
 inline Stack cropped(StackView stack, const Box& box) {
   return stack_of(box, [&](Point at) { return stack(at.z, at.y, at.x); });

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "src/formats/folder.hpp"
+#include "src/formats/json.hpp"
 #include "src/job/choosing/chooser.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/job/psf_fit.hpp"
@@ -36,6 +37,13 @@ std::optional<io::DatasetInfo> first_image(const Job& job, const output::FileSet
   return std::nullopt;  // The run reports it.
 }
 
+/// Whether `rldecon psf` made it for a light field, from the optics or from a bead.
+bool records_light_field(const io::DatasetInfo& info) {
+  return is_made_psf(info) &&
+         io::parse_json_object(info.provenance->parameters).value("model", nlohmann::json()) ==
+             "light-field";
+}
+
 std::vector<PsfLook> look_at(const std::shared_ptr<io::Dataset>& psf, const Job& job,
                              const io::Selection& selection, Monitor& monitor) {
   const io::Hyperstack stack(psf, io::Reading::stack, selection);
@@ -46,6 +54,7 @@ std::vector<PsfLook> look_at(const std::shared_ptr<io::Dataset>& psf, const Job&
     looks.push_back({measure::form_of(planes), planes.shape, is_made_psf(stack.info()),
                      channels_of_psf(stack)[channel]});
   }
+  for (PsfLook& look : looks) look.form.has_lenslets |= records_light_field(stack.info());
   return looks;
 }
 

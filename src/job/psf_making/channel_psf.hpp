@@ -2,6 +2,7 @@
 
 #include "src/job/psf_making/make.hpp"
 #include "src/psf/beads.hpp"
+#include "src/psf/diffraction.hpp"
 
 // The ways to make the PSF of one channel.
 namespace rldecon::job {
@@ -44,8 +45,12 @@ ChannelPsf measured_psf(Stack samples, const WidthUnits& units, Point shift = {}
 /// Serves `psf` cropped or padded with zeros to `shape`, with the middles on each other.
 PlaneSource in_shape(PlaneSource psf, Shape shape);
 
-/// `like` may be null. Throws InputError.
+psf::Objective objective_of(const PsfRequest& request);
+
+/// For a z-stack and for a light field. `like` may be null. Both throw InputError.
 ChannelPsf psf_from_optics(const PsfRequest& request, const io::Hyperstack* like, Monitor& monitor);
+ChannelPsf psf_from_lenslets(const PsfRequest& request, const io::Hyperstack* like,
+                             Monitor& monitor);
 
 /// Makes PSFs from the channels of a file of beads, each in its place against the first.
 class BeadChannels {
@@ -57,11 +62,17 @@ class BeadChannels {
   ChannelPsf make(Index channel);
 
  private:
+  /// Nothing unless `scan` is a light field's.
+  std::optional<ChannelPsf> through_lenslets(const PlaneSource& scan);
+  ChannelPsf averaged(const PlaneSource& field);
+
   const io::Hyperstack& stack_;
   const PsfRequest& request_;
   Monitor& monitor_;
   WidthUnits units_;
   std::optional<float> saturation_;
+  /// What the first channel showed.
+  std::optional<bool> is_light_field_;
   std::vector<psf::Bead> first_beads_;
 };
 

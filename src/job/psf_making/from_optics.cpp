@@ -37,13 +37,10 @@ psf::Microscope microscope_of(const PsfRequest& request, Monitor& monitor) {
   const auto micrometres = [&](const char* name) {
     return request.has(name) ? std::optional(*request.number(name) / 1e3) : std::nullopt;
   };
-  const double index = *request.number("index");
-  const psf::Objective lens{*request.number("na"), index,
-                            request.number("sample_index").value_or(index),
-                            request.number("depth").value_or(0)};
+  const psf::Objective lens = objective_of(request);
   if (lens.depth > 0 && !request.has("sample_index"))
     monitor.warn("--depth changes nothing without --sample-index");
-  if (lens.sample_index != index && !request.has("depth"))
+  if (lens.sample_index != lens.index && !request.has("depth"))
     monitor.warn("--sample-index causes no aberration at the coverslip. Give --depth too.");
   return {.lens = lens,
           .emission = *micrometres("wavelength"),
@@ -80,6 +77,12 @@ psf::ModelPsf modelled(const PsfRequest& request, const psf::Sampling& grid, Mon
 }
 
 }  // namespace
+
+psf::Objective objective_of(const PsfRequest& request) {
+  const double index = *request.number("index");
+  return {*request.number("na"), index, request.number("sample_index").value_or(index),
+          request.number("depth").value_or(0)};
+}
 
 ChannelPsf psf_from_optics(const PsfRequest& request, const io::Hyperstack* like,
                            Monitor& monitor) {

@@ -35,6 +35,7 @@ struct PsfChannel {
     channel.pinhole.reset();
     channel.pinhole_airy = request.number("pinhole");
     channel.method.clear();
+    if (request.kind == PsfKind::lightfield) return channel;
     channel.modality = request.kind == PsfKind::confocal     ? io::Modality::confocal
                        : request.kind == PsfKind::lightsheet ? io::Modality::lightsheet
                                                              : io::Modality::widefield;
@@ -80,6 +81,9 @@ class PsfMaker {
     for (const auto& [name, value] : request_.values.items()) {
       if (request_.takes(name)) continue;
       if (name == "image") throw InputError("only 'psf beads' reads a file. Is --like missing?");
+      require(name != "pixel_size",
+              "'psf lightfield' takes --camera-pixel, the size at the camera, and works out "
+              "--pixel-size, the size in the sample");
       throw InputError(Option{name}.flag() + " is not for 'psf " + to_string(request_.kind) + "'");
     }
     if (const std::optional<Shape> shape = request_.shape()) check_shape(*shape, "--shape");
@@ -189,6 +193,8 @@ class PsfMaker {
     std::optional<BeadChannels> beads;
     if (request_.kind == PsfKind::beads)
       beads.emplace(*dataset_, *source_, channels_.front().request, monitor_);
+    const auto from_optics =
+        request_.kind == PsfKind::lightfield ? psf_from_lenslets : psf_from_optics;
     shape_ = request_.shape().value_or(Shape{});
     for (Index c = 0; c < count(); ++c) {
       PsfChannel& channel = channels_[c];
@@ -199,9 +205,9 @@ class PsfMaker {
                         Json{{"transmitted", true}},
                         "a single point"};
       } else {
-        channel.made =
-            beads ? beads->make(c)
-                  : psf_from_optics(channel.request, source_ ? &*source_ : nullptr, monitor_);
+        channel.made = beads
+                           ? beads->make(c)
+                           : from_optics(channel.request, source_ ? &*source_ : nullptr, monitor_);
       }
       const Shape own = channel.made.planes.shape;
       shape_ = {std::max(shape_.depth, own.depth), std::max(shape_.height, own.height),

@@ -30,6 +30,9 @@ struct PsfRequest {
     return has(name) ? std::optional(values.at(name).get<Number>()) : std::nullopt;
   }
   [[nodiscard]] std::optional<Shape> shape() const;
+  /// Of a light field's objective with its tube lens.
+  [[nodiscard]] std::optional<double> magnification() const;
+  /// In the sample.
   [[nodiscard]] io::VoxelSize voxel_size() const;
   [[nodiscard]] int threads() const { return number<int>("threads").value_or(0); }
   /// How many channels the values are listed for, or 1.

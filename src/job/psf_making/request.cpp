@@ -21,10 +21,18 @@ constexpr std::array<std::pair<const char*, OpticsValue>, 5> kStatedOptics{
 void require_values(const PsfRequest& request, bool flat, const io::Hyperstack* like) {
   std::vector<std::string> missing;
   for (const std::string name : {"na", "index", "wavelength", "excitation", "pinhole", "thickness",
-                                 "fwhm", "pixel_size", "z_step"}) {
+                                 "fwhm", "pixel_size", "fourier_lens", "lenslets", "lenslet_pitch",
+                                 "lenslet_focal_length", "camera_pixel", "z_step"}) {
     const Option& option = option_named(name, psf_option_table());
     if (request.takes(name) && !request.has(name) && !(flat && name == "z_step"))
       missing.push_back(option.flag() + " " + option.value_name);
+  }
+  if (request.kind == PsfKind::lightfield) {
+    if (!request.magnification())
+      missing.emplace_back("--magnification M (or --objective-focal-length and --tube-lens)");
+    if (!request.has("shape") && like == nullptr) missing.emplace_back("--shape Z,Y,X");
+    if (!request.has("shape") && like != nullptr && !request.has("depths"))
+      missing.emplace_back("--depths FIRST,LAST");
   }
   if (missing.empty()) return;
   std::string text =
@@ -44,7 +52,18 @@ std::optional<Shape> PsfRequest::shape() const {
   return Shape{sides[0], sides[1], sides[2]};
 }
 
+std::optional<double> PsfRequest::magnification() const {
+  if (!has("objective_focal_length") || !has("tube_lens")) return number("magnification");
+  return *number("tube_lens") / *number("objective_focal_length");
+}
+
 io::VoxelSize PsfRequest::voxel_size() const {
+  if (magnification() && has("camera_pixel") && has("fourier_lens") &&
+      has("lenslet_focal_length")) {
+    const double side = *number("camera_pixel") * *number("fourier_lens") /
+                        (*magnification() * *number("lenslet_focal_length"));
+    return {number("z_step"), side, side};
+  }
   if (!has("pixel_size")) return {number("z_step")};
   const Json& sides = values.at("pixel_size");
   return {number("z_step"), sides.front().get<double>(), sides.back().get<double>()};
@@ -91,7 +110,8 @@ std::string take_metadata(PsfRequest& request, const io::DatasetInfo& input,
   const auto [z, y, x] = input.voxel_size;
   if (x && wants("pixel_size"))
     take("pixel_size", (y && y != x ? rounded(*y) + "," : "") + rounded(*x));
-  if (z && wants("z_step")) take("z_step", rounded(*z));
+  // The planes of a light field's recording are no depths.
+  if (z && wants("z_step") && request.kind != PsfKind::lightfield) take("z_step", rounded(*z));
 
   for (const auto& [name, value] : kStatedOptics) {
     if (channel.*value && wants(name)) take(name, rounded(*(channel.*value)));

@@ -22,11 +22,11 @@ from ._native import Floats, core
 from ._options import as_number, refuse_unknown
 from ._run import settings_for
 
-__all__ = ["Psf", "beads", "confocal", "gaussian", "lightsheet", "widefield"]
+__all__ = ["Psf", "beads", "confocal", "gaussian", "lightfield", "lightsheet", "widefield"]
 
 
 class Psf(np.ndarray[Any, np.dtype[np.float32]], Calibrated):
-    """An array that adds up to 1 in each channel. In its slices and copies, these attributes are None."""
+    """Each channel adds up to 1. In its slices and copies, these attributes are unset."""
 
     report: dict[str, Any] | None = None
     """What `rldecon psf --json` prints."""
@@ -88,11 +88,24 @@ def lightsheet(**options: Any) -> Psf:
     return _make("lightsheet", options)
 
 
+def lightfield(**options: Any) -> Psf:
+    """That of a Fourier light-field microscope.
+
+    Needs `na`, `index`, `wavelength`, `magnification`, `z_step` and `shape`; in millimetres
+    `fourier_lens`, `lenslet_pitch` and `lenslet_focal_length`; `camera_pixel`, in micrometres at
+    the camera; and `lenslets`: "square", "hexagonal", or each one's (y, x) in millimetres.
+    """
+    return _make("lightfield", options)
+
+
 def gaussian(**options: Any) -> Psf:
     """Needs `fwhm` as (z, y, x), (y, x) or one width, and the voxel size or `like`."""
     return _make("gaussian", options)
 
 
 def beads(image: Source, **options: Any) -> Psf:
-    """The mean of the good beads in a field. Its `report["beads"]` counts and lists them."""
+    """The mean of the good beads in a field. Its `report["beads"]` counts and lists them.
+
+    The scan of one bead behind lenslets gives a light field's PSF, with all its spots.
+    """
     return _make("beads", {"image": image, **options})

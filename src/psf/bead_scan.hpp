@@ -1,0 +1,36 @@
+#pragma once
+
+#include "src/measure/lenslets.hpp"
+#include "src/measure/noise.hpp"
+#include "src/psf/patches.hpp"
+
+// A light field's PSF, from the scan of one bead through the depths.
+namespace rldecon::psf {
+
+/// A spot without its background and noise.
+struct CleanSpot {
+  Patch patch;
+  /// The centre of its bright part, in the plane.
+  measure::Position centre;
+  float peak = 0;
+};
+
+/// The spot near `place` in a raw plane, if one stands out. Other spots are at least `gap` away.
+std::optional<CleanSpot> cleaned_spot(StackView plane, measure::Position place, double gap,
+                                      const measure::Noise& noise);
+
+struct LensletTracks;
+
+struct ScannedPsf {
+  /// The spots stay where they are. Every plane has the same light, which undoes bleaching.
+  PlaneSource planes;
+  Index lenslets = 0;
+  /// The planes in which no spot stands out, and those in which one reaches the saturation.
+  std::vector<Index> dark_planes;
+  std::vector<Index> clipped_planes;
+};
+
+/// The PSF has the middle `shape` of the scan.
+ScannedPsf scanned_psf(const LensletTracks& scan, Shape shape, std::optional<float> saturation);
+
+}  // namespace rldecon::psf
