@@ -187,14 +187,15 @@ bool shows_parallax(const LensletTracks& scan, const std::vector<std::vector<Sig
   const double growth = std::abs(fit.rate) * span;
   // The blurs of beads that are close draw each other's centres, but not along a straight line.
   if (span < 2 || growth == 0 || median_of(misfits) > 0.3 ||
-      median_of(scatter) > 0.08 * growth * fit.radius)
+      median_of(scatter) > std::max(0.08 * growth * fit.radius, 0.1))
     return false;
   // A lens that is not quite telecentric changes its magnification too, but by less than this over
   // the depth in which a bead fades.
   constexpr double kLeastGrowth = 0.02;
-  const bool stays_lit = median_of(ends) > 0.2;
-  return (growth > kLeastGrowth && growth * fit.radius > scan.width / 2) ||
-         (stays_lit && growth * scan.pitch > scan.width / 2);
+  if (growth > kLeastGrowth && growth * fit.radius > scan.width / 2) return true;
+  // Over a short scan, in which spots stay lit and too sharp to draw each other, less will do.
+  return median_of(ends) > 0.2 && scan.pitch > 8 * scan.width && growth > kLeastGrowth / 4 &&
+         growth * scan.pitch > scan.width / 8;
 }
 
 /// Each bead has a spot behind each lenslet, and those keep their distance.

@@ -210,6 +210,17 @@ def test_like_writes_each_channel_from_its_own_optics(rldecon, make, tmp_path):
     assert "--wavelength has 3 values, for 2 channels" in error
 
 
+def test_transmitted_light_gets_a_point_and_each_channel_is_described(rldecon, tmp_path):
+    save_ome(tmp_path / "s.ome.tif", first='Name="DIC" ContrastMethod="DIC"')
+    result = rldecon("psf", "widefield", "--like", "s.ome.tif", "-o", "psf.ome.tif")
+    assert "channel 0: transmitted light, so its PSF is a single point" in result.stderr
+    point = tifffile.imread(tmp_path / "psf.ome.tif")[0]
+    assert point[2, 7, 8] == point.sum() == 1
+    described = tifffile.xml2dict(tifffile.tiffcomment(tmp_path / "psf.ome.tif"))
+    first, second = described["OME"]["Image"]["Pixels"]["Channel"]
+    assert (first["Name"], second["EmissionWavelength"]) == ("DIC", 574)
+
+
 def test_channels_of_unlike_sizes_share_their_middle(rldecon, make, tmp_path):
     rldecon("psf", "gaussian", "--fwhm", "0.3/0.9", *SIZES, "-o", "both.npy")
     narrow, wide = np.load(tmp_path / "both.npy")

@@ -132,8 +132,9 @@ DISCS = sum(
         ({"lean": (2.5, 0)}, 1, 60 + 3 * DEPTH),
         ({"lean": (0, -2.5)}, np.exp(-DEPTH / 10), 60 * FLICKER[:11]),
         ({}, 1, 40 * DISCS),
+        ({"parallax": 0.08}, 1, 0),
     ],
-    ids=["square", "hexagonal", "faint rim", "two", "leans", "bleaches", "glows"],
+    ids=["square", "hexagonal", "faint rim", "two", "leans", "bleaches", "glows", "short"],
 )
 def test_a_scan_through_lenslets_keeps_every_spot_and_nothing_else(
     measure, optics, bleaching, background

@@ -76,6 +76,14 @@ def test_a_psf_of_two_channels_serves_a_run_as_its_file_does(tmp_path):
     )
 
 
+def test_a_light_field_takes_its_lenslets_as_pairs():
+    optics = LENS | {"shape": (3, 64, 400), "magnification": 40, "fourier_lens": 100, "z_step": 2}
+    array = {"lenslets": [(0, -0.5), (0, 1)], "lenslet_pitch": 1, "lenslet_focal_length": 20}
+    psf = rldecon.psf.lightfield(**optics, **array, camera_pixel=10)
+    assert (psf[1, 32, :200].argmax(), psf[1, 32, 200:].argmax()) == (150, 100)
+    assert psf.voxel_size == pytest.approx((2, 1.25, 1.25))
+
+
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="Did you mean wavelength"):
         rldecon.psf.widefield(wavelenght=520)
