@@ -227,10 +227,13 @@ void tell_outcome(const Work& work, const Outcome& outcome) {
   const std::string time = describe_seconds(outcome.total_seconds);
   if (work.records.size() == 1 && count(work, FrameStatus::done) == 1) {
     const FrameRecord& record = work.records.front();
-    work.monitor.tell(Severity::info,
-                      "wrote " + output_names(work, &record) + ": " +
-                          to_string(work.groups.front().schedule.outline.volume) + ", " +
-                          counted(record.results.front().iterations, "iteration") + ", " + time);
+    work.monitor.tell(
+        Severity::info,
+        "wrote " + output_names(work, &record) + ": " +
+            to_string(work.groups.front().schedule.outline.volume) + ", " +
+            counted(std::ranges::max(record.results, {}, &RunResult::iterations).iterations,
+                    "iteration") +
+            ", " + time);
     return;
   }
   std::string line = output_names(work) + ": " + counted(count(work, FrameStatus::done), "frame") +

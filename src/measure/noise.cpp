@@ -21,6 +21,8 @@ struct Patch {
   /// The level with each pixel weighed by its share in the detail's variance, which on the flank of
   /// a sharp spot is far below the mean.
   float central_level = level;
+  /// How far the middle pixel is above the mean.
+  float middle = 0;
 };
 
 std::vector<Patch> sample_patches(const PlaneSource& image) {
@@ -50,8 +52,10 @@ std::vector<Patch> sample_patches(const PlaneSource& image) {
         coarse += value * kCoarseDifference[at.y] * kCoarseDifference[at.x];
       });
       if (!std::isfinite(sum)) continue;
-      patches.push_back({static_cast<float>(sum / 25), static_cast<float>(detail),
-                         static_cast<float>(coarse / kCoarseNorm), static_cast<float>(central)});
+      patches.push_back(
+          {static_cast<float>(sum / 25), static_cast<float>(detail),
+           static_cast<float>(coarse / kCoarseNorm), static_cast<float>(central),
+           static_cast<float>(plane(0, i / columns + 2, i % columns + 2) - sum / 25)});
     }
   });
   return patches;
@@ -83,6 +87,30 @@ Band band_of(std::span<const Patch> patches, float Patch::*detail = &Patch::deta
   for (const double size : sizes) band.variance += size * size / count;
   band.error = band.variance * std::sqrt(2 * kOverlap / count);
   return band;
+}
+
+double third_moment_of(std::span<const Patch> patches, double variance) {
+  // Beyond lie hot pixels and the flanks of spots.
+  const double limit = 5 * std::sqrt(variance);
+  double sum = 0;
+  double count = 0;
+  for (const Patch& patch : patches) {
+    if (std::abs(patch.middle) > limit) continue;
+    sum += patch.middle;
+    ++count;
+  }
+  double cubes = 0;
+  double sixths = 0;
+  for (const Patch& patch : patches) {
+    if (std::abs(patch.middle) > limit) continue;
+    const double cube = std::pow(patch.middle - sum / count, 3);
+    cubes += cube;
+    sixths += cube * cube;
+  }
+  // Taking off the mean of 25 pixels leaves this share of it.
+  constexpr double kKept = 24.0 * 23 / (25 * 25);
+  // Of normal noise, the standard error is 0.63 times this root, so this asks for four of them.
+  return cubes > 2.5 * std::sqrt(sixths) ? cubes / count / kKept : 0;
 }
 
 constexpr std::size_t kLeastPatches = 50;
@@ -166,6 +194,7 @@ Noise measure_noise(const PlaneSource& image) {
   const Band dark = band_of(darkest);
   Noise noise{dark.level, dark.variance, dark.error};
   fit_gain(dark, patches, noise);
+  noise.third_moment = third_moment_of(darkest, dark.variance);
 
   bool whole = true;
   visit_planes(image, 1, [&](Index /*z*/, StackView plane) { whole = has_whole_counts(plane); });

@@ -18,6 +18,9 @@ struct Noise {
   double gain_error = 0;
   /// If not, the darkest tenth has no noise, and its variance is only the image's own detail.
   bool is_random = false;
+  /// The darkest tenth's third central moment, or 0 if that is within its error. Read noise has
+  /// none, and shot noise has the gain squared times the light in counts.
+  double third_moment = 0;
 
   [[nodiscard]] double deviation_at(double value) const {
     return std::sqrt(variance + gain * std::max(value - level, 0.0));

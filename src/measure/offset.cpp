@@ -94,7 +94,10 @@ Offset find_offset(const Floor& floor, const Noise& noise) {
   const double evenness = std::clamp((floor.share - 0.25) / 0.2, 0.0, 1.0);
   const double most = std::max(variance / gain - gain * kQuietVariance, 0.0);
   const double fewest_electrons = variance / std::pow(gain + 2 * noise.gain_error, 2);
-  const double shown = std::max(floor.unevenness, 2 * gain * (fewest_electrons - kLoudVariance));
+  // An even glow is as flat as a loud camera's offset, but its noise is skewed.
+  const double skewed = noise.third_moment / std::pow(gain - 2 * noise.gain_error, 2);
+  const double shown =
+      std::max({floor.unevenness, 2 * gain * (fewest_electrons - kLoudVariance), skewed});
   const double light = std::lerp(most, std::min(most, shown), evenness);
   // Taking off too much harms far more than too little.
   const double caution = 2.5 * error * light / std::max(variance / gain, gain);

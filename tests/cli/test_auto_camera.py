@@ -85,6 +85,13 @@ def test_an_even_glow_under_sparse_cells_is_no_offset(auto, electrons):
     assert offset - OFFSET < 0.1 * GAIN * electrons
 
 
+@pytest.mark.parametrize("electrons", [5, 10, 15])
+def test_a_faint_glow_is_told_from_a_loud_camera_by_the_skew_of_its_noise(auto, electrons):
+    image = expose(10 * LIGHT + electrons, offset=400, gain=4, read_noise=5)
+    light = 4 * electrons
+    assert auto.options(image, spot())["offset"] == pytest.approx(400, abs=0.35 * light)
+
+
 @pytest.mark.parametrize("light", [LIGHT + 0.2, LIGHT + 30, tissue(500)[1]])
 def test_photon_counts_have_no_offset(auto, light):
     assert "offset" not in auto.options(np.random.default_rng(0).poisson(light), spot())

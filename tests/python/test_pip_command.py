@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from scipy.ndimage import gaussian_gradient_magnitude
 from vendor_files import WRITERS
 
 import rldecon
@@ -59,6 +60,10 @@ def test_a_folder_of_them_gives_every_position(pip_command, tmp_path, extension)
     assert "4 done before" in pip_command(*run, "--resume").stderr
 
 
+def edges(image):
+    return np.percentile(gaussian_gradient_magnitude(image, 1), 99.5)
+
+
 @pytest.mark.skipif("RLDECON_TEST_DATA" not in os.environ, reason="RLDECON_TEST_DATA is not set")
 def test_a_real_nd2_needs_no_flag(pip_command, tmp_path):
     import nd2
@@ -75,6 +80,6 @@ def test_a_real_nd2_needs_no_flag(pip_command, tmp_path):
     for before, after in zip(
         raw[np.logical_not(copied)], result[np.logical_not(copied)], strict=True
     ):
-        assert after.std() > 1.01 * before.std()
+        assert edges(after) > 1.05 * edges(before)
         # The camera's offset of about 100 may be taken off.
         assert 0.98 * (before.mean() - 110) < after.mean() < 1.02 * before.mean()
