@@ -194,7 +194,12 @@ Noise measure_noise(const PlaneSource& image) {
   const Band dark = band_of(darkest);
   Noise noise{dark.level, dark.variance, dark.error};
   fit_gain(dark, patches, noise);
-  noise.third_moment = third_moment_of(darkest, dark.variance);
+  // A third moment takes more samples than a variance, so their extra light is allowed for.
+  const auto darker = std::span(patches).first(std::max(patches.size() * 2 / 5, kLeastPatches));
+  const Band more = band_of(darker);
+  noise.third_moment = std::max(
+      third_moment_of(darker, more.variance) - noise.gain * noise.gain * (more.level - dark.level),
+      0.0);
 
   bool whole = true;
   visit_planes(image, 1, [&](Index /*z*/, StackView plane) { whole = has_whole_counts(plane); });

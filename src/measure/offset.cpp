@@ -95,7 +95,10 @@ Offset find_offset(const Floor& floor, const Noise& noise) {
   const double most = std::max(variance / gain - gain * kQuietVariance, 0.0);
   const double fewest_electrons = variance / std::pow(gain + 2 * noise.gain_error, 2);
   // An even glow is as flat as a loud camera's offset, but its noise is skewed.
-  const double skewed = noise.third_moment / std::pow(gain - 2 * noise.gain_error, 2);
+  const double skewed = noise.third_moment == 0
+                            ? 0
+                            : noise.third_moment / std::pow(gain - 2 * noise.gain_error, 2) +
+                                  floor.level - noise.level;
   const double shown =
       std::max({floor.unevenness, 2 * gain * (fewest_electrons - kLoudVariance), skewed});
   const double light = std::lerp(most, std::min(most, shown), evenness);

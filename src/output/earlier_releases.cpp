@@ -18,9 +18,23 @@ FrameHash hash_from(const json& text) {
 
 }  // namespace
 
+bool has_flipped_rows(const Stored& piece, const Wanted& wanted) {
+  if (!piece.record || !is_earlier(*piece.record) || piece.frames.empty()) return false;
+  const auto file_of = [](const std::string& input) {
+    const std::filesystem::path name = std::filesystem::path(input).filename();
+    return std::filesystem::path(name.string().substr(0, name.string().rfind(':')));
+  };
+  const std::filesystem::path file = file_of(wanted.source.input(piece.frames.front().number));
+  const std::string extension = io::lower_case(file.extension().string());
+  json parameters = io::parse_json_object(piece.record->parameters);
+  return (extension == ".dv" || extension == ".r3d") &&
+         file == file_of(io::json_member<std::string>(parameters["files"], "image", ""));
+}
+
 std::string changed_numbers(const Stored& piece, const Wanted& wanted) {
   if (!piece.record || !is_earlier(*piece.record)) return {};
   if (piece.frames.empty() && !piece.has_other_shape) return {};
+  if (has_flipped_rows(piece, wanted)) return "rldecon 0.1.0 read DeltaVision files upside down";
   if (has_shrunken_crop(*piece.record, wanted))
     return "rldecon 0.1.0 shrank the crop to the support";
   if (wanted.source.has_damped_voxels())

@@ -16,6 +16,9 @@ inline bool has_shrunken_crop(const io::Provenance& record, const Wanted& wanted
   return is_earlier(record) && wanted.source.crop_exceeds_support();
 }
 
+/// 0.1.0 read a DeltaVision file's rows in the other order, so its frames had other hashes.
+bool has_flipped_rows(const Stored& piece, const Wanted& wanted);
+
 /// What has changed since in the numbers for these parameters, or nothing.
 std::string changed_numbers(const Stored& piece, const Wanted& wanted);
 

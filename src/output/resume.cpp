@@ -37,6 +37,7 @@ void require_same_run(const Stored& piece, const io::Provenance& record, const W
     throw OtherParameters(cannot_resume(piece, change), record.parameters);
   if (!piece.obstacle.empty() && !(piece.has_other_shape && has_shrunken_crop(record, wanted)))
     throw InputError(cannot_resume(piece, piece.obstacle));
+  if (has_flipped_rows(piece, wanted)) return;
   for (const StoredFrame& frame : piece.frames) {
     const FrameHash now = frame.hash == 0 ? 0 : wanted.source.hash(frame.number);
     // A frame that can no longer be read is no reason to give up its volume.

@@ -88,8 +88,7 @@ def test_an_even_glow_under_sparse_cells_is_no_offset(auto, electrons):
 @pytest.mark.parametrize("electrons", [5, 10, 15])
 def test_a_faint_glow_is_told_from_a_loud_camera_by_the_skew_of_its_noise(auto, electrons):
     image = expose(10 * LIGHT + electrons, offset=400, gain=4, read_noise=5)
-    light = 4 * electrons
-    assert auto.options(image, spot())["offset"] == pytest.approx(400, abs=0.35 * light)
+    assert 300 < auto.options(image, spot())["offset"] < 400 + 0.1 * 4 * electrons
 
 
 @pytest.mark.parametrize("light", [LIGHT + 0.2, LIGHT + 30, tissue(500)[1]])

@@ -83,3 +83,17 @@ def test_a_real_nd2_needs_no_flag(pip_command, tmp_path):
         assert edges(after) > 1.05 * edges(before)
         # The camera's offset of about 100 may be taken off.
         assert 0.98 * (before.mean() - 110) < after.mean() < 1.02 * before.mean()
+
+
+def test_an_earlier_releases_upside_down_deltavision_frames_are_done_again(pip_command, tmp_path):
+    samples = np.concatenate([SAMPLES, SAMPLES + 1], axis=1)
+    run = ("run", "a.dv", *OPTICS, "--no-auto", "-n", 1, "--format", "npy", "-o")
+    WRITERS["dv"](tmp_path / "a.dv", samples[..., ::-1, :])
+    pip_command(*run, "out/", "--frames", 0)
+    WRITERS["dv"](tmp_path / "a.dv", samples)
+    assert "other data" in pip_command(*run, "out/", "--resume", status=2).stderr
+    first = tmp_path / "out/a_0000.npy"
+    first.write_bytes(first.read_bytes().replace(rldecon.__version__.encode(), b"0.1.0"))
+    assert "upside down" in pip_command(*run, "out/", "--resume").stderr
+    pip_command(*run, "new/")
+    assert np.array_equal(np.load(first), np.load(tmp_path / "new/a_0000.npy"))
