@@ -55,6 +55,7 @@ function(rldecon_sources_here result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+include(GNUInstallDirs)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 if(NOT RLDECON_CORE_ONLY)
@@ -66,7 +67,7 @@ foreach(folder src/solver kernels/cpu src/device/cuda src/verify src/c_api src/l
 endforeach()
 if(NOT RLDECON_CORE_ONLY)
   foreach(folder src/formats src/spectrum_file src/picture src/psf src/output src/options
-                 src/job src/c_job src/crosscheck apps)
+                 src/job src/c_job src/crosscheck src/fiji apps)
     add_subdirectory(${folder})
     if(RLDECON_SANITIZE)
       # Optimising instrumented code takes minutes.

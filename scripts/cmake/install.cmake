@@ -1,5 +1,4 @@
 # What `cmake --install` and CPack deliver. The wheel's share is in src/python.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(libraries rldecon_shared_rldecon rldecon_shared_c)
@@ -23,7 +22,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_VENDOR "The rldecon contributors")
   set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR} CACHE STRING "The .deb's maintainer")
   set(CPACK_PACKAGE_DESCRIPTION "Turns a light-field camera frame or a z-stack into a sharp 3D volume, on the
-CPU or a CUDA GPU. Holds the command, the C++ and C libraries, and their headers.")
+CPU or a CUDA GPU. Holds the command, the Fiji plugin, and the C++ and C libraries.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

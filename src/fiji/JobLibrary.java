@@ -9,6 +9,9 @@ import com.sun.jna.Structure;
 import com.sun.jna.Structure.FieldOrder;
 import com.sun.jna.ptr.PointerByReference;
 import ij.Menus;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -30,7 +33,15 @@ public interface JobLibrary extends Library {
 
   /** Throws UnsatisfiedLinkError. */
   static JobLibrary load() {
-    if (Menus.getPlugInsPath() != null) NativeLibrary.addSearchPath(FILE, Menus.getPlugInsPath());
+    if (Menus.getPlugInsPath() != null) {
+      // `rldecon fiji` leaves a link. The library finds those that it needs from its real folder.
+      try {
+        Path library = Paths.get(Menus.getPlugInsPath(), FILE).toRealPath();
+        NativeLibrary.addSearchPath(FILE, library.getParent().toString());
+      } catch (IOException absent) {
+        // It may still be among the system's libraries.
+      }
+    }
     for (String folder : new String[] {"/.local/lib", "/.local/lib64"}) {
       NativeLibrary.addSearchPath(FILE, System.getProperty("user.home") + folder);
     }

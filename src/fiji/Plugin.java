@@ -49,10 +49,8 @@ public final class Plugin implements PlugIn {
           + "in the plugins folder.\n(" + error + ")");
     } catch (LinkageError error) {
       throw new Problem("The native library " + JobLibrary.FILE + " could not be loaded. It runs "
-          + "on Linux.\nInstall rldecon's .deb, or build it in rldecon's source folder:\n \n"
-          + "    scripts/setup && scripts/build release\n"
-          + "    cmake --install build/release --prefix ~/.local\n \n"
-          + "Or copy the library into Fiji's plugins folder. Then restart Fiji.\n \n"
+          + "on Linux.\nInstall rldecon with pip or from its .deb, run this, and restart Fiji:\n \n"
+          + "    rldecon fiji FIJI_FOLDER\n \n"
           + error.getMessage());
     }
   }

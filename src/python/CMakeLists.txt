@@ -21,8 +21,8 @@ function(rldecon_add_python_module name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   nanobind_add_module(_${name} STABLE_ABI NB_DOMAIN rldecon NB_SUPPRESS_WARNINGS ${sources})
   target_link_libraries(_${name} PRIVATE ${ARGN})
-  # Other extensions bring their own CUDA runtime, which must not be mixed with ours.
-  target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  # Other extensions bring their own CUDA and C++ runtimes, which must not be mixed with ours.
+  target_link_options(_${name} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module.map)
   set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${layout}/rldecon
                         BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
@@ -38,7 +38,7 @@ if(RLDECON_SANITIZE)
 endif()
 
 if(SKBUILD)
-  install(TARGETS _core _files LIBRARY DESTINATION rldecon)
+  install(TARGETS _core _files rldecon_shared_job LIBRARY DESTINATION rldecon NAMELINK_SKIP)
   install(FILES ${packages_table} DESTINATION _rldecon_launcher)
   install(FILES ${sample} DESTINATION rldecon/napari/sample)
 else()

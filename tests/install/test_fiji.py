@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from installing import JNA, ROOT, UTF8, run
+from installing import IJ, JNA, ROOT, UTF8, run
 from run_scenes import (
     beads,
     blurred_stack,
@@ -24,7 +24,6 @@ from run_scenes import (
     spotted_psf,
 )
 
-IJ = Path(os.environ.get("IJ_JAR", "/usr/share/java/ij.jar"))
 SAME = 1e-6
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 SAMPLE = f'open("{ROOT}/data/psf.tif"); open("{ROOT}/data/frame.tif");'
@@ -40,7 +39,7 @@ def home(build, tmp_path_factory):
     """ImageJ's folder, with the plugin in it."""
     folder = tmp_path_factory.mktemp("imagej")
     (folder / "tmp").mkdir()
-    run(ROOT / "scripts/build-fiji", folder / "plugins")
+    assert not run(ROOT / "scripts/build-fiji", folder / "plugins").stderr
     operator = ROOT / "tests/install/fiji/Operator.java"
     quick = [f"-J{setting}" for setting in QUICK_START]
     run("javac", *quick, "--release", 8, "-cp", IJ, "-d", folder, operator)
@@ -314,7 +313,7 @@ def test_it_runs_without_a_display_and_beyond_javas_memory(home, library, rldeco
 
 
 @pytest.mark.parametrize(
-    ("jars", "advice"), [((IJ, JNA), "cmake --install"), ((IJ,), "put jna.jar in")]
+    ("jars", "advice"), [((IJ, JNA), "rldecon fiji"), ((IJ,), "put jna.jar in")]
 )
 def test_it_says_how_to_get_what_is_missing(home, jars, advice):
     if "librldecon_job" in run("/sbin/ldconfig", "-p").stdout:

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from installing import JNA, PROMISED_ACCURACY, ROOT, UTF8, run
+from installing import JNA, PROMISED_ACCURACY, ROOT, UTF8, run, volume_from_imagej
 from run_scenes import relative_error
 
 
@@ -89,6 +89,25 @@ def test_the_deb_runs_and_names_what_it_needs(build, job):
     assert list(job.folder.glob("root/usr/lib/**/librldecon_job.so.1"))
     volume = job.with_command(job.folder / "root/usr/bin/rldecon")
     assert relative_error(volume, job.expected) < PROMISED_ACCURACY
+    np.testing.assert_array_equal(
+        volume_from_imagej(job.folder / "root/usr/bin/rldecon", job), volume
+    )
+
+
+def test_the_plugin_goes_only_into_a_plugins_folder_and_replaces_itself(prefix, tmp_path):
+    if not (prefix / "share/rldecon").exists():
+        pytest.skip("the plugin was not built: scripts/setup fiji")
+    fiji = (prefix / "bin/rldecon", "fiji")
+    for wrong in (tmp_path, tmp_path / "absent"):
+        assert "no plugins folder" in run(*fiji, wrong, status=2).stderr
+    assert not list(tmp_path.iterdir())
+    plugins = tmp_path / "plugins"
+    plugins.mkdir()
+    (plugins / "librldecon_job.so.1").symlink_to("an install that is gone")
+    (plugins / "rldecon_fiji.jar").write_text("an earlier release")
+    for folder in (".", "..", f"{plugins}/"):
+        run(*fiji, folder, cwd=plugins)
+        assert {file.read_bytes()[:2] for file in plugins.iterdir()} == {b"PK", b"\x7fE"}
 
 
 def test_configuring_names_every_missing_package(tmp_path):

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from installing import PROMISED_ACCURACY, ROOT, run
+from installing import PROMISED_ACCURACY, ROOT, run, volume_from_imagej
 from run_scenes import relative_error
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
@@ -54,6 +54,11 @@ assert importlib.metadata.version("rldecon") == rldecon.__version__
     np.testing.assert_array_equal(np.load(job.folder / "module.npy"), from_command)
     assert run(venv / "bin/rldecon", "--version", env=CLEAN).stdout == version
     assert "not a command" in run(venv / "bin/rldecon", "frob", env=CLEAN, status=2).stderr
+
+
+def test_imagej_runs_the_plugin_that_the_command_gives_it(venv, job):
+    volume = volume_from_imagej(venv / "bin/rldecon", job)
+    assert relative_error(volume, job.expected) < PROMISED_ACCURACY
 
 
 @pytest.fixture(scope="module")

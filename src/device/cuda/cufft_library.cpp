@@ -5,6 +5,7 @@
 #include <string>
 
 #include "rldecon/error.hpp"
+#include "src/base/own_file.hpp"
 #include "src/device/cuda/loaded_code.hpp"
 
 namespace rldecon::cuda {
@@ -22,8 +23,9 @@ void* open_cufft() try {
   folders.emplace_back(RLDECON_CUDA_LIBRARY_DIR);
   return open_library("libcufft.so." + std::to_string(CUFFT_VER_MAJOR), folders);
 } catch (const DeviceError& error) {
-  throw DeviceError("cuFFT cannot be loaded (" + std::string(error.what()) +
-                    "); install it, or put its folder on LD_LIBRARY_PATH");
+  const std::string package = CUFFT_VER_MAJOR < 12 ? "nvidia-cufft-cu12" : "'nvidia-cufft<13'";
+  throw DeviceError("cuFFT cannot be loaded (" + std::string(error.what()) + "); pip install " +
+                    package + ", or put its folder on LD_LIBRARY_PATH");
 }
 
 CufftLibrary load_cufft() {

@@ -67,16 +67,6 @@ std::string own_build_id() {
   return id;
 }
 
-std::filesystem::path own_file() {
-  // The program itself is listed without a name.
-  std::filesystem::path file = "/proc/self/exe";
-  for_each_loaded([&](const dl_phdr_info& object) {
-    if (holds_this_code(object) && *object.dlpi_name != 0) file = object.dlpi_name;
-  });
-  std::error_code ignored;
-  return std::filesystem::canonical(file, ignored);
-}
-
 std::string describe_libraries(std::string_view prefix) {
   std::string description;
   for_each_loaded([&](const dl_phdr_info& object) {
@@ -90,10 +80,10 @@ std::string describe_libraries(std::string_view prefix) {
 }
 
 std::vector<std::filesystem::path> wheel_folders(const std::filesystem::path& own_file) {
-  // The wheel has its modules one folder below site-packages, and its command two.
+  // The wheel has its modules and the job library one folder below site-packages.
   const std::filesystem::path above = own_file.parent_path().parent_path();
   std::vector<std::filesystem::path> sites;
-  if (above.is_absolute()) sites = {above, above.parent_path()};
+  if (above.is_absolute()) sites = {above};
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     const char* prefix = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
     if (prefix == nullptr || *prefix == 0) continue;

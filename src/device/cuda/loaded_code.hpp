@@ -12,8 +12,6 @@ namespace rldecon::cuda {
 /// else. This is that of the program or library that holds rldecon, in hexadecimal. It is empty
 /// if that was linked without one.
 std::string own_build_id();
-/// That program or library.
-std::filesystem::path own_file();
 
 /// The real file name and the build ID of each loaded library whose name starts with `prefix`.
 std::string describe_libraries(std::string_view prefix);

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/fused_lengths.hpp"
 #include "rldecon/rldecon.hpp"
+#include "src/base/own_file.hpp"
 #include "src/convolve/cuda/engine.hpp"
 #include "src/device/cuda/backend.hpp"
 #include "src/device/cuda/cufft_library.hpp"
@@ -51,8 +52,7 @@ TEST_CASE("A library is found where pip's wheels put it, or the loader says what
 
   using Case = std::pair<std::string, std::string>;
   const auto [own_file, environment] =
-      GENERATE(Case{"rldecon/_core.so", ""}, Case{"_rldecon_launcher/bin/rldecon", ""},
-               Case{"/usr/bin/rldecon", "env"});
+      GENERATE(Case{"rldecon/_core.so", ""}, Case{"/usr/bin/rldecon", "env"});
   const test::ScopedVariable active("VIRTUAL_ENV",
                                     environment.empty() ? "" : scratch / environment);
   const auto folders = cuda::wheel_folders(site / own_file);
@@ -60,7 +60,7 @@ TEST_CASE("A library is found where pip's wheels put it, or the loader says what
   CHECK_THROWS_WITH(cuda::open_library("libdamaged.so", folders), ContainsSubstring("too short"));
   CHECK_THROWS_WITH(cuda::open_library("libabsent.so", folders),
                     ContainsSubstring("libabsent.so: cannot open shared object file"));
-  CHECK(cuda::own_file().filename() == "cuda_runtime_tests");
+  CHECK(rldecon::own_file().filename() == "cuda_runtime_tests");
 }
 
 TEST_CASE("Without a GPU the real runtime gives a reason and no silent fallback") {
