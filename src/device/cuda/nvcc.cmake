@@ -59,8 +59,12 @@ message(STATUS "Building with CUDA ${CUDAToolkit_VERSION} for ${architectures}")
 # the build, and the PTX goes along for GPUs newer than the toolkit.
 list(TRANSFORM architectures PREPEND sm_ OUTPUT_VARIABLE codes)
 list(JOIN codes "," codes)
+option(RLDECON_CUDA_LINEINFO "Let profilers and sanitizers name lines of the kernels" ON)
+if(RLDECON_CUDA_LINEINFO)
+  list(APPEND nvcc -lineinfo)
+endif()
 # Warning 554 is about StackView's conversion to itself.
-list(APPEND nvcc -O3 -DNDEBUG -lineinfo -Xfatbin=-compress-all -arch=compute_${oldest} -code=${codes},compute_${oldest}
+list(APPEND nvcc -O3 -DNDEBUG -Xfatbin=-compress-all -arch=compute_${oldest} -code=${codes},compute_${oldest}
      -Wno-deprecated-gpu-targets -diag-suppress=554 -Xcompiler=-fPIC -Xptxas=-v
      -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include -I${RLDECON_CUFFT_INCLUDE_DIR})
 
@@ -82,10 +86,14 @@ endforeach()
 add_custom_target(rldecon_cuda_kernels DEPENDS ${objects})
 add_dependencies(rldecon_core rldecon_cuda_kernels)
 
+if(NOT DEFINED RLDECON_CUDA_LIBRARY_DIR)
+  # The last place where cuFFT is looked for. A build for other machines names another.
+  set(RLDECON_CUDA_LIBRARY_DIR ${CUDAToolkit_LIBRARY_DIR})
+endif()
 add_library(rldecon_cuda OBJECT ${host_sources})
 target_include_directories(rldecon_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${RLDECON_CUFFT_INCLUDE_DIR})
 target_compile_definitions(rldecon_cuda PRIVATE RLDECON_OLDEST_ARCHITECTURE=${oldest}
-                           RLDECON_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+                           RLDECON_CUDA_LIBRARY_DIR="${RLDECON_CUDA_LIBRARY_DIR}")
 target_sources(rldecon_core PRIVATE $<TARGET_OBJECTS:rldecon_cuda> ${objects})
 # The static runtime opens the driver itself when it is first called, so the program needs none.
 get_target_property(static_runtime CUDA::cudart_static IMPORTED_LOCATION)
