@@ -99,7 +99,8 @@ final class Form {
   /** Null if it is cancelled. */
   private List<Setting> show() {
     Object[] content = {tabs,
-        "An empty field takes its default. With no output named, the volumes open in a window."};
+        "An empty field takes its default. With no psf, a z-stack's is made from the optics.",
+        "With no output named, the volumes open in a window."};
     Object[] buttons = {"Deconvolve", "Cancel"};
     int answer = JOptionPane.showOptionDialog(IJ.getInstance(), content, Plugin.NAME,
         JOptionPane.OK_CANCEL_OPTION, JOptionPane.PLAIN_MESSAGE, null, buttons, buttons[0]);
@@ -164,7 +165,7 @@ final class Form {
       }
     };
     view.getVerticalScrollBar().setUnitIncrement(16);
-    tabs.addTab(group, view);
+    tabs.addTab(group.contains("optics") ? "The optics" : group, view);
     return rows;
   }
 
@@ -186,12 +187,15 @@ final class Form {
             : option.takesImage != 0                          ? titles
                                                               : new String[0]);
     list.insertItemAt("", 0);
-    list.setEditable(!isChoice(option));
+    // Channels may differ, as in widefield/transmitted.
+    list.setEditable(!isChoice(option) || option.name.equals("microscope"));
     list.setSelectedItem(value);
     // Otherwise a long title would widen the form.
     list.setPrototypeDisplayValue(" ");
+    Supplier<String> text =
+        () -> (list.isEditable() ? list.getEditor().getItem() : list.getSelectedItem()).toString();
     if (isChoice(option))
-      return enlist(option, list, () -> (String) list.getSelectedItem());
+      return enlist(option, list, text);
 
     JButton browse = new JButton("File...");
     browse.addActionListener(event -> {
@@ -202,7 +206,7 @@ final class Form {
       }
     });
     JPanel both = new JPanel(new BorderLayout(4, 0));
-    both.add(enlist(option, list, () -> list.getEditor().getItem().toString()));
+    both.add(enlist(option, list, text));
     both.add(browse, BorderLayout.EAST);
     return both;
   }

@@ -125,7 +125,7 @@ def test_the_form_has_every_flag_and_gives_the_commands_volume(imagej, rldecon, 
         run("Duplicate...", "duplicate"); saveAs("tiff", "{tmp_path}/fiji.tif"); close();
         selectImage("psf.tif"); close();
         selectImage("frame-rldecon"); run("Fire"); run("Set... ", "zoom=400");
-        setLocation(460, 360); selectImage("frame.tif"); setLocation(160, 360);
+        setLocation(460, 380); selectImage("frame.tif"); setLocation(160, 380);
         call("Operator.openForm"); call("Operator.photograph", "{picture}");
         return "[" + call("Operator.press", "Cancel") + "] " + nImages;"""
     )
@@ -237,6 +237,34 @@ def test_a_depth_of_1_counts_if_the_file_states_it(imagej, tmp_path):
     assert "from [9, 7, 7] to [5, 7, 7]" in seen
 
 
+@pytest.mark.parametrize(
+    ("prepare", "options", "colours"),
+    [
+        ("", "wavelength=450/600", "0,255,255,255,255,0"),
+        ("", "wavelength=600 channel=1", "255,255,0"),
+        ('run("Duplicate...", "duplicate channels=1");', "wavelength=450", "0,255,255"),
+    ],
+)
+def test_the_optics_give_a_result_in_the_images_colours_and_place(
+    imagej, prepare, options, colours
+):
+    seen = imagej(
+        f"""newImage("cells", "16-bit composite-mode", 24, 20, 2, 6, 1);
+        run("Add...", "value=100 stack"); run("Cyan"); Stack.setChannel(2); run("Yellow");
+        {prepare} run("Properties...", "origin=-10,-20,-2"); setVoxelSize(0.1, 0.1, 0.3, "um");
+        optics = "microscope=widefield na=1.2 index=1.33 {options}";
+        run("rldecon", optics + " no_auto iterations=1 crop=2,4,16,18");
+        x = 0; y = 0; z = 0; toScaled(x, y, z); print("corner: " + x + " " + y + " " + z);
+        Stack.getDimensions(w, h, channels, d, t); seen = newArray();
+        for (c = 1; c <= channels; c++) {{
+            Stack.setChannel(c); getLut(r, g, b); seen = Array.concat(seen, r[255], g[255], b[255]);
+        }}
+        return String.join(seen, ",");"""
+    )
+    assert after("returned", seen) == colours
+    assert after("corner", seen) == "1.4 2.2 0.6"
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
 def test_each_type_of_image_is_read_as_its_file_is(imagej, rldecon, tmp_path, dtype):
     psf = spotted_psf((3, 24, 32))
@@ -267,7 +295,7 @@ def test_esc_cancels_within_a_second_and_leaves_nothing(imagej, home):
         ('run("RGB Color");', "psf=psf.tif", "frame.tif is an RGB image"),
         ('close("*");', "psf=psf.tif", "No image is open"),
         ("", "psf=missing.tif", "missing.tif: .*[Nn]o such file"),
-        ("", "", "needs an image"),
+        ("", "", "no --psf.*--na"),
         ("", "psf=psf.tif auto", "--auto: it is given twice"),
         ("", "psf=psf.tif iterations=many", "--iterations: 'many' is not a whole number"),
         ("", "psf=psf.tif iterations", "iterations needs a value"),
