@@ -9,6 +9,7 @@ from vendor_files import EMISSIONS, INTERVAL, NA, VOXEL, write_dv, write_lif, wr
 
 import rldecon
 from rldecon._lazy import LazyArray
+from rldecon._vendors import open_vendor_file
 
 SAMPLES = np.random.default_rng(0).integers(100, 900, (2, 3, 2, 4, 20, 24), np.uint16)
 """Positions, T, C, Z, Y, X."""
@@ -40,6 +41,16 @@ def test_a_vendors_file_opens_unread(viewer, tmp_path, monkeypatch, name, write,
         assert {str(unit) for unit in layer.units[1:]} == {"micrometer"}
     assert layers[0].colormap != layers[1].colormap
     assert viewer.dims.nsteps[:2] == (3, 4)
+
+
+def test_a_real_nd2_keeps_its_names_colours_and_place(viewer, public_data):
+    file = public_data / "nikon/four_channels.nd2"
+    layers = viewer.open(file, plugin=None)
+    assert [layer.name for layer in layers] == ["Mono", "DAPI", "FITC BP", "TRITC BP"]
+    assert [layer.visible for layer in layers] == [False, True, True, True]
+    assert layers[3].colormap.colors[-1] * 255 == pytest.approx([255, 191, 0, 255])
+    assert layers[0].translate == pytest.approx(open_vendor_file(str(file)).position[1:])
+    assert layers[0].translate.all()
 
 
 def test_a_damaged_file_is_refused_by_name(viewer, tmp_path):
@@ -90,12 +101,17 @@ def test_layers_are_channels_and_transmitted_light_is_copied(viewer, widget):
     data = stacks(3)
     looks = {"name": ["nuclei", "bright", "actin"], "colormap": ["blue", "gray", "red"]}
     viewer.add_image(data, channel_axis=0, translate=(5, 7, 9), **looks)
-    deconvolve(widget, "Error")
+    deconvolve(widget, "“microscope”, “NA”, “immersion index”, “emission”, “pixel size”, “z step”")
     widget.fields["microscope"].setCurrentText("widefield/transmitted/widefield")
     fill(widget.fields, wavelength="450//600", crop="1,2,4,4,16,18", **OPTICS)
     deconvolve(widget)
     results = viewer.layers[3:]
     assert [layer.colormap.name for layer in results] == looks["colormap"]
+    assert [layer.name for layer in viewer.layers if layer.visible] == [
+        "nuclei deconvolved",
+        "actin deconvolved",
+    ]
+    assert results[1].name == "bright copied"
     assert {tuple(layer.translate) for layer in results} == {(6, 9, 13)}
     np.testing.assert_array_equal(results[1].data, data[1, 1:5, 2:18, 4:22])
     options = OPTICS | {"microscope": "widefield", "wavelength": 600, "crop": (1, 2, 4, 4, 16, 18)}
@@ -118,9 +134,22 @@ def test_a_layer_with_a_channel_axis_shares_its_sliders(viewer, widget, axes):
     assert relative_error(result.data.take(1, axes.index("C")), alone.volumes) < 1e-6
 
 
-def test_a_light_fields_time_and_its_volumes_depth_have_a_slider_each(viewer, widget, tmp_path):
+def test_an_rgb_layer_gives_a_layer_for_each_colour(viewer, widget):
+    data = np.moveaxis(stacks(3)[:, 2], 0, -1)
+    viewer.add_image(data / data.max(), rgb=True)
+    widget.fields["microscope"].setCurrentText("widefield")
+    fill(widget.fields, wavelength="600/520/450", **OPTICS)
+    deconvolve(widget)
+    assert [layer.colormap.name for layer in viewer.layers[1:]] == ["red", "green", "blue"]
+    assert viewer.dims.ndim == 2
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+def test_a_light_fields_time_and_its_volumes_depth_have_a_slider_each(
+    viewer, widget, tmp_path, levels
+):
     frames = np.random.default_rng(0).poisson(50, (9, 24, 32))
-    raw = viewer.add_image(frames, name="recording")
+    viewer.add_image([frames, frames[:, ::2, ::2]] if levels > 1 else frames, name="recording")
     viewer.dims.set_point(0, 7)
     widget.psf.source.setCurrentText("file")
     widget.psf.file.setText(str(save(tmp_path / "psf.tif", spotted_psf((4, 24, 32)))))
@@ -131,11 +160,12 @@ def test_a_light_fields_time_and_its_volumes_depth_have_a_slider_each(viewer, wi
         deconvolve(widget)
         assert (viewer.dims.axis_labels[:2], viewer.dims.nsteps[:2]) == (("T", "Z"), (9, 4))
         assert viewer.dims.point[0] == 7
-    *_, projections, volumes = viewer.layers
+    raw, *_, projections, volumes = viewer.layers
+    np.testing.assert_array_equal((raw.data[0] if levels > 1 else raw.data)[:, 0], frames)
     for z in range(4):
         viewer.dims.set_current_step(1, z)
         place = (*viewer.dims.point[:2], 5, 6)
-        assert raw.get_value(place, world=True) == frames[7, 5, 6]
+        assert np.rint(raw.world_to_data(place)).tolist() == [7, 0, 5, 6]
         assert volumes.get_value(place, world=True) == volumes.data[7, z, 5, 6]
         assert projections.get_value(place, world=True) == volumes.data[7, :, 5, 6].max()
 

@@ -135,7 +135,7 @@ class Rows:
         """A group's rows are added one after another."""
         line = len(self._rows) + len(self._headings)
         if group not in self._headings:
-            self._headings[group] = QLabel(f"<b>{group}</b>")
+            self._headings[group] = QLabel(f"<b>{naming_fields(group)}</b>")
             self.folded.layout().addWidget(self._headings[group], line, 0, 1, 2)
             line += 1
         self.labels[name] = QLabel(label_with_unit(name))

@@ -37,7 +37,8 @@ class Header(NamedTuple):
 def _header_of(name: str, modified: int) -> Header:
     """The command line is rewritten at every keystroke, and a folder's header is slow to read."""
     header = files.describe(os.fsencode(name))
-    return Header(**header | {"channels": [Channel(**channel) for channel in header["channels"]]})
+    header["channels"] = [Channel(**channel) for channel in header["channels"]]
+    return Header(**header)
 
 
 def header_of(name: str) -> Header:

@@ -123,28 +123,35 @@ class Outcome:
             own, data = {"C": self._outer["C"].part("C", len(data), first), **own}, data[None]
         for i, channel in enumerate(data):
             placed, axes = self._placed(channel, own)
-            looks = self._looks(first + i, len(data)) | {
-                "blending": "additive" if i else "translucent_no_depth"
-            }
-            looks |= {"name": f"{looks['name']} {kind}", "metadata": {"rldecon": self.report}}
-            yield placed, looks | placement(axes) | {"rgb": False}
+            name, colormap = self._name_and_colormap(first + i, len(data))
+            is_copy = len(data) > 1 and self._is_transmitted(i)
+            yield (
+                placed,
+                placement(axes)
+                | {
+                    "name": f"{name} {'copied' if is_copy and kind == 'deconvolved' else kind}",
+                    "colormap": colormap,
+                    "blending": "additive" if i else "translucent_no_depth",
+                    "visible": not is_copy,
+                    "rgb": False,
+                    "metadata": {"rldecon": self.report},
+                },
+            )
 
-    def _looks(self, channel: int, count: int) -> dict[str, Any]:
+    def _is_transmitted(self, channel: int) -> bool:
+        if "optics" in self.report:
+            return bool(self.report["optics"][channel]["psf"] == "transmitted")
+        return any(
+            one.modality == "transmitted" for one in self.image.header.channels[channel:][:1]
+        )
+
+    def _name_and_colormap(self, channel: int, count: int) -> tuple[str, Any]:
         source = self.image.layers[channel % len(self.image.layers)]
-        name, colormap = source.name, source.colormap
         if self.image.is_rgb:
-            colormap = ("red", "green", "blue", "gray")[channel]
-            name += f" {colormap}"
-        elif count == 1 and colormap.name == "gray":
-            colormap = "magma"
-        elif count > 1 and not self._is_split:
-            name += f" channel {channel}"
-        stated = self.image.header.channels if self._is_split and count > 1 else []
-        return {
-            "name": name,
-            "colormap": colormap,
-            "visible": not stated or stated[channel].modality != "transmitted",
-        }
+            colour = ("red", "green", "blue", "gray")[channel]
+            return f"{source.name} {colour}", colour
+        name = source.name + f" channel {channel}" * (count > len(self.image.layers))
+        return name, "magma" if count == 1 and source.colormap.name == "gray" else source.colormap
 
     def layers(self) -> Iterator[tuple[Any, dict[str, Any]]]:
         """The data and keywords of each image layer."""

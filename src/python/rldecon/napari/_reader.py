@@ -29,9 +29,10 @@ _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 
 def sample_light_field() -> list[LayerData]:
     layers = []
-    for name in ("psf", "frame"):
+    for name, axes in (("psf", "ZYX"), ("frame", "YX")):
         file = str(Path(__file__).with_name("sample") / f"{name}.tif")
         looks = {"name": name, "visible": name == "frame", "metadata": {FILE: file}}
+        looks["axis_labels"] = list(axes)
         layers.append((read_stack(file, is_frame=False), looks, "image"))
     return layers
 

@@ -42,6 +42,15 @@ def naming_fields(message: str) -> str:
             return flag[0]
         return f"“{label_of(option)}”" + " unticked" * flag[0].startswith("--no-")
 
+    # The field says what it takes, as N or NANOMETRES does after a flag.
+    for option in {*options_in(message)} & OPTIONS.keys():
+        flag = "--" + option.replace("_", "-")
+        usage = re.escape(f"{flag} {OPTIONS[option].value_name}")
+        message = (
+            re.sub(rf"{usage}(?![\w,]\w|\w)", flag, message)
+            if OPTIONS[option].value_name
+            else message
+        )
     return _FLAG.sub(field, message)
 
 
