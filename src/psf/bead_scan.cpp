@@ -84,9 +84,16 @@ void cut_at_dark_ring(MutableStackView patch, Position centre) {
   });
 }
 
-/// The centroid of what is above a third of the peak.
+/// The centroid of the pixels above half of the peak and their neighbours. Without those, a narrow
+/// spot would seem to jump from pixel to pixel.
 Position bright_centre(StackView patch, float peak) {
-  const auto above = [&](Point at) { return patch(0, at.y, at.x) - peak / 3; };
+  const auto above = [&](Point at) {
+    if (patch(0, at.y, at.x) == 0) return 0.0F;
+    bool is_bright = false;
+    for_each_point(box_around(at, {0, 1, 1}, patch.shape),
+                   [&](Point near) { is_bright |= patch(0, near.y, near.x) > peak / 2; });
+    return is_bright ? patch(0, at.y, at.x) : 0;
+  };
   const Lengths centre = *centroid_of({{}, patch.shape}, above);
   return {centre[1], centre[2]};
 }

@@ -221,6 +221,14 @@ def test_transmitted_light_gets_a_point_and_each_channel_is_described(rldecon, t
     assert (first["Name"], second["EmissionWavelength"]) == ("DIC", 574)
 
 
+def test_a_pinhole_in_airy_units_is_taken_as_it_is(rldecon):
+    optics = (*OPTICS, *SIZES, "--excitation", 488, "--pinhole", 1.5, "--shape", "3,21,21")
+    rldecon("psf", "confocal", *optics, "-o", "a.ome.tif")
+    stderr = rldecon("psf", "confocal", "--like", "a.ome.tif", "-o", "b.tif").stderr
+    assert "--pinhole 1.5" in stderr
+    assert "scan head" not in stderr
+
+
 def test_channels_of_unlike_sizes_share_their_middle(rldecon, make, tmp_path):
     rldecon("psf", "gaussian", "--fwhm", "0.3/0.9", *SIZES, "-o", "both.npy")
     narrow, wide = np.load(tmp_path / "both.npy")

@@ -95,6 +95,7 @@ class PsfMaker {
   MadePsf make() {
     make_channels();
     std::vector<Json> records;
+    records.reserve(channels_.size());
     for (const PsfChannel& channel : channels_) records.push_back(channel.record());
     monitor_.poll();
     if (request_.has("output")) write(joined_records(records));
