@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "src/formats/json.hpp"
 #include "src/formats/text.hpp"
@@ -29,6 +30,47 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
       words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
 }
 
+/// " plan apo x oil " of "Plan-Apo 63x/1.4 Oil", so that whole words can be looked for.
+std::string spaced_words(std::string_view text) {
+  std::string words = " ";
+  for (const char letter : lower_case(text) + " ") {
+    const bool is_letter = letter >= 'a' && letter <= 'z';
+    if (is_letter || words.back() != ' ') words += is_letter ? letter : ' ';
+  }
+  return words;
+}
+
+/// Acquisition programs call any channel fluorescence unless they are told otherwise.
+bool is_named_transmitted(const Channel& channel) {
+  const std::string name = spaced_words(channel.name);
+  const auto is_word_of_name = [&](std::string_view word) {
+    return channel.emission ? name == word : name.find(word) != std::string::npos;
+  };
+  static constexpr std::string_view kWords[] = {" bf ",
+                                                " brightfield ",
+                                                " bright field ",
+                                                " dic ",
+                                                " phasecontrast ",
+                                                " phase contrast ",
+                                                " transmission ",
+                                                " transmitted ",
+                                                " transmitted light ",
+                                                " transmittedlight ",
+                                                " tpmt ",
+                                                " t pmt ",
+                                                " pmt trans ",
+                                                " esid "};
+  // These are also parts of the names of dyes and stains, and DiA is a dye.
+  static constexpr std::string_view kNames[] = {" bright ", " phase ", " ph ",
+                                                " td ",     " tl ",    " trans "};
+  // Dyes are named with a wavelength, as BF488 is.
+  const bool is_dye = channel.emission && std::ranges::count_if(channel.name, [](char letter) {
+                                            return letter >= '0' && letter <= '9';
+                                          }) > 1;
+  return channel.name == "DIA" || (!is_dye && (std::ranges::any_of(kWords, is_word_of_name) ||
+                                               std::ranges::count(kNames, name) > 0));
+}
+
 }  // namespace
 
 Modality modality_of(std::string_view method) {
@@ -47,11 +89,37 @@ Modality modality_of(std::string_view method) {
 }
 
 std::optional<double> immersion_index(std::string_view words) {
-  const std::string medium = " " + lower_case(words) + " ";
-  if (mentions(medium, {" air "})) return 1.0;
-  if (mentions(medium, {" water", " w "})) return 1.333;
-  if (mentions(medium, {" glyc"})) return 1.47;
-  return mentions(medium, {" oil "}) ? std::optional(1.518) : std::nullopt;
+  const std::string medium = spaced_words(words);
+  if (mentions(medium, {" sil ", " silicon", " siloil "})) return 1.406;
+  // That of ISO 8036.
+  if (mentions(medium, {" oil "})) return 1.518;
+  if (mentions(medium, {" glyc"})) return 1.46;
+  if (mentions(medium, {" water", " wi ", " w "})) return 1.333;
+  return mentions(medium, {" air ", " dry "}) ? std::optional(1.0) : std::nullopt;
+}
+
+Channel completed(Channel channel, std::string_view immersion) {
+  // An index of 1 beside a liquid's name, or one below the aperture, is a default that nobody set.
+  std::array indices{channel.index, immersion_index(immersion), immersion_index(channel.objective)};
+  if (channel.index == 1) std::rotate(indices.begin(), indices.begin() + 1, indices.end());
+  const auto index =
+      std::ranges::find_if(indices, [&](auto one) { return one > channel.na.value_or(0); });
+  channel.index = index == indices.end() ? std::nullopt : *index;
+
+  if (channel.modality != Modality::transmitted && is_named_transmitted(channel)) {
+    channel.modality = Modality::transmitted;
+    channel.method.clear();
+  }
+  if (channel.modality == Modality::transmitted)
+    channel.emission = channel.excitation = channel.pinhole = channel.pinhole_airy = std::nullopt;
+  // Lasers for two-photon excitation tune down to here.
+  constexpr double kShortestInfrared = 680;
+  if (channel.modality == Modality::confocal && channel.emission &&
+      channel.excitation > std::max(*channel.emission, kShortestInfrared)) {
+    channel.modality = Modality::other;
+    channel.method = "multiphoton";
+  }
+  return channel;
 }
 
 std::optional<std::uint32_t> parse_colour(std::string_view text) {

@@ -15,6 +15,8 @@ inline bool is_stated(const Channel& channel) { return channel != Channel{}; }
 Modality modality_of(std::string_view method);
 /// Of a medium that `words` name, as "Oil" and "Plan-Apochromat 63x/1.40 Oil DIC" do.
 std::optional<double> immersion_index(std::string_view words);
+/// With what follows from the file's other statements, such as the name of the `immersion`.
+Channel completed(Channel channel, std::string_view immersion = {});
 
 /// Of "00FF7F", with or without a "#" before it.
 std::optional<std::uint32_t> parse_colour(std::string_view text);

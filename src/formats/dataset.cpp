@@ -108,6 +108,7 @@ Dataset::Dataset(DatasetInfo info, std::unique_ptr<PlaneReader> reader)
     : info_(std::move(info)), reader_(std::move(reader)) {
   std::erase_if(info_.axes, [](const Axis& axis) { return axis.size == 1 && is_outer(axis); });
   vet_stated_axes(info_);
+  for (Channel& channel : info_.channels) channel = completed(channel);
   if (info_.provenance) std::ranges::sort(info_.provenance->missing, {}, rank_of);
   naming_errors(info_.name, [&] {
     check_plane_size(info_.size_of('Y'), info_.size_of('X'));

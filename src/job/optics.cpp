@@ -61,7 +61,7 @@ io::Modality modality_of(const io::Channel& stated, const GivenOptics& given, co
   }
   if (stated.modality == other) {
     throw InputError(fmt::format(
-        "it was recorded by {}, for which rldecon has no model. Give a --psf, such as one from "
+        "it was made by {}, for which rldecon has no model. Give a --psf, such as one from "
         "'rldecon psf beads', or the nearest --microscope if that is close enough.",
         stated.method.empty() ? "another method" : stated.method));
   }
@@ -106,7 +106,8 @@ std::string command_of(const Json& recipe) {
     if (name == "psf") continue;
     words += " " + Option{name}.flag();
     if (value.is_boolean()) continue;
-    const auto numbers = (value.is_array() ? value : Json::array({value})).get<std::vector<double>>();
+    const auto numbers =
+        (value.is_array() ? value : Json::array({value})).get<std::vector<double>>();
     words += fmt::format(" {}", fmt::join(numbers, ","));
   }
   return words;

@@ -111,6 +111,18 @@ def test_transmitted_light_is_copied_exactly(rldecon, tmp_path, more):
     assert np.abs(result[:, 1] - kept[:, 1]).mean() > 1
 
 
+@pytest.mark.parametrize(
+    ("name", "copied"),
+    [("BF", True), ("TL DIC", True), ("Phase", True), ("tdTomato", False), ("Dicer", False)],
+)
+def test_a_channel_is_known_for_transmitted_light_by_its_name(rldecon, tmp_path, name, copied):
+    about = SIZES | {"axes": "CZYX", "Channel": {"Name": ["GFP", name]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", counts(2, 5, 16, 16), ome=True, metadata=about)
+    optics = ("--microscope", "widefield", *LENS, "--wavelength", 520)
+    report = rldecon.json("run", "a.ome.tif", *optics, "-o", "v.npy", "--dry-run")
+    assert report["optics"][1]["psf"] == ("transmitted" if copied else "widefield")
+
+
 def test_transmitted_light_is_copied_in_tiles(rldecon, tmp_path):
     raw = counts(2, 24, 400, 400)
     save(tmp_path / "a.ome.tif", raw, [520, 550], ["WideField", "BrightField"])

@@ -97,3 +97,8 @@ def test_an_earlier_releases_upside_down_deltavision_frames_are_done_again(pip_c
     assert "upside down" in pip_command(*run, "out/", "--resume").stderr
     pip_command(*run, "new/")
     assert np.array_equal(np.load(first), np.load(tmp_path / "new/a_0000.npy"))
+
+
+def test_a_file_that_was_deconvolved_gets_no_psf_from_its_optics(pip_command, tmp_path):
+    WRITERS["dv"](tmp_path / "a.dv", SAMPLES, [("8s", 384, b"DECON3D:")])
+    assert "softWoRx's deconvolution" in pip_command("run", "a.dv", "-o", "v.tif", status=2).stderr

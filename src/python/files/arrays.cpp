@@ -1,4 +1,5 @@
 // Python's arrays, and the vendors' files that Python reads, as datasets.
+#include "src/formats/channel.hpp"
 #include "src/formats/folder.hpp"
 #include "src/formats/npy/header.hpp"
 #include "src/formats/text.hpp"
@@ -135,8 +136,31 @@ io::OpenedInput open_through_python(const std::string& name) {
 
 }  // namespace
 
+nb::dict keywords_of(const io::Channel& channel) {
+  nb::dict keywords;
+  keywords["name"] = channel.name;
+  keywords["colour"] = channel.colour;
+  keywords["modality"] = std::string(to_string(channel.modality));
+  keywords["method"] = channel.method;
+  keywords["objective"] = channel.objective;
+  keywords["na"] = channel.na;
+  keywords["index"] = channel.index;
+  keywords["magnification"] = channel.magnification;
+  keywords["emission"] = channel.emission;
+  keywords["excitation"] = channel.excitation;
+  keywords["pinhole"] = channel.pinhole;
+  keywords["pinhole_airy"] = channel.pinhole_airy;
+  return keywords;
+}
+
 void bind_arrays(nb::module_& module) {
   io::read_vendor_files_with(open_through_python);
+  module.def(
+      "completed",
+      [](nb::handle channel, const std::string& immersion) {
+        return keywords_of(io::completed(channel_from(channel), immersion));
+      },
+      "channel"_a, "immersion"_a);
   module.def("add_array", add_array, "settings"_a, "name"_a, "array"_a);
 }
 

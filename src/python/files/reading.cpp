@@ -23,24 +23,6 @@ io::Hyperstack open_image(const std::string& input, std::optional<bool> volumes,
           volumes ? reading_for(*volumes) : io::Reading::stack, selection};
 }
 
-/// The keywords of a rldecon._lazy.Channel.
-nb::dict keywords_of(const io::Channel& channel) {
-  nb::dict keywords;
-  keywords["name"] = channel.name;
-  keywords["colour"] = channel.colour;
-  keywords["modality"] = std::string(to_string(channel.modality));
-  keywords["method"] = channel.method;
-  keywords["objective"] = channel.objective;
-  keywords["na"] = channel.na;
-  keywords["index"] = channel.index;
-  keywords["magnification"] = channel.magnification;
-  keywords["emission"] = channel.emission;
-  keywords["excitation"] = channel.excitation;
-  keywords["pinhole"] = channel.pinhole;
-  keywords["pinhole_airy"] = channel.pinhole_airy;
-  return keywords;
-}
-
 /// The keywords of the widget's Header. Its axes are those longer than 1.
 nb::dict describe(const std::string& input) {
   const io::DatasetInfo info = [&] {

@@ -159,10 +159,13 @@ class _File:
         )
 
     def channel(self, emission: float, excitation: float, has_phases: bool) -> Channel:
+        # softWoRx notes in the header's titles what it has done to the samples.
+        processed = "softWoRx's deconvolution" if b"DECON3D:" in self.header else ""
+        method = "structured illumination" if has_phases else processed
         channel = Channel(
             # The polariser, which is in place for transmitted light, has a negative wavelength.
-            modality="transmitted" if emission < 0 else "other" if has_phases else "widefield",
-            method="structured illumination" if has_phases else "",
+            modality="transmitted" if emission < 0 else "other" if method else "widefield",
+            method=method,
             objective=self.lens.get("name", ""),
             na=self.lens.get("lensNA"),
             magnification=self.lens.get("magnification"),
