@@ -16,8 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TENSORFLOW_PYTHON = os.environ.get("RLDECON_TENSORFLOW_PYTHON")
 SMALL_RECORDING = "--shape 5,48,48 --frames 40"
-# The first is what runs this file, and tests/install runs the second.
-RUN_ELSEWHERE = re.compile(r"(?m)^(scripts/test\b.*|pip install \.)$")
+# scripts/test runs this file, tests/install has the wheel, and test_pip_command.py the ND2.
+RUN_ELSEWHERE = re.compile(r"(?m)^(scripts/(test|build-wheel)|pip install|rldecon run a\.nd2)\b.*")
 
 
 def blocks(page, language):
@@ -57,6 +57,7 @@ def run(tmp_path, binary):
         ["README.md"],
         ["docs/light-field.md", "docs/troubleshooting.md"],
         ["docs/stack.md"],
+        ["docs/psf.md"],
         ["docs/recording.md"],
         ["docs/tensorflow.md"],
         ["docs/command-line.md"],
@@ -76,8 +77,9 @@ def test_every_command_runs(run, pages):
             if needs_tensorflow(block):
                 continue
             array = re.search(r"#SBATCH --array=0-(\d+)", block)
+            script = RUN_ELSEWHERE.sub("", block).replace("--shape 41,", "--shape 3,")
             for task in range(int(array[1]) + 1 if array else 1):
-                run("sh", "-ec", RUN_ELSEWHERE.sub("", block), SLURM_ARRAY_TASK_ID=str(task))
+                run("sh", "-ec", script, SLURM_ARRAY_TASK_ID=str(task))
         if examples:
             run(sys.executable, "-c", "\n".join(examples))
 
