@@ -28,7 +28,7 @@ struct DeviceChoice {
   std::string reason;
 };
 
-/// Settles `automatic` on the first usable GPU, or else the CPU.
+/// Resolves `automatic` to the first usable GPU, or else the CPU.
 /// Throws DeviceError if a GPU was asked for and cannot be had.
 DeviceChoice choose_device(Device requested);
 

@@ -37,7 +37,7 @@ struct PlanOutline {
 /// views.
 PlanOutline outline_plan(Shape psf, Shape frame, const Options& options);
 
-/// What a plan turned out to run on.
+/// The device and engine that a plan runs on.
 struct EngineInfo {
   DeviceChoice device;
   /// "avx512", "avx2", "portable", "cufft" or "fused".
@@ -59,7 +59,7 @@ struct RunResult {
   Index saturated_pixels = 0;
 };
 
-/// What became of one frame of a batch.
+/// The result or error of one frame of a batch.
 struct FrameOutcome {
   RunResult result;
   /// What `run` would have thrown as InputError for this frame, or empty if it has a volume.

@@ -87,7 +87,7 @@ SavedModel::Message SavedModel::receive() {
 Shape SavedModel::shape_in(const Message& message) const {
   Shape shape;
   if (!(std::istringstream(message.text) >> shape.depth >> shape.height >> shape.width)) {
-    throw InputError(name_ + ": the helper sent '" + message.word + "' where a shape was due");
+    throw InputError(name_ + ": the helper sent '" + message.word + "' in place of a shape");
   }
   return shape;
 }

@@ -120,7 +120,7 @@ void Recording::require_countable(const Input& usual) const {
     if (input.is_counted || (!has_series && size_of(input) < largest + largest / 2)) continue;
     throw InputError(input.problem +
                      "\nIts frames cannot be counted, so later ones would get the "
-                     "wrong numbers. Mend it, or leave it out.");
+                     "wrong numbers. Repair it, or leave it out.");
   }
 }
 

@@ -117,8 +117,7 @@ Rows main_rows() {
   return {
       inputs("image", "Frames or stacks: files in any format that is read, or folders",
              &Job::images),
-      inputs("psf",
-             "The PSF, its folder or its spectrum, once a channel (default: from the optics)",
+      inputs("psf", "Each channel's PSF: a file, folder or spectrum (default: from the optics)",
              &Job::psfs),
       file("output", "OUT",
            "Volumes: .tif, .ome.tif, .ome.zarr, .h5, .npy, or DIR/ for one a frame", &Job::output),
@@ -253,7 +252,7 @@ Rows fit_rows() {
 Rows solver_rows() {
   return {
       {"method", Type::word, "plain|momentum|fast",
-       "fast needs a sixth of the iterations, and one more volume (plain with -n)",
+       "fast, chosen without -n, needs a sixth of the iterations but more memory",
        [](Job& job, Text text) {
          job.options.method = parse_choice<Method>(text);
          if (job.given.contains("iterations")) return;

@@ -93,7 +93,7 @@ void FrameInspector::judge_range(const kernels::FrameSigns& signs) {
       std::min(std::pow(10.0, std::floor(std::log10(highest_safe)) - 1), signs.brightest);
   warn_("the frame has a pixel of " + rounded_text(signs.brightest, 3) + " where most are near " +
         rounded_text(typical, 3) +
-        ", which float32 loses beside it. Leave such pixels out with --saturation " +
+        ", so float32's rounding swamps them. Leave such pixels out with --saturation " +
         rounded_text(level, 10) + ", or with --mask.");
 }
 

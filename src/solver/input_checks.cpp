@@ -154,7 +154,7 @@ void check_options(Shape psf, Shape frame, const Options& options) {
           "--accelerate means --method momentum, so it cannot go with --method " +
               to_string(method) + ". Leave one out.");
   require(options.tv_weight == 0 || method != Method::fast,
-          "--method fast cannot go with --tv: it cuts back any step that worsens the fit, as "
+          "--method fast cannot go with --tv: it shortens any step that worsens the fit, as "
           "smoothing must. Use --method momentum.");
   require(options.views != Views::on || options.psf.model == Model::light_field,
           "--views on is for a light field: a z-stack has no lenslets");

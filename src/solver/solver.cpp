@@ -129,7 +129,8 @@ void Solver::apply_cut() {
 
 float* Solver::result() {
   apply_cut();
-  // With momentum, the estimate is a step ahead of the last true update.
+  // With momentum, the estimate is a step ahead of the last true update. Its factor is Nesterov's,
+  // since Biggs and Andrews' would need a second volume and split the fused sweep.
   return setup_.method == Method::momentum && iterations_ > 0 ? previous_.data() : estimate_.data();
 }
 

@@ -1,3 +1,13 @@
+// The planes are summed in frequency space, so an iteration on K of them takes 2K + 2 transforms.
+// They are fused into two sweeps over several planes at a time:
+//
+//   Columns  The forward transform of one plane; times its kernel, into the sum; the ratio times
+//            the next plane's conjugate kernel; and the inverse transform of that plane.
+//   Rows     The inverse transform, the update of the estimate, and the forward transform.
+//
+// The first transform decimates in frequency and the last in time, so nothing is reordered. Radices
+// above 9 and non-temporal stores measured no faster. Memory bandwidth is the limit: an iteration
+// moves five volumes, and with a support still reads all of the PSF's spectrum twice.
 #include "src/convolve/cpu/full_grid.hpp"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// For 9 views of 41 planes at 560 x 560, the kernels take 465 MB and are read twice an iteration.
+// At 42 GB/s that is half of a lone frame's time. In a batch of 8, the products take two fifths,
+// and the planes' transforms as much. Without prefetching, the products take half as long again.
 #include "src/convolve/views/view_convolver.hpp"
 
 #include <algorithm>

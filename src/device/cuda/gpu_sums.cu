@@ -43,7 +43,7 @@ std::optional<Total> add_up(cudaStream_t stream, Iterator first, Index count) {
 
 double GpuDevice::sum(const float* values, Index count) {
   const std::optional<double> total = add_up<double>(stream(), values, count);
-  if (!total) throw_gpu_full("has run out");
+  if (!total) throw_gpu_full("has none left");
   return *total;
 }
 

@@ -38,12 +38,13 @@ std::string reason_for(const measure::Offset& offset, const measure::Floor& floo
     case Proof::dark_region:
       return "the darkest part has only the camera's noise";
     case Proof::intercept:
-      return "the noise would vanish there, and the darkest part is at " + rounded(floor.level, 4);
+      return "the variance extrapolates to 0 there, and the darkest part is at " +
+             rounded(floor.level, 4);
     case Proof::dark_image:
       return "the raw PSF or a dark frame shows it, and the noise agrees";
     default:
       return "nothing shows that the darkest part, at " + rounded(floor.level, 4) +
-             ", is not light";
+             ", is an offset and not light";
   }
 }
 
@@ -163,7 +164,7 @@ void Chooser::choose_hot_pixels() {
   // No camera has this many. They are a pattern of the specimen or the light.
   constexpr Index kMostOneIn = 20;
   if (count * kMostOneIn > frame_.plane_size())
-    return take({"hot_pixels", "", "too many pixels stand out to be faults", true});
+    return take({"hot_pixels", "", "the outliers are too many to be hot pixels", true});
   std::vector<Index> places;
   for (const Point& hot : found.hot_pixels) places.insert(places.end(), {hot.y, hot.x});
   take({"hot_pixels", fmt::to_string(fmt::join(places, ",")),
@@ -252,7 +253,7 @@ void Chooser::choose_camera() {
         measure::likeliest_gain(channel.noise, {channel.offset.level, own.camera.read_noise});
     return {"gain", own.camera.read_noise > 0 ? rounded(gain, 2) : "",
             channel.noise.gain > 0 ? "how the noise grows with the light"
-                                   : "too little is lit to measure it, so this is a usual camera's",
+                                   : "too little is lit to measure it, so this is a typical gain",
             channel.noise.gain == 0};
   });
 }
@@ -261,11 +262,11 @@ void Chooser::choose_boundary() {
   if (std::ranges::none_of(inputs_.spec.psfs, [&](const Psf& psf) {
         return kernel_shape(psf.shape, psf.options) == frame_;
       }))
-    return take({"boundary", "", "a PSF that has not the frame's size is padded anyway"});
+    return take({"boundary", "", "a PSF of another size than the frame is padded anyway"});
   if (std::ranges::any_of(channels_, [](const Channel& channel) {
         return measure::loses_light(channel.sample.mean());
       }))
-    return take({"boundary", "pad", "light reaches the frame's edge, and does not come back"});
+    return take({"boundary", "pad", "light reaches the frame's edge, and must not wrap around"});
   take({"boundary", "", "no light is lost at the frame's edge, so it may wrap"});
 }
 

@@ -168,11 +168,12 @@ void Chooser::choose_field() {
     return fmt::format("{},{},{}", disc.y, disc.x, disc.radius);
   };
   if (stop) {
-    if (wants("field")) take({"field", text_of(field), "too few views see beyond the field stop"});
+    if (wants("field"))
+      take({"field", text_of(field), "too few views cover what is outside the field stop"});
     // Out of focus, some views see past the stop.
     const double seen = stop->field.radius + (1 + std::abs(stop->focus)) * lenslets.parallax();
     field.radius = std::max(field.radius, std::round(seen));
-    reason = "light comes through the field stop from this far";
+    reason = "voxels this far out send light through the field stop";
   }
   take({"support", text_of(field), reason});
   if (!job_.given.contains("box") && !job_.given.contains("crop"))

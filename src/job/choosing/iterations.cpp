@@ -139,11 +139,13 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
     const int cap =
         job_.given.contains("iterations") ? inputs_.spec.run_of(number).iterations : INT_MAX;
     return {"iterations", std::to_string(std::min(count, cap)),
-            count > cap ? fmt::format("the cap, short of {}: {}", count, reason) : reason,
+            count > cap ? fmt::format("the limit that -n sets, in place of {}: {}", count, reason)
+                        : reason,
             undecided};
   };
   const auto usual_count = [&](const std::string& reason) {
-    return count_of(default_iterations(Method::fast), reason + ", so this is a usual count", true);
+    return count_of(default_iterations(Method::fast), reason + ", so this is a typical count",
+                    true);
   };
 
   // Whatever the job's method, the fast one tells soonest how far to go.
@@ -162,7 +164,7 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
   try {
     const std::optional<Box> region =
         trial_region(spec, sample, std::min(resources_.limit.host, resources_.limit.gpu));
-    if (!region) return usual_count("there is no memory for a trial");
+    if (!region) return usual_count("there is no memory for a trial run");
     const Stack frame = sample.read(*region);
     Stack counts(frame.view());
     sample.correct(counts.mutable_view(), region->corner);
@@ -197,7 +199,7 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
     for (int done = 0; const int count : kCounts) {
       const int last = done;
       if (is_clipped && last == default_iterations(Method::fast))
-        return count_of(last, "more would hollow out what is saturated");
+        return count_of(last, "more would darken the middle of saturated regions");
       // The model lets light from beyond a stop into the next view, and the twin shares that error.
       // On simulated scenes it outweighs the gain after 4 to 23.
       constexpr int kMostWithStop = 12;
@@ -216,10 +218,10 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
     }
     return count_of(kCounts.back(), "noise sets no limit, and this is the most that is chosen");
   } catch (const OutOfMemory&) {
-    return usual_count("there is no memory for a trial");
+    return usual_count("there is no memory for a trial run");
   } catch (const InputError& error) {
     // If the fault goes beyond the trial's own frame or region, the run itself will report it.
-    return usual_count(std::string("the trial failed (") + error.what() + ")");
+    return usual_count(std::string("the trial run failed (") + error.what() + ")");
   }
 }
 

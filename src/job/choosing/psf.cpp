@@ -66,7 +66,7 @@ Choice background_of(const Psf& psf, measure::Offset& dark) {
   if (glow && *glow > floor.level + deviation / 2) {
     return {
         "psf_background", rounded_level(*glow, deviation),
-        "the PSF's lenslets glow at this level, above its offset of " + rounded(floor.level, 4)};
+        "the PSF has this level around its spots, above its offset of " + rounded(floor.level, 4)};
   }
   const std::string holds = fmt::format("the PSF has an offset of {} and noise of {}",
                                         rounded(floor.level, 4), rounded(deviation, 2));
@@ -241,7 +241,8 @@ void Chooser::choose_psf_trim() {
     }
   }
   if (trim > 0)
-    take({"psf_trim", fmt::to_string(trim), "faint light between the spots would rule out views"});
+    take({"psf_trim", fmt::to_string(trim),
+          "faint light between the spots would prevent the faster --views"});
 }
 
 }  // namespace rldecon::job

@@ -115,7 +115,7 @@ Choices earlier_choices(Job& job) {
   for (const auto& [option, value] : *job.earlier_choices) {
     const bool is_open = !asked.given.contains(option) || asked.to_choose.contains(option) ||
                          (option == "iterations" && asked.to_choose.contains("stop"));
-    if (is_open) choices.make(job, {option, value, "the frames that are done had this"});
+    if (is_open) choices.make(job, {option, value, "the finished frames used this"});
   }
   job.automatic = false;
   job.to_choose.clear();

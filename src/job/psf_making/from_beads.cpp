@@ -30,8 +30,8 @@ Json report_beads(const std::vector<psf::Bead>& beads, const std::string& name,
     }
   }
   const std::string tally =
-      fmt::format("kept {} of {} ({} clumped, {} saturated, {} cut by a face of the stack)",
-                  counts[0], counted(std::ssize(beads), "bead"), counts[1], counts[2], counts[3]);
+      fmt::format("kept {} of {} ({} clumped, {} saturated, {} cut by the stack's edge)", counts[0],
+                  counted(std::ssize(beads), "bead"), counts[1], counts[2], counts[3]);
   if (counts[0] == 0) throw InputError(name + ": " + tally);
   if (10 * counts[0] < std::ssize(beads)) {
     monitor.warn(name + ": under a tenth of its spots are good beads, so look at the --preview");

@@ -183,7 +183,7 @@ def is_auto(value: object) -> bool:
 
 
 def has_auto_value(options: Mapping[str, Any]) -> bool:
-    """Whether one of them is an "auto" that only a look at the frames can settle."""
+    """Whether one of them is an "auto" that only a look at the frames can decide."""
     return any(is_auto(options.get(name)) for name in _CHOOSABLE)
 
 

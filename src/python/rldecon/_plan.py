@@ -39,7 +39,7 @@ Progress: TypeAlias = Callable[[int, int], bool | None]
 
 @dataclass(frozen=True)
 class EngineInfo:
-    """What a plan turned out to run on."""
+    """The device and engine that a plan runs on."""
 
     device: str
     """As the `device` option takes it."""
@@ -101,7 +101,7 @@ class Plan:
         """What making the plan warned of, and then its frames."""
         self.last_run: RunResult | None = None
         self.last_batch: list[RunResult | InputError] = []
-        """What became of each frame that `run_batch` was last given."""
+        """The result or error of each frame that `run_batch` was last given."""
 
     def run(
         self,

@@ -47,7 +47,7 @@ class _File:
     def __init__(self, lenses: Any, path: str) -> None:
         self.path, self.header = path, read_bytes(path, 0, _HEADER_BYTES)
         if self.header[96:98] not in (b"\xa0\xc0", b"\xc0\xa0"):
-            raise Malformed("it lacks the mark of a DeltaVision file")
+            raise Malformed("it lacks the magic number of a DeltaVision file")
         self.order = "<" if self.header[96] == 0xA0 else ">"
         self.width, self.height, self.count, mode = self.fields("4i", 0)
         if mode not in _TYPES:

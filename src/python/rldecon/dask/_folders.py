@@ -127,7 +127,7 @@ class _ShardedJob(PerWorker):
                 compression = self.options.get("compression", "none")
                 merge(parts, self.options[sink], overwrite=replaces, compression=compression)
             else:
-                outcome = "the shards are kept unmerged, as one has no good frame. Mend and resume"
+                outcome = "the shards are kept unmerged, as one has no good frame. Fix and resume"
             if not failures:
                 self.remove_parts(sink)
         if failures:

@@ -109,7 +109,7 @@ class WorkerPlan(PerWorker):
         self.psf_file_hash = ""
 
     def choose(self, frames: Any) -> None:
-        """Settles the options, once for all of `frames`, of which it computes a few."""
+        """Chooses the options, once for all of `frames`, of which it computes a few."""
         options = self.options
         if asks_to_choose(options):
             recording = LazyArray(frames, "frames")
@@ -123,7 +123,7 @@ class WorkerPlan(PerWorker):
         self.options = options | needed_to_stop(self.stop)
 
     def fit(self, psf: OpenPsf, frame_shape: Sequence[int]) -> tuple[int, ...]:
-        """Settles the frame's shape, raises now what every frame would, and gives the volume's."""
+        """Sets the frame's shape, raises now what every frame would, and gives the volume's."""
         self.frame_shape, self.psf_file_hash = psf.frame_shape(frame_shape), psf.native.hash
         start = start_from(self.init)
         arguments = psf.arguments(self.frame_shape, self.options)
