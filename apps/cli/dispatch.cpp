@@ -35,7 +35,9 @@ ExitStatus dispatch(const std::vector<std::string>& arguments) {
     return ExitStatus::done;
   }
   if (!CommandEntry::all().contains(name)) {
-    throw InputError("'" + name + "' is not a command. See 'rldecon --help'.");
+    throw InputError(
+        "'" + name + "' is not a command. See " +
+        (name == "convert" ? "'python -m rldecon.convert --help'." : "'rldecon --help'."));
   }
   const CommandEntry& entry = *CommandEntry::all().at(name);
   const std::unique_ptr<Command> command = entry.make();

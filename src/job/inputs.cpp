@@ -246,8 +246,13 @@ void require_volumes_fit(const PlanSpec& spec, const Input& input, const PlanOut
 io::VoxelSize voxel_size(const Job& job, const Inputs& inputs, const Frame& frame) {
   const Input& own = inputs.recording.input_of(frame);
   Input sized{.voxel_size = (own.problem.empty() ? own : inputs.usual).voxel_size};
-  if (inputs.spec.model() == Model::light_field)
-    sized.voxel_size.z = depth_spacing(inputs.spec.psfs.front());
+  if (inputs.spec.model() == Model::light_field) {
+    const Psf& psf = inputs.spec.psfs.front();
+    // Another program's PSF may state the size of the camera's pixels, and not the specimen's.
+    if (!sized.voxel_size.x && psf.is_centred && psf.shape.depth > 1)
+      sized.voxel_size = psf.voxel_size;
+    sized.voxel_size.z = depth_spacing(psf);
+  }
   return with_given_sizes(sized, job).voxel_size;
 }
 

@@ -107,6 +107,19 @@ def test_a_raw_psfs_floor_gives_the_offset_under_diffuse_light(auto):
     assert options["offset"] == pytest.approx(OFFSET, abs=0.1 * READ_NOISE)
 
 
+@pytest.mark.parametrize(("gain", "shares"), [(GAIN, True), (4 * GAIN, False)])
+def test_a_dark_channel_gives_the_offset_of_a_bright_one_on_the_same_camera(
+    rldecon, tmp_path, gain, shares
+):
+    bright = expose(30 * LIGHT + 2000, gain=gain, offset=OFFSET if shares else 0)
+    np.save(tmp_path / "a.npy", [bright, expose(10 * LIGHT)])
+    np.save(tmp_path / "p.npy", spot())
+    psfs = ("--psf", "p.npy", "--psf", "p.npy")
+    chosen = rldecon.json("inspect", "a.npy", "--axes", "CZYX", *psfs, "-o", "i.png")["options"]
+    first = float(str(chosen["offset"]).split("/")[0])
+    assert first == pytest.approx(OFFSET if shares else 0, abs=0.1 * READ_NOISE)
+
+
 @pytest.mark.parametrize("other", [30, 400])
 def test_the_floor_of_another_cameras_psf_is_not_the_offset(auto, other):
     options = auto.options(expose(LIGHT), as_recorded(spot((11, 31, 31)), offset=other))

@@ -139,6 +139,7 @@ def test_a_run_takes_it_for_a_light_field_and_solves_views(rldecon, make, tmp_pa
     run = ("run", "frame.npy", "--psf", "p.tif", "-o", "v.npy", "-n", 20)
     assert rldecon.json(*run, "--support", "256,256,40")["plans"][0]["views"] == 7
     volume = np.load(tmp_path / "v.npy")
+    assert rldecon.json("info", "v.npy")["pixel_size_um"]["x"] == pytest.approx(6.5 / 8)
     assert np.unravel_index(volume.argmax(), volume.shape) == (3, *np.array(volume.shape[1:]) // 2)
 
     # Two spots are no array, and only the record tells.

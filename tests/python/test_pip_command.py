@@ -51,7 +51,7 @@ def test_a_folder_of_them_gives_every_position(pip_command, tmp_path, extension)
     pip_command(*run)
     names = sorted(path.name for path in (tmp_path / "raw").glob("*.tif"))
     assert names == ["a.tif", "a_1.tif", "b.tif", "b_1.tif"]
-    optics = {"microscope": "widefield", "index": 1.518, "wavelength": "460/520"}
+    optics = {"microscope": "widefield", "index": 1.518, "wavelength": [460, 520]}
     second = rldecon.run(
         f"{tmp_path}/raw/b.{extension}:1", output=True, iterations=2, auto=False, **optics
     )
@@ -81,8 +81,8 @@ def test_a_real_nd2_needs_no_flag(pip_command, tmp_path):
         raw[np.logical_not(copied)], result[np.logical_not(copied)], strict=True
     ):
         assert edges(after) > 1.05 * edges(before)
-        # The camera's offset of about 100 may be taken off.
-        assert 0.98 * (before.mean() - 110) < after.mean() < 1.02 * before.mean()
+        # The camera's offset is about 100.
+        assert after.mean() == pytest.approx(before.mean() - 100, rel=0.1)
 
 
 def test_an_earlier_releases_upside_down_deltavision_frames_are_done_again(pip_command, tmp_path):

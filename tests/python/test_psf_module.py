@@ -102,3 +102,13 @@ def test_a_psf_that_takes_long_is_cancelled_while_it_is_computed():
         rldecon.psf.widefield(cancel=cancel, **large)
     # All of it takes many times as long.
     assert time.process_time() - begun < 1
+
+
+def test_a_run_takes_a_list_of_psfs_as_one_for_each_channel():
+    optics = {"na": 1.2, "index": 1.33, "pixel_size": 0.1, "z_step": 0.3, "shape": (5, 9, 9)}
+    image = np.random.default_rng(0).poisson(50, (2, 6, 16, 16)).astype(np.uint16)
+    run = {"iterations": 2, "axes": "CZYX", "model": "volume", "auto": False}
+    each = [rldecon.psf.widefield(wavelength=own, **optics) for own in (460, 670)]
+    both = rldecon.psf.widefield(wavelength=[460, 670], **optics)
+    volumes = [rldecon.run(image, psf, True, **run).volumes for psf in (each, both)]
+    assert np.array_equal(*volumes)

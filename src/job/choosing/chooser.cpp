@@ -41,7 +41,7 @@ std::string reason_for(const measure::Offset& offset, const measure::Floor& floo
       return "the variance extrapolates to 0 there, and the darkest part is at " +
              rounded(floor.level, 4);
     case Proof::dark_image:
-      return "the raw PSF or a dark frame shows it, and the noise agrees";
+      return "the raw PSF, a dark frame or another channel shows it, and the noise agrees";
     default:
       return "nothing shows that the darkest part, at " + rounded(floor.level, 4) +
              ", is an offset and not light";
@@ -73,6 +73,7 @@ void Chooser::run() {
   if (wants("hot_pixels")) choose_hot_pixels();
   if (wants("saturation")) choose_saturation();
   for (Index channel = 0; channel < std::ssize(channels_); ++channel) measure_offset(channel);
+  share_offsets();
   choose_camera();
   choose_field();
   if (wants("psf_trim")) choose_psf_trim();
@@ -213,6 +214,24 @@ void Chooser::measure_offset(Index number) {
   }
   channel.offset = measure::shared_offset(dark, channel.floor, channel.noise)
                        .value_or(measure::find_offset(channel.floor, channel.noise));
+}
+
+/// One camera often takes several channels. One with a bright background shows no offset itself,
+/// but its noise tells whether it has that of a darker one.
+void Chooser::share_offsets() {
+  for (Channel& channel : channels_) {
+    for (std::size_t i = 0; i < channels_.size() && channel.offset.evidence == Proof::none; ++i) {
+      const measure::Offset& other = channels_[i].offset;
+      // Without a gain, any background would agree.
+      if (is_copied(i) || other.evidence == Proof::none || channel.noise.gain == 0 ||
+          std::abs(channel.noise.gain - channels_[i].noise.gain) >
+              3 * std::hypot(channel.noise.gain_error, channels_[i].noise.gain_error) +
+                  0.2 * channel.noise.gain)
+        continue;
+      channel.offset =
+          measure::shared_offset(other, channel.floor, channel.noise).value_or(channel.offset);
+    }
+  }
 }
 
 void Chooser::choose_camera() {

@@ -50,6 +50,7 @@ class Chooser {
   void choose_hot_pixels();
   void choose_saturation();
   void measure_offset(Index number);
+  void share_offsets();
   void choose_camera();
   void choose_boundary();
   void keep_evidence();

@@ -3,6 +3,7 @@
 
 #include "apps/cli/dispatch.hpp"
 #include "src/formats/vendor_files.hpp"
+#include "src/job/output_names.hpp"
 #include "src/job/planner/psf.hpp"
 #include "src/job/psf_making/make.hpp"
 #include "src/job/run.hpp"
@@ -79,6 +80,8 @@ void convert(Settings& settings) {
     const bool counts =
         info.type.kind == io::SampleType::Kind::unsigned_integer && info.type.bits <= 16;
     const io::Dimensions size = stack.dimensions();
+    if (job::is_folder_name(settings.job.output))
+      throw InputError(settings.job.output + ": name a file. A position is picked as in a.nd2:1.");
     output::require_replaceable(settings.job.output, settings.job.write.overwrite);
     io::VolumeWriter writer(settings.job.output, size,
                             {.type = counts ? io::OutputType::uint16 : io::OutputType::float32,

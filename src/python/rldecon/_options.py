@@ -71,6 +71,8 @@ class PlanOptions(TypedDict, total=False):
 
 
 OPTIONS = {option.name: option for option in core.option_table() if option.name != "json"}
+# These take a list, with a value for each channel.
+_OPTICS = ("microscope", "na", "index", "wavelength", "excitation", "pinhole", "thickness")
 _CHOOSABLE = ("offset", "support", "hot_pixels", "field_stop", "stop")
 
 
@@ -219,6 +221,8 @@ def picked_planes(value: slice, depth: int) -> range:
 def text_of(name: str, value: Any, kind: str) -> str | os.PathLike[str]:
     if isinstance(value, str):
         return value
+    if name in _OPTICS and np.ndim(value) == 1:
+        return "/".join("" if own is None else str(text_of(name, own, kind)) for own in value)
     if name == "psf_order":
         return ",".join(map(str, value))
     if kind == "whole":

@@ -81,11 +81,13 @@ class Results:
         return read_output(self._names[output], shape)
 
 
-def _lend_array(settings: core.Settings, option: core.Option, value: object) -> None:
+def _lend_array(
+    settings: core.Settings, option: core.Option, value: object, number: str = ""
+) -> None:
     """A memory map or an HDF5 dataset stays on disk."""
     from ._reading import files
 
-    name = f"<{option.name}>".encode()
+    name = f"<{option.name}{number}>".encode()
     if not isinstance(value, LazyArray):
         stated = value if isinstance(value, Calibrated) else Calibrated()
         voxel_size = [length or 0 for length in stated.voxel_size or (0, 0, 0)]
@@ -125,6 +127,9 @@ def settings_for(
         if option.type == "inputs" and (names := names_in(value)) is not None:
             for file in names:
                 settings.set(option, os.fsencode(file))
+        elif name == "psf" and isinstance(value, list | tuple) and isinstance(value[0], Calibrated):
+            for channel, psf in enumerate(value):
+                _lend_array(settings, option, psf, f" {channel}")
         elif option.type == "inputs" or (is_side_image and not is_file_name(value)):
             _lend_array(settings, option, value)
         elif name == "planes" and isinstance(value, slice) and "psf" in options:

@@ -19,7 +19,7 @@ from ._arrays import Source
 from ._errors import warn
 from ._lazy import Calibrated, Channel
 from ._native import Floats, core
-from ._options import as_number, refuse_unknown
+from ._options import refuse_unknown
 from ._run import settings_for
 
 __all__ = ["Psf", "beads", "confocal", "gaussian", "lightfield", "lightsheet", "widefield"]
@@ -57,9 +57,6 @@ def _make(kind: str, options: dict[str, Any]) -> Psf:
     table = {option.name: option for option in core.psf_option_table(kind)}
     refuse_unknown(options, list(table), f"psf.{kind}")
     given = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        if table[name].type == "number" and np.ndim(value) == 1:
-            given[name] = "/".join(repr(as_number(each, name)) for each in value)
     settings = settings_for(given, cancel, table)
     try:
         samples, printed = files.make_psf(kind, settings)
