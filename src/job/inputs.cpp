@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/base/box.hpp"
-#include "src/base/stack_checks.hpp"
 #include "src/formats/json.hpp"
 #include "src/job/label_input.hpp"
 #include "src/job/optics.hpp"
@@ -49,6 +48,8 @@ Recording open_recording(const Job& job, const PlanSpec& spec, const output::Fil
   return {std::move(request), monitor};
 }
 
+}  // namespace
+
 std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames) {
   if (job.frames.empty()) return frames;
   std::vector<Index> numbers =
@@ -59,8 +60,6 @@ std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames) {
   });
   return frames;
 }
-
-}  // namespace
 
 Input with_given_sizes(Input input, const Job& job) {
   io::VoxelSize& size = input.voxel_size;
@@ -126,12 +125,7 @@ Inputs open_inputs(Job& job, Monitor& monitor) {
     std::ranges::move(open_psfs(input, job, files, monitor), std::back_inserter(psfs));
   std::optional<Input> optics;
   if (job.psfs.empty()) {
-    require(!job.given.contains("model") || job.options.psf.model == Model::volume,
-            "a light field needs a --psf, which 'rldecon psf lightfield' or 'psf beads' makes");
-    job.options.psf.model = Model::volume;
-    const Recording survey = survey_inputs(job, monitor);
-    optics = survey.usual_input(select_frames(job, survey.frames()));
-    psfs = psfs_from_optics(job, survey, *optics, monitor);
+    std::tie(optics, psfs) = psfs_from_optics(job, monitor);
   } else if (!job.optics.empty()) {
     throw InputError(option_named(job.optics.begin()->first).flag() +
                      " is for making a PSF from the optics: give either that or --psf");
@@ -158,7 +152,7 @@ Inputs open_inputs(Job& job, Monitor& monitor) {
   recording.require_of_each([&](const Input& input) {
     if (optics && !have_same_optics(input, *optics, job)) {
       return input.name + ": its optics or its voxel size differ from those of " + optics->name +
-             ". Run it separately.";
+             ". Run it separately, or write only to -o DIR/, without --frames and --report.";
     }
     return job.trusts_psf_order ? "" : wavelength_mismatch(spec.psfs, input, job);
   });
@@ -192,7 +186,7 @@ void resample_psfs(const Job& job, Inputs& inputs, Monitor& monitor) {
     }
   }
   for (Psf& psf : inputs.spec.psfs) {
-    if (!psf.copies) resample_psf(psf, usual, job.options.threads, monitor);
+    if (psf.recipe.empty()) resample_psf(psf, usual, job.options.threads, monitor);
   }
 }
 

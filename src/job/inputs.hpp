@@ -31,6 +31,9 @@ std::vector<Psf> open_psfs(const std::string& input, const Job& job, output::Fil
 bool is_made_psf(const io::DatasetInfo& info);
 SpectrumCache cache_in(const std::string& folder);
 
+/// Those that --frames picks. Throws InputError.
+std::vector<Frame> select_frames(const Job& job, std::vector<Frame> frames);
+
 /// With the voxel size that the job gives, in place of the file's.
 Input with_given_sizes(Input input, const Job& job);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "src/base/stack_checks.hpp"
 #include "src/formats/hash.hpp"
 #include "src/job/inputs.hpp"
 #include "src/job/psf_fit.hpp"
@@ -55,10 +56,7 @@ std::string missing_flags(const io::Channel& stated, const GivenOptics& given, c
 
 io::Modality modality_of(const io::Channel& stated, const GivenOptics& given, const Input& sized) {
   using enum io::Modality;
-  if (const auto word = given.find("microscope"); word != given.end()) {
-    // One word for all channels is about those that have a PSF.
-    return parse_choice<io::Modality>(word->second);
-  }
+  if (given.contains("microscope")) return parse_choice<io::Modality>(given.at("microscope"));
   if (stated.modality == other) {
     throw InputError(fmt::format(
         "it was made by {}, for which rldecon has no model. Give a --psf, such as one from "
@@ -128,39 +126,8 @@ Psf psf_of_samples(Stack samples, const Json& recipe) {
           .recipe = text};
 }
 
-}  // namespace
-
-Recording survey_inputs(const Job& job, const Monitor& monitor) {
-  // What there is to say of the inputs is said when the run opens them.
-  Monitor quiet({.advance = monitor.progress().advance});
-  output::FileSet others;
-  for (const auto& [option, name] : job.side_images) others.insert(io::split_input(name).file);
-  RecordingRequest request = recording_request(job, io::Reading::volumes, others);
-  // Otherwise a folder's single planes are taken for a series.
-  request.stack_planes = job.z_step.has_value();
-  return {std::move(request), quiet};
-}
-
-bool have_same_optics(const Input& one, const Input& other, const Job& job) {
-  const auto are_alike = [&](const io::Channel& a, const io::Channel& b) {
-    return (a.modality == b.modality || job.optics.contains("microscope")) &&
-           std::ranges::all_of(kOpticsOfChannel, [&](const auto& named) {
-             return a.*named.second == b.*named.second || job.optics.contains(named.first);
-           });
-  };
-  const auto same_size = [&](std::optional<double> io::VoxelSize::*axis) {
-    const auto a = with_given_sizes(one, job).voxel_size.*axis;
-    const auto b = with_given_sizes(other, job).voxel_size.*axis;
-    return a.has_value() == b.has_value() && !sizes_differ(a, b);
-  };
-  const bool is_flat = one.dimensions.volume.depth == 1;
-  return std::ranges::equal(one.channels, other.channels, are_alike) &&
-         is_flat == (other.dimensions.volume.depth == 1) && same_size(&io::VoxelSize::x) &&
-         same_size(&io::VoxelSize::y) && (is_flat || same_size(&io::VoxelSize::z));
-}
-
-std::vector<Psf> psfs_from_optics(const Job& job, const Recording& recording, const Input& input,
-                                  Monitor& monitor) {
+std::vector<Psf> psfs_for(const Job& job, const Recording& recording, const Input& input,
+                          Monitor& monitor) {
   const std::shared_ptr<io::Dataset> dataset = recording.open_dataset(input);
   const Progress only_warnings{.advance = monitor.progress().advance,
                                .message = [&](Severity severity, const std::string& line) {
@@ -195,6 +162,70 @@ std::vector<Psf> psfs_from_optics(const Job& job, const Recording& recording, co
     }
   }
   return psfs;
+}
+
+/// Files often call a spinning disc widefield, and the flag would then be passed over.
+void require_flags_used(const Job& job, const std::vector<Psf>& psfs, const Input& input) {
+  for (const auto& [name, kind] : {std::pair{"pinhole", "confocal"}, {"thickness", "lightsheet"}}) {
+    const auto takes = [name = name](const Psf& psf) {
+      return Json::parse(psf.recipe).contains(name);
+    };
+    if (!job.optics.contains(name) || !job.only_inputs.empty() || std::ranges::any_of(psfs, takes))
+      continue;
+    throw InputError(fmt::format("--{}: no channel of {} is {}. If they are, give --microscope {}.",
+                                 name, input.name, kind, kind));
+  }
+}
+
+}  // namespace
+
+Recording survey_inputs(const Job& job, const Progress& progress, std::vector<std::string>& notes) {
+  Monitor quiet(
+      {.advance = progress.advance,
+       .message = [&](Severity /*severity*/, const std::string& line) { notes.push_back(line); }});
+  output::FileSet others;
+  for (const auto& [option, name] : job.side_images) others.insert(io::split_input(name).file);
+  RecordingRequest request = recording_request(job, io::Reading::volumes, others);
+  // Otherwise a folder's single planes are taken for a series.
+  request.stack_planes = job.z_step.has_value();
+  return {std::move(request), quiet};
+}
+
+bool have_same_optics(const Input& one, const Input& other, const Job& job) {
+  const auto are_alike = [&](const io::Channel& a, const io::Channel& b) {
+    return (a.modality == b.modality || job.optics.contains("microscope")) &&
+           std::ranges::all_of(kOpticsOfChannel, [&](const auto& named) {
+             return a.*named.second == b.*named.second || job.optics.contains(named.first);
+           });
+  };
+  const auto same_size = [&](std::optional<double> io::VoxelSize::*axis) {
+    const auto a = with_given_sizes(one, job).voxel_size.*axis;
+    const auto b = with_given_sizes(other, job).voxel_size.*axis;
+    return a.has_value() == b.has_value() && !sizes_differ(a, b);
+  };
+  const bool is_flat = one.dimensions.volume.depth == 1;
+  return std::ranges::equal(one.channels, other.channels, are_alike) &&
+         is_flat == (other.dimensions.volume.depth == 1) && same_size(&io::VoxelSize::x) &&
+         same_size(&io::VoxelSize::y) && (is_flat || same_size(&io::VoxelSize::z));
+}
+
+std::pair<Input, std::vector<Psf>> psfs_from_optics(Job& job, Monitor& monitor) {
+  require(!job.given.contains("model") || job.options.psf.model == Model::volume,
+          "a light field needs a --psf, which 'rldecon psf lightfield' or 'psf beads' makes");
+  require(job.psf_order.empty(), "--psf-order is for the PSFs of --psf, and there are none");
+  job.options.psf.model = Model::volume;
+  std::vector<std::string> notes;
+  const Recording survey = survey_inputs(job, monitor.progress(), notes);
+  try {
+    const Input& usual = survey.usual_input(select_frames(job, survey.frames()));
+    std::vector<Psf> psfs = psfs_for(job, survey, usual, monitor);
+    require_flags_used(job, psfs, usual);
+    return {usual, std::move(psfs)};
+  } catch (const InputError&) {
+    // They may be the cause: other files of a folder that were left out, say.
+    for (const std::string& line : notes) monitor.note(line);
+    throw;
+  }
 }
 
 Psf psf_that_copies() {

@@ -29,6 +29,13 @@ bool is_folder_name(const std::string& output) {
   return output.ends_with('/') || std::filesystem::is_directory(output, ignored);
 }
 
+std::string position_suffix(const std::vector<std::string>& images, const std::string& image) {
+  if (std::ranges::count(images, image) == 0 || image == images.front()) return {};
+  std::string suffix = (image.starts_with('/') ? "" : "_") + image;
+  std::ranges::replace(suffix, '/', '_');
+  return suffix;
+}
+
 std::string output_name(const Input& input, Index index, const std::string& extension) {
   std::filesystem::path file =
       std::filesystem::absolute(io::split_input(input.name).file).lexically_normal();

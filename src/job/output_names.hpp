@@ -17,6 +17,10 @@ inline bool writes_only_frame_files(const Job& job) {
          job.traces.empty();
 }
 
+/// "_2" for the image 2 of a file with these `images`. The first has none, and so the outputs'
+/// names that the file alone has.
+std::string position_suffix(const std::vector<std::string>& images, const std::string& image);
+
 /// What a frame's volume is called in an output folder: "f7.tif" for "raw/f7.tif", and
 /// "movie_0007.tif" for frame 7 of "movie.tif". Without an `extension` the input's is kept, or
 /// ".tif" used if that format cannot be written.

@@ -1,6 +1,6 @@
 #include "src/job/psf_order.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -77,19 +77,34 @@ std::vector<Index> order_by_wavelength(const std::vector<io::Channel>& psfs,
   return matched < wanted || wanted == 0 || is_in_order ? std::vector<Index>() : order;
 }
 
+std::string text_of_order(const std::vector<Index>& order) {
+  std::string text;
+  for (const Index number : order)
+    text += (text.empty() ? "" : ",") + (number == Job::kCopied ? "copy" : std::to_string(number));
+  return text;
+}
+
 std::string wavelength_mismatch(const std::vector<Psf>& psfs, const Input& input, const Job& job) {
   for (Index c = 0; c < std::ssize(psfs); ++c) {
     const io::Channel& channel = input.channels[c];
     if (is_transmitted(channel) ||
         gap_between(psfs[c].emission, channel.emission) <= kWavelengthTolerance)
       continue;
+    std::vector<io::Channel> stated;
+    for (const Psf& psf : psfs) stated.push_back({.emission = psf.emission});
     std::vector<Index> as_given(psfs.size());
     std::iota(as_given.begin(), as_given.end(), 0);
+    if (!job.psf_order.empty()) as_given = job.psf_order;
+    std::vector<Index> matching = order_by_wavelength(stated, input.channels);
+    for (Index& number : matching) number = number == Job::kCopied ? number : as_given[number];
     return fmt::format(
-        "{}: its {} emits at {:.0f} nm, but its PSF in {} is for {:.0f} nm.\nGive the right PSF, "
-        "or say which goes with each channel: --psf-order {} takes them as they are.",
-        input.name, describe_channel(channel, job.image_selection.channel.value_or(c)),
-        *channel.emission, psfs[c].name, *psfs[c].emission, fmt::join(as_given, ","));
+        "{}: its {} emits at {:.0f} nm, but its PSF in {} is for {:.0f} nm.\n{}", input.name,
+        describe_channel(channel, job.image_selection.channel.value_or(c)), *channel.emission,
+        psfs[c].name, *psfs[c].emission,
+        matching.empty()
+            ? "Give the right PSF, or --psf-order " + text_of_order(as_given) +
+                  " to use it all the same."
+            : "Run it with --psf-order " + text_of_order(matching) + ", which matches them.");
   }
   return {};
 }

@@ -15,6 +15,9 @@ std::vector<io::Channel> channels_of_psf(const io::Hyperstack& psf);
 std::vector<Index> order_by_wavelength(const std::vector<io::Channel>& psfs,
                                        const std::vector<io::Channel>& channels);
 
+/// As --psf-order takes it.
+std::string text_of_order(const std::vector<Index>& order);
+
 /// Puts one for each channel in place of those that were given. Throws InputError.
 template <class Item>
 std::vector<Item> in_psf_order(std::vector<Item> given, const Job& job, const Item& copying) {

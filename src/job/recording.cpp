@@ -10,7 +10,6 @@
 #include "src/formats/text.hpp"
 #include "src/job/folder_listing.hpp"
 #include "src/job/output_names.hpp"
-#include "src/job/planner/plan_spec.hpp"
 
 namespace rldecon::job {
 namespace {
@@ -161,11 +160,12 @@ void Recording::add_input(Input input, Monitor& monitor) {
   if (!request_.only.empty() && !request_.only.contains(input.name) &&
       (image == request_.only.end() || !image->starts_with(input.name + ":")))
     return;
+  if (!member.empty()) input.suffix = position_suffix(images_in(file), member);
   try {
     const std::shared_ptr<io::Dataset> dataset = open_dataset(input);
     if (const std::vector<std::string>& images = dataset->info().images;
         images.size() > 1 && member.empty() && input.planes.empty()) {
-      if (request_.every_image) return add_images(input.name, images, monitor);
+      if (request_.every_image) return add_images(input.name, monitor);
       if (request_.names.size() == 1 && inputs_.empty())
         monitor.note(fmt::format("{}: with only -o DIR/, all {} of its images are done", input.name,
                                  images.size()));
@@ -197,16 +197,20 @@ void Recording::add_input(Input input, Monitor& monitor) {
   inputs_.push_back(std::move(input));
 }
 
-/// The first keeps the outputs' names that the file alone has.
-void Recording::add_images(const std::string& file, const std::vector<std::string>& images,
-                           Monitor& monitor) {
-  for (const std::string& image : images) {
-    // Its outputs are named without a frame's number, so one that cannot be read fails alone.
-    Input input{.name = file + ":" + image, .is_counted = true};
-    if (&image != &images.front()) input.suffix = (image.starts_with('/') ? "" : "_") + image;
-    std::ranges::replace(input.suffix, '/', '_');
-    add_input(std::move(input), monitor);
+void Recording::add_images(const std::string& file, Monitor& monitor) {
+  // Its outputs are named without a frame's number, so one that cannot be read fails alone.
+  for (const std::string& image : images_in(file))
+    add_input({.name = file + ":" + image, .is_counted = true}, monitor);
+}
+
+const std::vector<std::string>& Recording::images_in(const std::string& file) {
+  const auto [known, is_new] = images_.try_emplace(file);
+  try {
+    if (is_new) known->second = io::open_dataset(file)->info().images;
+  } catch (const InputError&) {
+    return known->second;  // It may have no image that is read unless it is named.
   }
+  return known->second;
 }
 
 /// A thousand files from one camera would have the same notes a thousand times.
@@ -264,29 +268,6 @@ io::Hyperstack Recording::open(const Frame& frame) const {
   if (stack.dimensions() != input.dimensions) output::throw_changed(input.name);
   stack.limit_buffers(request_.read_ahead);
   return stack;
-}
-
-const io::Hyperstack& FrameReader::stack_of(const Frame& frame) {
-  if (!open_ || input_ != frame.input) {
-    open_ = recording_->open(frame);
-    input_ = frame.input;
-  }
-  return *open_;
-}
-
-void FrameReader::read(const Frame& frame, Index channel, Point corner, MutableStackView box) {
-  const io::Hyperstack& stack = stack_of(frame);
-  const auto read_part = [&](Point first, MutableStackView part) {
-    stack.require_stored({frame.index, channel}, first.z, part.shape.depth);
-    stack.read_box({frame.index, channel}, first, part);
-  };
-  read_periodic(stack.dimensions().volume, read_part, corner, box);
-  require_unchanged(frame);
-}
-
-void FrameReader::require_unchanged(const Frame& frame) const {
-  const Input& input = recording_->input_of(frame);
-  if (output::stamp_of(open_->info().files) != input.stamp) output::throw_changed(input.name);
 }
 
 }  // namespace rldecon::job

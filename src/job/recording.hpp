@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -112,8 +113,8 @@ class Recording {
  private:
   void add_folder(const std::string& folder, Monitor& monitor);
   void add_input(Input input, Monitor& monitor);
-  void add_images(const std::string& file, const std::vector<std::string>& images,
-                  Monitor& monitor);
+  void add_images(const std::string& file, Monitor& monitor);
+  const std::vector<std::string>& images_in(const std::string& file);
   void require_countable(const Input& usual) const;
   void warn_of_lone_planes(Monitor& monitor) const;
   void tell_once(const io::DatasetInfo& info, Monitor& monitor);
@@ -127,6 +128,8 @@ class Recording {
   /// The files of the series met so far that span several.
   output::FileSet series_parts_;
   std::set<std::string> notes_told_;
+  /// By file, as DatasetInfo::images.
+  std::map<std::string, std::vector<std::string>> images_;
 };
 
 /// Reads frames, keeping the last input open. One for each thread.

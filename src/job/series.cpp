@@ -17,10 +17,13 @@ std::vector<Group> group_by_optics(const Recording& recording, const Job& job) {
     const auto group = std::ranges::find_if(groups, [&](const Group& other) {
       return have_same_optics(recording.input_of(other.front()), input, job);
     });
-    (!input.problem.empty() ? unusable : group != groups.end() ? *group : groups.emplace_back())
+    (!input.problem.empty()  ? unusable
+     : group != groups.end() ? *group
+                             : groups.emplace_back())
         .push_back(frame);
     // A group knows only of its own names.
-    const auto [other, is_new] = outputs.try_emplace(output_name(input, frame.index, job.format), input.name);
+    const auto [other, is_new] =
+        outputs.try_emplace(output_name(input, frame.index, job.format), input.name);
     if (!is_new && groups.size() > 1) {
       throw InputError(other->second + " and " + input.name +
                        " would be written to the same file.\nRename one, or give them separate "
@@ -52,7 +55,8 @@ Json failed_report(const Group& group, const Recording& recording, const std::st
 
 /// That of the first group that ran, with the frames and counts of all, and the rest of each.
 Json joined_report(std::vector<Json> reports, const std::vector<Group>& groups, bool has_failed) {
-  Json whole = *std::ranges::find_if(reports, [](const Json& one) { return one.contains("format"); });
+  Json whole =
+      *std::ranges::find_if(reports, [](const Json& one) { return one.contains("format"); });
   whole["frames"] = Json::array();
   for (Json& count : whole["counts"]) count = 0;
   for (std::size_t i = 0; i < reports.size(); ++i) {
@@ -76,7 +80,8 @@ Outcome run_by_optics(const Job& job, const Progress& progress, const RunPart& r
   if (!job.psfs.empty() || !writes_only_frame_files(job) || !job.frames.empty() ||
       !job.report.empty() || !job.expected_parameters.empty())
     return run_part(job, progress);
-  const Recording recording = survey_inputs(job, Monitor(progress));
+  std::vector<std::string> notes;
+  const Recording recording = survey_inputs(job, progress, notes);
   const std::vector<Group> groups = group_by_optics(recording, job);
   if (groups.size() == 1) return run_part(job, progress);
 
@@ -87,6 +92,8 @@ Outcome run_by_optics(const Job& job, const Progress& progress, const RunPart& r
   for (const Group& group : groups) {
     part.only_inputs.clear();
     for (const Frame& frame : group) part.only_inputs.insert(recording.input_of(frame).name);
+    // Otherwise the same shard would get every group of one frame.
+    part.shard.index = (job.shard.index + (&group - groups.data())) % job.shard.count;
     std::string report;
     Progress own = progress;
     if (job.json) own.print = [&](std::string_view piece) { report += piece; };

@@ -16,7 +16,19 @@ FrameHash hash_from(const json& text) {
   return is_known ? io::short_hash(text.get<std::string>()) : 0;
 }
 
+std::string image_of(const io::Provenance& record) {
+  return io::json_member<std::string>(io::parse_json_object(record.parameters)["files"], "image",
+                                      "");
+}
+
 }  // namespace
+
+bool is_made_from(const std::filesystem::path& file, const std::string& image) try {
+  const std::optional<io::Provenance> record = io::read_provenance(file);
+  return record && std::filesystem::path(image_of(*record)).filename() == image;
+} catch (const InputError&) {
+  return false;
+}
 
 bool has_flipped_rows(const Stored& piece, const Wanted& wanted) {
   if (!piece.record || !is_earlier(*piece.record) || piece.frames.empty()) return false;
@@ -26,9 +38,7 @@ bool has_flipped_rows(const Stored& piece, const Wanted& wanted) {
   };
   const std::filesystem::path file = file_of(wanted.source.input(piece.frames.front().number));
   const std::string extension = io::lower_case(file.extension().string());
-  json parameters = io::parse_json_object(piece.record->parameters);
-  return (extension == ".dv" || extension == ".r3d") &&
-         file == file_of(io::json_member<std::string>(parameters["files"], "image", ""));
+  return (extension == ".dv" || extension == ".r3d") && file == file_of(image_of(*piece.record));
 }
 
 std::string changed_numbers(const Stored& piece, const Wanted& wanted) {

@@ -19,6 +19,9 @@ inline bool has_shrunken_crop(const io::Provenance& record, const Wanted& wanted
 /// 0.1.0 read a DeltaVision file's rows in the other order, so its frames had other hashes.
 bool has_flipped_rows(const Stored& piece, const Wanted& wanted);
 
+/// Whether `file` is a result whose record names this image.
+bool is_made_from(const std::filesystem::path& file, const std::string& image);
+
 /// What has changed since in the numbers for these parameters, or nothing.
 std::string changed_numbers(const Stored& piece, const Wanted& wanted);
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from psf_scenes import over_pixels
 from scipy import optimize, special
 
@@ -147,6 +148,11 @@ def test_a_run_takes_it_for_a_light_field_and_solves_views(rldecon, make, tmp_pa
     np.save(tmp_path / "frame.npy", np.ones((64, 256), np.float32))
     rldecon.as_typed("run", "frame.npy", "--psf", "two.tif", "-o", "two.npy", "-n", 1)
     assert len(np.load(tmp_path / "two.npy")) == 3
+
+    about = {"axes": "YX", "PhysicalSizeX": 6.5, "PhysicalSizeY": 6.5}
+    tifffile.imwrite(tmp_path / "f.ome.tif", np.ones((64, 256), np.float32), metadata=about)
+    report = rldecon.as_typed.json("run", "f.ome.tif", "--psf", "two.tif", "-o", "f.npy", "-n", 1)
+    assert report["voxel_size_um"] == pytest.approx([5, 6.5 / 8, 6.5 / 8])
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,11 @@ def test_a_folder_gets_every_position(rldecon, tmp_path):
     for number, name in enumerate(["a", "a_1", "a_2"]):
         rldecon("run", f"a.ome.tif:{number}", *LENS, *PLAIN, "-o", f"{name}.npy")
         assert np.array_equal(*(np.load(tmp_path / at / f"{name}.npy") for at in ("out", ".")))
+    before = {file.name: file.read_bytes() for file in (tmp_path / "out").glob("*.npy")}
+    again = ("a.ome.tif:1", "a.ome.tif:2", *LENS, "-n", 1, "-o", "out/", "--format", "npy")
+    rldecon("run", *again, "--overwrite")
+    same = {name for name, data in before.items() if (tmp_path / "out" / name).read_bytes() == data}
+    assert same == {"a.npy"}
     assert "-o DIR/" in rldecon("run", "a.ome.tif", *LENS, *PLAIN, "-o", "first.npy").stderr
 
 
@@ -204,3 +209,37 @@ def test_one_output_takes_no_frame_of_other_optics(rldecon, tmp_path):
     report = rldecon.json("run", *names, *LENS, *PLAIN, "-o", "v.npy", status=1)
     assert [frame["status"] for frame in report["frames"]] == ["done", "failed", "done"]
     assert "optics" in report["frames"][1]["error"]
+
+
+def test_a_position_that_was_begun_without_a_suffix_resumes_so(rldecon, tmp_path):
+    about = metadata([520], axes="TCZYX")
+    project(tmp_path / "a.ome.tif", *((stack, about) for stack in counts(2, 2, 1, 5, 16, 16)))
+    run = ("run", "a.ome.tif:1", *LENS, *PLAIN, "-o", "out/", "--format", "npy")
+    rldecon(*run, "--frames", 0)
+    (tmp_path / "out/a_1_0000.npy").rename(tmp_path / "out/a_0000.npy")
+    assert rldecon.json(*run, "--resume")["counts"]["skipped"] == 1
+    assert {file.name for file in (tmp_path / "out").glob("*.npy")} == {"a_0000.npy", "a_0001.npy"}
+
+
+def test_shards_share_files_of_different_optics(rldecon, tmp_path):
+    (tmp_path / "raw").mkdir()
+    for emission in (460, 520, 600, 670):
+        save(tmp_path / f"raw/{emission}.ome.tif", counts(1, 5, 16, 16), [emission])
+    run = ("run", "raw", *LENS, *PLAIN, "-o", "out/", "--shard")
+    assert [rldecon.json(*run, f"{i}/2")["counts"]["done"] for i in range(2)] == [2, 2]
+    assert len(list((tmp_path / "out").glob("*.tif"))) == 4
+
+
+def test_flags_that_would_do_nothing_are_refused(rldecon, tmp_path):
+    save(tmp_path / "a.ome.tif", counts(2, 5, 16, 16), [460, 670])
+    run = ("run", "a.ome.tif", *LENS, *PLAIN, "-o", "v.npy")
+    assert "--microscope confocal" in rldecon(*run, "--pinhole", 1, status=2).stderr
+    assert "there are none" in rldecon(*run, "--psf-order", "1,0", status=2).stderr
+    rldecon(*run, "--psf-resample")
+
+
+def test_one_psf_made_for_all_channels_serves_them_all(rldecon, tmp_path):
+    save(tmp_path / "a.ome.tif", counts(2, 5, 16, 16), [460, 670])
+    rldecon("psf", "gaussian", "--like", "a.ome.tif", "--fwhm", "0.6,0.2,0.2", "-o", "p.tif")
+    said = rldecon.as_typed("run", "a.ome.tif", "--psf", "p.tif", *PLAIN, "-o", "v.npy").stderr
+    assert "--psf-order 0,0" in said and np.load(tmp_path / "v.npy").shape == (2, 5, 16, 16)

@@ -104,6 +104,7 @@ def test_a_psf_that_takes_long_is_cancelled_while_it_is_computed():
     assert time.process_time() - begun < 1
 
 
+@pytest.mark.filterwarnings("ignore:the PSF's sides hold")
 def test_a_run_takes_a_list_of_psfs_as_one_for_each_channel():
     optics = {"na": 1.2, "index": 1.33, "pixel_size": 0.1, "z_step": 0.3, "shape": (5, 9, 9)}
     image = np.random.default_rng(0).poisson(50, (2, 6, 16, 16)).astype(np.uint16)

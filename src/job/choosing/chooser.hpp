@@ -49,11 +49,13 @@ class Chooser {
   void sample_frames();
   void choose_hot_pixels();
   void choose_saturation();
+  void choose_boundary();
+  void keep_evidence();
+
+  // camera.cpp.
   void measure_offset(Index number);
   void share_offsets();
   void choose_camera();
-  void choose_boundary();
-  void keep_evidence();
 
   // psf.cpp.
   void prepare_psfs();

@@ -17,7 +17,8 @@ namespace {
 struct PsfLook {
   measure::PsfForm form;
   Shape shape;
-  bool is_made = false;
+  /// What `rldecon psf` recorded, if it made it.
+  nlohmann::json made = nlohmann::json::object();
   io::Channel stated;
 };
 
@@ -37,24 +38,21 @@ std::optional<io::DatasetInfo> first_image(const Job& job, const output::FileSet
   return std::nullopt;  // The run reports it.
 }
 
-/// Whether `rldecon psf` made it for a light field, from the optics or from a bead.
-bool records_light_field(const io::DatasetInfo& info) {
-  return is_made_psf(info) &&
-         io::parse_json_object(info.provenance->parameters).value("model", nlohmann::json()) ==
-             "light-field";
-}
-
 std::vector<PsfLook> look_at(const std::shared_ptr<io::Dataset>& psf, const Job& job,
                              const io::Selection& selection, Monitor& monitor) {
   const io::Hyperstack stack(psf, io::Reading::stack, selection);
   stack.limit_buffers(side_read_ahead_of(job));
+  const nlohmann::json made = is_made_psf(stack.info())
+                                  ? io::parse_json_object(stack.info().provenance->parameters)
+                                  : nlohmann::json::object();
   std::vector<PsfLook> looks;
   for (Index channel = 0; channel < stack.dimensions().channels; ++channel) {
     const PlaneSource planes = polling(stack.planes({.channel = channel}), monitor);
-    looks.push_back({measure::form_of(planes), planes.shape, is_made_psf(stack.info()),
-                     channels_of_psf(stack)[channel]});
+    looks.push_back(
+        {measure::form_of(planes), planes.shape, made, channels_of_psf(stack)[channel]});
   }
-  for (PsfLook& look : looks) look.form.has_lenslets |= records_light_field(stack.info());
+  for (PsfLook& look : looks)
+    look.form.has_lenslets |= made.value("model", nlohmann::json()) == "light-field";
   return looks;
 }
 
@@ -74,7 +72,8 @@ Choice model_of(const PsfLook& psf, const std::optional<io::DatasetInfo>& image,
   const bool is_deep = psf.shape.depth > 1;
   const bool fades = is_deep && psf.form.ends < kFaintEnds;
   if (psf.form.has_lenslets) return {"model", "", "the PSF has a spot for each lenslet"};
-  if (is_deep && psf.is_made) return {"model", "volume", "the PSF says that it is a z-stack's"};
+  if (is_deep && !psf.made.empty())
+    return {"model", "volume", "the PSF says that it is a z-stack's"};
   if (psf.form.has_one_spot && fades)
     return {"model", "volume", "the PSF is one spot that fades along z"};
   if (is_deep && !psf.form.has_one_spot && !fades)
@@ -101,12 +100,27 @@ void choose_psf_order(Job& job, const std::vector<PsfLook>& psfs, const io::Data
   }
   std::vector<io::Channel> stated;
   std::ranges::transform(psfs, std::back_inserter(stated), &PsfLook::stated);
-  std::vector<std::string> order;
-  for (const Index number : order_by_wavelength(stated, channels))
-    order.push_back(number == Job::kCopied ? "copy" : std::to_string(number));
+  std::vector<Index> order = order_by_wavelength(stated, channels);
+  // `psf --like` writes one channel for all that have the same optics.
+  if (const nlohmann::json& made = psfs.front().made;
+      order.empty() && psfs.size() == 1 && channels.size() > 1 && made.contains("like") &&
+      !made.contains("channel")) {
+    for (const io::Channel& channel : channels)
+      order.push_back(channel.modality == io::Modality::transmitted ? Job::kCopied : 0);
+  }
   if (order.empty()) return;
-  choices.make(job, {"psf_order", fmt::to_string(fmt::join(order, ",")),
+  choices.make(job, {"psf_order", text_of_order(order),
                      "the files state which light each channel and PSF is for"});
+}
+
+/// Camera software states the size of its own pixels, where the volume needs the specimen's.
+void choose_pixel_size(Job& job, const PsfLook& psf, const io::DatasetInfo& image,
+                       const io::VoxelSize& own, Choices& choices) {
+  const double camera = io::json_member(psf.made, "camera_pixel", 0.0);
+  if (camera == 0 || !own.x || !image.voxel_size.x || sizes_differ(image.voxel_size.x, camera))
+    return;
+  choices.make(job, {"pixel_size", fmt::to_string(*own.x),
+                     "the frames state the camera's pixel, and the PSF the specimen's"});
 }
 
 Choices earlier_choices(Job& job) {
@@ -166,6 +180,8 @@ Choices choose_reading(Job& job, Monitor& monitor) {
     }
   }
   if (is_to_choose(job, "psf_order") && image) choose_psf_order(job, psfs, *image, choices);
+  if (is_to_choose(job, "pixel_size") && image)
+    choose_pixel_size(job, psfs.front(), *image, files.front()->info().voxel_size, choices);
   psfs = in_psf_order(std::move(psfs), job, {.stated = {.modality = io::Modality::transmitted}});
   const auto solved = std::ranges::find_if(
       psfs, [](const PsfLook& psf) { return psf.stated.modality != io::Modality::transmitted; });

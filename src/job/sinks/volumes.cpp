@@ -6,6 +6,7 @@
 #include "src/job/output_names.hpp"
 #include "src/job/scale.hpp"
 #include "src/job/sinks/opening.hpp"
+#include "src/output/earlier_releases.hpp"
 #include "src/output/images.hpp"
 
 namespace rldecon::job {
@@ -175,6 +176,15 @@ class VolumeSink final : public Sink {
   std::atomic<bool> judged_rounding_{false};
 };
 
+/// Release 0.1.0 gave a position's volumes no suffix, and a run that it began goes on that way.
+Input as_begun(Input input, const Job& job, const std::string& extension) {
+  if (!job.resume || input.suffix.empty()) return input;
+  const std::string suffix = std::exchange(input.suffix, {});
+  const auto file = std::filesystem::path(job.output) / output_name(input, 0, extension);
+  if (!output::is_made_from(file, io::without_folders(input.name))) input.suffix = suffix;
+  return input;
+}
+
 /// Names are checked over the whole recording, since other shards and ranges share the folder.
 std::map<Index, output::FrameFile> name_files(const Setup& setup, OutputNames& names) {
   const std::string& format = setup.job.format;
@@ -185,8 +195,9 @@ std::map<Index, output::FrameFile> name_files(const Setup& setup, OutputNames& n
   }
   const Recording& recording = setup.inputs.recording;
   std::map<Index, output::FrameFile> files;
+  Input input;
   for (const Frame& frame : recording.frames()) {
-    const Input& input = recording.input_of(frame);
+    if (frame.index == 0) input = as_begun(recording.input_of(frame), setup.job, extension);
     const auto file =
         std::filesystem::path(setup.job.output) / output_name(input, frame.index, extension);
     if (!names.try_take(file)) {

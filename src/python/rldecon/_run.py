@@ -208,6 +208,8 @@ def choose(image: Any, psf: Inputs | None, options: dict[str, Any], **here: Any)
         job |= {} if psf is None else {"psf": psf}
         chosen = with_choices(options, run_job(options | here | job | {"dry_run": True}, warn))
     del chosen["auto"]
+    if "pixel_size" not in options:
+        chosen.pop("pixel_size", None)  # A plan knows no lengths.
     # A plan has one channel, and so picks one PSF.
     if "psf_order" not in options and chosen.get("psf_order", "").isdecimal():
         chosen["psf_channel"] = int(chosen.pop("psf_order"))
