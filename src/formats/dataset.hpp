@@ -106,6 +106,10 @@ class Dataset {
   void read(Index plane, Window window, const Samples& samples) const;
   /// See PlaneReader::is_stored. A volume that rldecon failed to compute is not stored either.
   [[nodiscard]] bool is_stored(Index plane, Window window) const;
+  /// Whether every sample of a plane is 0.
+  [[nodiscard]] bool is_blank(Index plane) const;
+  /// The same of the last plane, which is read only once.
+  [[nodiscard]] bool ends_blank() const;
   [[nodiscard]] Window whole_plane() const {
     return {0, 0, info_.size_of('Y'), info_.size_of('X')};
   }
@@ -116,6 +120,8 @@ class Dataset {
   DatasetInfo info_;
   std::unique_ptr<PlaneReader> reader_;
   mutable std::mutex turn_;
+  mutable std::once_flag end_is_read_;
+  mutable bool ends_blank_ = false;
 };
 
 /// Opens a TIFF, PNG, HDF5, .npy or .mat file, `file.h5:/dataset`, `file.mat:variable`, a Zarr

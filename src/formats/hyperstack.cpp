@@ -168,26 +168,6 @@ std::vector<Channel> describe_channels(const std::vector<Channel>& stated, Index
   return std::vector<Channel>(count, common);
 }
 
-/// Whether the file stores none of `plane`, or stopped within it.
-bool lacks_plane(const Dataset& dataset, Index plane, Index first_plane) {
-  const Window whole = dataset.whole_plane();
-  const Window last_pixel{whole.height - 1, whole.width - 1, 1, 1};
-  if (dataset.is_stored(plane, last_pixel)) return false;
-  if (!dataset.is_stored(plane, whole)) return true;
-  // A mosaic has its holes in every plane.
-  if (!dataset.is_stored(first_plane, last_pixel)) return false;
-  // Other blank regions do not end just where the chunks do.
-  std::vector<float> samples(whole.height * whole.width);
-  dataset.read(plane, whole, std::span(samples));
-  const auto is_blank = [&](Index i) { return samples[i] == samples.back(); };
-  for (Index i = 0; i < std::ssize(samples); ++i) {
-    const bool starts_run = is_blank(i) && (i % whole.width == 0 || !is_blank(i - 1));
-    if (starts_run && dataset.is_stored(plane, {i / whole.width, i % whole.width, 1, 1}))
-      return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 Hyperstack::Hyperstack(std::shared_ptr<const Dataset> dataset, Reading reading,
@@ -241,18 +221,6 @@ Index Hyperstack::plane_index(Slot slot, Index z) const {
     stride *= axis.size;
   }
   return plane;
-}
-
-void Hyperstack::require_stored(Slot slot, Index first, Index count) const {
-  for (Index z = first; z < first + count; ++z) {
-    if (!lacks_plane(*dataset_, plane_index(slot, z), plane_index({0, slot.channel}, 0))) continue;
-    throw InputError(fmt::format(
-        "{0}: {1}{2} was never stored, or only in part, as when a recording, a run or a copy stops "
-        "early. If it "
-        "was left out for being blank, name the input {0}:filled",
-        info_.name, dimensions_.volume.depth > 1 ? fmt::format("plane {}", z) : "the plane",
-        info_.has_axis('C') ? fmt::format(" of channel {}", first_channel_ + slot.channel) : ""));
-  }
 }
 
 void Hyperstack::read_plane(Slot slot, Index z, std::span<float> plane) const {

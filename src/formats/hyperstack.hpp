@@ -63,6 +63,8 @@ class Hyperstack {
   [[nodiscard]] PlaneSource planes(Slot slot = {}) const;
 
  private:
+  /// Whether plane `z` holds only the zeros that stood there before the recording stopped.
+  [[nodiscard]] bool stopped_before(Slot slot, Index z) const;
   [[nodiscard]] Index plane_index(Slot slot, Index z) const;
 
   std::shared_ptr<const Dataset> dataset_;

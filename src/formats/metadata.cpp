@@ -53,8 +53,10 @@ std::string to_json(const Provenance& provenance) {
   if (!provenance.frame_hashes.empty()) record["frame_hashes"] = to_hex(provenance.frame_hashes);
   if (std::ranges::any_of(provenance.channels, is_stated))
     record["channels"] = channels_json(provenance.channels);
-  if (const auto& [z, y, x] = provenance.position; z || y || x)
-    record["position_um"] = {length(z), length(y), length(x)};
+  const auto& [z, y, x, scale, shift] = provenance.position;
+  if (z || y || x) record["position_um"] = {length(z), length(y), length(x)};
+  if (scale != Position{}.unitless_scale) record["unitless_scale"] = scale;
+  if (shift != Position{}.unitless_shift) record["unitless_shift"] = shift;
   if (const Point& corner = provenance.corner; corner != Point{})
     record["corner"] = {corner.z, corner.y, corner.x};
   std::string text;
@@ -93,7 +95,9 @@ std::optional<Provenance> parse_provenance(std::string_view text) {
         .scale = record.at("scale").get<double>(),
         .frame_hashes = parse_hashes(record.value("frame_hashes", "")),
         .channels = parse_channels(record.value("channels", nlohmann::json())),
-        .position = {coordinate(0), coordinate(1), coordinate(2)},
+        .position = {coordinate(0), coordinate(1), coordinate(2),
+                     json_member(record, "unitless_scale", Position{}.unitless_scale),
+                     json_member(record, "unitless_shift", Position{}.unitless_shift)},
         .corner = {z, y, x}};
     for (const auto& slot : record.at("missing")) {
       if (!slot.at(0).is_number_integer() || !slot.at(1).is_number_integer()) return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -24,6 +25,10 @@ struct Position {
   std::optional<double> z;
   std::optional<double> y;
   std::optional<double> x;
+  /// The scale and translation of an OME-Zarr input's Z, Y and X where they have no unit. They are
+  /// no lengths, and serve only to lay an OME-Zarr output over it.
+  std::array<double, 3> unitless_scale{1, 1, 1};
+  std::array<double, 3> unitless_shift{};
   bool operator==(const Position&) const = default;
 };
 

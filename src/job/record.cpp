@@ -79,7 +79,7 @@ void describe_source(const Setup& setup, const Frame& frame, Point corner,
     place.z.reset();
   const auto [z, y, x] = options.voxel_size = voxel_size(setup.job, inputs, frame);
   options.position = {moved(place.z, z, corner.z), moved(place.y, y, corner.y),
-                      moved(place.x, x, corner.x)};
+                      moved(place.x, x, corner.x), place.unitless_scale, place.unitless_shift};
   options.corner = corner;
   options.channels = input.channels;
 }

@@ -5,8 +5,9 @@ import json
 import h5py
 import numpy as np
 import pytest
+import tifffile
 import zarr
-from image_files import write_micromanager
+from image_files import ome_xml, write_micromanager
 
 MOVIE = np.random.default_rng(0).integers(100, 200, (3, 4, 10, 12)).astype(np.uint16)
 CHUNK = (1, 1, 5, 6)
@@ -18,8 +19,8 @@ def fill(array, arrange=lambda movie: movie):
     array[2:, :2] = arrange(MOVIE[2:, :2])
 
 
-def write_zarr(path, **options):
-    fill(zarr.create_array(path, shape=MOVIE.shape, dtype="u2", chunks=CHUNK, **options))
+def write_zarr(path, chunks=CHUNK, **options):
+    fill(zarr.create_array(path, shape=MOVIE.shape, dtype="u2", chunks=chunks, **options))
 
 
 def write_depth_last(path):
@@ -35,9 +36,22 @@ def write_deep_chunks(path):
     array[:2], array[2, :, :5] = MOVIE[:2], MOVIE[2, :, :5]
 
 
-def write_hdf5(path, **options):
+def write_hdf5(path, chunks=CHUNK, **options):
     with h5py.File(path, "w") as file:
-        fill(file.create_dataset("data", MOVIE.shape, "u2", chunks=CHUNK, **options))
+        fill(file.create_dataset("data", MOVIE.shape, "u2", chunks=chunks, **options))
+
+
+def write_sparse_tiff(path, **options):
+    planes = iter([*MOVIE.reshape(-1, 10, 12)[:10], None, None])
+    tifffile.imwrite(
+        path,
+        planes,
+        shape=MOVIE.shape,
+        dtype="u2",
+        photometric="minisblack",
+        tile=(16, 16),
+        **options,
+    )
 
 
 def write_virtual(path):
@@ -79,6 +93,15 @@ WRITERS = {
     "virtual": write_virtual,
     "bigdataviewer": write_bigdataviewer,
     "matlab": write_matlab,
+    "sparse tiff": write_sparse_tiff,
+    "sparse deflated tiff": lambda path: write_sparse_tiff(path, compression="zlib"),
+    "within a zarr chunk": lambda path: write_zarr(path, chunks=(1, 4, 10, 12)),
+    "within an hdf5 chunk": lambda path: write_hdf5(path, chunks=(1, 4, 10, 12)),
+    "contiguous hdf5": lambda path: write_hdf5(path, chunks=None),
+    "mapped npy": lambda path: fill(np.lib.format.open_memmap(path, "w+", "u2", MOVIE.shape)),
+    "mapped tiff": lambda path: fill(
+        tifffile.memmap(path, shape=MOVIE.shape, dtype="u2", imagej=True, metadata={"axes": "TZYX"})
+    ),
 }
 
 
@@ -106,7 +129,7 @@ def test_only_the_frame_that_lacks_a_plane_fails(run, tmp_path, kind):
     assert np.isnan(result[2]).all()
 
 
-@pytest.mark.parametrize("kind", ["sharded", "hdf5"])
+@pytest.mark.parametrize("kind", ["sharded", "hdf5", "mapped npy"])
 def test_the_user_may_say_that_such_planes_are_blank(run, tmp_path, kind):
     WRITERS[kind](tmp_path / "a")
     assert "a:filled" in run("a", "--axes", "TZYX")[1]
@@ -140,3 +163,63 @@ def test_micromanager_may_skip_a_channels_frames(run, tmp_path):
     run("a.ome.tif", "--channel", 0, status=0)
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), MOVIE, rtol=1e-4)
     assert run("a.ome.tif", "--channel", 1)[0] == ["done", "failed", "done"]
+
+
+def test_a_recording_of_planes_may_stop_within_a_chunk(run, tmp_path):
+    array = zarr.create_array(tmp_path / "a", shape=(4, 10, 12), dtype="u2", chunks=(4, 10, 12))
+    array[:2] = MOVIE[0, :2]
+    assert run("a", "--axes", "TYX")[0] == ["done", "done", "failed", "failed"]
+
+
+@pytest.mark.parametrize(
+    "blanks",
+    [
+        pytest.param([MOVIE < 190, np.s_[2, 2:]], id="photon counts"),
+        pytest.param([np.s_[..., :2], np.s_[2, 2:]], id="deskewed"),
+        pytest.param([np.s_[:, 2:]], id="padded"),
+        pytest.param([np.s_[1, 3:], np.s_[2, 2:]], id="drift corrected"),
+        pytest.param([np.s_[1]], id="a dark frame"),
+    ],
+)
+def test_planes_may_really_be_blank(run, tmp_path, blanks):
+    movie = MOVIE.copy()
+    for blank in blanks:
+        movie[blank] = 0
+    zarr.create_array(tmp_path / "a", data=movie, chunks=movie.shape)
+    run("a", "--axes", "TZYX", status=0)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), movie, atol=0.01)
+
+
+def write_listed_planes(path, planes):
+    """An OME-TIFF of 3 frames and 2 channels that has only `planes`, each a (t, c, z)."""
+    runs = "".join(
+        f'<TiffData IFD="{page}" FirstT="{t}" FirstC="{c}" FirstZ="{z}"/>'
+        for page, (t, c, z) in enumerate(planes)
+    )
+    xml = ome_xml(MOVIE.shape[1:], runs).replace('SizeC="1" SizeT="1"', 'SizeC="2" SizeT="3"')
+    pages = np.stack([MOVIE[t, z] for t, _, z in planes])
+    tifffile.imwrite(path, pages, description=xml, metadata=None)
+
+
+@pytest.mark.parametrize(("count", "statuses"), [(22, ["done"] * 2), (14, ["done", "failed"])])
+def test_an_ome_tiff_may_stop_early(run, tmp_path, count, statuses):
+    write_listed_planes(tmp_path / "a.tif", list(np.ndindex(3, 2, 4))[:count])
+    found, said = run("a.tif", "--channel", 1, status=int("failed" in statuses))
+    assert found == statuses
+    assert ("never stored" if "failed" in statuses else "leaving out its last time") in said
+
+
+def test_an_ome_tiff_may_have_a_channel_without_a_stack(run, tmp_path):
+    write_listed_planes(
+        tmp_path / "a.tif", [at for at in np.ndindex(3, 2, 4) if at[1] or at[2] == 2]
+    )
+    run("a.tif", "--channel", 1, status=0)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), MOVIE, rtol=1e-4)
+
+
+def test_a_bead_scan_needs_every_plane(rldecon, tmp_path):
+    zarr.create_array(tmp_path / "a", shape=MOVIE.shape[1:], dtype="u2", chunks=CHUNK[1:])[:2] = 100
+    assert (
+        "plane 2 was never stored" in rldecon("psf", "beads", "a", "-o", "p.tif", status=2).stderr
+    )
+    assert not (tmp_path / "p.tif").exists()

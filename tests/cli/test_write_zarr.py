@@ -200,3 +200,25 @@ def test_one_changed_bit_or_a_lost_volume_is_noticed(rldecon, expected, tmp_path
     assert "'0/c/3/0/0/0' is truncated or damaged: its checksum" in message
     shard.unlink()
     assert "'0/c/3/0/0/0' is missing" in rldecon("info", "out.ome.zarr", status=2).stderr
+
+
+def test_a_result_lies_over_an_input_that_has_no_units(rldecon, tmp_path):
+    steps = [
+        {"type": "scale", "scale": [0.5, 0.25, 0.125]},
+        {"type": "translation", "translation": [1, 2, 3]},
+    ]
+    pyramid = {
+        "axes": [{"name": name, "type": "space"} for name in "zyx"],
+        "datasets": [{"path": "0", "coordinateTransformations": steps}],
+    }
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    group.create_array("0", data=np.ones((4, 16, 16), np.uint16))
+    group.attrs["ome"] = {"version": "0.5", "multiscales": [pyramid]}
+    save(tmp_path / "psf.tif", np.ones((1, 1, 1), np.float32))
+    flags = ("--psf", "psf.tif", "--model", "volume", "-n", 1, "--crop", "1,2,2,2,8,8")
+    rldecon("run", "a.zarr", *flags, "-o", "b.ome.zarr")
+    (written,) = validated(tmp_path / "b.ome.zarr").attrs["ome"]["multiscales"]
+    steps[1]["translation"] = [1.5, 2.5, 3.25]
+    assert written["datasets"][0]["coordinateTransformations"] == steps
+    assert not any("unit" in axis for axis in written["axes"])
+    assert "pixel size  unknown" in rldecon("info", "b.ome.zarr").stdout

@@ -211,9 +211,9 @@ OmeAcquisition format_ome_acquisition(const std::vector<Channel>& channels,
     return place ? fmt::format(R"( Position{0}="{1}" Position{0}Unit="&#xB5;m")", axis, *place)
                  : "";
   };
-  if (const auto& [z, y, x] = position; z || y || x) {
-    xml.planes = R"(<Plane TheZ="0" TheT="0" TheC="0")" + coordinate('X', x) + coordinate('Y', y) +
-                 coordinate('Z', z) + "/>";
+  if (position.z || position.y || position.x) {
+    xml.planes = R"(<Plane TheZ="0" TheT="0" TheC="0")" + coordinate('X', position.x) +
+                 coordinate('Y', position.y) + coordinate('Z', position.z) + "/>";
   }
   return xml;
 }

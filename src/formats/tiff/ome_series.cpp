@@ -103,15 +103,19 @@ void gather_pages(const Source& source, OmeImage& image, Series& series) {
   const Index planes = series.info.plane_count();
   if (image.runs.empty()) image.runs.emplace_back();
   std::ranges::stable_sort(image.runs, {}, &OmeRun::first_plane);
+  std::map<Index, PageAddress> placed;
+  // Planes that the description leaves out were never recorded. Any others may have been lost.
+  bool may_be_cut = false;
   for (const OmeRun& run : image.runs) {
-    const Index done = std::ssize(series.pages);
     if (run.count == 0) continue;
-    if (run.first_plane > done) refuse(fmt::format("has no page for plane {}", done));
-    if (run.first_plane < done) refuse(fmt::format("has two pages for plane {}", run.first_plane));
+    if (placed.contains(run.first_plane))
+      refuse(fmt::format("has two pages for plane {}", run.first_plane));
     const Part& part = open_part(run.file_name);
     const Index available = std::max<Index>(0, std::ssize(part.pages) - run.first_page);
-    const Index count = std::min({run.count.value_or(planes), planes - done, available});
-    if (done + count > pages_seen) refuse("claims more planes than there are pages");
+    const Index listed = std::min(run.count.value_or(planes), planes - run.first_plane);
+    const Index count = std::min(listed, available);
+    may_be_cut = may_be_cut || count < listed;
+    if (std::ssize(placed) + count > pages_seen) refuse("claims more planes than there are pages");
     for (Index i = 0; i < count; ++i) {
       const PageSummary& page = part.pages[run.first_page + i];
       if (series.pages.empty()) series.kind = page.kind;
@@ -120,10 +124,12 @@ void gather_pages(const Source& source, OmeImage& image, Series& series) {
         refuse(fmt::format("claims planes of {} x {} of one type, but a page is {}", image.height,
                            image.width, page.auxiliary ? "a thumbnail" : to_string(page.kind)));
       }
-      series.pages.push_back({part.file, page.directory});
+      placed[run.first_plane + i] =
+          series.pages.emplace_back(PageAddress{part.file, page.directory});
     }
   }
-  check_page_count(source, series);
+  if (may_be_cut) check_page_count(source, series);
+  place_pages(placed, series.info.axis_names().find('T'), series);
 }
 
 }  // namespace

@@ -104,7 +104,8 @@ void check_chunks(const TiffFile& file, Page& page) {
   const bool overstated = page.compression == COMPRESSION_LZW &&
                           static_cast<Index>(page.stored_bytes.front()) == page.decoded_bytes(0) &&
                           is_lsm(file);
-  const bool is_uncounted = std::ranges::max(page.stored_bytes) == 0;
+  const bool is_uncounted =
+      std::ranges::max(page.stored_bytes) == 0 && page.directory.find(Tag::tile_bytes) == nullptr;
   for (Index chunk = 0; chunk < std::ssize(page.offsets); ++chunk) {
     const std::uint64_t offset = page.offsets[chunk];
     const std::uint64_t decoded = page.decoded_bytes(chunk);
@@ -114,8 +115,8 @@ void check_chunks(const TiffFile& file, Page& page) {
       stored = decoded;
     // LZW can grow its input by half. The decoder stops when the strip is full.
     if (overstated && offset < file_bytes) stored = std::min(2 * decoded + 16, file_bytes - offset);
-    if (offset == 0 || stored == 0)
-      throw Malformed("the TIFF is unfinished: a strip or tile was never written");
+    page.is_unfinished = offset == 0 || stored == 0;
+    if (page.is_unfinished) return;
     if (offset > file_bytes || stored > file_bytes - offset) file.require(offset, stored);
     const std::uint64_t least = ratio == 0 ? 1 : (decoded + ratio - 1) / ratio;
     if (least > stored) {

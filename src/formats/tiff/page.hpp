@@ -34,6 +34,8 @@ struct Page {
   /// The chunks hold the samples' bytes as they are.
   bool raw = true;
   bool tiled = false;
+  /// A strip or tile of it was never written.
+  bool is_unfinished = false;
   Index chunk_height = 0;
   Index chunk_width = 0;
   std::vector<std::uint64_t> offsets;

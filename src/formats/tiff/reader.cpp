@@ -38,14 +38,15 @@ class TiffReader final : public PlaneReader {
       : files_(series.info.files), pages_(series.pages), kind_(series.kind) {
     const auto first = std::ranges::find_if(pages_, &PageAddress::directory);
     if (first == pages_.end()) throw Malformed("none of its planes was recorded");
-    open_page(first - pages_.begin());
+    // One whole page shows that the file holds planes of the size that it claims.
+    if (!open_whole(first - pages_.begin()))
+      throw Malformed("the TIFF is unfinished: a strip or tile was never written");
     if (!page_.raw) probe();
   }
 
   void read(Index plane, Window window, const Samples& samples) override {
-    if (pages_[plane / kind_.samples].directory == 0)
+    if (!open_whole(plane / kind_.samples))
       return samples.visit([](auto span) { std::ranges::fill(span, NAN); });
-    open_page(plane / kind_.samples);
     const Index sample = plane % kind_.samples;
     const Index bottom = window.top + window.height;
     const Index right = window.left + window.width;
@@ -72,10 +73,10 @@ class TiffReader final : public PlaneReader {
 
   /// There is no fill value that could stand for such a plane.
   bool is_stored(Index plane, Window /*window*/) override {
-    if (pages_[plane / kind_.samples].directory != 0) return true;
+    if (open_whole(plane / kind_.samples)) return true;
     throw Malformed(
-        "a plane was never stored; if the acquisition skipped it in some channels, pick another "
-        "with --channel");
+        "a plane was never stored: the acquisition stopped early or skipped it. If other channels "
+        "are whole, pick one with --channel");
   }
 
   /// A strip or a tile is held as stored and as decoded.
@@ -84,8 +85,10 @@ class TiffReader final : public PlaneReader {
   }
 
  private:
-  void open_page(Index index) {
-    if (index == page_index_) return;
+  /// Opens a page, and gives false if the file lacks it or a part of it.
+  bool open_whole(Index index) {
+    if (pages_[index].directory == 0) return false;
+    if (index == page_index_) return !page_.is_unfinished;
     page_index_ = chunk_index_ = -1;
     decoder_ = nullptr;
     const PageAddress& address = pages_[index];
@@ -94,8 +97,9 @@ class TiffReader final : public PlaneReader {
     if (!file_ || file_->name() != path.native()) file_ = std::make_unique<TiffFile>(path);
     page_ = read_page(*file_, address);
     if (page_.kind != kind_) throw Malformed("the file changed while it was being read");
-    if (!page_.raw) decoder_ = open_decoder(*file_, page_);
+    if (!page_.raw && !page_.is_unfinished) decoder_ = open_decoder(*file_, page_);
     page_index_ = index;
+    return !page_.is_unfinished;
   }
 
   /// Decodes the start of a large page, so that a header that overstates what its compressed data

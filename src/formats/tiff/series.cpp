@@ -145,6 +145,7 @@ void extend_contiguously(const Source& source, Index count, Series& series) {
   if (series.pages.size() != 1 || count == 1) return;
   const PageAddress first = series.pages.front();
   const Page page = read_page(source.file, first);
+  if (page.is_unfinished) return;
   std::uint64_t bytes = 0;
   for (std::size_t chunk = 0; chunk < page.offsets.size(); ++chunk) {
     if (!page.raw || page.offsets[chunk] != page.offsets.front() + bytes) return;

@@ -131,17 +131,20 @@ bool describe_level(const ListedLevel& level, const std::vector<Index>& shape, D
   const std::string letters = letters_of_labels(labels);
   set_axes(info, shape, letters);
   for (std::size_t i = 0; i < shape.size(); ++i) {
-    // Without a unit, a scale is only a placeholder.
     const std::string unit = unit_of(axes[i]);
-    const auto set = [&](std::optional<double>& size, std::optional<double>& place) {
+    const auto set = [&](std::size_t axis, std::optional<double>& size,
+                         std::optional<double>& place) {
       size = to_micrometres(map.scale[i], unit);
       const double shift = map.shift[i] * to_micrometres(1, unit).value_or(NAN);
       if (map.is_placed && std::isfinite(shift)) place = shift;
+      if (size || !std::isfinite(map.scale[i] + map.shift[i]) || map.scale[i] <= 0) return;
+      info.position.unitless_scale[axis] = map.scale[i];
+      info.position.unitless_shift[axis] = map.shift[i];
     };
     if (letters[i] == 'T') info.frame_interval = to_seconds(map.scale[i], unit);
-    if (letters[i] == 'Z') set(info.voxel_size.z, info.position.z);
-    if (letters[i] == 'Y') set(info.voxel_size.y, info.position.y);
-    if (letters[i] == 'X') set(info.voxel_size.x, info.position.x);
+    if (letters[i] == 'Z') set(0, info.voxel_size.z, info.position.z);
+    if (letters[i] == 'Y') set(1, info.voxel_size.y, info.position.y);
+    if (letters[i] == 'X') set(2, info.voxel_size.x, info.position.x);
   }
   return true;
 }

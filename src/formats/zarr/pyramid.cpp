@@ -92,22 +92,25 @@ nlohmann::json group_metadata(const OutputLayout& layout, const Provenance& prov
   using nlohmann::json;
   const auto& [z, y, x] = provenance.voxel_size;
   const std::optional<double>& interval = provenance.frame_interval;
-  // An axis without a voxel size counts voxels.
-  const auto start = [](std::optional<double> place, std::optional<double> size, Index corner) {
-    return size ? place.value_or(0) : static_cast<double>(corner);
+  const Position& position = provenance.position;
+  const auto step_and_start = [&](std::size_t axis, std::optional<double> size,
+                                  std::optional<double> place, Index corner) {
+    if (size) return std::pair(*size, place.value_or(0));
+    const double step = position.unitless_scale[axis];
+    return std::pair(step, position.unitless_shift[axis] + step * static_cast<double>(corner));
   };
-  const double plane = start(provenance.position.z, z, provenance.corner.z);
-  const double row = start(provenance.position.y, y, provenance.corner.y);
-  const double column = start(provenance.position.x, x, provenance.corner.x);
+  const auto [dz, plane] = step_and_start(0, z, position.z, provenance.corner.z);
+  const auto [dy, row] = step_and_start(1, y, position.y, provenance.corner.y);
+  const auto [dx, column] = step_and_start(2, x, position.x, provenance.corner.x);
   json datasets;
   for (const Level& level : levels_of(layout.dimensions.volume)) {
     const auto factor = static_cast<double>(level.factor);
-    const auto scale = for_axes<double>(layout, {interval.value_or(1), 1, z.value_or(1),
-                                                 y.value_or(1) * factor, x.value_or(1) * factor});
+    const auto scale =
+        for_axes<double>(layout, {interval.value_or(1), 1, dz, dy * factor, dx * factor});
     // A coarse pixel lies in the middle of those that it is the mean of.
     const double shift = (factor - 1) / 2;
-    const auto translation = for_axes<double>(
-        layout, {0, 0, plane, row + y.value_or(1) * shift, column + x.value_or(1) * shift});
+    const auto translation =
+        for_axes<double>(layout, {0, 0, plane, row + dy * shift, column + dx * shift});
     datasets += {{"path", std::to_string(level.number)},
                  {"coordinateTransformations",
                   {{{"type", "scale"}, {"scale", scale}},
