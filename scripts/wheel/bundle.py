@@ -98,7 +98,7 @@ def bundle(wheel: Path, environment: Path, output: Path) -> Path:
         run(sys.executable, "-m", "auditwheel", *repair, wheel)
         (repaired,) = folder.glob("*.whl")
         run(sys.executable, "-m", "wheel", "unpack", "--dest", folder, repaired)
-        (root,) = folder.glob("rldecon-*/")
+        (root,) = filter(Path.is_dir, folder.iterdir())
         add_licences(root, environment)
         isolate_openmp(root)
         output.mkdir(exist_ok=True)

@@ -126,10 +126,11 @@ def test_hdf5_takes_filters_from_the_plugin_path(job, codec):
     import hdf5plugin
 
     with h5py.File(job.folder / "frame.h5", "w") as file:
-        file.create_dataset("x", data=job.frame.round(), **getattr(hdf5plugin, codec)())
+        file.create_dataset("x", data=job.frame, **getattr(hdf5plugin, codec)())
     environment = {**CLEAN, "HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH}
-    run(COMMAND, "convert", "frame.h5", "-o", "frame.npy", cwd=job.folder, env=environment)
-    np.testing.assert_array_equal(np.load(job.folder / "frame.npy"), job.frame.round())
+    arguments = ("run", "frame.h5", "--psf", "psf.tif", "--no-auto", "-o", "volume.npy")
+    run(COMMAND, *arguments, cwd=job.folder, env=environment)
+    assert relative_error(np.load(job.folder / "volume.npy"), job.expected) < PROMISED_ACCURACY
 
 
 def test_the_cuda_extra_has_cufft_where_it_is_looked_for(tmp_path):
