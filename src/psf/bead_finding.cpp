@@ -214,7 +214,7 @@ double median_of(std::vector<double> values) {
   return *middle;
 }
 
-Spots find_spots(StackView field) {
+Spots find_spots(StackView field, double least_height) {
   Stack copy(field);
   const MutableStackView smooth = copy.mutable_view();
   Spots found{.noise = flatten(smooth)};
@@ -229,10 +229,8 @@ Spots find_spots(StackView field) {
     blur_along_lean(smooth, found.lean);
   }
 
-  // Smoothing leaves under a third of the noise, so this floor is at least nine standard
-  // deviations.
-  const float floor = std::max(
-      {static_cast<float>(3 * found.noise), 0.0F, 0.005F * std::ranges::max(smooth.samples())});
+  const float floor = std::max({static_cast<float>(least_height * found.noise), 0.0F,
+                                0.005F * std::ranges::max(smooth.samples())});
   std::vector<Maximum> spots;
   for (Maximum& maximum : maxima_above(smooth, floor)) {
     if (std::ranges::any_of(

@@ -43,8 +43,9 @@ struct Spots {
 };
 
 /// Finds the spots, and leaves out hot pixels, faint debris, and the rings and lobes of brighter
-/// spots.
-Spots find_spots(StackView field);
+/// spots. `least_height` is that of a smoothed spot, over the noise of a pixel. Smoothing leaves
+/// under a third of that noise, so 3 is at least nine standard deviations.
+Spots find_spots(StackView field, double least_height = 3);
 
 /// For an even count, returns the upper of the two middle values. `values` must not be empty.
 double median_of(std::vector<double> values);

@@ -1,102 +1,14 @@
 #include "src/psf/bead_scan.hpp"
 
-#include <numbers>
-#include <numeric>
-
-#include "src/measure/dark_level.hpp"
-#include "src/measure/hot_pixels.hpp"
+#include "src/psf/bead_finding.hpp"
+#include "src/psf/lenslet_spot.hpp"
 #include "src/psf/lenslet_tracks.hpp"
-#include "src/solver/psf_cleaning.hpp"
 
 namespace rldecon::psf {
 namespace {
 
 using measure::Position;
 using measure::real;
-
-double distance_from(Position place, Point at) {
-  return (Position{real(at.y), real(at.x)} - place).length();
-}
-
-/// Up to a few thousand pixels, spread over a ring.
-std::vector<float> ring_around(StackView plane, Position place, double inner, double outer) {
-  constexpr double kPixels = 2000;
-  const Index step = std::max<Index>(
-      std::llround(std::sqrt(std::numbers::pi * (outer * outer - inner * inner) / kPixels)), 1);
-  const Index reach = std::llround(outer) / step + 1;
-  std::vector<float> ring;
-  for_each_point({{0, -reach, -reach}, {1, 2 * reach + 1, 2 * reach + 1}}, [&](Point cell) {
-    const Point at{0, std::llround(place.y) + step * cell.y, std::llround(place.x) + step * cell.x};
-    const double distance = distance_from(place, at);
-    if (distance >= inner && distance <= outer && lies_in(plane.shape, at))
-      ring.push_back(plane(0, at.y, at.x));
-  });
-  return ring;
-}
-
-struct Surroundings {
-  measure::Noise noise;
-  /// The spot's light lies within this.
-  double radius = 0;
-};
-
-/// Stray light may make the disc of a field stop glow, so the level is taken as near to the spot as
-/// its own light allows. Nothing if the place is far off the plane.
-std::optional<Surroundings> surroundings_of(StackView plane, Position place, double gap,
-                                            const measure::Noise& noise) {
-  std::array rings{ring_around(plane, place, 0.2 * gap, 0.28 * gap),
-                   ring_around(plane, place, 0.28 * gap, 0.36 * gap),
-                   ring_around(plane, place, 0.42 * gap, 0.5 * gap)};
-  if (std::ranges::any_of(rings, [](const auto& ring) { return ring.empty(); }))
-    return std::nullopt;
-  const double inner = measure::quantile(rings[0], 0.5);
-  const double middle = measure::quantile(rings[1], 0.5);
-  const double deviation = noise.deviation_at(middle);
-  // The lower quartile shows if part of this ring is beyond the disc.
-  const double outer = measure::quantile(rings[2], 0.25) + 0.67 * deviation;
-  const bool is_lit = inner - middle > deviation / 2;
-  // A spot's light falls ever more slowly, and a disc's all at once.
-  const int ring = !is_lit ? 0 : inner - middle > middle - outer ? 2 : 1;
-  const float level = measure::psf_offset(rings[ring]);
-  const double own = std::max(measure::psf_noise(rings[ring], level), noise.deviation_at(level));
-  return Surroundings{{.level = level, .variance = own * own, .gain = noise.gain},
-                      (ring == 2 ? 0.5 : 0.36) * gap};
-}
-
-/// Zeroes all that lies beyond a dark ring around the spot: specks of noise, cosmic rays, dust.
-void cut_at_dark_ring(MutableStackView patch, Position centre) {
-  std::vector<double> rings(patch.shape.height + patch.shape.width + 1);
-  const auto ring_of = [&](Point at) { return static_cast<Index>(distance_from(centre, at)); };
-  for_each_point({{}, patch.shape}, [&](Point at) {
-    if (patch(0, at.y, at.x) > 0) rings[ring_of(at)] += patch(0, at.y, at.x);
-  });
-  // The dark rings of diffraction are narrower than this, and than half their radius.
-  constexpr Index kLeastGap = 3;
-  double rest = std::reduce(rings.begin(), rings.end()) / 2;
-  Index last = 0;
-  for (Index i = 0; i < std::ssize(rings); ++i) {
-    if (rest <= 0 && i - last > std::max(kLeastGap, last / 2)) break;
-    if (rings[i] > 0) last = i;
-    rest -= rings[i];
-  }
-  for_each_point({{}, patch.shape}, [&](Point at) {
-    if (patch(0, at.y, at.x) > 0 && ring_of(at) > last) patch(0, at.y, at.x) = 0;
-  });
-}
-
-/// The centroid of the pixels above half of the peak and their neighbours. Without those, a narrow
-/// spot would seem to jump from pixel to pixel.
-Position bright_centre(StackView patch, float peak) {
-  const auto above = [&](Point at) {
-    if (patch(0, at.y, at.x) == 0) return 0.0F;
-    bool is_bright = false;
-    for_each_point(box_around(at, {0, 1, 1}, patch.shape),
-                   [&](Point near) { is_bright |= patch(0, near.y, near.x) > peak / 2; });
-    return is_bright ? patch(0, at.y, at.x) : 0;
-  };
-  const Lengths centre = *centroid_of({{}, patch.shape}, above);
-  return {centre[1], centre[2]};
-}
 
 /// The part of `patch` that has light and lies within `box`, placed from the corner of that.
 std::optional<Patch> lit_part(const Patch& patch, const Box& box) {
@@ -110,60 +22,113 @@ std::optional<Patch> lit_part(const Patch& patch, const Box& box) {
   return Patch{from + lit->corner, cropped(patch.samples, *lit)};
 }
 
+/// A spot's mean over the planes along its track, which shows one that is too faint for any single
+/// plane. A lenslet that faint has so little of the pupil that its spot hardly blurs with depth.
+class MeanSpot {
+ public:
+  explicit MeanSpot(double width)
+      : width_(width),
+        reach_(std::llround(5 * width)),
+        box_{{0, -reach_, -reach_}, {1, 2 * reach_ + 1, 2 * reach_ + 1}},
+        values_(box_.shape.size()) {}
+
+  void add(const NoisySpot& spot, Position place) {
+    deviations_.push_back(spot.deviation);
+    auto values = values_.begin();
+    for_each_point(box_, [&](Point offset) {
+      const Point at = pixel_at(place) + offset - spot.patch.corner;
+      if (lies_in(spot.patch.samples.shape(), at))
+        values->push_back(spot.patch.samples.view()(0, at.y, at.x));
+      ++values;
+    });
+  }
+
+  /// Placed from the track. Nothing unless a spot stands out there.
+  std::optional<Patch> found() {
+    if (deviations_.empty()) return std::nullopt;
+    auto next = values_.begin();
+    // The mean of the middle half leaves out cosmic rays, and dust that the track passes.
+    Stack mean = stack_of(box_, [&](Point /*at*/) {
+      std::vector<float>& values = *next++;
+      if (2 * values.size() < deviations_.size()) return 0.0;
+      std::ranges::sort(values);
+      const std::size_t quarter = (values.size() + 1) / 4;
+      return mean_of(std::span<const float>(values).subspan(quarter, values.size() - 2 * quarter));
+    });
+    const double deviation = 1.05 * median_of(deviations_) / std::sqrt(deviations_.size());
+    std::optional<CleanSpot> spot = without_noise({{box_.corner, std::move(mean)}, deviation});
+    if (!spot || spot->centre.length() > 2 * width_) return std::nullopt;
+    return std::move(spot->patch);
+  }
+
+ private:
+  double width_;
+  Index reach_;
+  Box box_;
+  std::vector<std::vector<float>> values_;
+  std::vector<double> deviations_;
+};
+
 /// One lenslet's spots, in the planes where they stand out.
 struct View {
   measure::Lenslet track;
+  std::optional<MeanSpot> mean;
   std::vector<Patch> patches;
   double light = 0;
   /// In how many planes the spot is where the track says.
   Index on_track = 0;
 };
 
-}  // namespace
-
-std::optional<CleanSpot> cleaned_spot(StackView plane, Position place, double gap,
-                                      const measure::Noise& noise) {
-  const std::optional<Surroundings> around = surroundings_of(plane, place, gap, noise);
-  if (!around) return std::nullopt;
-  const double radius = around->radius;
-  const Box box = box_around({0, std::llround(place.y), std::llround(place.x)},
-                             {0, radius + 1, radius + 1}, plane.shape);
-  const auto light_at = [&](Point at) {
-    // With coarse pixels, the spot's core looks like a hot pixel.
-    constexpr double kCore = 2;
-    const double distance = distance_from(place, at);
-    if (distance > radius) return 0.0;
-    return (distance < kCore ? plane(0, at.y, at.x)
-                             : measure::without_spike(plane, at, around->noise)) -
-           around->noise.level;
-  };
-  CleanSpot spot{{box.corner, stack_of(box, light_at)}};
-  const MutableStackView patch = spot.patch.samples.mutable_view();
-  remove_offset_and_noise(patch, 0, std::sqrt(around->noise.variance), Team(1));
-  for (float& value : patch.samples()) value = std::max(value, 0.0F);
-  spot.peak = std::ranges::max(patch.samples());
-  if (spot.peak == 0) return std::nullopt;
-  const Position centre = bright_centre(patch, spot.peak);
-  cut_at_dark_ring(patch, centre);
-  spot.centre = centre + Position{real(box.corner.y), real(box.corner.x)};
-  return spot;
+/// Puts the `mean` spot into each plane where noise took much of the view's own, or left a speck in
+/// its place. `light` is that of the bright spots in each plane, and shows how the bead bleached.
+void fill_in(View& view, const Patch& mean, const LensletTracks& scan,
+             std::span<const double> light, const Box& box) {
+  for (Index z = 0; z < std::ssize(light); ++z) {
+    if (light[z] == 0) continue;
+    const Point place = pixel_at(view.track.at(real(z - scan.focus))) + Point{z, 0, 0};
+    Patch scaled{place + mean.corner, Stack(mean.samples.view())};
+    set_light(scaled.samples.mutable_view(),
+              total_light(mean.samples) * light[z] * real(std::ssize(light)) / sum_of(light));
+    std::optional<Patch> patch = lit_part(scaled, box);
+    if (!patch) continue;
+    const auto is_worse = [&](const Patch& own) {
+      const Point middle = patch->corner + middle_of(patch->samples.shape());
+      return own.corner.z == patch->corner.z &&
+             (total_light(own.samples) < 0.8 * total_light(patch->samples) ||
+              !lies_in(own.samples.shape(), middle - own.corner));
+    };
+    std::erase_if(view.patches, is_worse);
+    if (std::ranges::none_of(view.patches,
+                             [&](const Patch& own) { return own.corner.z == patch->corner.z; }))
+      view.patches.push_back(std::move(*patch));
+  }
 }
+
+}  // namespace
 
 ScannedPsf scanned_psf(const LensletTracks& scan, Shape shape, std::optional<float> saturation) {
   const Box box{middle_of(scan.planes.shape) - middle_of(shape), shape};
   std::vector<View> views;
-  for (const auto* tracks : {&scan.tracks, &scan.guesses}) {
-    for (const measure::Lenslet& track : *tracks) views.push_back({track});
+  for (const auto* tracks : {&scan.tracks, &scan.guesses, &scan.specks}) {
+    for (const measure::Lenslet& track : *tracks) {
+      views.push_back({track});
+      if (tracks == &scan.guesses) views.back().mean.emplace(scan.width);
+    }
   }
   ScannedPsf psf;
   const Index depth = scan.planes.shape.depth;
+  std::vector<double> light(depth);
   measure::visit_planes(scan.planes, depth, [&](Index z, StackView plane) {
     const double defocus = real(z - scan.focus);
     const double gap = scan.pitch * (1 + scan.expansion * defocus);
     bool is_clipped = false;
     for (View& view : views) {
-      std::optional<CleanSpot> spot = cleaned_spot(plane, view.track.at(defocus), gap, scan.noise);
+      std::optional<NoisySpot> noisy = noisy_spot(plane, view.track.at(defocus), gap, scan.noise);
+      if (!noisy) continue;
+      if (view.mean) view.mean->add(*noisy, view.track.at(defocus));
+      std::optional<CleanSpot> spot = without_noise(std::move(*noisy));
       if (!spot) continue;
+      if (!view.mean) light[z] += total_light(spot->patch.samples);
       view.light += total_light(spot->patch.samples);
       const double leeway = scan.width + 0.3 * std::abs(defocus) * view.track.shift.length();
       view.on_track += (spot->centre - view.track.at(defocus)).length() < leeway ? 1 : 0;
@@ -186,9 +151,14 @@ ScannedPsf scanned_psf(const LensletTracks& scan, Shape shape, std::optional<flo
   for (std::size_t i = 0; i < views.size(); ++i) {
     View& view = views[i];
     constexpr double kFaintest = 0.002;
-    const bool is_borne_out = view.light > kFaintest * views.front().light &&
-                              4 * view.on_track >= 3 * std::ssize(view.patches) &&
-                              3 * view.on_track >= depth;
+    const double least = kFaintest * views.front().light;
+    bool is_borne_out = view.light > least && 4 * view.on_track >= 3 * std::ssize(view.patches) &&
+                        3 * view.on_track >= depth;
+    const std::optional<Patch> mean = view.mean ? view.mean->found() : std::nullopt;
+    if (mean && total_light(mean->samples) * real(depth) > least) {
+      fill_in(view, *mean, scan, light, box);
+      is_borne_out = true;
+    }
     if (view.patches.empty() || (i >= scan.tracks.size() && !is_borne_out)) continue;
     ++psf.lenslets;
     for (Patch& patch : view.patches) {

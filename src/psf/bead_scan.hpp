@@ -1,23 +1,9 @@
 #pragma once
 
-#include "src/measure/lenslets.hpp"
-#include "src/measure/noise.hpp"
 #include "src/psf/patches.hpp"
 
 // A light field's PSF, from the scan of one bead through the depths.
 namespace rldecon::psf {
-
-/// A spot without its background and noise.
-struct CleanSpot {
-  Patch patch;
-  /// The centre of its bright part, in the plane.
-  measure::Position centre;
-  float peak = 0;
-};
-
-/// The spot near `place` in a raw plane, if one stands out. Other spots are at least `gap` away.
-std::optional<CleanSpot> cleaned_spot(StackView plane, measure::Position place, double gap,
-                                      const measure::Noise& noise);
 
 struct LensletTracks;
 

@@ -118,9 +118,11 @@ double undo_bleaching(MutableStackView psf, double axial_width) {
   const auto light = [&](Index k) {
     return sum_of(StackView(psf).plane(middle + k)) / sum_of(StackView(psf).plane(middle));
   };
+  // One plane is moved by a pixel, so that noise adds nothing to a plane's overlap with itself.
   const auto overlap = [&](Index one, Index other) {
     const std::span<const float> plane = psf.plane(middle + one);
-    return std::inner_product(plane.begin(), plane.end(), psf.plane(middle + other).begin(), 0.0);
+    return std::inner_product(plane.begin() + 1, plane.end(), psf.plane(middle + other).begin(),
+                              0.0);
   };
   double moment = 0;
   double likeness = 0;
@@ -137,7 +139,7 @@ double undo_bleaching(MutableStackView psf, double axial_width) {
   // Spherical aberration spreads the light on one side of the focus, where more of it is then lost.
   // Bleaching leaves the two sides the same shape.
   constexpr double kLeastLikeness = 0.95;
-  if (likeness < kLeastLikeness * static_cast<double>(k - 1)) return 0;
+  if (!(likeness >= kLeastLikeness * static_cast<double>(k - 1))) return 0;
   const double rate = moment / squares;
   if (std::exp(std::abs(rate) * static_cast<double>(k)) < kLeastExcess) return 0;
   for (Index z = 0; z < psf.shape.depth; ++z) {
@@ -145,6 +147,18 @@ double undo_bleaching(MutableStackView psf, double axial_width) {
     for (float& value : psf.plane(z)) value *= factor;
   }
   return -std::expm1(rate);
+}
+
+/// How many planes on either side of the beads a PSF takes from a stack of `depth`. Beyond a face
+/// it would be empty, so it ends at the nearer one, unless that loses much of the other side.
+Index planes_on_each_side(const std::vector<Candidate>& kept, double shift, Index depth,
+                          Index wanted) {
+  std::vector<double> places;
+  places.reserve(kept.size());
+  for (const Candidate& one : kept) places.push_back(one.bead->position[0] - shift);
+  const double before = median_of(places);
+  const auto near = static_cast<Index>(std::min(before, static_cast<double>(depth - 1) - before));
+  return 4 * near >= 3 * std::min(wanted, depth - 2 - near) ? std::min(near, wanted) : wanted;
 }
 
 /// Gives an upright PSF the lean that the beads had, in a stack of `shape`.
@@ -194,7 +208,10 @@ BeadPsf average_beads(StackView field, std::optional<float> saturation, std::opt
   }
 
   result.shift = shift_from(reference, kept, beads.spots());
-  Stack upright = weighted_mean(beads, kept, window, result.shift.value_or(Lengths{}), threads);
+  const Lengths shift = result.shift.value_or(Lengths{});
+  if (!shape)
+    window.depth = 2 * planes_on_each_side(kept, shift[0], field.shape.depth, window.depth / 2) + 1;
+  Stack upright = weighted_mean(beads, kept, window, shift, threads);
   result.bleaching = undo_bleaching(upright.mutable_view(), beads.spots().widths[0]);
   if (!shape) {
     const Point end = nearest_point(leaned({}, static_cast<double>(window.depth / 2), lean));

@@ -6,7 +6,7 @@
 #include "src/measure/hot_pixels.hpp"
 #include "src/measure/psf_form.hpp"
 #include "src/psf/bead_finding.hpp"
-#include "src/psf/bead_scan.hpp"
+#include "src/psf/lenslet_spot.hpp"
 
 namespace rldecon::psf {
 namespace {
@@ -172,12 +172,13 @@ bool shows_parallax(const LensletTracks& scan, const std::vector<std::vector<Sig
   std::vector<double> misfits;
   std::vector<double> scatter;
   std::vector<double> ends;
+  std::vector<double> peaks;
   for (std::size_t i = 0; i < paths.size(); ++i) {
     const std::vector<Sighting>& path = paths[i];
     spans.push_back(path.back().defocus - path.front().defocus);
     misfits.push_back(fit.misfit(scan.tracks[i]));
-    ends.push_back(std::min(path.front().peak, path.back().peak) /
-                   std::ranges::max(path, {}, &Sighting::peak).peak);
+    peaks.push_back(std::ranges::max(path, {}, &Sighting::peak).peak);
+    ends.push_back(std::min(path.front().peak, path.back().peak) / peaks.back());
     double squares = 0;
     for (const Sighting& one : path)
       squares += std::pow((one.centre - scan.tracks[i].at(one.defocus)).length(), 2);
@@ -185,9 +186,12 @@ bool shows_parallax(const LensletTracks& scan, const std::vector<std::vector<Sig
   }
   const double span = median_of(spans);
   const double growth = std::abs(fit.rate) * span;
+  // Noise moves the centres of dim spots. Five or more do not move in step by chance.
+  const double jitter =
+      paths.size() < 5 ? 0 : 2 * scan.width * std::sqrt(scan.noise.variance) / median_of(peaks);
   // The blurs of beads that are close draw each other's centres, but not along a straight line.
   if (span < 2 || growth == 0 || median_of(misfits) > 0.3 ||
-      median_of(scatter) > std::max(0.08 * growth * fit.radius, 0.1))
+      median_of(scatter) > std::max({0.08 * growth * fit.radius, 0.1, jitter}))
     return false;
   // A lens that is not quite telecentric changes its magnification too, but by less than this over
   // the depth in which a bead fades.
@@ -213,21 +217,29 @@ void refuse_several_beads(const LensletTracks& scan, const std::string& name) {
 void guess_faint_spots(LensletTracks& scan, const std::vector<Point>& faint) {
   const Expansion fit(scan.tracks);
   std::vector<Lenslet> taken = scan.tracks;
-  const auto guess = [&](Position place) {
+  const auto guess = [&](Position place, std::vector<Lenslet>& list) {
     const auto is_near = [&](const Lenslet& one) {
       return (one.spot - place).length() < 0.75 * scan.pitch;
     };
-    if (lies_in(scan.planes.shape, {0, std::llround(place.y), std::llround(place.x)}) &&
-        std::ranges::none_of(taken, is_near))
-      scan.guesses.push_back(taken.emplace_back(fit.track_at(place)));
+    // A place just off the frame counts too, since its spot may move in or reach in.
+    if (std::ranges::none_of(taken, is_near))
+      list.push_back(taken.emplace_back(fit.track_at(place)));
   };
+  // A spot's own neighbours give the best step, since the image may be distorted.
+  std::vector<Position> steps;
   for (const Lenslet& one : scan.tracks) {
     for (const Lenslet& other : scan.tracks) {
       const Position step = one.spot - other.spot;
-      if (step.length() < 1.25 * scan.pitch) guess(one.spot + step);
+      if (step.length() >= 1.25 * scan.pitch) continue;
+      guess(one.spot + step, scan.guesses);
+      const auto is_same = [&](Position known) { return (known - step).length() < scan.pitch / 4; };
+      if (std::ranges::none_of(steps, is_same)) steps.push_back(step);
     }
   }
-  for (const Point& peak : faint) guess(place_of(peak));
+  for (const Lenslet& one : scan.tracks) {
+    for (const Position step : steps) guess(one.spot + step, scan.guesses);
+  }
+  for (const Point& peak : faint) guess(place_of(peak), scan.specks);
 }
 
 }  // namespace
@@ -238,7 +250,9 @@ std::optional<LensletTracks> track_lenslets(const PlaneSource& scan, bool is_lig
   LensletTracks found{.focus = sharpest_plane(scan)};
   Stack sharpest({1, scan.shape.height, scan.shape.width});
   scan.read(found.focus, sharpest.mutable_view().samples());
-  const Spots spots = find_spots(sharpest);
+  // Each spot has only a share of the bead's light, and must show in other planes too.
+  constexpr double kLeastHeight = 1.7;
+  const Spots spots = find_spots(sharpest, kLeastHeight);
   if (spots.peaks.size() < 2 || spots.peaks.size() > kMostLenslets) return std::nullopt;
   for (const Point& peak : spots.peaks) found.tracks.push_back({place_of(peak)});
   found.pitch = pitch_of(found.tracks);
@@ -249,7 +263,8 @@ std::optional<LensletTracks> track_lenslets(const PlaneSource& scan, bool is_lig
   std::vector<std::vector<Sighting>> paths;
   std::vector<Lenslet> tracks;
   for (std::vector<Sighting>& path : followed(found)) {
-    if (path.empty()) continue;
+    // What shows in one plane alone is a cosmic ray or noise.
+    if (path.size() < (scan.shape.depth < 3 || is_light_field ? 1 : 2)) continue;
     const Lenslet line = line_through(path);
     // Two peaks may have led to the same spot.
     const auto is_same = [&](const Lenslet& one) {

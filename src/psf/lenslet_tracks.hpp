@@ -15,6 +15,8 @@ struct LensletTracks {
   std::vector<measure::Lenslet> tracks;
   /// Where lenslets that the pupil's rim cuts may have spots too faint to follow.
   std::vector<measure::Lenslet> guesses;
+  /// Faint spots elsewhere, which may be dust.
+  std::vector<measure::Lenslet> specks;
   /// The spots' spacing and width in that plane, in pixels.
   double pitch = 0;
   double width = 0;

@@ -70,6 +70,12 @@ def test_a_changing_light_leaves_the_planes_their_own(measure, background, beads
     assert correlation(psf, centred(cone, psf.shape)) > 0.995
 
 
+def test_dim_beads_that_bleach_with_their_background_light_every_plane_alike(measure):
+    psf, report = measure(camera((1500 * field(cone) + 500) * np.exp(-Z / 100)))
+    assert report["beads"]["bleaching"] == pytest.approx(0.01, abs=0.003)
+    assert psf.sum((1, 2)).min() > 0.75 * psf[len(psf) // 2].sum()
+
+
 def test_a_cone_that_fills_the_field_is_no_background(measure):
     psf, _ = measure((100 + 4000 * centred(cone, (41, 41, 41))).astype("f4"), "--shape", "35,41,41")
     expected = centred(cone, psf.shape)
@@ -147,6 +153,35 @@ def test_a_scan_through_lenslets_keeps_every_spot_and_nothing_else(
     assert not psf[ndimage.maximum_filter(true, (1, 9, 9)) < 1e-4 * true.max()].any()
 
 
+def test_spots_too_faint_for_one_plane_are_kept_and_specks_are_not(measure):
+    true = light_field([(y, x, 0.02 if y and x else 1) for y, x, _ in SQUARE[:-1]])
+    counts = camera(500 * true / true.max() + 30, hot=30)
+    counts[4, 148:151, 148:151] += 300  # A cosmic ray, where the ninth spot would be.
+    psf, report = measure(counts)
+    assert report["views"] == 8
+    assert not psf[:, 125:, 125:].any()
+    corner = np.s_[:, :68, :68]
+    # The core is kept in every plane. The skirt is below the noise even of their mean.
+    share = psf[corner].sum((1, 2)) / true[corner].sum((1, 2))
+    assert 0.5 < share.min() <= share.max() < 1.1
+    assert correlation(psf[corner], true[corner]) > 0.8
+
+
+def test_a_spot_at_the_edge_of_the_frame_is_kept(measure):
+    true = light_field(RIM)[:, :, :150]
+    true[:, 68:124, 124:] *= 0.04
+    psf, report = measure(scan(true))
+    assert report["views"] == 9
+    assert psf[:, :, 124:].sum() == pytest.approx(true[:, :, 124:].sum() / true.sum(), rel=0.25)
+
+
+def test_a_dim_scan_is_known_for_a_light_field(measure):
+    true = light_field()
+    psf, report = measure(camera(50 * true / true.max() + 100))
+    assert report["views"] == 9
+    assert not psf[true < 1e-4 * true.max()].any()
+
+
 @pytest.mark.parametrize("lean", [(0, 0), (0, 1.2)])
 @pytest.mark.parametrize("planes", [slice(None), slice(11, 20), slice(7, None)])
 def test_beads_on_a_grid_are_no_light_field(measure, lean, planes):
@@ -159,6 +194,7 @@ def test_a_scan_that_cannot_serve_is_refused(rldecon, measure, tmp_path):
     for counts, cause in [
         (scan(light_field() + light_field(bead=(12, 9))), "several beads"),
         (np.minimum(scan(light_field()), 1023), "the bead is saturated at 1023"),
+        (scan(light_field(parallax=0))[5:], "give --model light-field"),
     ]:
         np.save(tmp_path / "bad.npy", counts)
         assert cause in rldecon("psf", "beads", "bad.npy", "-o", "bad.tif", status=2).stderr

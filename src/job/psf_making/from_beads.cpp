@@ -14,7 +14,8 @@ namespace {
 
 /// Returns the counts, and adds each bead to `listed`. Throws InputError if none was kept.
 Json report_beads(const std::vector<psf::Bead>& beads, const std::string& name,
-                  const WidthUnits& units, Json& listed, Monitor& monitor) {
+                  const WidthUnits& units, const std::string& advice, Json& listed,
+                  Monitor& monitor) {
   if (beads.empty()) throw InputError(name + ": no bead stands out of its background");
   constexpr std::array kStatuses{"kept", "clumped", "saturated", "cut"};
   std::array<Index, kStatuses.size()> counts{};
@@ -32,7 +33,7 @@ Json report_beads(const std::vector<psf::Bead>& beads, const std::string& name,
   const std::string tally =
       fmt::format("kept {} of {} ({} clumped, {} saturated, {} cut by the stack's edge)", counts[0],
                   counted(std::ssize(beads), "bead"), counts[1], counts[2], counts[3]);
-  if (counts[0] == 0) throw InputError(name + ": " + tally);
+  if (counts[0] == 0) throw InputError(name + ": " + tally + (beads.size() > 1 ? advice : ""));
   if (10 * counts[0] < std::ssize(beads)) {
     monitor.warn(name + ": under a tenth of its spots are good beads, so look at the --preview");
   }
@@ -122,7 +123,11 @@ ChannelPsf BeadChannels::averaged(const PlaneSource& field) {
   psf::BeadPsf made = psf::average_beads(read_all(field), saturation_, request_.shape(),
                                          first_beads_, request_.threads());
   Json listed;
-  Json report = report_beads(made.beads, field.name, units_, listed, monitor_);
+  const std::string advice =
+      request_.has("model")
+          ? ""
+          : ". If they are one bead's spots behind lenslets, give --model light-field";
+  Json report = report_beads(made.beads, field.name, units_, advice, listed, monitor_);
   if (field.shape.depth < 3 && made.beads.size() > 2 && !request_.has("model")) {
     monitor_.tell(Severity::info, field.name +
                                       ": if its spots are those of lenslets, which so few planes "
