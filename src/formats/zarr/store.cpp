@@ -1,10 +1,14 @@
 #include "src/formats/zarr/store.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+#include <span>
 
 #include "src/formats/folder.hpp"
 #include "src/formats/json.hpp"
@@ -14,8 +18,12 @@
 namespace rldecon::io::zarr {
 namespace {
 
-std::filesystem::path path_of(const File& file) {
-  return "/proc/self/fd/" + std::to_string(file.descriptor());
+std::filesystem::file_type type_of_entry(const File& folder, const char* name) {
+  using enum std::filesystem::file_type;
+  struct stat status {};
+  if (::fstatat(folder.descriptor(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) return not_found;
+  if (S_ISDIR(status.st_mode)) return directory;
+  return S_ISREG(status.st_mode) ? regular : unknown;
 }
 
 bool is_there(const std::filesystem::path& path) {
@@ -121,18 +129,26 @@ std::vector<std::string> Store::list(const std::string& key,
                                      std::filesystem::file_type type) const {
   std::vector<std::filesystem::path> names;
   if (const std::optional<File> folder = open(key, false)) {
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(path_of(*folder), ignored)) {
-      if (entry.symlink_status(ignored).type() == type) names.push_back(entry.path().filename());
+    dirent** entries = nullptr;
+    const int count = ::scandirat(folder->descriptor(), ".", &entries, nullptr, nullptr);
+    for (dirent* entry : std::span(entries, std::max(count, 0))) {
+      const std::string name = entry->d_name;
+      std::free(entry);  // NOLINT(*-no-malloc)
+      if (name != "." && name != ".." && type_of_entry(*folder, name.c_str()) == type) {
+        names.emplace_back(name);
+      }
     }
+    std::free(static_cast<void*>(entries));  // NOLINT(*-no-malloc)
   }
   sort_by_name(names);
   return {names.begin(), names.end()};
 }
 
 bool Store::is_at(const std::filesystem::path& folder) const {
-  std::error_code ignored;
-  return std::filesystem::equivalent(path_of(top_), folder, ignored);
+  struct stat ours {};
+  struct stat theirs {};
+  return ::fstat(top_.descriptor(), &ours) == 0 && ::stat(folder.c_str(), &theirs) == 0 &&
+         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
 void Store::throw_failed_write() const {
