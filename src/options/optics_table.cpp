@@ -27,10 +27,9 @@ Option for_optics(Option option) {
 }  // namespace
 
 std::vector<Option> optics_rows() {
-  std::vector<Option> table{
-      for_optics({"microscope", Type::word, kMicroscopes,
-                  "Its kind; transmitted light is copied. A/B gives each channel its own",
-                  check_microscope})};
+  std::vector<Option> table{for_optics(
+      {"microscope", Type::word, kMicroscopes,
+       "Its kind; transmitted light is copied. A/B gives each channel its own", check_microscope})};
   for (const char* name : {"na", "index", "wavelength", "excitation", "pinhole", "thickness",
                            "sample_index", "depth", "flip_z"})
     table.push_back(for_optics(option_named(name, psf_option_table())));
