@@ -37,7 +37,7 @@ class FijiCommand final : public Command {
   using Path = std::filesystem::path;
 
   [[nodiscard]] Path plugins_folder() const {
-    const Path folder = std::filesystem::absolute(folder_);
+    Path folder = std::filesystem::absolute(folder_);
     if (is_directory(folder / "plugins")) return folder / "plugins";
     if (is_directory(folder / "../plugins") && equivalent(folder / "../plugins", folder)) {
       return folder;

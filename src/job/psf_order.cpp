@@ -91,6 +91,7 @@ std::string wavelength_mismatch(const std::vector<Psf>& psfs, const Input& input
         gap_between(psfs[c].emission, channel.emission) <= kWavelengthTolerance)
       continue;
     std::vector<io::Channel> stated;
+    stated.reserve(psfs.size());
     for (const Psf& psf : psfs) stated.push_back({.emission = psf.emission});
     std::vector<Index> as_given(psfs.size());
     std::iota(as_given.begin(), as_given.end(), 0);

@@ -166,7 +166,7 @@ Stack skewed(StackView upright, const Lengths& lean, Shape shape) {
   Stack result(shape);
   const Lengths corner = position_of(middle_of(upright.shape) - middle_of(shape));
   for (Index z = 0; z < shape.depth; ++z) {
-    Lengths first = leaned(corner, static_cast<double>(shape.depth / 2 - z), lean);
+    Lengths first = leaned(corner, static_cast<double>(middle_of(shape).z - z), lean);
     first[0] = 0;
     const Stack plane =
         resampled({upright.plane(z).data(), {1, upright.shape.height, upright.shape.width}},
@@ -214,7 +214,7 @@ BeadPsf average_beads(StackView field, std::optional<float> saturation, std::opt
   Stack upright = weighted_mean(beads, kept, window, shift, threads);
   result.bleaching = undo_bleaching(upright.mutable_view(), beads.spots().widths[0]);
   if (!shape) {
-    const Point end = nearest_point(leaned({}, static_cast<double>(window.depth / 2), lean));
+    const Point end = nearest_point(leaned({}, static_cast<double>(middle_of(window).z), lean));
     window.height += 2 * std::abs(end.y);
     window.width += 2 * std::abs(end.x);
   }

@@ -176,10 +176,11 @@ Stack pixel_weights(const SpotGrid& grid, double first, Index count, double pixe
     for (const auto [offset, weight] : nodes) {
       const double place = (first + real(i) * pixel + offset) / grid.step + real(grid.reach);
       double sine = std::sin(pi * place);
-      for (Index j = 0; j < grid.side(); ++j, sine = -sine) {
+      for (Index j = 0; j < grid.side(); ++j) {
         const double apart = pi * (place - real(j));
         weights.mutable_view()(0, i, j) +=
             static_cast<float>(weight * (std::abs(apart) < 1e-6 ? 1 : sine / apart));
+        sine = -sine;
       }
     }
   }

@@ -84,7 +84,7 @@ json follow_transformations(const ListedLevel& level, AxisMap& map) {
   json axes = axes_of_system(level.pyramid, intrinsic);
   // As before 0.6, a scale may be shared by all levels. Anything else there is a registration.
   for (const json& step : shared) {
-    const json target = axes_of_system(level.pyramid, system_at(step, "output"));
+    json target = axes_of_system(level.pyramid, system_at(step, "output"));
     if (system_at(step, "input") != intrinsic || target.size() != map.scale.size()) continue;
     AxisMap further = map;
     further.apply(json::array({step}));

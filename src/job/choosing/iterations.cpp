@@ -130,6 +130,20 @@ std::optional<Box> trial_region(PlanSpec& spec, const FrameSample& sample, std::
   return whole <= limit ? std::optional(Box{{}, frame}) : std::nullopt;
 }
 
+/// Whatever the job's method, the fast one tells soonest how far to go.
+PlanSpec spec_for_twins(const PlanSpec& own, const Device& device) {
+  PlanSpec spec = spec_on(device, own, {.batch = 2});
+  spec.cache = nullptr;  // Nothing may be written before the outputs are checked.
+  spec.warm_start = false;
+  spec.images.erase("init");
+  Options& options = spec.options;
+  options.method = Method::fast;
+  options.accelerate = options.track_divergence = false;
+  options.tv_weight = 0;
+  options.warn = options.warn_of_frame = nullptr;
+  return spec;
+}
+
 }  // namespace
 
 Choice Chooser::count_for(Index number, const Frame& tried) const {
@@ -148,16 +162,8 @@ Choice Chooser::count_for(Index number, const Frame& tried) const {
                     true);
   };
 
-  // Whatever the job's method, the fast one tells soonest how far to go.
-  PlanSpec spec = spec_on(resources_.devices.front(), inputs_.spec, {.batch = 2});
-  spec.cache = nullptr;  // Nothing may be written before the outputs are checked.
-  spec.warm_start = false;
-  spec.images.erase("init");
-  Options& options = spec.options;
-  options.method = Method::fast;
-  options.accelerate = options.track_divergence = false;
-  options.tv_weight = 0;
-  options.warn = options.warn_of_frame = nullptr;
+  PlanSpec spec = spec_for_twins(inputs_.spec, resources_.devices.front());
+  const Options& options = spec.options;
   const Channel& channel = channels_[number];
   FrameSample sample(inputs_, monitor_, number, {tried});
   sample.mask_from(job_.options.saturation.value_or(INFINITY));
