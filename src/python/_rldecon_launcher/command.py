@@ -3,6 +3,9 @@
 import os
 import signal
 import sys
+from pathlib import Path
+
+from .libraries import complaint_about_libraries
 
 _MISSING_RESOURCE = 3
 
@@ -15,6 +18,9 @@ def main() -> None:
     try:
         from rldecon._reading import files
     except ImportError as error:
-        print(f"error: {error}", file=sys.stderr)
+        # The solver's module fails first, and the command needs the file libraries as well.
+        modules = Path(error.path).parent.glob("_files.*.so") if error.path else ()
+        complaint = next(map(complaint_about_libraries, modules), None)
+        print(f"error: {complaint or error}", file=sys.stderr)
         sys.exit(_MISSING_RESOURCE)
     sys.exit(files.command([os.fsencode(argument) for argument in sys.argv[1:]]))
